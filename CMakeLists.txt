@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(baton VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(BATON_TESTS "Build the tests and microbenchmarks" OFF)
+option(BATON_WERROR "Treat warnings as errors" OFF)
+option(BATON_ENGINE_ONLY "Leave out everything that needs gRPC" OFF)
+option(BATON_PAUSE_POINTS "Let tests stop threads inside the commit protocol" OFF)
+set(BATON_SANITIZE "" CACHE STRING "Value for -fsanitize=, or empty")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(base)
+if(NOT BATON_ENGINE_ONLY)
+  add_subdirectory(proto)
+  add_subdirectory(client)
+endif()
+if(BATON_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,40 @@
+#include "base/status.h"
+
+#include <array>
+
+namespace baton {
+
+std::string_view CodeName(Code code) {
+  static constexpr auto kNames = std::to_array<std::string_view>({
+      "OK",          "CONFLICT",         "DEADLOCK",     "SNAPSHOT_TOO_OLD", "LOCK_TIMEOUT",
+      "LOCK_BUSY",   "CONDITION_FAILED", "NOT_A_NUMBER", "OUT_OF_RANGE",     "INVALID_ARGUMENT",
+      "TOO_LARGE",   "READ_ONLY",        "ABORTED",      "OUT_OF_MEMORY",    "OVERLOADED",
+      "UNAVAILABLE", "OUTCOME_UNKNOWN",  "HISTORY_GONE", "UNAUTHENTICATED",  "PERMISSION_DENIED",
+      "IO_ERROR",    "CORRUPTION",
+  });
+  const auto index = static_cast<std::size_t>(code);
+  return index < kNames.size() ? kNames[index] : "UNKNOWN";  // From a newer server.
+}
+
+Status::Status(Code code, std::string message, std::vector<std::string> keys)
+    : failure_(std::make_shared<Failure>(Failure{code, std::move(message), std::move(keys)})) {
+  BATON_CHECK(code != Code::kOk);
+}
+
+const std::string& Status::message() const {
+  static const std::string kNone;
+  return ok() ? kNone : failure_->message;
+}
+
+const std::vector<std::string>& Status::keys() const {
+  static const std::vector<std::string> kNone;
+  return ok() ? kNone : failure_->keys;
+}
+
+std::string Status::ToString() const {
+  std::string text(CodeName(code()));
+  if (!ok()) text.append(": ").append(message());
+  return text;
+}
+
+}  // namespace baton

@@ -1,0 +1,39 @@
+find_package(Protobuf MODULE REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_path(BATON_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
+
+# Generated code is not ours to lint, so it stays out of the folders named after our own.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+# Builds the messages and stubs of ROOT/STEM.proto, for each STEM, as the library NAME.
+function(baton_proto_library name root)
+  set(sources)
+  foreach(stem ${ARGN})
+    set(outputs ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h)
+    set(plugin)
+    file(STRINGS ${root}/${stem}.proto services REGEX "^service ")
+    if(services)
+      list(APPEND outputs ${generated}/${stem}.grpc.pb.cc ${generated}/${stem}.grpc.pb.h)
+      set(plugin --grpc_out=${generated}
+                 --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+    endif()
+    add_custom_command(
+      OUTPUT ${outputs}
+      COMMAND protobuf::protoc -I${root} --cpp_out=${generated} ${plugin} ${root}/${stem}.proto
+      DEPENDS ${root}/${stem}.proto)
+    list(APPEND sources ${outputs})
+  endforeach()
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+  target_compile_options(${name} PRIVATE -w)
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf gRPC::grpc++)
+endfunction()
+
+baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
+  baton/v1/baton baton/v1/status_details)
+baton_proto_library(baton_health_generated ${BATON_GRPC_PROTO_DIR} grpc/health/v1/health)
+
+baton_library(baton_proto
+  SOURCES convert.cc grpc_status.cc
+  PUBLIC baton_base baton_generated)

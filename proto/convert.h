@@ -1,0 +1,38 @@
+#pragma once
+
+// Between the wire's messages and the types of base/. Used by the server and the client alike.
+
+#include <cstddef>
+
+#include "base/status.h"
+#include "base/types.h"
+#include "base/units.h"
+#include "baton/v1/baton.pb.h"
+
+namespace baton::wire {
+
+// The largest message that a server accepts. One beyond it would end its whole stream.
+inline constexpr std::size_t kRequestMessageBytesMax = 8 * kMiB;
+
+// Both ends start a new batch rather than grow one past this. A larger entry travels alone.
+inline constexpr std::size_t kBatchBytesTarget = kMiB;
+
+// A client pings this often, and either end gives up on a peer that stays silent for as long again.
+inline constexpr int kKeepaliveMs = 10'000;
+
+v1::Error ToWire(const Status& failure);
+Status FromWire(const v1::Error& error);
+
+v1::Range ToWire(const KeyRange& range);
+KeyRange FromWire(const v1::Range& range);
+
+v1::ScanRequest ToWire(const ScanOptions& options);
+ScanOptions FromWire(const v1::ScanRequest& request);
+
+v1::ScanResponse ToWire(Page page);
+Page FromWire(v1::ScanResponse&& response);
+
+v1::BeginRequest ToWire(const TransactionOptions& options);
+Result<TransactionOptions> FromWire(const v1::BeginRequest& request);
+
+}  // namespace baton::wire
