@@ -16,8 +16,8 @@ std::string_view CodeName(Code code) {
   return index < kNames.size() ? kNames[index] : "UNKNOWN";  // From a newer server.
 }
 
-Status::Status(Code code, std::string message, std::vector<std::string> keys)
-    : failure_(std::make_shared<Failure>(Failure{code, std::move(message), std::move(keys)})) {
+Status::Status(Code code, std::string message, FailureDetails details)
+    : failure_(std::make_shared<Failure>(Failure{code, std::move(message), std::move(details)})) {
   BATON_CHECK(code != Code::kOk);
 }
 
@@ -26,9 +26,9 @@ const std::string& Status::message() const {
   return ok() ? kNone : failure_->message;
 }
 
-const std::vector<std::string>& Status::keys() const {
-  static const std::vector<std::string> kNone;
-  return ok() ? kNone : failure_->keys;
+const FailureDetails& Status::details() const {
+  static const FailureDetails kNone;
+  return ok() ? kNone : failure_->details;
 }
 
 std::string Status::ToString() const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/types.h"
 
 namespace baton {
 
@@ -48,18 +49,27 @@ constexpr bool IsRetryable(Code code) {
   return code == Code::kConflict || code == Code::kDeadlock || code == Code::kSnapshotTooOld;
 }
 
+// What a failure tells programs beyond its code.
+struct FailureDetails {
+  // The keys behind a conflict, a deadlock, a lock not had or a failed condition.
+  std::vector<std::string> keys;
+  // After a conflict or deadlock: opaque, for TransactionOptions::retry_token.
+  std::string retry_token;
+  // After a failed condition: what the key holds, unless it is absent.
+  std::optional<Entry> current;
+};
+
 // Success, or an expected failure. Immutable, and cheap to copy.
 class [[nodiscard]] Status {
  public:
   Status() = default;
-  Status(Code code, std::string message, std::vector<std::string> keys = {});
+  Status(Code code, std::string message, FailureDetails details = {});
 
   bool ok() const { return failure_ == nullptr; }
   Code code() const { return ok() ? Code::kOk : failure_->code; }
   // One lower-case line that names the object and the cause.
   const std::string& message() const;
-  // The keys behind a conflict, deadlock or lock timeout.
-  const std::vector<std::string>& keys() const;
+  const FailureDetails& details() const;
   // "CODE: message", or "OK".
   std::string ToString() const;
 
@@ -67,7 +77,7 @@ class [[nodiscard]] Status {
   struct Failure {
     Code code;
     std::string message;
-    std::vector<std::string> keys;
+    FailureDetails details;
   };
 
   std::shared_ptr<const Failure> failure_;

@@ -67,10 +67,8 @@ Result<std::uint64_t> ParseSize(std::string_view text) {
 std::string FormatSize(std::uint64_t bytes) { return FormatWithUnit(bytes, kSizeUnits); }
 
 Result<std::chrono::milliseconds> ParseDuration(std::string_view text) {
-  // A century still fits a clock's nanoseconds when added to the present.
-  constexpr std::uint64_t kCenturyMs = 36'525ULL * 86'400'000;
-  const Result<std::uint64_t> count =
-      ParseWithUnit(text, kDurationUnits, kCenturyMs, "a duration such as 200ms, 10s or 5m");
+  const Result<std::uint64_t> count = ParseWithUnit(text, kDurationUnits, kDurationMax.count(),
+                                                    "a duration such as 200ms, 10s or 5m");
   BATON_TRY(count);
   return std::chrono::milliseconds(*count);
 }

@@ -15,6 +15,9 @@ inline constexpr std::uint64_t kKiB = 1024;
 inline constexpr std::uint64_t kMiB = 1024 * kKiB;
 inline constexpr std::uint64_t kGiB = 1024 * kMiB;
 
+// A century still fits a clock's nanoseconds when added to the present.
+inline constexpr std::chrono::milliseconds kDurationMax = std::chrono::days(36'525);
+
 // A signed 64-bit decimal: an optional sign, then digits. NOT_A_NUMBER or OUT_OF_RANGE otherwise.
 Result<std::int64_t> ParseInteger(std::string_view text);
 

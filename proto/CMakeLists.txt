@@ -31,9 +31,9 @@ function(baton_proto_library name root)
 endfunction()
 
 baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
-  baton/v1/baton baton/v1/status_details)
+  baton/v1/admin baton/v1/baton baton/v1/status_details)
 baton_proto_library(baton_health_generated ${BATON_GRPC_PROTO_DIR} grpc/health/v1/health)
 
 baton_library(baton_proto
-  SOURCES convert.cc grpc_status.cc
+  SOURCES convert.cc convert_one_shot.cc grpc_status.cc
   PUBLIC baton_base baton_generated)

@@ -9,11 +9,45 @@ namespace baton::wire {
 static_assert(static_cast<int>(Code::kCorruption) == v1::ErrorCode_MAX);
 static_assert(static_cast<int>(Isolation::kReadCommitted) == v1::Isolation_MAX);
 
+static_assert(static_cast<int>(Locking::kSkipLocked) == v1::Locking_MAX);
+
+Result<std::chrono::milliseconds> DurationFromWire(std::uint64_t milliseconds) {
+  if (milliseconds > static_cast<std::uint64_t>(kDurationMax.count())) {
+    return Error(Code::kOutOfRange, "a duration of {}ms exceeds the limit of {}", milliseconds,
+                 FormatDuration(kDurationMax));
+  }
+  return std::chrono::milliseconds(milliseconds);
+}
+
+Result<Locking> FromWire(v1::Locking locking) {
+  if (!Locking_IsValid(locking)) {
+    return Error(Code::kInvalidArgument, "unknown locking mode {}", static_cast<int>(locking));
+  }
+  return static_cast<Locking>(locking);
+}
+
+v1::GetResponse ToWire(std::optional<Entry> entry) {
+  v1::GetResponse response;
+  if (entry) {
+    response.set_value(std::move(entry->value));
+    response.set_version(entry->version);
+  }
+  return response;
+}
+
+std::optional<Entry> FromWire(v1::GetResponse&& response) {
+  if (!response.has_value()) return std::nullopt;
+  return Entry{std::move(*response.mutable_value()), response.version()};
+}
+
 v1::Error ToWire(const Status& failure) {
   v1::Error error;
   error.set_code(static_cast<v1::ErrorCode>(failure.code()));
   error.set_message(failure.message());
-  for (const std::string& key : failure.keys()) error.add_keys(key);
+  const FailureDetails& details = failure.details();
+  for (const std::string& key : details.keys) error.add_keys(key);
+  error.set_retry_token(details.retry_token);
+  if (failure.code() == Code::kConditionFailed) *error.mutable_current() = ToWire(details.current);
   return error;
 }
 
@@ -22,7 +56,9 @@ Status FromWire(const v1::Error& error) {
   const bool known = error.code() != v1::ERROR_CODE_UNSPECIFIED && ErrorCode_IsValid(error.code());
   return {known ? static_cast<Code>(error.code()) : Code::kOutcomeUnknown,
           error.message(),
-          {error.keys().begin(), error.keys().end()}};
+          {{error.keys().begin(), error.keys().end()},
+           error.retry_token(),
+           FromWire(v1::GetResponse(error.current()))}};
 }
 
 v1::Range ToWire(const KeyRange& range) {
@@ -44,11 +80,24 @@ v1::ScanRequest ToWire(const ScanOptions& options) {
   request.set_limit(options.limit);
   request.set_reverse(options.reverse);
   request.set_keys_only(options.keys_only);
+  request.set_continues(options.continues);
+  request.set_locking(static_cast<v1::Locking>(options.locking));
+  request.set_wait_ms(options.wait.count());
   return request;
 }
 
-ScanOptions FromWire(const v1::ScanRequest& request) {
-  return {FromWire(request.range()), request.limit(), request.reverse(), request.keys_only()};
+Result<ScanOptions> FromWire(const v1::ScanRequest& request) {
+  const auto locking = FromWire(request.locking());
+  BATON_TRY(locking);
+  const auto wait = DurationFromWire(request.wait_ms());
+  BATON_TRY(wait);
+  return ScanOptions{.range = FromWire(request.range()),
+                     .limit = request.limit(),
+                     .reverse = request.reverse(),
+                     .keys_only = request.keys_only(),
+                     .continues = request.continues(),
+                     .locking = *locking,
+                     .wait = *wait};
 }
 
 v1::ScanResponse ToWire(Page page) {
@@ -79,6 +128,11 @@ v1::BeginRequest ToWire(const TransactionOptions& options) {
   request.set_isolation(static_cast<v1::Isolation>(options.isolation));
   request.set_read_only(options.read_only);
   request.set_deferrable(options.deferrable);
+  for (const std::string& key : options.lock_keys) request.add_lock_keys(key);
+  if (!options.retry_token.empty()) request.set_retry_token(options.retry_token);
+  if (!options.idempotency_id.empty()) request.set_idempotency_id(options.idempotency_id);
+  request.set_lock_timeout_ms(options.lock_timeout.count());
+  request.set_idle_timeout_ms(options.idle_timeout.count());
   return request;
 }
 
@@ -87,8 +141,18 @@ Result<TransactionOptions> FromWire(const v1::BeginRequest& request) {
     return Error(Code::kInvalidArgument, "unknown isolation level {}",
                  static_cast<int>(request.isolation()));
   }
-  return TransactionOptions{static_cast<Isolation>(request.isolation()), request.read_only(),
-                            request.deferrable()};
+  const auto lock_timeout = DurationFromWire(request.lock_timeout_ms());
+  BATON_TRY(lock_timeout);
+  const auto idle_timeout = DurationFromWire(request.idle_timeout_ms());
+  BATON_TRY(idle_timeout);
+  return TransactionOptions{.isolation = static_cast<Isolation>(request.isolation()),
+                            .read_only = request.read_only(),
+                            .deferrable = request.deferrable(),
+                            .lock_keys = {request.lock_keys().begin(), request.lock_keys().end()},
+                            .retry_token = request.retry_token(),
+                            .idempotency_id = request.idempotency_id(),
+                            .lock_timeout = *lock_timeout,
+                            .idle_timeout = *idle_timeout};
 }
 
 }  // namespace baton::wire

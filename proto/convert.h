@@ -2,8 +2,12 @@
 
 // Between the wire's messages and the types of base/. Used by the server and the client alike.
 
+#include <chrono>
 #include <cstddef>
+#include <optional>
+#include <string>
 
+#include "base/one_shot.h"
 #include "base/status.h"
 #include "base/types.h"
 #include "base/units.h"
@@ -20,6 +24,12 @@ inline constexpr std::size_t kBatchBytesTarget = kMiB;
 // A client pings this often, and either end gives up on a peer that stays silent for as long again.
 inline constexpr int kKeepaliveMs = 10'000;
 
+Result<std::chrono::milliseconds> DurationFromWire(std::uint64_t milliseconds);
+Result<Locking> FromWire(v1::Locking locking);
+
+v1::GetResponse ToWire(std::optional<Entry> entry);
+std::optional<Entry> FromWire(v1::GetResponse&& response);
+
 v1::Error ToWire(const Status& failure);
 Status FromWire(const v1::Error& error);
 
@@ -27,12 +37,26 @@ v1::Range ToWire(const KeyRange& range);
 KeyRange FromWire(const v1::Range& range);
 
 v1::ScanRequest ToWire(const ScanOptions& options);
-ScanOptions FromWire(const v1::ScanRequest& request);
+Result<ScanOptions> FromWire(const v1::ScanRequest& request);
 
 v1::ScanResponse ToWire(Page page);
 Page FromWire(v1::ScanResponse&& response);
 
 v1::BeginRequest ToWire(const TransactionOptions& options);
 Result<TransactionOptions> FromWire(const v1::BeginRequest& request);
+
+// Each fills the message of its operation's kind. Idempotency ids are left to the caller.
+void ToWire(Operation&& put, v1::PutRequest& request);
+void ToWire(Operation&& deletion, v1::DeleteRequest& request);
+void ToWire(Operation&& add, v1::AddRequest& request);
+Operation FromWire(v1::PutRequest&& request);
+Operation FromWire(v1::DeleteRequest&& request);
+Operation FromWire(v1::AddRequest&& request);
+
+v1::ApplyRequest ToWire(OneShot one_shot);
+Result<OneShot> FromWire(v1::ApplyRequest&& request);
+
+v1::ApplyResponse ToWire(OneShotResult result);
+OneShotResult FromWire(v1::ApplyResponse&& response);
 
 }  // namespace baton::wire

@@ -51,11 +51,12 @@ grpc::StatusCode GrpcCode(Code code) {
 grpc::Status ToGrpc(const Status& status) {
   if (status.ok()) return grpc::Status::OK;
 
-  // Stock clients drop a call whose trailers pass 8 KiB, so long keys are left out.
+  // Stock clients drop a call whose trailers pass 8 KiB, so bulky details are left out.
   v1::Error error = ToWire(status);
-  while (error.ByteSizeLong() > 2 * kKiB && error.keys_size() > 0) {
-    error.mutable_keys()->RemoveLast();
-  }
+  const auto bulky = [&error] { return error.ByteSizeLong() > 2 * kKiB; };
+  if (bulky()) error.clear_current();
+  if (bulky()) error.clear_retry_token();
+  while (bulky() && error.keys_size() > 0) error.mutable_keys()->RemoveLast();
   v1::StatusDetails details;
   details.set_code(GrpcCode(status.code()));
   details.set_message(status.ToString());
