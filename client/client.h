@@ -1,0 +1,120 @@
+#pragma once
+
+// Baton's C++ client. docs/client.md is its manual.
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "base/types.h"
+#include "client/admin.h"
+#include "client/call.h"
+#include "client/transaction.h"
+
+namespace baton::client {
+
+struct ClientOptions {
+  std::string address = "127.0.0.1:7420";
+  int connections = 2;  // Each opens at its first call, and again at the next call once lost.
+  int threads = 0;      // For I/O and callbacks. 0 for half the cores; never above `connections`.
+  std::string label;    // Names this client in the server's listings.
+  // For benchmarks: send standalone gets, puts, deletes, adds and one-shots as unary calls, unless
+  // they have CallOptions.
+  bool unary = false;
+};
+
+struct RunOptions {
+  TransactionOptions transaction;
+  int retries_max = 100;  // After failures that are IsRetryable.
+  // With an idempotency id: how long to keep trying to learn the outcome of an unanswered commit.
+  std::chrono::milliseconds settle_timeout = std::chrono::seconds(30);
+  CallOptions commit;
+};
+
+struct RunResult {
+  Result<Commit> commit;
+  int retries = 0;  // How many times the function ran again.
+};
+
+// The work of one try. OK commits it; anything else rolls it back. It must not end the transaction
+// itself, and since it may run again, should have no other effects.
+using Body = std::function<Status(Transaction&)>;
+
+// The same, but it passes its Status to `finish`, from any thread. The transaction lives as long as
+// any copy of `finish`. Only the first call of `finish` counts.
+using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
+
+// Calls from all threads share a few connections, and travel in batches that form by themselves.
+// Each call has a blocking form and an asynchronous one; call.h has the rules for callbacks.
+//
+// When a connection is lost, a write or commit that was sent fails with OUTCOME_UNKNOWN. All else
+// fails with UNAVAILABLE and wrote nothing.
+//
+// Threads:  any method, from any thread. The destructor must not run in a callback.
+// Lifetime: outlives its transactions. The destructor fails the calls in flight as a lost
+//           connection would, and returns once their callbacks, and any that those cause, have run.
+class Client {
+ public:
+  explicit Client(ClientOptions options = {});
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // Each of these is a serializable transaction of its own, and never fails for a conflict. Calls
+  // in flight together have no order among themselves.
+
+  Result<std::optional<Entry>> Get(std::string key);
+  void GetAsync(std::string key, Callback<std::optional<Entry>> done);
+
+  Result<Commit> Put(std::string key, std::string value, PutOptions options = {});
+  void PutAsync(std::string key, std::string value, Callback<Commit> done, PutOptions options = {});
+
+  Result<Commit> Delete(std::string key, DeleteOptions options = {});
+  void DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions options = {});
+
+  Result<Sum> Add(std::string key, std::int64_t delta, AddOptions options = {});
+  void AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options = {});
+
+  Result<OneShotResult> Apply(OneShot one_shot, const CallOptions& call = {});
+  void ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call = {});
+
+  // All that `options` selects, from one snapshot. For a range too large to hold, use ScanPage in a
+  // read-only deferrable transaction.
+  Result<std::vector<Item>> Scan(ScanOptions options);
+  void ScanAsync(ScanOptions options, Callback<std::vector<Item>> done);
+
+  Result<Tally> Count(const KeyRange& range);
+  void CountAsync(const KeyRange& range, Callback<Tally> done);
+
+  Result<Tally> Clear(const KeyRange& range, const CallOptions& call = {});
+  void ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
+
+  Status Ping();
+  void PingAsync(StatusCallback done);
+
+  // Sends nothing yet, so it cannot fail or block.
+  [[nodiscard]] Transaction Begin(TransactionOptions options = {});
+
+  // Runs `body` in a transaction and commits it. After a conflict or deadlock it runs `body` again,
+  // holding the keys that it lost on, so that it queues instead of starving.
+  //
+  // With an idempotency id it also tries again after OUTCOME_UNKNOWN, until the outcome is known.
+  // Once the id has committed, the result is that commit, even if `body` now fails. Only a use of
+  // the id for other requests is refused, with INVALID_ARGUMENT.
+  RunResult Run(const Body& body, RunOptions options = {});
+  // The first try starts inside this call, and the later ones on an I/O thread.
+  void RunAsync(AsyncBody body, std::function<void(RunResult)> done, RunOptions options = {});
+
+  Admin admin() { return Admin(*pool_); }
+
+ private:
+  const std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace baton::client
