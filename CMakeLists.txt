@@ -17,6 +17,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(base)
+add_subdirectory(wal)
 if(NOT BATON_ENGINE_ONLY)
   add_subdirectory(proto)
   add_subdirectory(client)

@@ -1,6 +1,15 @@
 find_package(fmt CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+find_package(Boost CONFIG REQUIRED)
+find_path(BATON_XXHASH_DIR xxhash.h REQUIRED)
 
+# What the client shares with the engine.
 baton_library(baton_base
   SOURCES check.cc quote.cc status.cc units.cc
   PUBLIC fmt::fmt Threads::Threads)
+
+# Threads, files and time.
+baton_library(baton_runtime
+  SOURCES background_thread.cc checksum.cc clock.cc executor.cc per_thread.cc posix_file_system.cc
+  PUBLIC baton_base
+  PRIVATE Boost::headers)

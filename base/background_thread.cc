@@ -1,0 +1,64 @@
+#include "base/background_thread.h"
+
+#include <pthread.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <thread>
+#include <utility>
+
+namespace baton {
+namespace {
+
+namespace asio = boost::asio;
+
+struct RepeatingJob {
+  asio::steady_timer timer;
+  std::chrono::milliseconds pause;
+  std::function<void()> run;
+};
+
+void Schedule(const std::shared_ptr<RepeatingJob>& job) {
+  job->timer.expires_after(job->pause);
+  job->timer.async_wait([job](const boost::system::error_code& cancelled) {
+    if (cancelled) return;
+    job->run();
+    Schedule(job);
+  });
+}
+
+}  // namespace
+
+struct BackgroundThread::Loop {
+  asio::io_context context{1};
+  std::thread thread;
+};
+
+BackgroundThread::BackgroundThread(const char* name) : loop_(std::make_unique<Loop>()) {
+  loop_->thread = std::thread([this, name, &context = loop_->context] {
+    NameThisThread(name);
+    const Binding binding(*this);
+    const auto keep_running = asio::make_work_guard(context);
+    context.run();
+  });
+}
+
+BackgroundThread::~BackgroundThread() {
+  loop_->context.stop();
+  loop_->thread.join();
+}
+
+void BackgroundThread::Every(std::chrono::milliseconds pause, std::function<void()> job) {
+  Schedule(std::make_shared<RepeatingJob>(
+      RepeatingJob{asio::steady_timer(loop_->context), pause, std::move(job)}));
+}
+
+void BackgroundThread::Wake() {
+  asio::post(loop_->context, [this] { RunPosted(); });
+}
+
+void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }
+
+}  // namespace baton

@@ -1,0 +1,84 @@
+#pragma once
+
+// The integers and strings of Baton's file formats. Fixed-width integers are little-endian, varints
+// are unsigned LEB128, and a string is its length as a varint followed by its bytes.
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace baton {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline constexpr std::size_t kVarintBytesMax = 10;
+
+template <std::integral T>
+void PutFixed(std::string& out, T number) {
+  out.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+inline void PutVarint(std::string& out, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7) out.push_back(static_cast<char>(number | 0x80));
+  out.push_back(static_cast<char>(number));
+}
+
+inline void PutString(std::string& out, std::string_view bytes) {
+  PutVarint(out, bytes.size());
+  out.append(bytes);
+}
+
+// Reads untrusted bytes. After running off their end it yields zeros and empty strings, so callers
+// may decode a whole structure and then check ok() once.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  bool ok() const { return ok_; }
+  bool done() const { return rest_.empty(); }
+  std::string_view rest() const { return rest_; }
+
+  std::string_view Bytes(std::uint64_t count) {
+    if (count > rest_.size()) return Fail<std::string_view>();
+    const std::string_view bytes = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return bytes;
+  }
+
+  template <std::integral T>
+  T Fixed() {
+    T number = 0;
+    if (const std::string_view bytes = Bytes(sizeof number); ok_) {
+      std::memcpy(&number, bytes.data(), sizeof number);
+    }
+    return number;
+  }
+
+  std::uint64_t Varint() {
+    std::uint64_t number = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const auto byte = Fixed<std::uint8_t>();
+      number |= std::uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return number;
+    }
+    return Fail<std::uint64_t>();
+  }
+
+  std::string_view String() { return Bytes(Varint()); }
+
+ private:
+  template <typename T>
+  T Fail() {
+    ok_ = false;
+    rest_ = {};
+    return {};
+  }
+
+  std::string_view rest_;
+  bool ok_ = true;
+};
+
+}  // namespace baton

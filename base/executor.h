@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+
+#include "base/cache_line.h"
+
+namespace baton {
+
+// A suspended coroutine on its way to a thread. It lives in that coroutine's own frame, so posting
+// allocates nothing.
+struct Continuation {
+  std::coroutine_handle<> handle;
+  Continuation* next = nullptr;
+};
+
+// One thread's inbox of coroutines to resume. Subclasses say how that thread is woken.
+//
+// Threads:   Post, Yield and Enter from any thread.
+// Invariant: each Wake() is answered by exactly one RunPosted(). So a burst of posts costs one
+//            wake-up, and a poster has let go of the executor by the time its coroutine runs.
+class Executor {
+ public:
+  class Hop {
+   public:
+    Hop(Executor& executor, bool skip) : executor_(executor), skip_(skip) {}
+
+    bool await_ready() const { return skip_; }
+    void await_suspend(std::coroutine_handle<> handle) {
+      continuation_.handle = handle;
+      executor_.Post(continuation_);
+    }
+    void await_resume() const {}
+
+   private:
+    Executor& executor_;
+    bool skip_;
+    Continuation continuation_;
+  };
+
+  virtual ~Executor() = default;
+
+  bool IsCurrent() const { return current == this; }
+
+  // co_await: goes on in this executor's thread, at once if already there.
+  Hop Enter() { return {*this, IsCurrent()}; }
+
+  // co_await: goes on in this executor's thread after its other work has had a turn.
+  Hop Yield() { return {*this, false}; }
+
+  void Post(Continuation& one) { Post(one, one); }
+
+  // Posts a chain that is linked from its newest member to its oldest. The oldest runs first.
+  void Post(Continuation& newest, Continuation& oldest);
+
+ protected:
+  // Declares the calling thread to be the executor's for a scope.
+  class Binding {
+   public:
+    explicit Binding(const Executor& executor) : outer_(current) { current = &executor; }
+    ~Binding() { current = outer_; }
+    Binding(const Binding&) = delete;
+    Binding& operator=(const Binding&) = delete;
+
+   private:
+    const Executor* outer_;
+  };
+
+  // Makes the executor's thread call RunPosted() soon. Called from any thread.
+  virtual void Wake() = 0;
+
+  void RunPosted();
+
+ private:
+  static inline thread_local const Executor* current = nullptr;
+
+  Padded<std::atomic<Continuation*>> inbox_{nullptr};  // Newest first.
+};
+
+}  // namespace baton

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace baton {
+
+using Path = std::filesystem::path;
+
+inline constexpr std::size_t kBlockBytes = 4096;
+
+struct alignas(kBlockBytes) Block {
+  char bytes[kBlockBytes];  // NOLINT(modernize-avoid-c-arrays): blocks are addressed as one run.
+};
+
+// A file open for writing. A power cut may keep any part of what was written since the last Sync.
+//
+// Threads: one at a time.
+class File {
+ public:
+  virtual ~File() = default;
+
+  virtual Status WriteAt(std::uint64_t offset, std::string_view bytes) = 0;
+  virtual Status Sync() = 0;
+};
+
+// Held until destroyed, or until the process ends.
+class DirectoryLock {
+ public:
+  virtual ~DirectoryLock() = default;
+};
+
+// Every way in which Baton's own code touches a disk, so that tests can cut the power. A change to
+// a directory is durable only after SyncDirectory. Failures name the path and the cause.
+//
+// Threads: any method, from any thread.
+class FileSystem {
+ public:
+  enum class Access : std::uint8_t {
+    kBytes,
+    // Offsets, lengths and buffers are all aligned to Block, so the page cache can be bypassed.
+    kBlocks,
+  };
+
+  static FileSystem& Posix();
+
+  virtual ~FileSystem() = default;
+
+  // Replaces any file of that name with an empty one.
+  virtual Result<std::unique_ptr<File>> Create(const Path& file, Access access) = 0;
+  virtual Result<std::unique_ptr<File>> Open(const Path& file, Access access) = 0;
+  virtual Result<std::string> Read(const Path& file) = 0;
+  virtual Status Rename(const Path& from, const Path& to) = 0;
+  // Removes a file, or a directory with all in it. Succeeds if there is none.
+  virtual Status Remove(const Path& path) = 0;
+
+  // Makes the directory and any missing parents, durably. Succeeds if it exists.
+  virtual Status CreateDirectory(const Path& directory) = 0;
+  // The names in the directory, sorted.
+  virtual Result<std::vector<std::string>> List(const Path& directory) = 0;
+  virtual Status SyncDirectory(const Path& directory) = 0;
+  // Fails with UNAVAILABLE if someone holds the lock. Writes nothing.
+  virtual Result<std::unique_ptr<DirectoryLock>> Lock(const Path& directory) = 0;
+};
+
+}  // namespace baton

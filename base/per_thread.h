@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "base/cache_line.h"
+
+namespace baton {
+
+// A small number that no other running thread has. An ended thread's number is used again.
+std::size_t ThreadIndex();
+
+// Greater than every index handed out so far. Sequentially consistent with the handing out.
+std::size_t ThreadIndexLimit();
+
+// A T for each thread, so that threads write no shared cache line.
+//
+// Threads: with more threads than shards some share one, and anyone may visit all(). So T must be
+//          thread-safe by itself, usually through a mutex that is almost never contended.
+template <typename T>
+class PerThread {
+ public:
+  T& local() const { return (*shards_)[ThreadIndex() % kShards]; }
+
+  // Every shard that may have been used.
+  std::span<Padded<T>> all() const {
+    return {shards_->data(), std::min(kShards, ThreadIndexLimit())};
+  }
+
+ private:
+  static constexpr std::size_t kShards = 64;
+  using Shards = std::array<Padded<T>, kShards>;
+
+  std::unique_ptr<Shards> shards_ = std::make_unique<Shards>();
+};
+
+}  // namespace baton

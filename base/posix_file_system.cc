@@ -1,0 +1,169 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "base/error.h"
+#include "base/file_system.h"
+#include "base/quote.h"
+
+namespace baton {
+namespace {
+
+Status Failure(std::string_view verb, const Path& path,
+               std::error_code cause = {errno, std::generic_category()}) {
+  return Error(Code::kIoError, "could not {} {}: {}", verb, Quote(path.native()), cause.message());
+}
+
+class Descriptor {
+ public:
+  static Result<Descriptor> Open(const Path& path, int flags) {
+    const int number = open(path.c_str(), flags | O_CLOEXEC, 0600);
+    if (number < 0) return Failure((flags & O_CREAT) != 0 ? "create" : "open", path);
+    return Descriptor(number);
+  }
+
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int number() const { return number_; }
+
+ private:
+  explicit Descriptor(int number) : number_(number) {}
+
+  int number_;
+};
+
+class PosixFile final : public File {
+ public:
+  PosixFile(Descriptor descriptor, Path path)
+      : descriptor_(std::move(descriptor)), path_(std::move(path)) {}
+
+  Status WriteAt(std::uint64_t offset, std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t written =
+          pwrite(descriptor_.number(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+      if (written < 0 && errno == EINTR) continue;
+      if (written < 0) return Failure("write", path_);
+      bytes.remove_prefix(written);
+      offset += written;
+    }
+    return {};
+  }
+
+  Status Sync() override {
+    return fdatasync(descriptor_.number()) == 0 ? Status() : Failure("sync", path_);
+  }
+
+ private:
+  Descriptor descriptor_;
+  Path path_;
+};
+
+struct PosixLock final : DirectoryLock {
+  explicit PosixLock(Descriptor locked) : descriptor(std::move(locked)) {}
+
+  Descriptor descriptor;
+};
+
+class PosixFileSystem final : public FileSystem {
+ public:
+  Result<std::unique_ptr<File>> Create(const Path& file, Access access) override {
+    return OpenToWrite(file, O_CREAT | O_TRUNC, access);
+  }
+
+  Result<std::unique_ptr<File>> Open(const Path& file, Access access) override {
+    return OpenToWrite(file, 0, access);
+  }
+
+  Result<std::string> Read(const Path& file) override {
+    const Result<Descriptor> descriptor = Descriptor::Open(file, O_RDONLY);
+    BATON_TRY(descriptor);
+    struct stat facts {};
+    if (fstat(descriptor->number(), &facts) != 0) return Failure("read", file);
+
+    std::string bytes(facts.st_size, '\0');
+    for (std::size_t filled = 0; filled < bytes.size();) {
+      const ssize_t got = read(descriptor->number(), &bytes[filled], bytes.size() - filled);
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) return Failure("read", file);
+      if (got == 0) bytes.resize(filled);
+      filled += got;
+    }
+    return bytes;
+  }
+
+  Status Rename(const Path& from, const Path& to) override {
+    return rename(from.c_str(), to.c_str()) == 0 ? Status() : Failure("rename", from);
+  }
+
+  Status Remove(const Path& path) override {
+    std::error_code cause;
+    std::filesystem::remove_all(path, cause);
+    return cause ? Failure("remove", path, cause) : Status();
+  }
+
+  Status CreateDirectory(const Path& directory) override {
+    if (access(directory.c_str(), F_OK) == 0) return {};
+    const Path named = directory.has_filename() ? directory : directory.parent_path();
+    const Path parent = named.has_parent_path() ? named.parent_path() : ".";
+    if (parent != named) BATON_TRY(CreateDirectory(parent));
+    if (mkdir(named.c_str(), 0700) != 0 && errno != EEXIST) return Failure("create", named);
+    return SyncDirectory(parent);
+  }
+
+  Result<std::vector<std::string>> List(const Path& directory) override {
+    std::vector<std::string> names;
+    std::error_code cause;
+    for (std::filesystem::directory_iterator entry(directory, cause), end; entry != end;
+         entry.increment(cause)) {
+      names.push_back(entry->path().filename());
+    }
+    if (cause) return Failure("list", directory, cause);
+    std::ranges::sort(names);
+    return names;
+  }
+
+  Status SyncDirectory(const Path& directory) override {
+    const Result<Descriptor> descriptor = Descriptor::Open(directory, O_RDONLY | O_DIRECTORY);
+    BATON_TRY(descriptor);
+    return fsync(descriptor->number()) == 0 ? Status() : Failure("sync", directory);
+  }
+
+  Result<std::unique_ptr<DirectoryLock>> Lock(const Path& directory) override {
+    Result<Descriptor> descriptor = Descriptor::Open(directory, O_RDONLY | O_DIRECTORY);
+    BATON_TRY(descriptor);
+    if (flock(descriptor->number(), LOCK_EX | LOCK_NB) == 0) {
+      return std::make_unique<PosixLock>(*std::move(descriptor));
+    }
+    if (errno != EWOULDBLOCK) return Failure("lock", directory);
+    return Error(Code::kUnavailable, "{} is locked: it is in use by another server",
+                 Quote(directory.native()));
+  }
+
+ private:
+  static Result<std::unique_ptr<File>> OpenToWrite(const Path& file, int flags, Access access) {
+    Result<Descriptor> descriptor = Descriptor::Open(file, O_WRONLY | flags);
+    BATON_TRY(descriptor);
+    // A direct write and sync takes a third less time and CPU than a buffered one. File systems
+    // that refuse the flag work all the same.
+    if (access == Access::kBlocks) fcntl(descriptor->number(), F_SETFL, O_DIRECT);
+    return std::make_unique<PosixFile>(*std::move(descriptor), file);
+  }
+};
+
+}  // namespace
+
+FileSystem& FileSystem::Posix() {
+  static PosixFileSystem file_system;
+  return file_system;
+}
+
+}  // namespace baton

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <exception>
+#include <optional>
+#include <utility>
+
+#include "base/check.h"
+
+namespace baton {
+namespace internal {
+
+template <typename T>
+struct TaskValue {
+  void return_value(T result) { value.emplace(std::move(result)); }
+  T Take() { return std::move(*value); }
+
+  std::optional<T> value;
+};
+
+template <>
+struct TaskValue<void> {
+  void return_void() {}
+  void Take() {}
+};
+
+}  // namespace internal
+
+// The result of a coroutine that starts at once, like a function, and returns to its caller early
+// only if it has to wait. Most never do, and then cost one allocation more than a function.
+//
+// Threads:  whoever ends the coroutine's last wait goes on to run the coroutine that awaits it.
+// Lifetime: must be awaited, once. Reference arguments must outlive that.
+template <typename T = void>
+class [[nodiscard]] Task {
+ public:
+  struct promise_type;
+  using Handle = std::coroutine_handle<promise_type>;
+
+  struct Finish : std::suspend_always {
+    void await_suspend(Handle self) noexcept {
+      // After the exchange, the awaiting side may destroy this frame at any moment.
+      promise_type& promise = self.promise();
+      if (void* waiter = promise.state.exchange(&promise, std::memory_order_acq_rel)) {
+        std::coroutine_handle<>::from_address(waiter).resume();
+      }
+    }
+  };
+
+  struct promise_type : internal::TaskValue<T> {
+    Task get_return_object() { return Task(Handle::from_promise(*this)); }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    Finish final_suspend() noexcept { return {}; }
+    void unhandled_exception() noexcept { std::terminate(); }
+
+    // Null while running, then the awaiting coroutine if any, and this promise once finished.
+    std::atomic<void*> state = nullptr;
+  };
+
+  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
+  Task& operator=(Task&&) = delete;
+
+  ~Task() {
+    if (!handle_) return;
+    BATON_CHECK(done());
+    handle_.destroy();
+  }
+
+  bool done() const {
+    return handle_.promise().state.load(std::memory_order_acquire) == &handle_.promise();
+  }
+
+  bool await_ready() const { return done(); }
+
+  bool await_suspend(std::coroutine_handle<> waiter) {
+    void* running = nullptr;
+    return handle_.promise().state.compare_exchange_strong(running, waiter.address(),
+                                                           std::memory_order_acq_rel);
+  }
+
+  T await_resume() { return handle_.promise().Take(); }
+
+ private:
+  explicit Task(Handle handle) : handle_(handle) {}
+
+  Handle handle_;
+};
+
+// The result of a coroutine that nobody awaits. It starts at once and frees itself at its end.
+struct Detached {
+  struct promise_type {
+    Detached get_return_object() { return {}; }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() noexcept { std::terminate(); }
+  };
+};
+
+}  // namespace baton

@@ -1,0 +1,3 @@
+baton_library(baton_wal
+  SOURCES format.cc inserter.cc log.cc reader.cc segments.cc wait_list.cc writer.cc
+  PUBLIC baton_runtime)

@@ -1,0 +1,80 @@
+#pragma once
+
+// The log on disk. docs/storage.md has the byte layouts.
+//
+// The log is an endless stream of records, and a Position is an offset in it. A flush stores the
+// next stretch of whole records as a frame, or as several if it is long or reaches the end of a
+// segment file. Frames start on block boundaries, so a flush never rewrites a synced block.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/file_system.h"
+#include "base/types.h"
+#include "base/units.h"
+
+namespace baton::wal {
+
+// A record is its payload's length, then the payload.
+using RecordHeader = std::uint32_t;
+// In the header: the space was reserved by a commit that then failed.
+inline constexpr RecordHeader kSkipFlag = 1U << 31;
+inline constexpr std::uint64_t kRecordBytesMax = 512 * kMiB;
+
+// More than a run can have reserved beyond its last sync. The next run starts this far ahead, so a
+// version that a client saw, even provisionally, never names another commit.
+inline constexpr Position kRestartGap = kGiB;
+
+inline constexpr std::uint64_t kSegmentBytesMin = 64 * kKiB;
+inline constexpr std::uint64_t kSegmentBytesMax = kGiB;
+
+// Chosen at random for each data directory. It seeds the checksums, so neither another log's files
+// nor a value that imitates a frame can pass for one of ours.
+using LogId = std::uint64_t;
+
+struct FrameHeader {
+  static constexpr std::uint32_t kMagic = 0x57544142;  // "BATW"
+  static constexpr std::uint32_t kFirst = 1;           // Begins a flush.
+  static constexpr std::uint32_t kLast = 2;            // Ends a flush.
+  static constexpr std::uint32_t kResume = 4;          // Begins a run: positions jump to `start`.
+
+  std::uint64_t checksum = 0;  // Of the rest of the header and the payload.
+  std::uint32_t magic = kMagic;
+  std::uint32_t flags = 0;
+  // Where the frame belongs. What a recycled segment held before names another segment.
+  std::uint64_t segment = 0;
+  std::uint32_t offset = 0;
+  std::uint32_t segment_bytes = 0;
+  Position start = 0;
+  Position durable = 0;  // All before this had been synced when the frame was written.
+  std::uint32_t payload_bytes = 0;
+  std::uint32_t reserved = 0;
+};
+
+static_assert(sizeof(FrameHeader) == 56);
+
+struct Frame {
+  FrameHeader header;
+  std::string_view payload;
+
+  bool has(std::uint32_t flag) const { return (header.flags & flag) != 0; }
+  Position end() const { return header.start + payload.size(); }
+};
+
+constexpr std::uint64_t PaddedFrameBytes(std::uint64_t payload_bytes) {
+  return (sizeof(FrameHeader) + payload_bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+}
+
+// Completes the frame in `buffer`, whose payload is already in place, and returns its blocks.
+std::string_view FinishFrame(char* buffer, FrameHeader header, LogId log);
+
+// The frame at `offset` of a segment's contents, if a whole and valid one is there.
+std::optional<Frame> ParseFrame(std::string_view contents, std::uint64_t segment,
+                                std::uint64_t offset, LogId log);
+
+std::string SegmentName(std::uint64_t segment);
+std::optional<std::uint64_t> ParseSegmentName(std::string_view name);
+
+}  // namespace baton::wal

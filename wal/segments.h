@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "base/wait_stats.h"
+#include "wal/reader.h"
+#include "wal/wait_list.h"
+
+namespace baton::wal {
+
+// The segment files other than the one being written: full ones until the log is cut, and spares.
+//
+// Its thread makes spares ahead of need, by renaming cut segments or else by writing zeros. A flush
+// then overwrites blocks that exist, so its sync touches no metadata and cannot find the disk full.
+//
+// Threads:   any method, from any thread.
+// Invariant: the segment numbers on disk are consecutive, after a crash at any point too.
+class Segments {
+ public:
+  struct Options {
+    std::uint64_t segment_bytes;
+    std::uint64_t spare_bytes_max;  // Cut segments beyond this are deleted instead of kept.
+  };
+
+  Segments(Location log, Options options, std::uint64_t next_number, std::deque<Segment> full,
+           std::deque<Segment> spares, WaitStats& stats);
+  ~Segments();
+
+  // The next segment to write. Blocks while there is none; fails if none can be made.
+  Result<Segment> TakeSpare();
+
+  // Hands back a segment whose frames are all synced, as is a frame in a later one.
+  void Retire(const Segment& segment);
+
+  // Lets go of the segments that a replay from `applied` does not need.
+  void Cut(Position applied);
+
+  std::uint64_t spare_bytes() const { return spare_bytes_.load(); }
+  std::uint64_t full_bytes() const { return full_bytes_.load(); }
+  std::uint64_t cut_count() const { return cut_count_.load(); }
+
+  // Asks for this many spare bytes. co_await ends after the next attempt to provide them.
+  WaitList::Waiter Demand(std::uint64_t bytes, Executor& home);
+
+  // Why the latest attempt failed, if it did. Attempts go on by themselves.
+  Status failure() const;
+
+ private:
+  void Run();
+  bool HasCutSegment() const;
+  bool WantsSpare() const;
+  // These two release the lock while they work.
+  Status Recycle(std::unique_lock<std::mutex>& lock);
+  Status Allocate(std::unique_lock<std::mutex>& lock);
+  Status WriteZeros(const Path& path) const;
+  Status Publish(std::unique_lock<std::mutex>& lock);
+
+  const Location log_;
+  const Options options_;
+
+  std::atomic<std::uint64_t> spare_bytes_ = 0;
+  std::atomic<std::uint64_t> full_bytes_ = 0;
+  std::atomic<std::uint64_t> cut_count_ = 0;
+  std::atomic<std::uint64_t> attempts_ = 0;
+  WaitList attempt_waiters_;
+
+  mutable std::mutex mutex_;  // Taken before the wait list's locks.
+  std::condition_variable changed_;
+  std::deque<Segment> full_;
+  std::deque<Segment> spares_;
+  std::uint64_t next_number_;
+  // A rename or removal is done, and the next must wait until the directory has been synced.
+  bool directory_dirty_ = false;
+  std::optional<Segment> unpublished_;  // The spare that it made.
+  Position applied_ = 0;
+  std::uint64_t demanded_bytes_ = 0;
+  Status failure_;
+  bool stopping_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace baton::wal

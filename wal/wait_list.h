@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <mutex>
+#include <vector>
+
+#include "base/executor.h"
+#include "base/per_thread.h"
+#include "base/types.h"
+#include "base/wait_stats.h"
+
+namespace baton::wal {
+
+// Coroutines that wait for a rising number, such as the durable horizon, to reach their targets.
+//
+// Threads:   any method, from any thread.
+// Invariant: a waiter tests the horizon under its shard's lock, and Wake takes each lock after the
+//            horizon has risen, so none is missed.
+class WaitList {
+ public:
+  // co_await gives true once the horizon has reached the target, and false if it never will. If it
+  // has to suspend, it resumes on `home`.
+  class Waiter {
+   public:
+    Waiter(WaitList& list, Position target, Executor& home, WaitKind kind)
+        : list_(list), target_(target), home_(home), kind_(kind) {}
+
+    bool await_ready() const { return reached(); }
+    bool await_suspend(std::coroutine_handle<> handle);
+    bool await_resume() const { return reached(); }
+
+   private:
+    friend WaitList;
+
+    bool reached() const { return list_.horizon_.load() >= target_; }
+
+    WaitList& list_;
+    Position target_;
+    Executor& home_;
+    WaitKind kind_;
+    WaitStats::Stopwatch::time_point since_;
+    Continuation continuation_;
+  };
+
+  WaitList(const std::atomic<Position>& horizon, WaitStats& stats)
+      : horizon_(horizon), stats_(stats) {}
+
+  Waiter Until(Position target, Executor& home, WaitKind kind) {
+    return {*this, target, home, kind};
+  }
+
+  // Call after raising the horizon. Wakes each executor once, however many of its coroutines are
+  // due.
+  void Wake();
+
+  // Declares that the horizon will rise no more.
+  void Close();
+
+ private:
+  struct Shard {
+    std::mutex mutex;  // A leaf.
+    std::vector<Waiter*> waiters;
+  };
+
+  const std::atomic<Position>& horizon_;
+  WaitStats& stats_;
+  std::atomic<bool> closed_ = false;
+  PerThread<Shard> shards_;
+};
+
+}  // namespace baton::wal

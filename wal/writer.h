@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "wal/reader.h"
+#include "wal/segments.h"
+
+namespace baton::wal {
+
+// Makes stretches of the stream durable, as frames in segment files. This is all that the flusher
+// knows of disks: whatever else can promise durability, such as a quorum, would take its place.
+//
+// Threads:   one at a time, except for the methods that say otherwise.
+// Invariant: after a failure nobody knows what the file holds, and the writer is never used again.
+class Writer {
+ public:
+  // Fills `out` with `bytes` of the stream, starting at `from`.
+  using Source = std::function<void(Position from, std::size_t bytes, char* out)>;
+
+  // Syncs what the last run left, and records that positions go on from a fresh start.
+  static Result<std::unique_ptr<Writer>> Open(const Location& log, const LogState& state,
+                                              Segments::Options options, WaitStats& stats);
+
+  // Writes and syncs the stream from end() to `to`, a record boundary. With nothing to write that
+  // is a seal: an empty frame whose only job is to show that the flush before it was synced.
+  Status Flush(Position to, const Source& source) { return WriteFlush(0, end_, to, source); }
+
+  Position end() const { return end_; }
+
+  // Any thread. The position at which the segment being written would be full, padding aside.
+  Position segment_limit() const { return segment_limit_.load(); }
+  Segments& segments() { return *segments_; }
+
+ private:
+  Writer(Location log, Position end, std::unique_ptr<Segments> segments);
+
+  Status WriteFlush(std::uint32_t flags, Position from, Position to, const Source& source);
+  Status SwitchTo(const Segment& segment);
+
+  const Location log_;
+  const std::unique_ptr<Segments> segments_;
+  Segment segment_;
+  std::unique_ptr<File> file_;
+  Position end_;
+  std::atomic<Position> segment_limit_ = 0;
+  std::vector<Block> buffer_;
+};
+
+}  // namespace baton::wal
