@@ -1,0 +1,135 @@
+#include "client/client.h"
+
+#include <utility>
+
+#include "client/internal/blocking.h"
+#include "client/internal/messages.h"
+#include "client/internal/pool.h"
+#include "client/internal/transaction_state.h"
+#include "proto/convert.h"
+
+namespace baton::client {
+namespace {
+
+// For the requests that have a unary form. Giving up on a unary call leaves its outcome unknown, so
+// a call that can be cut short stays on the stream.
+void Route(Pool& pool, v1::Request request, Reply reply, const CallOptions& call) {
+  if (pool.unary() && call.timeout.count() == 0 && !call.stop.stop_possible()) {
+    return pool.Pick().SendUnary(std::move(request), std::move(reply));
+  }
+  pool.Pick().Send(std::move(request), std::move(reply), call);
+}
+
+}  // namespace
+
+Client::Client(ClientOptions options) : pool_(std::make_unique<Pool>(std::move(options))) {}
+
+Client::~Client() { pool_->Close(); }
+
+void Client::GetAsync(std::string key, Callback<std::optional<Entry>> done) {
+  Route(*pool_, GetRequest(std::move(key), Locking::kNone), std::move(done), {});
+}
+
+void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
+                      PutOptions options) {
+  Operation put = Operation::Put(std::move(key), std::move(value));
+  put.if_absent = options.if_absent;
+  put.if_version = options.if_version;
+  Route(*pool_, WriteRequest(std::move(put), std::move(options.idempotency_id)), std::move(done),
+        options.call);
+}
+
+void Client::DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions options) {
+  Operation deletion = Operation::Delete(std::move(key));
+  deletion.if_version = options.if_version;
+  Route(*pool_, WriteRequest(std::move(deletion), std::move(options.idempotency_id)),
+        std::move(done), options.call);
+}
+
+void Client::AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options) {
+  Operation add = Operation::Add(std::move(key), delta, options.bounds);
+  Route(*pool_, WriteRequest(std::move(add), std::move(options.idempotency_id)), std::move(done),
+        options.call);
+}
+
+void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call) {
+  v1::Request request;
+  *request.mutable_apply() = wire::ToWire(std::move(one_shot));
+  Route(*pool_, std::move(request), std::move(done), call);
+}
+
+// Most scans fit one page, which takes one trip and no sync. Standalone pages share no snapshot, so
+// a longer scan starts again in a transaction of the kind that cannot conflict.
+void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done) {
+  v1::Request request = ScanRequest(options);
+  Callback<Page> on_page = [this, options = std::move(options),
+                            done = std::move(done)](Result<Page> page) {
+    if (!page.ok()) return done(page.status());
+    if (ScanOptions rest = options; !NextPage(*page, rest)) return done(std::move(page->items));
+    const auto reader =
+        std::make_shared<Transaction>(Begin({.read_only = true, .deferrable = true}));
+    reader->ScanAsync(options,
+                      [reader, done](Result<std::vector<Item>> items) { done(std::move(items)); });
+  };
+  pool_->Pick().Send(std::move(request), std::move(on_page));
+}
+
+void Client::CountAsync(const KeyRange& range, Callback<Tally> done) {
+  pool_->Pick().Send(CountRequest(range), std::move(done));
+}
+
+void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
+  pool_->Pick().Send(ClearRequest(range), std::move(done), call);
+}
+
+void Client::PingAsync(StatusCallback done) {
+  v1::Request request;
+  request.mutable_ping();
+  pool_->Pick().Send(std::move(request), std::move(done));
+}
+
+Transaction Client::Begin(TransactionOptions options) {
+  return Transaction(std::make_shared<TransactionState>(pool_->Pick(), std::move(options)));
+}
+
+Result<std::optional<Entry>> Client::Get(std::string key) {
+  return Await<Result<std::optional<Entry>>>([&](auto done) { GetAsync(std::move(key), done); });
+}
+
+Result<Commit> Client::Put(std::string key, std::string value, PutOptions options) {
+  return Await<Result<Commit>>(
+      [&](auto done) { PutAsync(std::move(key), std::move(value), done, std::move(options)); });
+}
+
+Result<Commit> Client::Delete(std::string key, DeleteOptions options) {
+  return Await<Result<Commit>>(
+      [&](auto done) { DeleteAsync(std::move(key), done, std::move(options)); });
+}
+
+Result<Sum> Client::Add(std::string key, std::int64_t delta, AddOptions options) {
+  return Await<Result<Sum>>(
+      [&](auto done) { AddAsync(std::move(key), delta, done, std::move(options)); });
+}
+
+Result<OneShotResult> Client::Apply(OneShot one_shot, const CallOptions& call) {
+  return Await<Result<OneShotResult>>(
+      [&](auto done) { ApplyAsync(std::move(one_shot), done, call); });
+}
+
+Result<std::vector<Item>> Client::Scan(ScanOptions options) {
+  return Await<Result<std::vector<Item>>>([&](auto done) { ScanAsync(std::move(options), done); });
+}
+
+Result<Tally> Client::Count(const KeyRange& range) {
+  return Await<Result<Tally>>([&](auto done) { CountAsync(range, done); });
+}
+
+Result<Tally> Client::Clear(const KeyRange& range, const CallOptions& call) {
+  return Await<Result<Tally>>([&](auto done) { ClearAsync(range, done, call); });
+}
+
+Status Client::Ping() {
+  return Await<Status>([&](auto done) { PingAsync(done); });
+}
+
+}  // namespace baton::client

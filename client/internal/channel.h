@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "baton/v1/baton.pb.h"
+#include "client/call.h"
+#include "client/internal/loop.h"
+
+namespace baton::client {
+
+struct Endpoint {
+  std::string address;
+  std::string label;
+};
+
+// One socket to the server: its Exchange stream, and unary calls beside it. This is all that the
+// client uses of gRPC. A channel is never reopened, which keeps gRPC's back-off out of the way.
+//
+// Threads:  any method, from any thread. The listener and callbacks run on the loop's.
+// Lifetime: lasts until OnClosed, and until any write has had its OnWritable.
+class Channel {
+ public:
+  class Listener {
+   public:
+    // The stream has opened, or a write has finished. If not `ok` it is broken, and will close.
+    virtual void OnWritable(bool ok) = 0;
+    virtual void OnResponses(v1::ResponseBatch& batch) = 0;
+    virtual void OnClosed(std::string reason) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  static std::shared_ptr<Channel> Open(const Endpoint& endpoint, Loop& loop, Listener& listener);
+  virtual ~Channel() = default;
+
+  // At most once after each OnWritable. Done with `batch` on return.
+  virtual void Write(const v1::RequestBatch& batch) = 0;
+
+  // A unary call. Done with `request` on return; `response` must last until `done`. A failure that
+  // is the transport's and not the server's gets the code `if_lost`.
+  virtual void Call(const std::string& method, const google::protobuf::MessageLite& request,
+                    google::protobuf::MessageLite& response, Code if_lost, StatusCallback done) = 0;
+
+  // Breaks the stream and all calls.
+  virtual void Cancel() = 0;
+};
+
+}  // namespace baton::client

@@ -1,0 +1,246 @@
+#include "client/internal/connection.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "proto/convert.h"
+
+namespace baton::client {
+namespace {
+
+// Room for a request's id, and for its tag and length within a batch.
+constexpr std::size_t kFramingBytes = 16;
+
+thread_local Connection* just_answered = nullptr;
+
+Status CheckSize(std::size_t bytes) {
+  if (bytes <= wire::kRequestMessageBytesMax) return {};
+  return Error(Code::kTooLarge, "a request of {} bytes exceeds the limit of {}", bytes,
+               FormatSize(wire::kRequestMessageBytesMax));
+}
+
+bool Writes(const v1::Request& request) {
+  return request.has_put() || request.has_delete_() || request.has_add() || request.has_apply() ||
+         request.has_clear();
+}
+
+struct UnaryMethod {
+  const char* name;
+  const google::protobuf::MessageLite& request;
+  google::protobuf::MessageLite& response;
+};
+
+UnaryMethod MethodFor(const v1::Request& request, v1::Response& response) {
+  switch (request.operation_case()) {
+    case v1::Request::kPut:
+      return {"/baton.v1.Baton/Put", request.put(), *response.mutable_write()};
+    case v1::Request::kDelete:
+      return {"/baton.v1.Baton/Delete", request.delete_(), *response.mutable_write()};
+    case v1::Request::kAdd:
+      return {"/baton.v1.Baton/Add", request.add(), *response.mutable_add()};
+    case v1::Request::kApply:
+      return {"/baton.v1.Baton/Apply", request.apply(), *response.mutable_apply()};
+    default:
+      BATON_CHECK(request.has_get());
+      return {"/baton.v1.Baton/Get", request.get(), *response.mutable_get()};
+  }
+}
+
+}  // namespace
+
+Connection* Connection::TakeJustAnswered() { return std::exchange(just_answered, nullptr); }
+
+Result<Connection::Ticket> Connection::TrySend(v1::Request& request, Delivery& delivery,
+                                               const CallOptions& call, std::uint64_t stream) {
+  request.set_timeout_ms(call.timeout.count());
+  const std::size_t bytes = request.ByteSizeLong() + kFramingBytes;
+  BATON_TRY(CheckSize(bytes));  // gRPC would end the stream, and everyone else's requests with it.
+  const bool awaited = IsAwaited(delivery.reply);
+  const auto on_stop = call.stop.stop_possible() ? std::make_shared<StopCallback>() : nullptr;
+
+  std::unique_lock lock(mutex_);
+  if (closed_) return Status(Code::kUnavailable, "the client is shutting down");
+  if (stream != kAnyStream && stream != stream_) {
+    return Error(Code::kUnavailable, "the transaction was lost with its connection to {}",
+                 endpoint_.address);
+  }
+  if (state_ == State::kAbsent) {
+    state_ = State::kConnecting;
+    channel_ = Channel::Open(endpoint_, loop_, *this);
+  }
+  const Ticket ticket{
+      stream_, Enqueue(request, bytes, {.delivery = std::move(delivery), .on_stop = on_stop})};
+  if (awaited || outbox_.size() > 1) WriteSoon(lock);
+  if (lock.owns_lock()) lock.unlock();
+
+  if (on_stop) on_stop->emplace(call.stop, [this, id = ticket.id] { Interrupt(id); });
+  return ticket;
+}
+
+void Connection::Send(v1::Request request, Reply reply, const CallOptions& call) {
+  Delivery delivery{.reply = std::move(reply), .commits = Writes(request)};
+  const Result<Ticket> sent = TrySend(request, delivery, call, kAnyStream);
+  if (!sent.ok()) Refuse(std::move(delivery.reply), sent.status());
+}
+
+void Connection::SendUnary(v1::Request request, Reply reply) {
+  const Status fits = CheckSize(request.ByteSizeLong());
+  if (!fits.ok()) return Refuse(std::move(reply), fits);
+
+  struct Exchange {
+    v1::Request request;
+    Delivery delivery;
+    v1::Response response;
+  };
+  auto exchange = std::make_shared<Exchange>(Exchange{std::move(request), {std::move(reply)}});
+  WithChannel([this, exchange](Result<std::shared_ptr<Channel>> channel) {
+    const auto finish = [this, exchange](const Status& status) {
+      if (!status.ok()) exchange->response = FailureResponse(status);
+      Dispatch(exchange->delivery, exchange->response);
+    };
+    if (!channel.ok()) return finish(channel.status());
+    const UnaryMethod method = MethodFor(exchange->request, exchange->response);
+    const Code if_lost = Writes(exchange->request) ? Code::kOutcomeUnknown : Code::kUnavailable;
+    (*channel)->Call(method.name, method.request, method.response, if_lost, finish);
+  });
+}
+
+void Connection::Refuse(Reply reply, Status failure) {
+  if (!IsAwaited(reply)) return;
+  loop_.Post([this, delivery = Delivery{std::move(reply)}, failure = std::move(failure)] {
+    v1::Response response = FailureResponse(failure);
+    Dispatch(delivery, response);
+  });
+}
+
+void Connection::Flush() {
+  std::unique_lock lock(mutex_);
+  WriteSoon(lock);
+}
+
+void Connection::Interrupt(std::uint64_t id) {
+  std::unique_lock lock(mutex_);
+  if (!pending_.Contains(id)) return;
+  v1::Request request;
+  request.mutable_interrupt()->set_id(id);
+  Enqueue(request, request.ByteSizeLong() + kFramingBytes, {});
+  WriteSoon(lock);
+}
+
+void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
+  std::unique_lock lock(mutex_);
+  if (!closed_ && (state_ == State::kIdle || state_ == State::kWriting)) {
+    std::shared_ptr<Channel> channel = channel_;
+    lock.unlock();
+    return use(std::move(channel));
+  }
+  lock.unlock();
+  v1::Request ping;
+  ping.mutable_ping();
+  Send(std::move(ping), StatusCallback([this, use = std::move(use)](const Status& reached) {
+         if (!reached.ok()) return use(reached);
+         WithChannel(use);
+       }));
+}
+
+void Connection::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  if (channel_) channel_->Cancel();
+}
+
+void Connection::OnWritable(bool ok) {
+  std::unique_lock lock(mutex_);
+  state_ = ok ? State::kIdle : State::kBroken;
+  reached_server_ |= ok;
+  if (close_reason_) return FailAll(lock);
+  WriteNow(lock);
+}
+
+void Connection::OnResponses(v1::ResponseBatch& batch) {
+  for (v1::Response& response : *batch.mutable_responses()) {
+    std::unique_lock lock(mutex_);
+    const std::optional<Pending> pending = pending_.Take(response.id());
+    lock.unlock();
+    if (pending) Dispatch(pending->delivery, response);
+  }
+}
+
+void Connection::OnClosed(std::string reason) {
+  std::unique_lock lock(mutex_);
+  close_reason_ = closed_ ? "the client is shutting down" : std::move(reason);
+  if (state_ != State::kWriting) FailAll(lock);  // Otherwise the write still needs the channel.
+}
+
+std::uint64_t Connection::Enqueue(v1::Request& request, std::size_t bytes, Pending pending) {
+  if (outbox_.empty() || outbox_.back().bytes + bytes > wire::kBatchBytesTarget) {
+    outbox_.emplace_back();
+  }
+  pending.batch = batches_sent_ + outbox_.size();
+  const std::uint64_t id = pending_.Insert(std::move(pending));
+  request.set_id(id);
+  outbox_.back().message.add_requests()->Swap(&request);
+  outbox_.back().bytes += bytes;
+  return id;
+}
+
+void Connection::WriteSoon(std::unique_lock<std::mutex>& lock) {
+  if (state_ != State::kIdle || write_deferred_) return;  // A write is coming anyway.
+  Loop* const current = loop_.CurrentSibling();
+  if (current == nullptr) return WriteNow(lock);
+  write_deferred_ = true;
+  current->Defer([this] {
+    std::unique_lock relock(mutex_);
+    write_deferred_ = false;
+    WriteNow(relock);
+  });
+}
+
+void Connection::WriteNow(std::unique_lock<std::mutex>& lock) {
+  if (state_ != State::kIdle || outbox_.empty()) return;
+  state_ = State::kWriting;
+  ++batches_sent_;
+  const Batch batch = std::move(outbox_.front());
+  outbox_.pop_front();
+  const std::shared_ptr<Channel> channel = channel_;
+  lock.unlock();
+  channel->Write(batch.message);
+}
+
+void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
+  // Its hold keeps the loops running for whatever the callbacks below start.
+  const std::shared_ptr<Channel> channel = std::move(channel_);
+  const std::string cause =
+      fmt::format("{} {}: {}", reached_server_ ? "lost the connection to" : "could not connect to",
+                  endpoint_.address, *close_reason_);
+  const auto orphans = pending_.TakeAll();
+  const std::uint64_t batches_sent = batches_sent_;
+  state_ = State::kAbsent;
+  ++stream_;
+  reached_server_ = false;
+  close_reason_.reset();
+  outbox_.clear();
+  lock.unlock();
+
+  const Status unsent(Code::kUnavailable, cause);
+  const Status unknown =
+      Error(Code::kOutcomeUnknown, "the commit was sent and no answer came: {}", cause);
+  for (const auto& [id, orphan] : orphans) {
+    const bool in_doubt = orphan.delivery.commits && orphan.batch <= batches_sent;
+    v1::Response response = FailureResponse(in_doubt ? unknown : unsent);
+    response.set_id(id);
+    Dispatch(orphan.delivery, response);
+  }
+}
+
+void Connection::Dispatch(const Delivery& delivery, v1::Response& response) {
+  just_answered = this;
+  if (delivery.interceptor) {
+    delivery.interceptor->OnResponse(delivery.reply, response);
+  } else {
+    Deliver(delivery.reply, response);
+  }
+  just_answered = nullptr;
+}
+
+}  // namespace baton::client

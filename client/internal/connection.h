@@ -1,0 +1,133 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "client/call.h"
+#include "client/internal/channel.h"
+#include "client/internal/loop.h"
+#include "client/internal/messages.h"
+#include "client/internal/slot_table.h"
+
+namespace baton::client {
+
+// Batches requests onto an Exchange stream, matches its responses to them, and opens a new stream
+// when a request finds the last one lost.
+//
+// One write is in flight at a time, and the next carries whatever gathered meanwhile. An I/O thread
+// holds its requests until it has run all the callbacks of the event at hand. So batches grow with
+// the load, a lone request leaves at once, and there is no timer to tune.
+//
+// Threads:  any method, from any thread. No callback runs inside one.
+// Locks:    a transaction's mutex, then `mutex_`, which is never held across a callback or a write.
+// Lifetime: until its loop has stopped.
+class Connection final : private Channel::Listener {
+ public:
+  // Stands between a response and its Reply.
+  class Interceptor {
+   public:
+    virtual void OnResponse(const Reply& reply, v1::Response& response) = 0;
+
+   protected:
+    ~Interceptor() = default;
+  };
+
+  struct Delivery {
+    Reply reply;  // A request that nobody awaits may stay behind until another leaves.
+    std::shared_ptr<Interceptor> interceptor;
+    bool commits = false;  // Whether it may have written if it was sent and never answered.
+  };
+
+  // Where a request went.
+  struct Ticket {
+    std::uint64_t stream = 0;
+    std::uint64_t id = 0;
+  };
+
+  static constexpr std::uint64_t kAnyStream = 0;
+
+  Connection(const Endpoint& endpoint, Loop& loop) : endpoint_(endpoint), loop_(loop) {}
+
+  // The connection of the response that this thread is delivering, once for each response.
+  static Connection* TakeJustAnswered();
+
+  // Takes `request` and `delivery`, unless it fails: the request is too large, or `stream` is gone.
+  Result<Ticket> TrySend(v1::Request& request, Delivery& delivery, const CallOptions& call,
+                         std::uint64_t stream);
+  // A standalone request. Every failure goes to `reply`.
+  void Send(v1::Request request, Reply reply, const CallOptions& call = {});
+  // The same as a unary call. For a get, put, delete, add or one-shot.
+  void SendUnary(v1::Request request, Reply reply);
+  // Fails `reply` without asking the server.
+  void Refuse(Reply reply, Status failure);
+
+  // Sends the requests that were staying behind.
+  void Flush();
+  // Ends the lock wait of a request, unless it has been answered.
+  void Interrupt(std::uint64_t id);
+
+  // Gives `use` a channel that has reached the server, perhaps inside this call. If there is none,
+  // the failure comes on an I/O thread, and it is certain that nothing was sent.
+  void WithChannel(Callback<std::shared_ptr<Channel>> use);
+
+  // Fails what is in flight, and all that comes later.
+  void Close();
+
+  std::uint64_t NameTransaction() { return ++transactions_; }
+  Loop& loop() { return loop_; }
+
+ private:
+  using StopCallback = std::optional<std::stop_callback<std::function<void()>>>;
+
+  struct Pending {
+    Delivery delivery;
+    std::uint64_t batch = 0;                // It has been sent once `batches_sent_` is this.
+    std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
+  };
+
+  struct Batch {
+    v1::RequestBatch message;
+    std::size_t bytes = 0;
+  };
+
+  // A stream is kConnecting, then kIdle and kWriting by turns. Once kBroken it takes no more
+  // writes.
+  enum class State : std::uint8_t { kAbsent, kConnecting, kIdle, kWriting, kBroken };
+
+  void OnWritable(bool ok) override;
+  void OnResponses(v1::ResponseBatch& batch) override;
+  void OnClosed(std::string reason) override;
+
+  // These need `mutex_`. Those that take the lock may release it.
+  std::uint64_t Enqueue(v1::Request& request, std::size_t bytes, Pending pending);
+  void WriteSoon(std::unique_lock<std::mutex>& lock);
+  void WriteNow(std::unique_lock<std::mutex>& lock);
+  void FailAll(std::unique_lock<std::mutex>& lock);
+
+  void Dispatch(const Delivery& delivery, v1::Response& response);
+
+  const Endpoint& endpoint_;
+  Loop& loop_;
+  std::atomic<std::uint64_t> transactions_ = 0;
+
+  std::mutex mutex_;
+  State state_ = State::kAbsent;
+  std::shared_ptr<Channel> channel_;
+  std::uint64_t stream_ = 1;  // Numbers the present stream, or else the next.
+  bool reached_server_ = false;
+  std::optional<std::string> close_reason_;
+  bool write_deferred_ = false;
+  bool closed_ = false;
+  std::deque<Batch> outbox_;
+  std::uint64_t batches_sent_ = 0;
+  SlotTable<Pending> pending_;
+};
+
+}  // namespace baton::client

@@ -1,0 +1,33 @@
+#pragma once
+
+// From calls to the wire's requests, and from its responses to callbacks.
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "baton/v1/baton.pb.h"
+#include "client/call.h"
+
+namespace baton::client {
+
+v1::Request GetRequest(std::string key, Locking locking);
+v1::Request WriteRequest(Operation write, std::string idempotency_id = {});
+v1::Request ScanRequest(const ScanOptions& options);
+v1::Request CountRequest(const KeyRange& range);
+v1::Request ClearRequest(const KeyRange& range);
+
+// A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
+using Reply =
+    std::variant<std::monostate, StatusCallback, Callback<std::optional<Entry>>, Callback<Commit>,
+                 Callback<Sum>, Callback<Page>, Callback<Tally>, Callback<OneShotResult>>;
+
+inline bool IsAwaited(const Reply& reply) { return !std::holds_alternative<std::monostate>(reply); }
+
+// Calls `reply` with what `response` holds, moving from it.
+void Deliver(const Reply& reply, v1::Response& response);
+
+// The response that the server would give for `failure`.
+v1::Response FailureResponse(const Status& failure);
+
+}  // namespace baton::client

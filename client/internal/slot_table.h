@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+namespace baton::client {
+
+// Values under ids of the table's choosing. An id is a serial number above a slot's index, so a
+// look-up is one comparison, and a stale id misses though its slot is in use again. No id is 0.
+//
+// Threads: one at a time.
+template <typename T>
+class SlotTable {
+ public:
+  std::uint64_t Insert(T value) {
+    if (free_.empty()) {
+      free_.push_back(static_cast<std::uint32_t>(slots_.size()));
+      slots_.emplace_back();
+    }
+    const std::uint32_t index = free_.back();
+    free_.pop_back();
+    if (++serial_ == 0) serial_ = 1;
+    slots_[index].id = std::uint64_t{serial_} << 32 | index;
+    slots_[index].value = std::move(value);
+    return slots_[index].id;
+  }
+
+  bool Contains(std::uint64_t id) const {
+    return id != 0 && IndexOf(id) < slots_.size() && slots_[IndexOf(id)].id == id;
+  }
+
+  std::optional<T> Take(std::uint64_t id) {
+    if (!Contains(id)) return std::nullopt;
+    free_.push_back(IndexOf(id));
+    slots_[IndexOf(id)].id = 0;
+    return std::move(slots_[IndexOf(id)].value);
+  }
+
+  // Empties the table. Oldest first.
+  std::vector<std::pair<std::uint64_t, T>> TakeAll() {
+    std::vector<std::pair<std::uint64_t, T>> all;
+    for (Slot& slot : slots_) {
+      if (slot.id != 0) all.emplace_back(slot.id, std::move(slot.value));
+    }
+    slots_.clear();
+    free_.clear();
+    const auto age = [this](const auto& entry) -> std::uint32_t {
+      return serial_ - static_cast<std::uint32_t>(entry.first >> 32);  // Right across a wrap.
+    };
+    std::ranges::sort(all, std::greater(), age);
+    return all;
+  }
+
+ private:
+  struct Slot {
+    std::uint64_t id = 0;
+    T value;
+  };
+
+  static std::uint32_t IndexOf(std::uint64_t id) { return static_cast<std::uint32_t>(id); }
+
+  std::vector<Slot> slots_;
+  std::vector<std::uint32_t> free_;
+  std::uint32_t serial_ = 0;
+};
+
+}  // namespace baton::client

@@ -1,0 +1,159 @@
+#include "client/internal/transaction_state.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "proto/convert.h"
+
+namespace baton::client {
+namespace {
+
+Status Ended() { return {Code::kInvalidArgument, "the transaction has already ended"}; }
+
+Status AbortedBy(const Status& cause) {
+  return Error(Code::kAborted, "the transaction failed earlier with {}", cause.ToString());
+}
+
+}  // namespace
+
+void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
+  const std::lock_guard lock(mutex_);
+  if (begin_answer_) {
+    return connection_.loop().Post(
+        [done = std::move(done), answer = *begin_answer_] { done(answer); });
+  }
+  if (ended_ && begin_.id == 0) return connection_.Refuse(std::move(done), Ended());
+  if (const Status sent = BeginOnce(call); !sent.ok()) {
+    unknown_to_server_ = sent;
+    return connection_.Refuse(std::move(done), Note(sent, true));
+  }
+  awaiting_begin_.push_back(std::move(done));
+  connection_.Flush();
+}
+
+void TransactionState::Send(v1::Request request, Reply reply, const CallOptions& call) {
+  const std::lock_guard lock(mutex_);
+  if (ended_) return connection_.Refuse(std::move(reply), Ended());
+
+  const bool commits = request.has_commit();
+  const bool revives = request.has_rollback_to();
+  wrote_ |= request.has_put() || request.has_delete_() || request.has_add() || request.has_clear();
+  Connection::Delivery delivery{std::move(reply), shared_from_this(), commits && wrote_};
+
+  Status status =
+      revives || unknown_to_server_.ok() ? BeginOnce(call) : AbortedBy(unknown_to_server_);
+  if (status.ok()) status = Transmit(request, delivery, call);
+  if (status.ok()) {
+    ended_ = commits;
+    if (revives) {
+      // Every savepoint is older than the failure, and if this one is unknown the server dooms the
+      // transaction itself. So there is no need to wait for the answer.
+      unknown_to_server_ = {};
+      revival_id_ = last_id_;
+    }
+    return;
+  }
+
+  if (unknown_to_server_.ok()) unknown_to_server_ = status;
+  if (commits) End(nullptr);
+  const Status told = Note(status, IsAwaited(delivery.reply));
+  connection_.Refuse(std::move(delivery.reply), told);
+}
+
+void TransactionState::Rollback(StatusCallback done) {
+  const std::lock_guard lock(mutex_);
+  if (ended_) return connection_.Refuse(std::move(done), Ended());
+  End(std::move(done));
+}
+
+void TransactionState::Abandon() {
+  const std::lock_guard lock(mutex_);
+  if (!ended_) End(nullptr);
+}
+
+void TransactionState::Doom(Status cause) {
+  BATON_CHECK(!cause.ok());
+  const std::lock_guard lock(mutex_);
+  (void)Note(cause, true);
+  if (unknown_to_server_.ok()) unknown_to_server_ = std::move(cause);
+}
+
+void TransactionState::Refuse(Reply reply, const Status& cause) {
+  Doom(cause);
+  connection_.Refuse(std::move(reply), cause);
+}
+
+Status TransactionState::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void TransactionState::OnResponse(const Reply& reply, v1::Response& response) {
+  std::unique_lock lock(mutex_);
+  const bool begins = response.id() == begin_.id;
+  if (response.has_error()) {
+    const Status failure = wire::FromWire(response.error());
+    if (begins) begin_answer_ = failure;
+    const bool awaited = begins ? !awaiting_begin_.empty() : IsAwaited(reply);
+    *response.mutable_error() = wire::ToWire(Note(failure, awaited));
+  } else if (begins) {
+    begin_answer_ = Commit{response.write().version(), response.write().replayed()};
+  } else if (response.id() == revival_id_) {
+    failure_ = unknown_to_server_;
+  }
+  const auto starters = begins ? std::exchange(awaiting_begin_, {}) : decltype(awaiting_begin_)();
+  lock.unlock();
+
+  for (const Callback<Commit>& starter : starters) starter(*begin_answer_);  // Now constant.
+  Deliver(reply, response);
+}
+
+Status TransactionState::BeginOnce(const CallOptions& call) {
+  if (begin_.id != 0) return {};
+  v1::Request request;
+  request.set_transaction(name_);
+  *request.mutable_begin() = wire::ToWire(options_);
+  Connection::Delivery delivery{.interceptor = shared_from_this()};
+  const auto sent = connection_.TrySend(request, delivery, call, Connection::kAnyStream);
+  BATON_TRY(sent);
+  begin_ = *sent;
+  last_id_ = sent->id;
+  return {};
+}
+
+Status TransactionState::Transmit(v1::Request& request, Connection::Delivery& delivery,
+                                  const CallOptions& call) {
+  request.set_transaction(name_);
+  const auto sent = connection_.TrySend(request, delivery, call, begin_.stream);
+  BATON_TRY(sent);
+  last_id_ = sent->id;
+  return {};
+}
+
+// A rollback cannot fail: where it does not reach the server, losing the stream has done its work.
+void TransactionState::End(StatusCallback done) {
+  ended_ = true;
+  if (begin_.id != 0) {
+    connection_.Interrupt(last_id_);  // Or the rollback would queue behind a wait for a lock.
+    v1::Request request;
+    request.mutable_rollback();
+    Connection::Delivery delivery{StatusCallback([done](const Status& /*ignored*/) {
+      if (done) done({});
+    })};
+    if (Transmit(request, delivery, {}).ok()) return;
+  }
+  if (done) connection_.loop().Post([done = std::move(done)] { done({}); });
+}
+
+// Records a request's failure, and returns what to tell its caller.
+Status TransactionState::Note(const Status& failure, bool awaited) {
+  if (failure_.ok()) {
+    failure_ = failure;
+    failure_told_ = awaited;
+  } else if (awaited && failure.code() == Code::kAborted && !std::exchange(failure_told_, true)) {
+    return failure_;
+  }
+  return failure;
+}
+
+}  // namespace baton::client

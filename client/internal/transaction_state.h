@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "base/types.h"
+#include "client/call.h"
+#include "client/internal/connection.h"
+
+namespace baton::client {
+
+// What the client knows of one transaction. The server dooms and revives it, which is what makes
+// pipelining safe. This class adds the failures that the server never sees, and remembers the first
+// failure so that a caller hears the cause and not only the ABORTED that follows.
+//
+// Threads: any method, from any thread.
+class TransactionState final : public Connection::Interceptor,
+                               public std::enable_shared_from_this<TransactionState> {
+ public:
+  TransactionState(Connection& connection, TransactionOptions options)
+      : connection_(connection),
+        name_(connection.NameTransaction()),
+        options_(std::move(options)) {}
+
+  // Gives `done` the answer to `begin`, sending it if nothing has yet.
+  void Start(Callback<Commit> done, const CallOptions& call);
+
+  // Any request but `begin` and `rollback`.
+  void Send(v1::Request request, Reply reply, const CallOptions& call = {});
+  void Rollback(StatusCallback done);
+  void Abandon();  // Rolls back unless it has ended.
+
+  void Doom(Status cause);
+  // Dooms the transaction, and fails `reply` with the cause.
+  void Refuse(Reply reply, const Status& cause);
+  Status failure() const;
+
+ private:
+  void OnResponse(const Reply& reply, v1::Response& response) override;
+
+  // These need `mutex_`.
+  Status BeginOnce(const CallOptions& call);
+  Status Transmit(v1::Request& request, Connection::Delivery& delivery, const CallOptions& call);
+  void End(StatusCallback done);
+  Status Note(const Status& failure, bool awaited);
+
+  Connection& connection_;
+  const std::uint64_t name_;
+  const TransactionOptions options_;
+
+  mutable std::mutex mutex_;
+  Connection::Ticket begin_;  // Zero until `begin` is sent.
+  std::optional<Result<Commit>> begin_answer_;
+  std::vector<Callback<Commit>> awaiting_begin_;
+  std::uint64_t last_id_ = 0;
+  std::uint64_t revival_id_ = 0;  // Of the latest `rollback_to`.
+  bool wrote_ = false;
+  bool ended_ = false;
+
+  Status failure_;             // The first since the last revival.
+  bool failure_told_ = false;  // Whether a caller has had it as a result.
+  Status unknown_to_server_;   // While set, only `rollback_to` and `rollback` may be sent.
+};
+
+}  // namespace baton::client

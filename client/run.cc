@@ -1,0 +1,161 @@
+// The retry loop.
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+#include <variant>
+
+#include "base/error.h"
+#include "client/client.h"
+#include "client/internal/blocking.h"
+#include "client/internal/pool.h"
+
+namespace baton::client {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Pauses are only for a server that is away. A conflict needs none, since the retry queues.
+constexpr std::chrono::milliseconds kPauseMin{1};
+constexpr std::chrono::milliseconds kPauseMax{100};
+
+// One call of Run. Its steps follow one another, so it needs no lock.
+class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
+ public:
+  RetryLoop(Client& client, Pool& pool, AsyncBody body, std::function<void(RunResult)> done,
+            RunOptions options)
+      : client_(client),
+        pool_(pool),
+        body_(std::move(body)),
+        done_(std::move(done)),
+        options_(std::move(options)) {}
+
+  void Try() {
+    const auto attempt =
+        std::make_shared<Attempt>(shared_from_this(), client_.Begin(options_.transaction));
+    body_(attempt->transaction, [attempt](const Status& verdict) {
+      if (attempt->finished.exchange(true)) return;
+      if (!verdict.ok()) return attempt->loop->OnFailure(attempt, verdict, false);
+      attempt->transaction.CommitAsync(
+          [attempt](Result<Commit> commit) {
+            if (commit.ok()) return attempt->loop->Finish(std::move(commit));
+            attempt->loop->OnFailure(attempt, commit.status(), true);
+          },
+          attempt->loop->options_.commit);
+    });
+  }
+
+ private:
+  struct Attempt {
+    Attempt(std::shared_ptr<RetryLoop> owner, Transaction begun)
+        : loop(std::move(owner)), transaction(std::move(begun)) {}
+
+    std::shared_ptr<RetryLoop> loop;
+    Transaction transaction;
+    std::atomic<bool> finished = false;
+  };
+
+  // What is known of a try that did not commit.
+  struct Failure {
+    Status reported;  // By the body, or by the commit.
+    bool at_commit = false;
+    std::optional<Commit> begun;  // With an idempotency id: the answer to `begin`, if it succeeded.
+  };
+
+  bool has_id() const { return !options_.transaction.idempotency_id.empty(); }
+
+  void OnFailure(const std::shared_ptr<Attempt>& attempt, const Status& reported, bool at_commit) {
+    if (!has_id()) return RollBack(attempt, {reported, at_commit});
+    // The body may have failed only because it saw its own earlier commit.
+    attempt->transaction.StartAsync([attempt, reported, at_commit](Result<Commit> begun) {
+      attempt->loop->RollBack(
+          attempt, {reported, at_commit, begun.ok() ? std::optional(*begun) : std::nullopt});
+    });
+  }
+
+  void RollBack(const std::shared_ptr<Attempt>& attempt, const Failure& failure) {
+    // Taken first, because rolling back interrupts the calls that the body left waiting.
+    const Status cause = attempt->transaction.failure();
+    if (failure.at_commit) return Decide(failure, cause);
+    attempt->transaction.RollbackAsync(
+        [attempt, failure, cause](const Status& /*ok*/) { attempt->loop->Decide(failure, cause); });
+  }
+
+  void Decide(const Failure& failure, const Status& cause) {
+    if (failure.begun) {
+      // A refusal means that the id committed other requests, unless the commit may be ours.
+      const bool refused = cause.code() == Code::kInvalidArgument && !settle_by_;
+      if (failure.begun->replayed) return refused ? Finish(cause) : Finish(*failure.begun);
+      settle_by_.reset();  // The id was free, so no earlier try committed.
+    }
+    if (has_id() && failure.at_commit && failure.reported.code() == Code::kOutcomeUnknown) {
+      settle_by_ = Clock::now() + options_.settle_timeout;
+    }
+
+    if (settle_by_) return Settle(failure.reported);
+    if (IsRetryable(cause.code()) && failure.reported.code() != Code::kOutcomeUnknown &&
+        conflicts_++ < options_.retries_max) {
+      const std::string& token = cause.details().retry_token;
+      if (!token.empty()) options_.transaction.retry_token = token;
+      ++retries_;
+      return Try();
+    }
+    const bool only_an_echo = failure.reported.code() == Code::kAborted && !cause.ok();
+    Finish(only_an_echo ? cause : failure.reported);
+  }
+
+  // While a commit is in doubt, no other failure may be the result: it would claim that nothing was
+  // written.
+  void Settle(const Status& latest) {
+    if (Clock::now() >= *settle_by_ || pool_.closing()) {
+      return Finish(Error(Code::kOutcomeUnknown, "could not learn whether the commit happened: {}",
+                          latest.message()));
+    }
+    ++retries_;
+    const auto pause = std::exchange(pause_, std::min(2 * pause_, kPauseMax));
+    pool_.Pick().loop().Post([self = shared_from_this()] { self->Try(); }, pause);
+  }
+
+  void Finish(Result<Commit> commit) { done_({std::move(commit), retries_}); }
+
+  Client& client_;
+  Pool& pool_;
+  const AsyncBody body_;
+  const std::function<void(RunResult)> done_;
+  RunOptions options_;
+  int retries_ = 0;
+  int conflicts_ = 0;
+  std::optional<Clock::time_point> settle_by_;  // Set while a commit is in doubt.
+  std::chrono::milliseconds pause_ = kPauseMin;
+};
+
+}  // namespace
+
+void Client::RunAsync(AsyncBody body, std::function<void(RunResult)> done, RunOptions options) {
+  std::make_shared<RetryLoop>(*this, *pool_, std::move(body), std::move(done), std::move(options))
+      ->Try();
+}
+
+// The same loop, with each try handed to the calling thread. If `body` throws, dropping the try
+// rolls it back and ends the loop.
+RunResult Client::Run(const Body& body, RunOptions options) {
+  if (Status refusal = CheckMayBlock(); !refusal.ok()) return {std::move(refusal)};
+  struct Try {
+    Transaction* transaction;
+    StatusCallback finish;
+  };
+  Mailbox<std::variant<Try, RunResult>> mailbox;
+  RunAsync(
+      [&mailbox](Transaction& transaction, StatusCallback finish) {
+        mailbox.Put(Try{&transaction, std::move(finish)});
+      },
+      [&mailbox](RunResult result) { mailbox.Put(std::move(result)); }, std::move(options));
+  while (true) {
+    auto next = mailbox.Take();
+    if (auto* result = std::get_if<RunResult>(&next)) return std::move(*result);
+    const Try& attempt = std::get<Try>(next);
+    attempt.finish(body(*attempt.transaction));
+  }
+}
+
+}  // namespace baton::client

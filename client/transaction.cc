@@ -1,0 +1,185 @@
+#include "client/transaction.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "client/internal/blocking.h"
+#include "client/internal/messages.h"
+#include "client/internal/transaction_state.h"
+
+namespace baton::client {
+namespace {
+
+// A call refused for blocking is a failed call like any other, or a commit could land without it.
+template <typename Outcome, typename Start>
+Outcome AwaitIn(TransactionState& transaction, Start start) {
+  if (const Status refusal = CheckMayBlock(); !refusal.ok()) transaction.Doom(refusal);
+  return Await<Outcome>(std::move(start));
+}
+
+// Reads page after page, and gives `done` their items after those in `so_far`.
+void CollectPages(const std::shared_ptr<TransactionState>& transaction, ScanOptions options,
+                  const CallOptions& call, Callback<std::vector<Item>> done,
+                  std::vector<Item> so_far) {
+  v1::Request request = ScanRequest(options);
+  Callback<Page> on_page = [transaction, options = std::move(options), call, done = std::move(done),
+                            items = std::move(so_far)](Result<Page> page) mutable {
+    if (!page.ok()) return done(page.status());
+    const bool more = NextPage(*page, options);
+    if (items.empty()) {
+      items = std::move(page->items);
+    } else {
+      std::ranges::move(page->items, std::back_inserter(items));
+    }
+    if (!more) return done(std::move(items));
+    CollectPages(transaction, std::move(options), call, std::move(done), std::move(items));
+  };
+  transaction->Send(std::move(request), std::move(on_page), call);
+}
+
+}  // namespace
+
+bool NextPage(const Page& page, ScanOptions& options) {
+  if (!page.more || page.items.empty()) return false;
+  if (options.limit != 0) {
+    if (options.limit <= page.items.size()) return false;
+    options.limit -= page.items.size();
+  }
+  options.range.ResumeAfter(page.items.back().key, options.reverse);
+  options.continues = true;
+  options.wait = {};  // It is for a first key, and there has been one.
+  return true;
+}
+
+Transaction& Transaction::operator=(Transaction&& other) noexcept {
+  const Transaction replaced(std::exchange(state_, std::move(other.state_)));
+  return *this;
+}
+
+Transaction::~Transaction() {
+  if (state_) state_->Abandon();
+}
+
+void Transaction::StartAsync(Callback<baton::Commit> done, const CallOptions& call) {
+  state_->Start(std::move(done), call);
+}
+
+void Transaction::GetAsync(std::string key, Callback<std::optional<Entry>> done, Locking locking,
+                           const CallOptions& call) {
+  state_->Send(GetRequest(std::move(key), locking), std::move(done), call);
+}
+
+void Transaction::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
+                            const CallOptions& call) {
+  CollectPages(state_, std::move(options), call, std::move(done), {});
+}
+
+void Transaction::ScanPageAsync(const ScanOptions& options, Callback<Page> done,
+                                const CallOptions& call) {
+  state_->Send(ScanRequest(options), std::move(done), call);
+}
+
+void Transaction::CountAsync(const KeyRange& range, Callback<Tally> done) {
+  state_->Send(CountRequest(range), std::move(done));
+}
+
+void Transaction::Put(std::string key, std::string value) {
+  state_->Send(WriteRequest(Operation::Put(std::move(key), std::move(value))), {});
+}
+
+void Transaction::Delete(std::string key) {
+  state_->Send(WriteRequest(Operation::Delete(std::move(key))), {});
+}
+
+void Transaction::Add(std::string key, std::int64_t delta, Bounds bounds) {
+  state_->Send(WriteRequest(Operation::Add(std::move(key), delta, bounds)), {});
+}
+
+void Transaction::WriteAsync(Operation write, StatusCallback done) {
+  if (write.kind == Operation::Kind::kGet) {
+    return state_->Refuse(std::move(done), {Code::kInvalidArgument, "a get is not a write"});
+  }
+  state_->Send(WriteRequest(std::move(write)), std::move(done));
+}
+
+void Transaction::ClearAsync(const KeyRange& range, Callback<Tally> done) {
+  state_->Send(ClearRequest(range), std::move(done));
+}
+
+void Transaction::SavepointAsync(std::string name, StatusCallback done) {
+  v1::Request request;
+  request.mutable_savepoint()->set_name(std::move(name));
+  state_->Send(std::move(request), std::move(done));
+}
+
+void Transaction::RollbackToAsync(std::string name, StatusCallback done) {
+  v1::Request request;
+  request.mutable_rollback_to()->set_name(std::move(name));
+  state_->Send(std::move(request), std::move(done));
+}
+
+void Transaction::CommitAsync(Callback<baton::Commit> done, const CallOptions& call) {
+  v1::Request request;
+  request.mutable_commit();
+  state_->Send(std::move(request), std::move(done), call);
+}
+
+void Transaction::RollbackAsync(StatusCallback done) { state_->Rollback(std::move(done)); }
+
+void Transaction::Doom(Status cause) { state_->Doom(std::move(cause)); }
+
+Status Transaction::failure() const { return state_->failure(); }
+
+Result<Commit> Transaction::Start(const CallOptions& call) {
+  return AwaitIn<Result<baton::Commit>>(*state_, [&](auto done) { StartAsync(done, call); });
+}
+
+Result<std::optional<Entry>> Transaction::Get(std::string key, Locking locking,
+                                              const CallOptions& call) {
+  return AwaitIn<Result<std::optional<Entry>>>(
+      *state_, [&](auto done) { GetAsync(std::move(key), done, locking, call); });
+}
+
+Result<std::vector<Item>> Transaction::Scan(ScanOptions options, const CallOptions& call) {
+  return AwaitIn<Result<std::vector<Item>>>(
+      *state_, [&](auto done) { ScanAsync(std::move(options), done, call); });
+}
+
+Result<Page> Transaction::ScanPage(const ScanOptions& options, const CallOptions& call) {
+  return AwaitIn<Result<Page>>(*state_, [&](auto done) { ScanPageAsync(options, done, call); });
+}
+
+Result<Tally> Transaction::Count(const KeyRange& range) {
+  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { CountAsync(range, done); });
+}
+
+Status Transaction::Write(Operation write) {
+  return AwaitIn<Status>(*state_, [&](auto done) { WriteAsync(std::move(write), done); });
+}
+
+Result<Tally> Transaction::Clear(const KeyRange& range) {
+  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { ClearAsync(range, done); });
+}
+
+Status Transaction::Savepoint(std::string name) {
+  return AwaitIn<Status>(*state_, [&](auto done) { SavepointAsync(std::move(name), done); });
+}
+
+Status Transaction::RollbackTo(std::string name) {
+  return AwaitIn<Status>(*state_, [&](auto done) { RollbackToAsync(std::move(name), done); });
+}
+
+Result<Commit> Transaction::Commit(const CallOptions& call) {
+  auto commit = Await<Result<baton::Commit>>([&](auto done) { CommitAsync(done, call); });
+  state_->Abandon();  // In case it was refused for blocking.
+  return commit;
+}
+
+Status Transaction::Rollback() {
+  auto status = Await<Status>([&](auto done) { RollbackAsync(done); });
+  state_->Abandon();
+  return status;
+}
+
+}  // namespace baton::client
