@@ -18,6 +18,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(base)
 add_subdirectory(wal)
+add_subdirectory(storage)
 if(NOT BATON_ENGINE_ONLY)
   add_subdirectory(proto)
   add_subdirectory(client)

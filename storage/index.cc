@@ -1,0 +1,235 @@
+#include "storage/index.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/check.h"
+#include "base/pause_point.h"
+#include "storage/index_node.h"
+
+namespace baton {
+namespace {
+
+constexpr int kCapacity = IndexNode::kCapacity;
+constexpr int kUnderfull = kCapacity / 4;
+
+static_assert(Index::Cursor::kBatchMax >= kCapacity);
+
+void DeleteTree(IndexNode* node) {
+  for (int i = 0; i < node->count(); ++i) {
+    if (node->level() == 0) {
+      delete node->record(i);
+    } else {
+      DeleteTree(node->child(i));
+    }
+  }
+  delete node;
+}
+
+std::size_t CountTree(const IndexNode& node) {
+  std::size_t nodes = 1;
+  for (int i = 0; node.level() > 0 && i < node.count(); ++i) nodes += CountTree(*node.child(i));
+  return nodes;
+}
+
+// The low fence for a node that starts at entry `i`. In a leaf, the shortest that will do.
+std::string Separator(const IndexNode& node, int i) {
+  const std::string_view right = node.key(i);
+  if (node.level() > 0) return std::string(right);
+  const std::size_t common = std::ranges::mismatch(right, node.key(i - 1)).in1 - right.begin();
+  return std::string(right.substr(0, common + 1));
+}
+
+// Leaves room in the result, so that a merge is not undone by the next insert.
+bool WorthMerging(const IndexNode& left, const IndexNode& right) {
+  const int left_count = left.count();
+  const int right_count = right.count();
+  return left_count == 0 || right_count == 0 || left_count + right_count <= kCapacity - kUnderfull;
+}
+
+}  // namespace
+
+Index::Index(Reclaimer& reclaimer, WaitStats& stats)
+    : reclaimer_(reclaimer), stats_(stats), root_(new IndexNode(0, "", "")) {}
+
+Index::~Index() { DeleteTree(root_.load()); }
+
+std::size_t Index::CountNodes() const { return CountTree(*root_.load()); }
+
+std::uint64_t Index::StableVersion(const IndexNode& node) const {
+  std::uint64_t version = node.version();
+  if (IndexNode::IsLatched(version)) [[unlikely]] {
+    const WaitStats::Timer timer(stats_, WaitKind::kIndex);
+    SpinUntil([&] { return !IndexNode::IsLatched(version = node.version()); });
+  }
+  return version;
+}
+
+Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
+  stats_.CountCall(WaitKind::kIndex);
+  for (Path path{.node = root_.load()};;) {
+    IndexNode& node = *path.node;
+    path.version = StableVersion(node);
+    if (IndexNode::IsObsolete(path.version)) {
+      path = {.node = root_.load()};
+      continue;
+    }
+    if (node.level() <= level) return path;
+
+    int children = node.count();
+    if (seek == Seek::kAt) {
+      children = node.CountUpTo(key);
+    } else if (!key.empty()) {
+      children = node.CountBelow(key);
+    }
+    IndexNode* const child = node.child(std::max(children, 1) - 1);
+    if (node.version() == path.version) path = {child, 0, &node, path.version};
+  }
+}
+
+Record* Index::Find(std::string_view key) const {
+  while (true) {
+    const Path path = Descend(key, 0);
+    BATON_PAUSE("index: reached leaf");
+    const IndexNode& leaf = *path.node;
+    const int i = leaf.CountBelow(key);
+    Record* const next = i < leaf.count() ? leaf.record(i) : nullptr;
+    if (leaf.version() != path.version) continue;
+    return next != nullptr && next->key() == key ? next : nullptr;
+  }
+}
+
+Record* Index::Insert(std::unique_ptr<Record> record) {
+  const std::string_view key = record->key();
+  while (true) {
+    const Path path = Descend(key, 0);
+    IndexNode& leaf = *path.node;
+    if (leaf.count() == kCapacity) {
+      TrySplit(key, 0);
+    } else if (leaf.TryLatch(path.version)) {
+      const int i = leaf.CountBelow(key);
+      if (i == leaf.count() || leaf.key(i) != key) leaf.InsertAt(i, record.release());
+      Record* const found = leaf.record(i);
+      leaf.Unlatch();
+      return found;
+    }
+  }
+}
+
+void Index::TrySplit(std::string_view key, int level) {
+  const auto [node, version, parent, parent_version] = Descend(key, level);
+  if (node->level() != level || node->count() < kCapacity) return;
+  if (parent != nullptr && parent->count() == kCapacity) return TrySplit(key, level + 1);
+  if (parent != nullptr && !parent->TryLatch(parent_version)) return;
+  if (!node->TryLatch(version)) {
+    if (parent != nullptr) parent->Unlatch();
+    return;
+  }
+
+  // Keys that arrive in order would leave every node half empty, so then cut near the end.
+  const bool ascending = node->CountBelow(key) >= kCapacity - kCapacity / 8;
+  const int cut = ascending ? kCapacity - kCapacity / 8 : kCapacity / 2;
+  auto* const left = new IndexNode(level, node->low(), Separator(*node, cut));
+  auto* const right = new IndexNode(level, left->high(), node->high());
+  left->Append(*node, 0, cut);
+  right->Append(*node, cut, kCapacity);
+
+  if (parent == nullptr) {
+    auto* const root = new IndexNode(level + 1, "", "");
+    root->InsertAt(0, left);
+    root->InsertAt(1, right);
+    root_.store(root);
+  } else {
+    const int i = parent->CountBelow(node->low());
+    parent->ReplaceChild(i, left);
+    parent->InsertAt(i + 1, right);
+  }
+  // Obsolete before the new nodes can change, or a reader could trust the stale copy.
+  node->UnlatchAsObsolete();
+  if (parent != nullptr) parent->Unlatch();
+  reclaimer_.Retire(node);
+}
+
+void Index::Remove(const Record& record) {
+  const std::string_view key = record.key();
+  Path path = Descend(key, 0);
+  while (!path.node->TryLatch(path.version)) path = Descend(key, 0);
+
+  IndexNode& leaf = *path.node;
+  const int i = leaf.CountBelow(key);
+  BATON_CHECK(i < leaf.count() && leaf.record(i) == &record);
+  leaf.EraseAt(i);
+  const bool underfull = leaf.count() < kUnderfull;
+  leaf.Unlatch();
+
+  for (int level = 0; underfull && TryMerge(key, level);) ++level;
+  reclaimer_.Retire(&record);
+}
+
+// Returns whether the level above is worth a look too.
+bool Index::TryMerge(std::string_view key, int level) {
+  const auto [node, version, parent, parent_version] = Descend(key, level);
+  if (node->count() >= kUnderfull) return false;
+  if (parent == nullptr) {
+    if (node->level() == 0 || node->count() > 1 || !node->TryLatch(version)) return false;
+    root_.store(node->child(0));
+    node->UnlatchAsObsolete();
+    reclaimer_.Retire(node);
+    return true;
+  }
+  if (!parent->TryLatch(parent_version)) return false;
+
+  const int own = parent->CountBelow(node->low());
+  const int last = parent->count() - 1;
+  const bool with_left =
+      own == last || (own > 0 && parent->child(own - 1)->count() < parent->child(own + 1)->count());
+  const int i = with_left ? own - 1 : own;
+  bool merged = false;
+  if (last > 0) {
+    IndexNode* const left = parent->child(i);
+    IndexNode* const right = parent->child(i + 1);
+    left->Latch();
+    right->Latch();
+    merged = WorthMerging(*left, *right);
+    if (merged) {
+      auto* const both = new IndexNode(level, left->low(), right->high());
+      both->Append(*left, 0, left->count());
+      both->Append(*right, 0, right->count());
+      parent->ReplaceChild(i, both);
+      parent->EraseAt(i + 1);
+    }
+    for (IndexNode* const old : {left, right}) {
+      merged ? old->UnlatchAsObsolete() : old->Unlatch();
+      if (merged) reclaimer_.Retire(old);
+    }
+  }
+  parent->Unlatch();
+  return merged || last == 0;
+}
+
+std::span<Record* const> Index::Cursor::Next() {
+  while (!done_) {
+    const Path path = reverse_ ? index_.Descend(rest_.end, 0, Seek::kBefore)
+                               : index_.Descend(rest_.start, 0, Seek::kAt);
+    BATON_PAUSE("index: reached leaf");
+    const IndexNode& leaf = *path.node;
+    const bool holds_start = leaf.low() <= rest_.start;
+    const bool holds_end = leaf.high().empty() || !rest_.EndsAfter(leaf.high());
+    const int first = holds_start ? leaf.CountBelow(rest_.start) : 0;
+    const int last = holds_end && !rest_.end.empty() ? leaf.CountBelow(rest_.end) : leaf.count();
+
+    std::size_t filled = 0;
+    for (int i = first; i < last; ++i) {
+      batch_[filled++] = leaf.record(reverse_ ? first + last - 1 - i : i);
+    }
+    if (leaf.version() != path.version) continue;
+
+    done_ = reverse_ ? holds_start : holds_end;
+    if (!done_ && reverse_) rest_.end = leaf.low();
+    if (!done_ && !reverse_) rest_.start = leaf.high();
+    return {batch_.data(), filled};
+  }
+  return {};
+}
+
+}  // namespace baton

@@ -1,0 +1,87 @@
+#include "storage/pruner.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace baton {
+
+void Pruner::Sweep(const Readers& readers) {
+  ReleaseEnded(readers);
+  const std::vector<Record*> records = store_.TakeQueued();
+  {
+    // Records are scattered, so this loop is bound by cache misses unless it looks ahead.
+    const EpochGuard guard;
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      if (i + 16 < records.size()) __builtin_prefetch(records[i + 16]);
+      if (i + 8 < records.size()) __builtin_prefetch(&records[i + 8]->newest());
+      if (i + 4 < records.size()) __builtin_prefetch(records[i + 4]->newest().older.load());
+      Visit(*records[i], readers);
+    }
+  }
+  store_.reclaimer().Collect();
+}
+
+void Pruner::ReleaseEnded(const Readers& readers) {
+  std::erase_if(lots_, [&](const auto& snapshot_and_lot) {
+    const auto& [snapshot, lot] = snapshot_and_lot;
+    if (std::ranges::binary_search(readers.snapshots, snapshot)) return false;
+    for (const auto& [record, version] : lot.parked) {
+      version->parked = false;
+      store_.Enqueue(*record);
+    }
+    return true;
+  });
+}
+
+void Pruner::Visit(Record& record, const Readers& readers) {
+  record.queued.store(false);
+  Version& newest = record.newest();
+  if (newest.commit > taken_through_ && std::exchange(record.noted_round, round_) != round_) {
+    changed_.Add(record.space(), record.key());
+  }
+
+  bool settled = PruneChain(record, newest, readers);
+  // Any snapshot from before a tombstone would have kept an older version.
+  if (settled && !newest.present() && newest.older.load() == nullptr) {
+    settled = store_.TryRemove(record, newest);
+  }
+  if (!settled) store_.Enqueue(record);
+}
+
+bool Pruner::PruneChain(Record& record, Version& newest, const Readers& readers) {
+  bool settled = true;
+  Version* kept = &newest;
+  while (Version* const version = kept->older.load()) {
+    const Position overwritten = version->over_commit.load();
+    const auto reader = std::ranges::lower_bound(readers.snapshots, version->commit);
+    if (overwritten > readers.durable) {
+      settled = false;
+    } else if (reader == readers.snapshots.end() || *reader >= overwritten) {
+      // Its own link stays, for readers that are passing through it.
+      kept->older.store(version->older.load(), std::memory_order_release);
+      store_.reclaimer().Retire(version);
+      continue;
+    } else if (!std::exchange(version->parked, true)) {
+      Lot& lot = lots_[*reader];
+      lot.parked.emplace_back(&record, version);
+      // The record counts too, since this may be all that keeps a deleted key in the index.
+      lot.bytes += version->footprint_bytes() + record.footprint_bytes();
+    }
+    kept = version;
+  }
+  return settled;
+}
+
+std::map<Position, std::uint64_t> Pruner::ParkedBytes() const {
+  std::map<Position, std::uint64_t> bytes;
+  for (const auto& [snapshot, lot] : lots_) bytes.emplace(snapshot, lot.bytes);
+  return bytes;
+}
+
+KeyBatch Pruner::TakeChanged(Position position) {
+  taken_through_ = position;
+  ++round_;
+  return std::exchange(changed_, {});
+}
+
+}  // namespace baton

@@ -1,0 +1,96 @@
+#include "storage/store.h"
+
+#include <utility>
+
+#include "base/atomics.h"
+#include "base/checksum.h"
+#include "base/pause_point.h"
+
+namespace baton {
+namespace {
+
+// A collision matters only between a read and a write that overlap in time.
+constexpr std::size_t kAbsentStamps = std::size_t{1} << 18;
+
+}  // namespace
+
+Store::Store(WaitStats& stats)
+    : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats)}, absent_stamps_(kAbsentStamps) {}
+
+Record& Store::FindOrCreate(Space space, std::string_view key) {
+  if (Record* const found = index(space).Find(key)) return *found;
+  std::unique_ptr<Record> fresh = Record::Make(space, key, Version::Make(std::nullopt));
+  const Record* const offered = fresh.get();
+  Record& record = *mutable_index(space).Insert(std::move(fresh));
+  if (&record == offered) counts_.Add(Count::kRecords);
+  Enqueue(record);  // So that it goes away again if nobody writes it.
+  return record;
+}
+
+void Store::Install(Record& record, std::unique_ptr<Version> version, Position serial) {
+  CountKey(record.space(), record.newest().present(), version->present());
+  record.Install(std::move(version), serial);
+  Enqueue(record);
+}
+
+void Store::Restore(Space space, std::string_view key, std::unique_ptr<Version> version,
+                    bool in_tier) {
+  Record* record = in_tier ? nullptr : index(space).Find(key);
+  CountKey(space, record != nullptr && record->newest().present(), version->present());
+  if (record == nullptr) {
+    record = mutable_index(space).Insert(Record::Make(space, key, std::move(version)));
+    counts_.Add(Count::kRecords);
+  } else {
+    record->Replace(std::move(version));
+  }
+  if (!in_tier) Enqueue(*record);
+}
+
+void Store::CountKey(Space space, bool was_present, bool is_present) {
+  if (space == Space::kUser && was_present != is_present) {
+    counts_.Add(Count::kKeys, is_present ? 1 : -1);
+  }
+}
+
+std::atomic<Position>& Store::AbsentStamp(std::string_view key) {
+  return absent_stamps_[Checksum(key) % kAbsentStamps];
+}
+
+void Store::Enqueue(Record& record) {
+  // The pruner clears the flag before it reads the versions, so it cannot miss ours.
+  if (record.queued.load()) return;
+  // Flag and list change under one lock. Whoever finds the flag set, and so adds nothing, may count
+  // on the next TakeQueued to return the record.
+  Queue& queue = queues_.local();
+  const std::scoped_lock lock(queue.mutex);
+  if (!record.queued.exchange(true)) queue.records.push_back(&record);
+}
+
+std::vector<Record*> Store::TakeQueued() {
+  std::vector<Record*> all;
+  for (Queue& queue : queues_.all()) {
+    const std::scoped_lock lock(queue.mutex);
+    all.insert(all.end(), queue.records.begin(), queue.records.end());
+    queue.records.clear();
+  }
+  return all;
+}
+
+bool Store::TryRemove(Record& record, const Version& tombstone) {
+  BATON_PAUSE("store: about to remove");
+  std::uintptr_t unlocked = Record::kUnlocked;
+  if (!record.lock.compare_exchange_strong(unlocked, Record::kDying)) return false;
+  // Leaving `queued` set keeps a straggler from listing a record that is about to be freed.
+  if (&record.newest() != &tombstone || record.queued.exchange(true)) {
+    record.lock.store(Record::kUnlocked);
+    return false;
+  }
+  // A reader stamps and then looks for kDying, so its stamp is either read here or made again.
+  RaiseTo(AbsentStamp(record.key()), record.read_stamp.load());
+  BATON_PAUSE("store: dying");
+  mutable_index(record.space()).Remove(record);
+  counts_.Add(Count::kRecords, -1);
+  return true;
+}
+
+}  // namespace baton

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "base/counters.h"
+#include "storage/epoch.h"
+#include "storage/index.h"
+#include "storage/record.h"
+
+namespace baton {
+
+// All records in memory, and the read stamps of keys that have none.
+//
+// Threads: any method from any thread, under an EpochGuard if it takes or gives a record.
+class Store {
+ public:
+  explicit Store(WaitStats& stats);
+
+  const Index& index(Space space = Space::kUser) const {
+    return indexes_[static_cast<std::size_t>(space)];
+  }
+
+  // The key's record, which is made as absent if there was none. It may be dying.
+  Record& FindOrCreate(Space space, std::string_view key);
+
+  // For the record's lock holder.
+  void Install(Record& record, std::unique_ptr<Version> version, Position serial);
+
+  // For recovery, while nobody reads. `in_tier` says that the tier need not be told.
+  void Restore(Space space, std::string_view key, std::unique_ptr<Version> version, bool in_tier);
+
+  // Stands in for the read stamp of every key without a record that hashes alike. Writers heed it
+  // whether their key has a record or not.
+  std::atomic<Position>& AbsentStamp(std::string_view key);
+
+  // Puts the record on the list for the pruner, unless it is there already.
+  void Enqueue(Record& record);
+  // Empties that list. Each record stays marked as queued until the caller clears that.
+  std::vector<Record*> TakeQueued();
+
+  // For the pruner. Removes the record if it is unlocked and all that it has is `tombstone`.
+  bool TryRemove(Record& record, const Version& tombstone);
+
+  Reclaimer& reclaimer() { return reclaimer_; }
+
+  std::uint64_t key_count() const { return counts_[Count::kKeys]; }
+  std::uint64_t record_count() const { return counts_[Count::kRecords]; }
+
+ private:
+  enum class Count : std::uint8_t { kKeys, kRecords, kCount };
+
+  struct Queue {
+    std::mutex mutex;  // A leaf.
+    std::vector<Record*> records;
+  };
+
+  Index& mutable_index(Space space) { return indexes_[static_cast<std::size_t>(space)]; }
+  void CountKey(Space space, bool was_present, bool is_present);
+
+  Reclaimer reclaimer_;
+  std::array<Index, kSpaceCount> indexes_;
+  std::vector<std::atomic<Position>> absent_stamps_;
+  PerThread<Queue> queues_;
+  Counters<Count> counts_;
+};
+
+}  // namespace baton

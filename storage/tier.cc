@@ -1,0 +1,149 @@
+#include "storage/tier.h"
+
+#include <rocksdb/db.h>
+#include <rocksdb/sst_file_writer.h>
+
+#include <string>
+#include <utility>
+
+#include "base/coding.h"
+#include "base/error.h"
+#include "base/quote.h"
+#include "base/units.h"
+#include "storage/epoch.h"
+
+namespace baton {
+namespace {
+
+// Sorts after every space. Its value is the owner and the position.
+constexpr std::string_view kStateKey = "\xffstate";
+
+Status Check(const rocksdb::Status& status, std::string_view verb, const Path& directory) {
+  if (status.ok()) return {};
+  return Error(status.IsIOError() ? Code::kIoError : Code::kCorruption,
+               "could not {} the tier in {}: {}", verb, Quote(directory.native()),
+               status.ToString());
+}
+
+Status Malformed(const Path& directory, std::string_view what) {
+  return Error(Code::kCorruption, "could not load the tier in {}: {}", Quote(directory.native()),
+               what);
+}
+
+}  // namespace
+
+struct Tier::Rocks {
+  rocksdb::Options options;
+  std::unique_ptr<rocksdb::DB> db;
+};
+
+Tier::Tier(Path directory, std::uint64_t owner)
+    : directory_(std::move(directory)), owner_(owner), rocks_(std::make_unique<Rocks>()) {}
+
+Tier::~Tier() = default;
+
+Status Tier::OpenRocks(bool create) {
+  rocksdb::Options& options = rocks_->options;
+  options.create_if_missing = create;
+  options.error_if_exists = create;
+  options.compression = rocksdb::kLZ4Compression;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.max_open_files = 128;
+  options.keep_log_file_num = 2;
+  options.max_log_file_size = 4 * kMiB;
+  options.stats_dump_period_sec = 0;
+  // A trickle of writeback, where one great sync would stall the log's.
+  options.bytes_per_sync = kMiB;
+
+  rocksdb::DB* db = nullptr;
+  BATON_TRY(Check(rocksdb::DB::Open(options, directory_, &db), "open", directory_));
+  rocks_->db.reset(db);
+  return {};
+}
+
+Result<std::unique_ptr<Tier>> Tier::Create(const Path& directory, std::uint64_t owner) {
+  std::unique_ptr<Tier> tier(new Tier(directory, owner));
+  BATON_TRY(tier->OpenRocks(true));
+  BATON_TRY(tier->Checkpoint(0, {}, {}));
+  return tier;
+}
+
+Result<std::unique_ptr<Tier>> Tier::Open(const Path& directory, std::uint64_t owner) {
+  std::unique_ptr<Tier> tier(new Tier(directory, owner));
+  BATON_TRY(tier->OpenRocks(false));
+
+  std::string state;
+  BATON_TRY(Check(tier->rocks_->db->Get({}, kStateKey, &state), "read the position of", directory));
+  Decoder decoder(state);
+  const auto stored_owner = decoder.Fixed<std::uint64_t>();
+  tier->position_ = decoder.Fixed<Position>();
+  if (!decoder.ok()) return Malformed(directory, "its position is malformed");
+  if (stored_owner != owner) return Malformed(directory, "it belongs to another data directory");
+  return tier;
+}
+
+Status Tier::Load(const Visitor& visit) const {
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  options.readahead_size = 2 * kMiB;
+  const std::unique_ptr<rocksdb::Iterator> rows(rocks_->db->NewIterator(options));
+
+  for (rows->SeekToFirst(); rows->Valid(); rows->Next()) {
+    const std::string_view key = rows->key().ToStringView();
+    if (key == kStateKey) continue;
+    Decoder decoder(rows->value().ToStringView());
+    const Position commit = decoder.Varint();
+    const auto expires_at = static_cast<UnixMillis>(decoder.Varint());
+    if (!decoder.ok() || commit == 0 || commit > position() || key.size() < 2 ||
+        key.size() > 1 + Record::kKeyBytesMax || static_cast<std::uint8_t>(key[0]) >= kSpaceCount) {
+      return Malformed(directory_, fmt::format("the entry {} is malformed", QuoteBriefly(key)));
+    }
+    std::unique_ptr<Version> version = Version::Make(decoder.rest(), expires_at);
+    version->commit = commit;
+    visit(SpacedKey(key), std::move(version));
+  }
+  return Check(rows->status(), "load", directory_);
+}
+
+Status Tier::Checkpoint(Position position, std::span<const SpacedKey> changed,
+                        const Lookup& lookup) {
+  const auto check = [this](const rocksdb::Status& status) {
+    return Check(status, "write to", directory_);
+  };
+
+  // After a crash or failure, this name may still be a second link to a file that RocksDB ingested.
+  // Writing through it would destroy that.
+  const std::string scratch = directory_ / "checkpoint.partial";
+  rocksdb::Env& env = *rocks_->options.env;
+  if (!env.FileExists(scratch).IsNotFound()) BATON_TRY(check(env.DeleteFile(scratch)));
+
+  rocksdb::SstFileWriter file(rocksdb::EnvOptions(rocks_->options), rocks_->options);
+  BATON_TRY(check(file.Open(scratch)));
+  std::string row;
+  for (const SpacedKey key : changed) {
+    row.clear();
+    {
+      const EpochGuard guard;
+      if (const Version* const version = lookup(key); version != nullptr && version->present()) {
+        PutVarint(row, version->commit);
+        PutVarint(row, version->expires_at);
+        row += version->value();
+      }
+    }
+    BATON_TRY(check(row.empty() ? file.Delete(key.bytes()) : file.Put(key.bytes(), row)));
+  }
+  row.clear();
+  PutFixed(row, owner_);
+  PutFixed(row, position);
+  BATON_TRY(check(file.Put(kStateKey, row)));
+  BATON_TRY(check(file.Finish()));
+
+  rocksdb::IngestExternalFileOptions ingestion;
+  ingestion.move_files = true;
+  ingestion.write_global_seqno = false;
+  BATON_TRY(check(rocks_->db->IngestExternalFile({scratch}, ingestion)));
+  position_.store(position);
+  return {};
+}
+
+}  // namespace baton

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "base/file_system.h"
+#include "storage/key_batch.h"
+#include "storage/record.h"
+
+namespace baton {
+
+// A copy of all data as of one position, in RocksDB. It is what lets the log be cut, and is read
+// only at start-up.
+//
+// A checkpoint is one sorted file that holds the changed keys and the new position, and RocksDB
+// ingests it atomically. So after any crash the tier is exactly the state at its position.
+//
+// Threads: one at a time, except for position().
+class Tier {
+ public:
+  using Visitor = std::function<void(SpacedKey key, std::unique_ptr<Version> version)>;
+  // The version of a key to store, or null if it has none. Called under an EpochGuard.
+  using Lookup = std::function<const Version*(SpacedKey key)>;
+
+  // `owner` identifies the data directory, so that another's tier is refused.
+  static Result<std::unique_ptr<Tier>> Create(const Path& directory, std::uint64_t owner);
+  static Result<std::unique_ptr<Tier>> Open(const Path& directory, std::uint64_t owner);
+  ~Tier();
+
+  Position position() const { return position_.load(); }
+
+  // Visits every key in order. Checksums are verified on the way.
+  Status Load(const Visitor& visit) const;
+
+  // Durably moves the tier to `position`. `changed` is sorted. May be tried again after a failure.
+  Status Checkpoint(Position position, std::span<const SpacedKey> changed, const Lookup& lookup);
+
+ private:
+  struct Rocks;  // Keeps RocksDB out of this header.
+
+  Tier(Path directory, std::uint64_t owner);
+
+  Status OpenRocks(bool create);
+
+  const Path directory_;
+  const std::uint64_t owner_;
+  std::unique_ptr<Rocks> rocks_;
+  std::atomic<Position> position_ = 0;
+};
+
+}  // namespace baton
