@@ -1,0 +1,58 @@
+#include "tests/system/server_process.h"
+
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <stdexcept>
+#include <utility>
+
+namespace baton {
+namespace {
+
+std::optional<std::string> ListeningAddress(const std::string& log) {
+  constexpr std::string_view kMark = "listening on ";
+  const std::size_t mark = log.find(kMark);
+  const std::size_t end = log.find('\n', mark);
+  if (end == std::string::npos) return std::nullopt;
+  return log.substr(mark + kMark.size(), end - mark - kMark.size());
+}
+
+}  // namespace
+
+std::string ProgramPath(const std::string& name) { return BATON_BIN_DIR "/" + name; }
+
+std::optional<std::string> AwaitListening(Process& server) {
+  EXPECT_TRUE(Eventually([&] { return server.Poll() || ListeningAddress(server.err()); }));
+  return ListeningAddress(server.err());
+}
+
+ServerProcess::ServerProcess(std::vector<std::string> flags) : flags_(std::move(flags)) { Start(); }
+
+ServerProcess::~ServerProcess() {
+  if (running_) Stop();  // Not Kill: leaks and faults on the way out count too.
+}
+
+void ServerProcess::Kill() { End(SIGKILL, -SIGKILL); }
+
+void ServerProcess::Stop() { End(SIGTERM, 0); }
+
+void ServerProcess::Start() {
+  std::vector<std::string> command = {ProgramPath("baton-server"), "--data-dir", data_dir(),
+                                      "--listen", address_};
+  command.insert(command.end(), flags_.begin(), flags_.end());
+  process_.emplace(command);
+  const std::optional<std::string> address = AwaitListening(*process_);
+  // The one way to end a test from a constructor or a helper.
+  if (!address) throw std::runtime_error("the server did not start:\n" + log());
+  address_ = *address;
+  running_ = true;
+}
+
+void ServerProcess::End(int signal, int expected_exit) {
+  running_ = false;
+  EXPECT_FALSE(process_->Poll()) << "the server ended by itself:\n" << log();
+  process_->Signal(signal);
+  EXPECT_EQ(process_->Wait(), expected_exit) << log();
+}
+
+}  // namespace baton

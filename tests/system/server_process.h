@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/support/temp_dir.h"
+#include "tests/system/process.h"
+
+namespace baton {
+
+// The path of a program in the build's bin/.
+std::string ProgramPath(const std::string& name);
+
+// A real baton-server on a data directory and a loopback port of its own. The test fails if the
+// server crashes, does not stop cleanly, or has a sanitizer report.
+//
+// Threads: one at a time, and Start from one that outlives the server.
+class ServerProcess {
+ public:
+  // Returns once the server listens.
+  explicit ServerProcess(std::vector<std::string> flags = {});
+  ~ServerProcess();
+
+  void Kill();  // SIGKILL.
+  void Stop();  // SIGTERM, which must end in exit code 0.
+
+  // After Kill or Stop: starts again on the same directory and port.
+  void Start();
+
+  const std::string& address() const { return address_; }
+  std::filesystem::path data_dir() const { return dir_.path() / "data"; }
+  std::string log() const { return process_->err(); }  // Of the latest start.
+  pid_t pid() const { return process_->pid(); }
+
+ private:
+  void End(int signal, int expected_exit);
+
+  const std::vector<std::string> flags_;
+  TempDir dir_;
+  std::string address_ = "127.0.0.1:0";
+  std::optional<Process> process_;
+  bool running_ = false;
+};
+
+// The address in a server's "listening on" line. Nothing if it exits without one.
+std::optional<std::string> AwaitListening(Process& server);
+
+}  // namespace baton
