@@ -4,3 +4,5 @@ baton_library(baton_client
           internal/pool.cc internal/transaction_state.cc
   PUBLIC baton_base
   PRIVATE baton_proto)
+
+add_subdirectory(shell)

@@ -1,0 +1,181 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/quote.h"
+#include "client/shell/answer.h"
+
+namespace baton::shell {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Base64(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (std::size_t start = 0; start < bytes.size(); start += 3) {
+    const std::string_view group = bytes.substr(start, 3);
+    std::uint32_t bits = 0;
+    for (const unsigned char byte : group) bits = bits << 8 | byte;
+    bits <<= 8 * (3 - group.size());
+    for (std::size_t digit = 0; digit < 4; ++digit) {
+      text += digit <= group.size() ? kDigits[bits >> (18 - 6 * digit) & 63] : '=';
+    }
+  }
+  return text;
+}
+
+void SetBytes(Json& object, const std::string& name, const std::string& bytes) {
+  if (IsUtf8(bytes)) {
+    object[name] = bytes;
+  } else {
+    object[name + "_base64"] = Base64(bytes);
+  }
+}
+
+// A string, since a version can pass 2^53. 0 is none: an absent key, or a write not yet committed.
+void SetVersion(Json& object, Position version) {
+  if (version != 0) object["version"] = std::to_string(version);
+}
+
+// Each Fill adds the fields of a value to `object`.
+
+void Fill(Json& /*object*/, Done /*done*/) {}
+
+void Fill(Json& object, Queued /*queued*/) { object["queued"] = true; }
+
+void Fill(Json& object, const std::optional<Entry>& entry) {
+  if (!entry) {
+    object["value"] = nullptr;
+    return;
+  }
+  SetBytes(object, "value", entry->value);
+  SetVersion(object, entry->version);
+}
+
+void Fill(Json& object, const Commit& commit) {
+  object["version"] = std::to_string(commit.version);
+  if (commit.replayed) object["replayed"] = true;
+}
+
+void Fill(Json& object, const client::Sum& sum) {
+  object["value"] = std::to_string(sum.value);
+  Fill(object, sum.commit);
+}
+
+void Fill(Json& object, const Items& found) {
+  Json& items = object["items"] = Json::array();
+  for (const Item& item : found.items) {
+    Json& one = items.emplace_back();
+    SetBytes(one, "key", item.key);
+    if (!found.keys_only) SetBytes(one, "value", item.value);
+    SetVersion(one, item.version);
+  }
+}
+
+void Fill(Json& object, const Tally& tally) {
+  object["count"] = tally.count;
+  SetVersion(object, tally.version);
+}
+
+void Fill(Json& object, const BatchResult& batch) {
+  Fill(object, batch.result.commit);
+  Json& results = object["results"] = Json::array();
+  for (std::size_t i = 0; i < batch.verbs.size(); ++i) {
+    const OperationResult& result = batch.result.results[i];
+    Json& one = results.emplace_back(Json::object());
+    if (!result.key.empty()) SetBytes(one, "key", result.key);
+    if (result.value) {
+      SetBytes(one, "value", *result.value);
+    } else if (batch.verbs[i] == Verb::kGet) {
+      one["value"] = nullptr;
+    }
+    SetVersion(one, result.version);
+  }
+}
+
+void Fill(Json& object, const Help& help) {
+  for (const Syntax& syntax : help) {
+    object["commands"].push_back({{"usage", syntax.usage}, {"summary", syntax.summary}});
+  }
+}
+
+void Fill(Json& object, const client::ServerStatus& status) {
+  object["server_version"] = status.version;
+  for (const auto& [name, value] : status.figures) {
+    object[name] = name.ends_with("_position") ? Json(std::to_string(value)) : Json(value);
+  }
+}
+
+void Fill(Json& object, const client::LockListing& listing) {
+  object["locks"] = Json::array();
+  for (const auto& lock : listing.locks) {
+    Json& one = object["locks"].emplace_back();
+    SetBytes(one, lock.is_idempotency_id ? "id" : "key", lock.key);
+    one["holder"] = lock.holder;
+    one["holder_age_ms"] = lock.holder_age.count();
+    one["queue_length"] = lock.queue_length;
+    Json& waiters = one["waiters"] = Json::array();
+    for (const auto& waiter : lock.waiters) {
+      waiters.push_back(
+          {{"transaction", waiter.transaction}, {"waited_ms", waiter.waited.count()}});
+    }
+  }
+  object["hottest"] = Json::array();
+  for (const auto& hot : listing.hottest) {
+    Json& one = object["hottest"].emplace_back();
+    SetBytes(one, "key", hot.key);
+    one["waits"] = hot.waits;
+    one["waited_us"] = hot.waited.count();
+  }
+}
+
+void Fill(Json& object, const client::TransactionListing& listing) {
+  object["total"] = listing.total;
+  Json& transactions = object["transactions"] = Json::array();
+  for (const auto& open : listing.transactions) {
+    transactions.push_back({{"id", open.id},
+                            {"state", open.state},
+                            {"age_ms", open.age.count()},
+                            {"idle_ms", open.idle.count()},
+                            {"locks", open.locks},
+                            {"mode", open.mode},
+                            {"peer", open.peer}});
+    SetBytes(transactions.back(), "client", open.client);
+  }
+}
+
+void Fill(Json& object, const std::vector<client::WaitTotals>& totals) {
+  Json& waits = object["waits"] = Json::array();
+  for (const auto& wait : totals) {
+    waits.push_back({{"kind", wait.kind},
+                     {"calls", wait.calls},
+                     {"waits", wait.waits},
+                     {"waited_us", wait.waited.count()}});
+  }
+}
+
+std::string Line(const Json& object) {
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+std::string ToJson(const Answer& answer) {
+  Json object = {{"ok", true}};
+  std::visit([&object](const auto& alternative) { Fill(object, alternative); }, answer);
+  return Line(object);
+}
+
+std::string ToJson(const Status& failure) {
+  Json object = {{"ok", false}, {"code", CodeName(failure.code())}, {"message", failure.message()}};
+  const FailureDetails& details = failure.details();
+  const bool utf8 = std::ranges::all_of(details.keys, IsUtf8);
+  for (const std::string& key : details.keys) {
+    object[utf8 ? "keys" : "keys_base64"].push_back(utf8 ? key : Base64(key));
+  }
+  if (failure.code() == Code::kConditionFailed) Fill(object, details.current);
+  return Line(object);
+}
+
+}  // namespace baton::shell
