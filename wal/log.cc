@@ -13,18 +13,22 @@ Log::Plug::~Plug() {
   if (kicked_) log_.Kick();
 }
 
+Status LogOptions::Check() const {
+  // Credit is given while the backlog is within the ring, and for one record at a time.
+  BATON_CHECK(ring_bytes + kRecordBytesMax < kRestartGap);
+  if (segment_bytes >= kSegmentBytesMin && segment_bytes <= kSegmentBytesMax &&
+      segment_bytes % kBlockBytes == 0) {
+    return {};
+  }
+  return Error(Code::kInvalidArgument,
+               "a log segment of {} is not a multiple of {} between {} and {}",
+               FormatSize(segment_bytes), FormatSize(kBlockBytes), FormatSize(kSegmentBytesMin),
+               FormatSize(kSegmentBytesMax));
+}
+
 Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState& state,
                                        LogOptions options, WaitStats& stats) {
-  if (options.segment_bytes < kSegmentBytesMin || options.segment_bytes > kSegmentBytesMax ||
-      options.segment_bytes % kBlockBytes != 0) {
-    return Error(Code::kInvalidArgument,
-                 "a log segment of {} is not a multiple of {} between {} and {}",
-                 FormatSize(options.segment_bytes), FormatSize(kBlockBytes),
-                 FormatSize(kSegmentBytesMin), FormatSize(kSegmentBytesMax));
-  }
-  // Credit is given while the backlog is within the ring, and for one record at a time.
-  BATON_CHECK(options.ring_bytes + kRecordBytesMax < kRestartGap);
-
+  BATON_TRY(options.Check());
   auto writer =
       Writer::Open(location, state, {options.segment_bytes, options.spare_bytes_max}, stats);
   BATON_TRY(writer);

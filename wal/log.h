@@ -25,6 +25,8 @@ struct LogOptions {
   std::chrono::milliseconds seal_after{200};
   // Called once, on the flusher, when a write or sync fails.
   std::function<void(const Status&)> on_failure;
+
+  Status Check() const;
 };
 
 // The write-ahead log: an inserter, and a thread that flushes whatever has become visible and then

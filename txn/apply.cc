@@ -1,0 +1,155 @@
+#include "txn/apply.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/atomics.h"
+#include "base/error.h"
+#include "txn/commit.h"
+#include "txn/evaluation.h"
+#include "txn/receipt.h"
+
+namespace baton {
+namespace {
+
+// A one-shot from its first lock to its last.
+class Application {
+ public:
+  Application(Engine& engine, const OneShot& request, const CommitSite& site)
+      : engine_(engine), request_(request), site_(site) {}
+  ~Application() { engine_.locks.Release(locker_); }
+
+  Task<Result<OneShotResult>> Run();
+
+  // What must be durable before the answer is given.
+  Position position() const { return position_; }
+
+ private:
+  Task<Result<Record*>> Lock(Space space, std::string_view key) {
+    return site_.Lock(locker_, space, key, engine_.options.lock_timeout);
+  }
+
+  void NameCells();
+  CommitPlan Plan(Result<OneShotResult>& answer, Record* receipt);
+  // For what was read and not written.
+  void StampCells();
+
+  Engine& engine_;
+  const OneShot& request_;
+  const CommitSite& site_;
+  Locker locker_;
+  Cells cells_;
+  std::vector<std::string> late_keys_;  // Keys with a suffix that were found locked.
+  Position position_ = 0;
+};
+
+void Application::NameCells() {
+  cells_.clear();
+  for (const Condition& condition : request_.conditions) cells_[condition.key];
+  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (!operation.suffix_from) cells_[operation.key];
+    }
+  }
+  for (const std::string& key : late_keys_) cells_[key];
+}
+
+CommitPlan Application::Plan(Result<OneShotResult>& answer, Record* receipt) {
+  CommitPlan plan;
+  for (auto& [key, cell] : cells_) {
+    if (answer.ok() && cell.written) plan.writes.push_back({cell.record, std::move(cell.written)});
+  }
+  if (receipt != nullptr) {
+    const UnixMillis expiry = engine_.clock().WallTime() + engine_.options.idempotency_ttl.count();
+    plan.writes.push_back(
+        {receipt, EncodeReceipt({Fingerprint().Add(request_).value(), false, answer}, expiry)});
+  }
+  return plan;
+}
+
+void Application::StampCells() {
+  for (const auto& [key, cell] : cells_) {
+    if (cell.record->newest().commit < position_) RaiseTo(cell.record->read_stamp, position_);
+  }
+}
+
+Task<Result<OneShotResult>> Application::Run() {
+  Record* receipt = nullptr;
+  if (!request_.idempotency_id.empty()) {
+    const std::string key = ReceiptKey(request_.idempotency_id);
+    const Result<Record*> locked = co_await Lock(Space::kReceipts, key);
+    BATON_CO_TRY(locked);
+    receipt = *locked;
+    if (std::optional<Receipt> first =
+            DecodeReceipt(receipt->newest(), engine_.clock().WallTime())) {
+      position_ = receipt->newest().commit;
+      if (first->fingerprint == Fingerprint().Add(request_).value()) co_return first->answer;
+      co_return IdUsedForAnotherRequest(request_.idempotency_id);
+    }
+  }
+
+  std::string busy_key;
+  const LateLock lock_late = [this, &busy_key](const std::string& key) {
+    Record* const record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
+    if (record == nullptr) busy_key = key;
+    return record;
+  };
+  while (true) {
+    NameCells();
+    for (auto& [key, cell] : cells_) {
+      const Result<Record*> locked = co_await Lock(Space::kUser, key);
+      BATON_CO_TRY(locked);
+      cell.record = *locked;
+    }
+    Result<OneShotResult> answer = Evaluate(request_, cells_, lock_late, engine_.limits());
+    if (answer.status().code() == Code::kLockBusy) {
+      // Waiting for it now would be out of order, and could deadlock with another one-shot.
+      cells_.clear();
+      late_keys_.push_back(busy_key);
+      engine_.locks.Release(locker_, receipt == nullptr ? 0 : 1);
+      continue;
+    }
+
+    CommitPlan plan = Plan(answer, receipt);
+    if (plan.writes.empty()) {
+      position_ = engine_.log->durable();
+      for (const auto& [key, cell] : cells_) {
+        position_ = std::max(position_, cell.record->newest().commit);
+      }
+    } else {
+      const Result<Position> commit = co_await Publish(engine_, plan, site_.executor());
+      BATON_CO_TRY(commit);
+      position_ = *commit;
+    }
+    StampCells();
+    if (answer.ok()) SetCommitVersion(*answer, position_);
+    co_return answer;
+  }
+}
+
+}  // namespace
+
+Task<Result<OneShotResult>> Apply(Engine& engine, OneShot request, Caller caller) {
+  const Result<std::uint64_t> bytes = CheckOneShot(request, engine.limits());
+  BATON_CO_TRY(bytes);
+
+  std::optional<Result<OneShotResult>> answer;
+  Position position = 0;
+  {
+    const std::size_t keys =
+        request.conditions.size() + request.operations.size() + request.else_operations.size();
+    const CommitSite site(engine, caller, keys, *bytes, nullptr);
+    co_await site.Enter();
+    Application application(engine, request, site);
+    answer = co_await application.Run();
+    position = application.position();
+  }
+  const bool durable = co_await engine.log->UntilDurable(position, *caller.home);
+  co_await ReturnTo(*caller.home);
+  BATON_CO_TRY(OutcomeOfSync(durable));
+  co_return *std::move(answer);
+}
+
+}  // namespace baton

@@ -1,0 +1,51 @@
+#include "txn/commit_record.h"
+
+#include "base/coding.h"
+#include "base/error.h"
+
+namespace baton {
+namespace {
+
+// A mutation's first byte.
+constexpr unsigned kKindMask = 0x03;
+constexpr unsigned kExpiresFlag = 0x04;
+constexpr unsigned kReservedFlag = 0x08;
+constexpr unsigned kSpaceShift = 4;
+
+}  // namespace
+
+void BeginCommitRecord(std::string& record, UnixMillis time) { PutVarint(record, time); }
+
+void AppendMutation(std::string& record, const Mutation& mutation) {
+  const bool expires = mutation.expires_at != 0;
+  record.push_back(static_cast<char>(static_cast<unsigned>(mutation.kind) |
+                                     (expires ? kExpiresFlag : 0) |
+                                     static_cast<unsigned>(mutation.space) << kSpaceShift));
+  PutString(record, mutation.key);
+  if (mutation.kind == Mutation::Kind::kPut) PutString(record, mutation.value);
+  if (expires) PutVarint(record, mutation.expires_at);
+}
+
+Result<UnixMillis> DecodeCommitRecord(std::string_view record,
+                                      const std::function<void(const Mutation&)>& visit) {
+  if (record.empty()) return 0;
+  Decoder decoder(record);
+  const auto time = static_cast<UnixMillis>(decoder.Varint());
+  do {
+    const unsigned tag = decoder.Fixed<std::uint8_t>();
+    Mutation mutation{static_cast<Mutation::Kind>(tag & kKindMask),
+                      static_cast<Space>(tag >> kSpaceShift), decoder.String()};
+    if (mutation.kind == Mutation::Kind::kPut) mutation.value = decoder.String();
+    if ((tag & kExpiresFlag) != 0) mutation.expires_at = static_cast<UnixMillis>(decoder.Varint());
+
+    if (!decoder.ok() || mutation.kind > Mutation::Kind::kExpire || (tag & kReservedFlag) != 0 ||
+        (tag >> kSpaceShift) >= kSpaceCount || mutation.key.empty() ||
+        mutation.key.size() > Record::kKeyBytesMax) {
+      return Error(Code::kCorruption, "a commit record is malformed");
+    }
+    visit(mutation);
+  } while (!decoder.done());
+  return time;
+}
+
+}  // namespace baton

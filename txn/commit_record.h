@@ -1,0 +1,41 @@
+#pragma once
+
+// What a commit writes to the log. docs/storage.md has the byte layout.
+//
+// A record holds resulting values and absolute times, never operations, so replay needs nothing but
+// the record. An empty one is a fence.
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/status.h"
+#include "storage/record.h"
+
+namespace baton {
+
+struct Mutation {
+  enum class Kind : std::uint8_t { kPut = 0, kDelete = 1, kExpire = 2 };
+
+  Kind kind;
+  Space space;
+  std::string_view key;
+  std::string_view value;     // Of a put.
+  UnixMillis expires_at = 0;  // Of a put; 0 for never.
+
+  bool operator==(const Mutation&) const = default;
+};
+
+// What a mutation takes beyond its key and value, at most. Also enough for the start of a record.
+inline constexpr std::size_t kMutationOverheadBytes = 20;
+
+void BeginCommitRecord(std::string& record, UnixMillis time);
+void AppendMutation(std::string& record, const Mutation& mutation);
+
+// Visits the mutations in order, and returns the time of the commit, or 0 for a fence.
+Result<UnixMillis> DecodeCommitRecord(std::string_view record,
+                                      const std::function<void(const Mutation&)>& visit);
+
+}  // namespace baton

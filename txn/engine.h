@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "base/background_thread.h"
+#include "base/counters.h"
+#include "base/wait_stats.h"
+#include "storage/store.h"
+#include "txn/lock_table.h"
+#include "txn/options.h"
+#include "txn/range_stamps.h"
+#include "txn/snapshots.h"
+#include "txn/validation.h"
+#include "txn/work_queues.h"
+#include "wal/log.h"
+
+namespace baton {
+
+// The parts of a database that requests share. Each is thread-safe by itself, and there is no lock
+// over them. For the use of txn/ and its tests alone.
+struct Engine {
+  enum class Event : std::uint8_t {
+    kCommits,
+    kConflicts,
+    // Those that rest only on a hashed stamp, a ring's floor or a coarsened read set.
+    kConservativeConflicts,
+    kCount,
+  };
+
+  explicit Engine(DatabaseOptions settings) : options(std::move(settings)) {}
+
+  const Limits& limits() const { return options.limits; }
+  const Clock& clock() const { return *options.clock; }
+  wal::Inserter& inserter() const { return log->inserter(); }
+
+  const DatabaseOptions options;
+  WaitStats waits;
+  Counters<Event> events;
+  Store store{waits};
+  SnapshotRegistry snapshots;
+  RangeStamps range_stamps{options.range_stamps};
+  WorkQueues work{store, clock(), waits};
+  LockTable locks{store, work, clock(), waits, options.grant_order};
+  OverwriteWatch overwrite_watch;
+  std::unique_ptr<wal::Log> log;  // Set once recovery is done.
+
+  Padded<std::atomic<TransactionId>> last_transaction_id{0};
+
+  // Commits that would keep a request thread from its other work for long run here instead.
+  Padded<std::atomic<int>> large_commit_count{0};
+  BackgroundThread large_commits{"baton-large"};
+};
+
+}  // namespace baton

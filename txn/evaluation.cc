@@ -1,0 +1,152 @@
+#include "txn/evaluation.h"
+
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "txn/counter.h"
+#include "txn/receipt.h"
+
+namespace baton {
+namespace {
+
+constexpr std::size_t kSuffixDigits = 20;
+
+Status CheckOperations(const std::vector<Operation>& operations, const Limits& limits,
+                       std::uint64_t& bytes) {
+  for (std::size_t i = 0; i < operations.size(); ++i) {
+    const Operation& operation = operations[i];
+    BATON_TRY(limits.CheckOperation(operation));
+    bytes += operation.key.size() + operation.value.size();
+    if (!operation.suffix_from) continue;
+    const std::size_t source = *operation.suffix_from;
+    if (source >= i || operations[source].kind != Operation::Kind::kAdd) {
+      return Error(Code::kInvalidArgument,
+                   "operation {} takes its suffix from operation {}, which is not an earlier add",
+                   i, source);
+    }
+  }
+  return {};
+}
+
+std::optional<EntryView> CurrentOf(const Cell& cell) {
+  return ViewOf(cell.written ? cell.written.get() : &cell.record->newest());
+}
+
+Result<bool> Holds(const Condition& condition, const std::optional<EntryView>& entry) {
+  switch (condition.kind) {
+    case Condition::Kind::kExists:
+      return entry.has_value();
+    case Condition::Kind::kAbsent:
+      return !entry.has_value();
+    case Condition::Kind::kVersion:
+      return (entry ? entry->version : 0) == condition.version;
+    case Condition::Kind::kValue:
+      return entry && entry->value == condition.value;
+    case Condition::Kind::kCounter:
+      break;
+  }
+  const Result<std::int64_t> counter = CounterOf(condition.key, entry);
+  BATON_TRY(counter);
+  return condition.bounds.Allow(*counter);
+}
+
+Status Run(const Operation& operation, Cell& cell, OperationResult& result) {
+  const std::string_view key = cell.record->key();
+  const std::optional<EntryView> current = CurrentOf(cell);
+  if (operation.kind == Operation::Kind::kGet) {
+    if (current)
+      result = {std::string(current->value), cell.written ? kThisCommit : current->version};
+    return {};
+  }
+
+  BATON_TRY(CheckIf(operation, key, current));
+  std::optional<std::string_view> value;
+  if (operation.kind == Operation::Kind::kPut) value = operation.value;
+  if (operation.kind == Operation::Kind::kAdd) {
+    const Addition addition{operation.delta, operation.bounds};
+    const Result<std::int64_t> sum = Sum(key, current, {&addition, 1}, CheckBounds::kYes);
+    BATON_TRY(sum);
+    value = result.value.emplace(std::to_string(*sum));
+  }
+  cell.written = Version::Make(value);
+  result.version = kThisCommit;
+  return {};
+}
+
+// Nothing will be written, so a failure shows what is stored rather than what the request had made.
+Status WithStoredValue(const Status& failure, const Cell& cell) {
+  if (failure.code() != Code::kConditionFailed || !cell.written) return failure;
+  FailureDetails details = failure.details();
+  details.current = CopyOf(ViewOf(&cell.record->newest()));
+  return {failure.code(), failure.message(), std::move(details)};
+}
+
+Result<Cell*> SuffixedCell(std::string key, const std::string& sum, Cells& cells,
+                           const LateLock& lock_late, const Limits& limits) {
+  if (sum.starts_with('-')) {
+    return Error(Code::kOutOfRange, "the sum {} is negative, and cannot end a key", sum);
+  }
+  key.append(kSuffixDigits - sum.size(), '0').append(sum);
+  BATON_TRY(limits.CheckKey(key));
+  Record* const record = lock_late(key);
+  if (record == nullptr) return Status(Code::kLockBusy, "");
+  Cell& cell = cells[record->key()];
+  cell.record = record;
+  return &cell;
+}
+
+}  // namespace
+
+Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits) {
+  BATON_TRY(limits.CheckIdempotencyId(request.idempotency_id));
+  for (const Condition& condition : request.conditions) {
+    BATON_TRY(limits.CheckKey(condition.key));
+    BATON_TRY(limits.CheckValue(condition.value));
+  }
+  std::uint64_t bytes = 0;
+  BATON_TRY(CheckOperations(request.operations, limits, bytes));
+  BATON_TRY(CheckOperations(request.else_operations, limits, bytes));
+  BATON_TRY(limits.CheckWrites(
+      request.conditions.size() + request.operations.size() + request.else_operations.size(),
+      bytes));
+  return bytes;
+}
+
+Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateLock& lock_late,
+                               const Limits& limits) {
+  OneShotResult answer;
+  for (const Condition& condition : request.conditions) {
+    const Result<bool> holds = Holds(condition, CurrentOf(cells.at(condition.key)));
+    BATON_TRY(holds);
+    answer.succeeded = *holds;
+    if (!answer.succeeded) break;
+  }
+
+  const auto& operations = answer.succeeded ? request.operations : request.else_operations;
+  answer.results.reserve(operations.size());
+  std::uint64_t reply_bytes = 0;
+  for (const Operation& operation : operations) {
+    const Result<Cell*> cell =
+        operation.suffix_from
+            ? SuffixedCell(operation.key, *answer.results[*operation.suffix_from].value, cells,
+                           lock_late, limits)
+            : &cells.at(operation.key);
+    BATON_TRY(cell);
+    OperationResult& result = answer.results.emplace_back();
+    if (const Status ran = Run(operation, **cell, result); !ran.ok()) {
+      return WithStoredValue(ran, **cell);
+    }
+    if (operation.suffix_from) result.key = (*cell)->record->key();
+
+    reply_bytes +=
+        kReplyItemOverheadBytes + result.key.size() + (result.value ? result.value->size() : 0);
+    if (reply_bytes > limits.one_shot_reply_bytes) {
+      return Error(Code::kTooLarge, "the reply to this request would exceed the limit of {}",
+                   FormatSize(limits.one_shot_reply_bytes));
+    }
+  }
+  return answer;
+}
+
+}  // namespace baton

@@ -1,0 +1,56 @@
+#include "txn/limits.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace baton {
+namespace {
+
+Status CheckSize(std::string_view what, std::uint64_t bytes, std::uint64_t limit) {
+  if (bytes <= limit) return {};
+  return Error(Code::kTooLarge, "{} of {} bytes exceeds the limit of {}", what, bytes,
+               FormatSize(limit));
+}
+
+}  // namespace
+
+Status Limits::CheckKey(std::string_view key) const {
+  if (key.empty()) return Error(Code::kInvalidArgument, "a key cannot be empty");
+  return CheckSize("key", key.size(), key_bytes);
+}
+
+Status Limits::CheckValue(std::string_view value) const {
+  return CheckSize("value", value.size(), value_bytes);
+}
+
+Status Limits::CheckRange(const KeyRange& range) const {
+  // A scan resumes one byte beyond a key.
+  const std::size_t longest = std::max(range.start.size(), range.end.size());
+  return longest == key_bytes + 1 ? Status() : CheckSize("range bound", longest, key_bytes);
+}
+
+Status Limits::CheckOperation(const Operation& operation) const {
+  // With a suffix, the whole key is checked once it is known.
+  if (!operation.suffix_from) BATON_TRY(CheckKey(operation.key));
+  if (operation.if_absent && operation.if_version) {
+    return Error(Code::kInvalidArgument, "a write cannot require both absence and a version");
+  }
+  if (const auto& [min, max] = operation.bounds; min && max && *min > *max) {
+    return Error(Code::kInvalidArgument, "min {} is greater than max {}", *min, *max);
+  }
+  return CheckValue(operation.value);
+}
+
+Status Limits::CheckIdempotencyId(std::string_view id) const {
+  return CheckSize("idempotency id", id.size(), idempotency_id_bytes);
+}
+
+Status Limits::CheckWrites(std::uint64_t keys, std::uint64_t bytes) const {
+  if (keys > transaction_keys) {
+    return Error(Code::kTooLarge, "transaction exceeds the limit of {} keys", transaction_keys);
+  }
+  return CheckSize("transaction", bytes, transaction_bytes);
+}
+
+}  // namespace baton

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "base/key_range.h"
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "base/units.h"
+
+namespace baton {
+
+// Bounds on what one request or transaction may hold. Each check names the limit that was passed.
+struct Limits {
+  std::uint64_t key_bytes = 16 * kKiB;
+  std::uint64_t value_bytes = 2 * kMiB;
+  std::uint64_t transaction_bytes = 64 * kMiB;  // Keys and values written.
+  std::uint64_t transaction_keys = 1'000'000;   // Keys written, and likewise keys locked.
+  std::uint64_t idempotency_id_bytes = 256;
+
+  // With one largest item beyond either, a reply still fits a stock gRPC client's 4 MiB.
+  std::uint64_t page_bytes = kMiB;
+  std::uint64_t one_shot_reply_bytes = 3 * kMiB;
+
+  // Beyond either, a transaction's reads are remembered as a few wider ranges.
+  std::size_t read_set_entries = 16'384;
+  std::size_t read_set_bytes = 4 * kMiB;
+
+  Status CheckKey(std::string_view key) const;
+  Status CheckValue(std::string_view value) const;
+  Status CheckRange(const KeyRange& range) const;
+  Status CheckOperation(const Operation& operation) const;
+  Status CheckIdempotencyId(std::string_view id) const;
+  Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const;
+};
+
+// What an item or result adds to a reply apart from its key and value, at most.
+inline constexpr std::size_t kReplyItemOverheadBytes = 32;
+
+}  // namespace baton

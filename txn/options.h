@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+
+#include "base/clock.h"
+#include "base/file_system.h"
+#include "txn/limits.h"
+#include "wal/log.h"
+
+namespace baton {
+
+// Who gets a lock when its holder ends.
+enum class GrantOrder : std::uint8_t {
+  kFifo,
+  // Of the first few waiters, the one that itself keeps the most others waiting.
+  kContention,
+};
+
+struct DatabaseOptions {
+  Path directory;
+  Limits limits;
+  wal::LogOptions log;
+
+  std::chrono::milliseconds lock_timeout = std::chrono::seconds(10);
+  std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
+  std::chrono::milliseconds idempotency_ttl = std::chrono::hours(24);
+  GrantOrder grant_order = GrantOrder::kContention;
+
+  // Once open snapshots keep this much alive, the oldest fails.
+  std::uint64_t old_version_bytes = kGiB;
+  // Range reads that each thread remembers exactly. Older ones count as reads of everything.
+  std::size_t range_stamps = 8192;
+
+  // A checkpoint starts at this much uncut log, or this long after the last.
+  std::uint64_t checkpoint_bytes = 256 * kMiB;
+  std::chrono::milliseconds checkpoint_interval = std::chrono::minutes(5);
+
+  // If false, pruning, timeouts and checkpoints happen only through Database::maintenance().
+  bool background_maintenance = true;
+  // Told of each failure of background work, which will be tried again. Called on its thread.
+  std::function<void(const Status&)> on_background_failure;
+
+  FileSystem* files = &FileSystem::Posix();
+  Clock* clock = &Clock::System();
+};
+
+}  // namespace baton

@@ -1,0 +1,174 @@
+#include "txn/reading.h"
+
+#include <string>
+#include <thread>
+
+#include "base/atomics.h"
+#include "base/error.h"
+#include "base/pause_point.h"
+#include "base/quote.h"
+#include "txn/counter.h"
+
+namespace baton {
+namespace {
+
+// What a reader makes of a record that it has stamped.
+struct Verdict {
+  bool clear() const { return mark == Record::kUnmarked && overwriter == kNever; }
+
+  const Version* version = nullptr;   // What the snapshot sees; null without a record.
+  Position mark = Record::kUnmarked;  // If set, the verdict must wait for this commit.
+  Position overwriter = kNever;       // If set, a commit that is ordered before the snapshot.
+};
+
+Verdict Judge(const Record& record, Position snapshot) {
+  Verdict verdict{&record.At(snapshot)};
+  // Only the direct overwriter matters, so a mark is of no concern once that is known.
+  Position mark = Record::kUnmarked;
+  Position overwriter = kNever;
+  if (!SpinBriefly([&] {
+        mark = record.mark.load();
+        overwriter = verdict.version->over_commit.load();
+        return mark == Record::kUnmarked || overwriter != kNever;
+      })) {
+    verdict.mark = mark;
+  } else if (overwriter != kNever && verdict.version->over_serial.load() <= snapshot) {
+    verdict.overwriter = overwriter;
+  }
+  return verdict;
+}
+
+// Under an EpochGuard.
+Verdict StampAndJudge(Engine& engine, std::string_view key, Position snapshot) {
+  engine.waits.CountCall(WaitKind::kCommitMarks);
+  const Index& index = engine.store.index();
+  while (true) {
+    Record* record = index.Find(key);
+    BATON_PAUSE("read: about to stamp");
+    if (record == nullptr) {
+      RaiseTo(engine.store.AbsentStamp(key), snapshot);
+      // A writer that came in between may have missed the stamp.
+      record = index.Find(key);
+      if (record == nullptr) return {};
+    }
+    RaiseTo(record->read_stamp, snapshot);
+    if (record->lock.load() != Record::kDying) return Judge(*record, snapshot);
+    std::this_thread::yield();
+  }
+}
+
+Task<> AwaitMark(Engine& engine, Position mark, Executor& home) {
+  if (mark != Record::kMarkPending) {
+    co_await engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
+    co_return;
+  }
+  // The writer is about to learn its position, and until then there is nothing to wait on.
+  const WaitStats::Timer timer(engine.waits, WaitKind::kCommitMarks);
+  std::this_thread::yield();
+  co_await home.Yield();
+}
+
+Task<Status> FailRead(Engine& engine, std::string key, Position overwriter, Executor& home) {
+  BATON_CO_TRY(co_await AwaitDurable(engine, overwriter, home));
+  engine.events.Add(Engine::Event::kConflicts);
+  FailureDetails details;
+  details.keys.push_back(key);
+  co_return Status(Code::kConflict,
+                   fmt::format("{} was overwritten by a transaction that must be ordered before "
+                               "this one's snapshot",
+                               QuoteBriefly(key)),
+                   std::move(details));
+}
+
+}  // namespace
+
+Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home) {
+  const bool durable = co_await engine.log->UntilDurable(position, home);
+  co_return durable ? Status() : Error(Code::kUnavailable, "the log has failed");
+}
+
+Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot, Executor& home) {
+  while (true) {
+    Verdict verdict;
+    {
+      const EpochGuard guard;
+      verdict = StampAndJudge(engine, key, snapshot);
+    }
+    if (verdict.clear()) co_return Status();
+    if (verdict.overwriter != kNever) {
+      std::string culprit(key);
+      co_return co_await FailRead(engine, culprit, verdict.overwriter, home);
+    }
+    co_await AwaitMark(engine, verdict.mark, home);
+  }
+}
+
+Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapshot,
+                          Executor& home) {
+  if (range.empty()) co_return Status();
+  engine.waits.CountCall(WaitKind::kCommitMarks);
+  BATON_PAUSE("read: about to stamp");
+  engine.range_stamps.Post(range, snapshot);
+
+  Pacer pacer(home);
+  for (Index::Cursor cursor(engine.store.index(), range, false); !cursor.done();) {
+    std::vector<std::string> doubtful;
+    std::size_t visited = 0;
+    {
+      const EpochGuard guard;
+      for (const Record* const record : cursor.Next()) {
+        ++visited;
+        if (!Judge(*record, snapshot).clear()) doubtful.emplace_back(record->key());
+      }
+    }
+    for (const std::string& key : doubtful) {
+      BATON_CO_TRY(co_await CertifyKey(engine, key, snapshot, home));
+    }
+    co_await pacer.After(visited);
+  }
+  co_return Status();
+}
+
+Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key,
+                                               Executor& home) {
+  BATON_CO_TRY(engine.limits().CheckKey(key));
+  while (true) {
+    Verdict verdict;
+    {
+      const EpochGuard guard;
+      const Position snapshot = engine.log->durable();
+      verdict = StampAndJudge(engine, key, snapshot);
+      // Nothing that D can see is pruned while D stands still, so that is as good as a pin.
+      if (engine.log->durable() != snapshot) continue;
+      if (verdict.clear()) co_return CopyOf(ViewOf(verdict.version));
+    }
+    if (verdict.overwriter != kNever) {
+      BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, home));
+    } else {
+      co_await AwaitMark(engine, verdict.mark, home);
+    }
+  }
+}
+
+Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& home) {
+  wal::Log& log = *engine.log;
+  if (!log.TryTakeCredit(0, wal::Log::Priority::kEssential)) {
+    BATON_CO_TRY(co_await log.TakeCredit(0, wal::Log::Priority::kEssential, home));
+  }
+  Snapshot snapshot;
+  {
+    // While the slot is held, D cannot pass the pin, nor can a later writer finish its checks.
+    wal::Inserter::Slot slot = log.inserter().Claim();
+    const Position position = slot.Reserve(0);
+    log.inserter().Announce();
+    BATON_PAUSE("fence: reserved");
+    snapshot = engine.snapshots.Pin([position] { return position; });
+    engine.range_stamps.Post(range, position);
+    slot.Write({});
+  }
+  log.Kick();
+  BATON_CO_TRY(co_await AwaitDurable(engine, snapshot.position(), home));
+  co_return std::move(snapshot);
+}
+
+}  // namespace baton

@@ -1,0 +1,55 @@
+#pragma once
+
+// Serializable reads for those who write nothing. docs/transactions.md argues why this is enough.
+//
+// Such a reader is ordered at its snapshot `s`. It stamps what it reads with `s`, so that no later
+// writer of that can be ordered before it, and fails if an earlier one already was. It stamps and
+// then loads the mark, while a writer marks and then loads the stamps, so one always sees the
+// other.
+
+#include <optional>
+#include <string_view>
+
+#include "base/key_range.h"
+#include "base/status.h"
+#include "base/task.h"
+#include "txn/engine.h"
+
+namespace baton {
+
+// Both need the snapshot to be pinned, and checked afterwards. A CONFLICT is reported only once its
+// cause is durable, so that a new snapshot will not meet it again.
+Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot, Executor& home);
+Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapshot, Executor& home);
+
+// A read that is its own transaction, at the durable horizon. It pins nothing and never conflicts.
+Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key,
+                                               Executor& home);
+
+// A snapshot of `range` that needs no certifying. It commits an empty record whose stamp keeps
+// every later writer of the range from being ordered before it, and waits until that is durable.
+Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& home);
+
+// Fails with UNAVAILABLE if the log fails first.
+Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home);
+
+// co_await now and then in a long walk, so that the thread's other requests get their turn.
+class Pacer {
+ public:
+  explicit Pacer(Executor& home) : home_(home) {}
+
+  Executor::Hop After(std::size_t records) {
+    since_yield_ += records + 1;
+    if (since_yield_ < kRecordsPerTurn) return {home_, true};
+    since_yield_ = 0;
+    return home_.Yield();
+  }
+
+ private:
+  static constexpr std::size_t kRecordsPerTurn = 4096;
+
+  Executor& home_;
+  std::size_t since_yield_ = 0;
+};
+
+}  // namespace baton

@@ -1,0 +1,138 @@
+#include "txn/receipt.h"
+
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/coding.h"
+#include "base/error.h"
+#include "base/quote.h"
+
+namespace baton {
+namespace {
+
+void PutResult(std::string& out, const OperationResult& result) {
+  PutFixed<std::uint8_t>(out, result.value.has_value());
+  if (result.value) PutString(out, *result.value);
+  PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
+  PutString(out, result.key);
+}
+
+OperationResult TakeResult(Decoder& decoder) {
+  OperationResult result;
+  if (decoder.Fixed<std::uint8_t>() != 0) result.value = decoder.String();
+  result.version = decoder.Varint() - 1;
+  result.key = decoder.String();
+  return result;
+}
+
+Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version) {
+  const auto code = static_cast<Code>(decoder.Fixed<std::uint8_t>());
+  if (code == Code::kOk) {
+    OneShotResult result{decoder.Fixed<std::uint8_t>() != 0, {.replayed = true}};
+    while (!decoder.done()) result.results.push_back(TakeResult(decoder));
+    SetCommitVersion(result, version);
+    return result;
+  }
+  const std::string message(decoder.String());
+  OperationResult subject = TakeResult(decoder);
+  FailureDetails details;
+  if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
+  if (subject.value) details.current = Entry{*std::move(subject.value), subject.version};
+  return Status(code, message, std::move(details));
+}
+
+}  // namespace
+
+Fingerprint& Fingerprint::Add(std::string_view bytes) {
+  value_ = Checksum(bytes, value_);
+  return *this;
+}
+
+Fingerprint& Fingerprint::Add(std::uint64_t number) {
+  return Add(std::string_view(reinterpret_cast<const char*>(&number), sizeof number));
+}
+
+Fingerprint& Fingerprint::Add(const Bounds& bounds) {
+  if (bounds.min) Add("min").Add(*bounds.min);
+  if (bounds.max) Add("max").Add(*bounds.max);
+  return *this;
+}
+
+// An option that is not set adds nothing, so new options leave old fingerprints as they are.
+Fingerprint& Fingerprint::Add(const Operation& operation) {
+  Add(static_cast<std::uint64_t>(operation.kind)).Add(operation.key).Add(operation.value);
+  Add(operation.delta).Add(operation.bounds);
+  if (operation.if_absent) Add("if absent");
+  if (operation.if_version) Add("if version").Add(*operation.if_version);
+  if (operation.suffix_from) Add("suffix").Add(*operation.suffix_from);
+  return *this;
+}
+
+Fingerprint& Fingerprint::Add(const OneShot& request) {
+  Add("if");
+  for (const Condition& condition : request.conditions) {
+    Add(static_cast<std::uint64_t>(condition.kind)).Add(condition.key).Add(condition.version);
+    Add(condition.value).Add(condition.bounds);
+  }
+  Add("then");
+  for (const Operation& operation : request.operations) Add(operation);
+  Add("else");
+  for (const Operation& operation : request.else_operations) Add(operation);
+  return *this;
+}
+
+// The id follows the name of the principal that used it, which is empty for an anonymous one.
+std::string ReceiptKey(std::string_view id) {
+  std::string key;
+  PutString(key, "");
+  return key.append(id);
+}
+
+std::string_view IdOfReceipt(std::string_view key) {
+  Decoder decoder(key);
+  decoder.String();
+  return decoder.rest();
+}
+
+std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expires_at) {
+  std::string bytes;
+  PutFixed(bytes, receipt.fingerprint);
+  PutFixed<std::uint8_t>(bytes, receipt.of_transaction);
+  const Status& status = receipt.answer.status();
+  PutFixed(bytes, static_cast<std::uint8_t>(status.code()));
+  if (status.ok()) {
+    PutFixed<std::uint8_t>(bytes, receipt.answer->succeeded);
+    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result);
+  } else {
+    PutString(bytes, status.message());
+    const FailureDetails& details = status.details();
+    OperationResult subject;
+    if (details.current) subject = {details.current->value, details.current->version};
+    if (!details.keys.empty()) subject.key = details.keys.front();
+    PutResult(bytes, subject);
+  }
+  return Version::Make(bytes, expires_at);
+}
+
+std::optional<Receipt> DecodeReceipt(const Version& version, UnixMillis now) {
+  if (!version.present() || version.expires_at <= now) return std::nullopt;
+  Decoder decoder(version.value());
+  Receipt receipt{decoder.Fixed<std::uint64_t>(), decoder.Fixed<std::uint8_t>() != 0,
+                  TakeAnswer(decoder, version.commit)};
+  if (!decoder.ok()) receipt.answer = Error(Code::kCorruption, "the stored answer is malformed");
+  return receipt;
+}
+
+void SetCommitVersion(OneShotResult& result, Position version) {
+  result.commit.version = version;
+  for (OperationResult& one : result.results) {
+    if (one.version == kThisCommit) one.version = version;
+  }
+}
+
+Status IdUsedForAnotherRequest(std::string_view id) {
+  return Error(Code::kInvalidArgument, "idempotency id {} was already used for a different request",
+               QuoteBriefly(id));
+}
+
+}  // namespace baton

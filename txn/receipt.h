@@ -1,0 +1,57 @@
+#pragma once
+
+// A receipt is the answer to a request that carried an idempotency id. It is a hidden, expiring
+// key, locked before any other and written in the same record as the request's own writes. So it
+// exists exactly if they do, and a concurrent repeat simply queues for its lock.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "storage/record.h"
+
+namespace baton {
+
+// In an answer, stands for the version of the commit that stores the receipt.
+inline constexpr Position kThisCommit = kNever;
+
+// Identifies what a request asked for. Receipts store it, so how it is made can never change.
+class Fingerprint {
+ public:
+  Fingerprint& Add(std::string_view bytes);
+  Fingerprint& Add(std::uint64_t number);
+  Fingerprint& Add(const Bounds& bounds);
+  Fingerprint& Add(const Operation& operation);
+  Fingerprint& Add(const OneShot& request);
+
+  std::uint64_t value() const { return value_; }
+
+ private:
+  std::uint64_t value_ = 0;
+};
+
+struct Receipt {
+  std::uint64_t fingerprint;
+  bool of_transaction;  // Rather than of a one-shot.
+  Result<OneShotResult> answer;
+};
+
+std::string ReceiptKey(std::string_view id);
+std::string_view IdOfReceipt(std::string_view key);
+
+std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expires_at);
+
+// The receipt in `version` with its answer marked as replayed, or nothing if it is absent or
+// overdue.
+std::optional<Receipt> DecodeReceipt(const Version& version, UnixMillis now);
+
+// Replaces kThisCommit.
+void SetCommitVersion(OneShotResult& result, Position version);
+
+Status IdUsedForAnotherRequest(std::string_view id);
+
+}  // namespace baton

@@ -1,0 +1,85 @@
+#include "txn/standalone.h"
+
+#include <algorithm>
+#include <stop_token>
+#include <utility>
+
+#include "base/error.h"
+
+namespace baton {
+namespace {
+
+TransactionOptions ReadOnly(bool deferrable) {
+  return {.read_only = true, .deferrable = deferrable};
+}
+
+// Tries without a fence first, since that costs a sync and conflicts are rare.
+template <typename T, typename Read>
+Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& home, Read read) {
+  for (bool fenced = false;; fenced = true) {
+    Transaction transaction(database, home);
+    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced), range));
+    Result<T> result = co_await read(transaction);
+    if (fenced || result.status().code() != Code::kConflict) co_return result;
+  }
+}
+
+}  // namespace
+
+Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& home) {
+  const KeyRange range = options.range;
+  return ReadOnce<Page>(database, range, home,
+                        [options = std::move(options)](Transaction& transaction) {
+                          return transaction.Scan(options);
+                        });
+}
+
+Task<Result<std::uint64_t>> CountOnce(Database& database, KeyRange range, Executor& home) {
+  return ReadOnce<std::uint64_t>(database, range, home, [range](Transaction& transaction) {
+    return transaction.Count(range);
+  });
+}
+
+Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller) {
+  TransactionOptions options;
+  while (true) {
+    Transaction transaction(database, *caller.home);
+    transaction.set_deadline(caller.deadline);
+    const std::stop_callback on_stop(
+        caller.stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
+
+    // Locking as it goes, it can lose only to keys that appear behind it, or in a deadlock.
+    Status failure = StatusOf(co_await transaction.Begin(options));
+    Tally tally;
+    if (failure.ok()) {
+      const Result<std::uint64_t> count = co_await transaction.Clear(range, Locking::kWait);
+      failure = count.status();
+      if (count.ok()) tally.count = *count;
+    }
+    if (failure.ok()) {
+      const Result<Commit> commit = co_await transaction.Commit();
+      if (commit.ok()) co_return Tally{tally.count, commit->version};
+      failure = commit.status();
+    }
+    if (!IsRetryable(failure.code())) co_return failure;
+    options.retry_token = failure.details().retry_token;
+    co_await caller.home->Yield();
+  }
+}
+
+Task<Result<Page>> PagedScan::Next() {
+  if (!fenced_) {
+    Result<Page> only = co_await ScanOnce(database_, options_, home_);
+    if (!only.ok() || !only->more) co_return only;
+    fenced_.emplace(database_, home_);
+    BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true), options_.range));
+  }
+  Result<Page> page = co_await fenced_->Scan(options_);
+  if (page.ok() && page->more) {
+    options_.range.ResumeAfter(page->items.back().key, options_.reverse);
+    if (options_.limit != 0) options_.limit -= page->items.size();
+  }
+  co_return page;
+}
+
+}  // namespace baton

@@ -1,0 +1,271 @@
+#include "txn/transaction.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/quote.h"
+#include "txn/database.h"
+#include "txn/engine.h"
+#include "txn/reading.h"
+#include "txn/retry_token.h"
+#include "txn/wakeup.h"
+
+namespace baton {
+namespace {
+
+constexpr std::size_t kRetryKeysMax = 1024;
+
+}  // namespace
+
+Transaction::Transaction(Database& database, Executor& home)
+    : engine_(database.engine()),
+      caller_{&home, stop_.get_token()},
+      locker_(++engine_.last_transaction_id, engine_.clock().Now()),
+      reads_(engine_.limits()),
+      idle_since_(locker_.born()) {}
+
+Transaction::~Transaction() { engine_.locks.Release(locker_); }
+
+template <typename Request>
+auto Transaction::Step(Request request) -> decltype(request()) {
+  if (doomed()) co_return Aborted();
+  busy_ = true;
+  auto outcome = co_await request();
+  co_await ReturnTo(*caller_.home);
+  busy_ = false;
+  idle_since_ = engine_.clock().Now();
+  if (stop_.stop_requested()) {
+    stop_ = {};
+    caller_.stop = stop_.get_token();
+  }
+
+  if (const Status& failure = StatusOf(outcome); !failure.ok()) {
+    const bool cancelled = cancellation_ && failure.code() == Code::kAborted;
+    outcome = Doom(cancelled ? Status(Code::kAborted, *cancellation_) : failure);
+  }
+  if (cancellation_) Cancel(*std::exchange(cancellation_, {}));
+  co_return outcome;
+}
+
+Status Transaction::Aborted() const {
+  if (doom_.code() == Code::kAborted) return doom_;
+  // With the details, a caller that sees only a later request's failure can still retry well.
+  return {Code::kAborted,
+          fmt::format("the transaction was aborted by an earlier failure: {}", doom_.ToString()),
+          {.keys = doom_.details().keys, .retry_token = doom_.details().retry_token}};
+}
+
+Status Transaction::Doom(const Status& cause) {
+  doom_ = cause;
+  if (cause.code() == Code::kConflict || cause.code() == Code::kDeadlock) {
+    doom_ = {cause.code(),
+             cause.message(),
+             {.keys = cause.details().keys, .retry_token = MakeRetryToken(cause)}};
+  }
+  if (IsRetryable(cause.code()) || !writes_.has_savepoints()) Finish();
+  return doom_;
+}
+
+Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : Doom(cause); }
+
+void Transaction::Finish() {
+  receipt_ = nullptr;
+  engine_.locks.Release(locker_);
+  snapshot_ = {};
+  reads_ = ReadSet(engine_.limits());
+  writes_ = {};
+}
+
+void Transaction::Cancel(std::string why) {
+  if (busy_) {
+    cancellation_ = std::move(why);
+    Interrupt();
+    return;
+  }
+  if (!doomed() || writes_.has_savepoints()) doom_ = Status(Code::kAborted, std::move(why));
+  Finish();
+}
+
+void Transaction::CancelIfIdle(Instant now) {
+  if (busy_ || locker_.held().empty() || now - idle_since_ < options_.idle_timeout) return;
+  Cancel(fmt::format("transaction {} was rolled back after holding locks while idle for {}",
+                     locker_.id(), FormatDuration(options_.idle_timeout)));
+}
+
+// Beside the keys that it lost on, a retry locks those that it could lose on next: what it had
+// locked, and what it both read and wrote.
+std::string Transaction::MakeRetryToken(const Status& cause) const {
+  RetryToken token{locker_.born(), cause.details().keys};
+  // The rest of a deadlock's keys are other people's business.
+  if (cause.code() == Code::kDeadlock && token.keys.size() > 1) token.keys.resize(1);
+  const auto has_room = [&token] { return token.keys.size() < kRetryKeysMax; };
+  for (const Record* const record : locker_.held()) {
+    if (has_room() && record->space() == Space::kUser) token.keys.emplace_back(record->key());
+  }
+  for (const auto& [key, write] : writes_.writes()) {
+    if (!has_room()) break;
+    if (reads_.Contains(key)) token.keys.push_back(key);
+  }
+  return token.Encode();
+}
+
+Fingerprint* Transaction::Fingerprinting(std::string_view request, bool is_read) {
+  if (options_.idempotency_id.empty() || fingerprint_complete_) return nullptr;
+  fingerprint_complete_ = is_read;
+  return &fingerprint_.Add(request);
+}
+
+Status Transaction::CheckWritable() const {
+  if (!options_.read_only) return {};
+  return Error(Code::kReadOnly, "a read-only transaction cannot write or lock");
+}
+
+Task<Result<Commit>> Transaction::Begin(TransactionOptions options, KeyRange fenced) {
+  options_ = std::move(options);
+  if (options_.lock_timeout.count() == 0) options_.lock_timeout = engine_.options.lock_timeout;
+  if (options_.idle_timeout.count() == 0) options_.idle_timeout = engine_.options.idle_timeout;
+  fenced_ = std::move(fenced);
+  return Step([this] { return Start(); });
+}
+
+Task<Result<Commit>> Transaction::Start() {
+  if (options_.deferrable && !options_.read_only) {
+    co_return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
+  }
+  std::vector<std::string> keys = options_.lock_keys;
+  if (!keys.empty() || !options_.idempotency_id.empty()) BATON_CO_TRY(CheckWritable());
+  if (!options_.retry_token.empty()) {
+    const Result<RetryToken> token = RetryToken::Decode(options_.retry_token);
+    BATON_CO_TRY(token);
+    locker_.set_born(std::min(locker_.born(), token->born));
+    if (!options_.read_only) keys.insert(keys.end(), token->keys.begin(), token->keys.end());
+  }
+
+  if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
+  if (first_commit_) co_return baton::Commit{first_commit_->version, true};
+  if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(std::move(keys)));
+  co_return baton::Commit();
+}
+
+Task<Status> Transaction::ClaimIdempotencyId() {
+  BATON_CO_TRY(engine_.limits().CheckIdempotencyId(options_.idempotency_id));
+  const std::string key = ReceiptKey(options_.idempotency_id);
+  const LockRequest request{Space::kReceipts, key, options_.lock_timeout};
+  const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
+  BATON_CO_TRY(locked);
+
+  const Version& stored = (*locked)->newest();
+  const std::optional<Receipt> receipt = DecodeReceipt(stored, engine_.clock().WallTime());
+  if (!receipt) {
+    receipt_ = *locked;
+    co_return Status();
+  }
+  const FirstCommit first{receipt->fingerprint, stored.commit};
+  engine_.locks.Release(locker_);
+  BATON_CO_TRY(co_await AwaitDurable(engine_, first.version, *caller_.home));
+  if (!receipt->of_transaction) co_return IdUsedForAnotherRequest(options_.idempotency_id);
+  first_commit_ = first;
+  co_return Status();
+}
+
+Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking locking) {
+  if (Fingerprint* print = Fingerprinting("get", true)) print->Add(key);
+  return Step([this, key = std::move(key), locking] {
+    return locking == Locking::kNone ? ReadKey(key) : LockKey(key, locking);
+  });
+}
+
+Task<Result<Page>> Transaction::Scan(ScanOptions options) {
+  if (Fingerprint* print = Fingerprinting("scan", true)) {
+    print->Add(options.range.start).Add(options.range.end);
+  }
+  return Step([this, options = std::move(options)] { return ReadPage(options); });
+}
+
+Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
+  if (Fingerprint* print = Fingerprinting("count", true)) print->Add(range.start).Add(range.end);
+  return Step([this, range = std::move(range)] { return CountKeys(range); });
+}
+
+Task<Status> Transaction::Write(Operation operation) {
+  if (Fingerprint* print = Fingerprinting("write", false)) print->Add(operation);
+  return Step([this, operation = std::move(operation)] { return Buffer(operation); });
+}
+
+Task<Status> Transaction::Buffer(const Operation& operation) {
+  BATON_CO_TRY(CheckWritable());
+  if (operation.suffix_from || operation.kind == Operation::Kind::kGet) {
+    co_return Error(Code::kInvalidArgument, "a key can take a suffix only in a one-shot");
+  }
+  BATON_CO_TRY(engine_.limits().CheckOperation(operation));
+
+  // A repeat would fail its conditions on the work of the first try, and writes nothing anyway.
+  if ((operation.if_absent || operation.if_version) && !first_commit_) {
+    const Result<std::optional<Entry>> current = co_await ReadKey(operation.key);
+    BATON_CO_TRY(current);
+    std::optional<EntryView> view;
+    if (*current) view = EntryView{(*current)->value, (*current)->version};
+    BATON_CO_TRY(CheckIf(operation, operation.key, view));
+  }
+  writes_.Add(operation);
+  co_return engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes());
+}
+
+Task<Result<std::uint64_t>> Transaction::Clear(KeyRange range, Locking locking) {
+  if (Fingerprint* print = Fingerprinting("clear", true)) print->Add(range.start).Add(range.end);
+  return Step([this, range = std::move(range), locking] {
+    return DeleteAll({.range = range, .keys_only = true, .locking = locking});
+  });
+}
+
+Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
+  BATON_CO_TRY(CheckWritable());
+  for (std::uint64_t deleted = 0;; scan.continues = true) {
+    const Result<Page> page = co_await ReadPage(scan);
+    BATON_CO_TRY(page);
+    Pacer pacer(*caller_.home);
+    for (const Item& item : page->items) {
+      writes_.Add(Operation::Delete(item.key));
+      BATON_CO_TRY(engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes()));
+      co_await pacer.After(1);
+    }
+    deleted += page->items.size();
+    if (!page->more) co_return deleted;
+    scan.range.ResumeAfter(page->items.back().key, false);
+  }
+}
+
+Status Transaction::Savepoint(std::string name) {
+  if (doomed()) return Aborted();
+  if (name.empty()) return Doom(Error(Code::kInvalidArgument, "a savepoint needs a name"));
+  idle_since_ = engine_.clock().Now();
+  const Status fits =
+      engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes() + name.size());
+  if (!fits.ok()) return Doom(fits);
+  if (Fingerprint* print = Fingerprinting("savepoint", false)) print->Add(name);
+  writes_.Savepoint(std::move(name), locker_.held().size());
+  return {};
+}
+
+Status Transaction::RollBackTo(std::string_view name) {
+  const std::optional<std::size_t> locks = writes_.RollBackTo(name);
+  if (!locks) {
+    const Status unknown =
+        Error(Code::kInvalidArgument, "there is no savepoint named {}", QuoteBriefly(name));
+    return Refuse(unknown);
+  }
+  if (Fingerprint* print = Fingerprinting("rollback to", false)) print->Add(name);
+  doom_ = {};
+  idle_since_ = engine_.clock().Now();
+  engine_.locks.Release(locker_, *locks);
+  return {};
+}
+
+Task<Result<Commit>> Transaction::Commit() {
+  // A repeat gets the first answer even if it has failed on the work of the first try.
+  if (first_commit_) doom_ = {};
+  return Step([this] { return Conclude(); });
+}
+
+}  // namespace baton

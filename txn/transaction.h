@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "base/task.h"
+#include "base/types.h"
+#include "txn/caller.h"
+#include "txn/locker.h"
+#include "txn/read_set.h"
+#include "txn/receipt.h"
+#include "txn/snapshots.h"
+#include "txn/write_set.h"
+
+namespace baton {
+
+struct Engine;
+struct CommitPlan;
+class CommitSite;
+class PageBuilder;
+class Database;
+
+// An interactive transaction. Begin comes first, and Commit last. Destroying it rolls back.
+//
+// A failed request dooms it: the rest fail with ABORTED, unless RollBackTo revives it. A conflict,
+// a deadlock, a snapshot too old or Cancel is final.
+//
+// Threads:  every method on its home thread, where every task also ends. One request at a time;
+//           the methods below "At any time" may be called while one is under way.
+// Lifetime: no request is under way when it is destroyed.
+class Transaction {
+ public:
+  Transaction(Database& database, Executor& home);
+  ~Transaction();
+
+  // Gives a version only if the idempotency id has been used. A deferrable transaction may read
+  // only `fenced`, and disturbs no writer outside it.
+  Task<Result<baton::Commit>> Begin(TransactionOptions options, KeyRange fenced = {});
+
+  Task<Result<std::optional<Entry>>> Get(std::string key, Locking locking = Locking::kNone);
+  Task<Result<Page>> Scan(ScanOptions options);
+  Task<Result<std::uint64_t>> Count(KeyRange range);
+
+  // Buffers a put, delete or add.
+  Task<Status> Write(Operation operation);
+  // A scan, and a delete of each key. Returns how many.
+  Task<Result<std::uint64_t>> Clear(KeyRange range, Locking locking = Locking::kNone);
+
+  Status Savepoint(std::string name);
+  Status RollBackTo(std::string_view name);
+
+  Task<Result<baton::Commit>> Commit();
+
+  // Dooms it for a request that was refused before it got here, and returns the error to give.
+  Status Refuse(const Status& cause);
+
+  // For the lock waits of the requests that follow.
+  void set_deadline(Instant deadline) { caller_.deadline = deadline; }
+
+  // At any time.
+
+  // Fails the request under way, or else the next, if it waits for a lock.
+  void Interrupt() { stop_.request_stop(); }
+  // Rolls back now, or as soon as the request under way ends. A commit may still go through.
+  void Cancel(std::string why);
+  // Cancels it if it has been holding locks for too long without a request.
+  void CancelIfIdle(Instant now);
+
+  const Locker& locker() const { return locker_; }
+  const TransactionOptions& options() const { return options_; }
+  bool busy() const { return busy_; }
+  bool doomed() const { return !doom_.ok(); }
+  Instant idle_since() const { return idle_since_; }
+
+ private:
+  // The first answer under the idempotency id.
+  struct FirstCommit {
+    std::uint64_t fingerprint;
+    Position version;
+  };
+
+  // transaction.cc: the life cycle, and writes.
+
+  // Runs one request, unless doomed, and dooms the transaction if it fails.
+  template <typename Request>
+  auto Step(Request request) -> decltype(request());
+  Status Aborted() const;
+  Status Doom(const Status& cause);
+  void Finish();
+  std::string MakeRetryToken(const Status& cause) const;
+  Task<Result<baton::Commit>> Start();
+  Task<Status> ClaimIdempotencyId();
+  Task<Status> Buffer(const Operation& operation);
+  Task<Result<std::uint64_t>> DeleteAll(ScanOptions scan);
+  Status CheckWritable() const;
+  // Adds a request to the fingerprint. What follows a read may depend on the data, and is left out.
+  Fingerprint* Fingerprinting(std::string_view request, bool is_read);
+
+  // transaction_reads.cc
+
+  Task<Status> PrepareSnapshot(bool keep);
+  Snapshot PinVisible() const;
+  Result<std::optional<EntryView>> View(std::string_view key, const Version* stored,
+                                        const baton::Write* own);
+  Task<Result<std::optional<Entry>>> ReadKey(const std::string& key);
+  Task<Result<Page>> ReadPage(const ScanOptions& options);
+  Task<Result<std::uint64_t>> CountKeys(const KeyRange& range);
+  // Calls `visit(key, entry)` on what the transaction sees until it returns false. Gives the number
+  // of records passed.
+  template <typename Visit>
+  Task<Result<std::size_t>> Walk(const KeyRange& range, bool reverse, Visit visit);
+  Task<Result<std::size_t>> FillPage(const ScanOptions& options, PageBuilder& builder);
+  Task<Status> NoteRead(const KeyRange& range, std::size_t records);
+  bool certifies_reads() const;
+  bool remembers_reads() const;
+
+  // transaction_locking.cc
+
+  Task<Result<Record*>> Lock(std::string_view key, Locking locking);
+  Task<Status> LockInOrder(std::vector<std::string> keys);
+  Task<Status> AdvanceSnapshot(Position newest);
+  Task<Result<std::optional<Entry>>> LockKey(const std::string& key, Locking locking);
+  Task<Result<Page>> LockPage(const ScanOptions& options);
+  Task<Result<Page>> TakeAvailable(const ScanOptions& options);
+  Task<Result<std::size_t>> LockAvailable(const ScanOptions& options, KeyRange range,
+                                          PageBuilder& builder);
+
+  // transaction_commit.cc
+
+  Task<Result<baton::Commit>> Conclude();
+  Task<Result<Position>> CertifyReads();
+  Task<Result<Position>> CommitWrites();
+  Task<Status> PlanWrites(const CommitSite& site, CommitPlan& plan);
+  Status CheckNotOverwritten(const Record* record, const baton::Write& write) const;
+  Status Overwritten(std::string_view key, std::string_view since) const;
+
+  Engine& engine_;
+  TransactionOptions options_;
+  KeyRange fenced_;
+  std::stop_source stop_;
+  Caller caller_;
+  Locker locker_;
+  Snapshot snapshot_;
+  ReadSet reads_;
+  WriteSet writes_;
+  std::string scratch_;
+
+  Record* receipt_ = nullptr;  // Locked.
+  std::optional<FirstCommit> first_commit_;
+  Fingerprint fingerprint_;
+  bool fingerprint_complete_ = false;
+
+  // Home thread only.
+  bool busy_ = false;
+  Status doom_;
+  std::optional<std::string> cancellation_;
+  Instant idle_since_;
+};
+
+}  // namespace baton

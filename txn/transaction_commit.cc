@@ -1,0 +1,141 @@
+// A transaction's commit: locking and resolving its writes for the commit path.
+
+#include <utility>
+
+#include "base/error.h"
+#include "base/quote.h"
+#include "txn/commit.h"
+#include "txn/engine.h"
+#include "txn/reading.h"
+#include "txn/transaction.h"
+
+namespace baton {
+
+Task<Result<Commit>> Transaction::Conclude() {
+  if (first_commit_) {
+    Finish();
+    if (first_commit_->fingerprint != fingerprint_.value()) {
+      co_return IdUsedForAnotherRequest(options_.idempotency_id);
+    }
+    co_return baton::Commit{first_commit_->version, true};
+  }
+
+  if (writes_.writes().empty() && receipt_ == nullptr) {
+    const Result<Position> position = co_await CertifyReads();
+    BATON_CO_TRY(position);
+    Finish();
+    BATON_CO_TRY(co_await AwaitDurable(engine_, *position, *caller_.home));
+    co_return baton::Commit{*position};
+  }
+
+  const Result<Position> position = co_await CommitWrites();
+  BATON_CO_TRY(position);
+  const bool durable = co_await engine_.log->UntilDurable(*position, *caller_.home);
+  BATON_CO_TRY(OutcomeOfSync(durable));
+  co_return baton::Commit{*position};
+}
+
+// One that has written nothing is a read-only transaction that stamps late, and needs no record.
+Task<Result<Position>> Transaction::CertifyReads() {
+  if (!snapshot_) co_return engine_.log->durable();
+  const Position position = snapshot_.position();
+  if (options_.isolation != Isolation::kSerializable || reads_.empty()) co_return position;
+
+  Executor& home = *caller_.home;
+  Pacer pacer(home);
+  Status verdict;
+  for (const std::string& key : reads_.keys()) {
+    if (verdict.ok()) verdict = co_await CertifyKey(engine_, key, position, home);
+    co_await pacer.After(1);
+  }
+  for (const KeyRange& range : reads_.ranges()) {
+    if (verdict.ok()) verdict = co_await CertifyRange(engine_, range, position, home);
+  }
+  BATON_CO_TRY(snapshot_.Check());
+  BATON_CO_TRY(verdict);
+  co_return position;
+}
+
+Task<Result<Position>> Transaction::CommitWrites() {
+  CommitPlan plan;
+  if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
+    plan.reads = &reads_;
+    plan.snapshot = &snapshot_;
+  }
+  const CommitSite site(engine_, caller_, writes_.writes().size(), writes_.bytes(), plan.reads);
+  co_await site.Enter();
+
+  BATON_CO_TRY(co_await PlanWrites(site, plan));
+  Result<Position> position = co_await Publish(engine_, plan, site.executor());
+  // A failure keeps its locks until it is home, where they go into the retry token.
+  if (position.ok()) Finish();
+  co_return position;
+}
+
+Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
+  plan.writes.reserve(writes_.writes().size() + 1);
+  for (auto& [key, write] : writes_.writes()) {
+    Record* record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
+    if (record == nullptr) {
+      {
+        // One that has already lost should not lengthen the queue.
+        const EpochGuard guard;
+        BATON_CO_TRY(CheckNotOverwritten(engine_.store.index().Find(key), write));
+      }
+      const Result<Record*> locked =
+          co_await site.Lock(locker_, Space::kUser, key, options_.lock_timeout);
+      BATON_CO_TRY(locked);
+      record = *locked;
+    }
+    BATON_CO_TRY(CheckNotOverwritten(record, write));
+
+    if (write.additions.empty()) {
+      plan.writes.push_back({record, std::move(write.replacement)});
+      continue;
+    }
+    const Result<std::optional<EntryView>> sum =
+        write.ApplyTo(key, &record->newest(), CheckBounds::kYes, scratch_);
+    if (!sum.ok()) {
+      // The failure shows the value, so it must not be given while a crash could still erase that.
+      const Position shown = record->newest().commit;
+      engine_.locks.Release(locker_);
+      BATON_CO_TRY(co_await AwaitDurable(engine_, shown, site.executor()));
+      co_return sum.status();
+    }
+    plan.writes.push_back({record, Version::Make((*sum)->value)});
+  }
+
+  if (receipt_ != nullptr) {
+    const UnixMillis expiry = engine_.clock().WallTime() + engine_.options.idempotency_ttl.count();
+    plan.writes.push_back(
+        {receipt_, EncodeReceipt({fingerprint_.value(), true, OneShotResult()}, expiry)});
+  }
+  co_return Status();
+}
+
+// At kSnapshot this is the whole rule. At kSerializable it only spares the log a record that
+// validation would refuse.
+Status Transaction::CheckNotOverwritten(const Record* record, const baton::Write& write) const {
+  if (!snapshot_ || options_.isolation == Isolation::kReadCommitted) return {};
+  if (options_.isolation == Isolation::kSnapshot) {
+    if (write.replacement == nullptr) return {};
+    // Without the snapshot, a tombstone that shows the conflict may be gone.
+    BATON_TRY(snapshot_.Check());
+  }
+  if (record == nullptr || record->newest().commit <= snapshot_.position()) return {};
+  if (options_.isolation == Isolation::kSnapshot) {
+    return Overwritten(record->key(), "this transaction's snapshot");
+  }
+  if (!reads_.Contains(record->key())) return {};
+  return Overwritten(record->key(), "this transaction read it");
+}
+
+Status Transaction::Overwritten(std::string_view key, std::string_view since) const {
+  engine_.events.Add(Engine::Event::kConflicts);
+  if (reads_.coarsened()) engine_.events.Add(Engine::Event::kConservativeConflicts);
+  return {Code::kConflict,
+          fmt::format("{} changed after {}", QuoteBriefly(key), since),
+          {.keys = {std::string(key)}}};
+}
+
+}  // namespace baton

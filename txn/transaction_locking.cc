@@ -1,0 +1,226 @@
+// A transaction's locking reads.
+//
+// A queue alone buys nothing under a fixed snapshot: each waiter would wake to a stale one, and
+// abort. So a locking read moves the snapshot up to what it has locked, which is sound whenever
+// everything read so far is the same at the new snapshot. The transaction might as well have
+// started there.
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/pause_point.h"
+#include "txn/engine.h"
+#include "txn/merged_cursor.h"
+#include "txn/page_builder.h"
+#include "txn/reading.h"
+#include "txn/transaction.h"
+
+namespace baton {
+namespace {
+
+// A scan that passes this many unavailable keys asks for a bookmark to be kept.
+constexpr std::size_t kWorthABookmark = 128;
+
+// Widens `rest`, the part of a scan's range that may hold available keys, over the scanner's own.
+KeyRange WithOwnKeys(KeyRange rest, const ScanOptions& options, const Locker& locker,
+                     const WriteSet& writes) {
+  const auto include = [&](std::string_view key) {
+    if (!options.range.Contains(key) || rest.Contains(key)) return;
+    if (options.reverse) {
+      rest.end = KeyAfter(key);
+    } else {
+      rest.start = key;
+    }
+  };
+  for (const Record* const record : locker.held()) {
+    if (record->space() == Space::kUser) include(record->key());
+  }
+  for (const auto& [key, write] : writes.writes()) include(key);
+  return rest;
+}
+
+}  // namespace
+
+Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
+  BATON_CO_TRY(engine_.limits().CheckKey(key));
+  BATON_CO_TRY(engine_.limits().CheckWrites(locker_.held().size(), 0));
+  LockRequest request{.key = key};
+  if (locking == Locking::kWait) request.timeout = options_.lock_timeout;
+  co_return co_await engine_.locks.Acquire(locker_, request, caller_);
+}
+
+Task<Status> Transaction::LockInOrder(std::vector<std::string> keys) {
+  std::ranges::sort(keys);
+  Position newest = 0;
+  Pacer pacer(*caller_.home);
+  for (const std::string& key : keys) {
+    const Result<Record*> record = co_await Lock(key, Locking::kWait);
+    BATON_CO_TRY(record);
+    newest = std::max(newest, (*record)->newest().commit);
+    co_await pacer.After(1);
+  }
+  // The last holder has freed its slot, but an earlier commit may still hold V below its versions.
+  engine_.waits.CountCall(WaitKind::kVisibility);
+  co_await engine_.inserter().UntilVisible(newest, *caller_.home, WaitKind::kVisibility);
+  co_return Status();
+}
+
+Task<Status> Transaction::AdvanceSnapshot(Position newest) {
+  if (snapshot_ && newest <= snapshot_.position()) co_return Status();
+  engine_.waits.CountCall(WaitKind::kVisibility);
+  co_await engine_.inserter().UntilVisible(newest, *caller_.home, WaitKind::kVisibility);
+  Snapshot next = PinVisible();
+
+  if (!reads_.empty()) {
+    Status changed;
+    Pacer pacer(*caller_.home);
+    for (ReadSet::Cursor cursor(reads_, engine_.store.index()); changed.ok() && !cursor.done();) {
+      std::size_t visited = 0;
+      {
+        const EpochGuard guard;
+        for (const Record* const record : cursor.Next()) {
+          ++visited;
+          if (record->At(snapshot_.position()).over_commit.load() > next.position()) continue;
+          changed = Overwritten(record->key(), "this transaction read it");
+          break;
+        }
+      }
+      co_await pacer.After(visited);
+    }
+    BATON_CO_TRY(snapshot_.Check());
+    BATON_CO_TRY(changed);
+  }
+  snapshot_ = std::move(next);
+  co_return Status();
+}
+
+Task<Result<std::optional<Entry>>> Transaction::LockKey(const std::string& key, Locking locking) {
+  BATON_CO_TRY(CheckWritable());
+  if (locking == Locking::kSkipLocked) {
+    co_return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
+  }
+  const Result<Record*> record = co_await Lock(key, locking);
+  BATON_CO_TRY(record);
+  BATON_CO_TRY(co_await AdvanceSnapshot((*record)->newest().commit));
+  co_return co_await ReadKey(key);
+}
+
+// Reads a page and locks its keys. If any has changed by then, moves the snapshot and starts again.
+// What is locked stays as it is, so each round can be upset only by keys that are new to the page.
+Task<Result<Page>> Transaction::LockPage(const ScanOptions& options) {
+  BATON_CO_TRY(CheckWritable());
+  BATON_CO_TRY(co_await PrepareSnapshot(options.continues));
+  const std::size_t held_before = locker_.held().size();
+  while (true) {
+    PageBuilder builder(options, engine_.limits());
+    const Result<std::size_t> records = co_await FillPage(options, builder);
+    BATON_CO_TRY(records);
+    const std::vector<Item>& items = builder.page.items;
+    if (locker_.held().size() > held_before) {
+      std::set<std::string_view> wanted;
+      for (const Item& item : items) wanted.insert(item.key);
+      engine_.locks.Release(locker_, held_before,
+                            [&wanted](const Record& held) { return !wanted.contains(held.key()); });
+    }
+
+    Position newest = 0;
+    Pacer pacer(*caller_.home);
+    for (const Item& item : items) {
+      const Result<Record*> record = co_await Lock(item.key, options.locking);
+      BATON_CO_TRY(record);
+      newest = std::max(newest, (*record)->newest().commit);
+      co_await pacer.After(1);
+    }
+    if (newest <= snapshot_.position()) {
+      if (remembers_reads()) reads_.Add(builder.Covered(), *records);
+      co_return std::move(builder.page);
+    }
+    BATON_CO_TRY(co_await AdvanceSnapshot(newest));
+  }
+}
+
+// One pass over the newest versions. Gives the number of keys that it could not use.
+Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options, KeyRange range,
+                                                     PageBuilder& builder) {
+  BATON_CO_TRY(engine_.limits().CheckWrites(locker_.held().size(), 0));
+  const std::size_t held_before = locker_.held().size();
+  Position newest = 0;
+  Status failure;
+  std::set<const Record*> vanished;
+  const auto take = [&](std::string_view key, Record* record, const baton::Write* own) {
+    const auto shown = [&] {
+      if (own == nullptr) return record->newest().present();
+      return !own->additions.empty() || own->replacement->present();
+    };
+    if (!shown()) return true;
+    if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);
+    BATON_PAUSE("lock: found record");
+    if (!engine_.locks.TryAcquire(locker_, *record)) return true;
+    if (!shown()) {  // Its last holder deleted it a moment ago.
+      vanished.insert(record);
+      return true;
+    }
+    newest = std::max(newest, record->newest().commit);
+    const Result<std::optional<EntryView>> view = View(key, &record->newest(), own);
+    failure = view.status();
+    return view.ok() && builder.Add(key, **view);
+  };
+
+  std::size_t passed = 0;
+  Pacer pacer(*caller_.home);
+  for (MergedCursor cursor(engine_.store.index(), writes_, range, options.reverse);
+       !cursor.done();) {
+    const std::size_t visited = cursor.Step(take);
+    passed += visited;
+    if (!cursor.done()) co_await pacer.After(visited);
+  }
+  if (!vanished.empty()) {
+    engine_.locks.Release(locker_, held_before,
+                          [&vanished](const Record& held) { return vanished.contains(&held); });
+  }
+  BATON_CO_TRY(failure);
+
+  if (!builder.page.items.empty()) BATON_CO_TRY(co_await AdvanceSnapshot(newest));
+  // Not the range: every worker's delete falls in every other's, and they would abort each other.
+  for (const Item& item : builder.page.items) {
+    if (remembers_reads()) reads_.Add(item.key);
+  }
+  co_return passed - builder.page.items.size();
+}
+
+Task<Result<Page>> Transaction::TakeAvailable(const ScanOptions& options) {
+  BATON_CO_TRY(CheckWritable());
+  if (options.range.empty()) co_return Page();
+  WorkQueues& work = engine_.work;
+  engine_.waits.CountCall(WaitKind::kWork);
+  const Instant deadline = std::min(caller_.deadline, engine_.clock().Now() + options.wait);
+
+  while (true) {
+    const std::optional<WorkQueues::Bookmark> bookmark =
+        work.Consult(options.range, options.reverse);
+    KeyRange range = options.range;
+    if (bookmark) range = WithOwnKeys(bookmark->rest, options, locker_, writes_);
+    PageBuilder builder(options, engine_.limits());
+    const Result<std::size_t> passed = co_await LockAvailable(options, range, builder);
+    BATON_CO_TRY(passed);
+
+    if (!builder.page.items.empty() || engine_.clock().Now() >= deadline) {
+      // Without room for another range, scans of this one are only slower.
+      if (!bookmark && *passed >= kWorthABookmark)
+        (void)work.Register(options.range, options.reverse);
+      co_return std::move(builder.page);
+    }
+    if (caller_.stop.stop_requested()) {
+      co_return Error(Code::kAborted, "cancelled while waiting for a key to come free");
+    }
+    if (bookmark) {
+      co_await work.AwaitOffer(options.range, options.reverse, bookmark->offers, deadline, caller_);
+    } else {
+      BATON_CO_TRY(work.Register(options.range, options.reverse));
+    }
+  }
+}
+
+}  // namespace baton

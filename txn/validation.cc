@@ -1,0 +1,134 @@
+#include "txn/validation.h"
+
+#include <optional>
+#include <utility>
+
+#include "base/atomics.h"
+#include "base/error.h"
+#include "base/pause_point.h"
+#include "base/quote.h"
+#include "txn/engine.h"
+
+namespace baton {
+namespace {
+
+void BlockUntilVisible(Engine& engine, Position position) {
+  wal::Inserter& inserter = engine.inserter();
+  engine.waits.CountCall(WaitKind::kVisibility);
+  inserter.BlockUntil(WaitKind::kVisibility, [&] { return inserter.Visible() >= position; });
+}
+
+// Calls `settle` on each record and the version that was read of it, and notes its overwriter if
+// any.
+template <typename Settle>
+Staleness FindStaleness(Engine& engine, const ReadSet& reads, Position snapshot, Settle settle) {
+  Staleness stale;
+  for (ReadSet::Cursor cursor(reads, engine.store.index()); !cursor.done();) {
+    const EpochGuard guard;
+    for (const Record* const record : cursor.Next()) {
+      const Version& read = record->At(snapshot);
+      settle(*record, read);
+      if (read.over_commit.load() != kNever) stale.Note(record->key(), read.over_serial.load());
+    }
+  }
+  return stale;
+}
+
+// A written key that someone at or after `serial` has read or written.
+std::optional<RangeStamps::Hit> FindObstacle(Engine& engine, std::span<const PendingWrite> writes,
+                                             Position serial) {
+  std::optional<RangeStamps::Hit> hashed;
+  std::vector<std::string_view> keys;
+  keys.reserve(writes.size());
+  for (const PendingWrite& write : writes) {
+    // A receipt is no data, and orders nothing.
+    const Record& record = *write.record;
+    if (record.space() != Space::kUser) continue;
+    if (record.newest().commit >= serial || record.read_stamp.load() >= serial) {
+      return RangeStamps::Hit{record.key(), true};
+    }
+    if (engine.store.AbsentStamp(record.key()).load() >= serial) hashed = {record.key(), false};
+    keys.push_back(record.key());
+  }
+  const std::optional<RangeStamps::Hit> ranged = engine.range_stamps.Find(keys, serial);
+  return ranged && (ranged->exact || !hashed) ? ranged : hashed;
+}
+
+}  // namespace
+
+Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, Position commit) {
+  engine.waits.CountCall(WaitKind::kCommitMarks);
+  return FindStaleness(engine, reads, snapshot, [&](const Record& record, const Version& read) {
+    // A pending mark is lower than any position, and no mark is higher. Our own equals `commit`.
+    engine.inserter().BlockUntil(WaitKind::kCommitMarks, [&] {
+      return record.mark.load() >= commit || read.over_commit.load() != kNever;
+    });
+  });
+}
+
+Status CheckOrder(Engine& engine, std::span<const PendingWrite> writes, const ReadSet& reads,
+                  Position snapshot, const Staleness& stale, Position start) {
+  FailureDetails details{.keys = {stale.key}};
+  std::string reason = "it had seen the work of one that must come later";
+  bool exact = !reads.coarsened();
+  if (stale.serial > snapshot) {
+    BlockUntilVisible(engine, start);
+    BATON_PAUSE("commit: about to load stamps");
+    const std::optional<RangeStamps::Hit> obstacle = FindObstacle(engine, writes, stale.serial);
+    if (!obstacle) return {};
+    reason = fmt::format("{}, which it writes, {} been read or written since",
+                         QuoteBriefly(obstacle->key), obstacle->exact ? "has" : "may have");
+    if (obstacle->key != stale.key) details.keys.emplace_back(obstacle->key);
+    exact = exact && obstacle->exact;
+  }
+  engine.events.Add(Engine::Event::kConflicts);
+  if (!exact) engine.events.Add(Engine::Event::kConservativeConflicts);
+  return {Code::kConflict,
+          fmt::format("{} changed after this transaction read it, and {}", QuoteBriefly(stale.key),
+                      reason),
+          std::move(details)};
+}
+
+void StampReads(Engine& engine, const ReadSet& reads, Position serial) {
+  const EpochGuard guard;
+  for (const std::string& key : reads.keys()) {
+    Record* const record = engine.store.index().Find(key);
+    BATON_PAUSE("commit: about to stamp");
+    if (record != nullptr) RaiseTo(record->read_stamp, serial);
+    if (record == nullptr || record->lock.load() == Record::kDying) {
+      RaiseTo(engine.store.AbsentStamp(key), serial);
+    }
+  }
+  for (const KeyRange& range : reads.ranges()) engine.range_stamps.Post(range, serial);
+}
+
+void OverwriteWatch::Begin(Engine& engine, const ReadSet& reads, Position snapshot) {
+  reads_.store(&reads);
+  // Whoever missed that store had reserved by now, and the walk will find its versions installed.
+  BlockUntilVisible(engine, engine.inserter().tail());
+  const Staleness walked =
+      FindStaleness(engine, reads, snapshot, [](const Record&, const Version&) {});
+  const std::scoped_lock lock(mutex_);
+  found_.Note(walked.key, walked.serial);
+}
+
+Staleness OverwriteWatch::End(Engine& engine, Position start) {
+  BlockUntilVisible(engine, start);
+  const std::scoped_lock lock(mutex_);
+  reads_.store(nullptr);
+  return std::exchange(found_, {});
+}
+
+void OverwriteWatch::Report(std::span<const PendingWrite> writes, Position serial) {
+  if (reads_.load() == nullptr) return;
+  const std::scoped_lock lock(mutex_);
+  const ReadSet* const reads = reads_.load();
+  if (reads == nullptr || serial >= found_.serial) return;
+  for (const PendingWrite& write : writes) {
+    if (write.record->space() == Space::kUser && reads->Contains(write.record->key())) {
+      return found_.Note(write.record->key(), serial);
+    }
+  }
+}
+
+}  // namespace baton

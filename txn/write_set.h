@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "txn/counter.h"
+
+namespace baton {
+
+// What a transaction will do to one key: replace it or not, and then add to it.
+struct Write {
+  std::unique_ptr<Version> replacement;  // Null if the additions apply to what is stored.
+  std::vector<Addition> additions;
+
+  // What the key holds after this write, given what is `stored`. A sum is spelled into `scratch`.
+  Result<std::optional<EntryView>> ApplyTo(std::string_view key, const Version* stored,
+                                           CheckBounds check, std::string& scratch) const;
+};
+
+// A transaction's writes, private until it commits, with its savepoints.
+//
+// A savepoint is a place in an undo log, so making one and writing under one cost the same however
+// many there are.
+//
+// Threads: one at a time.
+class WriteSet {
+ public:
+  using Writes = std::map<std::string, Write, std::less<>>;
+
+  // Buffers a put, delete or add. Conditions other than bounds are the caller's business.
+  void Add(const Operation& operation);
+
+  const Write* Find(std::string_view key) const;
+  const Writes& writes() const { return writes_; }
+  Writes& writes() { return writes_; }
+
+  // Of keys and values, and of what savepoints keep.
+  std::uint64_t bytes() const { return bytes_; }
+
+  // `locks` is how many the transaction holds, and is what RollBackTo returns.
+  void Savepoint(std::string name, std::size_t locks);
+  std::optional<std::size_t> RollBackTo(std::string_view name);
+  bool has_savepoints() const { return !savepoints_.empty(); }
+
+ private:
+  struct Undo {
+    Writes::iterator write;
+    // Neither: the write did not exist.
+    std::optional<Write> replaced;
+    bool added = false;
+  };
+
+  struct Mark {
+    std::string name;
+    std::size_t undo_size;
+    std::uint64_t bytes;
+    std::size_t locks;
+  };
+
+  Writes writes_;
+  std::uint64_t bytes_ = 0;
+  std::vector<Undo> undo_;
+  std::vector<Mark> savepoints_;
+};
+
+}  // namespace baton
