@@ -67,6 +67,12 @@ Status Transaction::Doom(const Status& cause) {
   return doom_;
 }
 
+Status Transaction::Ping() {
+  if (doomed()) return Aborted();
+  idle_since_ = engine_.clock().Now();
+  return {};
+}
+
 Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : Doom(cause); }
 
 void Transaction::Finish() {
@@ -237,9 +243,8 @@ Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
 }
 
 Status Transaction::Savepoint(std::string name) {
-  if (doomed()) return Aborted();
+  BATON_TRY(Ping());
   if (name.empty()) return Doom(Error(Code::kInvalidArgument, "a savepoint needs a name"));
-  idle_since_ = engine_.clock().Now();
   const Status fits =
       engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes() + name.size());
   if (!fits.ok()) return Doom(fits);

@@ -57,6 +57,9 @@ class Transaction {
 
   Task<Result<baton::Commit>> Commit();
 
+  // Does nothing, but shows that the client is not idle.
+  Status Ping();
+
   // Dooms it for a request that was refused before it got here, and returns the error to give.
   Status Refuse(const Status& cause);
 

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "baton/v1/admin.grpc.pb.h"
+#include "baton/v1/baton.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "server/call.h"
+
+namespace baton::server {
+
+struct Services {
+  RawService<v1::Baton> baton;
+  RawService<v1::Admin> admin;
+  // Our own, because gRPC's brings polling threads that would take the sockets from the workers and
+  // add a thread switch to every request.
+  RawService<grpc::health::v1::Health> health;
+  std::vector<std::unique_ptr<Worker>> workers;
+};
+
+// Each makes `worker` await one call of each of its methods, and the next when that arrives, until
+// the server shuts down. On the worker's thread.
+void AcceptStreams(Services& services, Worker& worker);
+void AcceptUnaryCalls(Services& services, Worker& worker);
+
+}  // namespace baton::server

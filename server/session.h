@@ -1,0 +1,116 @@
+#pragma once
+
+#include <boost/intrusive/list.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <unordered_map>
+
+#include "base/task.h"
+#include "baton/v1/baton.pb.h"
+#include "server/outbox.h"
+#include "server/worker.h"
+#include "txn/transaction.h"
+
+namespace baton::server {
+
+// The requests and transactions of one stream. Standalone requests start at once, each
+// transaction's run in order, and every one ends as a response in the outbox.
+//
+// Threads:  its worker's.
+// Lifetime: closed and idle when it is destroyed.
+class Session {
+ public:
+  struct Origin {
+    std::string peer;
+    std::string label;
+  };
+
+  Session(Worker& worker, Origin origin, Outbox::Framing framing);
+  ~Session();
+
+  // Call only while has_room(). Moves from the request.
+  void Submit(v1::Request& request);
+
+  // Opens a transaction with the default options, and gives no response for that.
+  void BeginSilently(std::uint64_t name);
+
+  // The client will send no more. Each transaction rolls back when it runs out of requests.
+  void Close();
+  // Also ends all lock waits, and fails with `why` whatever has not started or is submitted later.
+  void Abort(const Status& why);
+
+  // Whether to read on. A client that floods or never reads is held back by gRPC's flow control.
+  bool has_room() const;
+  bool idle() const { return unanswered_ == 0; }
+  // How the latest commit ended.
+  const Status& commit_status() const { return commit_status_; }
+
+  bool has_message() const { return !outbox_.empty(); }
+  std::string TakeMessage();
+
+  // Notified when any of the above may have changed.
+  Signal& changed() { return changed_; }
+
+  const Origin& origin() const { return origin_; }
+
+  template <typename Visit>
+  void ForEachTransaction(Visit visit) {
+    for (Open& open : transactions_) visit(open.transaction);
+  }
+
+ private:
+  // A request that has been accepted and not answered.
+  struct Pending {
+    v1::Request request;
+    std::size_t bytes = 0;
+    Instant deadline = Instant::max();
+    Status refusal;  // If set, the answer.
+    bool interrupted = false;
+    bool silent = false;
+  };
+
+  struct Open {
+    Open(Database& database, Executor& home) : transaction(database, home) {}
+
+    Transaction transaction;
+    std::list<Pending> queue;  // The first is running.
+  };
+  using OpenList = std::list<Open>;
+
+  // A standalone request that may wait for a lock.
+  struct Stoppable : boost::intrusive::list_base_hook<> {
+    std::uint64_t id = 0;
+    std::stop_source source{std::nostopstate};
+  };
+
+  Pending Accept(v1::Request& request);
+  void Route(Pending pending);
+  void Answer(const Pending& pending, const Status& status, v1::Response& response);
+  void AnswerNow(const Pending& pending, const Status& status);
+  void Interrupt(std::uint64_t id);
+  Detached RunStandalone(Pending pending);
+  Detached RunQueue(OpenList::iterator open);
+
+  Worker& worker_;
+  const Origin origin_;
+  const std::list<Session*>::iterator listing_;
+  Outbox outbox_;
+  Signal changed_;
+
+  OpenList transactions_;
+  // A name is free again as soon as its commit or rollback has arrived.
+  std::unordered_map<std::uint64_t, OpenList::iterator> by_name_;
+  boost::intrusive::list<Stoppable> stoppable_;
+
+  std::size_t unanswered_ = 0;
+  std::size_t unanswered_bytes_ = 0;
+  bool closed_ = false;
+  Status aborted_;
+  Status commit_status_;
+};
+
+}  // namespace baton::server

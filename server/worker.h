@@ -1,0 +1,111 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <list>
+#include <memory>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "base/executor.h"
+#include "base/task.h"
+
+namespace grpc {
+class Alarm;
+class ServerCompletionQueue;
+}  // namespace grpc
+
+namespace baton {
+
+class Database;
+
+namespace server {
+
+class Session;
+
+// What a completion queue's tags point to.
+class Tag {
+ public:
+  virtual void Complete(bool ok) = 0;
+
+ protected:
+  ~Tag() = default;
+};
+
+// A thread with a completion queue. It reads its calls' requests, runs them, and writes the
+// replies, so a request that need not wait never changes thread.
+//
+// Threads: its own, except where noted.
+class Worker final : public Executor, private Tag {
+ public:
+  // Counts its own lifetime, so that the server can wait for all to end.
+  class Count {
+   public:
+    explicit Count(std::atomic<int>& counter) : counter_(counter) { ++counter_; }
+    ~Count() { --counter_; }
+    Count(const Count&) = delete;
+    Count& operator=(const Count&) = delete;
+
+   private:
+    std::atomic<int>& counter_;
+  };
+
+  Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, Database& database);
+  ~Worker() override;  // Another thread. Nothing may be under way, or be posted later.
+
+  grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
+  Database& database() const { return database_; }
+
+  // Resumes a coroutine once the present event has been dealt with. That is how the replies to a
+  // whole batch, or to all that one sync covers, come to leave in one message.
+  void Defer(std::coroutine_handle<> handle) { deferred_.push_back(handle); }
+
+  // Any thread. Stops the token below, on this worker's thread.
+  Detached Drain();
+  std::stop_token draining() const { return draining_.get_token(); }
+
+  std::list<Session*> sessions;
+
+  // Any thread may read these.
+  std::atomic<int> calls_awaited_or_served = 0;
+  std::atomic<int> calls_served = 0;
+
+ private:
+  void Run();
+  void Wake() override;
+  void Complete(bool ok) override;
+
+  const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  const std::unique_ptr<grpc::Alarm> alarm_;
+  Database& database_;
+  std::vector<std::coroutine_handle<>> deferred_;
+  std::stop_source draining_;
+  std::thread thread_;
+};
+
+// A condition variable for the coroutines of one worker.
+class Signal {
+ public:
+  struct Awaiter : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> handle) const { signal->waiters_.push_back(handle); }
+
+    Signal* signal;
+  };
+
+  explicit Signal(Worker& worker) : worker_(worker) {}
+
+  Awaiter Wait() { return {{}, this}; }
+
+  void Notify() {
+    for (const std::coroutine_handle<> waiter : waiters_) worker_.Defer(waiter);
+    waiters_.clear();
+  }
+
+ private:
+  Worker& worker_;
+  std::vector<std::coroutine_handle<>> waiters_;
+};
+
+}  // namespace server
+}  // namespace baton

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+
+#include "base/clock.h"
+
+namespace baton {
+
+// Stands still until it is told to move.
+class FakeClock final : public Clock {
+ public:
+  Instant Now() const override { return Instant(std::chrono::milliseconds(elapsed_ms_.load())); }
+  UnixMillis WallTime() const override { return kStart + elapsed_ms_.load(); }
+
+  void Advance(std::chrono::milliseconds time) { elapsed_ms_ += time.count(); }
+
+ private:
+  static constexpr UnixMillis kStart = 1'700'000'000'000;
+
+  std::atomic<std::int64_t> elapsed_ms_ = 1;
+};
+
+}  // namespace baton
