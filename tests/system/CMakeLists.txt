@@ -1,7 +1,14 @@
+find_package(nlohmann_json CONFIG REQUIRED)
+
 baton_library(baton_system_support
-  SOURCES process.cc server_process.cc
-  PUBLIC baton_test_support)
+  SOURCES process.cc relay.cc server_process.cc system_test.cc
+  PUBLIC baton_client baton_test_support)
 target_compile_definitions(baton_system_support PRIVATE BATON_BIN_DIR="${PROJECT_BINARY_DIR}/bin")
-if(TARGET baton-server)
-  add_dependencies(baton_system_support baton-server)
-endif()
+add_dependencies(baton_system_support baton-server)
+
+baton_test(system_test
+  SOURCES contention_test.cc crash_test.cc data_test.cc idempotency_test.cc isolation_test.cc
+          lifecycle_test.cc locks_test.cc shell_test.cc stock_stub_test.cc
+  LIBRARIES baton_system_support baton_shell_parser baton_proto baton_health_generated
+            nlohmann_json::nlohmann_json)
+add_dependencies(system_test baton)

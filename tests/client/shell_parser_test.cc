@@ -1,0 +1,126 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "client/shell/parser.h"
+#include "client/shell/words.h"
+#include "tests/support/assertions.h"
+#include "tests/support/seed.h"
+
+namespace baton::shell {
+namespace {
+
+using Words = std::vector<std::string>;
+using namespace std::chrono_literals;
+
+Result<Command> ParseLine(std::string_view line) { return Parse(Must(SplitWords(line))); }
+
+TEST(ShellWords, QuotesGroupAndEscape) {
+  EXPECT_EQ(Must(SplitWords(" a\t b  ")), (Words{"a", "b"}));
+  EXPECT_EQ(Must(SplitWords(R"("a b" 'c\n' "" x"y"'z' \n)")),
+            (Words{"a b", R"(c\n)", "", "xyz", R"(\n)"}));
+  EXPECT_EQ(Must(SplitWords(R"("\x00\xFf\n\t\"\\")")), Words{std::string("\0\xff\n\t\"\\", 6)});
+}
+
+TEST(ShellWords, OnlyAWholeLineIsAComment) {
+  EXPECT_EQ(Must(SplitWords("  # it's nothing")), Words{});
+  EXPECT_EQ(Must(SplitWords("put #k #v")), (Words{"put", "#k", "#v"}));
+}
+
+TEST(ShellWords, BrokenQuotingIsRefused) {
+  for (const char* line : {"\"a", "'a", R"("a\")", R"("a\)", R"("\q")", R"("\x1")", R"("\x-1")"}) {
+    EXPECT_ERROR(SplitWords(line), Code::kInvalidArgument) << line;
+  }
+}
+
+TEST(ShellWords, WhateverIsSpelledReadsBack) {
+  constexpr std::string_view kAwkward = " \t\r\n\"'\\#(x\xc3\xa9";
+  std::mt19937_64 random(TestSeed());
+  for (int round = 0; round < TestRounds(5000); ++round) {
+    std::string bytes(random() % 6, '\0');
+    for (char& byte : bytes) {
+      byte = random() % 4 == 0 ? static_cast<char>(random()) : kAwkward[random() % kAwkward.size()];
+    }
+    ASSERT_EQ(Must(SplitWords(Spell(bytes))), Words{bytes});
+  }
+  EXPECT_EQ(Spell("plain/key"), "plain/key");
+  EXPECT_EQ(Spell("(absent)"), "\"(absent)\"");
+}
+
+TEST(ShellParser, KeywordsIgnoreCaseAndCanBeData) {
+  const Command put = Must(ParseLine("PUT If Absent IF ABSENT Id Id"));
+  EXPECT_EQ(put.operation.key, "If");
+  EXPECT_EQ(put.operation.value, "Absent");
+  EXPECT_TRUE(put.operation.if_absent);
+  EXPECT_EQ(put.idempotency_id, "Id");
+  EXPECT_EQ(Must(ParseLine("scan prefix limit")).scan.range, KeyRange::Prefix("limit"));
+}
+
+TEST(ShellParser, WritesTakeTheirClauses) {
+  EXPECT_EQ(Must(ParseLine("del k if version 18446744073709551615")).operation.if_version,
+            UINT64_MAX);
+  const Operation add = Must(ParseLine("add k -3 max +9 min -9")).operation;
+  EXPECT_EQ(add.delta, -3);
+  EXPECT_EQ(add.bounds.min, -9);
+  EXPECT_EQ(add.bounds.max, 9);
+  EXPECT_EQ(Must(ParseLine("put log/ v suffix next")).suffix_counter, "next");
+}
+
+TEST(ShellParser, ReadsTakeTheirClauses) {
+  EXPECT_EQ(Must(ParseLine("get k for update nowait")).locking, Locking::kNoWait);
+  const ScanOptions scan =
+      Must(ParseLine(
+               "scan limit 2 prefix p from p5 reverse keys only for update skip locked wait 2s"))
+          .scan;
+  EXPECT_EQ(scan.range, (KeyRange{"p5", "q"}));
+  EXPECT_EQ(scan.limit, 2);
+  EXPECT_TRUE(scan.reverse && scan.keys_only);
+  EXPECT_EQ(scan.locking, Locking::kSkipLocked);
+  EXPECT_EQ(scan.wait, 2s);
+}
+
+TEST(ShellParser, BeginTakesItsOptionsAndLocksAllThatFollows) {
+  const TransactionOptions begin =
+      Must(ParseLine("begin read committed idle 5s id t lock a snapshot")).begin;
+  EXPECT_EQ(begin.isolation, Isolation::kReadCommitted);
+  EXPECT_EQ(begin.idle_timeout, 5s);
+  EXPECT_EQ(begin.idempotency_id, "t");
+  EXPECT_EQ(begin.lock_keys, (Words{"a", "snapshot"}));
+  EXPECT_TRUE(Must(ParseLine("begin read only deferrable")).begin.deferrable);
+  EXPECT_EQ(Must(ParseLine("rollback to s")).verb, Verb::kRollbackTo);
+}
+
+TEST(ShellParser, ClearingEverythingNeedsTheWordAll) {
+  for (const char* line : {"clear", "clear batched", "clear prefix ''", "clear from ''"}) {
+    EXPECT_ERROR(ParseLine(line), Code::kInvalidArgument, "`all`") << line;
+  }
+  EXPECT_TRUE(Must(ParseLine("clear all batched")).batched);
+  EXPECT_ERROR(ParseLine("clear all prefix p"), Code::kInvalidArgument);
+}
+
+TEST(ShellParser, MistakesAreNamed) {
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {"fetch k", "unknown command \"fetch\""},
+      {"put k", "the value is missing; usage: put KEY VALUE"},
+      {"put k two words", "unexpected \"words\""},
+      {"put k v if absent if version 1", "only one `if`"},
+      {"put k v id ''", "cannot be empty"},
+      {"del k if absent", "unexpected \"if\""},
+      {"add k 1.5", "not a whole number"},
+      {"scan limit 0", "from 1"},
+      {"scan limit 1 limit 2", "given twice"},
+      {"scan to ''", "cannot be empty"},
+      {"begin snapshot serializable", "one isolation level"},
+      {"begin deferrable", "unexpected"},
+      {"begin idle 5", "not a duration"},
+      {"begin lock", "missing"},
+      {"commit now", "unexpected"},
+  };
+  for (const auto& [line, message] : mistakes) {
+    EXPECT_ERROR(ParseLine(line), Code::kInvalidArgument, message) << line;
+  }
+  EXPECT_ERROR(ParseLine("add k 9223372036854775808"), Code::kOutOfRange);
+}
+
+}  // namespace
+}  // namespace baton::shell

@@ -1,0 +1,224 @@
+// The server as a client without our library sees it.
+
+#include <google/protobuf/text_format.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
+
+#include "base/units.h"
+#include "baton/v1/baton.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "proto/grpc_status.h"
+#include "tests/system/system_test.h"
+
+namespace baton {
+namespace {
+
+template <typename Message>
+Message FromText(const std::string& text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message));
+  return message;
+}
+
+class StockStub : public SystemTest {
+ protected:
+  // Sends `bytes` as the only message of a call of any shape, and gathers the replies' bytes.
+  std::pair<grpc::Status, std::string> CallRaw(const std::string& method,
+                                               const std::string& bytes) {
+    grpc::CompletionQueue queue;
+    const auto succeeded = [&queue] {
+      void* tag = nullptr;
+      bool ok = false;
+      return queue.Next(&tag, &ok) && ok;
+    };
+    grpc::ClientContext context;
+    const auto call = grpc::GenericStub(channel_).PrepareCall(&context, method, &queue);
+    call->StartCall(this);
+    succeeded();
+    const grpc::Slice slice(bytes);
+    call->WriteLast(grpc::ByteBuffer(&slice, 1), {}, this);
+    succeeded();
+    std::string replies;
+    for (grpc::ByteBuffer reply; call->Read(&reply, this), succeeded();) {
+      grpc::Slice whole;
+      EXPECT_TRUE(reply.DumpToSingleSlice(&whole).ok());
+      replies.append(whole.begin(), whole.end());
+    }
+    grpc::Status status;
+    call->Finish(&status, this);
+    succeeded();
+    return {status, replies};
+  }
+
+  // The responses to `requests` on one Transact call, and its status.
+  std::pair<std::vector<v1::Response>, grpc::Status> Transact(const Strings& requests) {
+    const auto stream = stub_->Transact(NewContext());
+    for (const std::string& request : requests) stream->Write(FromText<v1::Request>(request));
+    stream->WritesDone();
+    std::vector<v1::Response> responses;
+    for (v1::Response response; stream->Read(&response);) responses.push_back(response);
+    return {responses, stream->Finish()};
+  }
+
+  grpc::ClientContext* NewContext() {
+    return contexts_.emplace_back(std::make_unique<grpc::ClientContext>()).get();
+  }
+
+  static std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
+    grpc::ChannelArguments arguments;
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+    return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  }
+
+  std::shared_ptr<grpc::Channel> channel_ = Dial(server_.address());
+  std::unique_ptr<v1::Baton::Stub> stub_ = v1::Baton::NewStub(channel_);
+  std::vector<std::unique_ptr<grpc::ClientContext>> contexts_;
+};
+
+TEST_F(StockStub, UnaryCallsReadAndWrite) {
+  v1::WriteResponse written;
+  ASSERT_TRUE(
+      stub_->Put(NewContext(), FromText<v1::PutRequest>("key:'k' value:'4'"), &written).ok());
+  v1::AddResponse sum;
+  ASSERT_TRUE(stub_->Add(NewContext(), FromText<v1::AddRequest>("key:'k' delta:3"), &sum).ok());
+  EXPECT_EQ(sum.value(), 7);
+  EXPECT_GT(sum.version(), written.version());
+  v1::ApplyResponse applied;
+  const auto apply = FromText<v1::ApplyRequest>(
+      "conditions {key:'k' value:'7'} operations {put {key:'copy' value:'7'}}");
+  ASSERT_TRUE(stub_->Apply(NewContext(), apply, &applied).ok());
+  EXPECT_TRUE(applied.succeeded());
+  ASSERT_TRUE(stub_->Delete(NewContext(), FromText<v1::DeleteRequest>("key:'k'"), &written).ok());
+  v1::GetResponse read;
+  ASSERT_TRUE(stub_->Get(NewContext(), FromText<v1::GetRequest>("key:'k'"), &read).ok());
+  EXPECT_FALSE(read.has_value());
+  ASSERT_TRUE(stub_->Get(NewContext(), FromText<v1::GetRequest>("key:'copy'"), &read).ok());
+  EXPECT_EQ(read.value(), "7");
+}
+
+TEST_F(StockStub, FailureCarriesItsCodeInDetailsAndInATrailer) {
+  Given({{"k", "first"}});
+  grpc::ClientContext context;
+  v1::WriteResponse written;
+  const grpc::Status status =
+      stub_->Put(&context, FromText<v1::PutRequest>("key:'k' if_absent:true"), &written);
+  EXPECT_EQ(status.error_code(), grpc::FAILED_PRECONDITION);
+  const Status failure = wire::FromGrpc(status).value();
+  EXPECT_ERROR(failure, Code::kConditionFailed);
+  EXPECT_EQ(failure.details().current.value().value, "first");
+  const auto trailer = context.GetServerTrailingMetadata().find("baton-code");
+  ASSERT_NE(trailer, context.GetServerTrailingMetadata().end());
+  EXPECT_EQ(trailer->second, "CONDITION_FAILED");
+}
+
+TEST_F(StockStub, CallThatPassesItsDeadlineLeavesTheLockQueue) {
+  client::Transaction holder = Holding("k");
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::milliseconds(100));
+  v1::WriteResponse written;
+  EXPECT_FALSE(stub_->Put(&context, FromText<v1::PutRequest>("key:'k'"), &written).ok());
+  AwaitLockWaiters(0);
+  ASSERT_OK(holder.Rollback());
+  EXPECT_EQ(ValueOf("k"), kAbsent);
+}
+
+TEST_F(StockStub, LargeScanComesInPagesFromOneSnapshot) {
+  constexpr int kKeys = 50'000;
+  for (int first = 0; first < kKeys; first += 5000) {
+    client::Transaction load = client_.Begin();
+    for (int i = first; i < first + 5000; ++i) load.Put(Numbered("k", i), std::string(kKiB, 'v'));
+    ASSERT_OK(load.Commit());
+  }
+  const auto pages = stub_->Scan(NewContext(), {});
+  int next = 0;
+  for (v1::ScanResponse page; pages->Read(&page);) {
+    if (next == 0) Given({{Numbered("k", kKeys - 1), "changed"}, {"z", "new"}});
+    for (const v1::Item& item : page.items()) {
+      ASSERT_EQ(item.key(), Numbered("k", next++));
+      ASSERT_EQ(item.value().size(), kKiB);
+    }
+  }
+  EXPECT_TRUE(pages->Finish().ok());
+  EXPECT_EQ(next, kKeys);
+}
+
+TEST_F(StockStub, TransactAnswersInOrderAndCommits) {
+  const auto [responses, status] =
+      Transact({"id:1 put {key:'k' value:'v'}", "id:2 get {key:'k'}", "id:3 commit {}"});
+  EXPECT_TRUE(status.ok()) << status.error_message();
+  ASSERT_EQ(responses.size(), 3);
+  EXPECT_EQ(responses[1].id(), 2);
+  EXPECT_EQ(responses[1].get().value(), "v");
+  EXPECT_EQ(Must(client_.Get("k")), (Entry{"v", responses[2].write().version()}));
+}
+
+TEST_F(StockStub, TransactThatFailsOrEndsEarlyWritesNothing) {
+  EXPECT_EQ(Transact({"put {key:'k'}"}).second.error_code(), grpc::ABORTED);
+  EXPECT_EQ(Transact({"put {key:'k'}", "put {}", "commit {}"}).second.error_code(), grpc::ABORTED);
+  EXPECT_TRUE(Transact({"put {key:'k'}", "rollback {}"}).second.ok());
+  EXPECT_EQ(ValueOf("k"), kAbsent);
+}
+
+TEST_F(StockStub, BadRequestsOnExchangeFailAlone) {
+  const auto stream = stub_->Exchange(NewContext());
+  stream->Write(FromText<v1::RequestBatch>(R"(
+    requests {id:1 transaction:99 put {key:'k'}}
+    requests {id:2 transaction:99 commit {}}
+    requests {id:3}
+    requests {id:4 commit {}}
+    requests {id:5 get {key:'k' locking:LOCKING_WAIT}}
+    requests {id:6 transaction:1 begin {isolation:77}}
+    requests {id:7 ping {}})"));
+  v1::ResponseBatch all;
+  for (v1::ResponseBatch batch; all.responses_size() < 7 && stream->Read(&batch);) {
+    all.MergeFrom(batch);
+  }
+  ASSERT_EQ(all.responses_size(), 7);
+  for (const v1::Response& response : all.responses()) {
+    EXPECT_EQ(response.error().code(),
+              response.id() == 7 ? v1::ERROR_CODE_UNSPECIFIED : v1::ERROR_CODE_INVALID_ARGUMENT)
+        << response.DebugString();
+  }
+  stream->WritesDone();
+  EXPECT_TRUE(stream->Finish().ok());
+  EXPECT_EQ(ValueOf("k"), kAbsent);
+}
+
+TEST_F(StockStub, MalformedBytesAreAnInvalidArgumentOnEveryMethod) {
+  for (const std::string method :
+       {"Baton/Get", "Baton/Put", "Baton/Delete", "Baton/Add", "Baton/Apply", "Baton/Scan",
+        "Baton/Transact", "Baton/Exchange", "Admin/Status", "Admin/Locks", "Admin/Transactions",
+        "Admin/Waits", "Admin/Cancel"}) {
+    const grpc::Status status = CallRaw("/baton.v1." + method, "\x0a\xff\xff\xff").first;
+    EXPECT_EQ(status.error_code(), grpc::INVALID_ARGUMENT) << method << status.error_message();
+  }
+  EXPECT_EQ(CallRaw("/baton.v1.Baton/Nothing", "").first.error_code(), grpc::UNIMPLEMENTED);
+  EXPECT_EQ(CallRaw("/baton.v1.Baton/Put", std::string(9 * kMiB, 'x')).first.error_code(),
+            grpc::RESOURCE_EXHAUSTED);
+  EXPECT_OK(client_.Ping());
+}
+
+TEST_F(StockStub, HealthIsServing) {
+  namespace health = grpc::health::v1;
+  health::HealthCheckResponse response;
+  ASSERT_TRUE(health::Health::NewStub(channel_)->Check(NewContext(), {}, &response).ok());
+  EXPECT_EQ(response.status(), health::HealthCheckResponse::SERVING);
+}
+
+TEST_F(StockStub, ReflectionListsAndDescribesTheServices) {
+  const std::string method = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
+  // Requests of one string field: 7 is `list_services`, and 4 `file_containing_symbol`.
+  const auto ask = [&](int field, const std::string& text) {
+    const std::string head{static_cast<char>(field << 3 | 2), static_cast<char>(text.size())};
+    return CallRaw(method, head + text).second;
+  };
+  const std::string services = ask(7, "*");
+  EXPECT_NE(services.find("baton.v1.Baton"), std::string::npos);
+  EXPECT_NE(services.find("baton.v1.Admin"), std::string::npos);
+  EXPECT_NE(ask(4, "baton.v1.Baton").find("RequestBatch"), std::string::npos);
+  EXPECT_NE(ask(4, "grpc.health.v1.Health").find("HealthCheckRequest"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace baton
