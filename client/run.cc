@@ -84,15 +84,16 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   void Decide(const Failure& failure, const Status& cause) {
     if (failure.begun) {
       // A refusal means that the id committed other requests, unless the commit may be ours.
-      const bool refused = cause.code() == Code::kInvalidArgument && !settle_by_;
+      const bool refused = cause.code() == Code::kInvalidArgument && !in_doubt_;
       if (failure.begun->replayed) return refused ? Finish(cause) : Finish(*failure.begun);
-      settle_by_.reset();  // The id was free, so no earlier try committed.
+      in_doubt_ = false;  // The id was free, so no earlier try committed.
     }
     if (has_id() && failure.at_commit && failure.reported.code() == Code::kOutcomeUnknown) {
-      settle_by_ = Clock::now() + options_.settle_timeout;
+      in_doubt_ = true;
+      settle_by_ = std::min(settle_by_, Clock::now() + options_.settle_timeout);
     }
 
-    if (settle_by_) return Settle(failure.reported);
+    if (in_doubt_) return Settle(failure.reported);
     if (IsRetryable(cause.code()) && failure.reported.code() != Code::kOutcomeUnknown &&
         conflicts_++ < options_.retries_max) {
       const std::string& token = cause.details().retry_token;
@@ -107,7 +108,7 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   // While a commit is in doubt, no other failure may be the result: it would claim that nothing was
   // written.
   void Settle(const Status& latest) {
-    if (Clock::now() >= *settle_by_ || pool_.closing()) {
+    if (Clock::now() >= settle_by_ || pool_.closing()) {
       return Finish(Error(Code::kOutcomeUnknown, "could not learn whether the commit happened: {}",
                           latest.message()));
     }
@@ -125,7 +126,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   RunOptions options_;
   int retries_ = 0;
   int conflicts_ = 0;
-  std::optional<Clock::time_point> settle_by_;  // Set while a commit is in doubt.
+  bool in_doubt_ = false;  // An earlier try may have committed.
+  Clock::time_point settle_by_ = Clock::time_point::max();
   std::chrono::milliseconds pause_ = kPauseMin;
 };
 

@@ -154,7 +154,8 @@ Result<Answer> Session::Run(Command command, const CallOptions& call) {
     RollBack();
     return Answer(Done());
   }
-  if (doomed() && !(in_transaction() && command.verb == Verb::kRollbackTo)) {
+  const bool may_revive = in_transaction() && command.verb == Verb::kRollbackTo;
+  if (doomed() && !may_revive) {
     const Status aborted = Error(Code::kAborted, "the {} failed earlier with {}",
                                  in_batch() ? "batch" : "transaction", doom_.ToString());
     if (command.verb == Verb::kCommit) RollBack();
