@@ -15,7 +15,11 @@ namespace {
 void BlockUntilVisible(Engine& engine, Position position) {
   wal::Inserter& inserter = engine.inserter();
   engine.waits.CountCall(WaitKind::kVisibility);
-  inserter.BlockUntil(WaitKind::kVisibility, [&] { return inserter.Visible() >= position; });
+  inserter.BlockUntil(WaitKind::kVisibility, [&] {
+    if (inserter.Visible() >= position) return true;
+    BATON_PAUSE("commit: waiting for earlier commits");
+    return false;
+  });
 }
 
 // Calls `settle` on each record and the version that was read of it, and notes its overwriter if
@@ -61,7 +65,9 @@ Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, 
   return FindStaleness(engine, reads, snapshot, [&](const Record& record, const Version& read) {
     // A pending mark is lower than any position, and no mark is higher. Our own equals `commit`.
     engine.inserter().BlockUntil(WaitKind::kCommitMarks, [&] {
-      return record.mark.load() >= commit || read.over_commit.load() != kNever;
+      if (record.mark.load() >= commit || read.over_commit.load() != kNever) return true;
+      BATON_PAUSE("commit: waiting for a mark");
+      return false;
     });
   });
 }
