@@ -1,0 +1,24 @@
+#include "client/bench/workload.h"
+
+#include <array>
+
+namespace baton::bench {
+
+std::span<const WorkloadKind> WorkloadKinds() {
+  static constexpr auto kKinds = std::to_array<WorkloadKind>({
+      {"point-read", "get one key", 64, 100'000, 1, MakePointRead},
+      {"point-write", "put one key", 64, 100'000, 1, MakePointWrite},
+      {"read-modify-write", "begin, get a key, put it, commit", 64, 100'000, 1,
+       MakeReadModifyWrite},
+      {"hot-rows", "get, or add to, one of a few counters", 64, 100, 1, MakeHotRows},
+      {"hot-key", "add 1 to one counter", 64, 0, 0, MakeHotKey},
+      {"hot-key-txn", "get one counter for update, put it plus 1", 64, 0, 0, MakeHotKeyTxn},
+      {"transfer", "move money between skewed accounts", 64, 1000, 2, MakeTransfer},
+      {"ssi", "scan, or scan twice and write", 64, 10'000, kSsiScanRows, MakeSsi},
+      {"storm", "point readers and full scanners beside an updater", 85, 100'000, 1, MakeStorm},
+      {"jobs", "take a job from a queue and delete it", 64, 0, 0, MakeJobs},
+  });
+  return kKinds;
+}
+
+}  // namespace baton::bench
