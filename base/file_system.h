@@ -38,6 +38,7 @@ class DirectoryLock {
 
 // Every way in which Baton's own code touches a disk, so that tests can cut the power. A change to
 // a directory is durable only after SyncDirectory. Failures name the path and the cause.
+// OVERLOADED means that the disk was never reached, so that trying again is safe.
 //
 // Threads: any method, from any thread.
 class FileSystem {

@@ -17,7 +17,9 @@ namespace {
 
 Status Failure(std::string_view verb, const Path& path,
                std::error_code cause = {errno, std::generic_category()}) {
-  return Error(Code::kIoError, "could not {} {}: {}", verb, Quote(path.native()), cause.message());
+  const bool out_of_descriptors = cause.value() == EMFILE || cause.value() == ENFILE;
+  return Error(out_of_descriptors ? Code::kOverloaded : Code::kIoError, "could not {} {}: {}", verb,
+               Quote(path.native()), cause.message());
 }
 
 class Descriptor {
@@ -88,6 +90,9 @@ class PosixFileSystem final : public FileSystem {
     BATON_TRY(descriptor);
     struct stat facts {};
     if (fstat(descriptor->number(), &facts) != 0) return Failure("read", file);
+
+    // After a failed sync the cache may hold pages that count as clean and never reached the disk.
+    posix_fadvise(descriptor->number(), 0, 0, POSIX_FADV_DONTNEED);
 
     std::string bytes(facts.st_size, '\0');
     for (std::size_t filled = 0; filled < bytes.size();) {

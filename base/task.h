@@ -32,6 +32,9 @@ struct TaskValue<void> {
 //
 // Threads:  whoever ends the coroutine's last wait goes on to run the coroutine that awaits it.
 // Lifetime: must be awaited, once. Reference arguments must outlive that.
+//
+// g++ 12 destroys a braced aggregate twice if it is built inside a co_await expression, even as a
+// default argument. So name such arguments first, and give coroutines no `= {}` parameters.
 template <typename T = void>
 class [[nodiscard]] Task {
  public:

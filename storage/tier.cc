@@ -35,17 +35,21 @@ Status Malformed(const Path& directory, std::string_view what) {
 struct Tier::Rocks {
   rocksdb::Options options;
   std::unique_ptr<rocksdb::DB> db;
+  bool writable = false;
 };
 
 Tier::Tier(Path directory, std::uint64_t owner)
-    : directory_(std::move(directory)), owner_(owner), rocks_(std::make_unique<Rocks>()) {}
+    : directory_(std::move(directory)),
+      scratch_(directory_ / "checkpoint.partial"),
+      owner_(owner),
+      rocks_(std::make_unique<Rocks>()) {}
 
 Tier::~Tier() = default;
 
-Status Tier::OpenRocks(bool create) {
+Status Tier::OpenRocks(Mode mode) {
   rocksdb::Options& options = rocks_->options;
-  options.create_if_missing = create;
-  options.error_if_exists = create;
+  options.create_if_missing = mode == Mode::kCreate;
+  options.error_if_exists = mode == Mode::kCreate;
   options.compression = rocksdb::kLZ4Compression;
   options.level_compaction_dynamic_level_bytes = true;
   options.max_open_files = 128;
@@ -56,21 +60,35 @@ Status Tier::OpenRocks(bool create) {
   options.bytes_per_sync = kMiB;
 
   rocksdb::DB* db = nullptr;
-  BATON_TRY(Check(rocksdb::DB::Open(options, directory_, &db), "open", directory_));
+  rocks_->db.reset();
+  const rocksdb::Status opened = mode == Mode::kRead
+                                     ? rocksdb::DB::OpenForReadOnly(options, directory_, &db)
+                                     : rocksdb::DB::Open(options, directory_, &db);
   rocks_->db.reset(db);
-  return {};
+  rocks_->writable = opened.ok() && mode != Mode::kRead;
+  return Check(opened, "open", directory_);
+}
+
+// It may be a second link to a file that RocksDB has ingested, so it is never written through
+// again.
+Status Tier::RemoveScratch() const {
+  rocksdb::Env& env = *rocks_->options.env;
+  if (env.FileExists(scratch_).IsNotFound()) return {};
+  return Check(env.DeleteFile(scratch_), "write to", directory_);
 }
 
 Result<std::unique_ptr<Tier>> Tier::Create(const Path& directory, std::uint64_t owner) {
   std::unique_ptr<Tier> tier(new Tier(directory, owner));
-  BATON_TRY(tier->OpenRocks(true));
+  BATON_TRY(tier->OpenRocks(Mode::kCreate));
   BATON_TRY(tier->Checkpoint(0, {}, {}));
   return tier;
 }
 
 Result<std::unique_ptr<Tier>> Tier::Open(const Path& directory, std::uint64_t owner) {
   std::unique_ptr<Tier> tier(new Tier(directory, owner));
-  BATON_TRY(tier->OpenRocks(false));
+  // Opening to write needs room, and a full disk must not keep the data from being served.
+  BATON_TRY(tier->RemoveScratch());
+  BATON_TRY(tier->OpenRocks(Mode::kRead));
 
   std::string state;
   BATON_TRY(Check(tier->rocks_->db->Get({}, kStateKey, &state), "read the position of", directory));
@@ -107,18 +125,32 @@ Status Tier::Load(const Visitor& visit) const {
 
 Status Tier::Checkpoint(Position position, std::span<const SpacedKey> changed,
                         const Lookup& lookup) {
+  if (!rocks_->writable) BATON_TRY(OpenRocks(Mode::kWrite));
+  Status status = WriteScratch(position, changed, lookup);
+  if (status.ok()) {
+    rocksdb::IngestExternalFileOptions ingestion;
+    ingestion.move_files = true;
+    ingestion.write_global_seqno = false;
+    status = Check(rocks_->db->IngestExternalFile({scratch_}, ingestion), "write to", directory_);
+    // RocksDB remembers some errors until it is opened again.
+    rocks_->writable = status.ok();
+  }
+  if (status.ok()) {
+    position_.store(position);
+  } else {
+    (void)RemoveScratch();  // On a full disk, the log needs that room.
+  }
+  return status;
+}
+
+Status Tier::WriteScratch(Position position, std::span<const SpacedKey> changed,
+                          const Lookup& lookup) const {
   const auto check = [this](const rocksdb::Status& status) {
     return Check(status, "write to", directory_);
   };
-
-  // After a crash or failure, this name may still be a second link to a file that RocksDB ingested.
-  // Writing through it would destroy that.
-  const std::string scratch = directory_ / "checkpoint.partial";
-  rocksdb::Env& env = *rocks_->options.env;
-  if (!env.FileExists(scratch).IsNotFound()) BATON_TRY(check(env.DeleteFile(scratch)));
-
+  BATON_TRY(RemoveScratch());
   rocksdb::SstFileWriter file(rocksdb::EnvOptions(rocks_->options), rocks_->options);
-  BATON_TRY(check(file.Open(scratch)));
+  BATON_TRY(check(file.Open(scratch_)));
   std::string row;
   for (const SpacedKey key : changed) {
     row.clear();
@@ -136,14 +168,7 @@ Status Tier::Checkpoint(Position position, std::span<const SpacedKey> changed,
   PutFixed(row, owner_);
   PutFixed(row, position);
   BATON_TRY(check(file.Put(kStateKey, row)));
-  BATON_TRY(check(file.Finish()));
-
-  rocksdb::IngestExternalFileOptions ingestion;
-  ingestion.move_files = true;
-  ingestion.write_global_seqno = false;
-  BATON_TRY(check(rocks_->db->IngestExternalFile({scratch}, ingestion)));
-  position_.store(position);
-  return {};
+  return check(file.Finish());
 }
 
 }  // namespace baton

@@ -32,7 +32,7 @@ class Tier {
 
   Position position() const { return position_.load(); }
 
-  // Visits every key in order. Checksums are verified on the way.
+  // Visits every key in order. Checksums are verified on the way. Only before any checkpoint.
   Status Load(const Visitor& visit) const;
 
   // Durably moves the tier to `position`. `changed` is sorted. May be tried again after a failure.
@@ -43,9 +43,15 @@ class Tier {
 
   Tier(Path directory, std::uint64_t owner);
 
-  Status OpenRocks(bool create);
+  enum class Mode : std::uint8_t { kCreate, kRead, kWrite };
+
+  Status OpenRocks(Mode mode);
+  Status WriteScratch(Position position, std::span<const SpacedKey> changed,
+                      const Lookup& lookup) const;
+  Status RemoveScratch() const;
 
   const Path directory_;
+  const Path scratch_;  // The checkpoint being written.
   const std::uint64_t owner_;
   std::unique_ptr<Rocks> rocks_;
   std::atomic<Position> position_ = 0;

@@ -75,6 +75,9 @@ Status DataDirectory::BeginSetUp() {
   std::random_device entropy;
   id_ = std::uniform_int_distribution<std::uint64_t>()(entropy);
 
+  // Someone else may just have made the directory. If its parent is closed to us, that is on them.
+  (void)files_->SyncDirectory(path_ / "..");
+
   const auto file = files_->Create(path_ / kUnfinishedFormatFile, FileSystem::Access::kBytes);
   BATON_TRY(file);
   BATON_TRY((*file)->WriteAt(0, FormatText(kFormat, id_)));

@@ -67,15 +67,22 @@ void Maintenance::Sweep() {
 }
 
 void Maintenance::SweepLocked() {
-  pruner_.Sweep(engine_.snapshots.List(engine_.log->durable()));
+  const Readers readers = engine_.snapshots.List(engine_.log->durable());
+  pruner_.Sweep(readers);
 
   // What a checkpoint keeps is not the clients' doing, and its snapshot must never be given up.
+  const Position spared = checkpoint_snapshot_ ? checkpoint_snapshot_.position() : kNever;
   std::map<Position, std::uint64_t> parked = pruner_.ParkedBytes();
-  if (checkpoint_snapshot_) parked.erase(checkpoint_snapshot_.position());
+  parked.erase(spared);
   std::uint64_t total = 0;
   for (const auto& [snapshot, bytes] : parked) total += bytes;
   old_version_bytes_.store(total);
-  if (total > engine_.options.old_version_bytes) engine_.snapshots.Revoke(parked.begin()->first);
+  if (total <= engine_.options.old_version_bytes) return;
+
+  // Snapshots nearly as old keep nearly the same versions. Taken one a sweep, a crowd of them would
+  // pass the lot from hand to hand while it grew.
+  const Position oldest = parked.begin()->first;
+  engine_.snapshots.Revoke(oldest, oldest + (readers.durable - oldest) / 16, spared);
 }
 
 Status Maintenance::Checkpoint() {
@@ -87,17 +94,23 @@ Status Maintenance::Checkpoint() {
   const KeyBatch changed = pruner_.TakeChanged(position);
   sweeping.unlock();
 
-  KeyBatch changed_again;
+  KeyBatch still_owed;
   const auto lookup = [&](SpacedKey key) -> const Version* {
     const Record* const record = engine_.store.index(key.space()).Find(key.key());
     if (record == nullptr) return nullptr;
-    if (record->newest().commit > position) changed_again.Add(key.space(), key.key());
+    if (record->newest().commit > position) still_owed.Add(key.space(), key.key());
     return &record->At(position);
   };
-  const Status status = tier_->Checkpoint(position, changed.Sorted(), lookup);
+  const std::vector<SpacedKey> keys = changed.Sorted();
+  const Status status = tier_->Checkpoint(position, keys, lookup);
+  if (!status.ok()) {
+    still_owed = {};
+    for (const SpacedKey key : keys) still_owed.Add(key.space(), key.key());
+    engine_.log->ShedSpares();  // In case it failed for lack of room.
+  }
 
   sweeping.lock();
-  pruner_.GiveBack(status.ok() ? changed_again : changed);
+  pruner_.GiveBack(still_owed);
   checkpoint_snapshot_ = {};
   BATON_TRY(status);
   engine_.log->Cut(position);
@@ -122,7 +135,9 @@ void Maintenance::RunWhatIsDue() {
     Report(ExpireReceipts());
   }
 
-  const bool due = engine_.log->stats().full_segment_bytes >= options.checkpoint_bytes ||
+  const wal::Log::Stats log = engine_.log->stats();
+  const bool due = log.full_segment_bytes >= options.checkpoint_bytes ||
+                   (log.short_of_room && log.full_segment_bytes > 0) ||
                    now - last_checkpoint_ >= options.checkpoint_interval;
   if (!due || now < next_attempt_ || engine_.log->durable() == tier_position()) return;
   const Status status = Checkpoint();

@@ -28,8 +28,9 @@ class SnapshotRegistry {
   // `durable` must have been read before the call.
   Readers List(Position durable) const;
 
-  // Gives up the snapshots at this position. Their owners find out from Snapshot::Check.
-  void Revoke(Position position);
+  // Gives up the snapshots from `first` through `last`, but for those at `spared`. Their owners
+  // find out from Snapshot::Check.
+  void Revoke(Position first, Position last, Position spared);
 
  private:
   friend Snapshot;

@@ -18,7 +18,8 @@ template <typename T, typename Read>
 Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& home, Read read) {
   for (bool fenced = false;; fenced = true) {
     Transaction transaction(database, home);
-    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced), range));
+    transaction.ConfineTo(range);
+    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced)));
     Result<T> result = co_await read(transaction);
     if (fenced || result.status().code() != Code::kConflict) co_return result;
   }
@@ -71,8 +72,8 @@ Task<Result<Page>> PagedScan::Next() {
   if (!fenced_) {
     Result<Page> only = co_await ScanOnce(database_, options_, home_);
     if (!only.ok() || !only->more) co_return only;
-    fenced_.emplace(database_, home_);
-    BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true), options_.range));
+    fenced_.emplace(database_, home_).ConfineTo(options_.range);
+    BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true)));
   }
   Result<Page> page = co_await fenced_->Scan(options_);
   if (page.ok() && page->more) {

@@ -127,11 +127,10 @@ Status Transaction::CheckWritable() const {
   return Error(Code::kReadOnly, "a read-only transaction cannot write or lock");
 }
 
-Task<Result<Commit>> Transaction::Begin(TransactionOptions options, KeyRange fenced) {
+Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
   options_ = std::move(options);
   if (options_.lock_timeout.count() == 0) options_.lock_timeout = engine_.options.lock_timeout;
   if (options_.idle_timeout.count() == 0) options_.idle_timeout = engine_.options.idle_timeout;
-  fenced_ = std::move(fenced);
   return Step([this] { return Start(); });
 }
 

@@ -39,9 +39,12 @@ class Transaction {
   Transaction(Database& database, Executor& home);
   ~Transaction();
 
-  // Gives a version only if the idempotency id has been used. A deferrable transaction may read
-  // only `fenced`, and disturbs no writer outside it.
-  Task<Result<baton::Commit>> Begin(TransactionOptions options, KeyRange fenced = {});
+  // Gives a version only if the idempotency id has been used.
+  Task<Result<baton::Commit>> Begin(TransactionOptions options);
+
+  // Before Begin: promises that a deferrable transaction will read only `range`, so that its fence
+  // disturbs no writer outside that.
+  void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
   Task<Result<std::optional<Entry>>> Get(std::string key, Locking locking = Locking::kNone);
   Task<Result<Page>> Scan(ScanOptions options);

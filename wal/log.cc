@@ -29,8 +29,8 @@ Status LogOptions::Check() const {
 Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState& state,
                                        LogOptions options, WaitStats& stats) {
   BATON_TRY(options.Check());
-  auto writer =
-      Writer::Open(location, state, {options.segment_bytes, options.spare_bytes_max}, stats);
+  auto writer = Writer::Open(
+      location, state, {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
   BATON_TRY(writer);
   return std::unique_ptr<Log>(new Log(*std::move(writer), std::move(options), stats));
 }
@@ -95,6 +95,10 @@ Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Execu
   co_return Status();
 }
 
+void Log::ShedSpares() {
+  writer_->segments().Shed(SpareBytesNeeded(promised_.load(), Priority::kOrdinary));
+}
+
 void Log::Kick() {
   if (Plug::current != nullptr && &Plug::current->log_ == this) {
     Plug::current->kicked_ = true;
@@ -105,7 +109,7 @@ void Log::Kick() {
 
 Log::Stats Log::stats() const {
   const Segments& segments = writer_->segments();
-  return {syncs_.load(), segments.full_bytes(), segments.cut_count()};
+  return {syncs_.load(), segments.full_bytes(), segments.cut_count(), !segments.failure().ok()};
 }
 
 void Log::RunFlusher() {

@@ -23,7 +23,7 @@ struct LogOptions {
   // Beyond this much uncut log, flushes slow down in proportion, so that the tier can catch up.
   std::uint64_t slowdown_bytes = kGiB;
   std::chrono::milliseconds seal_after{200};
-  // Called once, on the flusher, when a write or sync fails.
+  // Called on one of the log's threads when a write or sync fails.
   std::function<void(const Status&)> on_failure;
 
   Status Check() const;
@@ -65,6 +65,7 @@ class Log {
     std::uint64_t syncs;
     std::uint64_t full_segment_bytes;
     std::uint64_t segments_cut;
+    bool short_of_room;  // The latest attempt to make a segment failed.
   };
 
   // Goes on from `state`, which is what Replay found.
@@ -93,6 +94,9 @@ class Log {
 
   // Declares that no replay will start before `applied` again.
   void Cut(Position applied) { writer_->segments().Cut(applied); }
+
+  // Gives the disk back the spare segments that no promise needs.
+  void ShedSpares();
 
   Stats stats() const;
 

@@ -27,6 +27,9 @@ class Replayer {
                    "has reached; its files are missing, damaged or from another data directory",
                    Quote(log_.directory.native()), from_);
     }
+    if (const Segment& last = state_.segments.back(); last.used_bytes == last.bytes) {
+      return Missing(last.number + 1);
+    }
     return std::move(state_);
   }
 
@@ -48,10 +51,14 @@ class Replayer {
                  Quote(log_.PathOf(place.segment).native()), cause, place.offset);
   }
 
+  Status Missing(std::uint64_t segment) const {
+    return Error(Code::kCorruption, "could not replay log {}: the file is missing",
+                 Quote(log_.PathOf(segment).native()));
+  }
+
   Status ReadSegment(std::uint64_t number) {
     if (!state_.segments.empty() && state_.segments.back().number + 1 != number) {
-      return Error(Code::kCorruption, "could not replay log {}: the file is missing",
-                   Quote(log_.PathOf(state_.segments.back().number + 1).native()));
+      return Missing(state_.segments.back().number + 1);
     }
     const Result<std::string> contents = log_.files->Read(log_.PathOf(number));
     BATON_TRY(contents);

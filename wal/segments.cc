@@ -30,7 +30,7 @@ Status Unlocked(std::unique_lock<std::mutex>& lock, Work work) {
 Segments::Segments(Location log, Options options, std::uint64_t next_number,
                    std::deque<Segment> full, std::deque<Segment> spares, WaitStats& stats)
     : log_(std::move(log)),
-      options_(options),
+      options_(std::move(options)),
       attempt_waiters_(attempts_, stats),
       full_(std::move(full)),
       spares_(std::move(spares)),
@@ -49,10 +49,27 @@ Segments::~Segments() {
   thread_.join();
 }
 
+Status Segments::AwaitSpare(std::unique_lock<std::mutex>& lock) {
+  changed_.wait(lock, [this] {
+    return !spares_.empty() || (!failure_.ok() && failure_.code() != Code::kOverloaded);
+  });
+  return spares_.empty() ? failure_ : Status();
+}
+
+Status Segments::AwaitSpare() {
+  std::unique_lock lock(mutex_);
+  return AwaitSpare(lock);
+}
+
+void Segments::Shed(std::uint64_t keep_bytes) {
+  const std::scoped_lock lock(mutex_);
+  shed_to_bytes_ = keep_bytes + kSparesAhead * options_.segment_bytes;
+  changed_.notify_all();
+}
+
 Result<Segment> Segments::TakeSpare() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return !spares_.empty() || !failure_.ok(); });
-  if (spares_.empty()) return failure_;
+  BATON_TRY(AwaitSpare(lock));
   const Segment spare = spares_.front();
   spares_.pop_front();
   spare_bytes_ -= spare.bytes;
@@ -93,12 +110,22 @@ bool Segments::WantsSpare() const {
   return spare_bytes_ < std::max(demanded_bytes_, kSparesAhead * options_.segment_bytes);
 }
 
+bool Segments::HasSpareToShed() const {
+  return shed_to_bytes_ && spares_.size() > 1 &&
+         spare_bytes_ - spares_.back().bytes >= std::max(*shed_to_bytes_, demanded_bytes_);
+}
+
 void Segments::Run() {
   NameThisThread("baton-segments");
   std::unique_lock lock(mutex_);
   while (!stopping_) {
-    if (directory_dirty_) {
+    if (!HasSpareToShed()) shed_to_bytes_.reset();
+    if (broken_) {
+      // The failure stands. Those who demand room are still answered below.
+    } else if (directory_dirty_) {
       failure_ = Publish(lock);
+    } else if (shed_to_bytes_) {
+      failure_ = RemoveLastSpare(lock);
     } else if (HasCutSegment()) {
       failure_ = Recycle(lock);
     } else if (WantsSpare()) {
@@ -117,6 +144,17 @@ void Segments::Run() {
     changed_.notify_all();
     if (!failure_.ok()) changed_.wait_for(lock, kRetryPause, [this] { return stopping_; });
   }
+}
+
+Status Segments::RemoveLastSpare(std::unique_lock<std::mutex>& lock) {
+  // Out of the flusher's reach first. If the file stays, a later spare is renamed over it.
+  const Segment spare = spares_.back();
+  spares_.pop_back();
+  spare_bytes_ -= spare.bytes;
+  next_number_ = spare.number;
+  Status removed = Unlocked(lock, [&] { return log_.files->Remove(log_.PathOf(spare.number)); });
+  if (!removed.ok()) shed_to_bytes_.reset();
+  return removed.ok() ? Publish(lock) : removed;
 }
 
 Status Segments::Recycle(std::unique_lock<std::mutex>& lock) {
@@ -160,7 +198,14 @@ Status Segments::WriteZeros(const Path& path) const {
 
 Status Segments::Publish(std::unique_lock<std::mutex>& lock) {
   directory_dirty_ = true;
-  BATON_TRY(Unlocked(lock, [this] { return log_.files->SyncDirectory(log_.directory); }));
+  const Status synced = Unlocked(lock, [this] {
+    Status status = log_.files->SyncDirectory(log_.directory);
+    if (status.code() == Code::kIoError && options_.on_failure) options_.on_failure(status);
+    return status;
+  });
+  // A second sync could report success for a change that the first has dropped.
+  broken_ = synced.code() == Code::kIoError;
+  BATON_TRY(synced);
   directory_dirty_ = false;
   if (unpublished_) {
     spares_.push_back(*unpublished_);

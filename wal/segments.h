@@ -4,7 +4,9 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "base/wait_stats.h"
@@ -25,14 +27,20 @@ class Segments {
   struct Options {
     std::uint64_t segment_bytes;
     std::uint64_t spare_bytes_max;  // Cut segments beyond this are deleted instead of kept.
+    // Called if the directory cannot be synced. No segment is made or cut after that.
+    std::function<void(const Status&)> on_failure;
   };
 
   Segments(Location log, Options options, std::uint64_t next_number, std::deque<Segment> full,
            std::deque<Segment> spares, WaitStats& stats);
   ~Segments();
 
-  // The next segment to write. Blocks while there is none; fails if none can be made.
+  // Both block while there is no spare, and fail if none can be made.
+  Status AwaitSpare();
   Result<Segment> TakeSpare();
+
+  // Deletes the spares beyond this many bytes and the usual few, to make room on the disk.
+  void Shed(std::uint64_t keep_bytes);
 
   // Hands back a segment whose frames are all synced, as is a frame in a later one.
   void Retire(const Segment& segment);
@@ -54,7 +62,10 @@ class Segments {
   void Run();
   bool HasCutSegment() const;
   bool WantsSpare() const;
-  // These two release the lock while they work.
+  bool HasSpareToShed() const;
+  Status AwaitSpare(std::unique_lock<std::mutex>& lock);
+  // These release the lock while they work.
+  Status RemoveLastSpare(std::unique_lock<std::mutex>& lock);
   Status Recycle(std::unique_lock<std::mutex>& lock);
   Status Allocate(std::unique_lock<std::mutex>& lock);
   Status WriteZeros(const Path& path) const;
@@ -79,7 +90,9 @@ class Segments {
   std::optional<Segment> unpublished_;  // The spare that it made.
   Position applied_ = 0;
   std::uint64_t demanded_bytes_ = 0;
+  std::optional<std::uint64_t> shed_to_bytes_;
   Status failure_;
+  bool broken_ = false;
   bool stopping_ = false;
 
   std::thread thread_;

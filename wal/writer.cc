@@ -1,6 +1,8 @@
 #include "wal/writer.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"
@@ -36,9 +38,10 @@ Result<std::unique_ptr<Writer>> Writer::Open(const Location& log, const LogState
     used.pop_back();
   }
 
-  std::unique_ptr<Writer> writer(new Writer(
-      log, state.end,
-      std::make_unique<Segments>(log, options, next_number, used, std::move(spares), stats)));
+  std::unique_ptr<Writer> writer(
+      new Writer(log, state.end,
+                 std::make_unique<Segments>(log, std::move(options), next_number, used,
+                                            std::move(spares), stats)));
   if (last) {
     BATON_TRY(writer->SwitchTo(*last));
     BATON_TRY(writer->file_->Sync());
@@ -49,7 +52,14 @@ Result<std::unique_ptr<Writer>> Writer::Open(const Location& log, const LogState
 }
 
 Status Writer::SwitchTo(const Segment& segment) {
-  auto file = log_.files->Open(log_.PathOf(segment.number), FileSystem::Access::kBlocks);
+  const Path path = log_.PathOf(segment.number);
+  auto file = log_.files->Open(path, FileSystem::Access::kBlocks);
+  // Clients may have taken every file descriptor. Nothing is in doubt, so their commits can wait.
+  while (file.status().code() == Code::kOverloaded) {
+    file_.reset();
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    file = log_.files->Open(path, FileSystem::Access::kBlocks);
+  }
   BATON_TRY(file);
   file_ = *std::move(file);
   segment_ = segment;
@@ -81,6 +91,8 @@ Status Writer::WriteFlush(std::uint32_t flags, Position from, Position to, const
                              .durable = end_,
                              .payload_bytes = static_cast<std::uint32_t>(bytes)};
     const std::string_view blocks = FinishFrame(buffer, header, log_.id);
+    // A full segment always has a successor, so recovery can tell if the newest files are lost.
+    if (segment_.used_bytes + blocks.size() == segment_.bytes) BATON_TRY(segments_->AwaitSpare());
     BATON_TRY(file_->WriteAt(segment_.used_bytes, blocks));
     segment_.used_bytes += blocks.size();
     segment_.needed_until = to;
