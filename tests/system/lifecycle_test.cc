@@ -100,13 +100,10 @@ TEST_F(Lifecycle, SigtermEndsOpenTransactionsAndWaiters) {
 }
 
 TEST_F(Lifecycle, SettingsComeFromTheEnvironmentToo) {
-  Process server(
-      {ProgramPath("baton-server"), "--listen", "127.0.0.1:0", "--data-dir", other_.path()},
-      {.environment = {"BATON_LOCK_TIMEOUT=5ms"}});
-  client::Client client({.address = AwaitListening(server).value()});
-  Transaction holder = client.Begin({.lock_keys = {"k"}});
-  ASSERT_OK(holder.Start());
-  EXPECT_ERROR(client.Put("k", "v"), Code::kLockTimeout, "5ms");
+  Process server({ProgramPath("baton-server"), "--listen", "127.0.0.1:0"},
+                 {.environment = {"BATON_DATA_DIR=" + other_.path().string()}});
+  ASSERT_TRUE(AwaitListening(server)) << server.err();
+  EXPECT_TRUE(fs::exists(other_.path() / "wal"));
 }
 
 }  // namespace
