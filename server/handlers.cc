@@ -79,8 +79,12 @@ Task<Status> WriteAlone(Database& database, v1::Request& request, const Caller& 
   BATON_CO_TRY(result);
   if (!request.has_add()) co_return Answer<Commit>(response, result->commit);
 
+  // A replayed answer is only as trustworthy as a hash of the request, which a client can forge.
+  const Result<std::int64_t> sum =
+      ParseInteger(result->results.empty() ? "" : result->results.front().value.value_or(""));
+  if (!sum.ok()) co_return IdUsedForAnotherRequest(request.add().idempotency_id());
   SetCommit(*response.mutable_add(), result->commit);
-  response.mutable_add()->set_value(*ParseInteger(*result->results.at(0).value));
+  response.mutable_add()->set_value(*sum);
   co_return Status();
 }
 

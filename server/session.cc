@@ -42,12 +42,14 @@ Session::~Session() { worker_.sessions.erase(listing_); }
 
 bool Session::has_room() const {
   return unanswered_ < kUnansweredMax && unanswered_bytes_ < kUnansweredBytesMax &&
-         outbox_.bytes() < kUnsentBytesMax;
+         outbox_.bytes() + replies_.awaiting_sync < kUnsentBytesMax;
 }
 
 std::string Session::TakeMessage() {
+  std::string message = outbox_.TakeMessage();
+  replies_.unsent.store(outbox_.bytes(), std::memory_order_relaxed);
   changed_.Notify();
-  return outbox_.TakeMessage();
+  return message;
 }
 
 Session::Pending Session::Accept(v1::Request& request) {
@@ -117,6 +119,7 @@ void Session::Answer(const Pending& pending, const Status& status, v1::Response&
   if (!told.ok()) *response.mutable_error() = wire::ToWire(told);
   if (pending.request.has_commit()) commit_status_ = told;
   if (!pending.silent) outbox_.Add(response);
+  replies_.unsent.store(outbox_.bytes(), std::memory_order_relaxed);
   --unanswered_;
   unanswered_bytes_ -= pending.bytes;
   changed_.Notify();
@@ -135,7 +138,7 @@ Detached Session::RunStandalone(Pending pending) {
     stoppable.source = {};
     stoppable_.push_back(stoppable);
   }
-  const Caller caller{&worker_, stoppable.source.get_token(), pending.deadline};
+  const Caller caller{&worker_, stoppable.source.get_token(), pending.deadline, &replies_};
   v1::Response response;
   const Status status =
       co_await HandleStandalone(worker_.database(), pending.request, caller, response);
@@ -155,7 +158,7 @@ Detached Session::RunQueue(OpenList::iterator open) {
     } else if (!pending.refusal.ok()) {
       AnswerNow(pending, transaction.Refuse(pending.refusal));
     } else {
-      transaction.set_deadline(pending.deadline);
+      transaction.Prepare(pending.deadline);
       if (pending.interrupted) transaction.Interrupt();
       v1::Response response;
       const Status status = co_await HandleInTransaction(transaction, pending.request, response);

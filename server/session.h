@@ -99,6 +99,7 @@ class Session {
   const Origin origin_;
   const std::list<Session*>::iterator listing_;
   Outbox outbox_;
+  ReplyMemory replies_;
   Signal changed_;
 
   OpenList transactions_;

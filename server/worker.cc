@@ -9,6 +9,11 @@
 #include "txn/database.h"
 
 namespace baton::server {
+namespace {
+
+constexpr int kEventsPerYield = 64;
+
+}  // namespace
 
 Worker::Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, Database& database)
     : queue_(std::move(queue)),
@@ -24,23 +29,42 @@ Worker::~Worker() {
 void Worker::Run() {
   NameThisThread("baton-worker");
   const Binding binding(*this);
-  std::vector<std::coroutine_handle<>> due;
+  const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
   void* tag = nullptr;
   for (bool ok = false; queue_->Next(&tag, &ok);) {
-    {
-      const wal::Log::Plug plug = database_.Plug();
-      static_cast<Tag*>(tag)->Complete(ok);
-    }
-    for (; !deferred_.empty(); due.clear()) {
-      const wal::Log::Plug plug = database_.Plug();
-      due.swap(deferred_);
-      for (const std::coroutine_handle<> handle : due) handle.resume();
+    Dispatch(*static_cast<Tag*>(tag), ok);
+    // gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken
+    // through the queue, it would run again and again ahead of every request still on the network.
+    while (woke_itself_) {
+      for (int events = 0; events < kEventsPerYield && queue_->AsyncNext(&tag, &ok, at_once) ==
+                                                           grpc::CompletionQueue::GOT_EVENT;
+           ++events) {
+        Dispatch(*static_cast<Tag*>(tag), ok);
+      }
+      woke_itself_ = false;
+      Dispatch(*this, true);
     }
   }
 }
 
-// A deadline of "now" would go through gRPC's timer thread, and take a hundred times as long.
+void Worker::Dispatch(Tag& tag, bool ok) {
+  {
+    const wal::Log::Plug plug = database_.Plug();
+    tag.Complete(ok);
+  }
+  for (; !deferred_.empty(); resuming_.clear()) {
+    const wal::Log::Plug plug = database_.Plug();
+    resuming_.swap(deferred_);
+    for (const std::coroutine_handle<> handle : resuming_) handle.resume();
+  }
+}
+
 void Worker::Wake() {
+  if (IsCurrent()) {
+    woke_itself_ = true;
+    return;
+  }
+  // A deadline of "now" would go through gRPC's timer thread, and take a hundred times as long.
   alarm_->Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), static_cast<Tag*>(this));
 }
 

@@ -73,6 +73,7 @@ class Worker final : public Executor, private Tag {
 
  private:
   void Run();
+  void Dispatch(Tag& tag, bool ok);
   void Wake() override;
   void Complete(bool ok) override;
 
@@ -80,6 +81,8 @@ class Worker final : public Executor, private Tag {
   const std::unique_ptr<grpc::Alarm> alarm_;
   Database& database_;
   std::vector<std::coroutine_handle<>> deferred_;
+  std::vector<std::coroutine_handle<>> resuming_;
+  bool woke_itself_ = false;
   std::stop_source draining_;
   std::thread thread_;
 };

@@ -69,6 +69,8 @@ class Record {
   static constexpr std::uintptr_t kUnlocked = 0;
   static constexpr std::uintptr_t kDying = 2;  // Perhaps being removed: look the key up again.
 
+  static bool IsHeld(std::uintptr_t word) { return word != kUnlocked && word != kDying; }
+
   static constexpr std::size_t kKeyBytesMax = std::numeric_limits<std::uint16_t>::max();
 
   static std::unique_ptr<Record> Make(Space space, std::string_view key,

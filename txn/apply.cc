@@ -14,11 +14,41 @@
 namespace baton {
 namespace {
 
+// Counts an answer against its caller's ReplyMemory for as long as it lives.
+class ReplyCharge {
+ public:
+  explicit ReplyCharge(ReplyMemory* memory) : memory_(memory) {}
+  ~ReplyCharge() {
+    if (bytes_ != 0) memory_->awaiting_sync -= bytes_;
+  }
+  ReplyCharge(const ReplyCharge&) = delete;
+  ReplyCharge& operator=(const ReplyCharge&) = delete;
+
+  Status Take(const Result<OneShotResult>& answer) {
+    std::uint64_t bytes = 0;
+    if (answer.ok()) {
+      for (const OperationResult& one : answer->results) bytes += one.value ? one.value->size() : 0;
+    } else if (const std::optional<Entry>& current = answer.status().details().current) {
+      bytes = current->value.size();
+    }
+    // Small ones are bounded by the number of requests.
+    if (memory_ == nullptr || bytes < kKiB) return {};
+    bytes_ = bytes;
+    if ((memory_->awaiting_sync += bytes) + memory_->unsent <= ReplyMemory::kBytesMax) return {};
+    return Error(Code::kOverloaded, "this stream's unsent replies exceed the limit of {}",
+                 FormatSize(ReplyMemory::kBytesMax));
+  }
+
+ private:
+  ReplyMemory* memory_;
+  std::uint64_t bytes_ = 0;
+};
+
 // A one-shot from its first lock to its last.
 class Application {
  public:
-  Application(Engine& engine, const OneShot& request, const CommitSite& site)
-      : engine_(engine), request_(request), site_(site) {}
+  Application(Engine& engine, const OneShot& request, const CommitSite& site, ReplyCharge& charge)
+      : engine_(engine), request_(request), site_(site), charge_(charge) {}
   ~Application() { engine_.locks.Release(locker_); }
 
   Task<Result<OneShotResult>> Run();
@@ -39,6 +69,7 @@ class Application {
   Engine& engine_;
   const OneShot& request_;
   const CommitSite& site_;
+  ReplyCharge& charge_;
   Locker locker_;
   Cells cells_;
   std::vector<std::string> late_keys_;  // Keys with a suffix that were found locked.
@@ -85,8 +116,12 @@ Task<Result<OneShotResult>> Application::Run() {
     if (std::optional<Receipt> first =
             DecodeReceipt(receipt->newest(), engine_.clock().WallTime())) {
       position_ = receipt->newest().commit;
-      if (first->fingerprint == Fingerprint().Add(request_).value()) co_return first->answer;
-      co_return IdUsedForAnotherRequest(request_.idempotency_id);
+      if (first->of_transaction || first->fingerprint != Fingerprint().Add(request_).value()) {
+        co_return IdUsedForAnotherRequest(request_.idempotency_id);
+      }
+      // An error that says "nothing was written" would be a lie, so a repeat is only counted.
+      (void)charge_.Take(first->answer);
+      co_return first->answer;
     }
   }
 
@@ -112,6 +147,7 @@ Task<Result<OneShotResult>> Application::Run() {
       continue;
     }
 
+    BATON_CO_TRY(charge_.Take(answer));
     CommitPlan plan = Plan(answer, receipt);
     if (plan.writes.empty()) {
       position_ = engine_.log->durable();
@@ -137,12 +173,13 @@ Task<Result<OneShotResult>> Apply(Engine& engine, OneShot request, Caller caller
 
   std::optional<Result<OneShotResult>> answer;
   Position position = 0;
+  ReplyCharge charge(caller.replies);
   {
     const std::size_t keys =
         request.conditions.size() + request.operations.size() + request.else_operations.size();
     const CommitSite site(engine, caller, keys, *bytes, nullptr);
     co_await site.Enter();
-    Application application(engine, request, site);
+    Application application(engine, request, site, charge);
     answer = co_await application.Run();
     position = application.position();
   }

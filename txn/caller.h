@@ -1,11 +1,23 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <stop_token>
 
 #include "base/clock.h"
 #include "base/executor.h"
+#include "base/units.h"
 
 namespace baton {
+
+// The memory of one client's replies, from when they are made until they are sent. Without it,
+// small requests that wait together could each come back with a copy of a large value.
+struct ReplyMemory {
+  static constexpr std::uint64_t kBytesMax = 256 * kMiB;
+
+  std::atomic<std::uint64_t> awaiting_sync = 0;  // Kept by the engine.
+  std::atomic<std::uint64_t> unsent = 0;         // Kept by the caller.
+};
 
 // On whose behalf a request runs. It starts and ends on `home`, wherever it goes in between.
 struct Caller {
@@ -13,6 +25,7 @@ struct Caller {
   // Either ends a wait for a lock or for work. Neither stops a commit that has all its locks.
   std::stop_token stop;
   Instant deadline = Instant::max();
+  ReplyMemory* replies = nullptr;
 };
 
 }  // namespace baton

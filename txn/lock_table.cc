@@ -58,6 +58,7 @@ Task<Result<Record*>> LockTable::Acquire(Locker& locker, LockRequest request,
 
   LockWait wait(locker, *caller.home);
   wait.hand_off = request.hand_off;
+  wait.will_stay = request.timeout.count() != 0;
   wait.since = clock_.Now();
   wait.deadline = std::min(caller.deadline, wait.since + request.timeout);
   while (true) {
@@ -70,7 +71,7 @@ Task<Result<Record*>> LockTable::Acquire(Locker& locker, LockRequest request,
       continue;
     }
     BATON_PAUSE("lock: enqueued");
-    if (request.timeout.count() == 0) {
+    if (!wait.will_stay) {
       Abandon(wait, Code::kLockBusy, "would have to wait for");
     } else if (!locker.held_.empty()) {
       BreakDeadlockThrough(locker);
@@ -95,15 +96,15 @@ bool LockTable::Enqueue(LockWait& wait) {
   Shard& shard = ShardOf(&record);
   const std::scoped_lock lock(shard.mutex);
   std::uintptr_t word = record.lock.load();
-  if (word == Record::kUnlocked || word == Record::kDying ||
-      !record.lock.compare_exchange_strong(word, word | kQueued)) {
+  if (!Record::IsHeld(word) || !record.lock.compare_exchange_strong(word, word | kQueued)) {
     return false;
   }
   shard.queues[&record].push_back(wait);
   shard.earliest_deadline = std::min(shard.earliest_deadline, wait.deadline);
   ++HolderIn(word).blocking_;
   wait.locker.wait_ = &wait;
-  wait.locker.awaited_.store(&record);
+  // One that has come only to learn the holder's name must not be taken for part of a deadlock.
+  if (wait.will_stay) wait.locker.awaited_.store(&record);
   events_.Add(Event::kWaiters);
   return true;
 }

@@ -40,6 +40,7 @@ struct LockWait : boost::intrusive::list_base_hook<> {
   Wakeup wakeup;
   Record* record = nullptr;
   bool hand_off = false;
+  bool will_stay = true;
   Instant since;
   Instant deadline;
   int overtaken = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "txn/database.h"
 
 namespace baton {
 namespace {
@@ -42,10 +43,11 @@ Task<Result<std::uint64_t>> CountOnce(Database& database, KeyRange range, Execut
 }
 
 Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller) {
+  constexpr int kTriesMax = 32;
   TransactionOptions options;
-  while (true) {
+  for (int tries = 0; tries < kTriesMax && database.clock().Now() < caller.deadline; ++tries) {
     Transaction transaction(database, *caller.home);
-    transaction.set_deadline(caller.deadline);
+    transaction.Prepare(caller.deadline);
     const std::stop_callback on_stop(
         caller.stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
 
@@ -66,6 +68,8 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
     options.retry_token = failure.details().retry_token;
     co_await caller.home->Yield();
   }
+  co_return Error(Code::kOverloaded,
+                  "keys keep appearing in the range while it is cleared; clear it in batches");
 }
 
 Task<Result<Page>> PagedScan::Next() {

@@ -35,10 +35,6 @@ auto Transaction::Step(Request request) -> decltype(request()) {
   co_await ReturnTo(*caller_.home);
   busy_ = false;
   idle_since_ = engine_.clock().Now();
-  if (stop_.stop_requested()) {
-    stop_ = {};
-    caller_.stop = stop_.get_token();
-  }
 
   if (const Status& failure = StatusOf(outcome); !failure.ok()) {
     const bool cancelled = cancellation_ && failure.code() == Code::kAborted;
@@ -46,6 +42,13 @@ auto Transaction::Step(Request request) -> decltype(request()) {
   }
   if (cancellation_) Cancel(*std::exchange(cancellation_, {}));
   co_return outcome;
+}
+
+void Transaction::Prepare(Instant deadline) {
+  caller_.deadline = deadline;
+  if (!stop_.stop_requested()) return;
+  stop_ = {};
+  caller_.stop = stop_.get_token();
 }
 
 Status Transaction::Aborted() const {
@@ -105,13 +108,19 @@ std::string Transaction::MakeRetryToken(const Status& cause) const {
   RetryToken token{locker_.born(), cause.details().keys};
   // The rest of a deadlock's keys are other people's business.
   if (cause.code() == Code::kDeadlock && token.keys.size() > 1) token.keys.resize(1);
+  token.keys.insert(token.keys.end(), options_.lock_keys.begin(), options_.lock_keys.end());
+  // A worker's job will be someone else's by then, and there is no sense in queueing for it.
+  if (skipped_locks_) return token.Encode();
+
   const auto has_room = [&token] { return token.keys.size() < kRetryKeysMax; };
   for (const Record* const record : locker_.held()) {
-    if (has_room() && record->space() == Space::kUser) token.keys.emplace_back(record->key());
+    // A written key is locked for the commit alone, unless it was read too.
+    if (has_room() && record->space() == Space::kUser && writes_.Find(record->key()) == nullptr) {
+      token.keys.emplace_back(record->key());
+    }
   }
   for (const auto& [key, write] : writes_.writes()) {
-    if (!has_room()) break;
-    if (reads_.Contains(key)) token.keys.push_back(key);
+    if (has_room() && reads_.Contains(key)) token.keys.push_back(key);
   }
   return token.Encode();
 }
@@ -138,18 +147,20 @@ Task<Result<Commit>> Transaction::Start() {
   if (options_.deferrable && !options_.read_only) {
     co_return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
   }
-  std::vector<std::string> keys = options_.lock_keys;
+  std::vector<std::string>& keys = options_.lock_keys;
   if (!keys.empty() || !options_.idempotency_id.empty()) BATON_CO_TRY(CheckWritable());
   if (!options_.retry_token.empty()) {
     const Result<RetryToken> token = RetryToken::Decode(options_.retry_token);
     BATON_CO_TRY(token);
     locker_.set_born(std::min(locker_.born(), token->born));
+    // A reader cannot lock what it lost on, but behind a fence it cannot lose again.
+    options_.deferrable = options_.read_only;
     if (!options_.read_only) keys.insert(keys.end(), token->keys.begin(), token->keys.end());
   }
 
   if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
   if (first_commit_) co_return baton::Commit{first_commit_->version, true};
-  if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(std::move(keys)));
+  if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(keys));
   co_return baton::Commit();
 }
 
@@ -194,7 +205,8 @@ Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
 }
 
 Task<Status> Transaction::Write(Operation operation) {
-  if (Fingerprint* print = Fingerprinting("write", false)) print->Add(operation);
+  const bool is_read = operation.if_absent || operation.if_version;
+  if (Fingerprint* print = Fingerprinting("write", is_read)) print->Add(operation);
   return Step([this, operation = std::move(operation)] { return Buffer(operation); });
 }
 

@@ -66,12 +66,12 @@ class Transaction {
   // Dooms it for a request that was refused before it got here, and returns the error to give.
   Status Refuse(const Status& cause);
 
-  // For the lock waits of the requests that follow.
-  void set_deadline(Instant deadline) { caller_.deadline = deadline; }
+  // Sets the deadline for the lock waits of the requests that follow, and takes back any Interrupt.
+  void Prepare(Instant deadline);
 
   // At any time.
 
-  // Fails the request under way, or else the next, if it waits for a lock.
+  // Fails every lock wait, the one under way included, until the next Prepare.
   void Interrupt() { stop_.request_stop(); }
   // Rolls back now, or as soon as the request under way ends. A commit may still go through.
   void Cancel(std::string why);
@@ -129,7 +129,7 @@ class Transaction {
   // transaction_locking.cc
 
   Task<Result<Record*>> Lock(std::string_view key, Locking locking);
-  Task<Status> LockInOrder(std::vector<std::string> keys);
+  Task<Status> LockInOrder(std::vector<std::string>& keys);
   Task<Status> AdvanceSnapshot(Position newest);
   Task<Result<std::optional<Entry>>> LockKey(const std::string& key, Locking locking);
   Task<Result<Page>> LockPage(const ScanOptions& options);
@@ -157,6 +157,7 @@ class Transaction {
   WriteSet writes_;
   std::string scratch_;
 
+  bool skipped_locks_ = false;
   Record* receipt_ = nullptr;  // Locked.
   std::optional<FirstCommit> first_commit_;
   Fingerprint fingerprint_;

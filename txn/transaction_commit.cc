@@ -89,20 +89,15 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
     }
     BATON_CO_TRY(CheckNotOverwritten(record, write));
 
-    if (write.additions.empty()) {
-      plan.writes.push_back({record, std::move(write.replacement)});
-      continue;
-    }
-    const Result<std::optional<EntryView>> sum =
-        write.ApplyTo(key, &record->newest(), CheckBounds::kYes, scratch_);
-    if (!sum.ok()) {
+    Result<std::unique_ptr<Version>> version = write.Resolve(key, record->newest());
+    if (!version.ok()) {
       // The failure shows the value, so it must not be given while a crash could still erase that.
       const Position shown = record->newest().commit;
       engine_.locks.Release(locker_);
       BATON_CO_TRY(co_await AwaitDurable(engine_, shown, site.executor()));
-      co_return sum.status();
+      co_return version.status();
     }
-    plan.writes.push_back({record, Version::Make((*sum)->value)});
+    plan.writes.push_back({record, *std::move(version)});
   }
 
   if (receipt_ != nullptr) {

@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "base/atomics.h"
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "txn/engine.h"
@@ -51,7 +52,7 @@ Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
   co_return co_await engine_.locks.Acquire(locker_, request, caller_);
 }
 
-Task<Status> Transaction::LockInOrder(std::vector<std::string> keys) {
+Task<Status> Transaction::LockInOrder(std::vector<std::string>& keys) {
   std::ranges::sort(keys);
   Position newest = 0;
   Pacer pacer(*caller_.home);
@@ -157,7 +158,15 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
     if (!shown()) return true;
     if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);
     BATON_PAUSE("lock: found record");
-    if (!engine_.locks.TryAcquire(locker_, *record)) return true;
+    // The pruner may be having a look at what it took for an empty record. Nobody offers it after
+    // that.
+    bool locked = false;
+    SpinUntil([&] {
+      const bool held = Record::IsHeld(record->lock.load());
+      locked = engine_.locks.TryAcquire(locker_, *record);
+      return locked || held || !record->newest().present();
+    });
+    if (!locked) return true;
     if (!shown()) {  // Its last holder deleted it a moment ago.
       vanished.insert(record);
       return true;
@@ -193,6 +202,7 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
 Task<Result<Page>> Transaction::TakeAvailable(const ScanOptions& options) {
   BATON_CO_TRY(CheckWritable());
   if (options.range.empty()) co_return Page();
+  skipped_locks_ = true;
   WorkQueues& work = engine_.work;
   engine_.waits.CountCall(WaitKind::kWork);
   const Instant deadline = std::min(caller_.deadline, engine_.clock().Now() + options.wait);

@@ -122,7 +122,7 @@ std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, b
   for (int leaves = 0; leaves < kLeavesPerConsult && !cursor.done(); ++leaves) {
     const std::span<Record* const> records = cursor.Next();
     const auto available = std::ranges::find_if(records, [](const Record* record) {
-      return record->lock.load() == Record::kUnlocked && record->newest().present();
+      return !Record::IsHeld(record->lock.load()) && record->newest().present();
     });
     if (available != records.end()) {
       queue->RestartAt((*available)->key());

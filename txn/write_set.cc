@@ -12,15 +12,10 @@ namespace {
 // Also the most that a sum can add to a log record.
 constexpr std::size_t kAdditionBytes = sizeof(Addition);
 
-std::uint64_t BytesOf(const Write& write) {
-  return (write.replacement ? write.replacement->value().size() : 0) +
-         write.additions.size() * kAdditionBytes;
-}
-
 }  // namespace
 
-Result<std::optional<EntryView>> Write::ApplyTo(std::string_view key, const Version* stored,
-                                                CheckBounds check, std::string& scratch) const {
+Result<std::optional<EntryView>> Change::ApplyTo(std::string_view key, const Version* stored,
+                                                 CheckBounds check, std::string& scratch) const {
   const std::optional<EntryView> base = ViewOf(replacement ? replacement.get() : stored);
   if (additions.empty()) return base;
   const Result<std::int64_t> sum = Sum(key, base, additions, check);
@@ -29,27 +24,43 @@ Result<std::optional<EntryView>> Write::ApplyTo(std::string_view key, const Vers
   return EntryView{scratch, 0};
 }
 
+Result<std::unique_ptr<Version>> Write::Resolve(std::string_view key, const Version& stored) {
+  std::string sum;
+  for (const Change& change : superseded) {
+    BATON_TRY(change.ApplyTo(key, &stored, CheckBounds::kYes, sum));
+  }
+  if (additions.empty()) return std::move(replacement);
+  BATON_TRY(ApplyTo(key, &stored, CheckBounds::kYes, sum));
+  return Version::Make(sum);
+}
+
 void WriteSet::Add(const Operation& operation) {
   const auto [entry, is_new] = writes_.try_emplace(operation.key);
   Write& write = entry->second;
-  if (is_new) bytes_ += operation.key.size();
-
-  Undo undo{.write = entry};
+  Undo undo{entry, Undo::Kind::kAdded};
   if (operation.kind == Operation::Kind::kAdd) {
     write.additions.push_back({operation.delta, operation.bounds});
     bytes_ += kAdditionBytes;
-    undo.added = !is_new;
   } else {
+    undo.kind = write.additions.empty() ? Undo::Kind::kReplaced : Undo::Kind::kSuperseded;
+    if (undo.kind == Undo::Kind::kSuperseded) {
+      write.superseded.push_back(std::exchange<Change>(write, {}));
+    }
     std::optional<std::string_view> value;
     if (operation.kind == Operation::Kind::kPut) value = operation.value;
-    Write old = std::exchange(write, Write{Version::Make(value)});
-    bytes_ += BytesOf(write);
-    if (!has_savepoints()) bytes_ -= BytesOf(old);
-    if (!is_new) undo.replaced = std::move(old);
+    undo.replaced = std::exchange(write.replacement, Version::Make(value));
+    bytes_ += write.replacement->value().size();
+  }
+
+  if (is_new) {
+    undo.kind = Undo::Kind::kCreated;
+    bytes_ += operation.key.size();
   }
   if (has_savepoints()) {
     if (!is_new) bytes_ += sizeof(Undo);
     undo_.push_back(std::move(undo));
+  } else if (undo.replaced != nullptr) {
+    bytes_ -= undo.replaced->value().size();
   }
 }
 
@@ -72,12 +83,21 @@ std::optional<std::size_t> WriteSet::RollBackTo(std::string_view name) {
   const Mark& mark = savepoints_.back();
   for (; undo_.size() > mark.undo_size; undo_.pop_back()) {
     Undo& undo = undo_.back();
-    if (undo.replaced) {
-      undo.write->second = *std::move(undo.replaced);
-    } else if (undo.added) {
-      undo.write->second.additions.pop_back();
-    } else {
-      writes_.erase(undo.write);
+    Write& write = undo.write->second;
+    switch (undo.kind) {
+      case Undo::Kind::kCreated:
+        writes_.erase(undo.write);
+        break;
+      case Undo::Kind::kAdded:
+        write.additions.pop_back();
+        break;
+      case Undo::Kind::kReplaced:
+        write.replacement = std::move(undo.replaced);
+        break;
+      case Undo::Kind::kSuperseded:
+        static_cast<Change&>(write) = std::move(write.superseded.back());
+        write.superseded.pop_back();
+        break;
     }
   }
   bytes_ = mark.bytes;

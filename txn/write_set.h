@@ -16,14 +16,24 @@
 
 namespace baton {
 
-// What a transaction will do to one key: replace it or not, and then add to it.
-struct Write {
+// A change to one key: replace it or not, and then add to it.
+struct Change {
   std::unique_ptr<Version> replacement;  // Null if the additions apply to what is stored.
   std::vector<Addition> additions;
 
-  // What the key holds after this write, given what is `stored`. A sum is spelled into `scratch`.
+  // What the key holds afterwards, given what is `stored`. A sum is spelled into `scratch`.
   Result<std::optional<EntryView>> ApplyTo(std::string_view key, const Version* stored,
                                            CheckBounds check, std::string& scratch) const;
+};
+
+// What a transaction will do to one key.
+struct Write : Change {
+  // Additions that a later put or delete has replaced. Their sums are lost, but must still be
+  // allowed.
+  std::vector<Change> superseded;
+
+  // The version to commit, once every addition has been checked. Takes the replacement.
+  Result<std::unique_ptr<Version>> Resolve(std::string_view key, const Version& stored);
 };
 
 // A transaction's writes, private until it commits, with its savepoints.
@@ -53,10 +63,11 @@ class WriteSet {
 
  private:
   struct Undo {
+    enum class Kind : std::uint8_t { kCreated, kAdded, kReplaced, kSuperseded };
+
     Writes::iterator write;
-    // Neither: the write did not exist.
-    std::optional<Write> replaced;
-    bool added = false;
+    Kind kind;
+    std::unique_ptr<Version> replaced;
   };
 
   struct Mark {
