@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Shared by the scripts here: moves to the project's root, and installs Debian packages.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+build_packages=(
+  g++ cmake ninja-build ccache pkg-config
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc grpc-proto
+  librocksdb-dev libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
+  libmimalloc-dev
+)
+# Boost's packages conflict with each other, and any of them will do.
+[[ -e /usr/include/boost/version.hpp ]] || build_packages+=(libboost-dev)
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here. Make sure that your system's equivalents of these are installed:" >&2
+    echo "  $*" >&2
+    return
+  fi
+
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # One unreachable third-party source should not stop the installation.
+  "${as_root[@]}" apt-get update -q </dev/null >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qy --no-install-recommends "${missing[@]}" </dev/null >&2 ||
+    die "could not install ${missing[*]}"
+}
+
+# Installs what the programs need to build, and any further packages named.
+install_build_packages() {
+  install_packages "${build_packages[@]}" "$@"
+}
