@@ -67,6 +67,8 @@ class Transfer final : public Workload {
   Task<Status> Pay(Attempt& attempt, const Order& order) const {
     const Locking locking = options_.for_update ? Locking::kWait : Locking::kNone;
     const std::vector<Found> balances = co_await attempt.GetAll(order.accounts, locking);
+    // Before any write, which would fail with ABORTED and hide a cause that calls for a retry.
+    for (const Found& balance : balances) BATON_CO_TRY(balance);
     for (std::size_t i = 0; i < balances.size(); ++i) {
       const Result<std::int64_t> balance = CounterIn(order.accounts[i], balances[i]);
       BATON_CO_TRY(balance);

@@ -1,1 +1,6 @@
+find_package(nlohmann_json CONFIG REQUIRED)
 
+baton_test(bench_test
+  SOURCES program_test.cc statistics_test.cc
+  LIBRARIES baton_system_support nlohmann_json::nlohmann_json)
+add_dependencies(bench_test baton-bench)

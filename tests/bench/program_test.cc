@@ -1,0 +1,244 @@
+// Very short runs of the real program. They check its bookkeeping, and never its speed.
+
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "client/client.h"
+#include "tests/support/assertions.h"
+#include "tests/support/temp_dir.h"
+#include "tests/system/process.h"
+#include "tests/system/server_process.h"
+
+namespace baton {
+namespace {
+
+using Json = nlohmann::json;
+
+std::vector<std::string> Command(const std::string& arguments) {
+  std::vector<std::string> command = {ProgramPath("baton-bench")};
+  std::istringstream words(arguments);
+  for (std::string word; words >> word;) command.push_back(word);
+  return command;
+}
+
+testing::AssertionResult Contains(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "no \"" << part << "\" in: " << text;
+}
+
+// The parameter says whether the engine is embedded.
+class Workloads : public testing::TestWithParam<bool> {
+ protected:
+  Workloads() {
+    if (!GetParam()) server_.emplace();
+  }
+
+  // Checks what holds of every good run.
+  Json Run(const std::string& arguments) {
+    const std::string target = server_ ? "--address " + server_->address() : "--embedded";
+    Process bench(Command(arguments + " --json --warmup 0.05 --seconds 0.2 --threads 2 " + target),
+                  {.environment = {"TMPDIR=" + scratch_.path().string()}});
+    EXPECT_EQ(bench.Wait(), 0) << bench.err();
+    EXPECT_TRUE(std::filesystem::is_empty(scratch_.path()));
+
+    Json report = Json::parse(bench.out());
+    EXPECT_EQ(report.at("ok"), true);
+    EXPECT_EQ(report.at("errors"), 0);
+    EXPECT_EQ(report.at("seconds"), 0.2);
+    EXPECT_LE(report.at("commits_per_s").get<double>() * 0.2, report.at("commits").get<int>() + 1);
+    EXPECT_LE(report.at("p50_us"), report.at("p99_us"));
+    EXPECT_LE(report.at("p99_us"), report.at("max_us"));
+    EXPECT_LE(report.at("retries_max"), report.at("retries"));
+    EXPECT_LE(report.at("client_commits_min"), report.at("commits"));
+    EXPECT_LE(report.at("conservative_conflicts"), report.at("conflicts"));
+    return report;
+  }
+
+ private:
+  TempDir scratch_;
+  std::optional<ServerProcess> server_;
+};
+
+INSTANTIATE_TEST_SUITE_P(Bench, Workloads, testing::Bool(), [](const auto& embedded) {
+  return embedded.param ? "Embedded" : "Server";
+});
+
+TEST_P(Workloads, PointReadFindsEveryKeyThatWasLoaded) {
+  Run("point-read --keys 9500");  // More batches than are sent at once, and a last that is short.
+}
+
+TEST_P(Workloads, PointWriteNeverRetries) {
+  EXPECT_EQ(Run("point-write --keys 100").at("retries"), 0);
+}
+
+TEST_P(Workloads, ReadModifyWriteRetriesOnceForEachConflict) {
+  const Json report = Run("read-modify-write --keys 4 --clients 8");
+  EXPECT_EQ(report.at("retries"),
+            report.at("conflicts").get<int>() + report.at("deadlocks").get<int>());
+}
+
+TEST_P(Workloads, HotRowsAddUp) {
+  const Json sum = Run("hot-rows").at("checks").at("sum");
+  EXPECT_EQ(sum.at("found"), sum.at("expected"));
+}
+
+TEST_P(Workloads, HotCounterEqualsTheCommits) {
+  for (const std::string workload : {"hot-key", "hot-key-txn"}) {
+    const Json report = Run(workload);
+    EXPECT_EQ(report.at("checks").at("counter").at("found"), report.at("commits"));
+    EXPECT_EQ(report.at("retries"), 0);
+  }
+}
+
+TEST_P(Workloads, TransfersKeepTheTotal) {
+  for (const std::string flags :
+       {"", "--isolation snapshot", "--for-update --accounts-per-transfer 4 --think-trips 2",
+        "--for-update --isolation read-committed"}) {
+    const Json report = Run("transfer --keys 50 --clients 8 " + flags);
+    EXPECT_EQ(report.at("checks").at("total").at("found"), 50'000) << flags;
+  }
+}
+
+TEST_P(Workloads, SsiRunsOnTheFewestKeys) { Run("ssi --keys 20 --clients 4"); }
+
+TEST_P(Workloads, StormReportsEachRole) {
+  const Json report = Run("storm --keys 500");
+  const Json& roles = report.at("roles");
+  EXPECT_EQ(roles.at("updater").at("clients"), 1);
+  EXPECT_EQ(roles.at("reader").at("clients"), 50);
+  EXPECT_EQ(roles.at("scanner").at("clients"), 35);
+  EXPECT_LE(roles.at("updater").at("commits"), 3);
+  int commits = 0;
+  for (const Json& role : roles) commits += role.at("commits").get<int>();
+  EXPECT_EQ(report.at("commits"), commits);
+}
+
+TEST_P(Workloads, EachJobIsTakenOnce) {
+  for (int run = 0; run < 2; ++run) {  // On a server, the second finds what the first left.
+    const Json report = Run("jobs --clients 8");
+    const int batches = report.at("roles").at("producer").at("commits");
+    EXPECT_EQ(report.at("checks").at("jobs").at("found"), 100 * batches);
+    EXPECT_EQ(report.at("checks").at("repeated_jobs").at("found"), 0);
+  }
+}
+
+TEST_P(Workloads, OpenSnapshotStillReadsTheSame) {
+  EXPECT_EQ(Run("hot-rows --open-snapshot").at("open_snapshot"), "held");
+  EXPECT_EQ(Run("hot-key --open-snapshot --isolation read-committed").at("open_snapshot"), "held");
+}
+
+class Bench : public testing::Test {
+ protected:
+  std::vector<std::string> Against(const std::string& arguments) const {
+    return Command(arguments + " --warmup 0 --address " + server_.address());
+  }
+
+  bool CounterMoves() {
+    return Eventually([this] {
+      const std::optional<Entry> counter = Must(client_.Get("bench/hot"));
+      return counter && counter->value != "0";
+    });
+  }
+
+  ServerProcess server_;
+  client::Client client_{{.address = server_.address()}};
+};
+
+TEST_F(Bench, CommitsAreWhatAnotherClientReads) {
+  for (const std::string flags : {"", "--unary"}) {
+    Process bench(Against("hot-key --json --seconds 0.2 " + flags));
+    ASSERT_EQ(bench.Wait(), 0) << bench.err();
+    EXPECT_EQ(Must(client_.Get("bench/hot"))->value, Json::parse(bench.out()).at("commits").dump());
+  }
+}
+
+TEST_F(Bench, EachClientKeepsAConnectionOfItsOwn) {
+  Process bench(Against("hot-key-txn --seconds 60 --clients 8 --connections 8 --threads 2"));
+  ASSERT_TRUE(CounterMoves());
+  // Holding the counter stops every client inside a transaction, where the server can list it.
+  client::Transaction holder = client_.Begin();
+  ASSERT_OK(holder.Get("bench/hot", Locking::kWait));
+  std::vector<std::string> peers;
+  ASSERT_TRUE(Eventually([&] {
+    peers.clear();
+    for (const auto& open : Must(client_.admin().Transactions()).transactions) {
+      if (open.client == "bench" && open.state == "waiting") peers.push_back(open.peer);
+    }
+    return peers.size() == 8;
+  }));
+  EXPECT_EQ(std::set(peers.begin(), peers.end()).size(), 8);
+}
+
+TEST_F(Bench, FailsWhenTheCounterIsWrong) {
+  Process bench(Against("hot-key --json --seconds 60"));
+  ASSERT_TRUE(CounterMoves());
+  ASSERT_OK(client_.Add("bench/hot", 7));
+  bench.Signal(SIGINT);
+  EXPECT_EQ(bench.Wait(), 1);
+  EXPECT_TRUE(Contains(bench.err(), "check \"counter\" failed"));
+  const Json report = Json::parse(bench.out());
+  EXPECT_EQ(report.at("ok"), false);
+  EXPECT_EQ(report.at("checks").at("counter").at("found"), report.at("commits").get<int>() + 7);
+}
+
+TEST_F(Bench, StopsWhenTheServerDies) {
+  Process bench(Against("hot-key --json --seconds 200 --open-snapshot"));
+  ASSERT_TRUE(CounterMoves());
+  server_.Kill();
+  EXPECT_EQ(bench.Wait(), 1);
+  const Json report = Json::parse(bench.out());
+  EXPECT_GT(report.at("errors"), 0);
+  EXPECT_LT(report.at("seconds"), 200);
+}
+
+TEST_F(Bench, NamesAServerThatItCannotReach) {
+  server_.Stop();
+  Process bench(Against("point-read --json"));
+  EXPECT_EQ(bench.Wait(), 1);
+  EXPECT_EQ(bench.out(), "");
+  EXPECT_TRUE(Contains(bench.err(), "could not connect to " + server_.address()));
+}
+
+TEST(BenchProgram, ShowsProgressAndTidiesUpWhenInterrupted) {
+  const TempDir scratch;
+  Process bench(Command("hot-key --embedded --clients 1 --warmup 0 --seconds 60 --progress"),
+                {.environment = {"TMPDIR=" + scratch.path().string()}});
+  ASSERT_TRUE(Eventually([&] { return Contains(bench.err(), "commits/s"); }));
+  bench.Signal(SIGTERM);
+  EXPECT_EQ(bench.Wait(), 1);
+  EXPECT_TRUE(Contains(bench.out(), "(right)"));
+  EXPECT_TRUE(Contains(bench.err(), "interrupted"));
+  EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
+}
+
+TEST(BenchProgram, RefusesBadFlagsByName) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "workload is required"},
+      {"point-reed", "point-reed"},
+      {"hot-key --clients 0", "--clients"},
+      {"hot-key --seconds 0", "--seconds"},
+      {"hot-key --seconds nan", "--seconds"},
+      {"hot-key --isolation strict", "--isolation"},
+      {"hot-key --unary", "--unary"},
+      {"hot-key --keys 5", "--keys: does not apply to hot-key"},
+      {"hot-key --for-update", "--for-update: does not apply to hot-key"},
+      {"ssi --keys 19", "at least 20"},
+      {"transfer --keys 3 --accounts-per-transfer 4", "at least 4"},
+  };
+  for (const auto& [arguments, complaint] : cases) {
+    Process bench(Command(arguments + " --embedded"));
+    EXPECT_EQ(bench.Wait(), 2) << arguments;
+    EXPECT_TRUE(Contains(bench.err(), complaint));
+  }
+}
+
+}  // namespace
+}  // namespace baton
