@@ -90,9 +90,9 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
 Record* Index::Find(std::string_view key) const {
   while (true) {
     const Path path = Descend(key, 0);
-    BATON_PAUSE("index: reached leaf");
     const IndexNode& leaf = *path.node;
     const int i = leaf.CountBelow(key);
+    BATON_PAUSE("index: reached leaf");
     Record* const next = i < leaf.count() ? leaf.record(i) : nullptr;
     if (leaf.version() != path.version) continue;
     return next != nullptr && next->key() == key ? next : nullptr;
@@ -211,12 +211,12 @@ std::span<Record* const> Index::Cursor::Next() {
   while (!done_) {
     const Path path = reverse_ ? index_.Descend(rest_.end, 0, Seek::kBefore)
                                : index_.Descend(rest_.start, 0, Seek::kAt);
-    BATON_PAUSE("index: reached leaf");
     const IndexNode& leaf = *path.node;
     const bool holds_start = leaf.low() <= rest_.start;
     const bool holds_end = leaf.high().empty() || !rest_.EndsAfter(leaf.high());
     const int first = holds_start ? leaf.CountBelow(rest_.start) : 0;
     const int last = holds_end && !rest_.end.empty() ? leaf.CountBelow(rest_.end) : leaf.count();
+    BATON_PAUSE("index: reached leaf");
 
     std::size_t filled = 0;
     for (int i = first; i < last; ++i) {
