@@ -33,7 +33,7 @@ class Recorder {
   Status ClearKey(const std::string& key);
   Status ClearRange(const KeyRange& range);
 
-  // Of the conditions on a write, only `if_absent` is understood.
+  // An `if_version` that holds is not written down as the read that it is.
   Status Write(const Operation& write);
   Status Savepoint(const std::string& name);
   Status RollBackTo(const std::string& name);

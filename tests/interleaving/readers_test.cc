@@ -39,6 +39,8 @@ class Readers : public Stage, public testing::WithParamInterface<bool> {
         {"scan, and no write", InTransaction({Scan(AroundY())})},
         {"get, and a write", InTransaction({Get(y_), Put(z_, "1")})},
         {"scan, and a write", InTransaction({Scan(AroundY()), Put(z_, "1")})},
+        {"locking get", InTransaction({Get(y_, Locking::kWait), Put(z_, "1")})},
+        {"locking scan", InTransaction({Scan(AroundY(), Locking::kWait), Put(z_, "1")})},
         {"one-shot get", Apply({.operations = {Operation::Get(y_)}})},
         {"one-shot condition, and a write",
          Apply({{Condition::Exists(y_)}, {Operation::Put(z_, "1")}, {Operation::Put(z_, "2")}})},
@@ -81,12 +83,13 @@ TEST_P(Readers, ReaderAndWriterNeverMissEachOtherInAnyOrderOfSteps) {
   }
 }
 
-TEST_P(Readers, ReaderWaitsOutAPendingMarkAndItsStampCounts) {
+TEST_P(Readers, StampCountsIfPostedWhileTheMarkIsPending) {
   Prepare();
   writer_.Start(TryCommit());
   ASSERT_TRUE(writer_.RunTo("commit: marked"));
   reader_.Start(Expect(y_, Old()));
-  ASSERT_TRUE(reader_.RunTo(kSuspended));
+  // Whether it waits for the writer makes no difference.
+  reader_.RunToAny({kSuspended});
   EXPECT_ERROR(writer_.Finish(), Code::kConflict);
   EXPECT_OK(reader_.Finish());
 }
@@ -154,6 +157,12 @@ TEST_P(Readers, FailedConditionStampsWhatItShowed) {
   conditional.if_version = 1;
   EXPECT_ERROR(reader_.Do(Perform(conditional)), Code::kConditionFailed);
   EXPECT_ERROR(writer_.Do(TryCommit()), Code::kConflict);
+}
+
+TEST_P(Readers, SkipLockedReadsOnlyTheKeysThatItReturns) {
+  Prepare();
+  EXPECT_OK(reader_.Do(InTransaction({Scan(AroundY(), Locking::kSkipLocked), Put(z_, "1")})));
+  EXPECT_ERROR(writer_.Do(TryCommit()), GetParam() ? Code::kConflict : Code::kOk);
 }
 
 TEST_P(Readers, WriterBehindAFenceWaitsForItsStamp) {

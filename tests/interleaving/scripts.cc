@@ -33,8 +33,9 @@ Script Get(std::string key, Locking locking) {
   };
 }
 
-Script Scan(KeyRange range) {
-  return [range = std::move(range)](Recorder& client) { return client.Scan({range}).status(); };
+Script Scan(KeyRange range, Locking locking) {
+  const ScanOptions options{.range = std::move(range), .locking = locking};
+  return [options](Recorder& client) { return client.Scan(options).status(); };
 }
 
 Script Count(KeyRange range) {

@@ -19,7 +19,7 @@ Script InTransaction(std::vector<Script> steps, TransactionOptions options = {})
 
 // In the open transaction, or else standalone.
 Script Get(std::string key, Locking locking = Locking::kNone);
-Script Scan(KeyRange range);
+Script Scan(KeyRange range, Locking locking = Locking::kNone);
 Script Count(KeyRange range);
 Script Perform(Operation write);
 Script Put(std::string key, std::string value);
