@@ -19,7 +19,7 @@ class RunLoop final : public Executor {
     if (!task.done()) {
       bool finished = false;
       NoteEnd(task, finished);
-      while (!finished) RunOnce();
+      while (!finished) RunOnce();  // NOLINT(bugprone-infinite-loop): NoteEnd sets it.
     }
     return task.await_resume();
   }

@@ -19,6 +19,12 @@ if(BATON_SANITIZE)
   endif()
 endif()
 
+if(CMAKE_UNITY_BUILD)
+  # A group includes its files by absolute path, and g++ then takes them for headers.
+  add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                      $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+
 if(BATON_PAUSE_POINTS)
   add_compile_definitions(BATON_PAUSE_POINTS)
 endif()

@@ -31,7 +31,7 @@ class Version {
  public:
   static std::unique_ptr<Version> Make(std::optional<std::string_view> value,
                                        UnixMillis expires_at = 0);
-  static void* operator new(std::size_t) = delete;
+  // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
   static void operator delete(void* memory) { ::operator delete(memory); }
 
   bool present() const { return present_; }
@@ -75,7 +75,7 @@ class Record {
 
   static std::unique_ptr<Record> Make(Space space, std::string_view key,
                                       std::unique_ptr<Version> first);
-  static void* operator new(std::size_t) = delete;
+  // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
   static void operator delete(void* memory) { ::operator delete(memory); }
   ~Record();
 

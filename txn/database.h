@@ -39,7 +39,7 @@ class Database {
   Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
 
   // Hold one while starting a burst of requests, so that they share a sync.
-  wal::Log::Plug Plug() { return wal::Log::Plug(*engine_.log); }
+  wal::Log::Plug Plug() const { return wal::Log::Plug(*engine_.log); }
 
   // Counts since the start, and present levels.
   std::vector<Figure> Figures() const;

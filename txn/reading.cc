@@ -23,13 +23,14 @@ struct Verdict {
 
 Verdict Judge(const Record& record, Position snapshot) {
   Verdict verdict{&record.At(snapshot)};
-  // Only the direct overwriter matters, so a mark is of no concern once that is known.
+  // Only the direct overwriter matters, so a mark is of no concern once that is known. Nor is a
+  // pending one: its writer has yet to look at the stamps.
   Position mark = Record::kUnmarked;
   Position overwriter = kNever;
   if (!SpinBriefly([&] {
         mark = record.mark.load();
         overwriter = verdict.version->over_commit.load();
-        return mark == Record::kUnmarked || overwriter != kNever;
+        return mark == Record::kUnmarked || mark == Record::kMarkPending || overwriter != kNever;
       })) {
     verdict.mark = mark;
   } else if (overwriter != kNever && verdict.version->over_serial.load() <= snapshot) {
@@ -58,14 +59,7 @@ Verdict StampAndJudge(Engine& engine, std::string_view key, Position snapshot) {
 }
 
 Task<> AwaitMark(Engine& engine, Position mark, Executor& home) {
-  if (mark != Record::kMarkPending) {
-    co_await engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
-    co_return;
-  }
-  // The writer is about to learn its position, and until then there is nothing to wait on.
-  const WaitStats::Timer timer(engine.waits, WaitKind::kCommitMarks);
-  std::this_thread::yield();
-  co_await home.Yield();
+  return engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
 }
 
 Task<Status> FailRead(Engine& engine, std::string key, Position overwriter, Executor& home) {

@@ -1,0 +1,124 @@
+#include <gtest/gtest.h>
+
+#include <chrono>
+#include <limits>
+#include <string>
+
+#include "base/background_thread.h"
+#include "base/checksum.h"
+#include "base/coding.h"
+#include "base/file_system.h"
+#include "base/key_range.h"
+#include "base/quote.h"
+#include "base/run_loop.h"
+#include "base/units.h"
+#include "tests/support/assertions.h"
+#include "tests/support/temp_dir.h"
+
+namespace baton {
+namespace {
+
+TEST(KeyRange, PrefixEndsAfterItsLastKey) {
+  EXPECT_EQ(KeyRange::Prefix("ab"), (KeyRange{"ab", "ac"}));
+  EXPECT_EQ(KeyRange::Prefix("a\xff"), (KeyRange{"a\xff", "b"}));
+  EXPECT_EQ(KeyRange::Prefix("\xff\xff"), (KeyRange{"\xff\xff", ""}));
+  EXPECT_EQ(KeyRange::Prefix(""), KeyRange());
+}
+
+TEST(KeyRange, IntersectionTreatsAnEmptyEndAsOpen) {
+  EXPECT_EQ((KeyRange{"a", ""}.Intersect({"b", "d"})), (KeyRange{"b", "d"}));
+  EXPECT_EQ((KeyRange{"b", "d"}.Intersect({"a", ""})), (KeyRange{"b", "d"}));
+  EXPECT_TRUE((KeyRange{"a", "b"}.Intersect({"c", "d"})).empty());
+}
+
+TEST(Quote, GivesOneLineOfSafeText) {
+  EXPECT_EQ(Quote("a\"b\\\n\t\x1b[2J"), R"("a\"b\\\n\t\x1b[2J")");
+  EXPECT_EQ(Quote("gr\xc3\xbc\xc3\x9f"), "\"gr\xc3\xbc\xc3\x9f\"");
+  EXPECT_EQ(Quote("\xff\xc3"), R"("\xff\xc3")");
+  EXPECT_EQ(Quote("\xe2\x80\xa8"), R"("\xe2\x80\xa8")");  // A line separator.
+  EXPECT_EQ(QuoteBriefly(std::string(100, 'k')), Quote(std::string(64, 'k')) + "... (100 bytes)");
+}
+
+TEST(Quote, KnowsWhatIsNotUtf8) {
+  EXPECT_TRUE(IsUtf8("\xf0\x9f\x8e\xbc"));
+  for (const char* bad : {"\x80", "\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82"}) {
+    EXPECT_FALSE(IsUtf8(bad)) << Quote(bad);
+  }
+}
+
+TEST(Units, ReadWhatUsersWrite) {
+  EXPECT_EQ(Must(ParseSize("256MiB")), 256 * kMiB);
+  EXPECT_EQ(Must(ParseSize("4096")), 4096U);
+  EXPECT_EQ(FormatSize(2 * kMiB), "2MiB");
+  EXPECT_EQ(Must(ParseDuration("200ms")), std::chrono::milliseconds(200));
+  EXPECT_EQ(FormatDuration(std::chrono::seconds(90)), "90s");
+  EXPECT_EQ(Must(ParseInteger("-9223372036854775808")), std::numeric_limits<std::int64_t>::min());
+  EXPECT_EQ(Must(ParseInteger("+7")), 7);
+}
+
+TEST(Units, RefuseTheRest) {
+  EXPECT_ERROR(ParseSize("12MB"), Code::kInvalidArgument, "256MiB");
+  EXPECT_ERROR(ParseSize("99999999999TiB"), Code::kOutOfRange);
+  EXPECT_ERROR(ParseDuration("10"), Code::kInvalidArgument);
+  EXPECT_ERROR(ParseDuration("99999d"), Code::kOutOfRange);
+  EXPECT_ERROR(ParseInteger("9223372036854775808"), Code::kOutOfRange);
+  for (const char* bad : {"", " 1", "1 ", "+-1", "1.0", "0x1"}) {
+    EXPECT_ERROR(ParseInteger(bad), Code::kNotANumber) << bad;
+  }
+}
+
+TEST(Decoder, SurvivesEveryTruncation) {
+  std::string bytes;
+  PutVarint(bytes, std::numeric_limits<std::uint64_t>::max());
+  PutString(bytes, "text");
+  PutFixed<std::uint32_t>(bytes, 7);
+  for (std::size_t length = 0; length <= bytes.size(); ++length) {
+    Decoder decoder(std::string_view(bytes).substr(0, length));
+    const bool intact = decoder.Varint() == std::numeric_limits<std::uint64_t>::max() &&
+                        decoder.String() == "text" && decoder.Fixed<std::uint32_t>() == 7;
+    EXPECT_EQ(intact && decoder.ok(), length == bytes.size());
+  }
+}
+
+TEST(Checksum, IsXxh3) { EXPECT_EQ(Checksum(""), 0x2d06800538d394c2U); }
+
+Task<int> CountHops(Executor& there, Executor& back, int hops) {
+  int arrived = 0;
+  for (int i = 0; i < hops; ++i) {
+    Executor& next = i % 2 == 0 ? there : back;
+    co_await next.Enter();
+    arrived += next.IsCurrent() ? 1 : 0;
+  }
+  co_return arrived;
+}
+
+Task<int> SumHops(Executor& there, Executor& back, int tasks) {
+  int total = 0;
+  for (int i = 0; i < tasks; ++i) total += co_await CountHops(there, back, i % 3);
+  co_return total;
+}
+
+TEST(Task, GivesItsResultWhicheverThreadFinishesFirst) {
+  RunLoop loop;
+  BackgroundThread other("other");
+  EXPECT_EQ(loop.Wait(SumHops(other, loop, 3000)), 3000);
+}
+
+TEST(PosixFiles, SecondLockIsRefusedUntilTheFirstEnds) {
+  const TempDir directory;
+  FileSystem& files = FileSystem::Posix();
+  auto lock = Must(files.Lock(directory.path()));
+  EXPECT_ERROR(files.Lock(directory.path()), Code::kUnavailable, "in use");
+  lock.reset();
+  EXPECT_OK(files.Lock(directory.path()));
+}
+
+TEST(PosixFiles, FailuresNameThePathAndTheCause) {
+  const TempDir directory;
+  FileSystem& files = FileSystem::Posix();
+  ASSERT_OK(files.CreateDirectory(directory.path() / "a/b/"));
+  EXPECT_ERROR(files.Read(directory.path() / "a/b/c"), Code::kIoError, "a/b/c\": No such file");
+}
+
+}  // namespace
+}  // namespace baton

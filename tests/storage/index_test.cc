@@ -1,0 +1,160 @@
+#include "storage/index.h"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "tests/support/seed.h"
+
+namespace baton {
+namespace {
+
+struct TestIndex {
+  Record* Insert(const std::string& key) {
+    const EpochGuard guard;
+    return index.Insert(Record::Make(Space::kUser, key, Version::Make("")));
+  }
+
+  bool Remove(const std::string& key) {
+    const EpochGuard guard;
+    const Record* const record = index.Find(key);
+    if (record != nullptr) index.Remove(*record);
+    return record != nullptr;
+  }
+
+  bool Contains(const std::string& key) const {
+    const EpochGuard guard;
+    return index.Find(key) != nullptr;
+  }
+
+  // In ascending order, whichever way it was walked.
+  std::vector<std::string> Scan(const KeyRange& range, bool reverse) const {
+    std::vector<std::string> keys;
+    for (Index::Cursor cursor(index, range, reverse); !cursor.done();) {
+      const EpochGuard guard;
+      for (const Record* const record : cursor.Next()) keys.emplace_back(record->key());
+    }
+    if (reverse) std::ranges::reverse(keys);
+    return keys;
+  }
+
+  Reclaimer reclaimer;
+  WaitStats stats;
+  Index index{reclaimer, stats};
+};
+
+std::string NumberedKey(std::uint64_t number) { return fmt::format("key/{:08}", number); }
+
+// Few letters, the extreme bytes among them, so that keys share prefixes and tie on their heads.
+rc::Gen<std::string> AwkwardBytes() {
+  const auto piece = rc::gen::element<std::string>(std::string(1, '\0'), "\xff", "a", "b",
+                                                   std::string(9, '\0'), "a long shared part");
+  return rc::gen::map(rc::gen::resize(5, rc::gen::container<std::vector<std::string>>(piece)),
+                      [](const std::vector<std::string>& pieces) {
+                        std::string bytes;
+                        for (const std::string& one : pieces) bytes += one;
+                        return bytes;
+                      });
+}
+
+// Each step inserts or removes a run of keys, so that nodes split and merge.
+void AgreesWithASet() {
+  TestIndex tree;
+  std::set<std::string> model;
+  for (int steps = *rc::gen::inRange(0, 40); steps > 0; --steps) {
+    const std::string stem = *AwkwardBytes();
+    const int run = *rc::gen::inRange(1, 256);
+    if (*rc::gen::weightedElement<bool>({{2, true}, {1, false}})) {
+      for (int i = 0; i < run; ++i) {
+        const std::string key = stem + static_cast<char>(i);
+        RC_ASSERT(tree.Insert(key)->key() == key);
+        model.insert(key);
+      }
+    } else {
+      auto next = model.lower_bound(stem);
+      for (int i = 0; i < 2 * run && next != model.end(); ++i, next = model.erase(next)) {
+        RC_ASSERT(tree.Remove(*next));
+      }
+    }
+
+    const KeyRange range{*AwkwardBytes(), *AwkwardBytes()};
+    std::vector<std::string> expected;
+    std::ranges::copy_if(model, std::back_inserter(expected),
+                         [&range](const std::string& key) { return range.Contains(key); });
+    RC_ASSERT(tree.Scan(range, false) == expected);
+    RC_ASSERT(tree.Scan(range, true) == expected);
+    RC_ASSERT(tree.Contains(stem) == model.contains(stem));
+  }
+  for (const std::string& key : model) RC_ASSERT(tree.Contains(key));
+}
+
+TEST(Index, BehavesLikeASortedSet) {
+  rc::detail::TestParams parameters;
+  parameters.seed = TestSeed();
+  parameters.maxSuccess = TestRounds(60);
+  const auto result =
+      rc::detail::checkProperty(rc::detail::toProperty(AgreesWithASet), {}, parameters);
+  std::ostringstream report;
+  rc::detail::printResultMessage(result, report);
+  EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << report.str();
+}
+
+TEST(Index, QueueOfAscendingKeysLeavesNoNodesBehind) {
+  constexpr int kBacklog = 20'000;  // Three levels.
+  TestIndex tree;
+  for (int i = 0; i < 3 * kBacklog; ++i) {
+    tree.Insert(NumberedKey(i));
+    ASSERT_EQ(tree.Remove(NumberedKey(i - kBacklog)), i >= kBacklog);
+  }
+  EXPECT_LT(tree.index.CountNodes(), kBacklog / 50U);
+  for (int i = 2 * kBacklog; i < 3 * kBacklog; ++i) ASSERT_TRUE(tree.Remove(NumberedKey(i)));
+  EXPECT_EQ(tree.index.CountNodes(), 1U);
+}
+
+TEST(Index, KeysThatStayAreSeenThroughEverySplitAndMerge) {
+  constexpr int kKeys = 8000;
+  constexpr int kStableEvery = 100;
+  constexpr int kWriters = 3;
+  const std::uint64_t seed = TestSeed();
+  TestIndex tree;
+  std::vector<std::string> stable;
+  for (int i = 0; i < kKeys; i += kStableEvery) tree.Insert(stable.emplace_back(NumberedKey(i)));
+
+  std::atomic<int> running = kWriters;
+  std::vector<std::jthread> writers;
+  writers.reserve(kWriters);
+  for (int w = 0; w < kWriters; ++w) {
+    writers.emplace_back([&, w] {
+      std::vector<std::string> own;
+      for (int i = w; i < kKeys; i += kWriters) {
+        if (i % kStableEvery != 0) own.push_back(NumberedKey(i));
+      }
+      std::mt19937_64 random(seed + w);
+      for (int round = 0; round < TestRounds(6); ++round) {
+        std::ranges::shuffle(own, random);
+        for (const std::string& key : own) tree.Insert(key);
+        for (const std::string& key : own) EXPECT_TRUE(tree.Remove(key));
+      }
+      --running;
+    });
+  }
+  for (bool reverse = false; running > 0; reverse = !reverse) {
+    const std::vector<std::string> seen = tree.Scan({}, reverse);
+    ASSERT_EQ(std::ranges::adjacent_find(seen, std::greater_equal()), seen.end());
+    ASSERT_TRUE(std::ranges::includes(seen, stable));
+    for (const std::string& key : stable) ASSERT_TRUE(tree.Contains(key));
+    tree.reclaimer.Collect();
+  }
+  writers.clear();
+  EXPECT_EQ(tree.Scan({}, false), stable);
+}
+
+}  // namespace
+}  // namespace baton

@@ -1,0 +1,221 @@
+#include "wal/log.h"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <string>
+#include <thread>
+
+#include "base/error.h"
+#include "base/run_loop.h"
+#include "tests/support/assertions.h"
+#include "tests/support/fake_disk.h"
+#include "tests/support/seed.h"
+
+namespace baton::wal {
+namespace {
+
+using Records = std::map<Position, std::string>;
+
+class LogTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_OK(disk_->CreateDirectory("/wal"));
+    log_ = Must(Log::Open(location(), {}, Options(), stats_));
+  }
+
+  void TearDown() override { disk_->ResumeSyncs(); }
+
+  LogOptions Options() {
+    return {.ring_bytes = 16 * kKiB,
+            .segment_bytes = kSegmentBytesMin,
+            .seal_after = std::chrono::hours(1),
+            .on_failure = [this](const Status&) { ++failures_; }};
+  }
+
+  Location location() const { return {disk_.get(), "/wal", 42}; }
+
+  Result<Position> Append(std::string payload) {
+    BATON_TRY(loop_.Wait(log_->TakeCredit(payload.size(), Log::Priority::kOrdinary, loop_)));
+    Position end = 0;
+    {
+      Inserter::Slot slot = log_->inserter().Claim();
+      end = slot.Reserve(payload.size());
+      slot.Write(std::move(payload));
+    }
+    log_->Kick();
+    return end;
+  }
+
+  Task<bool> Durable(Position end) { co_return co_await log_->UntilDurable(end, loop_); }
+
+  Position Commit(const std::string& payload) {
+    const Position end = Must(Append(payload));
+    EXPECT_TRUE(loop_.Wait(Durable(end)));
+    return end;
+  }
+
+  void Stop() {
+    disk_->ResumeSyncs();
+    log_.reset();
+  }
+
+  void CutPower(const FakeDisk::Luck& luck) {
+    std::unique_ptr<FakeDisk> after = disk_->AfterPowerCut(luck);
+    Stop();
+    disk_ = std::move(after);
+  }
+
+  Result<Records> Reopen(Position from = 0) {
+    Stop();
+    Records records;
+    const auto state = Replay(location(), from, [&](std::string_view payload, Position end) {
+      records[end] = payload;
+      return Status();
+    });
+    BATON_TRY(state);
+    auto log = Log::Open(location(), *state, Options(), stats_);
+    BATON_TRY(log);
+    log_ = *std::move(log);
+    return records;
+  }
+
+  void FlipByte(std::uint64_t segment, std::size_t offset) {
+    disk_->Damage(location().PathOf(segment), [offset](std::string& bytes) { bytes[offset] ^= 1; });
+  }
+
+  std::unique_ptr<FakeDisk> disk_ = std::make_unique<FakeDisk>();
+  WaitStats stats_;
+  RunLoop loop_;
+  std::atomic<int> failures_ = 0;
+  std::unique_ptr<Log> log_;
+};
+
+TEST_F(LogTest, RecordsThatArriveDuringASyncShareTheNext) {
+  disk_->StallSyncs();
+  ASSERT_OK(Append("first"));
+  disk_->AwaitStalledSync();
+  Position last = 0;
+  for (int i = 0; i < 100; ++i) last = Must(Append("more"));
+  EXPECT_LT(log_->durable(), last);
+  disk_->ResumeSyncs();
+  ASSERT_TRUE(loop_.Wait(Durable(last)));
+  EXPECT_EQ(log_->stats().syncs, 2U);
+}
+
+TEST_F(LogTest, RecordLargerThanRingAndSegmentsSurvives) {
+  const std::string large(20 * kSegmentBytesMin, 'L');
+  const Records expected = {{Commit("before"), "before"}, {Commit(large), large}};
+  CutPower([] { return false; });
+  EXPECT_TRUE(Must(Reopen()) == expected);
+}
+
+TEST_F(LogTest, TornFlushIsDroppedThoughItsSecondBlockPersisted) {
+  const Position kept = Commit("kept");
+  disk_->StallSyncs();
+  const Position torn = Must(Append(std::string(6000, 't')));
+  disk_->AwaitStalledSync();
+  int block = 0;
+  CutPower([&block] { return block++ > 0; });
+
+  EXPECT_EQ(Must(Reopen()), (Records{{kept, "kept"}}));
+  const Position next = Commit("next");
+  EXPECT_GT(next, torn) << "a position that the last run reserved was used again";
+  EXPECT_EQ(Must(Reopen()), (Records{{kept, "kept"}, {next, "next"}}));
+}
+
+TEST_F(LogTest, DamageToASyncedRecordIsRefusedByFileAndOffset) {
+  for (const char* payload : {"one", "two", "three"}) Commit(payload);
+  CutPower([] { return false; });
+  FlipByte(1, 2 * kBlockBytes + sizeof(FrameHeader) + 5);
+  EXPECT_ERROR(Reopen(), Code::kCorruption,
+               "000000000001.wal\": synced records are damaged at byte 8192");
+}
+
+TEST_F(LogTest, SealExposesDamageToTheLastFlush) {
+  Commit("last");
+  Stop();
+  FlipByte(1, kBlockBytes + sizeof(FrameHeader));
+  EXPECT_ERROR(Reopen(), Code::kCorruption, "at byte 4096");
+}
+
+TEST_F(LogTest, ShortenedOrMissingSegmentsAreRefused) {
+  for (int i = 0; i < 40; ++i) Commit("record");
+  Stop();
+  const std::unique_ptr<FakeDisk> intact = disk_->AfterPowerCut();
+
+  disk_->Damage(location().PathOf(2), [](std::string& bytes) { bytes.resize(3 * kBlockBytes); });
+  EXPECT_ERROR(Reopen(), Code::kCorruption, "02.wal\": the file is cut short at byte 12288");
+
+  disk_ = intact->AfterPowerCut();
+  ASSERT_OK(disk_->Remove(location().PathOf(2)));
+  EXPECT_ERROR(Reopen(), Code::kCorruption, "02.wal\": the file is missing");
+
+  disk_ = intact->AfterPowerCut();
+  ASSERT_OK(disk_->Remove(location().PathOf(1)));
+  EXPECT_ERROR(Reopen(), Code::kCorruption, "synced records are missing");
+
+  disk_ = intact->AfterPowerCut();
+  for (int newest = 3; newest < 10; ++newest) ASSERT_OK(disk_->Remove(location().PathOf(newest)));
+  EXPECT_ERROR(Reopen(), Code::kCorruption, "03.wal\": the file is missing");
+}
+
+TEST_F(LogTest, NothingIsAcknowledgedAfterAFailedSync) {
+  const Position kept = Commit("kept");
+  disk_->FailNextSync();
+  EXPECT_FALSE(loop_.Wait(Durable(Must(Append("lost")))));
+  EXPECT_EQ(failures_, 1);
+  EXPECT_ERROR(Append("later"), Code::kUnavailable);
+  EXPECT_EQ(log_->durable(), kept);
+}
+
+TEST_F(LogTest, FullDiskRefusesWritersUntilThereIsRoom) {
+  disk_->SetFull(true);
+  Records expected;
+  Result<Position> end = Append("record");
+  for (; end.ok(); end = Append("record")) {
+    ASSERT_TRUE(loop_.Wait(Durable(*end)));
+    expected[*end] = "record";
+  }
+  EXPECT_ERROR(end, Code::kUnavailable, "No space left");
+  EXPECT_EQ(failures_, 0);
+
+  disk_->SetFull(false);
+  while (!(end = Append("again")).ok()) std::this_thread::yield();
+  expected[*end] = "again";
+  EXPECT_EQ(Must(Reopen()), expected);
+  EXPECT_EQ(Must(Reopen()), expected);
+}
+
+// Segments roll, are cut and are recycled all the while, and each cut keeps a random half of what
+// was not synced.
+TEST_F(LogTest, EveryPowerCutLeavesAPrefixThatHoldsAllAcknowledgedRecords) {
+  std::mt19937_64 random(TestSeed());
+  Records appended;
+  Position applied = 0;
+  std::uint64_t segments_cut = 0;
+  for (int round = 0; round < TestRounds(150); ++round) {
+    for (std::uint64_t left = random() % 25; left > 0; --left) {
+      const std::string payload(random() % (random() % 10 == 0 ? 100'000 : 3000),
+                                static_cast<char>(random()));
+      const Position end = Must(Append(payload));
+      appended[end] = payload;
+      ASSERT_TRUE(random() % 2 == 0 || loop_.Wait(Durable(end)));
+      if (random() % 8 == 0) log_->Cut(applied = log_->durable());
+    }
+    const Position acknowledged = log_->durable();
+    segments_cut += log_->stats().segments_cut;
+    CutPower([&random] { return random() % 2 == 0; });
+
+    const Records found = Must(Reopen(applied));
+    appended.erase(appended.begin(), appended.upper_bound(applied));
+    const Position reached = found.empty() ? 0 : found.rbegin()->first;
+    appended.erase(appended.upper_bound(std::max(reached, acknowledged)), appended.end());
+    ASSERT_TRUE(found == appended) << "round " << round;
+  }
+  EXPECT_GT(segments_cut, 0U);
+}
+
+}  // namespace
+}  // namespace baton::wal
