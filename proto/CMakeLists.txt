@@ -1,4 +1,5 @@
 find_package(Protobuf MODULE REQUIRED)
+find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_path(BATON_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
 
@@ -27,6 +28,7 @@ function(baton_proto_library name root)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} SYSTEM PUBLIC ${generated})
   target_compile_options(${name} PRIVATE -w)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf gRPC::grpc++)
 endfunction()
 
@@ -35,5 +37,6 @@ baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
 baton_proto_library(baton_health_generated ${BATON_GRPC_PROTO_DIR} grpc/health/v1/health)
 
 baton_library(baton_proto
-  SOURCES convert.cc convert_one_shot.cc grpc_status.cc
-  PUBLIC baton_base baton_generated)
+  SOURCES convert.cc convert_one_shot.cc grpc_runtime.cc grpc_status.cc
+  PUBLIC baton_base baton_generated
+  PRIVATE absl::synchronization)

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/quote.h"
 #include "proto/convert.h"
+#include "proto/grpc_runtime.h"
 #include "server/admin.h"
 #include "server/services.h"
 
@@ -73,6 +74,7 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
 Result<std::unique_ptr<Server>> Server::Start(Database& database, const std::string& address,
                                               int threads) {
+  wire::TuneGrpcRuntime();
   gpr_set_log_function(LogFromGrpc);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto parts = std::make_unique<Parts>();

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "proto/convert.h"
+#include "proto/grpc_runtime.h"
 #include "proto/grpc_status.h"
 
 namespace baton::client {
@@ -19,6 +20,7 @@ namespace {
 using google::protobuf::MessageLite;
 
 std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
+  wire::TuneGrpcRuntime();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or all would share one socket.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);          // It would capture even loopback.
