@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <iterator>
 #include <latch>
@@ -38,7 +39,11 @@ Round RunRound(const Connect& connect, const Mix& mix, std::mt19937_64& random) 
     connect([&](Driver& driver) {
       Worker worker(number, driver, mix, seed);
       start.arrive_and_wait();
-      while (worker.attempts_ended() < kAttemptsPerThread) worker.Step();
+      for (int steps = 1; worker.attempts_ended() < kAttemptsPerThread; ++steps) {
+        worker.Step();
+        // Or on few cores each transaction would run through before the next thread got a turn.
+        if (steps % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
+      }
       const std::scoped_lock lock(mutex);
       Append(round.history, worker.TakeHistory());
       round.conflicts += worker.conflicts();
