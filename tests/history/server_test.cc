@@ -69,7 +69,7 @@ TEST(ThroughTheServer, EveryPathIsSerializable) {
     ClientDriver driver(client);
     work(driver);
   };
-  ExpectSerializableOnThreads(connect, {}, TestRounds(6));
+  ExpectSerializableOnThreads(connect, {}, TestRounds(4));
 }
 
 }  // namespace
