@@ -113,8 +113,7 @@ class NetworkSession final : public Session {
 class NetworkStore final : public Store {
  public:
   explicit NetworkStore(const Options& options)
-      : aside_({.address = options.address, .connections = 1, .label = "bench-aside"}),
-        clients_({.address = options.address,
+      : clients_({.address = options.address,
                   .connections = options.connections,
                   .threads = options.threads,
                   .label = "bench",
@@ -122,16 +121,17 @@ class NetworkStore final : public Store {
 
   // One at a time, so that a thousand do not overflow the server's listen queue.
   Status OpenConnections(int count) {
-    BATON_TRY(aside_.client().Ping());
     for (int i = 0; i < count; ++i) BATON_TRY(clients_.client().Ping());
     return {};
   }
 
   void StartClient(Starter start) override { clients_.Start(std::move(start)); }
-  void StartAside(Starter start) override { aside_.Start(std::move(start)); }
+  // A Client of its own would bring a second thread that takes turns at polling all the sockets, and
+  // add a thread switch to every message.
+  void StartAside(Starter start) override { clients_.Start(std::move(start)); }
 
   Result<Figures> ReadFigures() override {
-    const Result<client::ServerStatus> status = aside_.client().admin().GetStatus();
+    const Result<client::ServerStatus> status = clients_.client().admin().GetStatus();
     BATON_TRY(status);
     Figures figures;
     for (const auto& [name, value] : status->figures) figures.emplace(name, value);
@@ -139,7 +139,6 @@ class NetworkStore final : public Store {
   }
 
  private:
-  NetworkSession aside_;
   NetworkSession clients_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-double Microseconds(std::uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1000; }
+double Microseconds(std::uint64_t duration_ns) { return static_cast<double>(duration_ns) / 1000; }
 
 double Rate(const Score& score, Seconds measured) {
   if (measured.count() <= 0) return 0;

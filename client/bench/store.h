@@ -94,7 +94,7 @@ class Store {
 
   // Gives successive clients the connections, or the engine's threads, in turn.
   virtual void StartClient(Starter start) = 0;
-  // For all other work, which keeps off the clients' connections.
+  // For all other work.
   virtual void StartAside(Starter start) = 0;
 
   virtual Result<Figures> ReadFigures() = 0;
