@@ -83,6 +83,7 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
       children = node.CountBelow(key);
     }
     IndexNode* const child = node.child(std::max(children, 1) - 1);
+    if (node.level() == 1) child->Prefetch();
     if (node.version() == path.version) path = {child, 0, &node, path.version};
   }
 }

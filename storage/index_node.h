@@ -44,6 +44,13 @@ class IndexNode {
   const std::string& high() const { return high_; }  // Empty if open.
   int count() const { return count_.load(std::memory_order_acquire); }
 
+  // Asks for the whole node at once. A search would otherwise miss the cache four times in a row.
+  void Prefetch() const {
+    for (std::size_t offset = 0; offset < sizeof *this; offset += 64) {
+      __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
+    }
+  }
+
   // The version is read and latched with sequential consistency: a reader that stamps and then
   // finds no key must be ordered against a writer that inserts the key and then looks for stamps.
   std::uint64_t version() const { return version_.load(); }

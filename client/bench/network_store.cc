@@ -126,8 +126,8 @@ class NetworkStore final : public Store {
   }
 
   void StartClient(Starter start) override { clients_.Start(std::move(start)); }
-  // A Client of its own would bring a second thread that takes turns at polling all the sockets, and
-  // add a thread switch to every message.
+  // A Client of its own would bring a second thread that takes turns at polling all the sockets,
+  // and add a thread switch to every message.
   void StartAside(Starter start) override { clients_.Start(std::move(start)); }
 
   Result<Figures> ReadFigures() override {
