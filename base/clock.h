@@ -1,14 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <cstdint>
+
+#include "base/types.h"
 
 namespace baton {
 
 using Instant = std::chrono::steady_clock::time_point;
-
-// Milliseconds since 1970, UTC. The only kind of time that is ever stored.
-using UnixMillis = std::int64_t;
 
 // The source of every time that decides something, so that tests can move it.
 //

@@ -9,6 +9,10 @@
 
 #include "base/status.h"
 
+namespace rocksdb {
+class Env;
+}
+
 namespace baton {
 
 using Path = std::filesystem::path;
@@ -56,7 +60,10 @@ class FileSystem {
   // Replaces any file of that name with an empty one.
   virtual Result<std::unique_ptr<File>> Create(const Path& file, Access access) = 0;
   virtual Result<std::unique_ptr<File>> Open(const Path& file, Access access) = 0;
+  // What the disk holds, whatever a cache may think.
   virtual Result<std::string> Read(const Path& file) = 0;
+  // Gives fewer bytes only at the end of the file.
+  virtual Result<std::string> ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) = 0;
   virtual Status Rename(const Path& from, const Path& to) = 0;
   // Removes a file, or a directory with all in it. Succeeds if there is none.
   virtual Status Remove(const Path& path) = 0;
@@ -68,6 +75,9 @@ class FileSystem {
   virtual Status SyncDirectory(const Path& directory) = 0;
   // Fails with UNAVAILABLE if someone holds the lock. Writes nothing.
   virtual Result<std::unique_ptr<DirectoryLock>> Lock(const Path& directory) = 0;
+
+  // The same disk as RocksDB sees it, or null for its default.
+  virtual rocksdb::Env* rocksdb_env() { return nullptr; }
 };
 
 }  // namespace baton

@@ -2,6 +2,7 @@
 
 // A whole transaction described as data, so that it takes one trip and cannot conflict.
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,7 +24,7 @@ struct Bounds {
 };
 
 struct Operation {
-  enum class Kind : std::uint8_t { kGet, kPut, kDelete, kAdd };
+  enum class Kind : std::uint8_t { kGet, kPut, kDelete, kAdd, kExpire };
 
   Kind kind = Kind::kGet;
   std::string key;
@@ -31,9 +32,12 @@ struct Operation {
   std::int64_t delta = 0;              // Add.
   Bounds bounds;                       // Add: on the sum.
   bool if_absent = false;              // Put.
-  std::optional<Position> if_version;  // Put or delete. An absent key has version 0.
+  std::optional<Position> if_version;  // Put, delete or expire. An absent key has version 0.
   // Put, in a one-shot: the index of an earlier add, whose zero-padded sum ends the key.
   std::optional<std::uint32_t> suffix_from;
+  // Put, expire, or an add that creates its counter: the key's lifetime. 0 for none.
+  std::chrono::milliseconds ttl{0};
+  UnixMillis expires_at = 0;  // Put, instead of `ttl`.
 
   static Operation Get(std::string key) { return {.kind = Kind::kGet, .key = std::move(key)}; }
   static Operation Put(std::string key, std::string value) {
@@ -44,6 +48,10 @@ struct Operation {
   }
   static Operation Add(std::string key, std::int64_t delta, Bounds bounds = {}) {
     return {.kind = Kind::kAdd, .key = std::move(key), .delta = delta, .bounds = bounds};
+  }
+  // A `ttl` of 0 takes the lifetime away.
+  static Operation Expire(std::string key, std::chrono::milliseconds ttl) {
+    return {.kind = Kind::kExpire, .key = std::move(key), .ttl = ttl};
   }
 };
 
@@ -86,6 +94,7 @@ struct OperationResult {
   std::optional<std::string> value;  // What a get found, or an add's sum in decimal.
   Position version = 0;              // The key's, after this operation.
   std::string key;                   // The whole key of a put with a suffix.
+  Lifetime lifetime;                 // The key's, after this operation.
 
   bool operator==(const OperationResult&) const = default;
 };

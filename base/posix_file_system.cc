@@ -93,16 +93,15 @@ class PosixFileSystem final : public FileSystem {
 
     // After a failed sync the cache may hold pages that count as clean and never reached the disk.
     posix_fadvise(descriptor->number(), 0, 0, POSIX_FADV_DONTNEED);
+    return ReadOpen(*descriptor, file, 0, facts.st_size);
+  }
 
-    std::string bytes(facts.st_size, '\0');
-    for (std::size_t filled = 0; filled < bytes.size();) {
-      const ssize_t got = read(descriptor->number(), &bytes[filled], bytes.size() - filled);
-      if (got < 0 && errno == EINTR) continue;
-      if (got < 0) return Failure("read", file);
-      if (got == 0) bytes.resize(filled);
-      filled += got;
-    }
-    return bytes;
+  Result<std::string> ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) override {
+    const Result<Descriptor> descriptor = Descriptor::Open(file, O_RDONLY);
+    BATON_TRY(descriptor);
+    // Reading ahead could cache blocks that are being written directly.
+    posix_fadvise(descriptor->number(), 0, 0, POSIX_FADV_RANDOM);
+    return ReadOpen(*descriptor, file, offset, bytes);
   }
 
   Status Rename(const Path& from, const Path& to) override {
@@ -154,6 +153,20 @@ class PosixFileSystem final : public FileSystem {
   }
 
  private:
+  static Result<std::string> ReadOpen(const Descriptor& descriptor, const Path& file,
+                                      std::uint64_t offset, std::size_t count) {
+    std::string bytes(count, '\0');
+    for (std::size_t filled = 0; filled < bytes.size();) {
+      const ssize_t got = pread(descriptor.number(), &bytes[filled], bytes.size() - filled,
+                                static_cast<off_t>(offset + filled));
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) return Failure("read", file);
+      if (got == 0) bytes.resize(filled);
+      filled += got;
+    }
+    return bytes;
+  }
+
   static Result<std::unique_ptr<File>> OpenToWrite(const Path& file, int flags, Access access) {
     Result<Descriptor> descriptor = Descriptor::Open(file, O_WRONLY | flags);
     BATON_TRY(descriptor);

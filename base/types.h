@@ -15,10 +15,24 @@ namespace baton {
 // it as the version of the keys written. Positions only grow, across restarts too.
 using Position = std::uint64_t;
 
+// Milliseconds since 1970, UTC. The only kind of time that is ever stored.
+using UnixMillis = std::int64_t;
+
+// When a key will be deleted.
+struct Lifetime {
+  UnixMillis expires_at = 0;  // On the server's clock. 0 for never.
+  // What was left when the server answered. 0 for an overdue key that a snapshot still sees.
+  std::chrono::milliseconds left{0};
+
+  explicit operator bool() const { return expires_at != 0; }
+  bool operator==(const Lifetime& other) const { return expires_at == other.expires_at; }
+};
+
 // What a key holds.
 struct Entry {
   std::string value;
   Position version = 0;  // 0 for a transaction's own uncommitted write.
+  Lifetime lifetime;
 
   bool operator==(const Entry&) const = default;
 };
@@ -27,8 +41,29 @@ struct Item {
   std::string key;
   std::string value;
   Position version = 0;
+  Lifetime lifetime;
 
   bool operator==(const Item&) const = default;
+};
+
+// A durable change to a key, as a watch reports it.
+struct KeyEvent {
+  // An add and a change of lifetime are puts. kExpire is a lifetime running out.
+  enum class Kind : std::uint8_t { kPut, kDelete, kExpire };
+
+  Kind kind = Kind::kPut;
+  std::string key;
+  std::string value;  // Of a put.
+  Position version = 0;
+  UnixMillis expires_at = 0;  // Of a put. 0 for never.
+
+  bool operator==(const KeyEvent&) const = default;
+};
+
+// The next events of a watch, by version and then by key. With none it is a progress mark.
+struct Changes {
+  std::vector<KeyEvent> events;
+  Position version = 0;  // All changes up to here have been given. A watch resumes after it.
 };
 
 struct Commit {
@@ -58,7 +93,8 @@ struct ScanOptions {
 // Part of a scan's result, bounded by bytes.
 struct Page {
   std::vector<Item> items;
-  bool more = false;  // Cut short by its size, so never empty: resume after the last item.
+  bool more = false;     // Cut short by its size, so never empty: resume after the last item.
+  Position version = 0;  // What it was read at, and so where to watch from. 0 if it took locks.
 };
 
 enum class Isolation : std::uint8_t { kSerializable, kSnapshot, kReadCommitted };

@@ -1,5 +1,6 @@
 #include "proto/convert.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -8,7 +9,7 @@ namespace baton::wire {
 
 static_assert(static_cast<int>(Code::kCorruption) == v1::ErrorCode_MAX);
 static_assert(static_cast<int>(Isolation::kReadCommitted) == v1::Isolation_MAX);
-
+static_assert(static_cast<int>(KeyEvent::Kind::kExpire) == v1::EventKind_MAX);
 static_assert(static_cast<int>(Locking::kSkipLocked) == v1::Locking_MAX);
 
 Result<std::chrono::milliseconds> DurationFromWire(std::uint64_t milliseconds) {
@@ -26,18 +27,24 @@ Result<Locking> FromWire(v1::Locking locking) {
   return static_cast<Locking>(locking);
 }
 
+std::uint64_t MillisecondsLeft(UnixMillis expires_at) {
+  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+  return std::max<UnixMillis>(expires_at - now.time_since_epoch().count(), 0);
+}
+
 v1::GetResponse ToWire(std::optional<Entry> entry) {
   v1::GetResponse response;
   if (entry) {
     response.set_value(std::move(entry->value));
     response.set_version(entry->version);
+    SetLifetime(entry->lifetime, response);
   }
   return response;
 }
 
 std::optional<Entry> FromWire(v1::GetResponse&& response) {
   if (!response.has_value()) return std::nullopt;
-  return Entry{std::move(*response.mutable_value()), response.version()};
+  return Entry{std::move(*response.mutable_value()), response.version(), LifetimeOf(response)};
 }
 
 v1::Error ToWire(const Status& failure) {
@@ -103,24 +110,51 @@ Result<ScanOptions> FromWire(const v1::ScanRequest& request) {
 v1::ScanResponse ToWire(Page page) {
   v1::ScanResponse response;
   response.set_more(page.more);
+  response.set_version(page.version);
   response.mutable_items()->Reserve(static_cast<int>(page.items.size()));
   for (Item& item : page.items) {
     v1::Item& message = *response.add_items();
     message.set_key(std::move(item.key));
     if (!item.value.empty()) message.set_value(std::move(item.value));
     message.set_version(item.version);
+    SetLifetime(item.lifetime, message);
   }
   return response;
 }
 
 Page FromWire(v1::ScanResponse&& response) {
-  Page page{.more = response.more()};
+  Page page{.more = response.more(), .version = response.version()};
   page.items.reserve(response.items_size());
   for (v1::Item& item : *response.mutable_items()) {
-    page.items.push_back(
-        {std::move(*item.mutable_key()), std::move(*item.mutable_value()), item.version()});
+    page.items.push_back({std::move(*item.mutable_key()), std::move(*item.mutable_value()),
+                          item.version(), LifetimeOf(item)});
   }
   return page;
+}
+
+v1::WatchResponse ToWire(Changes changes) {
+  v1::WatchResponse response;
+  response.set_version(changes.version);
+  for (KeyEvent& event : changes.events) {
+    v1::Event& message = *response.add_events();
+    message.set_kind(static_cast<v1::EventKind>(event.kind));
+    message.set_key(std::move(event.key));
+    message.set_value(std::move(event.value));
+    message.set_version(event.version);
+    message.set_expires_at_ms(event.expires_at);
+  }
+  return response;
+}
+
+Changes FromWire(v1::WatchResponse&& response) {
+  Changes changes{.version = response.version()};
+  changes.events.reserve(response.events_size());
+  for (v1::Event& event : *response.mutable_events()) {
+    changes.events.push_back({static_cast<KeyEvent::Kind>(event.kind()),
+                              std::move(*event.mutable_key()), std::move(*event.mutable_value()),
+                              event.version(), event.expires_at_ms()});
+  }
+  return changes;
 }
 
 v1::BeginRequest ToWire(const TransactionOptions& options) {

@@ -27,6 +27,21 @@ inline constexpr int kKeepaliveMs = 10'000;
 Result<std::chrono::milliseconds> DurationFromWire(std::uint64_t milliseconds);
 Result<Locking> FromWire(v1::Locking locking);
 
+// For any response with `expires_at_ms` and `ttl_ms`. What is left is reckoned as it leaves.
+std::uint64_t MillisecondsLeft(UnixMillis expires_at);
+
+template <typename Message>
+void SetLifetime(const Lifetime& lifetime, Message& message) {
+  if (!lifetime) return;
+  message.set_expires_at_ms(lifetime.expires_at);
+  message.set_ttl_ms(MillisecondsLeft(lifetime.expires_at));
+}
+
+template <typename Message>
+Lifetime LifetimeOf(const Message& message) {
+  return {message.expires_at_ms(), std::chrono::milliseconds(message.ttl_ms())};
+}
+
 v1::GetResponse ToWire(std::optional<Entry> entry);
 std::optional<Entry> FromWire(v1::GetResponse&& response);
 
@@ -42,6 +57,9 @@ Result<ScanOptions> FromWire(const v1::ScanRequest& request);
 v1::ScanResponse ToWire(Page page);
 Page FromWire(v1::ScanResponse&& response);
 
+v1::WatchResponse ToWire(Changes changes);
+Changes FromWire(v1::WatchResponse&& response);
+
 v1::BeginRequest ToWire(const TransactionOptions& options);
 Result<TransactionOptions> FromWire(const v1::BeginRequest& request);
 
@@ -49,9 +67,11 @@ Result<TransactionOptions> FromWire(const v1::BeginRequest& request);
 void ToWire(Operation&& put, v1::PutRequest& request);
 void ToWire(Operation&& deletion, v1::DeleteRequest& request);
 void ToWire(Operation&& add, v1::AddRequest& request);
-Operation FromWire(v1::PutRequest&& request);
-Operation FromWire(v1::DeleteRequest&& request);
-Operation FromWire(v1::AddRequest&& request);
+void ToWire(Operation&& expiry, v1::ExpireRequest& request);
+Result<Operation> FromWire(v1::PutRequest&& request);
+Result<Operation> FromWire(v1::DeleteRequest&& request);
+Result<Operation> FromWire(v1::AddRequest&& request);
+Result<Operation> FromWire(v1::ExpireRequest&& request);
 
 v1::ApplyRequest ToWire(OneShot one_shot);
 Result<OneShot> FromWire(v1::ApplyRequest&& request);

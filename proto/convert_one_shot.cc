@@ -66,6 +66,8 @@ void AppendOperation(Operation&& operation, WireOperations& messages) {
       return ToWire(std::move(operation), *message.mutable_delete_());
     case Operation::Kind::kAdd:
       return ToWire(std::move(operation), *message.mutable_add());
+    case Operation::Kind::kExpire:
+      return ToWire(std::move(operation), *message.mutable_expire());
   }
 }
 
@@ -91,10 +93,19 @@ Result<Operation> TakeOperation(v1::Operation& message) {
       return TakeWrite(*message.mutable_delete_());
     case v1::Operation::kAdd:
       return TakeWrite(*message.mutable_add());
+    case v1::Operation::kExpire:
+      return TakeWrite(*message.mutable_expire());
     case v1::Operation::OPERATION_NOT_SET:
       break;
   }
   return Error(Code::kInvalidArgument, "an operation is of no kind that this server knows");
+}
+
+Result<Operation> WithTtl(Operation&& operation, std::uint64_t ttl_ms) {
+  const Result<std::chrono::milliseconds> ttl = DurationFromWire(ttl_ms);
+  BATON_TRY(ttl);
+  operation.ttl = *ttl;
+  return std::move(operation);
 }
 
 template <typename Messages, typename Take, typename T>
@@ -116,6 +127,8 @@ void ToWire(Operation&& put, v1::PutRequest& request) {
   request.set_if_absent(put.if_absent);
   if (put.if_version) request.set_if_version(*put.if_version);
   if (put.suffix_from) request.set_suffix_from(*put.suffix_from);
+  request.set_ttl_ms(put.ttl.count());
+  request.set_expires_at_ms(put.expires_at);
 }
 
 void ToWire(Operation&& deletion, v1::DeleteRequest& request) {
@@ -127,25 +140,45 @@ void ToWire(Operation&& add, v1::AddRequest& request) {
   request.set_key(std::move(add.key));
   request.set_delta(add.delta);
   SetBounds(add.bounds, request);
+  request.set_ttl_ms(add.ttl.count());
 }
 
-Operation FromWire(v1::PutRequest&& request) {
+void ToWire(Operation&& expiry, v1::ExpireRequest& request) {
+  request.set_key(std::move(expiry.key));
+  request.set_ttl_ms(expiry.ttl.count());
+  request.set_never(expiry.ttl.count() == 0);
+  if (expiry.if_version) request.set_if_version(*expiry.if_version);
+}
+
+Result<Operation> FromWire(v1::PutRequest&& request) {
   Operation put =
       Operation::Put(std::move(*request.mutable_key()), std::move(*request.mutable_value()));
   put.if_absent = request.if_absent();
   if (request.has_if_version()) put.if_version = request.if_version();
   if (request.has_suffix_from()) put.suffix_from = request.suffix_from();
-  return put;
+  put.expires_at = request.expires_at_ms();
+  return WithTtl(std::move(put), request.ttl_ms());
 }
 
-Operation FromWire(v1::DeleteRequest&& request) {
+Result<Operation> FromWire(v1::DeleteRequest&& request) {
   Operation deletion = Operation::Delete(std::move(*request.mutable_key()));
   if (request.has_if_version()) deletion.if_version = request.if_version();
   return deletion;
 }
 
-Operation FromWire(v1::AddRequest&& request) {
-  return Operation::Add(std::move(*request.mutable_key()), request.delta(), BoundsOf(request));
+Result<Operation> FromWire(v1::AddRequest&& request) {
+  return WithTtl(
+      Operation::Add(std::move(*request.mutable_key()), request.delta(), BoundsOf(request)),
+      request.ttl_ms());
+}
+
+Result<Operation> FromWire(v1::ExpireRequest&& request) {
+  if (request.never() == (request.ttl_ms() != 0)) {
+    return Error(Code::kInvalidArgument, "expire needs either a lifetime above 0, or never");
+  }
+  Operation expiry = Operation::Expire(std::move(*request.mutable_key()), {});
+  if (request.has_if_version()) expiry.if_version = request.if_version();
+  return WithTtl(std::move(expiry), request.ttl_ms());
 }
 
 v1::ApplyRequest ToWire(OneShot one_shot) {
@@ -178,6 +211,7 @@ v1::ApplyResponse ToWire(OneShotResult result) {
     v1::OperationResult& message = *response.add_results();
     if (one.value) message.set_value(std::move(*one.value));
     message.set_version(one.version);
+    SetLifetime(one.lifetime, message);
     if (!one.key.empty()) message.set_key(std::move(one.key));
   }
   return response;
@@ -191,6 +225,7 @@ OneShotResult FromWire(v1::ApplyResponse&& response) {
     if (message.has_value()) one.value = std::move(*message.mutable_value());
     one.version = message.version();
     one.key = message.key();
+    one.lifetime = LifetimeOf(message);
   }
   return result;
 }

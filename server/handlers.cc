@@ -21,15 +21,16 @@ Status UnknownOperation() {
 }
 
 template <typename Message>
-Operation TakeWrite(Message& message, std::string& idempotency_id) {
+Result<Operation> TakeWrite(Message& message, std::string& idempotency_id) {
   if (!message.idempotency_id().empty()) idempotency_id = message.idempotency_id();
   return wire::FromWire(std::move(message));
 }
 
-// For a put, delete or add.
-Operation TakeWrite(v1::Request& request, std::string& idempotency_id) {
+// For a put, delete, add or expire.
+Result<Operation> TakeWrite(v1::Request& request, std::string& idempotency_id) {
   if (request.has_put()) return TakeWrite(*request.mutable_put(), idempotency_id);
   if (request.has_add()) return TakeWrite(*request.mutable_add(), idempotency_id);
+  if (request.has_expire()) return TakeWrite(*request.mutable_expire(), idempotency_id);
   return TakeWrite(*request.mutable_delete_(), idempotency_id);
 }
 
@@ -74,7 +75,9 @@ Status Answer(v1::Response& response, Status status) {
 Task<Status> WriteAlone(Database& database, v1::Request& request, const Caller& caller,
                         v1::Response& response) {
   OneShot one_shot;
-  one_shot.operations.push_back(TakeWrite(request, one_shot.idempotency_id));
+  Result<Operation> write = TakeWrite(request, one_shot.idempotency_id);
+  BATON_CO_TRY(write);
+  one_shot.operations.push_back(*std::move(write));
   const Result<OneShotResult> result = co_await database.Apply(std::move(one_shot), caller);
   BATON_CO_TRY(result);
   if (!request.has_add()) co_return Answer<Commit>(response, result->commit);
@@ -85,17 +88,19 @@ Task<Status> WriteAlone(Database& database, v1::Request& request, const Caller& 
   if (!sum.ok()) co_return IdUsedForAnotherRequest(request.add().idempotency_id());
   SetCommit(*response.mutable_add(), result->commit);
   response.mutable_add()->set_value(*sum);
+  wire::SetLifetime(result->results.front().lifetime, *response.mutable_add());
   co_return Status();
 }
 
 Task<Status> Buffer(Transaction& transaction, v1::Request& request, v1::Response& response) {
   std::string idempotency_id;
-  Operation write = TakeWrite(request, idempotency_id);
+  Result<Operation> write = TakeWrite(request, idempotency_id);
+  if (!write.ok()) co_return transaction.Refuse(write.status());
   if (!idempotency_id.empty()) {
     co_return transaction.Refuse(
         Error(Code::kInvalidArgument, "in a transaction, the idempotency id belongs on its begin"));
   }
-  BATON_CO_TRY(co_await transaction.Write(std::move(write)));
+  BATON_CO_TRY(co_await transaction.Write(*std::move(write)));
   if (request.has_add()) {
     response.mutable_add();
   } else {
@@ -121,6 +126,7 @@ Task<Status> HandleStandalone(Database& database, v1::Request& request, const Ca
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
+    case v1::Request::kExpire:
       co_return co_await WriteAlone(database, request, caller, response);
     case v1::Request::kApply: {
       Result<OneShot> one_shot = wire::FromWire(std::move(*request.mutable_apply()));
@@ -175,6 +181,7 @@ Task<Status> HandleInTransaction(Transaction& transaction, v1::Request& request,
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
+    case v1::Request::kExpire:
       co_return co_await Buffer(transaction, request, response);
     case v1::Request::kScan: {
       Result<ScanOptions> options = wire::FromWire(request.scan());

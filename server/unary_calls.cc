@@ -186,6 +186,7 @@ void AcceptUnaryCalls(Services& services, Worker& worker) {
   unary(services.baton, "Put", Standalone<&In::mutable_put, &Out::write>);
   unary(services.baton, "Delete", Standalone<&In::mutable_delete_, &Out::write>);
   unary(services.baton, "Add", Standalone<&In::mutable_add, &Out::add>);
+  unary(services.baton, "Expire", Standalone<&In::mutable_expire, &Out::write>);
   unary(services.baton, "Apply", Standalone<&In::mutable_apply, &Out::apply>);
   unary(services.admin, "Status", Administer<v1::StatusRequest, ReportStatus>);
   unary(services.admin, "Locks", Administer<v1::LocksRequest, ListLocks>);

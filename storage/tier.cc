@@ -38,11 +38,13 @@ struct Tier::Rocks {
   bool writable = false;
 };
 
-Tier::Tier(Path directory, std::uint64_t owner)
+Tier::Tier(FileSystem& files, Path directory, std::uint64_t owner)
     : directory_(std::move(directory)),
       scratch_(directory_ / "checkpoint.partial"),
       owner_(owner),
-      rocks_(std::make_unique<Rocks>()) {}
+      rocks_(std::make_unique<Rocks>()) {
+  if (rocksdb::Env* const env = files.rocksdb_env()) rocks_->options.env = env;
+}
 
 Tier::~Tier() = default;
 
@@ -77,15 +79,17 @@ Status Tier::RemoveScratch() const {
   return Check(env.DeleteFile(scratch_), "write to", directory_);
 }
 
-Result<std::unique_ptr<Tier>> Tier::Create(const Path& directory, std::uint64_t owner) {
-  std::unique_ptr<Tier> tier(new Tier(directory, owner));
+Result<std::unique_ptr<Tier>> Tier::Create(FileSystem& files, const Path& directory,
+                                           std::uint64_t owner) {
+  std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
   BATON_TRY(tier->OpenRocks(Mode::kCreate));
   BATON_TRY(tier->Checkpoint(0, {}, {}));
   return tier;
 }
 
-Result<std::unique_ptr<Tier>> Tier::Open(const Path& directory, std::uint64_t owner) {
-  std::unique_ptr<Tier> tier(new Tier(directory, owner));
+Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& directory,
+                                         std::uint64_t owner) {
+  std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
   // Opening to write needs room, and a full disk must not keep the data from being served.
   BATON_TRY(tier->RemoveScratch());
   BATON_TRY(tier->OpenRocks(Mode::kRead));

@@ -26,8 +26,10 @@ class Tier {
   using Lookup = std::function<const Version*(SpacedKey key)>;
 
   // `owner` identifies the data directory, so that another's tier is refused.
-  static Result<std::unique_ptr<Tier>> Create(const Path& directory, std::uint64_t owner);
-  static Result<std::unique_ptr<Tier>> Open(const Path& directory, std::uint64_t owner);
+  static Result<std::unique_ptr<Tier>> Create(FileSystem& files, const Path& directory,
+                                              std::uint64_t owner);
+  static Result<std::unique_ptr<Tier>> Open(FileSystem& files, const Path& directory,
+                                            std::uint64_t owner);
   ~Tier();
 
   Position position() const { return position_.load(); }
@@ -41,7 +43,7 @@ class Tier {
  private:
   struct Rocks;  // Keeps RocksDB out of this header.
 
-  Tier(Path directory, std::uint64_t owner);
+  Tier(FileSystem& files, Path directory, std::uint64_t owner);
 
   enum class Mode : std::uint8_t { kCreate, kRead, kWrite };
 

@@ -44,8 +44,9 @@ Result<wal::LogState> Load(Store& store, const Tier& tier, const wal::Location& 
 
 Result<std::unique_ptr<Tier>> Recover(Engine& engine, DataDirectory& directory) {
   const wal::Location location{engine.options.files, directory.log_path(), directory.id()};
-  auto tier = directory.is_new() ? Tier::Create(directory.tier_path(), directory.id())
-                                 : Tier::Open(directory.tier_path(), directory.id());
+  auto tier = directory.is_new()
+                  ? Tier::Create(*location.files, directory.tier_path(), directory.id())
+                  : Tier::Open(*location.files, directory.tier_path(), directory.id());
   BATON_TRY(tier);
   const auto state = directory.is_new() ? wal::LogState() : Load(engine.store, **tier, location);
   BATON_TRY(state);

@@ -26,6 +26,9 @@ class UnsyncedFiles final : public FileSystem {
   Status SyncDirectory(const Path& /*directory*/) override { return {}; }
 
   Result<std::string> Read(const Path& file) override { return real_.Read(file); }
+  Result<std::string> ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) override {
+    return real_.ReadAt(file, offset, bytes);
+  }
   Status Rename(const Path& from, const Path& to) override { return real_.Rename(from, to); }
   Status Remove(const Path& path) override { return real_.Remove(path); }
   Status CreateDirectory(const Path& directory) override {

@@ -149,6 +149,13 @@ Result<std::string> FakeDisk::Read(const Path& file) {
   return names_[file]->current;
 }
 
+Result<std::string> FakeDisk::ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (!names_.contains(file)) return Missing(file);
+  const std::string& current = names_[file]->current;
+  return current.substr(std::min(offset, current.size()), bytes);
+}
+
 Status FakeDisk::Rename(const Path& from, const Path& to) {
   const std::scoped_lock lock(mutex_);
   if (!names_.contains(from)) return Missing(from);

@@ -40,6 +40,7 @@ class FakeDisk final : public FileSystem {
   Result<std::unique_ptr<File>> Create(const Path& file, Access access) override;
   Result<std::unique_ptr<File>> Open(const Path& file, Access access) override;
   Result<std::string> Read(const Path& file) override;
+  Result<std::string> ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) override;
   Status Rename(const Path& from, const Path& to) override;
   Status Remove(const Path& path) override;
   Status CreateDirectory(const Path& directory) override;
