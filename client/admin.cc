@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
 #include "baton/v1/admin.pb.h"
 #include "client/internal/blocking.h"
+#include "client/internal/download.h"
 #include "client/internal/pool.h"
 
 namespace baton::client {
@@ -58,16 +60,21 @@ std::vector<WaitTotals> FromWire(const v1::WaitsResponse& response) {
 Status FromWire(const v1::CancelResponse& /*response*/) { return {}; }
 
 template <typename Response, typename Request, typename Done>
-void Call(Pool& pool, const char* method, const Request& request, Done done) {
-  pool.Pick().WithChannel([=](Result<std::shared_ptr<Channel>> channel) {
+void Call(Pool& pool, const char* method, const Request& request, Done done,
+          const CallOptions& call) {
+  Connection& connection = pool.Pick();
+  const Deadline deadline = DeadlineAfter(connection.TimeoutOf(call));
+  const auto send = [=](Result<std::shared_ptr<Channel>> channel) {
     if (!channel.ok()) return done(channel.status());
     const auto response = std::make_shared<Response>();
     (*channel)->Call(std::string("/baton.v1.Admin/") + method, request, *response,
-                     Code::kUnavailable, [response, done](const Status& status) {
+                     Code::kUnavailable, TimeLeft(deadline),
+                     [response, done](const Status& status) {
                        if (!status.ok()) return done(status);
                        done(FromWire(*response));
                      });
-  });
+  };
+  connection.WithChannel(send, deadline);
 }
 
 }  // namespace
@@ -78,47 +85,64 @@ std::optional<std::uint64_t> ServerStatus::Find(std::string_view name) const {
   return figure->value;
 }
 
-void Admin::GetStatusAsync(Callback<ServerStatus> done) {
-  Call<v1::StatusResponse>(*pool_, "Status", v1::StatusRequest(), std::move(done));
+void Admin::GetStatusAsync(Callback<ServerStatus> done, const CallOptions& call) {
+  Call<v1::StatusResponse>(*pool_, "Status", v1::StatusRequest(), std::move(done), call);
 }
 
-void Admin::LocksAsync(Callback<LockListing> done) {
-  Call<v1::LocksResponse>(*pool_, "Locks", v1::LocksRequest(), std::move(done));
+void Admin::LocksAsync(Callback<LockListing> done, const CallOptions& call) {
+  Call<v1::LocksResponse>(*pool_, "Locks", v1::LocksRequest(), std::move(done), call);
 }
 
-void Admin::TransactionsAsync(Callback<TransactionListing> done) {
-  Call<v1::TransactionsResponse>(*pool_, "Transactions", v1::TransactionsRequest(),
-                                 std::move(done));
+void Admin::TransactionsAsync(Callback<TransactionListing> done, const CallOptions& call) {
+  Call<v1::TransactionsResponse>(*pool_, "Transactions", v1::TransactionsRequest(), std::move(done),
+                                 call);
 }
 
-void Admin::WaitsAsync(Callback<std::vector<WaitTotals>> done) {
-  Call<v1::WaitsResponse>(*pool_, "Waits", v1::WaitsRequest(), std::move(done));
+void Admin::WaitsAsync(Callback<std::vector<WaitTotals>> done, const CallOptions& call) {
+  Call<v1::WaitsResponse>(*pool_, "Waits", v1::WaitsRequest(), std::move(done), call);
 }
 
-void Admin::CancelAsync(std::uint64_t transaction, StatusCallback done) {
+void Admin::CancelAsync(std::uint64_t transaction, StatusCallback done, const CallOptions& call) {
   v1::CancelRequest request;
   request.set_transaction(transaction);
-  Call<v1::CancelResponse>(*pool_, "Cancel", request, std::move(done));
+  Call<v1::CancelResponse>(*pool_, "Cancel", request, std::move(done), call);
 }
 
-Result<ServerStatus> Admin::GetStatus() {
-  return Await<Result<ServerStatus>>([this](auto done) { GetStatusAsync(done); });
+Result<ServerStatus> Admin::GetStatus(const CallOptions& call) {
+  return Await<Result<ServerStatus>>([&](auto done) { GetStatusAsync(done, call); });
 }
 
-Result<LockListing> Admin::Locks() {
-  return Await<Result<LockListing>>([this](auto done) { LocksAsync(done); });
+Result<LockListing> Admin::Locks(const CallOptions& call) {
+  return Await<Result<LockListing>>([&](auto done) { LocksAsync(done, call); });
 }
 
-Result<TransactionListing> Admin::Transactions() {
-  return Await<Result<TransactionListing>>([this](auto done) { TransactionsAsync(done); });
+Result<TransactionListing> Admin::Transactions(const CallOptions& call) {
+  return Await<Result<TransactionListing>>([&](auto done) { TransactionsAsync(done, call); });
 }
 
-Result<std::vector<WaitTotals>> Admin::Waits() {
-  return Await<Result<std::vector<WaitTotals>>>([this](auto done) { WaitsAsync(done); });
+Result<std::vector<WaitTotals>> Admin::Waits(const CallOptions& call) {
+  return Await<Result<std::vector<WaitTotals>>>([&](auto done) { WaitsAsync(done, call); });
 }
 
-Status Admin::Cancel(std::uint64_t transaction) {
-  return Await<Status>([&](auto done) { CancelAsync(transaction, done); });
+Status Admin::Cancel(std::uint64_t transaction, const CallOptions& call) {
+  return Await<Status>([&](auto done) { CancelAsync(transaction, done, call); });
+}
+
+Result<BackupProgress> Admin::Backup(const BackupSink& sink, const CallOptions& call) {
+  Connection& connection = pool_->Pick();
+  const auto download =
+      Download::Prepare(connection, "/baton.v1.Admin/Backup", v1::BackupRequest(), call.stop);
+  BackupProgress progress;
+  v1::BackupChunk chunk;
+  while (true) {
+    const auto read = Await<Result<bool>>(
+        [&](auto done) { download->Read(chunk, connection.TimeoutOf(call), done); });
+    BATON_TRY(read);
+    if (!*read) return progress;
+    progress = {chunk.version(), progress.bytes + chunk.data().size(), chunk.keys(),
+                chunk.keys_total()};
+    BATON_TRY(sink(chunk.data(), progress));
+  }
 }
 
 }  // namespace baton::client

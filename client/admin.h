@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -72,6 +73,16 @@ struct WaitTotals {
   std::chrono::microseconds waited{0};
 };
 
+struct BackupProgress {
+  Position version = 0;  // The backup holds the commits up to this.
+  std::uint64_t bytes = 0;
+  std::uint64_t keys = 0;
+  std::uint64_t keys_total = 0;  // An estimate.
+};
+
+// Takes the next bytes of a backup, with the progress that they make. A failure ends the backup.
+using BackupSink = std::function<Status(std::string_view data, const BackupProgress& progress)>;
+
 class Pool;
 
 // From Client::admin.
@@ -80,21 +91,25 @@ class Pool;
 // Lifetime: ends before its Client. Calls in flight do not need it.
 class Admin {
  public:
-  Result<ServerStatus> GetStatus();
-  void GetStatusAsync(Callback<ServerStatus> done);
+  Result<ServerStatus> GetStatus(const CallOptions& call = {});
+  void GetStatusAsync(Callback<ServerStatus> done, const CallOptions& call = {});
 
-  Result<LockListing> Locks();
-  void LocksAsync(Callback<LockListing> done);
+  Result<LockListing> Locks(const CallOptions& call = {});
+  void LocksAsync(Callback<LockListing> done, const CallOptions& call = {});
 
-  Result<TransactionListing> Transactions();
-  void TransactionsAsync(Callback<TransactionListing> done);
+  Result<TransactionListing> Transactions(const CallOptions& call = {});
+  void TransactionsAsync(Callback<TransactionListing> done, const CallOptions& call = {});
 
-  Result<std::vector<WaitTotals>> Waits();
-  void WaitsAsync(Callback<std::vector<WaitTotals>> done);
+  Result<std::vector<WaitTotals>> Waits(const CallOptions& call = {});
+  void WaitsAsync(Callback<std::vector<WaitTotals>> done, const CallOptions& call = {});
 
   // Rolls back the transaction that the listings know by this id.
-  Status Cancel(std::uint64_t transaction);
-  void CancelAsync(std::uint64_t transaction, StatusCallback done);
+  Status Cancel(std::uint64_t transaction, const CallOptions& call = {});
+  void CancelAsync(std::uint64_t transaction, StatusCallback done, const CallOptions& call = {});
+
+  // Streams all data as of one version to `sink`, on the calling thread and at its pace, while
+  // writers go on. The bytes are a whole backup only if the result is OK.
+  Result<BackupProgress> Backup(const BackupSink& sink, const CallOptions& call = {});
 
  private:
   friend class Client;

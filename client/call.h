@@ -22,11 +22,19 @@ template <typename T>
 using Callback = std::function<void(Result<T>)>;
 using StatusCallback = std::function<void(Status)>;
 
-// Ways to end a call's wait for a lock. A call that has its locks finishes regardless, so its
-// result always tells what happened.
 struct CallOptions {
-  std::chrono::milliseconds timeout{0};  // Then LOCK_TIMEOUT. 0 leaves the limit on each wait.
-  std::stop_token stop;                  // ABORTED once a stop is requested, from any thread.
+  // The call ends by then, whatever the server does: with OUTCOME_UNKNOWN if it is a write or
+  // commit that was sent, and otherwise with UNAVAILABLE. The server is told to end a wait for a
+  // lock a tenth sooner. A scan or backup has this long for each page. 0 for
+  // ClientOptions::timeout.
+  std::chrono::milliseconds timeout{0};
+
+  // These two leave the decision to the server, so the result always tells what happened: a call
+  // that has its locks finishes regardless.
+  std::chrono::milliseconds lock_timeout{0};  // Then LOCK_TIMEOUT. 0 leaves the limit on each wait.
+  // Ends a wait for a lock with ABORTED, from any thread. Also a standalone Cursor, watch or
+  // backup.
+  std::stop_token stop;
 };
 
 // An `idempotency_id` makes a write safe to repeat after OUTCOME_UNKNOWN: the repeat writes nothing
@@ -35,6 +43,9 @@ struct PutOptions {
   bool if_absent = false;
   std::optional<Position> if_version;  // An absent key has version 0.
   std::string idempotency_id;
+  // At most one of these. With neither, the key has no lifetime, whatever it had before.
+  std::chrono::milliseconds ttl{0};
+  UnixMillis expires_at = 0;
   CallOptions call;
 };
 
@@ -44,9 +55,15 @@ struct DeleteOptions {
   CallOptions call;
 };
 
+using ExpireOptions = DeleteOptions;
+
+// For Expire: takes the key's lifetime away.
+inline constexpr std::optional<std::chrono::milliseconds> kNever;
+
 struct AddOptions {
   Bounds bounds;  // On the sum.
   std::string idempotency_id;
+  std::chrono::milliseconds ttl{0};  // If this add creates the counter. 0 for no lifetime.
   CallOptions call;
 };
 
@@ -54,6 +71,7 @@ struct AddOptions {
 struct Sum {
   std::int64_t value = 0;
   Commit commit;
+  Lifetime lifetime;
 };
 
 }  // namespace baton::client

@@ -14,10 +14,12 @@ namespace {
 // For the requests that have a unary form. Giving up on a unary call leaves its outcome unknown, so
 // a call that can be cut short stays on the stream.
 void Route(Pool& pool, v1::Request request, Reply reply, const CallOptions& call) {
-  if (pool.unary() && call.timeout.count() == 0 && !call.stop.stop_possible()) {
-    return pool.Pick().SendUnary(std::move(request), std::move(reply));
+  Connection& connection = pool.Pick();
+  if (pool.unary() && connection.TimeoutOf(call).count() == 0 && call.lock_timeout.count() == 0 &&
+      !call.stop.stop_possible()) {
+    return connection.SendUnary(std::move(request), std::move(reply));
   }
-  pool.Pick().Send(std::move(request), std::move(reply), call);
+  connection.Send(std::move(request), std::move(reply), call);
 }
 
 }  // namespace
@@ -26,8 +28,9 @@ Client::Client(ClientOptions options) : pool_(std::make_unique<Pool>(std::move(o
 
 Client::~Client() { pool_->Close(); }
 
-void Client::GetAsync(std::string key, Callback<std::optional<Entry>> done) {
-  Route(*pool_, GetRequest(std::move(key), Locking::kNone), std::move(done), {});
+void Client::GetAsync(std::string key, Callback<std::optional<Entry>> done,
+                      const CallOptions& call) {
+  Route(*pool_, GetRequest(std::move(key), Locking::kNone), std::move(done), call);
 }
 
 void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
@@ -35,6 +38,8 @@ void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
   Operation put = Operation::Put(std::move(key), std::move(value));
   put.if_absent = options.if_absent;
   put.if_version = options.if_version;
+  put.ttl = options.ttl;
+  put.expires_at = options.expires_at;
   Route(*pool_, WriteRequest(std::move(put), std::move(options.idempotency_id)), std::move(done),
         options.call);
 }
@@ -48,8 +53,17 @@ void Client::DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions o
 
 void Client::AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options) {
   Operation add = Operation::Add(std::move(key), delta, options.bounds);
+  add.ttl = options.ttl;
   Route(*pool_, WriteRequest(std::move(add), std::move(options.idempotency_id)), std::move(done),
         options.call);
+}
+
+void Client::ExpireAsync(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                         Callback<Commit> done, ExpireOptions options) {
+  v1::Request request = ExpireRequest(std::move(key), ttl);
+  if (options.if_version) request.mutable_expire()->set_if_version(*options.if_version);
+  request.mutable_expire()->set_idempotency_id(std::move(options.idempotency_id));
+  pool_->Pick().Send(std::move(request), std::move(done), options.call);
 }
 
 void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call) {
@@ -60,40 +74,43 @@ void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const Ca
 
 // Most scans fit one page, which takes one trip and no sync. Standalone pages share no snapshot, so
 // a longer scan starts again in a transaction of the kind that cannot conflict.
-void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done) {
+void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
+                       const CallOptions& call) {
   v1::Request request = ScanRequest(options);
-  Callback<Page> on_page = [this, options = std::move(options),
+  Callback<Page> on_page = [this, options = std::move(options), call,
                             done = std::move(done)](Result<Page> page) {
     if (!page.ok()) return done(page.status());
     if (ScanOptions rest = options; !NextPage(*page, rest)) return done(std::move(page->items));
     const auto reader =
         std::make_shared<Transaction>(Begin({.read_only = true, .deferrable = true}));
-    reader->ScanAsync(options,
-                      [reader, done](Result<std::vector<Item>> items) { done(std::move(items)); });
+    reader->ScanAsync(
+        options, [reader, done](Result<std::vector<Item>> items) { done(std::move(items)); }, call);
   };
-  pool_->Pick().Send(std::move(request), std::move(on_page));
+  pool_->Pick().Send(std::move(request), std::move(on_page), call);
 }
 
-void Client::CountAsync(const KeyRange& range, Callback<Tally> done) {
-  pool_->Pick().Send(CountRequest(range), std::move(done));
+void Client::CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
+  pool_->Pick().Send(CountRequest(range), std::move(done), call);
 }
 
 void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
   pool_->Pick().Send(ClearRequest(range), std::move(done), call);
 }
 
-void Client::PingAsync(StatusCallback done) {
+void Client::PingAsync(StatusCallback done, const CallOptions& call) {
   v1::Request request;
   request.mutable_ping();
-  pool_->Pick().Send(std::move(request), std::move(done));
+  pool_->Pick().Send(std::move(request), std::move(done), call);
 }
 
-Transaction Client::Begin(TransactionOptions options) {
-  return Transaction(std::make_shared<TransactionState>(pool_->Pick(), std::move(options)));
+Transaction Client::Begin(TransactionOptions options, std::chrono::milliseconds timeout) {
+  return Transaction(std::make_shared<TransactionState>(pool_->Pick(), std::move(options),
+                                                        DeadlineAfter(timeout)));
 }
 
-Result<std::optional<Entry>> Client::Get(std::string key) {
-  return Await<Result<std::optional<Entry>>>([&](auto done) { GetAsync(std::move(key), done); });
+Result<std::optional<Entry>> Client::Get(std::string key, const CallOptions& call) {
+  return Await<Result<std::optional<Entry>>>(
+      [&](auto done) { GetAsync(std::move(key), done, call); });
 }
 
 Result<Commit> Client::Put(std::string key, std::string value, PutOptions options) {
@@ -111,25 +128,32 @@ Result<Sum> Client::Add(std::string key, std::int64_t delta, AddOptions options)
       [&](auto done) { AddAsync(std::move(key), delta, done, std::move(options)); });
 }
 
+Result<Commit> Client::Expire(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                              ExpireOptions options) {
+  return Await<Result<Commit>>(
+      [&](auto done) { ExpireAsync(std::move(key), ttl, done, std::move(options)); });
+}
+
 Result<OneShotResult> Client::Apply(OneShot one_shot, const CallOptions& call) {
   return Await<Result<OneShotResult>>(
       [&](auto done) { ApplyAsync(std::move(one_shot), done, call); });
 }
 
-Result<std::vector<Item>> Client::Scan(ScanOptions options) {
-  return Await<Result<std::vector<Item>>>([&](auto done) { ScanAsync(std::move(options), done); });
+Result<std::vector<Item>> Client::Scan(ScanOptions options, const CallOptions& call) {
+  return Await<Result<std::vector<Item>>>(
+      [&](auto done) { ScanAsync(std::move(options), done, call); });
 }
 
-Result<Tally> Client::Count(const KeyRange& range) {
-  return Await<Result<Tally>>([&](auto done) { CountAsync(range, done); });
+Result<Tally> Client::Count(const KeyRange& range, const CallOptions& call) {
+  return Await<Result<Tally>>([&](auto done) { CountAsync(range, done, call); });
 }
 
 Result<Tally> Client::Clear(const KeyRange& range, const CallOptions& call) {
   return Await<Result<Tally>>([&](auto done) { ClearAsync(range, done, call); });
 }
 
-Status Client::Ping() {
-  return Await<Status>([&](auto done) { PingAsync(done); });
+Status Client::Ping(const CallOptions& call) {
+  return Await<Status>([&](auto done) { PingAsync(done, call); });
 }
 
 }  // namespace baton::client

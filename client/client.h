@@ -15,7 +15,9 @@
 #include "base/types.h"
 #include "client/admin.h"
 #include "client/call.h"
+#include "client/cursor.h"
 #include "client/transaction.h"
+#include "client/watcher.h"
 
 namespace baton::client {
 
@@ -24,8 +26,9 @@ struct ClientOptions {
   int connections = 2;  // Each opens at its first call, and again at the next call once lost.
   int threads = 0;      // For I/O and callbacks. 0 for half the cores; never above `connections`.
   std::string label;    // Names this client in the server's listings.
+  std::chrono::milliseconds timeout{0};  // For calls that set none of their own. 0 for none.
   // For benchmarks: send standalone gets, puts, deletes, adds and one-shots as unary calls, unless
-  // they have CallOptions.
+  // they have a timeout or a stop token.
   bool unary = false;
 };
 
@@ -34,6 +37,7 @@ struct RunOptions {
   int retries_max = 100;  // After failures that are IsRetryable.
   // With an idempotency id: how long to keep trying to learn the outcome of an unanswered commit.
   std::chrono::milliseconds settle_timeout = std::chrono::seconds(30);
+  std::chrono::milliseconds timeout{0};  // For all tries together, as in Begin.
   CallOptions commit;
 };
 
@@ -53,8 +57,8 @@ using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
 // Calls from all threads share a few connections, and travel in batches that form by themselves.
 // Each call has a blocking form and an asynchronous one; call.h has the rules for callbacks.
 //
-// When a connection is lost, a write or commit that was sent fails with OUTCOME_UNKNOWN. All else
-// fails with UNAVAILABLE and wrote nothing.
+// When a connection is lost or a call times out, a write or commit that was sent fails with
+// OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing.
 //
 // Threads:  any method, from any thread. The destructor must not run in a callback.
 // Lifetime: outlives its transactions. The destructor fails the calls in flight as a lost
@@ -69,8 +73,8 @@ class Client {
   // Each of these is a serializable transaction of its own, and never fails for a conflict. Calls
   // in flight together have no order among themselves.
 
-  Result<std::optional<Entry>> Get(std::string key);
-  void GetAsync(std::string key, Callback<std::optional<Entry>> done);
+  Result<std::optional<Entry>> Get(std::string key, const CallOptions& call = {});
+  void GetAsync(std::string key, Callback<std::optional<Entry>> done, const CallOptions& call = {});
 
   Result<Commit> Put(std::string key, std::string value, PutOptions options = {});
   void PutAsync(std::string key, std::string value, Callback<Commit> done, PutOptions options = {});
@@ -81,25 +85,40 @@ class Client {
   Result<Sum> Add(std::string key, std::int64_t delta, AddOptions options = {});
   void AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options = {});
 
+  // Gives a key a new lifetime or, with kNever, none. CONDITION_FAILED if the key is absent.
+  Result<Commit> Expire(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                        ExpireOptions options = {});
+  void ExpireAsync(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                   Callback<Commit> done, ExpireOptions options = {});
+
   Result<OneShotResult> Apply(OneShot one_shot, const CallOptions& call = {});
   void ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call = {});
 
-  // All that `options` selects, from one snapshot. For a range too large to hold, use ScanPage in a
-  // read-only deferrable transaction.
-  Result<std::vector<Item>> Scan(ScanOptions options);
-  void ScanAsync(ScanOptions options, Callback<std::vector<Item>> done);
+  // All that `options` selects, from one snapshot.
+  Result<std::vector<Item>> Scan(ScanOptions options, const CallOptions& call = {});
+  void ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
+                 const CallOptions& call = {});
+  // The same for a range of any size, in the memory of a few pages.
+  [[nodiscard]] Cursor Iterate(const ScanOptions& options, const CallOptions& call = {});
 
-  Result<Tally> Count(const KeyRange& range);
-  void CountAsync(const KeyRange& range, Callback<Tally> done);
+  Result<Tally> Count(const KeyRange& range, const CallOptions& call = {});
+  void CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
 
   Result<Tally> Clear(const KeyRange& range, const CallOptions& call = {});
   void ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
 
-  Status Ping();
-  void PingAsync(StatusCallback done);
+  Status Ping(const CallOptions& call = {});
+  void PingAsync(StatusCallback done, const CallOptions& call = {});
 
-  // Sends nothing yet, so it cannot fail or block.
-  [[nodiscard]] Transaction Begin(TransactionOptions options = {});
+  // Returns once the server has taken the watch, so any later write shows in it. For one key, use
+  // KeyRange::Only.
+  Result<Watcher> Watch(const KeyRange& range, const WatchOptions& options = {});
+  void WatchAsync(const KeyRange& range, Callback<Watcher> done, const WatchOptions& options = {});
+
+  // Sends nothing yet, so it cannot fail or block. No call of the transaction lasts beyond
+  // `timeout` from now, unless that is 0.
+  [[nodiscard]] Transaction Begin(TransactionOptions options = {},
+                                  std::chrono::milliseconds timeout = {});
 
   // Runs `body` in a transaction and commits it. After a conflict or deadlock it runs `body` again,
   // holding the keys that it lost on, so that it queues instead of starving.

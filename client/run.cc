@@ -9,6 +9,7 @@
 #include "client/client.h"
 #include "client/internal/blocking.h"
 #include "client/internal/pool.h"
+#include "client/internal/timer.h"
 
 namespace baton::client {
 namespace {
@@ -28,11 +29,13 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
         pool_(pool),
         body_(std::move(body)),
         done_(std::move(done)),
-        options_(std::move(options)) {}
+        options_(std::move(options)),
+        deadline_(DeadlineAfter(options_.timeout)),
+        settle_by_(deadline_) {}
 
   void Try() {
-    const auto attempt =
-        std::make_shared<Attempt>(shared_from_this(), client_.Begin(options_.transaction));
+    const auto attempt = std::make_shared<Attempt>(
+        shared_from_this(), client_.Begin(options_.transaction, TimeLeft(deadline_)));
     body_(attempt->transaction, [attempt](const Status& verdict) {
       if (attempt->finished.exchange(true)) return;
       if (!verdict.ok()) return attempt->loop->OnFailure(attempt, verdict, false);
@@ -67,10 +70,12 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   void OnFailure(const std::shared_ptr<Attempt>& attempt, const Status& reported, bool at_commit) {
     if (!has_id()) return RollBack(attempt, {reported, at_commit});
     // The body may have failed only because it saw its own earlier commit.
-    attempt->transaction.StartAsync([attempt, reported, at_commit](Result<Commit> begun) {
-      attempt->loop->RollBack(
-          attempt, {reported, at_commit, begun.ok() ? std::optional(*begun) : std::nullopt});
-    });
+    attempt->transaction.StartAsync(
+        [attempt, reported, at_commit](Result<Commit> begun) {
+          attempt->loop->RollBack(
+              attempt, {reported, at_commit, begun.ok() ? std::optional(*begun) : std::nullopt});
+        },
+        {.timeout = options_.commit.timeout});
   }
 
   void RollBack(const std::shared_ptr<Attempt>& attempt, const Failure& failure) {
@@ -78,7 +83,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     const Status cause = attempt->transaction.failure();
     if (failure.at_commit) return Decide(failure, cause);
     attempt->transaction.RollbackAsync(
-        [attempt, failure, cause](const Status& /*ok*/) { attempt->loop->Decide(failure, cause); });
+        [attempt, failure, cause](const Status& /*ok*/) { attempt->loop->Decide(failure, cause); },
+        {.timeout = options_.commit.timeout});
   }
 
   void Decide(const Failure& failure, const Status& cause) {
@@ -95,7 +101,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
 
     if (in_doubt_) return Settle(failure.reported);
     if (IsRetryable(cause.code()) && failure.reported.code() != Code::kOutcomeUnknown &&
-        conflicts_++ < options_.retries_max) {
+        conflicts_++ < options_.retries_max &&
+        (deadline_ == kNoDeadline || Clock::now() < deadline_)) {
       const std::string& token = cause.details().retry_token;
       if (!token.empty()) options_.transaction.retry_token = token;
       ++retries_;
@@ -124,10 +131,11 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   const AsyncBody body_;
   const std::function<void(RunResult)> done_;
   RunOptions options_;
+  const Deadline deadline_;
   int retries_ = 0;
   int conflicts_ = 0;
   bool in_doubt_ = false;  // An earlier try may have committed.
-  Clock::time_point settle_by_ = Clock::time_point::max();
+  Deadline settle_by_;
   std::chrono::milliseconds pause_ = kPauseMin;
 };
 

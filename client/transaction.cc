@@ -11,12 +11,7 @@
 namespace baton::client {
 namespace {
 
-// A call refused for blocking is a failed call like any other, or a commit could land without it.
-template <typename Outcome, typename Start>
-Outcome AwaitIn(TransactionState& transaction, Start start) {
-  if (const Status refusal = CheckMayBlock(); !refusal.ok()) transaction.Doom(refusal);
-  return Await<Outcome>(std::move(start));
-}
+Status NotAWrite() { return {Code::kInvalidArgument, "a get is not a write"}; }
 
 // Reads page after page, and gives `done` their items after those in `so_far`.
 void CollectPages(const std::shared_ptr<TransactionState>& transaction, ScanOptions options,
@@ -80,43 +75,53 @@ void Transaction::ScanPageAsync(const ScanOptions& options, Callback<Page> done,
   state_->Send(ScanRequest(options), std::move(done), call);
 }
 
-void Transaction::CountAsync(const KeyRange& range, Callback<Tally> done) {
-  state_->Send(CountRequest(range), std::move(done));
+void Transaction::CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
+  state_->Send(CountRequest(range), std::move(done), call);
 }
 
-void Transaction::Put(std::string key, std::string value) {
-  state_->Send(WriteRequest(Operation::Put(std::move(key), std::move(value))), {});
+void Transaction::Put(std::string key, std::string value, std::chrono::milliseconds ttl) {
+  Operation put = Operation::Put(std::move(key), std::move(value));
+  put.ttl = ttl;
+  Queue(std::move(put));
 }
 
-void Transaction::Delete(std::string key) {
-  state_->Send(WriteRequest(Operation::Delete(std::move(key))), {});
+void Transaction::Delete(std::string key) { Queue(Operation::Delete(std::move(key))); }
+
+void Transaction::Add(std::string key, std::int64_t delta, Bounds bounds,
+                      std::chrono::milliseconds ttl) {
+  Operation add = Operation::Add(std::move(key), delta, bounds);
+  add.ttl = ttl;
+  Queue(std::move(add));
 }
 
-void Transaction::Add(std::string key, std::int64_t delta, Bounds bounds) {
-  state_->Send(WriteRequest(Operation::Add(std::move(key), delta, bounds)), {});
+void Transaction::Expire(std::string key, std::optional<std::chrono::milliseconds> ttl) {
+  state_->Send(ExpireRequest(std::move(key), ttl), {});
 }
 
-void Transaction::WriteAsync(Operation write, StatusCallback done) {
-  if (write.kind == Operation::Kind::kGet) {
-    return state_->Refuse(std::move(done), {Code::kInvalidArgument, "a get is not a write"});
-  }
-  state_->Send(WriteRequest(std::move(write)), std::move(done));
+void Transaction::Queue(Operation write) {
+  if (write.kind == Operation::Kind::kGet) return state_->Refuse({}, NotAWrite());
+  state_->Send(WriteRequest(std::move(write)), {});
 }
 
-void Transaction::ClearAsync(const KeyRange& range, Callback<Tally> done) {
-  state_->Send(ClearRequest(range), std::move(done));
+void Transaction::WriteAsync(Operation write, StatusCallback done, const CallOptions& call) {
+  if (write.kind == Operation::Kind::kGet) return state_->Refuse(std::move(done), NotAWrite());
+  state_->Send(WriteRequest(std::move(write)), std::move(done), call);
 }
 
-void Transaction::SavepointAsync(std::string name, StatusCallback done) {
+void Transaction::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
+  state_->Send(ClearRequest(range), std::move(done), call);
+}
+
+void Transaction::SavepointAsync(std::string name, StatusCallback done, const CallOptions& call) {
   v1::Request request;
   request.mutable_savepoint()->set_name(std::move(name));
-  state_->Send(std::move(request), std::move(done));
+  state_->Send(std::move(request), std::move(done), call);
 }
 
-void Transaction::RollbackToAsync(std::string name, StatusCallback done) {
+void Transaction::RollbackToAsync(std::string name, StatusCallback done, const CallOptions& call) {
   v1::Request request;
   request.mutable_rollback_to()->set_name(std::move(name));
-  state_->Send(std::move(request), std::move(done));
+  state_->Send(std::move(request), std::move(done), call);
 }
 
 void Transaction::CommitAsync(Callback<baton::Commit> done, const CallOptions& call) {
@@ -125,7 +130,9 @@ void Transaction::CommitAsync(Callback<baton::Commit> done, const CallOptions& c
   state_->Send(std::move(request), std::move(done), call);
 }
 
-void Transaction::RollbackAsync(StatusCallback done) { state_->Rollback(std::move(done)); }
+void Transaction::RollbackAsync(StatusCallback done, const CallOptions& call) {
+  state_->Rollback(std::move(done), call);
+}
 
 void Transaction::Doom(Status cause) { state_->Doom(std::move(cause)); }
 
@@ -150,24 +157,24 @@ Result<Page> Transaction::ScanPage(const ScanOptions& options, const CallOptions
   return AwaitIn<Result<Page>>(*state_, [&](auto done) { ScanPageAsync(options, done, call); });
 }
 
-Result<Tally> Transaction::Count(const KeyRange& range) {
-  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { CountAsync(range, done); });
+Result<Tally> Transaction::Count(const KeyRange& range, const CallOptions& call) {
+  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { CountAsync(range, done, call); });
 }
 
-Status Transaction::Write(Operation write) {
-  return AwaitIn<Status>(*state_, [&](auto done) { WriteAsync(std::move(write), done); });
+Status Transaction::Write(Operation write, const CallOptions& call) {
+  return AwaitIn<Status>(*state_, [&](auto done) { WriteAsync(std::move(write), done, call); });
 }
 
-Result<Tally> Transaction::Clear(const KeyRange& range) {
-  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { ClearAsync(range, done); });
+Result<Tally> Transaction::Clear(const KeyRange& range, const CallOptions& call) {
+  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { ClearAsync(range, done, call); });
 }
 
-Status Transaction::Savepoint(std::string name) {
-  return AwaitIn<Status>(*state_, [&](auto done) { SavepointAsync(std::move(name), done); });
+Status Transaction::Savepoint(std::string name, const CallOptions& call) {
+  return AwaitIn<Status>(*state_, [&](auto done) { SavepointAsync(std::move(name), done, call); });
 }
 
-Status Transaction::RollbackTo(std::string name) {
-  return AwaitIn<Status>(*state_, [&](auto done) { RollbackToAsync(std::move(name), done); });
+Status Transaction::RollbackTo(std::string name, const CallOptions& call) {
+  return AwaitIn<Status>(*state_, [&](auto done) { RollbackToAsync(std::move(name), done, call); });
 }
 
 Result<Commit> Transaction::Commit(const CallOptions& call) {
@@ -176,8 +183,8 @@ Result<Commit> Transaction::Commit(const CallOptions& call) {
   return commit;
 }
 
-Status Transaction::Rollback() {
-  auto status = Await<Status>([&](auto done) { RollbackAsync(done); });
+Status Transaction::Rollback(const CallOptions& call) {
+  auto status = Await<Status>([&](auto done) { RollbackAsync(done, call); });
   state_->Abandon();
   return status;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "base/status.h"
 #include "base/types.h"
 #include "client/call.h"
+#include "client/cursor.h"
 
 namespace baton::client {
 
@@ -46,38 +48,47 @@ class Transaction {
   void ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
                  const CallOptions& call = {});
 
-  // One page, for ranges too large to hold. NextPage leads to the rest.
+  // The same for a range of any size, a page at a time. The loop may write; that shows in the pages
+  // not yet fetched. At kReadCommitted, another read in the loop moves their snapshot too.
+  [[nodiscard]] Cursor Iterate(ScanOptions options, const CallOptions& call = {});
+
+  // One page. NextPage leads to the rest.
   Result<Page> ScanPage(const ScanOptions& options, const CallOptions& call = {});
   void ScanPageAsync(const ScanOptions& options, Callback<Page> done, const CallOptions& call = {});
 
-  Result<Tally> Count(const KeyRange& range);
-  void CountAsync(const KeyRange& range, Callback<Tally> done);
+  Result<Tally> Count(const KeyRange& range, const CallOptions& call = {});
+  void CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
 
   // Plain writes. They return at once, and a failure shows in the next call that has a result.
-  void Put(std::string key, std::string value);
+  void Put(std::string key, std::string value, std::chrono::milliseconds ttl = {});
   void Delete(std::string key);
-  void Add(std::string key, std::int64_t delta, Bounds bounds = {});  // Checked at commit.
+  // `bounds` are checked at commit. `ttl` applies if the add creates the counter.
+  void Add(std::string key, std::int64_t delta, Bounds bounds = {},
+           std::chrono::milliseconds ttl = {});
+  void Expire(std::string key,
+              std::optional<std::chrono::milliseconds> ttl);  // Also reads the key.
+  void Queue(Operation write);  // Any write, such as a put with `expires_at`.
 
-  // A put, delete or add with a result of its own, which suits one that has a condition.
-  Status Write(Operation write);
-  void WriteAsync(Operation write, StatusCallback done);
+  // A write with a result of its own, which suits one that has a condition.
+  Status Write(Operation write, const CallOptions& call = {});
+  void WriteAsync(Operation write, StatusCallback done, const CallOptions& call = {});
 
-  Result<Tally> Clear(const KeyRange& range);
-  void ClearAsync(const KeyRange& range, Callback<Tally> done);
+  Result<Tally> Clear(const KeyRange& range, const CallOptions& call = {});
+  void ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
 
-  Status Savepoint(std::string name);
-  void SavepointAsync(std::string name, StatusCallback done);
+  Status Savepoint(std::string name, const CallOptions& call = {});
+  void SavepointAsync(std::string name, StatusCallback done, const CallOptions& call = {});
 
   // Drops the writes and locks since the savepoint. Revives a doomed transaction, except after a
   // failure that IsRetryable or a lost connection.
-  Status RollbackTo(std::string name);
-  void RollbackToAsync(std::string name, StatusCallback done);
+  Status RollbackTo(std::string name, const CallOptions& call = {});
+  void RollbackToAsync(std::string name, StatusCallback done, const CallOptions& call = {});
 
   // Each ends the transaction, whatever the result.
   Result<baton::Commit> Commit(const CallOptions& call = {});
   void CommitAsync(Callback<baton::Commit> done, const CallOptions& call = {});
-  Status Rollback();
-  void RollbackAsync(StatusCallback done);
+  Status Rollback(const CallOptions& call = {});
+  void RollbackAsync(StatusCallback done, const CallOptions& call = {});
 
   // Dooms the transaction for a reason of the caller's own, as a failed call would.
   void Doom(Status cause);

@@ -86,13 +86,21 @@ class GrpcChannel final : public Channel {
   void Write(const v1::RequestBatch& batch) override { stream_->Write(batch, written_.tag()); }
 
   void Call(const std::string& method, const MessageLite& request, MessageLite& response,
-            Code if_lost, StatusCallback done) override {
+            Code if_lost, std::chrono::milliseconds timeout, StatusCallback done) override {
     auto* call = new UnaryCall(loop_.activity(), cancel_.get_token(), if_lost, std::move(done));
     Label(call->context);
+    if (timeout.count() != 0) {
+      call->context.set_deadline(gpr_time_from_millis(timeout.count(), GPR_TIMESPAN));
+    }
     call->reader = grpc::TemplatedGenericStub<MessageLite, MessageLite>(channel_).PrepareUnaryCall(
         &call->context, method, request, &loop_.queue());
     call->reader->StartCall();
     call->reader->Finish(&response, &call->status, static_cast<Event*>(call));
+  }
+
+  std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) const override {
+    Label(context);
+    return channel_;
   }
 
   void Cancel() override {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
@@ -7,15 +8,21 @@
 #include "client/call.h"
 #include "client/internal/loop.h"
 
+namespace grpc {
+class Channel;
+class ClientContext;
+}  // namespace grpc
+
 namespace baton::client {
 
 struct Endpoint {
   std::string address;
   std::string label;
+  std::chrono::milliseconds timeout{0};
 };
 
-// One socket to the server: its Exchange stream, and unary calls beside it. This is all that the
-// client uses of gRPC. A channel is never reopened, which keeps gRPC's back-off out of the way.
+// One socket to the server: its Exchange stream, and other calls beside it. A channel is never
+// reopened, which keeps gRPC's back-off out of the way.
 //
 // Threads:  any method, from any thread. The listener and callbacks run on the loop's.
 // Lifetime: lasts until OnClosed, and until any write has had its OnWritable.
@@ -41,9 +48,13 @@ class Channel {
   // A unary call. Done with `request` on return; `response` must last until `done`. A failure that
   // is the transport's and not the server's gets the code `if_lost`.
   virtual void Call(const std::string& method, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& response, Code if_lost, StatusCallback done) = 0;
+                    google::protobuf::MessageLite& response, Code if_lost,
+                    std::chrono::milliseconds timeout, StatusCallback done) = 0;
 
-  // Breaks the stream and all calls.
+  // Labels `context` for a call of another kind, and gives the socket to make it on.
+  virtual std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) const = 0;
+
+  // Breaks the stream and all unary calls.
   virtual void Cancel() = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "client/internal/connection.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -19,9 +20,13 @@ Status CheckSize(std::size_t bytes) {
                FormatSize(wire::kRequestMessageBytesMax));
 }
 
-bool Writes(const v1::Request& request) {
-  return request.has_put() || request.has_delete_() || request.has_add() || request.has_apply() ||
-         request.has_clear();
+// Short of the deadline, so that the server's LOCK_TIMEOUT, which leaves no doubt, can arrive
+// first.
+std::chrono::milliseconds LockWaitLimit(const CallOptions& call, Deadline deadline) {
+  if (deadline == kNoDeadline) return call.lock_timeout;
+  const std::chrono::milliseconds left = TimeLeft(deadline);
+  const std::chrono::milliseconds limit = left - left / 10;
+  return call.lock_timeout.count() == 0 ? limit : std::min(call.lock_timeout, limit);
 }
 
 struct UnaryMethod {
@@ -51,11 +56,17 @@ UnaryMethod MethodFor(const v1::Request& request, v1::Response& response) {
 Connection* Connection::TakeJustAnswered() { return std::exchange(just_answered, nullptr); }
 
 Result<Connection::Ticket> Connection::TrySend(v1::Request& request, Delivery& delivery,
-                                               const CallOptions& call, std::uint64_t stream) {
-  request.set_timeout_ms(call.timeout.count());
+                                               const CallOptions& call, std::uint64_t stream,
+                                               Deadline latest) {
+  Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), latest);
+  request.set_timeout_ms(LockWaitLimit(call, deadline).count());
   const std::size_t bytes = request.ByteSizeLong() + kFramingBytes;
   BATON_TRY(CheckSize(bytes));  // gRPC would end the stream, and everyone else's requests with it.
   const bool awaited = IsAwaited(delivery.reply);
+  if (!awaited) deadline = kNoDeadline;
+  if (deadline != kNoDeadline && !request.has_rollback() && deadline <= Deadline::clock::now()) {
+    return Status(Code::kUnavailable, "the time ran out before the request was sent");
+  }
   const auto on_stop = call.stop.stop_possible() ? std::make_shared<StopCallback>() : nullptr;
 
   std::unique_lock lock(mutex_);
@@ -64,12 +75,12 @@ Result<Connection::Ticket> Connection::TrySend(v1::Request& request, Delivery& d
     return Error(Code::kUnavailable, "the transaction was lost with its connection to {}",
                  endpoint_.address);
   }
-  if (state_ == State::kAbsent) {
-    state_ = State::kConnecting;
-    channel_ = Channel::Open(endpoint_, loop_, *this);
-  }
+  Connect();
+  WakeBy(deadline);
   const Ticket ticket{
-      stream_, Enqueue(request, bytes, {.delivery = std::move(delivery), .on_stop = on_stop})};
+      stream_,
+      Enqueue(request, bytes,
+              {.delivery = std::move(delivery), .deadline = deadline, .on_stop = on_stop})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
@@ -101,7 +112,7 @@ void Connection::SendUnary(v1::Request request, Reply reply) {
     if (!channel.ok()) return finish(channel.status());
     const UnaryMethod method = MethodFor(exchange->request, exchange->response);
     const Code if_lost = Writes(exchange->request) ? Code::kOutcomeUnknown : Code::kUnavailable;
-    (*channel)->Call(method.name, method.request, method.response, if_lost, finish);
+    (*channel)->Call(method.name, method.request, method.response, if_lost, {}, finish);
   });
 }
 
@@ -113,8 +124,12 @@ void Connection::Refuse(Reply reply, Status failure) {
   });
 }
 
-void Connection::Flush() {
+void Connection::Await(std::uint64_t id, const CallOptions& call, Deadline latest) {
   std::unique_lock lock(mutex_);
+  if (Pending* const pending = pending_.Find(id)) {
+    pending->deadline = std::min({pending->deadline, DeadlineAfter(TimeoutOf(call)), latest});
+    WakeBy(pending->deadline);
+  }
   WriteSoon(lock);
 }
 
@@ -127,7 +142,7 @@ void Connection::Interrupt(std::uint64_t id) {
   WriteSoon(lock);
 }
 
-void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
+void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use, Deadline deadline) {
   std::unique_lock lock(mutex_);
   if (!closed_ && (state_ == State::kIdle || state_ == State::kWriting)) {
     std::shared_ptr<Channel> channel = channel_;
@@ -137,15 +152,26 @@ void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
   lock.unlock();
   v1::Request ping;
   ping.mutable_ping();
-  Send(std::move(ping), StatusCallback([this, use = std::move(use)](const Status& reached) {
+  Send(std::move(ping),
+       StatusCallback([this, use = std::move(use), deadline](const Status& reached) {
          if (!reached.ok()) return use(reached);
-         WithChannel(use);
-       }));
+         WithChannel(use, deadline);
+       }),
+       {.timeout = TimeLeft(deadline)});
+}
+
+std::shared_ptr<Channel> Connection::AnyChannel() {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return nullptr;
+  Connect();
+  return channel_;
 }
 
 void Connection::Close() {
+  closing_.request_stop();
   const std::lock_guard lock(mutex_);
   closed_ = true;
+  ring_now_.request_stop();
   if (channel_) channel_->Cancel();
 }
 
@@ -172,11 +198,18 @@ void Connection::OnClosed(std::string reason) {
   if (state_ != State::kWriting) FailAll(lock);  // Otherwise the write still needs the channel.
 }
 
+void Connection::Connect() {
+  if (state_ != State::kAbsent) return;
+  state_ = State::kConnecting;
+  channel_ = Channel::Open(endpoint_, loop_, *this);
+}
+
 std::uint64_t Connection::Enqueue(v1::Request& request, std::size_t bytes, Pending pending) {
   if (outbox_.empty() || outbox_.back().bytes + bytes > wire::kBatchBytesTarget) {
     outbox_.emplace_back();
   }
   pending.batch = batches_sent_ + outbox_.size();
+  pending.place = outbox_.back().message.requests_size();
   const std::uint64_t id = pending_.Insert(std::move(pending));
   request.set_id(id);
   outbox_.back().message.add_requests()->Swap(&request);

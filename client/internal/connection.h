@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -15,6 +16,7 @@
 #include "client/internal/loop.h"
 #include "client/internal/messages.h"
 #include "client/internal/slot_table.h"
+#include "client/internal/timer.h"
 
 namespace baton::client {
 
@@ -25,6 +27,9 @@ namespace baton::client {
 // holds its requests until it has run all the callbacks of the event at hand. So batches grow with
 // the load, a lone request leaves at once, and there is no timer to tune.
 //
+// A request with a deadline only notes it. One alarm stands at the earliest and then looks through
+// all that are unanswered, so a healthy connection pays for one look each timeout period.
+//
 // Threads:  any method, from any thread. No callback runs inside one.
 // Locks:    a transaction's mutex, then `mutex_`, which is never held across a callback or a write.
 // Lifetime: until its loop has stopped.
@@ -34,6 +39,8 @@ class Connection final : private Channel::Listener {
   class Interceptor {
    public:
     virtual void OnResponse(const Reply& reply, v1::Response& response) = 0;
+    // Before OnResponse, for a request that is given up. Returns the failure to report.
+    virtual Status OnTimeout(std::uint64_t id, const Status& failure) = 0;
 
    protected:
     ~Interceptor() = default;
@@ -59,8 +66,9 @@ class Connection final : private Channel::Listener {
   static Connection* TakeJustAnswered();
 
   // Takes `request` and `delivery`, unless it fails: the request is too large, or `stream` is gone.
+  // `latest` caps the call's timeout.
   Result<Ticket> TrySend(v1::Request& request, Delivery& delivery, const CallOptions& call,
-                         std::uint64_t stream);
+                         std::uint64_t stream, Deadline latest = kNoDeadline);
   // A standalone request. Every failure goes to `reply`.
   void Send(v1::Request request, Reply reply, const CallOptions& call = {});
   // The same as a unary call. For a get, put, delete, add or one-shot.
@@ -68,19 +76,26 @@ class Connection final : private Channel::Listener {
   // Fails `reply` without asking the server.
   void Refuse(Reply reply, Status failure);
 
-  // Sends the requests that were staying behind.
-  void Flush();
+  // For a request that nobody awaited at first: sends it, and gives it the call's timeout.
+  void Await(std::uint64_t id, const CallOptions& call, Deadline latest);
   // Ends the lock wait of a request, unless it has been answered.
   void Interrupt(std::uint64_t id);
 
   // Gives `use` a channel that has reached the server, perhaps inside this call. If there is none,
   // the failure comes on an I/O thread, and it is certain that nothing was sent.
-  void WithChannel(Callback<std::shared_ptr<Channel>> use);
+  void WithChannel(Callback<std::shared_ptr<Channel>> use, Deadline deadline = kNoDeadline);
+  // The present channel, which may yet fail to connect. Null once closed.
+  std::shared_ptr<Channel> AnyChannel();
 
   // Fails what is in flight, and all that comes later.
   void Close();
 
   std::uint64_t NameTransaction() { return ++transactions_; }
+  std::chrono::milliseconds TimeoutOf(const CallOptions& call) const {
+    return call.timeout.count() != 0 ? call.timeout : endpoint_.timeout;
+  }
+  std::stop_token closing() const { return closing_.get_token(); }
+  const std::string& address() const { return endpoint_.address; }
   Loop& loop() { return loop_; }
 
  private:
@@ -88,7 +103,9 @@ class Connection final : private Channel::Listener {
 
   struct Pending {
     Delivery delivery;
-    std::uint64_t batch = 0;                // It has been sent once `batches_sent_` is this.
+    std::uint64_t batch = 0;  // It has been sent once `batches_sent_` is this.
+    int place = 0;            // In that batch.
+    Deadline deadline = kNoDeadline;
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
   };
 
@@ -105,7 +122,12 @@ class Connection final : private Channel::Listener {
   void OnResponses(v1::ResponseBatch& batch) override;
   void OnClosed(std::string reason) override;
 
+  void OnAlarm();
+
   // These need `mutex_`. Those that take the lock may release it.
+  void Connect();
+  void WakeBy(Deadline deadline);
+  void Withdraw(const Pending& unsent);
   std::uint64_t Enqueue(v1::Request& request, std::size_t bytes, Pending pending);
   void WriteSoon(std::unique_lock<std::mutex>& lock);
   void WriteNow(std::unique_lock<std::mutex>& lock);
@@ -116,6 +138,7 @@ class Connection final : private Channel::Listener {
   const Endpoint& endpoint_;
   Loop& loop_;
   std::atomic<std::uint64_t> transactions_ = 0;
+  std::stop_source closing_;
 
   std::mutex mutex_;
   State state_ = State::kAbsent;
@@ -128,6 +151,8 @@ class Connection final : private Channel::Listener {
   std::deque<Batch> outbox_;
   std::uint64_t batches_sent_ = 0;
   SlotTable<Pending> pending_;
+  Deadline wake_at_ = kNoDeadline;  // An alarm is set unless there is none.
+  std::stop_source ring_now_{std::nostopstate};
 };
 
 }  // namespace baton::client

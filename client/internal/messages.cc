@@ -39,7 +39,7 @@ struct Deliverer {
   }
   void operator()(const Callback<Sum>& done) const {
     Answer(done, response, response.has_add(), [&add = response.add()] {
-      return Sum{add.value(), {add.version(), add.replayed()}};
+      return Sum{add.value(), {add.version(), add.replayed()}, wire::LifetimeOf(add)};
     });
   }
   void operator()(const Callback<Page>& done) const {
@@ -75,9 +75,20 @@ v1::Request WriteRequest(Operation write, std::string idempotency_id) {
     FillWrite(std::move(write), std::move(idempotency_id), *request.mutable_put());
   } else if (write.kind == Operation::Kind::kDelete) {
     FillWrite(std::move(write), std::move(idempotency_id), *request.mutable_delete_());
+  } else if (write.kind == Operation::Kind::kExpire) {
+    FillWrite(std::move(write), std::move(idempotency_id), *request.mutable_expire());
   } else {
     FillWrite(std::move(write), std::move(idempotency_id), *request.mutable_add());
   }
+  return request;
+}
+
+// A lifetime that was computed and came to 0 is refused by the server, and not taken for never.
+v1::Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl) {
+  v1::Request request;
+  request.mutable_expire()->set_key(std::move(key));
+  request.mutable_expire()->set_never(!ttl);
+  if (ttl && ttl->count() > 0) request.mutable_expire()->set_ttl_ms(ttl->count());
   return request;
 }
 

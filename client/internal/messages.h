@@ -2,6 +2,7 @@
 
 // From calls to the wire's requests, and from its responses to callbacks.
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <variant>
@@ -13,9 +14,15 @@ namespace baton::client {
 
 v1::Request GetRequest(std::string key, Locking locking);
 v1::Request WriteRequest(Operation write, std::string idempotency_id = {});
+v1::Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl);
 v1::Request ScanRequest(const ScanOptions& options);
 v1::Request CountRequest(const KeyRange& range);
 v1::Request ClearRequest(const KeyRange& range);
+
+inline bool Writes(const v1::Request& request) {
+  return request.has_put() || request.has_delete_() || request.has_add() || request.has_expire() ||
+         request.has_apply() || request.has_clear();
+}
 
 // A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
 using Reply =

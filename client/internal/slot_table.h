@@ -32,6 +32,16 @@ class SlotTable {
     return id != 0 && IndexOf(id) < slots_.size() && slots_[IndexOf(id)].id == id;
   }
 
+  T* Find(std::uint64_t id) { return Contains(id) ? &slots_[IndexOf(id)].value : nullptr; }
+
+  // Calls `visit(id, value)` for each.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    for (const Slot& slot : slots_) {
+      if (slot.id != 0) visit(slot.id, slot.value);
+    }
+  }
+
   std::optional<T> Take(std::uint64_t id) {
     if (!Contains(id)) return std::nullopt;
     free_.push_back(IndexOf(id));

@@ -28,7 +28,7 @@ void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
     return connection_.Refuse(std::move(done), Note(sent, true));
   }
   awaiting_begin_.push_back(std::move(done));
-  connection_.Flush();
+  connection_.Await(begin_.id, call, deadline_);
 }
 
 void TransactionState::Send(v1::Request request, Reply reply, const CallOptions& call) {
@@ -37,7 +37,7 @@ void TransactionState::Send(v1::Request request, Reply reply, const CallOptions&
 
   const bool commits = request.has_commit();
   const bool revives = request.has_rollback_to();
-  wrote_ |= request.has_put() || request.has_delete_() || request.has_add() || request.has_clear();
+  wrote_ |= Writes(request);
   Connection::Delivery delivery{std::move(reply), shared_from_this(), commits && wrote_};
 
   Status status =
@@ -45,6 +45,7 @@ void TransactionState::Send(v1::Request request, Reply reply, const CallOptions&
   if (status.ok()) status = Transmit(request, delivery, call);
   if (status.ok()) {
     ended_ = commits;
+    if (commits && wrote_) commit_id_ = last_id_;
     if (revives) {
       // Every savepoint is older than the failure, and if this one is unknown the server dooms the
       // transaction itself. So there is no need to wait for the answer.
@@ -60,10 +61,10 @@ void TransactionState::Send(v1::Request request, Reply reply, const CallOptions&
   connection_.Refuse(std::move(delivery.reply), told);
 }
 
-void TransactionState::Rollback(StatusCallback done) {
+void TransactionState::Rollback(StatusCallback done, const CallOptions& call) {
   const std::lock_guard lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(done), Ended());
-  End(std::move(done));
+  End(std::move(done), call);
 }
 
 void TransactionState::Abandon() {
@@ -108,13 +109,24 @@ void TransactionState::OnResponse(const Reply& reply, v1::Response& response) {
   Deliver(reply, response);
 }
 
+// The server may yet run the request, and will not know that its caller heard of a failure.
+Status TransactionState::OnTimeout(std::uint64_t id, const Status& failure) {
+  const std::lock_guard lock(mutex_);
+  if (commit_id_ != 0 && id != commit_id_) {
+    return Error(Code::kOutcomeUnknown, "{}, and the commit is already on its way",
+                 failure.message());
+  }
+  if (unknown_to_server_.ok()) unknown_to_server_ = failure;
+  return failure;
+}
+
 Status TransactionState::BeginOnce(const CallOptions& call) {
   if (begin_.id != 0) return {};
   v1::Request request;
   request.set_transaction(name_);
   *request.mutable_begin() = wire::ToWire(options_);
   Connection::Delivery delivery{.interceptor = shared_from_this()};
-  const auto sent = connection_.TrySend(request, delivery, call, Connection::kAnyStream);
+  const auto sent = connection_.TrySend(request, delivery, call, Connection::kAnyStream, deadline_);
   BATON_TRY(sent);
   begin_ = *sent;
   last_id_ = sent->id;
@@ -124,14 +136,14 @@ Status TransactionState::BeginOnce(const CallOptions& call) {
 Status TransactionState::Transmit(v1::Request& request, Connection::Delivery& delivery,
                                   const CallOptions& call) {
   request.set_transaction(name_);
-  const auto sent = connection_.TrySend(request, delivery, call, begin_.stream);
+  const auto sent = connection_.TrySend(request, delivery, call, begin_.stream, deadline_);
   BATON_TRY(sent);
   last_id_ = sent->id;
   return {};
 }
 
 // A rollback cannot fail: where it does not reach the server, losing the stream has done its work.
-void TransactionState::End(StatusCallback done) {
+void TransactionState::End(StatusCallback done, const CallOptions& call) {
   ended_ = true;
   if (begin_.id != 0) {
     connection_.Interrupt(last_id_);  // Or the rollback would queue behind a wait for a lock.
@@ -140,7 +152,7 @@ void TransactionState::End(StatusCallback done) {
     Connection::Delivery delivery{StatusCallback([done](const Status& /*ignored*/) {
       if (done) done({});
     })};
-    if (Transmit(request, delivery, {}).ok()) return;
+    if (Transmit(request, delivery, {.timeout = call.timeout}).ok()) return;
   }
   if (done) connection_.loop().Post([done = std::move(done)] { done({}); });
 }

@@ -185,12 +185,12 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
     case Verb::kGet:
       return AsAnswer(client_.Get(op.key));
     case Verb::kPut:
-      return AsAnswer(
-          client_.Put(op.key, std::move(op.value), {op.if_absent, op.if_version, id, call}));
+      return AsAnswer(client_.Put(op.key, std::move(op.value),
+                                  {op.if_absent, op.if_version, id, op.ttl, op.expires_at, call}));
     case Verb::kDelete:
       return AsAnswer(client_.Delete(op.key, {op.if_version, id, call}));
     case Verb::kAdd:
-      return AsAnswer(client_.Add(op.key, op.delta, {op.bounds, id, call}));
+      return AsAnswer(client_.Add(op.key, op.delta, {op.bounds, id, op.ttl, call}));
     case Verb::kScan:
       return AsItems(client_.Scan(command.scan), command.scan);
     case Verb::kCount:

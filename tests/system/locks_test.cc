@@ -37,10 +37,11 @@ TEST_F(Locks, NowaitAndTimeoutsGiveUp) {
   const Status busy = client_.Begin().Get("k", Locking::kNoWait).status();
   EXPECT_ERROR(busy, Code::kLockBusy);
   EXPECT_EQ(busy.details().keys, Strings{"k"});
-  EXPECT_ERROR(client_.Put("k", "v", {.call = {.timeout = 5ms}}), Code::kLockTimeout);
+  EXPECT_ERROR(client_.Put("k", "v", {.call = {.lock_timeout = 5ms}}), Code::kLockTimeout);
   EXPECT_ERROR(client_.Begin({.lock_timeout = 5ms}).Get("k", Locking::kWait), Code::kLockTimeout);
-  EXPECT_ERROR(client_.Begin({.lock_keys = {"k"}}).Get("other", Locking::kNone, {.timeout = 5ms}),
-               Code::kLockTimeout);
+  EXPECT_ERROR(
+      client_.Begin({.lock_keys = {"k"}}).Get("other", Locking::kNone, {.lock_timeout = 5ms}),
+      Code::kLockTimeout);
   EXPECT_EQ(Figure("lock_waiters"), 0);
 }
 

@@ -1,0 +1,63 @@
+#include "client/cursor.h"
+
+#include <memory>
+#include <ranges>
+
+#include "client/client.h"
+#include "client/internal/blocking.h"
+#include "client/internal/download.h"
+#include "client/internal/pool.h"
+#include "client/internal/transaction_state.h"
+#include "proto/convert.h"
+
+namespace baton::client {
+
+static_assert(std::ranges::input_range<Cursor>);
+
+std::optional<Result<Item>> Cursor::Pull() {
+  while (next_ == items_.size()) {
+    if (!failure_.ok()) return failure_;
+    if (!fetch_) return std::nullopt;
+    items_.clear();
+    next_ = 0;
+    Result<std::optional<Page>> page = fetch_();
+    if (page.ok() && *page) {
+      items_ = std::move((*page)->items);
+      if (version_ == 0) version_ = (*page)->version;
+    } else {
+      failure_ = page.status();
+      fetch_ = nullptr;
+    }
+  }
+  return std::move(items_[next_++]);
+}
+
+Cursor Client::Iterate(const ScanOptions& options, const CallOptions& call) {
+  Connection& connection = pool_->Pick();
+  auto download =
+      Download::Prepare(connection, "/baton.v1.Baton/Scan", wire::ToWire(options), call.stop);
+  return Cursor([download = std::move(download),
+                 timeout = connection.TimeoutOf(call)]() -> Result<std::optional<Page>> {
+    v1::ScanResponse response;
+    const auto read =
+        Await<Result<bool>>([&](auto done) { download->Read(response, timeout, done); });
+    if (!read.ok()) return read.status();
+    if (!*read) return std::nullopt;
+    return wire::FromWire(std::move(response));
+  });
+}
+
+Cursor Transaction::Iterate(ScanOptions options, const CallOptions& call) {
+  return Cursor([state = state_, rest = std::move(options), call,
+                 more = true]() mutable -> Result<std::optional<Page>> {
+    if (!more) return std::nullopt;
+    auto page = AwaitIn<Result<Page>>(*state, [&](Callback<Page> done) {
+      state->Send(ScanRequest(rest), std::move(done), call);
+    });
+    if (!page.ok()) return page.status();
+    more = NextPage(*page, rest);
+    return *std::move(page);
+  });
+}
+
+}  // namespace baton::client

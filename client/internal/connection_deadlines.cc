@@ -1,0 +1,68 @@
+// Giving up on the requests that a server does not answer in time.
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "client/internal/connection.h"
+
+namespace baton::client {
+
+void Connection::WakeBy(Deadline deadline) {
+  if (deadline >= wake_at_ || closed_) return;
+  // An alarm that is set too late rings at once, and is then set right.
+  if (std::exchange(wake_at_, deadline) != kNoDeadline) return void(ring_now_.request_stop());
+  ring_now_ = {};
+  RunAt(loop_, deadline, ring_now_.get_token(), [this] { OnAlarm(); });
+}
+
+void Connection::OnAlarm() {
+  std::unique_lock lock(mutex_);
+  const Deadline now = Deadline::clock::now();
+  // Kept even if its request has been answered, or each short call beside a long one would ring.
+  Deadline next = wake_at_ > now ? wake_at_ : kNoDeadline;
+  std::vector<std::pair<Deadline, std::uint64_t>> due;
+  pending_.ForEach([&](std::uint64_t id, const Pending& pending) {
+    if (pending.deadline <= now) return void(due.emplace_back(pending.deadline, id));
+    next = std::min(next, pending.deadline);
+  });
+  wake_at_ = kNoDeadline;
+  WakeBy(next);
+
+  std::ranges::sort(due);
+  std::vector<std::pair<std::uint64_t, Pending>> overdue;
+  for (const auto& [deadline, id] : due) {
+    const Pending& pending = overdue.emplace_back(id, *pending_.Take(id)).second;
+    if (pending.batch > batches_sent_) Withdraw(pending);
+  }
+  const std::uint64_t batches_sent = batches_sent_;
+  lock.unlock();
+
+  for (const auto& [id, pending] : overdue) {
+    const Delivery& delivery = pending.delivery;
+    Status failure =
+        delivery.commits && pending.batch <= batches_sent
+            ? Error(Code::kOutcomeUnknown, "the commit was sent and no answer came from {} in time",
+                    address())
+            : Error(Code::kUnavailable, "no answer came from {} in time", address());
+    if (delivery.interceptor) failure = delivery.interceptor->OnTimeout(id, failure);
+    v1::Response response = FailureResponse(failure);
+    response.set_id(id);
+    Dispatch(delivery, response);
+  }
+}
+
+// Its caller will hear that nothing was written, so nothing may be. The other requests of a
+// transaction stay as they are: they write nothing by themselves, and the server needs its `begin`.
+void Connection::Withdraw(const Pending& unsent) {
+  v1::Request& request =
+      *outbox_[unsent.batch - batches_sent_ - 1].message.mutable_requests(unsent.place);
+  if (request.transaction() == 0) {
+    request.mutable_ping();
+  } else if (request.has_commit()) {
+    request.mutable_rollback();
+  }
+}
+
+}  // namespace baton::client
