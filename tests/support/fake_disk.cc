@@ -1,100 +1,99 @@
 #include "tests/support/fake_disk.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/quote.h"
+#include "base/units.h"
 
 namespace baton {
 namespace {
 
-Status Missing(const Path& path) {
-  return Error(Code::kIoError, "no such file: {}", path.native());
+using Kind = FakeDisk::Io::Kind;
+
+Status Failure(const FakeDisk::Io& io, std::string_view cause) {
+  return Error(Code::kIoError, "could not {}: {}", io.ToString(), cause);
 }
 
-void CopyBlock(const std::string& from, std::size_t block, std::string& to) {
-  const std::size_t offset = block * kBlockBytes;
-  const std::size_t bytes = std::min(kBlockBytes, from.size() - offset);
-  to.resize(std::max(to.size(), offset + bytes));
-  from.copy(&to[offset], bytes, offset);
+Status Missing(const Path& path) {
+  return Error(Code::kIoError, "could not open {}: No such file or directory",
+               Quote(path.native()));
 }
 
 }  // namespace
 
-class FakeDisk::OpenFile final : public File {
- public:
-  OpenFile(FakeDisk& disk, std::shared_ptr<Contents> contents, bool is_log)
-      : disk_(disk), contents_(std::move(contents)), is_log_(is_log) {}
-
-  Status WriteAt(std::uint64_t offset, std::string_view bytes) override {
-    const std::scoped_lock lock(disk_.mutex_);
-    std::string& current = contents_->current;
-    const std::size_t end = offset + bytes.size();
-    if (end > current.size() && disk_.full_)
-      return Error(Code::kIoError, "No space left on device");
-    current.resize(std::max(current.size(), end));
-    bytes.copy(&current[offset], bytes.size());
-    for (std::size_t block = offset / kBlockBytes; block * kBlockBytes < end; ++block) {
-      contents_->dirty_blocks.insert(block);
-    }
-    return {};
-  }
-
-  Status Sync() override {
-    std::unique_lock lock(disk_.mutex_);
-    if (is_log_) {
-      ++disk_.stalled_;
-      disk_.changed_.notify_all();
-      disk_.changed_.wait(lock, [this] { return !disk_.stalling_; });
-      --disk_.stalled_;
-      if (std::exchange(disk_.fail_next_sync_, false)) {
-        contents_->dirty_blocks.clear();  // As Linux does.
-        return Error(Code::kIoError, "Input/output error");
-      }
-    }
-    for (const std::size_t block : std::exchange(contents_->dirty_blocks, {})) {
-      CopyBlock(contents_->current, block, contents_->synced);
-    }
-    return {};
-  }
-
- private:
-  FakeDisk& disk_;
-  const std::shared_ptr<Contents> contents_;
-  const bool is_log_;
-};
-
-void FakeDisk::Change::ApplyTo(Names& names) const {
-  if (!removed.empty()) {
-    std::erase_if(names, [this](const auto& entry) {
-      return entry.first == removed || entry.first.parent_path() == removed;
-    });
-  }
-  if (!added.empty()) names[added] = contents;
+std::string FakeDisk::Io::ToString() const {
+  constexpr std::array kVerbs = {"create", "write", "sync", "rename", "remove", "sync"};
+  return fmt::format("{} {}", kVerbs.at(static_cast<std::size_t>(kind)), Quote(path.native()));
 }
 
-void FakeDisk::Record(Change change) {
-  change.ApplyTo(names_);
-  unsynced_changes_.push_back(std::move(change));
+FakeDisk::OpenFile::OpenFile(FakeDisk& disk, Role role, Path path, FileTree::NodePtr node)
+    : disk_(disk), role_(role), path_(std::move(path)), node_(std::move(node)) {}
+
+Status FakeDisk::OpenFile::WriteAt(std::uint64_t offset, std::string_view bytes) {
+  const std::scoped_lock lock(disk_.mutex_);
+  Status status = disk_.Attempt(Kind::kWrite, path_);
+  if (!status.ok()) bytes.remove_suffix((bytes.size() + 1) / 2);
+  if (const std::uint64_t limit = size() + disk_.free_bytes(); offset + bytes.size() > limit) {
+    bytes = bytes.substr(0, limit - std::min(limit, offset));
+    status = Failure({Kind::kWrite, path_}, "No space left on device");
+  }
+  node_->file->Write(offset, bytes);
+  return status;
+}
+
+Status FakeDisk::OpenFile::Sync() {
+  std::unique_lock lock(disk_.mutex_);
+  if (role_ == Role::kSegment) {
+    ++disk_.stalled_;
+    disk_.changed_.notify_all();
+    disk_.changed_.wait(lock, [this] { return !disk_.stalling_; });
+    --disk_.stalled_;
+  }
+  const bool doomed = role_ == Role::kSegment && std::exchange(disk_.fail_next_sync_, false);
+  if (doomed || !disk_.Attempt(Kind::kSync, path_).ok()) {
+    node_->file->FailSync();
+    return Failure({Kind::kSync, path_}, "Input/output error");
+  }
+  node_->file->Sync();
+  if (role_ == Role::kRocksDb) disk_.tree_.SyncName(path_);
+  return {};
+}
+
+std::string FakeDisk::OpenFile::ReadAt(std::uint64_t offset, std::size_t bytes) const {
+  const std::scoped_lock lock(disk_.mutex_);
+  return node_->file->Read(offset, bytes);
+}
+
+std::uint64_t FakeDisk::OpenFile::size() const {
+  const std::scoped_lock lock(disk_.mutex_);
+  return node_->file->size();
+}
+
+std::unique_ptr<FakeDisk> FakeDisk::AfterKill() const {
+  const std::scoped_lock lock(mutex_);
+  auto after = std::make_unique<FakeDisk>();
+  after->tree_ = tree_.Clone();
+  return after;
 }
 
 std::unique_ptr<FakeDisk> FakeDisk::AfterPowerCut(const Luck& survives) const {
-  const std::scoped_lock lock(mutex_);
-  auto after = std::make_unique<FakeDisk>();
-  after->names_ = synced_names_;
-  for (const Change& change : unsynced_changes_) {
-    if (survives()) change.ApplyTo(after->names_);
-  }
-  for (auto& [path, contents] : after->names_) {
-    if (contents == nullptr) continue;
-    std::string bytes = contents->synced;
-    for (const std::size_t block : contents->dirty_blocks) {
-      if (survives()) CopyBlock(contents->current, block, bytes);
-    }
-    contents = std::make_shared<Contents>(Contents{bytes, bytes});
-  }
-  after->synced_names_ = after->names_;
+  std::unique_ptr<FakeDisk> after = AfterKill();
+  after->tree_.CutPower(survives);
   return after;
+}
+
+void FakeDisk::Intercept(Interceptor interceptor) {
+  const std::scoped_lock lock(mutex_);
+  interceptor_ = std::move(interceptor);
+}
+
+Status FakeDisk::Attempt(Kind kind, const Path& path) {
+  if (!interceptor_ || interceptor_({kind, path})) return {};
+  return Failure({kind, path}, "Input/output error");
 }
 
 void FakeDisk::StallSyncs() {
@@ -118,85 +117,169 @@ void FakeDisk::FailNextSync() {
   fail_next_sync_ = true;
 }
 
-void FakeDisk::SetFull(bool full) {
+void FakeDisk::SetCapacity(std::optional<std::uint64_t> bytes) {
   const std::scoped_lock lock(mutex_);
-  full_ = full;
+  capacity_ = bytes;
+}
+
+std::uint64_t FakeDisk::used_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  std::set<FileTree::NodePtr> counted;
+  std::uint64_t used = 0;
+  for (const auto& [path, node] : tree_.Files()) {
+    if (counted.insert(node).second) used += node->file->size();
+  }
+  return used;
+}
+
+std::uint64_t FakeDisk::free_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return capacity_ ? *capacity_ - std::min(*capacity_, used_bytes()) : 1024 * kGiB;
+}
+
+std::map<Path, std::uint64_t> FakeDisk::FileSizes() const {
+  const std::scoped_lock lock(mutex_);
+  std::map<Path, std::uint64_t> sizes;
+  for (const auto& [path, node] : tree_.Files()) sizes[path] = node->file->size();
+  return sizes;
 }
 
 void FakeDisk::Damage(const Path& file, const std::function<void(std::string&)>& change) {
   const std::scoped_lock lock(mutex_);
-  Contents& contents = *names_.at(file);
-  change(contents.current);
-  contents = {contents.current, contents.current};
+  CachedFile& contents = *(*FindFile(file))->file;
+  std::string bytes = contents.Read(0, contents.size());
+  change(bytes);
+  contents.Truncate();
+  contents.Write(0, bytes);
+  contents.Sync();
+}
+
+Result<FileTree::NodePtr> FakeDisk::FindFile(const Path& path) const {
+  FileTree::NodePtr node = tree_.Find(path);
+  if (node == nullptr || !node->file) return Missing(path);
+  return node;
+}
+
+Result<FileTree::NodePtr> FakeDisk::FindDirectory(const Path& path) const {
+  FileTree::NodePtr node = tree_.Find(path);
+  if (node == nullptr || node->file) return Missing(path);
+  return node;
+}
+
+bool FakeDisk::Exists(const Path& path) const {
+  const std::scoped_lock lock(mutex_);
+  return tree_.Find(path) != nullptr;
+}
+
+Result<std::unique_ptr<FakeDisk::OpenFile>> FakeDisk::OpenAs(Role role, const Path& file,
+                                                             bool create) {
+  const std::scoped_lock lock(mutex_);
+  if (create) {
+    BATON_TRY(FindDirectory(file.parent_path()));
+    BATON_TRY(Attempt(Kind::kCreate, file));
+    if (const FileTree::NodePtr old = tree_.Find(file); old == nullptr) {
+      using enum CachedFile::Writeback;
+      const auto node = std::make_shared<FileTree::Node>();
+      node->file.emplace(role == Role::kRocksDb ? kInOrder : kAnyOrder);
+      tree_.Link(file, node);
+    } else if (old->file) {
+      old->file->Truncate();  // Under its other names too.
+    }
+  }
+  const Result<FileTree::NodePtr> node = FindFile(file);
+  BATON_TRY(node);
+  return std::make_unique<OpenFile>(*this, role, file, *node);
+}
+
+Result<std::unique_ptr<FakeDisk::OpenFile>> FakeDisk::OpenForRocksDb(const Path& file,
+                                                                     bool create) {
+  return OpenAs(Role::kRocksDb, file, create);
 }
 
 Result<std::unique_ptr<File>> FakeDisk::Create(const Path& file, Access /*access*/) {
-  const std::scoped_lock lock(mutex_);
-  if (!names_.contains(file.parent_path())) return Missing(file.parent_path());
-  Record({.added = file, .contents = std::make_shared<Contents>()});
-  return std::make_unique<OpenFile>(*this, names_[file], false);
+  auto opened = OpenAs(Role::kOrdinary, file, true);
+  BATON_TRY(opened);
+  return *std::move(opened);
 }
 
 Result<std::unique_ptr<File>> FakeDisk::Open(const Path& file, Access /*access*/) {
-  const std::scoped_lock lock(mutex_);
-  if (!names_.contains(file)) return Missing(file);
-  return std::make_unique<OpenFile>(*this, names_[file], true);
+  auto opened = OpenAs(file.extension() == ".wal" ? Role::kSegment : Role::kOrdinary, file, false);
+  BATON_TRY(opened);
+  return *std::move(opened);
 }
 
 Result<std::string> FakeDisk::Read(const Path& file) {
   const std::scoped_lock lock(mutex_);
-  if (!names_.contains(file)) return Missing(file);
-  return names_[file]->current;
+  const Result<FileTree::NodePtr> node = FindFile(file);
+  BATON_TRY(node);
+  CachedFile& contents = *(*node)->file;
+  contents.Evict();
+  return contents.Read(0, contents.size());
 }
 
 Result<std::string> FakeDisk::ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (!names_.contains(file)) return Missing(file);
-  const std::string& current = names_[file]->current;
-  return current.substr(std::min(offset, current.size()), bytes);
+  const Result<FileTree::NodePtr> node = FindFile(file);
+  BATON_TRY(node);
+  return (*node)->file->Read(offset, bytes);
+}
+
+Status FakeDisk::Link(const Path& from, const Path& to) {
+  const std::scoped_lock lock(mutex_);
+  const Result<FileTree::NodePtr> node = FindFile(from);
+  BATON_TRY(node);
+  BATON_TRY(FindDirectory(to.parent_path()));
+  if (Exists(to)) return Failure({Kind::kCreate, to}, "File exists");
+  BATON_TRY(Attempt(Kind::kCreate, to));
+  tree_.Link(to, *node);
+  return {};
 }
 
 Status FakeDisk::Rename(const Path& from, const Path& to) {
   const std::scoped_lock lock(mutex_);
-  if (!names_.contains(from)) return Missing(from);
-  Record({from, to, names_[from]});
+  if (!Exists(from)) return Missing(from);
+  BATON_TRY(FindDirectory(to.parent_path()));
+  BATON_TRY(Attempt(Kind::kRename, from));
+  tree_.Rename(from, to);
   return {};
 }
 
 Status FakeDisk::Remove(const Path& path) {
   const std::scoped_lock lock(mutex_);
-  if (names_.contains(path)) Record({.removed = path});
+  const FileTree::NodePtr node = tree_.Find(path);
+  if (node == nullptr) return {};
+  while (!node->entries.empty()) BATON_TRY(Remove(path / node->entries.begin()->first));
+  BATON_TRY(Attempt(Kind::kRemove, path));
+  tree_.Unlink(path);
   return {};
 }
 
 Status FakeDisk::CreateDirectory(const Path& directory) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (names_.contains(directory)) return {};
-    Record({.added = directory});
-  }
+  const std::scoped_lock lock(mutex_);
+  if (Exists(directory)) return {};
+  if (!directory.has_filename()) return CreateDirectory(directory.parent_path());
+  BATON_TRY(CreateDirectory(directory.parent_path()));
+  BATON_TRY(FindDirectory(directory.parent_path()));
+  BATON_TRY(Attempt(Kind::kCreate, directory));
+  tree_.Link(directory, std::make_shared<FileTree::Node>());
   return SyncDirectory(directory.parent_path());
 }
 
 Result<std::vector<std::string>> FakeDisk::List(const Path& directory) {
   const std::scoped_lock lock(mutex_);
-  if (!names_.contains(directory)) return Missing(directory);
+  const Result<FileTree::NodePtr> node = FindDirectory(directory);
+  BATON_TRY(node);
   std::vector<std::string> names;
-  for (const auto& [path, contents] : names_) {
-    if (path.parent_path() == directory) names.push_back(path.filename());
-  }
+  for (const auto& [name, child] : (*node)->entries) names.push_back(name);
   return names;
 }
 
 Status FakeDisk::SyncDirectory(const Path& directory) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(unsynced_changes_, [&](const Change& change) {
-    if ((change.added.empty() ? change.removed : change.added).parent_path() != directory) {
-      return false;
-    }
-    change.ApplyTo(synced_names_);
-    return true;
-  });
+  const Result<FileTree::NodePtr> node = FindDirectory(directory);
+  BATON_TRY(node);
+  BATON_TRY(Attempt(Kind::kSyncDirectory, directory));
+  tree_.SyncDirectory(*node);
   return {};
 }
 

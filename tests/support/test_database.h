@@ -16,7 +16,7 @@
 
 namespace baton {
 
-// The real engine on a fake clock, with its log on a fake disk and its tier in real RocksDB.
+// The real engine on a fake clock, with its log and real RocksDB on a fake disk.
 // Nothing is pruned, timed out or checkpointed unless the test asks for it, or turns that on in the
 // options.
 //

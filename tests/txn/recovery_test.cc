@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <thread>
 
 #include "tests/txn/engine_test.h"
@@ -15,6 +14,17 @@ class Recovery : public EngineTest {
     for (int i = 0; i < 3; ++i) db->Put("filler", std::string(256 * kKiB, 'f'));
     ASSERT_OK(db->maintenance().Checkpoint());
     while (db->Figure("log_segments_cut") < 2) std::this_thread::yield();
+  }
+
+  // Makes a part of the data directory on `to` what it is on `from`.
+  void Transplant(const Path& part, FakeDisk& from, FakeDisk& to) const {
+    const Path directory = db->path() / part;
+    ASSERT_OK(to.Remove(directory));
+    ASSERT_OK(to.CreateDirectory(directory));
+    for (const std::string& name : Must(from.List(directory))) {
+      const auto file = Must(to.Create(directory / name, FileSystem::Access::kBytes));
+      ASSERT_OK(file->WriteAt(0, Must(from.Read(directory / name))));
+    }
   }
 };
 
@@ -56,10 +66,9 @@ TEST_F(Recovery, ChangeThatACheckpointFindsUnsyncedGoesIntoTheNext) {
 
 TEST_F(Recovery, FailedCheckpointLosesNoChange) {
   db->Put("x", "1");
-  const Path obstacle = db->path() / "tier/checkpoint.partial/in the way";
-  std::filesystem::create_directories(obstacle);
+  db->disk().SetFull(true);
   EXPECT_ERROR(db->maintenance().Checkpoint(), Code::kIoError, "tier");
-  std::filesystem::remove_all(obstacle.parent_path());
+  db->disk().SetFull(false);
   CheckpointAndCutLog();
   ASSERT_OK(CutPower());
   EXPECT_EQ(db->Get("x"), "1");
@@ -94,14 +103,13 @@ TEST_F(Recovery, FailedSyncLeavesTheOutcomeUnknownAndRefusesTheRest) {
 }
 
 TEST_F(Recovery, LostOrOutdatedTierIsRefused) {
-  const TempDir earlier;
-  std::filesystem::copy(db->path() / "tier", earlier.path());
+  const std::unique_ptr<FakeDisk> earlier = db->disk().AfterPowerCut();
   CheckpointAndCutLog();
-  std::filesystem::remove_all(db->path() / "tier");
-  EXPECT_FALSE(db->Restart().ok());
+  std::unique_ptr<FakeDisk> damaged = db->disk().AfterKill();
+  ASSERT_OK(damaged->Remove(db->path() / "tier"));
+  EXPECT_ERROR(db->RestartOn(std::move(damaged)), Code::kCorruption, "tier");
 
-  std::filesystem::remove_all(db->path() / "tier");
-  std::filesystem::copy(earlier.path(), db->path() / "tier");
+  Transplant("tier", *earlier, db->disk());
   EXPECT_ERROR(db->Restart(), Code::kCorruption, "synced records are missing");
 }
 
@@ -109,6 +117,7 @@ TEST_F(Recovery, LogThatEndsBeforeTheTierIsRefused) {
   std::unique_ptr<FakeDisk> earlier = db->disk().AfterPowerCut();
   db->Put("x", "1");
   ASSERT_OK(db->maintenance().Checkpoint());
+  Transplant("tier", db->disk(), *earlier);
   EXPECT_ERROR(db->RestartOn(std::move(earlier)), Code::kCorruption, "ends before position");
 }
 
