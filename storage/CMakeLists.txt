@@ -1,6 +1,6 @@
 find_package(RocksDB CONFIG REQUIRED)
 
 baton_library(baton_storage
-  SOURCES epoch.cc index.cc key_batch.cc pruner.cc record.cc store.cc tier.cc
+  SOURCES epoch.cc index.cc key_batch.cc pruner.cc record.cc store.cc tier.cc tier_files.cc
   PUBLIC baton_runtime
   PRIVATE RocksDB::rocksdb-shared)

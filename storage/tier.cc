@@ -1,5 +1,6 @@
 #include "storage/tier.h"
 
+#include <fmt/format.h>
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_writer.h>
 
@@ -11,6 +12,7 @@
 #include "base/quote.h"
 #include "base/units.h"
 #include "storage/epoch.h"
+#include "storage/tier_files.h"
 
 namespace baton {
 namespace {
@@ -33,6 +35,10 @@ Status Malformed(const Path& directory, std::string_view what) {
 }  // namespace
 
 struct Tier::Rocks {
+  explicit Rocks(FileSystem& disk) : files(disk), guard(disk) { options.env = guard.env(); }
+
+  FileSystem& files;
+  IngestionGuard guard;
   rocksdb::Options options;
   std::unique_ptr<rocksdb::DB> db;
   bool writable = false;
@@ -42,9 +48,7 @@ Tier::Tier(FileSystem& files, Path directory, std::uint64_t owner)
     : directory_(std::move(directory)),
       scratch_(directory_ / "checkpoint.partial"),
       owner_(owner),
-      rocks_(std::make_unique<Rocks>()) {
-  if (rocksdb::Env* const env = files.rocksdb_env()) rocks_->options.env = env;
-}
+      rocks_(std::make_unique<Rocks>(files)) {}
 
 Tier::~Tier() = default;
 
@@ -57,17 +61,26 @@ Status Tier::OpenRocks(Mode mode) {
   options.max_open_files = 128;
   options.keep_log_file_num = 2;
   options.max_log_file_size = 4 * kMiB;
+  options.max_manifest_file_size = 16 * kMiB;
   options.stats_dump_period_sec = 0;
   // A trickle of writeback, where one great sync would stall the log's.
   options.bytes_per_sync = kMiB;
 
   rocksdb::DB* db = nullptr;
   rocks_->db.reset();
+  if (mode == Mode::kRead) BATON_TRY(SettleManifest(rocks_->files, directory_));
   const rocksdb::Status opened = mode == Mode::kRead
                                      ? rocksdb::DB::OpenForReadOnly(options, directory_, &db)
                                      : rocksdb::DB::Open(options, directory_, &db);
   rocks_->db.reset(db);
   rocks_->writable = opened.ok() && mode != Mode::kRead;
+  if (!opened.ok() && mode == Mode::kRead) {
+    const std::vector<std::string> damaged = FindDamagedFiles(rocks_->files, directory_, options);
+    if (!damaged.empty()) {
+      return Malformed(directory_, fmt::format("found damage in {} ({})", fmt::join(damaged, ", "),
+                                               opened.ToString()));
+    }
+  }
   return Check(opened, "open", directory_);
 }
 
@@ -100,7 +113,9 @@ Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& director
   const auto stored_owner = decoder.Fixed<std::uint64_t>();
   tier->position_ = decoder.Fixed<Position>();
   if (!decoder.ok()) return Malformed(directory, "its position is malformed");
-  if (stored_owner != owner) return Malformed(directory, "it belongs to another data directory");
+  if (stored_owner != owner) {
+    return Malformed(directory, "it belongs to another data directory, or FORMAT is damaged");
+  }
   return tier;
 }
 
@@ -135,7 +150,9 @@ Status Tier::Checkpoint(Position position, std::span<const SpacedKey> changed,
     rocksdb::IngestExternalFileOptions ingestion;
     ingestion.move_files = true;
     ingestion.write_global_seqno = false;
-    status = Check(rocks_->db->IngestExternalFile({scratch_}, ingestion), "write to", directory_);
+    status = rocks_->guard.Run([&] {
+      return Check(rocks_->db->IngestExternalFile({scratch_}, ingestion), "write to", directory_);
+    });
     // RocksDB remembers some errors until it is opened again.
     rocks_->writable = status.ok();
   }
