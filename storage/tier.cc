@@ -59,8 +59,7 @@ Status Tier::OpenRocks(Mode mode) {
   options.compression = rocksdb::kLZ4Compression;
   options.level_compaction_dynamic_level_bytes = true;
   options.max_open_files = 128;
-  options.keep_log_file_num = 2;
-  options.max_log_file_size = 4 * kMiB;
+  options.info_log = NoInfoLog();
   options.max_manifest_file_size = 16 * kMiB;
   options.stats_dump_period_sec = 0;
   // A trickle of writeback, where one great sync would stall the log's.
@@ -78,7 +77,7 @@ Status Tier::OpenRocks(Mode mode) {
     const std::vector<std::string> damaged = FindDamagedFiles(rocks_->files, directory_, options);
     if (!damaged.empty()) {
       return Malformed(directory_, fmt::format("found damage in {} ({})", fmt::join(damaged, ", "),
-                                               opened.ToString()));
+                                               Quote(opened.ToString())));
     }
   }
   return Check(opened, "open", directory_);

@@ -21,6 +21,24 @@ bool IsManifest(const Path& file) { return file.filename().native().starts_with(
 
 bool IsTable(const Path& file) { return file.extension() == ".sst"; }
 
+bool TableOpens(const Path& file, const rocksdb::Options& options) {
+  rocksdb::SstFileReader table(options);
+  if (!table.Open(file).ok()) return false;
+  // No checksum covers this field of an ingested table. We never let RocksDB fill it in.
+  const auto properties = table.GetTableProperties();
+  const auto& fields = properties->user_collected_properties;
+  const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
+  return field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos;
+}
+
+class SilentLogger final : public rocksdb::Logger {
+ public:
+  SilentLogger() : Logger(rocksdb::InfoLogLevel::HEADER_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 // RocksDB syncs a manifest only once a whole record has been written to it.
 class WatchedManifest final : public rocksdb::FSWritableFileOwnerWrapper {
  public:
@@ -66,12 +84,12 @@ std::vector<std::string> FindDamagedFiles(FileSystem& files, const Path& directo
     damaged.emplace_back("CURRENT");
   }
   for (const std::string& name : *names) {
-    if (!IsTable(name)) continue;
-    rocksdb::SstFileReader table(options);
-    if (!table.Open(directory / name).ok()) damaged.push_back(name);
+    if (IsTable(name) && !TableOpens(directory / name, options)) damaged.push_back(name);
   }
   return damaged;
 }
+
+std::shared_ptr<rocksdb::Logger> NoInfoLog() { return std::make_shared<SilentLogger>(); }
 
 class IngestionGuard::Files final : public rocksdb::FileSystemWrapper {
  public:

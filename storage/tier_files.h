@@ -10,8 +10,9 @@
 #include "base/file_system.h"
 
 namespace rocksdb {
+class Logger;
 struct Options;
-}
+}  // namespace rocksdb
 
 namespace baton {
 
@@ -24,6 +25,10 @@ Status SettleManifest(FileSystem& files, const Path& directory);
 // what goes wrong at that stage on the manifest.
 std::vector<std::string> FindDamagedFiles(FileSystem& files, const Path& directory,
                                           const rocksdb::Options& options);
+
+// Takes the place of RocksDB's LOG file. Once a write to that has failed, as on a full disk, the
+// next line trips an assertion in Debian's build. Errors reach us through checkpoints anyway.
+std::shared_ptr<rocksdb::Logger> NoInfoLog();
 
 // When an ingestion fails, RocksDB 7 deletes the new table, even if what failed was the sync of a
 // manifest that already names it. That tier would never open again. Through this Env the table

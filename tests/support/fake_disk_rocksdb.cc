@@ -97,14 +97,6 @@ class OpenDirectory final : public rocksdb::FSDirectory {
   Path path_;
 };
 
-// Nothing reads RocksDB's diary, and its lines would be most of the I/O that a sweep crashes at.
-class SilentLogger final : public rocksdb::Logger {
- public:
-  using Logger::Logv;
-  void Logv(const char*, va_list) override {}
-  std::size_t GetLogFileSize() const override { return 0; }
-};
-
 class RocksDbView final : public rocksdb::FileSystem {
  public:
   explicit RocksDbView(FakeDisk& disk) : disk_(disk) {}
@@ -130,11 +122,6 @@ class RocksDbView final : public rocksdb::FileSystem {
                               std::unique_ptr<rocksdb::FSWritableFile>* result,
                               IODebugContext*) override {
     return Open<Appender>(path, !disk_.Exists(path), *result);
-  }
-  IOStatus NewLogger(const std::string&, const IOOptions&, std::shared_ptr<rocksdb::Logger>* result,
-                     IODebugContext*) override {
-    *result = std::make_shared<SilentLogger>();
-    return IOStatus::OK();
   }
   IOStatus NewDirectory(const std::string& path, const IOOptions&,
                         std::unique_ptr<rocksdb::FSDirectory>* result, IODebugContext*) override {
