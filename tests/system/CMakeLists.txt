@@ -12,3 +12,12 @@ baton_test(system_test
   LIBRARIES baton_system_support baton_shell_parser baton_proto baton_health_generated
             nlohmann_json::nlohmann_json)
 add_dependencies(system_test baton)
+
+# Preloaded ahead of any sanitizer's runtime, and so built without.
+add_library(faulty_disk MODULE faulty_disk.cc)
+target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
+target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
+
+baton_test(disk_test SOURCES disk_test.cc LIBRARIES baton_system_support)
+target_compile_definitions(disk_test PRIVATE BATON_FAULTY_DISK="$<TARGET_FILE:faulty_disk>")
+add_dependencies(disk_test faulty_disk)

@@ -1,0 +1,248 @@
+// The real server on a real file system that fills up, fails, stalls or is damaged.
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <fstream>
+#include <iterator>
+#include <map>
+
+#include "base/units.h"
+#include "tests/system/system_test.h"
+
+namespace baton {
+namespace {
+
+class Disk : public testing::Test {
+ protected:
+  using Path = std::filesystem::path;
+
+  struct Place {
+    Path file;
+    std::size_t offset;
+  };
+
+  // False if the server refuses. One that is running is killed first.
+  [[nodiscard]] bool Start(const std::string& checkpoints = "--checkpoint-after=256KiB") {
+    client_.reset();
+    server_.emplace(Strings{ProgramPath("baton-server"), "--data-dir", data_, "--listen",
+                            "127.0.0.1:0", "--wal-segment-size=64KiB", checkpoints},
+                    ProcessOptions{.environment = {"LD_PRELOAD=" BATON_FAULTY_DISK,
+                                                   "FAULTY_DISK=" + root_.native(),
+                                                   "ASAN_OPTIONS=verify_asan_link_order=0"}});
+    const std::optional<std::string> address = AwaitListening(*server_);
+    if (!address) return false;
+    client_.emplace(client::ClientOptions{.address = *address, .connections = 1});
+    // It may listen before it has recovered.
+    EXPECT_TRUE(Eventually([this] { return server_->Poll() || client_->Get("any").ok(); }));
+    return !server_->Poll();
+  }
+
+  void Stop(int signal) {
+    server_->Signal(signal);
+    EXPECT_EQ(server_->Wait(), signal == SIGKILL ? -SIGKILL : 0) << server_->err();
+  }
+
+  testing::AssertionResult Logged(const std::string& text) const {
+    return testing::AssertionResult(server_->err().find(text) != std::string::npos)
+           << "looked for " << text << " in:\n"
+           << server_->err();
+  }
+
+  void ExpectRefusal(const std::string& text) {
+    ASSERT_FALSE(Start());
+    EXPECT_EQ(server_->Wait(), 1);
+    EXPECT_TRUE(Logged(text));
+  }
+
+  // faulty_disk.cc lists the faults.
+  void Break(const char* fault, const char* paths = "/") const {
+    std::filesystem::create_symlink(paths, root_ / fault);
+  }
+  void Mend(const char* fault) const { std::filesystem::remove(root_ / fault); }
+
+  Status PutNext(std::size_t bytes = 10 * kKiB) {
+    const std::string key = Numbered("key/", tried_++);
+    const std::string value = key + std::string(bytes, 'v');
+    const Result<Commit> commit = client_->Put(key, value);
+    if (commit.ok()) acknowledged_.push_back({key, value, commit->version});
+    return commit.status();
+  }
+
+  void ExpectJustTheAcknowledged() {
+    const std::vector<Item> items = Must(client_->Scan({KeyRange::Prefix("key/")}));
+    EXPECT_TRUE(items == acknowledged_) << items.size() << " keys of " << acknowledged_.size();
+  }
+
+  void WriteUntil(const std::string& figure, std::uint64_t level) {
+    ASSERT_TRUE(Eventually([&] {
+      EXPECT_OK(PutNext());
+      return HasFailure() || Must(client_->admin().GetStatus()).Find(figure) >= level;
+    }));
+  }
+
+  // Where some text first is in the files of a part of the data directory.
+  Place Find(const char* part, const std::string& text) const {
+    for (const Path& file : std::filesystem::directory_iterator(data_ / part)) {
+      std::ifstream in(file);
+      const std::size_t offset = std::string(std::istreambuf_iterator(in), {}).find(text);
+      if (offset != std::string::npos) return {file, offset};
+    }
+    throw std::runtime_error("no file holds " + text);
+  }
+
+  static void Overwrite(const Place& place, const std::string& bytes) {
+    std::fstream(place.file).seekp(static_cast<std::streamoff>(place.offset)) << bytes;
+  }
+
+  static std::size_t PageOf(const Place& place) { return place.offset / kPage * kPage; }
+
+  static constexpr std::size_t kPage = 4 * kKiB;
+
+  const TempDir directory_;
+  const Path root_ = std::filesystem::canonical(directory_.path());
+  const Path data_ = root_ / "data";
+  std::optional<Process> server_;
+  std::optional<client::Client> client_;
+  std::uint64_t tried_ = 0;
+  std::vector<Item> acknowledged_;
+};
+
+TEST_F(Disk, FullDiskRefusesWritesServesReadsAndResumes) {
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  Break("full");
+  Status refusal;
+  ASSERT_TRUE(Eventually([&] { return !(refusal = PutNext(50 * kKiB)).ok(); }));
+  EXPECT_ERROR(refusal, Code::kUnavailable, "No space left on device");
+  ExpectJustTheAcknowledged();
+
+  // Nor does a restart need room.
+  Stop(SIGKILL);
+  ASSERT_TRUE(Start("--checkpoint-interval=50ms")) << server_->err();
+  ExpectJustTheAcknowledged();
+  EXPECT_ERROR(PutNext(kMiB), Code::kUnavailable, "No space left on device");
+  ASSERT_TRUE(Eventually([this] { return Logged("will try again"); })) << "no checkpoint failed";
+
+  Mend("full");
+  ASSERT_TRUE(Eventually([this] { return PutNext(kMiB).ok(); }));
+  WriteUntil("checkpoints", 1);
+  for (const int signal : {SIGKILL, SIGTERM}) {
+    Stop(signal);
+    ASSERT_TRUE(Start()) << server_->err();
+    ExpectJustTheAcknowledged();
+    EXPECT_OK(PutNext());
+  }
+}
+
+TEST_F(Disk, TierThatFillsUpWhileOpenCatchesUpLater) {
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  Break("full", "/tier/");
+  ASSERT_TRUE(Eventually([this] { return !PutNext().ok() || Logged("No space left on device"); }));
+  Mend("full");
+  WriteUntil("checkpoints", 7);
+  Stop(SIGTERM);
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, ShortWritesAreCompleted) {
+  Break("short-writes");
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  EXPECT_OK(PutNext(100 * kKiB));
+  Stop(SIGKILL);
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, FailedSyncStopsTheServerThoughTheNextWouldSucceed) {
+  ASSERT_TRUE(Start());
+  ASSERT_OK(PutNext());
+  Break("fail-sync", ".wal");
+  EXPECT_FALSE(client_->Put("in doubt", "").ok());
+  EXPECT_EQ(server_->Wait(), 1);
+  EXPECT_TRUE(Logged("000000000001.wal\": Input/output error"));
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, FailedSyncOfTheManifestCostsOnlyThatCheckpoint) {
+  ASSERT_TRUE(Start());
+  Break("fail-sync", "MANIFEST");
+  WriteUntil("checkpoints", 1);
+  EXPECT_TRUE(Logged("Input/output error"));
+  Stop(SIGKILL);
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, StalledSyncShowsNobodyAValueThatIsThenTornAndStopsNoRead) {
+  ASSERT_TRUE(Start());
+  ASSERT_OK(PutNext());
+  ASSERT_OK(client_->Put("x", "kept"));
+  // Or else the sync that stalls could be the seal's, and the put would never be written.
+  Stop(SIGTERM);
+  ASSERT_TRUE(Start());
+  Break("stall-sync", ".wal");
+  LaterCommit put;
+  client_->PutAsync("x", "lost" + std::string(kPage, '.'), put.callback());
+  ASSERT_TRUE(Eventually([this] { return std::filesystem::exists(root_ / "stalled"); }));
+
+  Later<Result<OneShotResult>> condition;
+  client_->ApplyAsync({.conditions = {Condition::Value("x", "kept")}}, condition.callback());
+  EXPECT_EQ(Shown(client_->Get("x")), "kept");
+  EXPECT_EQ(Shown(client_->Begin({.read_only = true}).Get("x")), "kept");
+  ExpectJustTheAcknowledged();
+  Stop(SIGKILL);
+  EXPECT_ERROR(put.Get(), Code::kOutcomeUnknown);
+  EXPECT_ERROR(condition.Get(), Code::kOutcomeUnknown);
+
+  // A power cut that keeps the second page of the flush, and not the first.
+  const Place lost = Find("wal", "lost.");
+  Overwrite({lost.file, PageOf(lost)}, std::string(kPage, '\0'));
+  Mend("stall-sync");
+  ASSERT_TRUE(Start()) << server_->err();
+  EXPECT_EQ(Shown(client_->Get("x")), "kept");
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, DamagedLogIsRefusedByFileAndOffset) {
+  ASSERT_TRUE(Start());
+  for (const char* value : {"first", "second", "third"}) ASSERT_OK(client_->Put("x", value));
+  Stop(SIGKILL);
+  const Place second = Find("wal", "second");
+  Overwrite(second, "S");
+  ExpectRefusal(fmt::format("{}\": synced records are damaged at byte {}", second.file.native(),
+                            PageOf(second)));
+  Overwrite(second, "s");
+  ASSERT_TRUE(Start()) << "the refusal did harm: " << server_->err();
+  EXPECT_EQ(Shown(client_->Get("x")), "third");
+}
+
+TEST_F(Disk, OlderSegmentCutAtARecordsEndIsRefused) {
+  ASSERT_TRUE(Start("--checkpoint-after=1GiB"));
+  for (int i = 0; i < 40; ++i) ASSERT_OK(PutNext(10));
+  Stop(SIGTERM);
+  const Place fifth = Find("wal", acknowledged_[4].key);
+  std::filesystem::resize_file(fifth.file, PageOf(fifth));
+  ExpectRefusal(
+      fmt::format("{}\": the file is cut short at byte {}", fifth.file.native(), PageOf(fifth)));
+}
+
+TEST_F(Disk, DamagedTierIsRefusedByFile) {
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  Stop(SIGTERM);
+  std::map<std::uintmax_t, Path> tables;
+  for (const Path& file : std::filesystem::directory_iterator(data_ / "tier")) {
+    if (file.extension() == ".sst") tables[std::filesystem::file_size(file)] = file;
+  }
+  const Path& largest = tables.rbegin()->second;
+  Overwrite({largest, 20}, "damage");
+  ExpectRefusal(largest);
+}
+
+}  // namespace
+}  // namespace baton
