@@ -17,6 +17,12 @@ struct CrashPoint {
   Remains remains;
 };
 
+bool InTier(const FakeDisk::Io& io) { return io.path.native().find("/tier") != std::string::npos; }
+
+bool SyncsOurDirectory(const FakeDisk::Io& io) {
+  return io.kind == FakeDisk::Io::Kind::kSyncDirectory && !InTier(io);
+}
+
 class CrashSweep : public testing::Test {
  protected:
   using Check = std::function<void(const CrashPoint&)>;
@@ -71,11 +77,17 @@ class CrashSweep : public testing::Test {
   // The tier is opened for writing only by a checkpoint, which is dear. So that is tried mostly
   // where the crash was in the tier.
   Remains Recover(const FakeDisk::Io& io, const Remains& remains) {
-    ++counted_;
-    const bool in_tier = io.path.native().find("/tier") != std::string::npos;
-    return ExpectRecovery(remains, random_, random_() % (in_tier ? 3 : 20) == 0);
+    return ExpectRecovery(remains, random_, random_() % (InTier(io) ? 3 : 20) == 0);
   }
 
+  // Such points are few, and often only one subset of the directory's changes does harm.
+  void RecoverFromPowerCuts(const FakeDisk::Io& io, const Remains& remains) {
+    for (int cuts = SyncsOurDirectory(io) ? 8 : 1; cuts > 0 && !HasFailure(); --cuts) {
+      Recover(io, remains.AfterPowerCut(random_));
+    }
+  }
+
+  int counted_ = 0;  // Points, however many ways each was tried.
   Random random_{TestSeed()};
   DatabaseOptions options_ = Life::SmallOptions();
 
@@ -93,7 +105,6 @@ class CrashSweep : public testing::Test {
     }
   }
 
-  int counted_ = 0;
   std::set<std::string> seen_;
 };
 
@@ -101,26 +112,33 @@ class CrashSweep : public testing::Test {
 
 TEST_F(CrashSweep, PowerCutAtEveryIo) {
   Sweep(1000, [this](const CrashPoint& point) {
-    Recover(point.io, point.remains.AfterPowerCut(random_));
+    ++counted_;
+    RecoverFromPowerCuts(point.io, point.remains);
   });
 }
 
 // The second run can read what the first never synced, and must not build on it unless it does.
 TEST_F(CrashSweep, KillAtEveryIoThenRestartThenPowerCut) {
   Sweep(500, [this](const CrashPoint& point) {
-    ExpectRecovery(Recover(point.io, point.remains).AfterPowerCut(random_), random_);
+    ++counted_;
+    RecoverFromPowerCuts(point.io, Recover(point.io, point.remains));
   });
 }
 
 TEST_F(CrashSweep, SecondCrashAtEveryIoOfRecovery) {
   Sweep(500, [this](const CrashPoint& first) {
-    if (random_() % 16 != 0) return;
+    // A kill with a directory unsynced leaves recovery the most to get wrong.
+    const bool promising = SyncsOurDirectory(first.io);
+    if (random_() % (promising ? 2 : 32) != 0) return;
     const auto first_steps = [this](Life& life) {
       EXPECT_OK(life.CommitOne());
       EXPECT_OK(random_() % 4 == 0 ? life.Checkpoint() : Status());
     };
-    for (const CrashPoint& second : PointsOf(KillOrCut(first.remains), first_steps)) {
-      if (!HasFailure()) Recover(second.io, KillOrCut(second.remains));
+    const Remains past = promising ? first.remains : KillOrCut(first.remains);
+    for (const CrashPoint& second : PointsOf(past, first_steps)) {
+      ++counted_;
+      RecoverFromPowerCuts(second.io, second.remains);
+      if (random_() % 4 == 0) Recover(second.io, second.remains);
     }
   });
 }
