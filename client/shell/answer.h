@@ -2,9 +2,11 @@
 
 // What a command gives, before it is put in words for people or for programs.
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -19,10 +21,46 @@ namespace baton::shell {
 
 struct Done {};
 struct Queued {};  // In a batch, until its commit.
+struct Quit {};
+
+struct Timing {
+  bool on = false;
+};
 
 struct Items {
   std::vector<Item> items;
   bool keys_only = false;
+  Position version = 0;  // Where to watch from. 0 if the scan took locks.
+};
+
+// A value that went to a file.
+struct Saved {
+  std::uint64_t bytes = 0;
+  Position version = 0;
+  Lifetime lifetime;
+};
+
+// An export or a backup.
+struct Exported {
+  std::uint64_t keys = 0;
+  std::uint64_t bytes = 0;
+  Position version = 0;
+};
+
+struct Imported {
+  bool check_only = false;
+  std::uint64_t rows = 0;
+  std::uint64_t written = 0;
+  std::uint64_t kept = 0;
+  std::uint64_t batches = 0;
+  std::vector<std::string> notes;
+  Status failure;  // Unlike that of other commands, it leaves something written.
+  std::uint64_t resume_line = 0;
+};
+
+// Its events have been printed as they came.
+struct WatchEnded {
+  Position version = 0;  // To resume after.
 };
 
 struct BatchResult {
@@ -32,16 +70,47 @@ struct BatchResult {
 
 using Help = std::vector<Syntax>;
 
-using Answer = std::variant<Done, Queued, std::optional<Entry>, Commit, client::Sum, Items, Tally,
-                            BatchResult, Help, client::ServerStatus, client::LockListing,
+using Answer = std::variant<Done, Queued, Quit, Timing, std::optional<Entry>, Commit, client::Sum,
+                            Items, Tally, BatchResult, KeyEvent, WatchEnded, Saved, Exported,
+                            Imported, Help, client::ServerStatus, client::LockListing,
                             client::TransactionListing, std::vector<client::WaitTotals>>;
 
+template <typename T>
+Result<Answer> AsAnswer(Result<T> result) {
+  if (!result.ok()) return result.status();
+  return Answer(*std::move(result));
+}
+
+inline Result<Answer> AsAnswer(const Status& status) {
+  if (!status.ok()) return status;
+  return Answer(Done());
+}
+
+constexpr std::string_view NameOf(KeyEvent::Kind kind) {
+  if (kind == KeyEvent::Kind::kPut) return "put";
+  return kind == KeyEvent::Kind::kDelete ? "delete" : "expire";
+}
+
+// OK unless the command failed, wholly or in part.
+inline const Status& FailureOf(const Result<Answer>& answer) {
+  const Imported* const imported = answer.ok() ? std::get_if<Imported>(&*answer) : nullptr;
+  return imported != nullptr ? imported->failure : answer.status();
+}
+
+using Elapsed = std::chrono::duration<double, std::milli>;
+
 // Whole lines. Keys and values are spelled so that they can be pasted back.
-std::string ToText(const Answer& answer);
+struct Text {
+  std::string body;
+  std::string remarks;  // For standard error, so that a script can take the body as it is.
+};
+
+// `aligned` is for a terminal.
+Text ToText(const Answer& answer, bool aligned);
 std::string ToText(const Status& failure);
+std::string ToText(Elapsed time);
 
 // Exactly one line.
-std::string ToJson(const Answer& answer);
-std::string ToJson(const Status& failure);
+std::string ToJson(const Result<Answer>& answer, std::optional<Elapsed> elapsed);
 
 }  // namespace baton::shell

@@ -3,33 +3,18 @@
 
 #include "base/quote.h"
 #include "client/shell/answer.h"
+#include "client/shell/formats/codecs.h"
 
 namespace baton::shell {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string Base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t start = 0; start < bytes.size(); start += 3) {
-    const std::string_view group = bytes.substr(start, 3);
-    std::uint32_t bits = 0;
-    for (const unsigned char byte : group) bits = bits << 8 | byte;
-    bits <<= 8 * (3 - group.size());
-    for (std::size_t digit = 0; digit < 4; ++digit) {
-      text += digit <= group.size() ? kDigits[bits >> (18 - 6 * digit) & 63] : '=';
-    }
-  }
-  return text;
-}
-
 void SetBytes(Json& object, const std::string& name, const std::string& bytes) {
   if (IsUtf8(bytes)) {
     object[name] = bytes;
   } else {
-    object[name + "_base64"] = Base64(bytes);
+    object[name + "_base64"] = ToBase64(bytes);
   }
 }
 
@@ -38,9 +23,17 @@ void SetVersion(Json& object, Position version) {
   if (version != 0) object["version"] = std::to_string(version);
 }
 
+void SetLifetime(Json& object, const Lifetime& lifetime) {
+  if (lifetime) object["ttl_ms"] = lifetime.left.count();
+}
+
 // Each Fill adds the fields of a value to `object`.
 
 void Fill(Json& /*object*/, Done /*done*/) {}
+
+void Fill(Json& /*object*/, Quit /*quit*/) {}
+
+void Fill(Json& object, Timing timing) { object["timing"] = timing.on; }
 
 void Fill(Json& object, Queued /*queued*/) { object["queued"] = true; }
 
@@ -51,6 +44,7 @@ void Fill(Json& object, const std::optional<Entry>& entry) {
   }
   SetBytes(object, "value", entry->value);
   SetVersion(object, entry->version);
+  SetLifetime(object, entry->lifetime);
 }
 
 void Fill(Json& object, const Commit& commit) {
@@ -61,6 +55,7 @@ void Fill(Json& object, const Commit& commit) {
 void Fill(Json& object, const client::Sum& sum) {
   object["value"] = std::to_string(sum.value);
   Fill(object, sum.commit);
+  SetLifetime(object, sum.lifetime);
 }
 
 void Fill(Json& object, const Items& found) {
@@ -70,7 +65,9 @@ void Fill(Json& object, const Items& found) {
     SetBytes(one, "key", item.key);
     if (!found.keys_only) SetBytes(one, "value", item.value);
     SetVersion(one, item.version);
+    SetLifetime(one, item.lifetime);
   }
+  SetVersion(object, found.version);
 }
 
 void Fill(Json& object, const Tally& tally) {
@@ -91,12 +88,45 @@ void Fill(Json& object, const BatchResult& batch) {
       one["value"] = nullptr;
     }
     SetVersion(one, result.version);
+    SetLifetime(one, result.lifetime);
   }
+}
+
+void Fill(Json& object, const KeyEvent& event) {
+  object["event"] = NameOf(event.kind);
+  SetBytes(object, "key", event.key);
+  if (event.kind == KeyEvent::Kind::kPut) SetBytes(object, "value", event.value);
+  SetVersion(object, event.version);
+  if (event.expires_at != 0) object["expires_at"] = FormatTime(event.expires_at);
+}
+
+void Fill(Json& object, WatchEnded end) { SetVersion(object, end.version); }
+
+void Fill(Json& object, const Saved& saved) {
+  object["bytes"] = saved.bytes;
+  SetVersion(object, saved.version);
+  SetLifetime(object, saved.lifetime);
+}
+
+void Fill(Json& object, const Exported& exported) {
+  object["count"] = exported.keys;
+  object["bytes"] = exported.bytes;
+  object["version"] = std::to_string(exported.version);
+}
+
+void Fill(Json& object, const Imported& imported) {
+  object["rows"] = imported.rows;
+  object["count"] = imported.written;
+  object["kept"] = imported.kept;
+  object["batches"] = imported.batches;
+  object["notes"] = imported.notes;
+  if (!imported.failure.ok()) object["resume_line"] = imported.resume_line;
 }
 
 void Fill(Json& object, const Help& help) {
   for (const Syntax& syntax : help) {
-    object["commands"].push_back({{"usage", syntax.usage}, {"summary", syntax.summary}});
+    object["commands"].push_back(
+        {{"usage", syntax.usage}, {"summary", syntax.summary}, {"examples", syntax.examples}});
   }
 }
 
@@ -155,27 +185,26 @@ void Fill(Json& object, const std::vector<client::WaitTotals>& totals) {
   }
 }
 
-std::string Line(const Json& object) {
-  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+void Fill(Json& object, const Status& failure) {
+  object["code"] = CodeName(failure.code());
+  object["message"] = failure.message();
+  const FailureDetails& details = failure.details();
+  const bool utf8 = std::ranges::all_of(details.keys, IsUtf8);
+  for (const std::string& key : details.keys) {
+    object[utf8 ? "keys" : "keys_base64"].push_back(utf8 ? key : ToBase64(key));
+  }
+  if (failure.code() == Code::kConditionFailed) Fill(object, details.current);
 }
 
 }  // namespace
 
-std::string ToJson(const Answer& answer) {
-  Json object = {{"ok", true}};
-  std::visit([&object](const auto& alternative) { Fill(object, alternative); }, answer);
-  return Line(object);
-}
-
-std::string ToJson(const Status& failure) {
-  Json object = {{"ok", false}, {"code", CodeName(failure.code())}, {"message", failure.message()}};
-  const FailureDetails& details = failure.details();
-  const bool utf8 = std::ranges::all_of(details.keys, IsUtf8);
-  for (const std::string& key : details.keys) {
-    object[utf8 ? "keys" : "keys_base64"].push_back(utf8 ? key : Base64(key));
-  }
-  if (failure.code() == Code::kConditionFailed) Fill(object, details.current);
-  return Line(object);
+std::string ToJson(const Result<Answer>& answer, std::optional<Elapsed> elapsed) {
+  const Status& failure = FailureOf(answer);
+  Json object = {{"ok", failure.ok()}};
+  if (!failure.ok()) Fill(object, failure);
+  if (answer.ok()) std::visit([&object](const auto& value) { Fill(object, value); }, *answer);
+  if (elapsed) object["elapsed_us"] = static_cast<std::int64_t>(elapsed->count() * 1000);
+  return object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace baton::shell

@@ -1,34 +1,36 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "base/units.h"
 #include "client/shell/answer.h"
+#include "client/shell/formats/codecs.h"
+#include "client/shell/help.h"
+#include "client/shell/terminal/screen.h"
 #include "client/shell/words.h"
 
 namespace baton::shell {
 namespace {
 
 using std::to_string;
-using Row = std::vector<std::string>;
+using namespace std::chrono_literals;
 
-std::string Table(const std::vector<Row>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Row& row : rows) {
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
-      text += fmt::format("{:{}}  ", row[i], widths[i]);
-    }
-    text += row.back() + '\n';
-  }
-  return text;
+std::string Counted(std::uint64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
-std::string Time(std::chrono::duration<double, std::milli> time) {
-  if (time.count() >= 1000) return fmt::format("{:.1f}s", time.count() / 1000);
-  return fmt::format("{:.3g}ms", time.count());
+// As the clause that would set it, in the largest unit that leaves two digits.
+std::string Ttl(const Lifetime& lifetime) {
+  if (lifetime.left <= 0ms) return "(overdue)";
+  for (const std::chrono::milliseconds unit : {24h + 0s, 1h + 0s, 1min + 0s, 1s}) {
+    if (lifetime.left >= 10 * unit) {
+      return "ttl " + FormatDuration((lifetime.left + unit / 2) / unit * unit);
+    }
+  }
+  return "ttl " + FormatDuration(lifetime.left);
+}
+
+std::string TtlRemark(const Lifetime& lifetime) {
+  if (!lifetime) return "";
+  return lifetime.left <= 0ms ? "(overdue)\n" : '(' + Ttl(lifetime) + ")\n";
 }
 
 std::string Who(std::uint64_t transaction) {
@@ -36,119 +38,168 @@ std::string Who(std::uint64_t transaction) {
 }
 
 std::string Value(const std::optional<std::string>& value) {
-  return (value ? Spell(*value) : "(absent)") + '\n';
+  return value ? Spell(*value) : "(absent)";
 }
 
-std::string Text(Done /*done*/) { return "OK\n"; }
+Text Describe(Done /*done*/) { return {"OK\n"}; }
 
-std::string Text(Queued /*queued*/) { return "(queued)\n"; }
+Text Describe(Queued /*queued*/) { return {"(queued)\n"}; }
 
-std::string Text(const std::optional<Entry>& entry) {
-  return Value(entry ? std::optional(entry->value) : std::nullopt);
+Text Describe(Quit /*quit*/) { return {}; }
+
+Text Describe(Timing timing) { return {timing.on ? "(timing is on)\n" : "(timing is off)\n"}; }
+
+Text Describe(const std::optional<Entry>& entry) {
+  if (!entry) return {"(absent)\n"};
+  return {Spell(entry->value) + '\n', TtlRemark(entry->lifetime)};
 }
 
-std::string Text(const Commit& commit) {
-  return fmt::format("OK (version {}{})\n", commit.version, commit.replayed ? ", replayed" : "");
+Text Describe(const Commit& commit) {
+  return {fmt::format("OK (version {}{})\n", commit.version, commit.replayed ? ", replayed" : "")};
 }
 
-std::string Text(const client::Sum& sum) { return to_string(sum.value) + '\n'; }
+Text Describe(const client::Sum& sum) {
+  return {to_string(sum.value) + '\n', TtlRemark(sum.lifetime)};
+}
 
-std::string Text(const Items& found) {
-  if (found.items.empty()) return "(no keys)\n";
-  std::string text;
+Text Describe(const Items& found, bool aligned = false) {
+  std::string plain;
+  std::vector<TableRow> rows;
   for (const Item& item : found.items) {
-    text += Spell(item.key);
-    if (!found.keys_only) text += ' ' + Spell(item.value);
-    text += '\n';
+    TableRow row = {Spell(item.key)};
+    if (!found.keys_only) row.push_back(Spell(item.value));
+    if (!found.keys_only && item.lifetime) row.push_back(Ttl(item.lifetime));
+    if (aligned) {
+      rows.push_back(std::move(row));
+    } else {
+      for (const std::string& cell : row) plain += cell + (&cell == &row.back() ? '\n' : ' ');
+    }
   }
-  return text;
+  if (!aligned) return {found.items.empty() ? "(no keys)\n" : std::move(plain)};
+  return {Table(rows) +
+          fmt::format("({}{})\n", rows.empty() ? "no keys" : Counted(rows.size(), "key", "keys"),
+                      found.version == 0 ? "" : " at version " + to_string(found.version))};
 }
 
-std::string Text(const Tally& tally) { return to_string(tally.count) + '\n'; }
+Text Describe(const Tally& tally) { return {to_string(tally.count) + '\n'}; }
 
-std::string Text(const BatchResult& batch) {
+Text Describe(const BatchResult& batch) {
   std::string text;
   for (std::size_t i = 0; i < batch.verbs.size(); ++i) {
     const OperationResult& result = batch.result.results[i];
     if (batch.verbs[i] == Verb::kGet || batch.verbs[i] == Verb::kAdd) {
-      text += Value(result.value);
+      text += Value(result.value) + (result.lifetime ? ' ' + Ttl(result.lifetime) : "") + '\n';
     } else {
-      text += result.key.empty() ? "OK\n" : Value(result.key);
+      text += (result.key.empty() ? "OK" : Spell(result.key)) + '\n';
     }
   }
-  return text + Text(batch.result.commit);
+  return {text + Describe(batch.result.commit).body};
 }
 
-std::string Text(const Help& help) {
-  std::string text;
-  for (const Syntax& syntax : help) {
-    text += fmt::format("{}\n    {}\n", syntax.usage, syntax.summary);
-  }
-  if (text.find("RANGE") != std::string::npos) {
-    text += "\nRANGE is [prefix P] [from KEY] [to KEY]. It includes `from` and excludes `to`.\n";
+Text Describe(const KeyEvent& event) {
+  return {fmt::format("{} {}{} (version {}{})\n", NameOf(event.kind), Spell(event.key),
+                      event.kind == KeyEvent::Kind::kPut ? ' ' + Spell(event.value) : "",
+                      event.version,
+                      event.expires_at == 0 ? "" : ", expires " + FormatTime(event.expires_at))};
+}
+
+Text Describe(WatchEnded end) {
+  return {.remarks = fmt::format("(to resume, watch with `after {}`)\n", end.version)};
+}
+
+Text Describe(const Saved& saved) {
+  return {fmt::format("OK ({})\n", Counted(saved.bytes, "byte", "bytes")),
+          TtlRemark(saved.lifetime)};
+}
+
+Text Describe(const Exported& exported) {
+  return {fmt::format("OK ({} at version {}, {})\n", Counted(exported.keys, "key", "keys"),
+                      exported.version, Counted(exported.bytes, "byte", "bytes"))};
+}
+
+Text Describe(const Imported& imported) {
+  Text text;
+  for (const std::string& note : imported.notes) text.remarks += "note: " + note + '\n';
+  if (imported.check_only) {
+    text.body =
+        fmt::format("OK ({} checked, none written)\n", Counted(imported.rows, "row", "rows"));
+  } else if (imported.failure.ok()) {
+    text.body = fmt::format(
+        "OK ({} written in {}{}{})\n", Counted(imported.written, "row", "rows"),
+        Counted(imported.batches, "batch", "batches"),
+        imported.batches > 1 ? ", each its own commit" : "",
+        imported.kept == 0 ? "" : fmt::format("; {} left out for existing keys", imported.kept));
   }
   return text;
 }
 
-std::string Text(const client::ServerStatus& status) {
-  std::vector<Row> rows = {{"server_version", status.version}};
+Text Describe(const Help& help) { return {HelpText(help)}; }
+
+Text Describe(const client::ServerStatus& status) {
+  std::vector<TableRow> rows = {{"server_version", status.version}};
   for (const auto& figure : status.figures) rows.push_back({figure.name, to_string(figure.value)});
-  return Table(rows);
+  return {Table(rows)};
 }
 
-std::string Text(const client::LockListing& listing) {
-  std::vector<Row> locks = {{"KEY", "HOLDER", "AGE", "QUEUE", "WAITERS"}};
+Text Describe(const client::LockListing& listing) {
+  std::vector<TableRow> locks = {{"KEY", "HOLDER", "AGE", "QUEUE", "WAITERS"}};
   for (const auto& lock : listing.locks) {
     std::string waiters;
     for (const auto& waiter : lock.waiters) {
       if (!waiters.empty()) waiters += ", ";
-      waiters += fmt::format("{} ({})", Who(waiter.transaction), Time(waiter.waited));
+      waiters += fmt::format("{} ({})", Who(waiter.transaction), ToText(waiter.waited));
     }
     locks.push_back({(lock.is_idempotency_id ? "(id) " : "") + Spell(lock.key), Who(lock.holder),
-                     Time(lock.holder_age), to_string(lock.queue_length),
+                     ToText(lock.holder_age), to_string(lock.queue_length),
                      waiters.empty() ? "-" : waiters});
   }
-  std::vector<Row> hottest = {{"HOTTEST KEY", "WAITS", "WAITED"}};
+  std::vector<TableRow> hottest = {{"HOTTEST KEY", "WAITS", "WAITED"}};
   for (const auto& hot : listing.hottest) {
-    hottest.push_back({Spell(hot.key), to_string(hot.waits), Time(hot.waited)});
+    hottest.push_back({Spell(hot.key), to_string(hot.waits), ToText(hot.waited)});
   }
-  return (listing.locks.empty() ? "(no locks)\n" : Table(locks)) +
-         (listing.hottest.empty() ? "" : '\n' + Table(hottest));
+  return {(listing.locks.empty() ? "(no locks)\n" : Table(locks)) +
+          (listing.hottest.empty() ? "" : '\n' + Table(hottest))};
 }
 
-std::string Text(const client::TransactionListing& listing) {
-  if (listing.transactions.empty()) return "(no transactions)\n";
-  std::vector<Row> rows = {{"ID", "STATE", "AGE", "IDLE", "LOCKS", "MODE", "PEER", "CLIENT"}};
+Text Describe(const client::TransactionListing& listing) {
+  if (listing.transactions.empty()) return {"(no transactions)\n"};
+  std::vector<TableRow> rows = {{"ID", "STATE", "AGE", "IDLE", "LOCKS", "MODE", "PEER", "CLIENT"}};
   for (const auto& open : listing.transactions) {
-    rows.push_back({to_string(open.id), open.state, Time(open.age), Time(open.idle),
+    rows.push_back({to_string(open.id), open.state, ToText(open.age), ToText(open.idle),
                     to_string(open.locks), open.mode, open.peer, Spell(open.client)});
   }
   const std::size_t listed = listing.transactions.size();
-  return Table(rows) +
-         (listing.total > listed ? fmt::format("(and {} more)\n", listing.total - listed) : "");
+  return {Table(rows) +
+          (listing.total > listed ? fmt::format("(and {} more)\n", listing.total - listed) : "")};
 }
 
-std::string Text(const std::vector<client::WaitTotals>& waits) {
-  std::vector<Row> rows = {{"KIND", "CALLS", "WAITS", "WAITED"}};
+Text Describe(const std::vector<client::WaitTotals>& waits) {
+  std::vector<TableRow> rows = {{"KIND", "CALLS", "WAITS", "WAITED"}};
   for (const auto& wait : waits) {
-    rows.push_back({wait.kind, to_string(wait.calls), to_string(wait.waits), Time(wait.waited)});
+    rows.push_back({wait.kind, to_string(wait.calls), to_string(wait.waits), ToText(wait.waited)});
   }
-  return Table(rows);
+  return {Table(rows)};
 }
 
 }  // namespace
 
-std::string ToText(const Answer& answer) {
-  return std::visit([](const auto& alternative) { return Text(alternative); }, answer);
+Text ToText(const Answer& answer, bool aligned) {
+  if (const Items* const found = std::get_if<Items>(&answer)) return Describe(*found, aligned);
+  return std::visit([](const auto& value) { return Describe(value); }, answer);
 }
 
 std::string ToText(const Status& failure) {
   std::string text = failure.ToString() + '\n';
   if (const std::optional<Entry>& current = failure.details().current) {
-    text +=
-        fmt::format("(the key holds {} at version {})\n", Spell(current->value), current->version);
+    text += fmt::format("(the key holds {} at version {}{})\n", Spell(current->value),
+                        current->version, current->lifetime ? ", " + Ttl(current->lifetime) : "");
   }
   return text;
+}
+
+std::string ToText(Elapsed time) {
+  if (time < 999.5ms) return fmt::format("{:.3g}ms", time.count());
+  return fmt::format("{:.1f}s", time.count() / 1000);
 }
 
 }  // namespace baton::shell

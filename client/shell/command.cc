@@ -1,55 +1,132 @@
 #include "client/shell/command.h"
 
 #include <array>
+#include <utility>
 
+#include "base/error.h"
+#include "base/quote.h"
 #include "client/shell/words.h"
 
 namespace baton::shell {
 namespace {
 
 constexpr auto kSyntax = std::to_array<Syntax>({
-    {Verb::kGet, "get", "get KEY [for update [nowait]]",
-     "Reads a key. In a transaction, `for update` locks it first."},
-    {Verb::kPut, "put", "put KEY VALUE [if absent | if version N] [id TOKEN] [suffix COUNTER]",
-     "Writes a key. In a batch, `suffix` ends the key with the sum of an earlier add."},
-    {Verb::kDelete, "del", "del KEY [if version N] [id TOKEN]", "Deletes a key."},
-    {Verb::kAdd, "add", "add KEY DELTA [min N] [max N] [id TOKEN]",
-     "Adds to a counter, unless the sum would pass a bound. An absent counter is 0."},
+    {Verb::kGet, "get", "get KEY [for update [nowait]] [to file FILE]",
+     "Reads a key. In a transaction, `for update` locks it first.",
+     "get stock/42\nget stock/42 for update nowait\nget logo to file logo.png"},
+    {Verb::kPut, "put",
+     "put KEY VALUE|from file FILE [ttl DURATION] [if absent | if version N] [id TOKEN] "
+     "[suffix COUNTER]",
+     "Writes a key. In a batch, `suffix` ends the key with the sum of an earlier add.",
+     "put greeting \"hello, world\\n\"\nput lease/7 ada ttl 30s if absent\n"
+     "put logo from file logo.png"},
+    {Verb::kDelete, "del", "del KEY [if version N] [id TOKEN]", "Deletes a key.",
+     "del greeting\ndel lease/7 if version 4096"},
+    {Verb::kAdd, "add", "add KEY DELTA [min N] [max N] [ttl DURATION] [id TOKEN]",
+     "Adds to a counter, unless the sum would pass a bound. `ttl` is for one that it creates.",
+     "add stock/42 -1 min 0\nadd rate/ada 1 max 100 ttl 1m"},
+    {Verb::kExpire, "expire", "expire KEY DURATION|never [if version N] [id TOKEN]",
+     "Gives a key a new lifetime, or none.", "expire lease/7 30s\nexpire lease/7 never"},
     {Verb::kScan, "scan",
      "scan RANGE [reverse] [limit N] [keys only] "
      "[for update [nowait | skip locked [wait DURATION]]]",
-     "Lists keys and values in byte order, from one snapshot."},
-    {Verb::kCount, "count", "count RANGE", "Counts keys."},
+     "Lists keys and values in byte order, from one snapshot.",
+     "scan prefix order/ reverse limit 10\nscan from a to n keys only\n"
+     "scan prefix job/ limit 1 for update skip locked wait 5s"},
+    {Verb::kCount, "count", "count RANGE", "Counts keys.", "count\ncount prefix order/"},
     {Verb::kClear, "clear", "clear RANGE|all [batched | id TOKEN]",
-     "Deletes a range. `batched` uses many transactions, for one too large for a single one."},
+     "Deletes a range. `batched` uses many transactions, for one too large for a single one.",
+     "clear prefix cache/\nclear all batched"},
+    {Verb::kWatch, "watch", "watch RANGE|[key] KEY [after VERSION] [limit N]",
+     "Prints changes as they become durable, until Ctrl-C or N events.",
+     "watch prefix order/\nwatch stock/42 after 4096 limit 1"},
     {Verb::kBegin, "begin",
      "begin [serializable | snapshot | read committed] [read only [deferrable]] "
      "[idle DURATION] [id TOKEN] [lock KEY...]",
-     "Starts a transaction. Any failed command dooms it."},
+     "Starts a transaction. Any failed command dooms it.",
+     "begin\nbegin read only deferrable\nbegin id transfer-81 lock account/1 account/2"},
     {Verb::kBatch, "batch", "batch [id TOKEN]",
-     "Gathers get, put, del and add until `commit`, which runs them at once and cannot conflict."},
-    {Verb::kCommit, "commit", "commit", "Ends the transaction or batch, and keeps its writes."},
+     "Gathers reads and writes of keys until `commit`, which runs them at once and cannot "
+     "conflict.",
+     "batch\nadd ledger-next 1\nput ledger/ \"paid 12\" suffix ledger-next\ncommit"},
+    {Verb::kCommit, "commit", "commit", "Ends the transaction or batch, and keeps its writes.",
+     "begin\nadd account/1 -5 min 0\nadd account/2 5\ncommit"},
     {Verb::kRollback, "rollback", "rollback [to NAME]",
-     "Drops the transaction or batch, or only what it did since a savepoint."},
-    {Verb::kSavepoint, "savepoint", "savepoint NAME", "Marks a place to roll back to."},
-    {Verb::kPing, "ping", "ping", "Checks that the server answers."},
-    {Verb::kStatus, "status", "status", "Shows the server's version and figures."},
-    {Verb::kLocks, "locks", "locks", "Shows who holds and awaits locks, and the hottest keys."},
-    {Verb::kTransactions, "transactions", "transactions", "Lists the open transactions."},
-    {Verb::kWaits, "waits", "waits", "Shows how often and how long requests waited, by cause."},
-    {Verb::kCancel, "cancel", "cancel ID", "Rolls back a transaction that `transactions` lists."},
-    {Verb::kHelp, "help", "help [COMMAND]", "Lists the commands, or explains one."},
+     "Drops the transaction or batch, or only what it did since a savepoint.",
+     "rollback\nrollback to before-seat"},
+    {Verb::kSavepoint, "savepoint", "savepoint NAME", "Marks a place to roll back to.",
+     "savepoint before-seat\nput seat/4 ada if absent\nrollback to before-seat"},
+    {Verb::kImport, "import",
+     "import FILE [as jsonl|csv] [keep existing] [from line N] [check only] [encoding NAME] "
+     "[key column NAME] [value column NAME] [trim]",
+     "Checks a whole file, and then writes its rows in batches. `-` is standard input.",
+     "import users.jsonl keep existing\nimport stock.csv key column sku value column quantity"},
+    {Verb::kExport, "export", "export FILE [RANGE] [as jsonl|csv|tsv|spreadsheet]",
+     "Writes one snapshot of a range to a file. `-` is standard output.",
+     "export all.jsonl\nexport orders.csv prefix order/ as spreadsheet"},
+    {Verb::kBackup, "backup", "backup FILE",
+     "Copies all data, while writers go on, to a file for `baton-server restore`.",
+     "backup monday.backup"},
+    {Verb::kPing, "ping", "ping", "Checks that the server answers.", "ping"},
+    {Verb::kStatus, "status", "status", "Shows the server's version and figures.", "status"},
+    {Verb::kLocks, "locks", "locks", "Shows who holds and awaits locks, and the hottest keys.",
+     "locks"},
+    {Verb::kTransactions, "transactions", "transactions", "Lists the open transactions.",
+     "transactions"},
+    {Verb::kWaits, "waits", "waits", "Shows how often and how long requests waited, by cause.",
+     "waits"},
+    {Verb::kCancel, "cancel", "cancel ID", "Rolls back a transaction that `transactions` lists.",
+     "cancel 17"},
+    {Verb::kTiming, "timing", "timing [on | off]", "Tells how long each command takes.",
+     "timing on"},
+    {Verb::kHelp, "help", "help [COMMAND]", "Lists the commands, or explains one.", "help scan"},
+    {Verb::kQuit, "quit", "quit", "Leaves the shell, as do `exit` and Ctrl-D.", "quit"},
 });
+
+// What other stores and shells call a command.
+constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"set", "put"},      {"insert", "put"},      {"update", "put"},  {"delete", "del"},
+    {"remove", "del"},   {"rm", "del"},          {"incr", "add"},    {"incrby", "add"},
+    {"decr", "add"},     {"ttl", "get"},         {"exists", "get"},  {"persist", "expire"},
+    {"keys", "scan"},    {"list", "scan"},       {"ls", "scan"},     {"select", "scan"},
+    {"dbsize", "count"}, {"subscribe", "watch"}, {"start", "begin"}, {"multi", "batch"},
+    {"exec", "commit"},  {"abort", "rollback"},  {"load", "import"}, {"dump", "export"},
+    {"save", "backup"},  {"info", "status"},     {"kill", "cancel"}, {"\\timing", "timing"},
+    {"?", "help"},       {"\\q", "quit"},
+});
+
+std::string_view CommandMeantBy(std::string_view word) {
+  for (const auto& [other, ours] : kOtherNames) {
+    if (IsKeyword(word, other)) return ours;
+  }
+  std::string_view nearest;
+  std::size_t fewest = SIZE_MAX;
+  for (const Syntax& syntax : kSyntax) {
+    const bool begun = word.size() >= 3 && IsKeyword(word, syntax.word.substr(0, word.size()));
+    const std::size_t slips = begun ? 0 : CountSlips(word, syntax.word).value_or(SIZE_MAX);
+    if (slips >= fewest) continue;
+    fewest = slips;
+    nearest = syntax.word;
+  }
+  return nearest;
+}
 
 }  // namespace
 
 std::span<const Syntax> AllSyntax() { return kSyntax; }
 
 const Syntax* FindSyntax(std::string_view word) {
+  if (IsKeyword(word, "exit")) word = "quit";
   for (const Syntax& syntax : kSyntax) {
     if (IsKeyword(word, syntax.word)) return &syntax;
   }
   return nullptr;
+}
+
+Status UnknownCommand(std::string_view word) {
+  const std::string_view meant = CommandMeantBy(word);
+  return Error(Code::kInvalidArgument, "unknown command {}; {}", QuoteBriefly(word),
+               meant.empty() ? "`help` lists them" : fmt::format("did you mean `{}`?", meant));
 }
 
 }  // namespace baton::shell

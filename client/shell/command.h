@@ -9,7 +9,9 @@
 #include <string_view>
 
 #include "base/one_shot.h"
+#include "base/status.h"
 #include "base/types.h"
+#include "client/shell/formats/format.h"
 
 namespace baton::shell {
 
@@ -18,9 +20,11 @@ enum class Verb : std::uint8_t {
   kPut,
   kDelete,
   kAdd,
+  kExpire,
   kScan,
   kCount,
   kClear,
+  kWatch,
   kBegin,
   kBatch,
   kCommit,
@@ -33,20 +37,37 @@ enum class Verb : std::uint8_t {
   kTransactions,
   kWaits,
   kCancel,
+  kImport,
+  kExport,
+  kBackup,
+  kTiming,
   kHelp,
+  kQuit,
+};
+
+struct ImportOptions {
+  ReadOptions read;
+  bool keep_existing = false;
+  bool check_only = false;
+  std::uint64_t from_line = 1;
 };
 
 struct Command {
   Verb verb = Verb::kPing;
-  Operation operation;                        // Get, put, del and add.
+  Operation operation;                        // Get, put, del, add and expire.
   std::optional<std::string> suffix_counter;  // Put, in a batch.
   Locking locking = Locking::kNone;           // Get.
-  ScanOptions scan;                           // Scan; count and clear use its range.
-  bool batched = false;                       // Clear.
+  ScanOptions scan;      // Scan. Count, clear and export use its range; watch, its limit too.
+  bool batched = false;  // Clear.
+  std::optional<Position> after;  // Watch.
   TransactionOptions begin;
   std::string idempotency_id;     // Standalone writes and batch.
   std::string name;               // A savepoint's, or the topic of help.
   std::uint64_t transaction = 0;  // Cancel.
+  std::string file;               // Import, export and backup; get and put, for the value.
+  std::optional<Format> format;   // Import and export.
+  ImportOptions import;
+  std::optional<bool> timing;  // Unset to switch.
 };
 
 struct Syntax {
@@ -54,6 +75,7 @@ struct Syntax {
   std::string_view word;
   std::string_view usage;
   std::string_view summary;
+  std::string_view examples;  // Lines.
 };
 
 // Every command, in the order that `help` lists them.
@@ -61,5 +83,8 @@ std::span<const Syntax> AllSyntax();
 
 // The command that starts with `word`, or null.
 const Syntax* FindSyntax(std::string_view word);
+
+// The failure for a word that is no command, with what may have been meant.
+Status UnknownCommand(std::string_view word);
 
 }  // namespace baton::shell

@@ -12,6 +12,7 @@ namespace baton::shell {
 struct ConsoleOptions {
   client::ClientOptions client;
   bool json = false;
+  bool timing = false;
   bool keep_going = false;
 };
 

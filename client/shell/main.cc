@@ -1,11 +1,13 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 #include <string>
 #include <vector>
 
 #include "client/shell/console.h"
+#include "client/shell/terminal/screen.h"
 
 namespace {
 
@@ -35,6 +37,7 @@ int Main(int argc, char** argv) {
   app.add_option("--label", options.client.label, "This client's name in `transactions`")
       ->capture_default_str();
   app.add_flag("--json", options.json, "Print one line of JSON for each command");
+  app.add_flag("--timing", options.timing, "Tell how long each command takes");
   app.add_flag("--keep-going", options.keep_going, "Go on with a script after an error");
 
   const int flag_words = CountFlagWords(app, argc, argv);
@@ -44,6 +47,8 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kExitUsage;
   }
 
+  baton::shell::UseUtf8();
+  std::signal(SIGXFSZ, SIG_IGN);  // So that the write fails, and its partial file is removed.
   std::ios::sync_with_stdio(false);
   if (flag_words < argc) return RunCommand(options, {argv + flag_words, argv + argc});
   return isatty(STDIN_FILENO) != 0 ? RunPrompt(options) : RunScript(options);

@@ -1,113 +1,32 @@
 #include "client/shell/parser.h"
 
-#include <algorithm>
-#include <charconv>
-#include <utility>
-#include <vector>
-
 #include "base/error.h"
-#include "base/quote.h"
-#include "base/units.h"
-#include "client/shell/words.h"
 
 namespace baton::shell {
 namespace {
 
-// The words yet to be read. It keeps the first failure and then looks empty, so that the grammar
-// below needs no error handling.
-class Cursor {
- public:
-  explicit Cursor(std::span<const std::string> words) : rest_(words) {}
-
-  bool done() const { return rest_.empty(); }
-  const Status& status() const { return status_; }
-
-  void Fail(Status failure) {
-    if (status_.ok()) status_ = std::move(failure);
-    rest_ = {};
-  }
-  void Reject(std::string reason) { Fail({Code::kInvalidArgument, std::move(reason)}); }
-  void RejectNext() { Reject("unexpected " + QuoteBriefly(rest_.front())); }
-
-  // Consumes `phrase`, one or two keywords, if it is next.
-  bool Accept(std::string_view phrase) {
-    const std::size_t space = phrase.find(' ');
-    const std::size_t length = space == std::string_view::npos ? 1 : 2;
-    if (rest_.size() < length || !IsKeyword(rest_[0], phrase.substr(0, space))) return false;
-    if (length == 2 && !IsKeyword(rest_[1], phrase.substr(space + 1))) return false;
-    rest_ = rest_.subspan(length);
-    if (std::ranges::count(seen_, phrase) != 0) Reject(fmt::format("`{}` is given twice", phrase));
-    seen_.push_back(phrase);
-    return true;
-  }
-
-  std::string Word(std::string_view what) {
-    if (done()) {
-      Reject(fmt::format("{} is missing", what));
-      return {};
-    }
-    return std::exchange(rest_, rest_.subspan(1)).front();
-  }
-
-  // For where the wire takes an empty string to mean that there is none.
-  std::string NonEmptyWord(std::string_view what) {
-    std::string word = Word(what);
-    if (word.empty()) Reject(fmt::format("{} cannot be empty", what));
-    return word;
-  }
-
-  std::int64_t Integer(std::string_view what) { return Take(ParseInteger(Word(what))); }
-  std::chrono::milliseconds Duration() { return Take(ParseDuration(Word("the duration"))); }
-
-  std::uint64_t Unsigned(std::string_view what, std::uint64_t least) {
-    const std::string word = Word(what);
-    const char* const end = word.data() + word.size();
-    std::uint64_t number = 0;
-    const auto [rest, error] = std::from_chars(word.data(), end, number);
-    if (error != std::errc() || rest != end || number < least) {
-      Reject(fmt::format("{} must be a whole number from {}, not {}", what, least,
-                         QuoteBriefly(word)));
-    }
-    return number;
-  }
-
- private:
-  template <typename T>
-  T Take(const Result<T>& parsed) {
-    if (parsed.ok()) return *parsed;
-    // NOT_A_NUMBER is for a stored value, not a typed one.
-    const bool overflow = parsed.status().code() == Code::kOutOfRange;
-    Fail({overflow ? Code::kOutOfRange : Code::kInvalidArgument, parsed.status().message()});
-    return {};
-  }
-
-  std::span<const std::string> rest_;
-  std::vector<std::string_view> seen_;
-  Status status_;
-};
-
 // Each Accept function consumes one clause, if one of its kind is next.
 
-bool AcceptId(Cursor& in, std::string& id) {
+bool AcceptId(WordReader& in, std::string& id) {
   if (!in.Accept("id")) return false;
   id = in.NonEmptyWord("the token");
   return true;
 }
 
-bool AcceptBound(Cursor& in, KeyRange& range) {
+bool AcceptBound(WordReader& in, KeyRange& range) {
   if (in.Accept("prefix")) {
-    range = range.Intersect(KeyRange::Prefix(in.Word("the prefix")));
+    range = range.Intersect(KeyRange::Prefix(in.Key("the prefix")));
   } else if (in.Accept("from")) {
-    range = range.Intersect({.start = in.Word("the key after `from`")});
+    range = range.Intersect({.start = in.Key("the key after `from`")});
   } else if (in.Accept("to")) {
-    range = range.Intersect({.end = in.NonEmptyWord("the key after `to`")});
+    range = range.Intersect({.end = in.NonEmptyWord("the key after `to`", Slot::kKey)});
   } else {
     return false;
   }
   return true;
 }
 
-bool AcceptWriteClause(Cursor& in, Command& command) {
+bool AcceptWriteClause(WordReader& in, Command& command) {
   Operation& write = command.operation;
   const bool put = command.verb == Verb::kPut;
   const bool add = command.verb == Verb::kAdd;
@@ -115,8 +34,11 @@ bool AcceptWriteClause(Cursor& in, Command& command) {
     write.if_absent = true;
   } else if (!add && in.Accept("if version")) {
     write.if_version = in.Unsigned("the version", 0);
+  } else if ((put || add) && in.Accept("ttl")) {
+    write.ttl = in.Duration();
+    if (write.ttl.count() == 0) in.Reject("a lifetime cannot be 0");
   } else if (put && in.Accept("suffix")) {
-    command.suffix_counter = in.Word("the counter's key");
+    command.suffix_counter = in.Key("the counter's key");
   } else if (add && in.Accept("min")) {
     write.bounds.min = in.Integer("the minimum");
   } else if (add && in.Accept("max")) {
@@ -128,7 +50,7 @@ bool AcceptWriteClause(Cursor& in, Command& command) {
   return true;
 }
 
-bool AcceptScanClause(Cursor& in, ScanOptions& scan) {
+bool AcceptScanClause(WordReader& in, ScanOptions& scan) {
   if (in.Accept("reverse")) {
     scan.reverse = true;
   } else if (in.Accept("limit")) {
@@ -149,7 +71,7 @@ bool AcceptScanClause(Cursor& in, ScanOptions& scan) {
   return true;
 }
 
-void ParseClear(Cursor& in, Command& command) {
+void ParseClear(WordReader& in, Command& command) {
   const bool all = in.Accept("all");
   while (true) {
     if (in.Accept("batched")) {
@@ -167,7 +89,7 @@ void ParseClear(Cursor& in, Command& command) {
   }
 }
 
-void ParseBegin(Cursor& in, TransactionOptions& begin) {
+void ParseBegin(WordReader& in, TransactionOptions& begin) {
   int levels = 0;
   const auto accept_level = [&](std::string_view phrase, Isolation level) {
     if (!in.Accept(phrase)) return false;
@@ -183,8 +105,8 @@ void ParseBegin(Cursor& in, TransactionOptions& begin) {
       begin.idle_timeout = in.Duration();
       if (begin.idle_timeout.count() == 0) in.Reject("the idle time cannot be 0");
     } else if (in.Accept("lock")) {
-      do begin.lock_keys.push_back(in.Word("the key to lock"));
-      while (!in.done());
+      do begin.lock_keys.push_back(in.Key("the key to lock"));
+      while (in.MayTake(Slot::kKey));
     } else if (!accept_level("serializable", Isolation::kSerializable) &&
                !accept_level("snapshot", Isolation::kSnapshot) &&
                !accept_level("read committed", Isolation::kReadCommitted) &&
@@ -194,28 +116,107 @@ void ParseBegin(Cursor& in, TransactionOptions& begin) {
   }
 }
 
-void ParseWrite(Cursor& in, Operation::Kind kind, Command& command) {
-  command.operation = {.kind = kind, .key = in.Word("the key")};
-  if (kind == Operation::Kind::kPut) command.operation.value = in.Word("the value");
-  if (kind == Operation::Kind::kAdd) command.operation.delta = in.Integer("the delta");
+void ParseWrite(WordReader& in, Operation::Kind kind, Command& command) {
+  command.operation = {.kind = kind, .key = in.Key("the key")};
+  if (kind == Operation::Kind::kPut) {
+    if (in.Accept("from file")) {
+      command.file = in.Path();
+    } else {
+      command.operation.value = in.Word("the value");
+    }
+  } else if (kind == Operation::Kind::kAdd) {
+    command.operation.delta = in.Integer("the delta");
+  } else if (kind == Operation::Kind::kExpire && !in.Accept("never")) {
+    command.operation.ttl = in.Duration();
+    if (command.operation.ttl.count() == 0) in.Reject("a lifetime cannot be 0");
+  }
   while (AcceptWriteClause(in, command)) {
   }
 }
 
-void ParseArguments(Cursor& in, Command& command) {
+void ParseGet(WordReader& in, Command& command) {
+  command.operation = Operation::Get(in.Key("the key"));
+  while (true) {
+    if (in.Accept("for update")) {
+      command.locking = in.Accept("nowait") ? Locking::kNoWait : Locking::kWait;
+    } else if (in.Accept("to file")) {
+      command.file = in.Path();
+    } else {
+      return;
+    }
+  }
+}
+
+void ParseWatch(WordReader& in, Command& command) {
+  bool one_key = false;
+  bool bounded = false;
+  for (bool first = true;; first = false) {
+    if (in.Accept("after")) {
+      command.after = in.Unsigned("the version", 0);
+    } else if (in.Accept("limit")) {
+      command.scan.limit = in.Unsigned("the limit", 1);
+    } else if (!one_key && AcceptBound(in, command.scan.range)) {
+      bounded = true;
+    } else if (!one_key && !bounded && (in.Accept("key") || (first && in.MayTake(Slot::kKey)))) {
+      command.scan.range = KeyRange::Only(in.NonEmptyWord("the key", Slot::kKey));
+      one_key = true;
+    } else {
+      return;
+    }
+  }
+}
+
+bool AcceptFormat(WordReader& in, Command& command) {
+  if (!in.Accept("as")) return false;
+  if (in.Accept("jsonl")) {
+    command.format = Format::kJsonLines;
+  } else if (in.Accept("csv")) {
+    command.format = Format::kCsv;
+  } else if (in.Accept("tsv")) {
+    command.format = Format::kTsv;
+  } else if (in.Accept("spreadsheet")) {
+    command.format = Format::kSpreadsheet;
+  } else {
+    in.Reject("the format after `as` must be jsonl, csv, tsv or spreadsheet");
+  }
+  return true;
+}
+
+bool AcceptImportClause(WordReader& in, ImportOptions& import) {
+  if (in.Accept("keep existing")) {
+    import.keep_existing = true;
+  } else if (in.Accept("check only")) {
+    import.check_only = true;
+  } else if (in.Accept("from line")) {
+    import.from_line = in.Unsigned("the line", 1);
+  } else if (in.Accept("encoding")) {
+    import.read.encoding = in.NonEmptyWord("the encoding");
+    // After a slash, iconv takes orders to drop or replace what it cannot convert.
+    if (import.read.encoding.find('/') != std::string::npos) in.Reject("an encoding has no slash");
+  } else if (in.Accept("key column")) {
+    import.read.key_column = in.NonEmptyWord("the column's name");
+  } else if (in.Accept("value column")) {
+    import.read.value_column = in.NonEmptyWord("the column's name");
+  } else if (in.Accept("trim")) {
+    import.read.trim = true;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void ParseArguments(WordReader& in, Command& command) {
   switch (command.verb) {
     case Verb::kGet:
-      command.operation = Operation::Get(in.Word("the key"));
-      if (in.Accept("for update")) {
-        command.locking = in.Accept("nowait") ? Locking::kNoWait : Locking::kWait;
-      }
-      return;
+      return ParseGet(in, command);
     case Verb::kPut:
       return ParseWrite(in, Operation::Kind::kPut, command);
     case Verb::kDelete:
       return ParseWrite(in, Operation::Kind::kDelete, command);
     case Verb::kAdd:
       return ParseWrite(in, Operation::Kind::kAdd, command);
+    case Verb::kExpire:
+      return ParseWrite(in, Operation::Kind::kExpire, command);
     case Verb::kScan:
       while (AcceptScanClause(in, command.scan)) {
       }
@@ -226,6 +227,8 @@ void ParseArguments(Cursor& in, Command& command) {
       return;
     case Verb::kClear:
       return ParseClear(in, command);
+    case Verb::kWatch:
+      return ParseWatch(in, command);
     case Verb::kBegin:
       return ParseBegin(in, command.begin);
     case Verb::kBatch:
@@ -241,8 +244,28 @@ void ParseArguments(Cursor& in, Command& command) {
     case Verb::kCancel:
       command.transaction = in.Unsigned("the transaction's id", 1);
       return;
+    case Verb::kImport:
+      command.file = in.Path();
+      while (AcceptFormat(in, command) || AcceptImportClause(in, command.import)) {
+      }
+      return;
+    case Verb::kExport:
+      command.file = in.Path();
+      while (AcceptFormat(in, command) || AcceptBound(in, command.scan.range)) {
+      }
+      return;
+    case Verb::kBackup:
+      command.file = in.Path();
+      return;
+    case Verb::kTiming:
+      if (in.Accept("on")) {
+        command.timing = true;
+      } else if (in.Accept("off")) {
+        command.timing = false;
+      }
+      return;
     case Verb::kHelp:
-      if (!in.done()) command.name = in.Word("the command");
+      if (in.MayTake(Slot::kCommand)) command.name = in.Word("the command");
       return;
     default:
       return;
@@ -253,16 +276,23 @@ void ParseArguments(Cursor& in, Command& command) {
 
 Result<Command> Parse(std::span<const std::string> words) {
   const Syntax* const syntax = FindSyntax(words.front());
-  if (syntax == nullptr) {
-    return Error(Code::kInvalidArgument, "unknown command {}; `help` lists them",
-                 QuoteBriefly(words.front()));
-  }
+  if (syntax == nullptr) return UnknownCommand(words.front());
   Command command{.verb = syntax->verb};
-  Cursor in(words.subspan(1));
+  WordReader in(words.subspan(1));
   ParseArguments(in, command);
   if (!in.done()) in.RejectNext();
   if (in.status().ok()) return command;
   return Error(in.status().code(), "{}; usage: {}", in.status().message(), syntax->usage);
+}
+
+Expected ExpectedAfter(std::span<const std::string> words) {
+  if (words.empty()) return {.slot = Slot::kCommand};
+  const Syntax* const syntax = FindSyntax(words.front());
+  if (syntax == nullptr) return {};
+  Command command{.verb = syntax->verb};
+  WordReader in(words.subspan(1));
+  ParseArguments(in, command);
+  return in.expected();
 }
 
 }  // namespace baton::shell

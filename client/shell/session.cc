@@ -4,7 +4,11 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "client/shell/clear.h"
 #include "client/shell/parser.h"
+#include "client/shell/transfer/output_file.h"
+#include "client/shell/transfer/transfers.h"
+#include "client/shell/watch.h"
 #include "client/shell/words.h"
 
 namespace baton::shell {
@@ -14,27 +18,35 @@ using client::CallOptions;
 
 Status Refusal(std::string reason) { return {Code::kInvalidArgument, std::move(reason)}; }
 
-template <typename T>
-Result<Answer> AsAnswer(Result<T> result) {
-  BATON_TRY(result);
-  return Answer(*std::move(result));
+Result<Answer> Collect(client::Cursor cursor, const ScanOptions& scan) {
+  Items found{.keys_only = scan.keys_only};
+  for (Result<Item>& item : cursor) {
+    BATON_TRY(item);
+    found.items.push_back(*std::move(item));
+  }
+  found.version = cursor.version();
+  return Answer(std::move(found));
 }
 
-Result<Answer> AsAnswer(const Status& status) {
-  BATON_TRY(status);
-  return Answer(Done());
-}
-
-Result<Answer> AsItems(Result<std::vector<Item>> items, const ScanOptions& scan) {
-  BATON_TRY(items);
-  return Answer(Items{*std::move(items), scan.keys_only});
+Result<Answer> AnswerGet(const Command& get, Result<std::optional<Entry>> entry) {
+  if (!entry.ok() || get.file.empty()) return AsAnswer(std::move(entry));
+  return AsAnswer(SaveValue(get, *entry));
 }
 
 Result<Answer> HelpOn(const std::string& topic) {
   if (topic.empty()) return Answer(Help(AllSyntax().begin(), AllSyntax().end()));
   const Syntax* const syntax = FindSyntax(topic);
-  if (syntax == nullptr) return Refusal("there is no command " + QuoteBriefly(topic));
+  if (syntax == nullptr) return UnknownCommand(topic);
   return Answer(Help{*syntax});
+}
+
+bool IsWrite(Verb verb) {
+  return verb == Verb::kPut || verb == Verb::kDelete || verb == Verb::kAdd || verb == Verb::kExpire;
+}
+
+bool IsStandaloneOnly(Verb verb) {
+  return verb == Verb::kWatch || verb == Verb::kImport || verb == Verb::kExport ||
+         verb == Verb::kBackup;
 }
 
 // The commands that mean the same in a transaction and outside one. Nothing for any other.
@@ -55,52 +67,6 @@ std::optional<Result<Answer>> RunAnywhere(client::Client& client, const Command&
     default:
       return std::nullopt;
   }
-}
-
-Result<Answer> ClearInBatches(client::Client& client, KeyRange range, const CallOptions& call) {
-  constexpr std::uint64_t kKeysPerBatch = 2000;  // Within a transaction's bytes at any key size.
-  Tally total;
-  const auto stopped = [&total](const Status& cause) {
-    return Error(cause.code(), "stopped after deleting {} keys: {}", total.count, cause.message());
-  };
-  while (!call.stop.stop_requested()) {
-    const auto keys = client.Scan({.range = range, .limit = kKeysPerBatch, .keys_only = true});
-    if (!keys.ok()) return stopped(keys.status());
-    const bool last = keys->size() < kKeysPerBatch;
-    const KeyRange part{range.start, last ? range.end : KeyAfter(keys->back().key)};
-    const Result<Tally> cleared = client.Clear(part, call);
-    if (!cleared.ok()) return stopped(cleared.status());
-    total = {total.count + cleared->count, cleared->version};
-    if (last) return Answer(total);
-    range.start = part.end;
-  }
-  return stopped({Code::kAborted, "interrupted"});
-}
-
-// On the wire only a transaction can carry a range's id. A repeat no longer knows the count.
-Result<Answer> ClearOnce(client::Client& client, const KeyRange& range, const std::string& id,
-                         const CallOptions& call) {
-  std::uint64_t count = 0;
-  const client::RunResult run = client.Run(
-      [&](client::Transaction& transaction) {
-        const Result<Tally> cleared = transaction.Clear(range);
-        if (cleared.ok()) count = cleared->count;
-        return cleared.status();
-      },
-      {.transaction = {.idempotency_id = id}, .commit = call});
-  if (!run.commit.ok() || run.commit->replayed) return AsAnswer(run.commit);
-  return Answer(Tally{count, run.commit->version});
-}
-
-Result<Answer> Clear(client::Client& client, const Command& command, const CallOptions& call) {
-  const KeyRange& range = command.scan.range;
-  if (command.batched) return ClearInBatches(client, range, call);
-  if (!command.idempotency_id.empty())
-    return ClearOnce(client, range, command.idempotency_id, call);
-  const Result<Tally> cleared = client.Clear(range, call);
-  if (cleared.status().code() != Code::kTooLarge) return AsAnswer(cleared);
-  return Error(Code::kTooLarge, "{}; `batched` clears a range in many transactions",
-               cleared.status().message());
 }
 
 Result<std::uint32_t> LatestAdd(const std::vector<Operation>& operations, const std::string& key) {
@@ -129,9 +95,27 @@ Result<Answer> Session::RunWords(std::span<const std::string> words, const CallO
     Result<Answer> help = HelpOn(command->name);
     return help.ok() ? help : Mistyped(words.front(), help.status());
   }
+  if (command->verb == Verb::kQuit) return Answer(Quit());
+  if (command->verb == Verb::kTiming) return Answer(printer_.SetTiming(command->timing));
+
+  std::optional<WaitNote> note;
+  if (printer_.someone_watches()) {
+    if (WaitNote::MayLock keys = locks_.Foresee(*command, open())) note.emplace(client_, keys);
+  }
   Result<Answer> answer = Run(*std::move(command), call);
   if (open() && !doomed()) doom_ = answer.status();
   return answer;
+}
+
+std::string Session::State() const {
+  if (!open()) return "";
+  if (doomed()) return "failed";
+  if (in_batch()) return "batch";
+  std::string state = "txn";
+  if (begun_.isolation == Isolation::kSnapshot) state += ", snapshot";
+  if (begun_.isolation == Isolation::kReadCommitted) state += ", read committed";
+  if (begun_.read_only) state += ", read only";
+  return state;
 }
 
 void Session::RollBack() {
@@ -142,7 +126,7 @@ void Session::RollBack() {
 }
 
 Status Session::Mistyped(std::string_view first_word, const Status& failure) {
-  if (at_prompt_) return failure;
+  if (input_ == Input::kPrompt) return failure;
   if (!open() && IsKeyword(first_word, "begin")) transaction_ = client_.Begin();
   if (!open() && IsKeyword(first_word, "batch")) batch_.emplace();
   if (open() && !doomed()) doom_ = failure;
@@ -169,10 +153,32 @@ Result<Answer> Session::Run(Command command, const CallOptions& call) {
   if (open() && !command.idempotency_id.empty()) {
     return Refusal(fmt::format("the id belongs on `{}`", in_batch() ? "batch" : "begin"));
   }
+  if (open() && IsStandaloneOnly(command.verb)) {
+    return Refusal(in_batch() ? "this command cannot be part of a batch"
+                              : "this command cannot be part of a transaction");
+  }
   if (command.suffix_counter && !in_batch()) return Refusal("`suffix` needs a batch");
+  BATON_TRY(PrepareFile(command, call));
   if (in_batch()) return RunInBatch(std::move(command), call);
   if (in_transaction()) return RunInTransaction(std::move(command), call);
   return RunAlone(std::move(command), call);
+}
+
+Status Session::PrepareFile(Command& command, const CallOptions& call) {
+  if (command.file.empty()) return {};
+  if (command.verb != Verb::kPut && command.verb != Verb::kImport) {
+    if (IsStandardOutput(command.file)) printer_.YieldOutput();
+    return {};
+  }
+  if (input_ == Input::kScript &&
+      (command.file == kStandardStream || command.file == "/dev/stdin")) {
+    return Refusal("standard input is the script; give this command as arguments instead");
+  }
+  if (command.verb == Verb::kImport) return {};
+  Result<std::string> value = LoadValue(command.file, call);
+  BATON_TRY(value);
+  command.operation.value = *std::move(value);
+  return {};
 }
 
 Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
@@ -183,21 +189,37 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
   const std::string& id = command.idempotency_id;
   switch (command.verb) {
     case Verb::kGet:
-      return AsAnswer(client_.Get(op.key));
+      return AnswerGet(command, client_.Get(op.key));
     case Verb::kPut:
       return AsAnswer(client_.Put(op.key, std::move(op.value),
-                                  {op.if_absent, op.if_version, id, op.ttl, op.expires_at, call}));
+                                  {.if_absent = op.if_absent,
+                                   .if_version = op.if_version,
+                                   .idempotency_id = id,
+                                   .ttl = op.ttl,
+                                   .call = call}));
     case Verb::kDelete:
       return AsAnswer(client_.Delete(op.key, {op.if_version, id, call}));
     case Verb::kAdd:
       return AsAnswer(client_.Add(op.key, op.delta, {op.bounds, id, op.ttl, call}));
+    case Verb::kExpire:
+      return AsAnswer(client_.Expire(op.key, op.ttl.count() == 0 ? client::kNever : op.ttl,
+                                     {op.if_version, id, call}));
     case Verb::kScan:
-      return AsItems(client_.Scan(command.scan), command.scan);
+      return Collect(client_.Iterate(command.scan, call), command.scan);
     case Verb::kCount:
       return AsAnswer(client_.Count(command.scan.range));
     case Verb::kClear:
       return Clear(client_, command, call);
+    case Verb::kWatch:
+      return AsAnswer(Watch(client_, command, printer_, call));
+    case Verb::kImport:
+      return AsAnswer(Import(client_, command, call));
+    case Verb::kExport:
+      return AsAnswer(Export(client_, command, call));
+    case Verb::kBackup:
+      return AsAnswer(Backup(client_, command.file, call));
     case Verb::kBegin: {
+      begun_ = command.begin;
       transaction_ = client_.Begin(std::move(command.begin));
       const Result<Commit> begun = transaction_->Start(call);
       return begun.ok() && begun->replayed ? AsAnswer(begun) : AsAnswer(begun.status());
@@ -213,9 +235,9 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
 Result<Answer> Session::RunInTransaction(Command command, const CallOptions& call) {
   switch (command.verb) {
     case Verb::kGet:
-      return AsAnswer(transaction_->Get(command.operation.key, command.locking, call));
+      return AnswerGet(command, transaction_->Get(command.operation.key, command.locking, call));
     case Verb::kScan:
-      return AsItems(transaction_->Scan(command.scan, call), command.scan);
+      return Collect(transaction_->Iterate(command.scan, call), command.scan);
     case Verb::kCount:
       return AsAnswer(transaction_->Count(command.scan.range));
     case Verb::kClear:
@@ -242,10 +264,10 @@ Result<Answer> Session::RunInBatch(Command command, const CallOptions& call) {
     batch.verbs.resize(result->results.size());
     return Answer(BatchResult{std::move(batch.verbs), *std::move(result)});
   }
-  const bool plain_get = command.verb == Verb::kGet && command.locking == Locking::kNone;
-  if (!plain_get && command.verb != Verb::kPut && command.verb != Verb::kDelete &&
-      command.verb != Verb::kAdd) {
-    return Refusal("a batch takes only plain get, put, del and add");
+  const bool plain_get =
+      command.verb == Verb::kGet && command.locking == Locking::kNone && command.file.empty();
+  if (!plain_get && !IsWrite(command.verb)) {
+    return Refusal("a batch takes only plain get, put, del, add and expire");
   }
   std::vector<Operation>& operations = batch_->one_shot.operations;
   if (command.suffix_counter) {

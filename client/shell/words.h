@@ -2,6 +2,7 @@
 
 // Between lines of text and the byte strings that they spell.
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,10 +15,17 @@ namespace baton::shell {
 // pieces that touch are one word. A blank line or a comment has no words.
 Result<std::vector<std::string>> SplitWords(std::string_view line);
 
+// Where the last word starts, even if its quote is open. The line's size after a space.
+std::size_t LastWordStart(std::string_view line);
+
 // `bytes` as one word that SplitWords reads back, in quotes only if it needs them.
 std::string Spell(std::string_view bytes);
 
 // Whether `word` is `keyword`, which is given in lower case, in any case.
 bool IsKeyword(std::string_view word, std::string_view keyword);
+
+// How many letters of `word` must be added, dropped, changed or swapped to spell `keyword`. Nothing
+// if that is too many for a slip of the fingers.
+std::optional<std::size_t> CountSlips(std::string_view word, std::string_view keyword);
 
 }  // namespace baton::shell

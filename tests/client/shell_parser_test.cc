@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <sstream>
 
 #include "client/shell/parser.h"
 #include "client/shell/words.h"
@@ -66,6 +67,37 @@ TEST(ShellParser, WritesTakeTheirClauses) {
   EXPECT_EQ(Must(ParseLine("put log/ v suffix next")).suffix_counter, "next");
 }
 
+TEST(ShellParser, LifetimesAreDurations) {
+  EXPECT_EQ(Must(ParseLine("put k ttl ttl 2m if absent")).operation.ttl, 2min);
+  EXPECT_EQ(Must(ParseLine("add k 1 ttl 200ms")).operation.ttl, 200ms);
+  const Operation expire = Must(ParseLine("expire k NEVER if version 3")).operation;
+  EXPECT_EQ(expire.kind, Operation::Kind::kExpire);
+  EXPECT_EQ(expire.ttl, 0s);
+  EXPECT_EQ(expire.if_version, 3);
+  EXPECT_ERROR(ParseLine("put k v ttl 99999999999d"), Code::kOutOfRange);
+}
+
+TEST(ShellParser, FromIsAValueUnlessAFileFollows) {
+  EXPECT_EQ(Must(ParseLine("put k from ttl 1s")).operation.value, "from");
+  EXPECT_EQ(Must(ParseLine("put k from file ttl")).file, "ttl");
+}
+
+TEST(ShellParser, WatchTakesARangeOrOneKey) {
+  EXPECT_EQ(Must(ParseLine("watch")).scan.range, KeyRange());
+  EXPECT_EQ(Must(ParseLine("watch after 0 prefix p")).scan.range, KeyRange::Prefix("p"));
+  EXPECT_EQ(Must(ParseLine("watch k after 7")).scan.range, KeyRange::Only("k"));
+  EXPECT_EQ(Must(ParseLine("watch key after after 7")).scan.range, KeyRange::Only("after"));
+  EXPECT_EQ(Must(ParseLine("watch k after 0")).after, 0);
+}
+
+TEST(ShellParser, EveryExampleInTheHelpIsACommand) {
+  for (const Syntax& syntax : AllSyntax()) {
+    std::istringstream examples{std::string(syntax.examples)};
+    EXPECT_NE(syntax.examples.find(syntax.word), std::string_view::npos);
+    for (std::string line; std::getline(examples, line);) EXPECT_OK(ParseLine(line)) << line;
+  }
+}
+
 TEST(ShellParser, ReadsTakeTheirClauses) {
   EXPECT_EQ(Must(ParseLine("get k for update nowait")).locking, Locking::kNoWait);
   const ScanOptions scan =
@@ -115,6 +147,20 @@ TEST(ShellParser, MistakesAreNamed) {
       {"begin idle 5", "not a duration"},
       {"begin lock", "missing"},
       {"commit now", "unexpected"},
+      {"put k v ttl 0s", "cannot be 0"},
+      {"expire k 0ms", "cannot be 0"},
+      {"del k ttl 1s", "unexpected"},
+      {"watch k prefix p", "unexpected"},
+      {"export f as xml", "jsonl, csv"},
+      {"import f encoding utf-8//ignore", "no slash"},
+      {R"(backup "a\x00b")", "zero byte"},
+      {"gte k", "did you mean `get`?"},
+      {"COMIT;", "did you mean `commit`?"},
+      {"set k v", "did you mean `put`?"},
+      {"trans", "did you mean `transactions`?"},
+      {"zzz", "`help` lists them"},
+      {"scan revrse", "did you mean `reverse`?"},
+      {"put k v if verison 3", "did you mean `if version`?"},
   };
   for (const auto& [line, message] : mistakes) {
     EXPECT_ERROR(ParseLine(line), Code::kInvalidArgument, message) << line;

@@ -2,53 +2,12 @@
 
 #include <algorithm>
 #include <csignal>
-#include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "base/units.h"
-#include "tests/system/system_test.h"
+#include "tests/shell/shell_test.h"
 
 namespace baton {
 namespace {
-
-using Json = nlohmann::json;
-
-struct Transcript {
-  int exit;
-  std::string out;
-  std::string err;
-
-  std::vector<Json> Lines() const {
-    std::vector<Json> lines;
-    std::istringstream text(out);
-    for (std::string line; std::getline(text, line);) lines.push_back(Json::parse(line));
-    return lines;
-  }
-
-  // Each line's code, or "ok", separated by spaces.
-  std::string Codes() const {
-    std::string codes;
-    for (const Json& line : Lines()) codes += (codes.empty() ? "" : " ") + line.value("code", "ok");
-    return codes;
-  }
-};
-
-class Shell : public SystemTest {
- protected:
-  Strings CommandLine(Strings words) {
-    words.insert(words.begin(), {ProgramPath("baton"), "--address", server_.address()});
-    return words;
-  }
-
-  Transcript Baton(Strings words, const std::string& input = "") {
-    Process shell(CommandLine(std::move(words)));
-    shell.Write(input);
-    shell.CloseInput();
-    return {shell.Wait(), shell.out(), shell.err()};
-  }
-
-  Transcript Script(const std::string& input) { return Baton({"--json", "--keep-going"}, input); }
-};
 
 TEST_F(Shell, CommandPrintsItsAnswer) {
   EXPECT_TRUE(Baton({"put", "k", "two words"}).out.starts_with("OK (version "));
@@ -138,7 +97,8 @@ TEST_F(Shell, RestOfAScriptNeverCommitsAlone) {
   for (const std::string start :
        {"begin\nput '' v", "begin\nptu a 1", "begin\nput a \"open", "begin\nbegin",
         "begin\nput a 1 id x", "begin\nclear all batched", "ping\nbegin sideways",
-        "ping\nbegin lock ''", "ping\nbegin lock \"open", "ping\nbatch oops", "batch\nscan"}) {
+        "ping\nbegin lock ''", "ping\nbegin lock \"open", "ping\nbatch oops", "batch\nscan",
+        "begin\nwatch", "begin\nimport f", "batch\nbackup f", "batch\nget k to file f"}) {
     EXPECT_EQ(Script(start + "\nput k v\nping\ncommit\nping\n").Codes(),
               "ok INVALID_ARGUMENT ABORTED ABORTED ABORTED ok")
         << start;
@@ -200,7 +160,31 @@ TEST_F(Shell, AnswersEachLineAsItComesAndNeverResumesALostTransaction) {
   EXPECT_EQ(KeysOf(client_.Scan({})), Strings{"c"});
 }
 
-TEST_F(Shell, AtThePromptATypoDoomsNothingAndCtrlCEndsOnlyTheWait) {
+TEST_F(Shell, TimingIsGivenOnRequest) {
+  const std::vector<Json> lines = Script("ping\ntiming\nping\ntiming off\nping\n").Lines();
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(lines.at(i).contains("elapsed_us"), i == 1 || i == 2) << i;
+  const Transcript timed = Baton({"--timing", "count"});
+  EXPECT_EQ(timed.out, "0\n");
+  EXPECT_TRUE(timed.err.starts_with("(took ")) << timed.err;
+}
+
+TEST_F(Shell, HelpGivesExamplesAndQuitEndsAScript) {
+  EXPECT_TRUE(
+      Contains(Baton({"help", "add"}).out, "Examples:\n    add stock/42 -1 min 0\n    add"));
+  EXPECT_EQ(Script("ping\nquit\nput k v\n").Codes(), "ok ok");
+}
+
+TEST_F(Shell, CtrlCEndsAScriptEvenIfItWouldKeepGoing) {
+  const client::Transaction holder = Holding("held");
+  Process shell(CommandLine({"--keep-going"}));
+  shell.Write("put held v\nput next v\n");
+  AwaitLockWaiters(1);
+  shell.Signal(SIGINT);
+  EXPECT_EQ(shell.Wait(), -SIGINT);
+  EXPECT_EQ(Must(client_.Count({})).count, 0);
+}
+
+TEST_F(Shell, PromptWorksWithItsOutputRedirected) {
   const client::Transaction holder = Holding("held");
   Process shell(CommandLine({}), {.terminal = true});
   shell.Write("put held v\n");

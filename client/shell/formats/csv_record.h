@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace baton::shell {
+
+// One record of RFC 4180, put together from its lines. Beyond the RFC, a quote inside an unquoted
+// cell is text, and spaces may stand around a quoted one.
+class CsvRecord {
+ public:
+  struct Cell {
+    std::string_view text;
+    bool quoted = false;
+    bool indented = false;  // A space stood before it, or before its quote.
+  };
+
+  explicit CsvRecord(char separator) : separator_(separator) {}
+
+  // Starts a record, unless the last is unfinished. `ending` is kept if it falls inside quotes.
+  Status AddLine(std::string_view line, std::string_view ending);
+
+  bool unfinished() const { return in_quotes_; }
+  char separator() const { return separator_; }
+  std::size_t size() const { return cells_.size(); }
+  Cell operator[](std::size_t index) const;
+
+ private:
+  struct Extent {
+    std::size_t start = 0;  // In `text_`. It ends where the next starts.
+    bool quoted = false;
+    bool indented = false;
+  };
+
+  // Each consumes what it reads from `rest`.
+  void StartCell(std::string_view& rest);
+  void ReadQuoted(std::string_view& rest);
+  std::size_t CountSpaces(std::string_view text) const;
+
+  char separator_;
+  bool in_quotes_ = false;
+  std::string text_;
+  std::vector<Extent> cells_;
+};
+
+}  // namespace baton::shell

@@ -1,0 +1,57 @@
+#pragma once
+
+// The fields of a row, which are the same in both formats.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "base/units.h"
+
+namespace baton::shell {
+
+// The server's limits, known here so that a file can be refused before any of it is sent.
+inline constexpr std::size_t kKeyBytesMax = 16 * kKiB;
+inline constexpr std::size_t kValueBytesMax = 2 * kMiB;
+
+enum class Field : std::uint8_t {
+  kKey,
+  kKeyBase64,
+  kValue,
+  kValueBase64,
+  kExpiresAt,
+  kExpiresAtMs,
+  kTtl,
+  kTtlMs,
+  kEscaped,  // "yes" in a spreadsheet's row if an apostrophe was put before any of its cells.
+};
+
+std::string_view NameOf(Field field);
+
+// The field that a header cell or member names. Case, spaces, `_` and `-` do not matter. Where a
+// column is named for the key or the value, it takes the place of the usual one.
+std::optional<Field> FindField(std::string_view name, std::string_view key_column,
+                               std::string_view value_column);
+
+// One row's fields, as text.
+class Fields {
+ public:
+  std::optional<std::string_view>& operator[](Field field) {
+    return texts_[static_cast<std::size_t>(field)];
+  }
+
+  // The put that the row stands for.
+  Result<Operation> ToPut() const;
+
+ private:
+  std::string_view Text(Field field) const;  // Empty if it is absent.
+  Result<std::string> Bytes(Field plain, Field base64, std::size_t limit) const;
+  Status SetLifetime(Operation& put) const;
+
+  std::array<std::optional<std::string_view>, static_cast<std::size_t>(Field::kEscaped) + 1> texts_;
+};
+
+}  // namespace baton::shell

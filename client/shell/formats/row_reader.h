@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "client/shell/formats/format.h"
+#include "client/shell/formats/line_reader.h"
+
+namespace baton::shell {
+
+struct Row {
+  Operation put;
+  std::uint64_t line = 0;  // Where it starts.
+};
+
+// The rows of a file to import, in memory that does not grow with it. What is ambiguous or broken
+// is a failure that names the line; what is merely left out is a note.
+//
+// Threads: one at a time.
+class RowReader {
+ public:
+  static Result<std::unique_ptr<RowReader>> Open(ByteSource source, const ReadOptions& options);
+
+  virtual ~RowReader() = default;
+
+  // Nothing at the end. Not to be called again after a failure.
+  virtual Result<std::optional<Row>> Next() = 0;
+
+  // What the user should know of how the rows so far were read. There are never more than a few.
+  virtual std::vector<std::string> Notes() const = 0;
+};
+
+// Each format's reader, on lines that RowReader::Open has looked into.
+std::unique_ptr<RowReader> ReadJsonLines(std::unique_ptr<LineReader> lines, ReadOptions options);
+Result<std::unique_ptr<RowReader>> ReadCsv(std::unique_ptr<LineReader> lines, ReadOptions options);
+
+// The first few names that a reader passed over, for its notes.
+class IgnoredNames {
+ public:
+  void Add(std::string_view name);
+  void AppendNote(std::string_view noun, std::vector<std::string>& notes) const;
+
+ private:
+  std::vector<std::string> names_;
+  bool more_ = false;
+};
+
+}  // namespace baton::shell

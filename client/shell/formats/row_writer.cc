@@ -1,0 +1,125 @@
+#include "client/shell/formats/row_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/quote.h"
+#include "client/shell/formats/codecs.h"
+#include "client/shell/formats/fields.h"
+
+namespace baton::shell {
+namespace {
+
+constexpr auto kColumns = std::to_array({Field::kKey, Field::kValue, Field::kExpiresAt,
+                                         Field::kKeyBase64, Field::kValueBase64, Field::kEscaped});
+using Cells = std::array<std::string, kColumns.size()>;
+
+bool IsControl(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7f; }
+
+// By hand, since building a document for each row would be most of an export's work.
+void AppendMember(std::string_view name, std::string_view bytes, std::string& out) {
+  out.append("\"").append(name);
+  if (!IsUtf8(bytes)) {
+    out.append("_base64\":\"").append(ToBase64(bytes)) += '"';
+    return;
+  }
+  out += "\":\"";
+  for (const char c : bytes) {
+    if (c == '"' || c == '\\') {
+      out += {'\\', c};
+    } else if (c == '\n') {
+      out += "\\n";
+    } else if (IsControl(c)) {
+      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+    } else {
+      out += c;
+    }
+  }
+  out += '"';
+}
+
+void AppendObject(const Item& item, std::string& out) {
+  AppendMember("key", item.key, out += '{');
+  AppendMember("value", item.value, out += ',');
+  if (item.lifetime) AppendMember("expires_at", FormatTime(item.lifetime.expires_at), out += ',');
+  out += "}\n";
+}
+
+bool StartsFormula(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\""), text.size()));
+  // Spreadsheets in East Asian settings also take the full-width signs.
+  constexpr auto kSigns =
+      std::to_array<std::string_view>({"=", "+", "-", "@", "＝", "＋", "－", "＠"});
+  return std::ranges::any_of(kSigns, [text](auto sign) { return text.starts_with(sign); });
+}
+
+// A spreadsheet that expects another separator ignores our quotes, and may start a cell after any
+// separator or line end. An apostrophe at the front would not guard that one.
+bool HidesFormula(std::string_view text) {
+  while (true) {
+    const std::size_t separator = text.find_first_of(",;\t\r\n");
+    if (separator == std::string_view::npos) return false;
+    text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n\"", separator + 1), text.size()));
+    if (StartsFormula(text)) return true;
+  }
+}
+
+bool FitsACell(Format format, std::string_view bytes) {
+  const auto is_binary = [](char c) { return IsControl(c) && c != '\t' && c != '\n' && c != '\r'; };
+  return IsUtf8(bytes) && std::ranges::none_of(bytes, is_binary) &&
+         (format != Format::kSpreadsheet || !HidesFormula(bytes));
+}
+
+// Puts an apostrophe before each cell that could be run, and says so in the last cell. One that
+// already starts with an apostrophe gets another, so that the reader can drop the first of each.
+void GuardFormulas(Cells& cells) {
+  for (std::string& cell : cells) {
+    if (StartsFormula(cell) || cell.find_first_of("'\t\r\n") == 0) {
+      cell.insert(0, 1, '\'');
+      cells.back() = "yes";
+    }
+  }
+}
+
+void AppendCells(Format format, const Cells& cells, std::string& out) {
+  const bool spreadsheet = format == Format::kSpreadsheet;
+  for (const std::string& cell : std::span(cells).first(cells.size() - (spreadsheet ? 0 : 1))) {
+    if (&cell != &cells.front()) out += format == Format::kTsv ? '\t' : ',';
+    if (cell.find_first_of(",;\t\"\r\n") == std::string::npos && Trimmed(cell) == cell) {
+      out += cell;
+      continue;
+    }
+    out += '"';
+    for (const char c : cell) out.append(c == '"' ? 2 : 1, c);
+    out += '"';
+  }
+  out += spreadsheet ? "\r\n" : "\n";
+}
+
+}  // namespace
+
+std::string FileHeader(Format format) {
+  if (format == Format::kJsonLines) return "";
+  // Without the mark, Excel does not take the file for UTF-8.
+  std::string header(format == Format::kSpreadsheet ? kByteOrderMark : "");
+  Cells names;
+  std::ranges::transform(kColumns, names.begin(), NameOf);
+  AppendCells(format, names, header);
+  return header;
+}
+
+void AppendRow(Format format, const Item& item, std::string& out) {
+  if (format == Format::kJsonLines) return AppendObject(item, out);
+  const bool plain_key = FitsACell(format, item.key);
+  const bool plain_value = FitsACell(format, item.value);
+  Cells cells = {plain_key ? item.key : "", plain_value ? item.value : "",
+                 item.lifetime ? FormatTime(item.lifetime.expires_at) : "",
+                 plain_key ? "" : ToBase64(item.key), plain_value ? "" : ToBase64(item.value)};
+  if (format == Format::kSpreadsheet) GuardFormulas(cells);
+  AppendCells(format, cells, out);
+}
+
+}  // namespace baton::shell

@@ -1,0 +1,59 @@
+#include "client/shell/terminal/screen.h"
+
+#include <langinfo.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <clocale>
+#include <cwchar>
+
+namespace baton::shell {
+
+// NOLINTBEGIN(concurrency-mt-unsafe): the locale is set once, before there are threads.
+void UseUtf8() {
+  if (std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr) std::setlocale(LC_CTYPE, "");
+}
+
+bool UsesUtf8() { return std::string_view(nl_langinfo(CODESET)) == "UTF-8"; }
+
+std::size_t ColumnsOf(std::string_view text) {
+  std::size_t columns = 0;
+  while (!text.empty()) {
+    std::mbstate_t state{};
+    wchar_t letter = 0;
+    const std::size_t bytes = std::mbrtowc(&letter, text.data(), text.size(), &state);
+    const bool known = bytes != 0 && bytes <= text.size() && wcwidth(letter) >= 0;
+    columns += known ? wcwidth(letter) : 1;
+    text.remove_prefix(known ? bytes : 1);
+  }
+  return columns;
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+std::size_t ScreenColumns() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0 ? size.ws_col : 80;
+}
+
+std::string Table(const std::vector<TableRow>& rows) {
+  constexpr std::size_t kAlignedColumnsMax = 48;
+  std::vector<std::size_t> widths;
+  for (const TableRow& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::size_t width = ColumnsOf(row[i]);
+      if (width <= kAlignedColumnsMax) widths[i] = std::max(widths[i], width);
+    }
+  }
+  std::string text;
+  for (const TableRow& row : rows) {
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+      text.append(row[i]).append(2 + widths[i] - std::min(widths[i], ColumnsOf(row[i])), ' ');
+    }
+    text += row.back() + '\n';
+  }
+  return text;
+}
+
+}  // namespace baton::shell

@@ -1,0 +1,79 @@
+#include "base/error.h"
+#include "base/quote.h"
+#include "base/units.h"
+#include "client/shell/formats/row_writer.h"
+#include "client/shell/terminal/progress.h"
+#include "client/shell/transfer/output_file.h"
+#include "client/shell/transfer/transfers.h"
+
+namespace baton::shell {
+
+Result<Exported> Export(client::Client& client, const Command& command,
+                        const client::CallOptions& call) {
+  constexpr std::size_t kWriteBytes = 256 * kKiB;
+  const auto created = OutputFile::Create(command.file, OutputFile::Access::kUsual);
+  BATON_TRY(created);
+  OutputFile& file = **created;
+  const Format format =
+      command.format.value_or(FormatOfPath(command.file).value_or(Format::kJsonLines));
+
+  Progress progress("exporting", /*wanted=*/!file.is_terminal());
+  std::uint64_t total = 0;
+  if (progress.visible()) {
+    const Result<Tally> counted = client.Count(command.scan.range, call);
+    BATON_TRY(counted);
+    total = counted->count;
+  }
+
+  std::uint64_t keys = 0;
+  std::string text = FileHeader(format);
+  client::Cursor snapshot = client.Iterate({.range = command.scan.range}, call);
+  for (const Result<Item>& item : snapshot) {
+    BATON_TRY(item);
+    AppendRow(format, *item, text);
+    ++keys;
+    if (text.size() < kWriteBytes) continue;
+    BATON_TRY(file.Write(text));
+    text.clear();
+    progress.Show(keys, total, keys, "keys");
+  }
+  BATON_TRY(file.Write(text));
+  BATON_TRY(file.Finish());
+  return Exported{keys, file.bytes(), snapshot.version()};
+}
+
+Result<Exported> Backup(client::Client& client, const std::string& path,
+                        const client::CallOptions& call) {
+  const auto created = OutputFile::Create(path, OutputFile::Access::kOwnerOnly);
+  BATON_TRY(created);
+  OutputFile& file = **created;
+  if (file.is_terminal()) {
+    return Error(Code::kInvalidArgument, "a backup is not text; send it to a file or a pipe");
+  }
+  Progress progress("backing up");
+  const Result<client::BackupProgress> whole = client.admin().Backup(
+      [&](std::string_view data, const client::BackupProgress& so_far) {
+        progress.Show(so_far.keys, so_far.keys_total, so_far.keys, "keys");
+        return file.Write(data);
+      },
+      call);
+  BATON_TRY(whole);
+  BATON_TRY(file.Finish());
+  return Exported{whole->keys, file.bytes(), whole->version};
+}
+
+Result<Saved> SaveValue(const Command& get, const std::optional<Entry>& entry) {
+  if (!entry) {  // As a success, it would leave a script to take an older file for the value.
+    return Status(Code::kConditionFailed,
+                  fmt::format("key {} is absent, so nothing was written to the file",
+                              QuoteBriefly(get.operation.key)),
+                  {.keys = {get.operation.key}});
+  }
+  const auto file = OutputFile::Create(get.file, OutputFile::Access::kUsual);
+  BATON_TRY(file);
+  BATON_TRY((*file)->Write(entry->value));
+  BATON_TRY((*file)->Finish());
+  return Saved{entry->value.size(), entry->version, entry->lifetime};
+}
+
+}  // namespace baton::shell

@@ -1,0 +1,131 @@
+#include <chrono>
+#include <utility>
+
+#include "base/error.h"
+#include "client/shell/formats/fields.h"
+#include "client/shell/formats/row_reader.h"
+#include "client/shell/terminal/progress.h"
+#include "client/shell/transfer/input_file.h"
+#include "client/shell/transfer/loader.h"
+#include "client/shell/transfer/transfers.h"
+
+namespace baton::shell {
+namespace {
+
+class Importer {
+ public:
+  Importer(InputFile file, const Command& command, std::stop_token stop)
+      : file_(std::move(file)), options_(command.import), stop_(std::move(stop)) {
+    options_.read.format = command.format ? command.format : FormatOfPath(command.file);
+  }
+
+  Status Check() {
+    if (!options_.check_only) BATON_TRY(file_.KeepForRereading());
+    const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
+    const UnixMillis now = since_1970 / std::chrono::milliseconds(1);
+    std::uint64_t overdue = 0;
+    Result<std::vector<std::string>> notes = ForEachRow("checking", [&](const Row& row) -> Status {
+      const UnixMillis deadline = row.put.expires_at;
+      if (deadline > now + kDurationMax.count()) {
+        return Error(Code::kOutOfRange,
+                     "line {}: the lifetime ends in over 100 years; leave it empty for none",
+                     row.line);
+      }
+      overdue += deadline != 0 && deadline <= now ? 1 : 0;
+      ++result_.rows;
+      return {};
+    });
+    BATON_TRY(notes);
+    result_.notes = *std::move(notes);
+    result_.check_only = options_.check_only;
+    if (overdue != 0) {
+      result_.notes.push_back(fmt::format(
+          "rows whose lifetime has run out, and whose keys expire at once: {}", overdue));
+    }
+    if (result_.rows == 0 && options_.from_line > 1) {
+      result_.notes.push_back(fmt::format("there is no row from line {}", options_.from_line));
+    } else if (result_.rows == 0) {
+      result_.notes.emplace_back("the file has no rows");
+    }
+    return options_.check_only ? Status() : file_.Rewind();
+  }
+
+  void Write(client::Client& client) {
+    Loader loader(client, options_.keep_existing, stop_);
+    std::uint64_t next_line = options_.from_line;
+    Status status = ForEachRow("importing", [&](Row row) {
+                      next_line = row.line + 1;
+                      return loader.Add(std::move(row));
+                    }).status();
+    if (status.ok()) status = loader.Flush();
+    if (const Status drained = loader.Drain(); !drained.ok()) status = drained;
+    result_.written = loader.totals().written;
+    result_.kept = loader.totals().kept;
+    result_.batches = loader.totals().batches;
+    if (status.ok()) return;
+
+    result_.resume_line = loader.unfinished_line() != 0 ? loader.unfinished_line() : next_line;
+    result_.failure = {
+        status.code(),
+        fmt::format("{0}; the rows before line {1} are imported, so to resume, repeat the command "
+                    "with `from line {1}`",
+                    status.message(), result_.resume_line),
+        status.details()};
+  }
+
+  const Imported& result() const { return result_; }
+  const std::string& file_name() const { return file_.name(); }
+
+ private:
+  // Gives the reader's notes.
+  template <typename Visit>
+  Result<std::vector<std::string>> ForEachRow(std::string_view activity, Visit visit) {
+    Progress progress(activity, /*wanted=*/!file_.is_terminal());
+    std::uint64_t rows = 0;
+    const ByteSource source = [&](std::span<char> buffer) {
+      progress.Show(file_.position(), file_.size(), rows, "rows");
+      return file_.Read(buffer, stop_);
+    };
+    const auto reader = RowReader::Open(source, options_.read);
+    BATON_TRY(reader);
+    while (true) {
+      Result<std::optional<Row>> row = (*reader)->Next();
+      BATON_TRY(row);
+      if (!*row) return (*reader)->Notes();
+      if ((*row)->line < options_.from_line) continue;
+      BATON_TRY(visit(**std::move(row)));
+      ++rows;
+    }
+  }
+
+  InputFile file_;
+  ImportOptions options_;
+  const std::stop_token stop_;
+  Imported result_;
+};
+
+}  // namespace
+
+Result<Imported> Import(client::Client& client, const Command& command,
+                        const client::CallOptions& call) {
+  Result<InputFile> file = InputFile::Open(command.file);
+  BATON_TRY(file);
+  // Before a long check, and before using up a pipe.
+  if (!command.import.check_only) BATON_TRY(client.Ping());
+  Importer importer(*std::move(file), command, call.stop);
+  if (const Status checked = importer.Check(); !checked.ok()) {
+    const bool in_file = checked.message().starts_with("line ");
+    return Error(checked.code(), "{}{}; nothing was written",
+                 in_file ? importer.file_name() + ", " : "", checked.message());
+  }
+  if (!command.import.check_only) importer.Write(client);
+  return importer.result();
+}
+
+Result<std::string> LoadValue(const std::string& path, const client::CallOptions& call) {
+  Result<InputFile> file = InputFile::Open(path);
+  BATON_TRY(file);
+  return file->ReadAll(kValueBytesMax, call.stop);
+}
+
+}  // namespace baton::shell

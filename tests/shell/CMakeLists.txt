@@ -1,0 +1,10 @@
+find_package(nlohmann_json CONFIG REQUIRED)
+
+baton_test(shell_text_test
+  SOURCES completion_test.cc formats_test.cc
+  LIBRARIES baton_shell_formats baton_shell_parser)
+
+baton_test(shell_test
+  SOURCES commands_test.cc shell_test.cc
+  LIBRARIES baton_system_support nlohmann_json::nlohmann_json)
+add_dependencies(shell_test baton)

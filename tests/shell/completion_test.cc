@@ -1,0 +1,64 @@
+#include "client/shell/completion.h"
+
+#include <gtest/gtest.h>
+
+#include <fstream>
+
+#include "tests/support/temp_dir.h"
+
+namespace baton::shell {
+namespace {
+
+using Choices = std::vector<std::string>;
+
+Completion CompleteLine(const std::string& line) {
+  return Complete(line, [](const std::string& prefix) {
+    Choices keys = {"after/1", "città", "cittè", "two words/a", "two words/b", "\xff\n"};
+    std::erase_if(keys, [&](const std::string& key) { return !key.starts_with(prefix); });
+    return keys;
+  });
+}
+
+TEST(ShellCompletion, ExtendsByWhatAllChoicesShare) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"SC", "scan "},
+      {"ex", "exp"},
+      {"help ro", "help rollback "},
+      {"scan limit 5 r", "scan limit 5 reverse "},
+      {"scan for ", "scan for update "},
+      {"scan for update s", "scan for update skip locked "},
+      {"begin r", "begin read "},
+      {"begin read c", "begin read committed "},
+      {"export out as sp", "export out as spreadsheet "},
+      {"get a", "get after/1 "},
+      {"get c", "get citt"},
+      {"get t", "get \"two words/\""},
+      {"get \"two words/\"b", "get \"two words/b\" "},
+      {"begin lock k 'two w", "begin lock k \"two words/\""},
+      {R"(del "\xff)", R"(del "\xff\n" )"},
+  };
+  for (const auto& [line, completed] : cases) EXPECT_EQ(CompleteLine(line).line, completed);
+}
+
+TEST(ShellCompletion, OffersOnlyWhatMayStandThere) {
+  EXPECT_EQ(CompleteLine("del k ").choices, (Choices{"id", "if version"}));
+  EXPECT_EQ(CompleteLine("add k 1 min 0 ttl 1s ").choices, (Choices{"id", "max"}));
+  EXPECT_EQ(CompleteLine("watch af").choices, (Choices{"after", "after/1"}));
+  for (const char* line : {"put k a", "scan limit ", "nonsense ", "# ge", "scan limit x r"}) {
+    EXPECT_EQ(CompleteLine(line).choices, Choices{}) << line;
+    EXPECT_EQ(CompleteLine(line).line, line);
+  }
+}
+
+TEST(ShellCompletion, KnowsFiles) {
+  const TempDir directory;
+  const std::string root = directory.path().string() + '/';
+  std::filesystem::create_directory(root + "exports");
+  std::ofstream(root + "exports/may 1.csv") << "";
+  EXPECT_EQ(CompleteLine("import " + root).line, "import " + root + "exports/");
+  EXPECT_EQ(CompleteLine("put k from file " + root + "exports/m").line,
+            "put k from file \"" + root + "exports/may 1.csv\" ");
+}
+
+}  // namespace
+}  // namespace baton::shell
