@@ -10,6 +10,7 @@ baton_library(baton_base
 
 # Threads, files and time.
 baton_library(baton_runtime
-  SOURCES background_thread.cc checksum.cc clock.cc executor.cc per_thread.cc posix_file_system.cc
+  SOURCES background_thread.cc block_file.cc checksum.cc clock.cc executor.cc per_thread.cc
+          posix_file_system.cc work_group.cc
   PUBLIC baton_base
   PRIVATE Boost::headers)

@@ -99,9 +99,12 @@ class PosixFileSystem final : public FileSystem {
   Result<std::string> ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) override {
     const Result<Descriptor> descriptor = Descriptor::Open(file, O_RDONLY);
     BATON_TRY(descriptor);
+    struct stat facts {};
+    if (fstat(descriptor->number(), &facts) != 0) return Failure("read", file);
+    const auto size = static_cast<std::uint64_t>(facts.st_size);
     // Reading ahead could cache blocks that are being written directly.
     posix_fadvise(descriptor->number(), 0, 0, POSIX_FADV_RANDOM);
-    return ReadOpen(*descriptor, file, offset, bytes);
+    return ReadOpen(*descriptor, file, offset, std::min(bytes, size - std::min(size, offset)));
   }
 
   Status Rename(const Path& from, const Path& to) override {

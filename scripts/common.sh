@@ -48,3 +48,8 @@ install_packages() {
 install_build_packages() {
   install_packages "${build_packages[@]}" "$@"
 }
+
+# Likewise for the tests.
+install_test_packages() {
+  install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
+}

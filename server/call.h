@@ -83,7 +83,7 @@ class RawService final : public Generated::Service {
     for (int i = 0; i < Descriptor().method_count(); ++i) this->MarkMethodRaw(i);
   }
 
-  static int MethodIndex(const std::string& name) {
+  int MethodIndex(const std::string& name) const {
     return Descriptor().FindMethodByName(name)->index();
   }
 

@@ -4,27 +4,107 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
+#include <map>
 #include <thread>
 #include <vector>
 
 #include "base/units.h"
+#include "ops/time_text.h"
 
 namespace baton::server {
 namespace {
 
-// A setting that must be more than nothing, and that `parse` reads and `format` spells.
+enum class Zero : bool { kRefused, kAllowed };
+
+template <typename T>
+T Parsed(const std::string& name, Result<T> parsed) {
+  if (!parsed.ok()) throw CLI::ValidationError(name, parsed.status().message());
+  return *parsed;
+}
+
+// A setting that `parse` reads and `format` spells.
 template <typename T>
 void AddAmount(CLI::App& app, const std::string& name, T& target, const std::string& help,
-               Result<T> (*parse)(std::string_view), std::string (*format)(T), const char* unit) {
-  const auto set = [name, &target, parse](const std::string& text) {
-    const Result<T> amount = parse(text);
-    if (!amount.ok()) throw CLI::ValidationError(name, amount.status().message());
-    if (*amount == T()) throw CLI::ValidationError(name, "must be more than 0");
-    target = *amount;
+               Result<T> (*parse)(std::string_view), std::string (*format)(T), const char* unit,
+               Zero zero = Zero::kRefused) {
+  const auto set = [name, &target, parse, zero](const std::string& text) {
+    target = Parsed(name, parse(text));
+    if (target == T() && zero == Zero::kRefused)
+      throw CLI::ValidationError(name, "must be more than 0");
   };
   app.add_option_function<std::string>(name, set, help)
       ->type_name(unit)
       ->default_str(format(target));
+}
+
+CLI::Option* AddPath(CLI::App& app, const std::string& name, Path& target, const std::string& help,
+                     const char* kind = "DIR") {
+  return app
+      .add_option_function<std::string>(
+          name, [&target](const std::string& path) { target = path; }, help)
+      ->type_name(kind)
+      ->default_str(target);
+}
+
+template <typename T>
+void AddChoice(CLI::App& app, const std::string& name, T& target, const std::string& help,
+               const std::map<std::string, T>& choices) {
+  const auto set = [&target, choices](const std::string& word) { target = choices.at(word); };
+  app.add_option_function<std::string>(name, set, help)
+      ->check(CLI::IsMember(choices))
+      ->default_str(
+          std::ranges::find(choices, target, &std::pair<const std::string, T>::second)->first);
+}
+
+template <typename T>
+CLI::Option* AddVersion(CLI::App& app, const std::string& name, T& target,
+                        const std::string& help) {
+  const auto set = [name, &target](const std::string& text) {
+    const std::int64_t version = Parsed(name, ParseInteger(text));
+    if (version < 0) throw CLI::ValidationError(name, "must not be negative");
+    target = version;
+  };
+  return app.add_option_function<std::string>(name, set, help)->type_name("VERSION");
+}
+
+void DescribeTools(CLI::App& app, Config& config) {
+  const auto tool = [&](const char* name, Command command, const char* help) -> CLI::App& {
+    CLI::App& added = *app.add_subcommand(name, help)->fallthrough();
+    added.footer("The server's settings, such as --data-dir, apply too.");
+    return *added.callback([&config, command] { config.command = command; });
+  };
+  RestoreOptions& source = config.restore;
+  app.require_subcommand(0, 1);
+
+  CLI::App& check = tool("check", Command::kCheck, "Verify the data directory, or a backup");
+  CLI::Option* const backup =
+      AddPath(check, "--backup", source.backup, "Verify this instead", "FILE");
+  AddPath(check, "--archive", source.archive, "And the archive beyond it")->needs(backup);
+
+  CLI::App& dump = tool("dump", Command::kDump, "Print the commits in the log, or in an archive");
+  AddPath(dump, "--archive", source.archive, "Print this instead of the log");
+  AddVersion(dump, "--after", config.dump_after, "Start after this version");
+  AddVersion(dump, "--until-version", source.until_version, "End with this version");
+
+  CLI::App& restore =
+      tool("restore", Command::kRestore, "Fill an empty data directory from a backup");
+  AddPath(restore, "--backup", source.backup, "What `baton backup` wrote", "FILE")->required();
+  AddPath(restore, "--archive", source.archive, "Go on with the commits archived here");
+  CLI::Option* const version =
+      AddVersion(restore, "--until-version", source.until_version, "The last commit to restore");
+  restore
+      .add_option_function<std::string>(
+          "--until-time",
+          [&source](const std::string& text) {
+            source.until_time = Parsed("--until-time", ParseTime(text));
+          },
+          "Leave out commits after this, as in 2026-03-01T09:30:00Z")
+      ->type_name("TIME")
+      ->excludes(version);
+
+  CLI::App& salvage =
+      tool("salvage", Command::kSalvage, "Say what can be kept of a damaged data directory");
+  AddPath(salvage, "--into", config.salvage_into, "Write that as a new data directory");
 }
 
 void Describe(CLI::App& app, Config& config) {
@@ -37,11 +117,7 @@ void Describe(CLI::App& app, Config& config) {
   };
   DatabaseOptions& database = config.database;
 
-  app.add_option_function<std::string>(
-         "--data-dir", [&database](const std::string& path) { database.directory = path; },
-         "Where the data lives; made if missing")
-      ->type_name("DIR")
-      ->default_str(database.directory);
+  AddPath(app, "--data-dir", database.directory, "Where the data lives; made if missing");
   app.add_option("--listen", config.listen, "Address for gRPC; port 0 picks a free one")
       ->type_name("HOST:PORT");
   app.add_flag("--insecure", config.insecure, "Allow an address other than loopback");
@@ -53,21 +129,26 @@ void Describe(CLI::App& app, Config& config) {
   duration("--lock-timeout", database.lock_timeout, "Longest wait for one lock");
   duration("--idle-timeout", database.idle_timeout, "Longest silence of a holder of locks");
   duration("--idempotency-ttl", database.idempotency_ttl, "How long an id is remembered");
-  app.add_option_function<std::string>(
-         "--grant-order",
-         [&database](const std::string& order) {
-           database.grant_order = order == "fifo" ? GrantOrder::kFifo : GrantOrder::kContention;
-         },
-         "Which waiter gets a lock next")
-      ->check(CLI::IsMember({"fifo", "contention"}))
-      ->default_str(database.grant_order == GrantOrder::kFifo ? "fifo" : "contention");
+  AddChoice(app, "--grant-order", database.grant_order, "Which waiter gets a lock next",
+            {{"fifo", GrantOrder::kFifo}, {"contention", GrantOrder::kContention}});
   size("--old-versions-max", database.old_version_bytes,
        "Memory that snapshots may keep before the oldest fails");
 
+  AddChoice(app, "--durability", database.log.durability,
+            "Sync commits before the reply, just after it, or keep nothing on disk",
+            {{"sync", wal::Durability::kSync},
+             {"async", wal::Durability::kAsync},
+             {"none", wal::Durability::kNone}});
+  app.add_option("--wal-slots", database.log.slots, "Commits that can enter the log at once")
+      ->check(CLI::Range(1, 256));
   size("--wal-segment-size", database.log.segment_bytes, "Size of each log file");
-  size("--checkpoint-after", database.checkpoint_bytes, "Uncut log that starts a checkpoint");
+  size("--checkpoint-after", database.checkpoint_bytes, "New log that starts a checkpoint");
   duration("--checkpoint-interval", database.checkpoint_interval,
            "Longest time between checkpoints");
+  AddAmount(app, "--watch-history", database.log.history_bytes,
+            "Log kept for watches to resume from", ParseSize, FormatSize, "SIZE", Zero::kAllowed);
+  AddPath(app, "--archive-dir", database.archive_directory, "Where to keep a copy of every commit");
+  duration("--archive-interval", database.archive_interval, "Time between copies to the archive");
 }
 
 // CLI11 would let the file beat the environment, so variables are turned into early flags instead.
@@ -102,6 +183,7 @@ std::variant<Config, Exit> ReadConfig(std::span<char*> arguments) {
   app.set_config("--config", "", "File of `name = value` lines")->type_name("FILE");
   app.allow_config_extras(CLI::config_extras_mode::error);
   Describe(app, config);
+  DescribeTools(app, config);
 
   std::vector<std::string> words = FlagsFromEnvironment(app);
   words.insert(words.end(), arguments.begin(), arguments.end());

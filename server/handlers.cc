@@ -122,7 +122,7 @@ Task<Status> HandleStandalone(Database& database, v1::Request& request, const Ca
   switch (request.operation_case()) {
     case v1::Request::kGet:
       if (request.get().locking() != v1::LOCKING_NONE) co_return NeedsTransaction("a locking read");
-      co_return Answer(response, co_await database.Get(request.get().key(), home));
+      co_return Answer(response, co_await database.Get(request.get().key(), home, caller.deadline));
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:

@@ -15,6 +15,7 @@
 #include "server/config.h"
 #include "server/listen_address.h"
 #include "server/server.h"
+#include "server/tools.h"
 #include "txn/database.h"
 
 namespace baton::server {
@@ -30,7 +31,7 @@ void RaiseFileLimit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-Result<std::unique_ptr<Database>> OpenDatabase(DatabaseOptions options) {
+void ReportToLog(DatabaseOptions& options) {
   options.log.on_failure = [](const Status& failure) {
     spdlog::critical("stopping, because the log failed: {}", failure.message());
     std::_Exit(EXIT_FAILURE);
@@ -38,28 +39,44 @@ Result<std::unique_ptr<Database>> OpenDatabase(DatabaseOptions options) {
   options.on_background_failure = [](const Status& failure) {
     spdlog::warn("{}; will try again", failure.message());
   };
+  options.narrator = [](std::string_view line) { spdlog::info("{}", line); };
+}
+
+Result<std::unique_ptr<Database>> OpenDatabase(const DatabaseOptions& options) {
   const std::string directory = Quote(options.directory.native());
   const Instant start = Clock::System().Now();
-  auto database = Database::Open(std::move(options));
+  auto database = Database::Open(options);
   BATON_TRY(database);
+  if (options.log.durability == wal::Durability::kNone) {
+    spdlog::warn("durability is none: starting empty, and neither reading nor writing {}",
+                 directory);
+    return database;
+  }
   spdlog::info("opened {} with {} keys in {:.2f}s", directory,
                (*database)->engine().store.key_count(),
                std::chrono::duration<double>(Clock::System().Now() - start).count());
+  if (options.log.durability == wal::Durability::kAsync) {
+    spdlog::warn("durability is async: a crash can lose the last acknowledged commits");
+  }
   return database;
 }
 
 Status Serve(const Config& config) {
   const Result<std::string> host = CheckListenAddress(config.listen, config.insecure);
   BATON_TRY(host);
-  const Result<std::unique_ptr<Database>> database = OpenDatabase(config.database);
-  BATON_TRY(database);
+  std::unique_ptr<Database> database;  // Outlives the server.
+  const Result<std::unique_ptr<Server>> server = Server::Start(config.listen, config.threads);
+  BATON_TRY(server);
+  spdlog::info("recovering; until that is done, {}:{} answers that it is not serving yet", *host,
+               (*server)->port());
+  Result<std::unique_ptr<Database>> opened = OpenDatabase(config.database);
+  BATON_TRY(opened);
+  database = *std::move(opened);
 
   // Until here a signal simply kills the process, which recovery is made to survive.
   boost::asio::io_context events;
   boost::asio::signal_set signals(events, SIGINT, SIGTERM);
-  const Result<std::unique_ptr<Server>> server =
-      Server::Start(**database, config.listen, config.threads);
-  BATON_TRY(server);
+  (*server)->Serve(*database);
   spdlog::info("Baton {} is listening on {}:{}", BATON_VERSION, *host, (*server)->port());
 
   signals.async_wait([](const boost::system::error_code&, int signal) {
@@ -70,23 +87,28 @@ Status Serve(const Config& config) {
 }
 
 int Main(std::span<char*> arguments) {
-  const std::variant<Config, Exit> read = ReadConfig(arguments);
+  std::variant<Config, Exit> read = ReadConfig(arguments);
   if (const Exit* const exit = std::get_if<Exit>(&read)) return exit->status;
-  const auto& config = std::get<Config>(read);
+  auto& config = std::get<Config>(read);
+  ReportToLog(config.database);
 
   spdlog::set_default_logger(spdlog::stderr_color_mt("baton"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   spdlog::set_level(spdlog::level::from_str(config.log_level));
-  // A closed log pipe or a file size limit should show as an error, not end the process.
-  std::signal(SIGPIPE, SIG_IGN);
+  // A closed log pipe or a file size limit should show as an error, not end the server.
+  const bool serves = config.command == Command::kServe;
+  if (serves) std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   RaiseFileLimit();
 
-  if (const Status status = Serve(config); !status.ok()) {
+  if (const Status status = serves ? Serve(config) : RunTool(config); !status.ok()) {
     spdlog::error("{}", status.message());
+    if (serves && status.code() == Code::kCorruption) {
+      spdlog::error("restore a backup, or see what `baton-server salvage` could keep");
+    }
     return EXIT_FAILURE;
   }
-  spdlog::info("stopped");
+  if (serves) spdlog::info("stopped");
   return EXIT_SUCCESS;
 }
 

@@ -53,6 +53,8 @@ Detached StartAccepting(Services& services, Worker& worker) {
   co_await worker.Enter();
   AcceptStreams(services, worker);
   AcceptUnaryCalls(services, worker);
+  AcceptFeeds(services, worker);
+  AcceptHealthChecks(services, worker);
 }
 
 void WaitForNone(const Workers& workers, std::atomic<int> Worker::*count, Instant deadline) {
@@ -72,8 +74,7 @@ struct Server::Parts {
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-Result<std::unique_ptr<Server>> Server::Start(Database& database, const std::string& address,
-                                              int threads) {
+Result<std::unique_ptr<Server>> Server::Start(const std::string& address, int threads) {
   wire::TuneGrpcRuntime();
   gpr_set_log_function(LogFromGrpc);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -87,7 +88,7 @@ Result<std::unique_ptr<Server>> Server::Start(Database& database, const std::str
   builder.RegisterService(&services.admin);
   builder.RegisterService(&services.health);
   for (int i = 0; i < threads; ++i) {
-    services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue(), database));
+    services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue()));
   }
   parts->grpc = builder.BuildAndStart();
   if (parts->grpc == nullptr) {
@@ -103,6 +104,16 @@ Server::~Server() {
   WaitForNone(workers, &Worker::calls_served, Clock::System().Now() + kDrainTime);
   parts_->grpc->Shutdown(std::chrono::system_clock::now() + kGoodbyeTime);
   WaitForNone(workers, &Worker::calls_awaited_or_served, Instant::max());
+}
+
+void Server::Serve(Database& database) {
+  const Workers& workers = parts_->services.workers;
+  // Admin calls go from worker to worker, so all must have the database before any serves.
+  for (const std::unique_ptr<Worker>& worker : workers) worker->Attach(database);
+  for (const std::unique_ptr<Worker>& worker : workers) worker->Open();
+  for (const std::unique_ptr<Worker>& worker : workers) {
+    while (!worker->opened().stop_requested()) std::this_thread::yield();
+  }
 }
 
 int Server::port() const { return parts_->port; }

@@ -15,17 +15,19 @@ namespace server {
 //
 // Threads:  one, which is none of its own.
 // Lifetime: the destructor stops it cleanly. Open transactions roll back, lock waits fail, and
-// commits
-//           that have their locks are finished and answered.
+//           commits that have their locks are finished and answered.
 class Server {
  public:
-  static Result<std::unique_ptr<Server>> Start(Database& database, const std::string& address,
-                                               int threads);
+  // Listens. Until Serve, health checks say NOT_SERVING and all else fails with UNAVAILABLE.
+  static Result<std::unique_ptr<Server>> Start(const std::string& address, int threads);
   ~Server();
 
   int port() const;
 
-  // Call every so often.
+  // Once. The database outlives the server.
+  void Serve(Database& database);
+
+  // Call every so often, after Serve.
   void Tick();
 
  private:

@@ -23,5 +23,7 @@ struct Services {
 // the server shuts down. On the worker's thread.
 void AcceptStreams(Services& services, Worker& worker);
 void AcceptUnaryCalls(Services& services, Worker& worker);
+void AcceptFeeds(Services& services, Worker& worker);
+void AcceptHealthChecks(Services& services, Worker& worker);
 
 }  // namespace baton::server

@@ -57,7 +57,8 @@ Session::Pending Session::Accept(v1::Request& request) {
   Pending pending{.request = std::move(request), .bytes = bytes};
   ++unanswered_;
   unanswered_bytes_ += bytes;
-  if (pending.request.timeout_ms() != 0) {
+  pending.refusal = worker_.CheckOpen();
+  if (pending.refusal.ok() && pending.request.timeout_ms() != 0) {
     const auto timeout = wire::DurationFromWire(pending.request.timeout_ms());
     pending.refusal = timeout.status();
     if (timeout.ok()) pending.deadline = worker_.database().clock().Now() + *timeout;
@@ -92,6 +93,7 @@ void Session::Route(Pending pending) {
     pending.refusal = Error(Code::kInvalidArgument, "transaction {} is already open", name);
   } else if (named == by_name_.end()) {
     if (!aborted_.ok()) return AnswerNow(pending, aborted_);
+    if (const Status open = worker_.CheckOpen(); !open.ok()) return AnswerNow(pending, open);
     if (!request.has_begin()) {
       return AnswerNow(pending,
                        Error(Code::kInvalidArgument,

@@ -113,6 +113,7 @@ Task<> Stream::ReadBatches() {
 
 Task<> Stream::ReadTransaction() {
   constexpr std::uint64_t kName = 1;
+  if (const Status open = call_.worker.CheckOpen(); !open.ok()) co_return End(open);
   v1::Request request;
   for (bool first = true;; first = false) {
     const bool got = co_await Read(request);

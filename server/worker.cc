@@ -15,10 +15,9 @@ constexpr int kEventsPerYield = 64;
 
 }  // namespace
 
-Worker::Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, Database& database)
+Worker::Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue)
     : queue_(std::move(queue)),
       alarm_(std::make_unique<grpc::Alarm>()),
-      database_(database),
       thread_(&Worker::Run, this) {}
 
 Worker::~Worker() {
@@ -48,14 +47,17 @@ void Worker::Run() {
 }
 
 void Worker::Dispatch(Tag& tag, bool ok) {
-  {
-    const wal::Log::Plug plug = database_.Plug();
-    tag.Complete(ok);
-  }
+  const auto plugged = [this](const auto& work) {
+    if (!opened_.stop_requested()) return work();
+    const wal::Log::Plug plug = database().Plug();
+    work();
+  };
+  plugged([&] { tag.Complete(ok); });
   for (; !deferred_.empty(); resuming_.clear()) {
-    const wal::Log::Plug plug = database_.Plug();
     resuming_.swap(deferred_);
-    for (const std::coroutine_handle<> handle : resuming_) handle.resume();
+    plugged([this] {
+      for (const std::coroutine_handle<> handle : resuming_) handle.resume();
+    });
   }
 }
 
@@ -69,6 +71,16 @@ void Worker::Wake() {
 }
 
 void Worker::Complete(bool /*ok*/) { RunPosted(); }
+
+Detached Worker::Open() {
+  co_await Enter();
+  opened_.request_stop();
+}
+
+Status Worker::CheckOpen() const {
+  if (opened_.stop_requested()) return {};
+  return {Code::kUnavailable, "the server is not serving yet: it is recovering its data"};
+}
 
 Detached Worker::Drain() {
   co_await Enter();

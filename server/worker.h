@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/executor.h"
+#include "base/status.h"
 #include "base/task.h"
 
 namespace grpc {
@@ -51,11 +52,18 @@ class Worker final : public Executor, private Tag {
     std::atomic<int>& counter_;
   };
 
-  Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, Database& database);
+  explicit Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue);
   ~Worker() override;  // Another thread. Nothing may be under way, or be posted later.
 
   grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
-  Database& database() const { return database_; }
+  Database& database() const { return *database_.load(std::memory_order_acquire); }
+
+  // Any thread. Open follows Attach, and stops the token below on this worker's thread.
+  void Attach(Database& database) { database_.store(&database, std::memory_order_release); }
+  Detached Open();
+  std::stop_token opened() const { return opened_.get_token(); }
+  // UNAVAILABLE until then. Before that there is no database().
+  Status CheckOpen() const;
 
   // Resumes a coroutine once the present event has been dealt with. That is how the replies to a
   // whole batch, or to all that one sync covers, come to leave in one message.
@@ -79,10 +87,11 @@ class Worker final : public Executor, private Tag {
 
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   const std::unique_ptr<grpc::Alarm> alarm_;
-  Database& database_;
+  std::atomic<Database*> database_ = nullptr;
   std::vector<std::coroutine_handle<>> deferred_;
   std::vector<std::coroutine_handle<>> resuming_;
   bool woke_itself_ = false;
+  std::stop_source opened_;
   std::stop_source draining_;
   std::thread thread_;
 };

@@ -40,6 +40,7 @@ void Pruner::Visit(Record& record, const Readers& readers) {
     changed_.Add(record.space(), record.key());
   }
 
+  schedule_.Update(record, newest);
   bool settled = PruneChain(record, newest, readers);
   // Any snapshot from before a tombstone would have kept an older version.
   if (settled && !newest.present() && newest.older.load() == nullptr) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "storage/expiry_schedule.h"
 #include "storage/key_batch.h"
 #include "storage/store.h"
 
@@ -16,7 +17,8 @@ struct Readers {
 };
 
 // Visits the records that have changed. It unlinks the versions that nobody can see, removes the
-// records that hold nothing, and collects the keys that the tier must be told about.
+// records that hold nothing, keeps the expiry schedule, and collects the keys that the tier must be
+// told about.
 //
 // A version lives while its overwriter is not durable, or a snapshot falls between the two. So a
 // chain grows with the number of snapshots and not with their age. A version kept for a snapshot is
@@ -40,6 +42,8 @@ class Pruner {
   KeyBatch TakeChanged(Position position);
   void GiveBack(const KeyBatch& keys) { changed_.Add(keys); }
 
+  const ExpirySchedule& schedule() const { return schedule_; }
+
  private:
   struct Lot {
     std::vector<std::pair<Record*, Version*>> parked;
@@ -53,6 +57,7 @@ class Pruner {
 
   Store& store_;
   std::map<Position, Lot> lots_;
+  ExpirySchedule schedule_;
   KeyBatch changed_;
   Position taken_through_;
   std::uint32_t round_ = 1;

@@ -45,6 +45,7 @@ class Version {
   std::atomic<Version*> older = nullptr;  // Once installed, changed only by the pruner.
   UnixMillis expires_at = 0;              // 0 for never.
   bool parked = false;                    // The pruner's: kept for a snapshot.
+  bool scheduled = false;                 // The pruner's: listed for expiry.
 
  private:
   Version() = default;

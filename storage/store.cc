@@ -33,17 +33,24 @@ void Store::Install(Record& record, std::unique_ptr<Version> version, Position s
   Enqueue(record);
 }
 
-void Store::Restore(Space space, std::string_view key, std::unique_ptr<Version> version,
-                    bool in_tier) {
-  Record* record = in_tier ? nullptr : index(space).Find(key);
-  CountKey(space, record != nullptr && record->newest().present(), version->present());
-  if (record == nullptr) {
-    record = mutable_index(space).Insert(Record::Make(space, key, std::move(version)));
-    counts_.Add(Count::kRecords);
-  } else {
-    record->Replace(std::move(version));
+void Store::Load(Space space, std::string_view key, std::unique_ptr<Version> version) {
+  const bool expires = version->expires_at != 0;
+  Record& record = *mutable_index(space).Insert(Record::Make(space, key, std::move(version)));
+  CountKey(space, false, true);
+  counts_.Add(Count::kRecords);
+  if (expires) Enqueue(record);
+}
+
+void Store::Replay(Space space, std::string_view key, std::unique_ptr<Version> version) {
+  Record& record = FindOrCreate(space, key);
+  // Nobody but other replaying threads looks at the lock word yet.
+  SpinUntil([&record] { return record.lock.exchange(Record::kDying) == Record::kUnlocked; });
+  if (version->commit >= record.newest().commit) {
+    CountKey(space, record.newest().present(), version->present());
+    record.Replace(std::move(version));
   }
-  if (!in_tier) Enqueue(*record);
+  record.lock.store(Record::kUnlocked, std::memory_order_release);
+  Enqueue(record);
 }
 
 void Store::CountKey(Space space, bool was_present, bool is_present) {

@@ -31,8 +31,10 @@ class Store {
   // For the record's lock holder.
   void Install(Record& record, std::unique_ptr<Version> version, Position serial);
 
-  // For recovery, while nobody reads. `in_tier` says that the tier need not be told.
-  void Restore(Space space, std::string_view key, std::unique_ptr<Version> version, bool in_tier);
+  // For recovery, while nobody reads. Load takes a new key from the tier. Replay takes a version
+  // that the tier lacks, and drops it if the key has a newer one.
+  void Load(Space space, std::string_view key, std::unique_ptr<Version> version);
+  void Replay(Space space, std::string_view key, std::unique_ptr<Version> version);
 
   // Stands in for the read stamp of every key without a record that hashes alike. Writers heed it
   // whether their key has a record or not.

@@ -4,6 +4,7 @@
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_writer.h>
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -19,6 +20,17 @@ namespace {
 
 // Sorts after every space. Its value is the owner and the position.
 constexpr std::string_view kStateKey = "\xffstate";
+
+constexpr std::uint64_t kPartBytesMin = 64 * kKiB;
+
+// A key above `low` and not above `high`, about halfway, or an empty one if there is none.
+std::string KeyBetween(std::string_view low, std::string_view high) {
+  if (low >= high) return {};
+  const auto [in_low, in_high] = std::ranges::mismatch(low, high);
+  const int below = in_low == low.end() ? 0 : static_cast<unsigned char>(*in_low);
+  const int above = static_cast<unsigned char>(*in_high);
+  return std::string(high.begin(), in_high) + static_cast<char>((below + above + 1) / 2);
+}
 
 Status Check(const rocksdb::Status& status, std::string_view verb, const Path& directory) {
   if (status.ok()) return {};
@@ -103,7 +115,6 @@ Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& director
                                          std::uint64_t owner) {
   std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
   // Opening to write needs room, and a full disk must not keep the data from being served.
-  BATON_TRY(tier->RemoveScratch());
   BATON_TRY(tier->OpenRocks(Mode::kRead));
 
   std::string state;
@@ -118,19 +129,55 @@ Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& director
   return tier;
 }
 
-Status Tier::Load(const Visitor& visit) const {
+// RocksDB knows the sizes of ranges but not where they divide, so halve them until they are small.
+std::vector<KeyRange> Tier::Partition(int parts) const {
+  const std::unique_ptr<rocksdb::Iterator> rows(rocks_->db->NewIterator({}));
+  const auto size_of = [this](const KeyRange& part) {
+    const rocksdb::Range range(part.start, part.end);
+    std::uint64_t bytes = 0;
+    return rocks_->db->GetApproximateSizes(&range, 1, &bytes).ok() ? bytes : 0;
+  };
+  const auto middle_of = [&rows](const KeyRange& part) -> std::string {
+    rows->Seek(part.start);
+    if (!rows->Valid()) return {};
+    const std::string first = rows->key().ToString();
+    rows->SeekForPrev(part.end);
+    if (rows->Valid() && rows->key() == part.end) rows->Prev();
+    return rows->Valid() ? KeyBetween(first, rows->key().ToStringView()) : "";
+  };
+
+  std::vector<KeyRange> done;
+  std::vector<KeyRange> rest = {{"", std::string(kStateKey)}};
+  const std::uint64_t target = std::max(size_of(rest.back()) / parts, kPartBytesMin);
+  for (int cuts_left = 16 * parts; !rest.empty();) {
+    KeyRange part = std::move(rest.back());
+    rest.pop_back();
+    const std::string middle = cuts_left > 0 && size_of(part) > target ? middle_of(part) : "";
+    if (middle <= part.start || middle >= part.end) {
+      done.push_back(std::move(part));
+      continue;
+    }
+    --cuts_left;
+    rest.push_back({middle, part.end});
+    rest.push_back({part.start, middle});
+  }
+  return done;
+}
+
+Status Tier::Load(const KeyRange& part, const Visitor& visit) const {
   rocksdb::ReadOptions options;
+  const rocksdb::Slice end(part.end);
+  options.iterate_upper_bound = &end;
   options.fill_cache = false;
   options.readahead_size = 2 * kMiB;
   const std::unique_ptr<rocksdb::Iterator> rows(rocks_->db->NewIterator(options));
 
-  for (rows->SeekToFirst(); rows->Valid(); rows->Next()) {
+  for (rows->Seek(part.start); rows->Valid(); rows->Next()) {
     const std::string_view key = rows->key().ToStringView();
-    if (key == kStateKey) continue;
     Decoder decoder(rows->value().ToStringView());
     const Position commit = decoder.Varint();
     const auto expires_at = static_cast<UnixMillis>(decoder.Varint());
-    if (!decoder.ok() || commit == 0 || commit > position() || key.size() < 2 ||
+    if (!decoder.ok() || commit == 0 || expires_at < 0 || commit > position() || key.size() < 2 ||
         key.size() > 1 + Record::kKeyBytesMax || static_cast<std::uint8_t>(key[0]) >= kSpaceCount) {
       return Malformed(directory_, fmt::format("the entry {} is malformed", QuoteBriefly(key)));
     }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "txn/commit.h"
 #include "txn/evaluation.h"
+#include "txn/expiry.h"
 #include "txn/receipt.h"
 
 namespace baton {
@@ -34,7 +35,8 @@ class ReplyCharge {
     // Small ones are bounded by the number of requests.
     if (memory_ == nullptr || bytes < kKiB) return {};
     bytes_ = bytes;
-    if ((memory_->awaiting_sync += bytes) + memory_->unsent <= ReplyMemory::kBytesMax) return {};
+    const std::uint64_t awaiting_sync = memory_->awaiting_sync += bytes;
+    if (awaiting_sync + memory_->unsent <= ReplyMemory::kBytesMax) return {};
     return Error(Code::kOverloaded, "this stream's unsent replies exceed the limit of {}",
                  FormatSize(ReplyMemory::kBytesMax));
   }
@@ -62,6 +64,7 @@ class Application {
   }
 
   void NameCells();
+  std::vector<Record*> Overdue() const;
   CommitPlan Plan(Result<OneShotResult>& answer, Record* receipt);
   // For what was read and not written.
   void StampCells();
@@ -72,7 +75,7 @@ class Application {
   ReplyCharge& charge_;
   Locker locker_;
   Cells cells_;
-  std::vector<std::string> late_keys_;  // Keys with a suffix that were found locked.
+  std::vector<std::string> late_keys_;  // Keys with a suffix that were found locked or overdue.
   Position position_ = 0;
 };
 
@@ -85,6 +88,14 @@ void Application::NameCells() {
     }
   }
   for (const std::string& key : late_keys_) cells_[key];
+}
+
+std::vector<Record*> Application::Overdue() const {
+  std::vector<Record*> overdue;
+  for (const auto& [key, cell] : cells_) {
+    if (IsOverdue(cell.record->newest(), engine_.clock())) overdue.push_back(cell.record);
+  }
+  return overdue;
 }
 
 CommitPlan Application::Plan(Result<OneShotResult>& answer, Record* receipt) {
@@ -128,8 +139,11 @@ Task<Result<OneShotResult>> Application::Run() {
   std::string busy_key;
   const LateLock lock_late = [this, &busy_key](const std::string& key) {
     Record* const record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
-    if (record == nullptr) busy_key = key;
-    return record;
+    if (record != nullptr &&
+        (cells_.contains(key) || !IsOverdue(record->newest(), engine_.clock())))
+      return record;
+    busy_key = key;
+    return static_cast<Record*>(nullptr);
   };
   while (true) {
     NameCells();
@@ -138,7 +152,11 @@ Task<Result<OneShotResult>> Application::Run() {
       BATON_CO_TRY(locked);
       cell.record = *locked;
     }
-    Result<OneShotResult> answer = Evaluate(request_, cells_, lock_late, engine_.limits());
+    if (const std::vector<Record*> overdue = Overdue(); !overdue.empty()) {
+      BATON_CO_TRY(co_await CommitExpiry(engine_, overdue, site_.executor()));
+    }
+    Result<OneShotResult> answer =
+        Evaluate(request_, cells_, lock_late, engine_.limits(), engine_.clock());
     if (answer.status().code() == Code::kLockBusy) {
       // Waiting for it now would be out of order, and could deadlock with another one-shot.
       cells_.clear();

@@ -84,6 +84,7 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
     record->mark.store(Record::kUnmarked, std::memory_order_release);
   }
   engine.events.Add(Engine::Event::kCommits);
+  if (plan.is_expiry) engine.events.Add(Engine::Event::kExpiries, std::ssize(plan.writes));
   BATON_PAUSE("commit: installed");
   return commit;
 }
@@ -94,7 +95,7 @@ Task<Result<Position>> Publish(Engine& engine, CommitPlan& plan, Executor& here)
   wal::Log& log = *engine.log;
   std::string encoded = Encode(plan, engine.clock().WallTime());
   const auto priority =
-      plan.is_expiry ? wal::Log::Priority::kEssential : wal::Log::Priority::kOrdinary;
+      plan.is_expiry ? wal::Log::Priority::kExpiry : wal::Log::Priority::kOrdinary;
   if (!log.TryTakeCredit(encoded.size(), priority)) {
     BATON_CO_TRY(co_await log.TakeCredit(encoded.size(), priority, here));
   }
@@ -108,10 +109,10 @@ Status OutcomeOfSync(bool durable) {
   return Error(Code::kOutcomeUnknown, "the log failed before the commit was known to be durable");
 }
 
-CommitSite::CommitSite(Engine& engine, const Caller& caller, std::size_t keys, std::uint64_t bytes,
+CommitSite::CommitSite(Engine& engine, Caller caller, std::size_t keys, std::uint64_t bytes,
                        const ReadSet* reads)
     : engine_(engine),
-      caller_(caller),
+      caller_(std::move(caller)),
       large_(keys > kLargeKeys || bytes > kLargeBytes || IsLarge(reads)),
       // Steps 4 and 5 block their thread behind earlier commits. Behind a large one that would stop
       // all of a request thread's reads, so then those steps are done elsewhere too.

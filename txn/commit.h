@@ -40,7 +40,7 @@ Status OutcomeOfSync(bool durable);
 // Decides where a commit runs: at home, or on the large commits' thread.
 class CommitSite {
  public:
-  CommitSite(Engine& engine, const Caller& caller, std::size_t keys, std::uint64_t bytes,
+  CommitSite(Engine& engine, Caller caller, std::size_t keys, std::uint64_t bytes,
              const ReadSet* reads);
   ~CommitSite();
   CommitSite(const CommitSite&) = delete;

@@ -26,26 +26,32 @@ void AppendMutation(std::string& record, const Mutation& mutation) {
   if (expires) PutVarint(record, mutation.expires_at);
 }
 
-Result<UnixMillis> DecodeCommitRecord(std::string_view record,
-                                      const std::function<void(const Mutation&)>& visit) {
-  if (record.empty()) return 0;
-  Decoder decoder(record);
-  const auto time = static_cast<UnixMillis>(decoder.Varint());
-  do {
-    const unsigned tag = decoder.Fixed<std::uint8_t>();
-    Mutation mutation{static_cast<Mutation::Kind>(tag & kKindMask),
-                      static_cast<Space>(tag >> kSpaceShift), decoder.String()};
-    if (mutation.kind == Mutation::Kind::kPut) mutation.value = decoder.String();
-    if ((tag & kExpiresFlag) != 0) mutation.expires_at = static_cast<UnixMillis>(decoder.Varint());
+CommitReader::CommitReader(std::string_view record) : decoder_(record) {
+  if (record.empty()) return;
+  time_ = static_cast<UnixMillis>(decoder_.Varint());
+  malformed_ = decoder_.done();
+}
 
-    if (!decoder.ok() || mutation.kind > Mutation::Kind::kExpire || (tag & kReservedFlag) != 0 ||
-        (tag >> kSpaceShift) >= kSpaceCount || mutation.key.empty() ||
-        mutation.key.size() > Record::kKeyBytesMax) {
-      return Error(Code::kCorruption, "a commit record is malformed");
-    }
-    visit(mutation);
-  } while (!decoder.done());
-  return time;
+std::optional<Mutation> CommitReader::Next() {
+  if (malformed_ || decoder_.done()) return std::nullopt;
+  const unsigned tag = decoder_.Fixed<std::uint8_t>();
+  Mutation mutation{static_cast<Mutation::Kind>(tag & kKindMask),
+                    static_cast<Space>(tag >> kSpaceShift), decoder_.String()};
+  if (mutation.kind == Mutation::Kind::kPut) mutation.value = decoder_.String();
+  if ((tag & kExpiresFlag) != 0) mutation.expires_at = static_cast<UnixMillis>(decoder_.Varint());
+
+  malformed_ = !decoder_.ok() || mutation.kind > Mutation::Kind::kExpire ||
+               (tag & kReservedFlag) != 0 || (tag >> kSpaceShift) >= kSpaceCount ||
+               mutation.key.empty() || mutation.key.size() > Record::kKeyBytesMax ||
+               mutation.expires_at < 0;
+  if (malformed_) return std::nullopt;
+  return mutation;
+}
+
+Status CommitReader::Check() {
+  while (Next()) {
+  }
+  return malformed_ ? Error(Code::kCorruption, "a commit record is malformed") : Status();
 }
 
 }  // namespace baton

@@ -6,11 +6,12 @@
 // the record. An empty one is a fence.
 
 #include <cstdint>
-#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/coding.h"
 #include "base/status.h"
 #include "storage/record.h"
 
@@ -34,8 +35,23 @@ inline constexpr std::size_t kMutationOverheadBytes = 20;
 void BeginCommitRecord(std::string& record, UnixMillis time);
 void AppendMutation(std::string& record, const Mutation& mutation);
 
-// Visits the mutations in order, and returns the time of the commit, or 0 for a fence.
-Result<UnixMillis> DecodeCommitRecord(std::string_view record,
-                                      const std::function<void(const Mutation&)>& visit);
+// Takes a record's mutations one by one. The bytes are not trusted, and must outlive it.
+class CommitReader {
+ public:
+  explicit CommitReader(std::string_view record);
+
+  UnixMillis time() const { return time_; }  // 0 for a fence.
+
+  // Nothing at the end, or at what is malformed.
+  std::optional<Mutation> Next();
+
+  // Skips the rest, and tells whether the whole record was well-formed.
+  Status Check();
+
+ private:
+  Decoder decoder_;
+  UnixMillis time_ = 0;
+  bool malformed_ = false;
+};
 
 }  // namespace baton

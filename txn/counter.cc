@@ -27,28 +27,39 @@ Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryVi
                QuoteBriefly(key));
 }
 
-Result<std::int64_t> Sum(std::string_view key, const std::optional<EntryView>& entry,
-                         std::span<const Addition> additions, CheckBounds check) {
-  Result<std::int64_t> sum = CounterOf(key, entry);
-  if (!sum.ok()) return sum;
-  for (const auto& [delta, bounds] : additions) {
+Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional<EntryView>& entry,
+                                       std::span<const Amendment> amendments, CheckBounds check,
+                                       std::string& scratch) {
+  std::optional<EntryView> result = entry;
+  for (const auto& [adds, delta, bounds, expires_at] : amendments) {
+    if (!adds) {
+      if (result) result = EntryView{result->value, 0, expires_at};
+      continue;
+    }
+    Result<std::int64_t> sum = CounterOf(key, result);
+    BATON_TRY(sum);
     if (__builtin_add_overflow(*sum, delta, &*sum)) {
       return Error(Code::kOutOfRange, "adding {} to {} overflows a signed 64-bit number", delta,
                    QuoteBriefly(key));
     }
-    if (check == CheckBounds::kNo || bounds.Allow(*sum)) continue;
-    const bool below = *sum < bounds.min.value_or(*sum);
-    return ConditionFailed(
-        key, entry,
-        fmt::format("would become {}, {} {}", *sum, below ? "below the min of" : "above the max of",
-                    below ? *bounds.min : *bounds.max));
+    if (check == CheckBounds::kYes && !bounds.Allow(*sum)) {
+      const bool below = *sum < bounds.min.value_or(*sum);
+      return ConditionFailed(key, entry,
+                             fmt::format("would become {}, {} {}", *sum,
+                                         below ? "below the min of" : "above the max of",
+                                         below ? *bounds.min : *bounds.max));
+    }
+    scratch = std::to_string(*sum);
+    result = EntryView{scratch, 0, result ? result->expires_at : expires_at};
   }
-  return sum;
+  return result;
 }
 
 Status CheckIf(const Operation& write, std::string_view key,
                const std::optional<EntryView>& entry) {
   if (write.if_absent && entry) return ConditionFailed(key, entry, "already exists");
+  if (write.kind == Operation::Kind::kExpire && !entry)
+    return ConditionFailed(key, entry, "does not exist");
   if (!write.if_version) return {};
 
   const Position wanted = *write.if_version;

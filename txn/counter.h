@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/one_shot.h"
@@ -17,33 +18,51 @@ namespace baton {
 struct EntryView {
   std::string_view value;
   Position version;
+  UnixMillis expires_at = 0;
 };
 
 inline std::optional<EntryView> ViewOf(const Version* version) {
   if (version == nullptr || !version->present()) return std::nullopt;
-  return EntryView{version->value(), version->commit};
+  return EntryView{version->value(), version->commit, version->expires_at};
 }
 
 inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view) {
   if (!view) return std::nullopt;
-  return Entry{std::string(view->value), view->version};
+  return Entry{std::string(view->value), view->version, {view->expires_at}};
+}
+
+inline std::unique_ptr<Version> VersionOf(const std::optional<EntryView>& view) {
+  return view ? Version::Make(view->value, view->expires_at) : Version::Make(std::nullopt);
 }
 
 // An absent key counts as 0.
 Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryView>& entry);
 
-struct Addition {
+// When the lifetime that a write asks for ends, or 0. Reads the clock only if it must.
+inline UnixMillis ExpiryOf(const Operation& write, const Clock& clock) {
+  return write.ttl.count() == 0 ? write.expires_at : clock.WallTime() + write.ttl.count();
+}
+
+// An add or an expire: a write that depends on what the key holds.
+struct Amendment {
+  static Amendment Of(const Operation& write, const Clock& clock) {
+    return {write.kind == Operation::Kind::kAdd, write.delta, write.bounds, ExpiryOf(write, clock)};
+  }
+
+  bool adds;
   std::int64_t delta;
   Bounds bounds;
+  UnixMillis expires_at;  // For an add, only if it creates the counter.
 };
 
 enum class CheckBounds : bool { kNo, kYes };
 
-// The counter after each addition in turn.
-Result<std::int64_t> Sum(std::string_view key, const std::optional<EntryView>& entry,
-                         std::span<const Addition> additions, CheckBounds check);
+// What the key holds after each amendment in turn. A sum is spelled into `scratch`.
+Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional<EntryView>& entry,
+                                       std::span<const Amendment> amendments, CheckBounds check,
+                                       std::string& scratch);
 
-// Tests a write's `if_absent` and `if_version`.
+// Tests a write's `if_absent` and `if_version`, and that an expire has a key to work on.
 Status CheckIf(const Operation& write, std::string_view key, const std::optional<EntryView>& entry);
 
 }  // namespace baton

@@ -8,12 +8,14 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/sync_ancestors.h"
 
 namespace baton {
 namespace {
 
 constexpr std::string_view kFormatFile = "FORMAT";
 constexpr std::string_view kUnfinishedFormatFile = "FORMAT.new";
+constexpr std::string_view kUnfilledFormatFile = "FORMAT.restoring";
 
 std::string FormatText(int format, std::uint64_t id) {
   return fmt::format("baton data directory\nformat {}\nid {:016x}\n", format, id);
@@ -21,34 +23,77 @@ std::string FormatText(int format, std::uint64_t id) {
 
 }  // namespace
 
-Result<DataDirectory> DataDirectory::Open(FileSystem& files, const Path& path) {
+Result<DataDirectory> DataDirectory::Lock(FileSystem& files, const Path& path,
+                                          IfMissing if_missing) {
   if (path.empty()) return Error(Code::kInvalidArgument, "the data directory's name is empty");
-  BATON_TRY(files.CreateDirectory(path));
+  if (if_missing == IfMissing::kCreate) BATON_TRY(files.CreateDirectory(path));
   auto lock = files.Lock(path);
   BATON_TRY(lock);
   auto names = files.List(path);
   BATON_TRY(names);
   std::erase(*names, "lost+found");  // The root of a file system of its own is empty enough.
-  const auto has = [&names](std::string_view name) { return std::ranges::count(*names, name) > 0; };
 
-  DataDirectory directory(files, path, *std::move(lock));
-  if (has(kFormatFile)) {
-    BATON_TRY(directory.ReadFormat());
-    for (const std::string_view part : {"wal", "tier"}) {
-      if (has(part)) continue;
-      return Error(Code::kCorruption, "data directory {} has lost its {}/ directory",
-                   Quote(path.native()), part);
-    }
-    // After a kill, the rename that finished the set-up may be visible without being durable.
-    BATON_TRY(files.SyncDirectory(path));
-  } else if (names->empty() || has(kUnfinishedFormatFile)) {
-    BATON_TRY(directory.BeginSetUp());
-  } else {
-    return Error(Code::kInvalidArgument,
-                 "{} is not a Baton data directory: it holds {}, and no {} file",
-                 Quote(path.native()), QuoteBriefly(names->front()), kFormatFile);
-  }
+  DataDirectory directory(files, path);
+  directory.lock_ = *std::move(lock);
+  directory.names_ = *std::move(names);
   return directory;
+}
+
+bool DataDirectory::Has(std::string_view name) const {
+  return std::ranges::count(names_, name) > 0;
+}
+
+Result<DataDirectory> DataDirectory::Open(FileSystem& files, const Path& path) {
+  Result<DataDirectory> directory = Lock(files, path, IfMissing::kCreate);
+  BATON_TRY(directory);
+  if (directory->names_.empty() ||
+      (directory->Has(kUnfinishedFormatFile) && !directory->Has(kFormatFile))) {
+    BATON_TRY(directory->BeginSetUp(kUnfinishedFormatFile));
+    return directory;
+  }
+  BATON_TRY(directory->CheckSetUp());
+  for (const std::string_view part : {"wal", "tier"}) {
+    if (directory->Has(part)) continue;
+    return Error(Code::kCorruption, "data directory {} has lost its {}/ directory",
+                 Quote(path.native()), part);
+  }
+  // After a kill, the rename that finished the set-up may be visible without being durable.
+  BATON_TRY(files.SyncDirectory(path));
+  return directory;
+}
+
+Result<DataDirectory> DataDirectory::OpenExisting(FileSystem& files, const Path& path) {
+  Result<DataDirectory> directory = Lock(files, path, IfMissing::kFail);
+  BATON_TRY(directory);
+  BATON_TRY(directory->CheckSetUp());
+  return directory;
+}
+
+Result<DataDirectory> DataDirectory::CreateToFill(FileSystem& files, const Path& path) {
+  Result<DataDirectory> directory = Lock(files, path, IfMissing::kCreate);
+  BATON_TRY(directory);
+  if (!directory->names_.empty() &&
+      (!directory->Has(kUnfilledFormatFile) || directory->Has(kFormatFile))) {
+    return Error(Code::kInvalidArgument, "{} is not empty: it holds {}", Quote(path.native()),
+                 QuoteBriefly(directory->names_.front()));
+  }
+  BATON_TRY(directory->BeginSetUp(kUnfilledFormatFile));
+  return directory;
+}
+
+Status DataDirectory::CheckSetUp() {
+  if (Has(kFormatFile)) return ReadFormat();
+  const std::string path = Quote(path_.native());
+  if (Has(kUnfilledFormatFile)) {
+    return Error(
+        Code::kInvalidArgument,
+        "{} holds a restore or salvage that did not finish: run that again, or empty the directory",
+        path);
+  }
+  if (names_.empty()) return Error(Code::kInvalidArgument, "{} is empty", path);
+  return Error(Code::kInvalidArgument,
+               "{} is not a Baton data directory: it holds {}, and no {} file", path,
+               QuoteBriefly(names_.front()), kFormatFile);
 }
 
 Status DataDirectory::ReadFormat() {
@@ -70,20 +115,19 @@ Status DataDirectory::ReadFormat() {
   return {};
 }
 
-Status DataDirectory::BeginSetUp() {
-  is_new_ = true;
+Status DataDirectory::BeginSetUp(std::string_view unfinished_name) {
+  unfinished_name_ = unfinished_name;
   std::random_device entropy;
   id_ = std::uniform_int_distribution<std::uint64_t>()(entropy);
 
-  // Someone else may just have made the directory. If its parent is closed to us, that is on them.
-  (void)files_->SyncDirectory(path_ / "..");
+  SyncAncestors(*files_, path_);
 
-  const auto file = files_->Create(path_ / kUnfinishedFormatFile, FileSystem::Access::kBytes);
+  const auto file = files_->Create(path_ / unfinished_name_, FileSystem::Access::kBytes);
   BATON_TRY(file);
   BATON_TRY((*file)->WriteAt(0, FormatText(kFormat, id_)));
   BATON_TRY((*file)->Sync());
   BATON_TRY(files_->SyncDirectory(path_));
-  for (const Path& part : {log_path(), tier_path()}) {
+  for (const Path& part : {log().directory, tier_path()}) {
     BATON_TRY(files_->Remove(part));
     BATON_TRY(files_->CreateDirectory(part));
   }
@@ -91,7 +135,7 @@ Status DataDirectory::BeginSetUp() {
 }
 
 Status DataDirectory::FinishSetUp() {
-  BATON_TRY(files_->Rename(path_ / kUnfinishedFormatFile, path_ / kFormatFile));
+  BATON_TRY(files_->Rename(path_ / unfinished_name_, path_ / kFormatFile));
   return files_->SyncDirectory(path_);
 }
 

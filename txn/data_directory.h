@@ -2,44 +2,60 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/file_system.h"
 #include "base/status.h"
+#include "wal/reader.h"
 
 namespace baton {
 
 // A data directory, locked against other servers for as long as this lives.
 //
 // It is ours if it has a FORMAT file. While it is being set up that file has another name, so that
-// a half-made directory is told from a damaged one, and is simply made again.
+// a half-made directory is told from a damaged one, and is simply made again. One that is being
+// filled with data has a third name, so that an unfinished restore is never served.
 class DataDirectory {
  public:
   static constexpr int kFormat = 1;
 
+  // Each locks the directory.
+
   // Starts a new one if `path` is missing or empty. Changes nothing in a directory that is not
   // ours.
   static Result<DataDirectory> Open(FileSystem& files, const Path& path);
+  // Only one that is set up. Changes nothing.
+  static Result<DataDirectory> OpenExisting(FileSystem& files, const Path& path);
+  // Only a new one, to be filled.
+  static Result<DataDirectory> CreateToFill(FileSystem& files, const Path& path);
 
   // If so, the caller creates the tier and the log, and then calls FinishSetUp.
-  bool is_new() const { return is_new_; }
+  bool is_new() const { return !unfinished_name_.empty(); }
   Status FinishSetUp();
 
   std::uint64_t id() const { return id_; }
-  Path log_path() const { return path_ / "wal"; }
+  wal::Location log() const { return {files_, path_ / "wal", id_}; }
   Path tier_path() const { return path_ / "tier"; }
 
  private:
-  DataDirectory(FileSystem& files, Path path, std::unique_ptr<DirectoryLock> lock)
-      : files_(&files), path_(std::move(path)), lock_(std::move(lock)) {}
+  DataDirectory(FileSystem& files, Path path) : files_(&files), path_(std::move(path)) {}
 
+  enum class IfMissing : bool { kFail, kCreate };
+
+  static Result<DataDirectory> Lock(FileSystem& files, const Path& path, IfMissing if_missing);
+  bool Has(std::string_view name) const;
+  Status CheckSetUp();
   Status ReadFormat();
-  Status BeginSetUp();
+  Status BeginSetUp(std::string_view unfinished_name);
 
   FileSystem* files_;
   Path path_;
   std::unique_ptr<DirectoryLock> lock_;
   std::uint64_t id_ = 0;
-  bool is_new_ = false;
+  std::vector<std::string> names_;  // As found.
+  std::string_view unfinished_name_;
 };
 
 }  // namespace baton

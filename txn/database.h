@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -11,15 +12,17 @@
 #include "base/status.h"
 #include "base/task.h"
 #include "txn/caller.h"
+#include "txn/change_feed.h"
 #include "txn/data_directory.h"
 #include "txn/engine.h"
+#include "txn/loader.h"
 #include "txn/maintenance.h"
 #include "txn/options.h"
 
 namespace baton {
 
 // A data directory, open. Requests are coroutines that never block their thread on a key lock or a
-// sync. See also Transaction, and standalone.h for ranges.
+// sync. See also Transaction, Watch, and standalone.h for ranges.
 //
 // Threads:  any method, from any thread that is the executor which it names.
 // Lifetime: outlives its transactions and requests. Destroying it flushes and seals the log.
@@ -33,8 +36,17 @@ class Database {
   // Creates the directory if need be, and otherwise recovers it.
   static Result<std::unique_ptr<Database>> Open(DatabaseOptions options);
 
-  // The newest durable value. `key` must outlive the task.
-  Task<Result<std::optional<Entry>>> Get(std::string_view key, Executor& home);
+  // Makes a new directory that holds what `fill` loads. That returns the newest position which it
+  // knows the data's earlier history to have reached. Versions go on from far beyond it.
+  static Status Rebuild(DatabaseOptions options,
+                        const std::function<Result<Position>(Loader&)>& fill);
+
+  ~Database();
+
+  // The newest durable value. `key` must outlive the task. It waits for the key's lock only if it
+  // finds the key overdue.
+  Task<Result<std::optional<Entry>>> Get(std::string_view key, Executor& home,
+                                         Instant deadline = Instant::max());
 
   Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
 
@@ -47,15 +59,23 @@ class Database {
   const LockTable& locks() const { return engine_.locks; }
   const Clock& clock() const { return engine_.clock(); }
 
+  // Tells one data directory's log from another's.
+  wal::LogId id() const { return directory_ ? directory_->id() : 0; }
+
+  ChangeFeed& feed() { return *feed_; }
   Maintenance& maintenance() { return *maintenance_; }
   Engine& engine() { return engine_; }
 
  private:
-  Database(DataDirectory directory, DatabaseOptions options)
-      : directory_(std::move(directory)), engine_(std::move(options)) {}
+  explicit Database(DatabaseOptions options) : engine_(std::move(options)) {}
 
-  DataDirectory directory_;
+  Status OpenOnDisk();
+  Status OpenArchive();
+
+  std::optional<DataDirectory> directory_;  // Unless nothing is durable.
   Engine engine_;
+  std::unique_ptr<wal::Archiver> archiver_;
+  std::optional<ChangeFeed> feed_;
   std::optional<Maintenance> maintenance_;
 };
 

@@ -27,6 +27,7 @@ struct Engine {
     kConflicts,
     // Those that rest only on a hashed stamp, a ring's floor or a coarsened read set.
     kConservativeConflicts,
+    kExpiries,
     kCount,
   };
 

@@ -51,26 +51,33 @@ Result<bool> Holds(const Condition& condition, const std::optional<EntryView>& e
   return condition.bounds.Allow(*counter);
 }
 
-Status Run(const Operation& operation, Cell& cell, OperationResult& result) {
+Status Run(const Operation& operation, const Clock& clock, Cell& cell, OperationResult& result) {
   const std::string_view key = cell.record->key();
-  const std::optional<EntryView> current = CurrentOf(cell);
+  std::optional<EntryView> entry = CurrentOf(cell);
   if (operation.kind == Operation::Kind::kGet) {
-    if (current)
-      result = {std::string(current->value), cell.written ? kThisCommit : current->version};
+    if (!entry) return {};
+    result = {.value = std::string(entry->value),
+              .version = cell.written ? kThisCommit : entry->version,
+              .lifetime = {entry->expires_at}};
     return {};
   }
 
-  BATON_TRY(CheckIf(operation, key, current));
-  std::optional<std::string_view> value;
-  if (operation.kind == Operation::Kind::kPut) value = operation.value;
-  if (operation.kind == Operation::Kind::kAdd) {
-    const Addition addition{operation.delta, operation.bounds};
-    const Result<std::int64_t> sum = Sum(key, current, {&addition, 1}, CheckBounds::kYes);
-    BATON_TRY(sum);
-    value = result.value.emplace(std::to_string(*sum));
+  BATON_TRY(CheckIf(operation, key, entry));
+  std::string sum;
+  if (operation.kind == Operation::Kind::kPut) {
+    entry = EntryView{operation.value, 0, ExpiryOf(operation, clock)};
+  } else if (operation.kind == Operation::Kind::kDelete) {
+    entry.reset();
+  } else {
+    const Amendment amendment = Amendment::Of(operation, clock);
+    const auto amended = Amend(key, entry, {&amendment, 1}, CheckBounds::kYes, sum);
+    BATON_TRY(amended);
+    entry = *amended;
+    if (amendment.adds) result.value = sum;
   }
-  cell.written = Version::Make(value);
+  cell.written = VersionOf(entry);
   result.version = kThisCommit;
+  result.lifetime = {cell.written->expires_at};
   return {};
 }
 
@@ -114,7 +121,7 @@ Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits)
 }
 
 Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateLock& lock_late,
-                               const Limits& limits) {
+                               const Limits& limits, const Clock& clock) {
   OneShotResult answer;
   for (const Condition& condition : request.conditions) {
     const Result<bool> holds = Holds(condition, CurrentOf(cells.at(condition.key)));
@@ -126,6 +133,7 @@ Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateL
   const auto& operations = answer.succeeded ? request.operations : request.else_operations;
   answer.results.reserve(operations.size());
   std::uint64_t reply_bytes = 0;
+  std::uint64_t written_bytes = 0;
   for (const Operation& operation : operations) {
     const Result<Cell*> cell =
         operation.suffix_from
@@ -134,10 +142,15 @@ Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateL
             : &cells.at(operation.key);
     BATON_TRY(cell);
     OperationResult& result = answer.results.emplace_back();
-    if (const Status ran = Run(operation, **cell, result); !ran.ok()) {
+    if (const Status ran = Run(operation, clock, **cell, result); !ran.ok()) {
       return WithStoredValue(ran, **cell);
     }
     if (operation.suffix_from) result.key = (*cell)->record->key();
+    if (operation.kind != Operation::Kind::kGet && operation.kind != Operation::Kind::kAdd) {
+      // An expire writes the value again, so only now is its size known.
+      written_bytes += operation.key.size() + (*cell)->written->value().size();
+      BATON_TRY(limits.CheckWrites(0, written_bytes));
+    }
 
     reply_bytes +=
         kReplyItemOverheadBytes + result.key.size() + (result.value ? result.value->size() : 0);

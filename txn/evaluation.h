@@ -32,6 +32,6 @@ using LateLock = std::function<Record*(const std::string& key)>;
 // Runs a one-shot on the newest versions of `cells`, which hold every key that it names, and leaves
 // its writes there. Its own versions are kThisCommit. Fails with LOCK_BUSY if `lock_late` does.
 Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateLock& lock_late,
-                               const Limits& limits);
+                               const Limits& limits, const Clock& clock);
 
 }  // namespace baton

@@ -39,6 +39,15 @@ Status Limits::CheckOperation(const Operation& operation) const {
   if (const auto& [min, max] = operation.bounds; min && max && *min > *max) {
     return Error(Code::kInvalidArgument, "min {} is greater than max {}", *min, *max);
   }
+  if (operation.ttl.count() != 0 && operation.expires_at != 0) {
+    return Error(Code::kInvalidArgument, "a lifetime is either a duration or a time, not both");
+  }
+  constexpr UnixMillis kEndOf9999 = 253'402'300'799'999;
+  if (operation.ttl.count() < 0 || operation.ttl > kDurationMax || operation.expires_at < 0 ||
+      operation.expires_at > kEndOf9999) {
+    return Error(Code::kOutOfRange, "a lifetime must last at most {}, or end between 1970 and 9999",
+                 FormatDuration(kDurationMax));
+  }
   return CheckValue(operation.value);
 }
 

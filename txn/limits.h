@@ -36,6 +36,6 @@ struct Limits {
 };
 
 // What an item or result adds to a reply apart from its key and value, at most.
-inline constexpr std::size_t kReplyItemOverheadBytes = 32;
+inline constexpr std::size_t kReplyItemOverheadBytes = 48;
 
 }  // namespace baton

@@ -1,11 +1,12 @@
 #include "txn/maintenance.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "base/error.h"
-#include "base/run_loop.h"
-#include "txn/commit.h"
+#include "txn/expiry.h"
+#include "txn/reading.h"
 
 namespace baton {
 namespace {
@@ -16,44 +17,48 @@ constexpr milliseconds kTickPause{20};
 constexpr milliseconds kSweepPause{20};
 constexpr milliseconds kDuePause{50};
 constexpr milliseconds kPauseAfterFailure{1000};
+constexpr milliseconds kExpiryPause{10};
+constexpr std::size_t kExpiriesPerCommit = 1024;
 
-// Commits the deletes of up to a few leaves' worth of receipts.
-Task<Status> ExpireSome(Engine& engine, Index::Cursor& cursor, Executor& here) {
-  constexpr std::size_t kPerCommit = 512;
-  const UnixMillis now = engine.clock().WallTime();
-  const auto overdue = [now](const Record& record) {
-    return record.newest().present() && record.newest().expires_at <= now;
-  };
-
-  Locker locker;
-  CommitPlan plan{.is_expiry = true};
-  while (!cursor.done() && plan.writes.size() < kPerCommit) {
-    const EpochGuard guard;
-    for (Record* const record : cursor.Next()) {
-      // Looked at again under the lock, since the id may just have been used anew.
-      if (overdue(*record) && engine.locks.TryAcquire(locker, *record) && overdue(*record)) {
-        plan.writes.push_back({record, Version::Make(std::nullopt)});
-      }
-    }
-    if (plan.writes.empty()) break;
-  }
-  Status status;
-  if (!plan.writes.empty()) status = StatusOf(co_await Publish(engine, plan, here));
-  engine.locks.Release(locker);
-  co_return status;
+Task<bool> UntilSynced(wal::Log& log, Position position, Executor& home) {
+  co_return co_await log.UntilSynced(position, home);
 }
 
 }  // namespace
 
-Maintenance::Maintenance(Engine& engine, std::unique_ptr<Tier> tier)
+Maintenance::Maintenance(Engine& engine, std::unique_ptr<Tier> tier, wal::Archiver* archiver)
     : engine_(engine),
       tier_(std::move(tier)),
-      pruner_(engine.store, tier_->position()),
-      last_checkpoint_(engine.clock().Now()) {
-  if (!engine.options.background_maintenance) return;
-  timer_thread_.emplace("baton-timeouts").Every(kTickPause, [this] { Tick(); });
-  sweep_thread_.emplace("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
-  checkpoint_thread_.emplace("baton-tier").Every(kDuePause, [this] { RunWhatIsDue(); });
+      archiver_(archiver),
+      pruner_(engine.store, tier_ ? tier_->position() : kNever),
+      last_checkpoint_(engine.clock().Now()) {}
+
+void Maintenance::Start() {
+  Sweep();
+  Report(Expire());
+  if (!engine_.options.background_maintenance) return;
+  threads_.emplace_back("baton-timeouts").Every(kTickPause, [this] { Tick(); });
+  threads_.emplace_back("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
+  Repeat("baton-expiry", kExpiryPause, [this] { return Expire(); });
+  if (tier_) Repeat("baton-tier", kDuePause, [this] { return CheckpointIfDue(); });
+  if (archiver_ != nullptr)
+    Repeat("baton-archiver", engine_.options.archive_interval, [this] { return Archive(); });
+}
+
+void Maintenance::Stop() {
+  threads_.clear();
+  if (archiver_ != nullptr) Report(Archive());
+}
+
+Status Maintenance::AwaitSynced(Position position) {
+  RunLoop loop;
+  if (loop.Wait(UntilSynced(*engine_.log, position, loop))) return {};
+  return Error(Code::kUnavailable, "the log has failed");
+}
+
+Status Maintenance::Archive() {
+  BATON_TRY(AwaitSynced(engine_.log->durable()));
+  return archiver_->CatchUp();
 }
 
 void Maintenance::Tick() {
@@ -102,7 +107,9 @@ Status Maintenance::Checkpoint() {
     return &record->At(position);
   };
   const std::vector<SpacedKey> keys = changed.Sorted();
-  const Status status = tier_->Checkpoint(position, keys, lookup);
+  // The tier must never be ahead of the log on disk.
+  Status status = AwaitSynced(position);
+  if (status.ok()) status = tier_->Checkpoint(position, keys, lookup);
   if (!status.ok()) {
     still_owed = {};
     for (const SpacedKey key : keys) still_owed.Add(key.space(), key.key());
@@ -118,35 +125,65 @@ Status Maintenance::Checkpoint() {
   return {};
 }
 
-Status Maintenance::ExpireReceipts() {
-  RunLoop loop;
-  for (Index::Cursor cursor(engine_.store.index(Space::kReceipts), {}, false); !cursor.done();) {
-    BATON_TRY(loop.Wait(ExpireSome(engine_, cursor, loop)));
+Result<Position> Maintenance::ExpireSome(ExpirySchedule::Slot& after, UnixMillis now,
+                                         RunLoop& loop) {
+  Locker locker;
+  std::vector<Record*> overdue;
+  {
+    const std::scoped_lock lock(sweep_mutex_);
+    const EpochGuard guard;
+    const auto is_due = [this](const Record& record) {
+      return IsOverdue(record.newest(), engine_.clock());
+    };
+    after = pruner_.schedule().VisitDue(after, now, [&](Record& record) {
+      // Looked at again under the lock, since the key may just have been written anew.
+      if (is_due(record) && engine_.locks.TryAcquire(locker, record) && is_due(record)) {
+        overdue.push_back(&record);
+      }
+      return overdue.size() < kExpiriesPerCommit;
+    });
   }
+  std::ranges::sort(overdue, {},
+                    [](const Record* one) { return std::pair(one->space(), one->key()); });
+  Result<Position> commit =
+      overdue.empty() ? Position{0} : loop.Wait(CommitExpiry(engine_, overdue, loop));
+  engine_.locks.Release(locker);
+  return commit;
+}
+
+Status Maintenance::Expire() {
+  RunLoop loop;
+  const UnixMillis now = engine_.clock().WallTime();
+  for (ExpirySchedule::Slot after;;) {
+    const Result<Position> commit = ExpireSome(after, now, loop);
+    BATON_TRY(commit);
+    if (*commit == 0) return {};
+    // One commit to a flush, so that a crowd of expiries does not lengthen other people's syncs.
+    BATON_TRY(loop.Wait(AwaitDurable(engine_, *commit, loop)));
+  }
+}
+
+Status Maintenance::CheckpointIfDue() {
+  const DatabaseOptions& options = engine_.options;
+  const wal::Log::Stats log = engine_.log->stats();
+  const bool due = log.unapplied_bytes >= options.checkpoint_bytes ||
+                   (log.short_of_room && log.unapplied_bytes > 0) ||
+                   engine_.clock().Now() - last_checkpoint_ >= options.checkpoint_interval;
+  if (!due || engine_.log->durable() == tier_position()) return {};
+  BATON_TRY(Checkpoint());
+  last_checkpoint_ = engine_.clock().Now();
   return {};
 }
 
-void Maintenance::RunWhatIsDue() {
-  const DatabaseOptions& options = engine_.options;
-  const Instant now = engine_.clock().Now();
-  if (now >= next_expiry_) {
-    // An overdue receipt already counts as absent. This only frees its memory.
-    next_expiry_ = now + options.idempotency_ttl / 8;
-    Report(ExpireReceipts());
-  }
-
-  const wal::Log::Stats log = engine_.log->stats();
-  const bool due = log.full_segment_bytes >= options.checkpoint_bytes ||
-                   (log.short_of_room && log.full_segment_bytes > 0) ||
-                   now - last_checkpoint_ >= options.checkpoint_interval;
-  if (!due || now < next_attempt_ || engine_.log->durable() == tier_position()) return;
-  const Status status = Checkpoint();
-  Report(status);
-  if (status.ok()) {
-    last_checkpoint_ = engine_.clock().Now();
-  } else {
-    next_attempt_ = engine_.clock().Now() + kPauseAfterFailure;
-  }
+void Maintenance::Repeat(const char* name, milliseconds pause, std::function<Status()> job) {
+  threads_.emplace_back(name).Every(
+      pause, [this, job = std::move(job), resting_until = Instant()]() mutable {
+        if (engine_.clock().Now() < resting_until) return;
+        const Status status = job();
+        if (status.ok()) return;
+        Report(status);
+        resting_until = engine_.clock().Now() + kPauseAfterFailure;
+      });
 }
 
 void Maintenance::Report(const Status& status) const {

@@ -2,25 +2,34 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
 
 #include "base/background_thread.h"
+#include "base/run_loop.h"
 #include "storage/pruner.h"
 #include "storage/tier.h"
 #include "txn/engine.h"
+#include "wal/archiver.h"
 
 namespace baton {
 
-// The work that no request waits for. It runs on threads of its own unless the options say
-// otherwise, and each job can also be called directly.
+// The work that no request waits for. Each job has a thread of its own, since any may take a while,
+// and can also be called directly.
 //
-// Threads: any method, from any thread. Checkpoint and ExpireReceipts block.
+// Threads: any method, from any thread, but Start and Stop from one. Jobs that give a Status block.
 // Locks:   the checkpoint's, then the sweep's.
 class Maintenance {
  public:
-  Maintenance(Engine& engine, std::unique_ptr<Tier> tier);
+  // Without a tier there are no checkpoints, and without an archiver no archiving.
+  Maintenance(Engine& engine, std::unique_ptr<Tier> tier, wal::Archiver* archiver);
+
+  // Expires what is overdue, and then starts the threads, unless the options say otherwise.
+  void Start();
+  // Ends the threads, and completes the archive.
+  void Stop();
 
   // Ends the waits for locks and for work whose time is up.
   void Tick();
@@ -31,20 +40,29 @@ class Maintenance {
   // Brings the tier up to D, and lets the log be cut behind it.
   Status Checkpoint();
 
-  // Deletes the overdue receipts that nobody has locked.
-  Status ExpireReceipts();
+  // Deletes the overdue keys and receipts that a sweep has seen and that nobody has locked.
+  Status Expire();
 
-  Position tier_position() const { return tier_->position(); }
+  // Copies all commits so far to the archive.
+  Status Archive();
+
+  Position tier_position() const { return tier_ ? tier_->position() : 0; }
   std::uint64_t checkpoints() const { return checkpoints_.load(); }
   std::uint64_t old_version_bytes() const { return old_version_bytes_.load(); }
 
  private:
   void SweepLocked();
-  void RunWhatIsDue();
+  // Commits the expiries of some records beyond `after`, and moves that. Gives 0 if there are none.
+  Result<Position> ExpireSome(ExpirySchedule::Slot& after, UnixMillis now, RunLoop& loop);
+  Status CheckpointIfDue();
+  Status AwaitSynced(Position position);
+  // Runs `job` again and again on a new thread, and rests for longer after a failure.
+  void Repeat(const char* name, std::chrono::milliseconds pause, std::function<Status()> job);
   void Report(const Status& status) const;
 
   Engine& engine_;
   const std::unique_ptr<Tier> tier_;
+  wal::Archiver* const archiver_;
   std::atomic<std::uint64_t> checkpoints_ = 0;
   std::atomic<std::uint64_t> old_version_bytes_ = 0;
 
@@ -53,15 +71,9 @@ class Maintenance {
   Pruner pruner_;
   Snapshot checkpoint_snapshot_;  // Changes under both locks.
 
-  // The checkpoint thread's.
-  Instant last_checkpoint_;
-  Instant next_attempt_;
-  Instant next_expiry_;
+  Instant last_checkpoint_;  // The checkpoint thread's.
 
-  // Last, so that they stop first. Timeouts have their own, since a sweep may take a while.
-  std::optional<BackgroundThread> timer_thread_;
-  std::optional<BackgroundThread> sweep_thread_;
-  std::optional<BackgroundThread> checkpoint_thread_;
+  std::list<BackgroundThread> threads_;  // Last, so that they stop first.
 };
 
 }  // namespace baton

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file_system.h"
 #include "txn/limits.h"
+#include "txn/progress.h"
 #include "wal/log.h"
 
 namespace baton {
@@ -33,11 +34,22 @@ struct DatabaseOptions {
   // Range reads that each thread remembers exactly. Older ones count as reads of everything.
   std::size_t range_stamps = 8192;
 
-  // A checkpoint starts at this much uncut log, or this long after the last.
+  // A checkpoint starts at this much log that the tier lacks, or this long after the last.
   std::uint64_t checkpoint_bytes = 256 * kMiB;
   std::chrono::milliseconds checkpoint_interval = std::chrono::minutes(5);
 
-  // If false, pruning, timeouts and checkpoints happen only through Database::maintenance().
+  Path archive_directory;  // Empty for none.
+  std::chrono::milliseconds archive_interval = std::chrono::seconds(1);
+
+  // A watcher with this much unread goes on from the log's files.
+  std::uint64_t watch_queue_bytes = 2 * kMiB;
+
+  int recovery_threads = 0;  // 0 for one a core.
+  // Told how recovery is going, and of what an operator should know. Called on any thread.
+  Narrator narrator;
+
+  // If false, pruning, timeouts, expiry, archiving and checkpoints happen only through
+  // Database::maintenance().
   bool background_maintenance = true;
   // Told of each failure of background work, which will be tried again. Called on its thread.
   std::function<void(const Status&)> on_background_failure;

@@ -19,7 +19,7 @@ class PageBuilder {
   // Returns whether there is room for another.
   bool Add(std::string_view key, const EntryView& entry) {
     const std::string_view value = options_.keys_only ? std::string_view() : entry.value;
-    page.items.push_back({std::string(key), std::string(value), entry.version});
+    page.items.push_back({std::string(key), std::string(value), entry.version, {entry.expires_at}});
     bytes_ += kReplyItemOverheadBytes + key.size() + value.size();
     const bool at_limit = page.items.size() == options_.limit;
     page.more = !at_limit && bytes_ >= bytes_max_;

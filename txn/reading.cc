@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "base/quote.h"
+#include "txn/apply.h"
 #include "txn/counter.h"
+#include "txn/expiry.h"
 
 namespace baton {
 namespace {
@@ -74,6 +76,23 @@ Task<Status> FailRead(Engine& engine, std::string key, Position overwriter, Exec
                    std::move(details));
 }
 
+bool Covers(const Version* version, Position snapshot) {
+  return version != nullptr && version->present() && version->commit <= snapshot &&
+         snapshot < version->over_commit.load();
+}
+
+Task<Result<std::optional<Entry>>> ReadLocked(Engine& engine, std::string_view key, Executor& home,
+                                              Instant deadline) {
+  OneShot get;
+  get.operations.push_back(Operation::Get(std::string(key)));
+  const Caller caller{.home = &home, .deadline = deadline};
+  Result<OneShotResult> answer = co_await Apply(engine, std::move(get), caller);
+  BATON_CO_TRY(answer);
+  OperationResult& found = answer->results.front();
+  if (!found.value) co_return std::nullopt;
+  co_return Entry{*std::move(found.value), found.version, found.lifetime};
+}
+
 }  // namespace
 
 Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home) {
@@ -123,8 +142,8 @@ Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapsh
   co_return Status();
 }
 
-Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key,
-                                               Executor& home) {
+Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key, Executor& home,
+                                               Instant deadline) {
   BATON_CO_TRY(engine.limits().CheckKey(key));
   while (true) {
     Verdict verdict;
@@ -132,9 +151,13 @@ Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view 
       const EpochGuard guard;
       const Position snapshot = engine.log->durable();
       verdict = StampAndJudge(engine, key, snapshot);
-      // Nothing that D can see is pruned while D stands still, so that is as good as a pin.
-      if (engine.log->durable() != snapshot) continue;
-      if (verdict.clear()) co_return CopyOf(ViewOf(verdict.version));
+      // Nothing that D can see is pruned while D stands still, so that is as good as a pin. So is
+      // finding a value that covers the snapshot, which keeps a fast D from starving readers.
+      if (engine.log->durable() != snapshot && !Covers(verdict.version, snapshot)) continue;
+      if (verdict.clear()) {
+        if (verdict.version != nullptr && IsOverdue(*verdict.version, engine.clock())) break;
+        co_return CopyOf(ViewOf(verdict.version));
+      }
     }
     if (verdict.overwriter != kNever) {
       BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, home));
@@ -142,6 +165,7 @@ Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view 
       co_await AwaitMark(engine, verdict.mark, home);
     }
   }
+  co_return co_await ReadLocked(engine, key, home, deadline);
 }
 
 Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& home) {

@@ -10,16 +10,24 @@
 namespace baton {
 namespace {
 
+// A result's first byte.
+constexpr unsigned kHasValue = 1;
+constexpr unsigned kHasLifetime = 2;
+
 void PutResult(std::string& out, const OperationResult& result) {
-  PutFixed<std::uint8_t>(out, result.value.has_value());
+  PutFixed<std::uint8_t>(out,
+                         (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0));
   if (result.value) PutString(out, *result.value);
+  if (result.lifetime) PutVarint(out, result.lifetime.expires_at);
   PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
   PutString(out, result.key);
 }
 
 OperationResult TakeResult(Decoder& decoder) {
   OperationResult result;
-  if (decoder.Fixed<std::uint8_t>() != 0) result.value = decoder.String();
+  const unsigned has = decoder.Fixed<std::uint8_t>();
+  if ((has & kHasValue) != 0) result.value = decoder.String();
+  if ((has & kHasLifetime) != 0) result.lifetime = {static_cast<UnixMillis>(decoder.Varint())};
   result.version = decoder.Varint() - 1;
   result.key = decoder.String();
   return result;
@@ -37,7 +45,8 @@ Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version) {
   OperationResult subject = TakeResult(decoder);
   FailureDetails details;
   if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
-  if (subject.value) details.current = Entry{*std::move(subject.value), subject.version};
+  if (subject.value)
+    details.current = Entry{*std::move(subject.value), subject.version, subject.lifetime};
   return Status(code, message, std::move(details));
 }
 
@@ -65,6 +74,8 @@ Fingerprint& Fingerprint::Add(const Operation& operation) {
   if (operation.if_absent) Add("if absent");
   if (operation.if_version) Add("if version").Add(*operation.if_version);
   if (operation.suffix_from) Add("suffix").Add(*operation.suffix_from);
+  if (operation.ttl.count() != 0) Add("ttl").Add(operation.ttl.count());
+  if (operation.expires_at != 0) Add("expires at").Add(operation.expires_at);
   return *this;
 }
 
@@ -107,7 +118,8 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expire
     PutString(bytes, status.message());
     const FailureDetails& details = status.details();
     OperationResult subject;
-    if (details.current) subject = {details.current->value, details.current->version};
+    if (details.current)
+      subject = {details.current->value, details.current->version, {}, details.current->lifetime};
     if (!details.keys.empty()) subject.key = details.keys.front();
     PutResult(bytes, subject);
   }

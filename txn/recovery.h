@@ -9,11 +9,14 @@
 
 namespace baton {
 
-// Fills the engine's store from the tier, replays the rest from the log, and opens the log for
-// writing. In a new directory it creates both. Returns the tier.
-//
-// Either all that was ever acknowledged is there afterwards, or this fails and says what is
-// damaged.
-Result<std::unique_ptr<Tier>> Recover(Engine& engine, DataDirectory& directory);
+// Both open the engine's log for writing, and return the tier.
+
+// Fills the store from the tier, and replays the rest from the log. Either all that was ever
+// acknowledged is there afterwards, or this fails and says what is damaged.
+Result<std::unique_ptr<Tier>> Recover(Engine& engine, const DataDirectory& directory);
+
+// For a new directory: an empty tier, and a log whose positions lie beyond `start`.
+Result<std::unique_ptr<Tier>> StartHistory(Engine& engine, const DataDirectory& directory,
+                                           Position start);
 
 }  // namespace baton

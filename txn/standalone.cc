@@ -36,7 +36,7 @@ Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& h
                         });
 }
 
-Task<Result<std::uint64_t>> CountOnce(Database& database, KeyRange range, Executor& home) {
+Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& home) {
   return ReadOnce<std::uint64_t>(database, range, home, [range](Transaction& transaction) {
     return transaction.Count(range);
   });

@@ -15,7 +15,7 @@ namespace baton {
 // A scan's first page.
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& home);
 
-Task<Result<std::uint64_t>> CountOnce(Database& database, KeyRange range, Executor& home);
+Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& home);
 
 // The caller may be stopped only from its home thread.
 Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller);

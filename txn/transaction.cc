@@ -16,6 +16,10 @@ namespace {
 
 constexpr std::size_t kRetryKeysMax = 1024;
 
+bool ReadsFirst(const Operation& write) {
+  return write.if_absent || write.if_version || write.kind == Operation::Kind::kExpire;
+}
+
 }  // namespace
 
 Transaction::Transaction(Database& database, Executor& home)
@@ -205,8 +209,7 @@ Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
 }
 
 Task<Status> Transaction::Write(Operation operation) {
-  const bool is_read = operation.if_absent || operation.if_version;
-  if (Fingerprint* print = Fingerprinting("write", is_read)) print->Add(operation);
+  if (Fingerprint* print = Fingerprinting("write", ReadsFirst(operation))) print->Add(operation);
   return Step([this, operation = std::move(operation)] { return Buffer(operation); });
 }
 
@@ -218,14 +221,15 @@ Task<Status> Transaction::Buffer(const Operation& operation) {
   BATON_CO_TRY(engine_.limits().CheckOperation(operation));
 
   // A repeat would fail its conditions on the work of the first try, and writes nothing anyway.
-  if ((operation.if_absent || operation.if_version) && !first_commit_) {
+  if (ReadsFirst(operation) && !first_commit_) {
     const Result<std::optional<Entry>> current = co_await ReadKey(operation.key);
     BATON_CO_TRY(current);
     std::optional<EntryView> view;
-    if (*current) view = EntryView{(*current)->value, (*current)->version};
+    if (*current)
+      view = EntryView{(*current)->value, (*current)->version, (*current)->lifetime.expires_at};
     BATON_CO_TRY(CheckIf(operation, operation.key, view));
   }
-  writes_.Add(operation);
+  writes_.Add(operation, engine_.clock());
   co_return engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes());
 }
 
@@ -243,7 +247,7 @@ Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
     BATON_CO_TRY(page);
     Pacer pacer(*caller_.home);
     for (const Item& item : page->items) {
-      writes_.Add(Operation::Delete(item.key));
+      writes_.Add(Operation::Delete(item.key), engine_.clock());
       BATON_CO_TRY(engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes()));
       co_await pacer.After(1);
     }

@@ -50,7 +50,7 @@ class Transaction {
   Task<Result<Page>> Scan(ScanOptions options);
   Task<Result<std::uint64_t>> Count(KeyRange range);
 
-  // Buffers a put, delete or add.
+  // Buffers a put, delete, add or expire.
   Task<Status> Write(Operation operation);
   // A scan, and a delete of each key. Returns how many.
   Task<Result<std::uint64_t>> Clear(KeyRange range, Locking locking = Locking::kNone);

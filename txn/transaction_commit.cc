@@ -6,6 +6,7 @@
 #include "base/quote.h"
 #include "txn/commit.h"
 #include "txn/engine.h"
+#include "txn/expiry.h"
 #include "txn/reading.h"
 #include "txn/transaction.h"
 
@@ -74,7 +75,9 @@ Task<Result<Position>> Transaction::CommitWrites() {
 
 Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
   plan.writes.reserve(writes_.writes().size() + 1);
+  std::uint64_t bytes = 0;
   for (auto& [key, write] : writes_.writes()) {
+    const std::size_t held_before = locker_.held().size();
     Record* record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
     if (record == nullptr) {
       {
@@ -88,6 +91,12 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
       record = *locked;
     }
     BATON_CO_TRY(CheckNotOverwritten(record, write));
+    // An add starts an overdue counter afresh, unless the transaction has seen it.
+    if (write.replacement == nullptr && IsOverdue(record->newest(), engine_.clock()) &&
+        locker_.held().size() > held_before && !reads_.Contains(key) &&
+        write.amendments.front().adds) {
+      BATON_CO_TRY(co_await CommitExpiry(engine_, std::span(&record, 1), site.executor()));
+    }
 
     Result<std::unique_ptr<Version>> version = write.Resolve(key, record->newest());
     if (!version.ok()) {
@@ -97,6 +106,9 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
       BATON_CO_TRY(co_await AwaitDurable(engine_, shown, site.executor()));
       co_return version.status();
     }
+    // An expire writes the value again, so only now is its size known.
+    bytes += key.size() + (*version)->value().size();
+    BATON_CO_TRY(engine_.limits().CheckWrites(0, bytes));
     plan.writes.push_back({record, *std::move(version)});
   }
 

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "txn/engine.h"
+#include "txn/expiry.h"
 #include "txn/merged_cursor.h"
 #include "txn/page_builder.h"
 #include "txn/reading.h"
@@ -49,7 +50,14 @@ Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
   BATON_CO_TRY(engine_.limits().CheckWrites(locker_.held().size(), 0));
   LockRequest request{.key = key};
   if (locking == Locking::kWait) request.timeout = options_.lock_timeout;
-  co_return co_await engine_.locks.Acquire(locker_, request, caller_);
+  const std::size_t held_before = locker_.held().size();
+  const Result<Record*> record = co_await engine_.locks.Acquire(locker_, request, caller_);
+  // The expirer passes over locked keys, and a hot one is never unlocked.
+  if (record.ok() && locker_.held().size() > held_before &&
+      IsOverdue((*record)->newest(), engine_.clock())) {
+    BATON_CO_TRY(co_await CommitExpiry(engine_, std::span(&*record, 1), *caller_.home));
+  }
+  co_return record;
 }
 
 Task<Status> Transaction::LockInOrder(std::vector<std::string>& keys) {
@@ -153,7 +161,9 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   const auto take = [&](std::string_view key, Record* record, const baton::Write* own) {
     const auto shown = [&] {
       if (own == nullptr) return record->newest().present();
-      return !own->additions.empty() || own->replacement->present();
+      if (std::ranges::any_of(own->amendments, &Amendment::adds)) return true;
+      if (own->replacement != nullptr) return own->replacement->present();
+      return record != nullptr && record->newest().present();
     };
     if (!shown()) return true;
     if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);

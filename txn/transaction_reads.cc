@@ -126,6 +126,7 @@ Task<Result<Page>> Transaction::ReadPage(const ScanOptions& options) {
   BATON_CO_TRY(records);
   const KeyRange covered = builder.Covered();
   BATON_CO_TRY(co_await NoteRead(covered, *records));
+  builder.page.version = snapshot_.position();
   co_return std::move(builder.page);
 }
 

@@ -10,18 +10,14 @@ namespace baton {
 namespace {
 
 // Also the most that a sum can add to a log record.
-constexpr std::size_t kAdditionBytes = sizeof(Addition);
+constexpr std::size_t kAmendmentBytes = sizeof(Amendment);
 
 }  // namespace
 
 Result<std::optional<EntryView>> Change::ApplyTo(std::string_view key, const Version* stored,
                                                  CheckBounds check, std::string& scratch) const {
   const std::optional<EntryView> base = ViewOf(replacement ? replacement.get() : stored);
-  if (additions.empty()) return base;
-  const Result<std::int64_t> sum = Sum(key, base, additions, check);
-  BATON_TRY(sum);
-  scratch = std::to_string(*sum);
-  return EntryView{scratch, 0};
+  return Amend(key, base, amendments, check, scratch);
 }
 
 Result<std::unique_ptr<Version>> Write::Resolve(std::string_view key, const Version& stored) {
@@ -29,26 +25,28 @@ Result<std::unique_ptr<Version>> Write::Resolve(std::string_view key, const Vers
   for (const Change& change : superseded) {
     BATON_TRY(change.ApplyTo(key, &stored, CheckBounds::kYes, sum));
   }
-  if (additions.empty()) return std::move(replacement);
-  BATON_TRY(ApplyTo(key, &stored, CheckBounds::kYes, sum));
-  return Version::Make(sum);
+  if (amendments.empty()) return std::move(replacement);
+  const Result<std::optional<EntryView>> result = ApplyTo(key, &stored, CheckBounds::kYes, sum);
+  BATON_TRY(result);
+  return VersionOf(*result);
 }
 
-void WriteSet::Add(const Operation& operation) {
+void WriteSet::Add(const Operation& operation, const Clock& clock) {
   const auto [entry, is_new] = writes_.try_emplace(operation.key);
   Write& write = entry->second;
   Undo undo{entry, Undo::Kind::kAdded};
-  if (operation.kind == Operation::Kind::kAdd) {
-    write.additions.push_back({operation.delta, operation.bounds});
-    bytes_ += kAdditionBytes;
+  if (operation.kind == Operation::Kind::kAdd || operation.kind == Operation::Kind::kExpire) {
+    write.amendments.push_back(Amendment::Of(operation, clock));
+    bytes_ += kAmendmentBytes;
   } else {
-    undo.kind = write.additions.empty() ? Undo::Kind::kReplaced : Undo::Kind::kSuperseded;
+    undo.kind = write.amendments.empty() ? Undo::Kind::kReplaced : Undo::Kind::kSuperseded;
     if (undo.kind == Undo::Kind::kSuperseded) {
       write.superseded.push_back(std::exchange<Change>(write, {}));
     }
     std::optional<std::string_view> value;
     if (operation.kind == Operation::Kind::kPut) value = operation.value;
-    undo.replaced = std::exchange(write.replacement, Version::Make(value));
+    undo.replaced = std::exchange(write.replacement,
+                                  Version::Make(value, value ? ExpiryOf(operation, clock) : 0));
     bytes_ += write.replacement->value().size();
   }
 
@@ -89,7 +87,7 @@ std::optional<std::size_t> WriteSet::RollBackTo(std::string_view name) {
         writes_.erase(undo.write);
         break;
       case Undo::Kind::kAdded:
-        write.additions.pop_back();
+        write.amendments.pop_back();
         break;
       case Undo::Kind::kReplaced:
         write.replacement = std::move(undo.replaced);

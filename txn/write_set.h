@@ -16,10 +16,10 @@
 
 namespace baton {
 
-// A change to one key: replace it or not, and then add to it.
+// A change to one key: replace it or not, and then amend it.
 struct Change {
-  std::unique_ptr<Version> replacement;  // Null if the additions apply to what is stored.
-  std::vector<Addition> additions;
+  std::unique_ptr<Version> replacement;  // Null if the amendments apply to what is stored.
+  std::vector<Amendment> amendments;
 
   // What the key holds afterwards, given what is `stored`. A sum is spelled into `scratch`.
   Result<std::optional<EntryView>> ApplyTo(std::string_view key, const Version* stored,
@@ -28,11 +28,11 @@ struct Change {
 
 // What a transaction will do to one key.
 struct Write : Change {
-  // Additions that a later put or delete has replaced. Their sums are lost, but must still be
+  // Amendments that a later put or delete has replaced. Their sums are lost, but must still be
   // allowed.
   std::vector<Change> superseded;
 
-  // The version to commit, once every addition has been checked. Takes the replacement.
+  // The version to commit, once every amendment has been checked. Takes the replacement.
   Result<std::unique_ptr<Version>> Resolve(std::string_view key, const Version& stored);
 };
 
@@ -46,8 +46,8 @@ class WriteSet {
  public:
   using Writes = std::map<std::string, Write, std::less<>>;
 
-  // Buffers a put, delete or add. Conditions other than bounds are the caller's business.
-  void Add(const Operation& operation);
+  // Buffers a put, delete, add or expire. Conditions other than bounds are the caller's business.
+  void Add(const Operation& operation, const Clock& clock);
 
   const Write* Find(std::string_view key) const;
   const Writes& writes() const { return writes_; }

@@ -28,9 +28,8 @@ std::string_view FinishFrame(char* buffer, FrameHeader header, LogId log) {
   return {buffer, padded};
 }
 
-std::optional<Frame> ParseFrame(std::string_view contents, std::uint64_t segment,
-                                std::uint64_t offset, LogId log) {
-  const std::string_view bytes = contents.substr(offset);
+std::optional<Frame> ParseFrame(std::string_view bytes, std::uint64_t segment, std::uint64_t offset,
+                                LogId log) {
   FrameHeader header;
   if (bytes.size() < sizeof header) return std::nullopt;
   std::memcpy(&header, bytes.data(), sizeof header);

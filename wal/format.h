@@ -6,6 +6,7 @@
 // next stretch of whole records as a frame, or as several if it is long or reaches the end of a
 // segment file. Frames start on block boundaries, so a flush never rewrites a synced block.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -27,6 +28,15 @@ inline constexpr std::uint64_t kRecordBytesMax = 512 * kMiB;
 // version that a client saw, even provisionally, never names another commit.
 inline constexpr Position kRestartGap = kGiB;
 
+// Where a history starts that replaces another, whose end is unknown: one that is restored,
+// salvaged or kept in memory alone. It grows by 4 GiB a second, faster than any log, so no version
+// that the lost history gave out is used again. It stays below 2^63 until the year 2094.
+constexpr Position PositionAtTime(UnixMillis time) {
+  constexpr UnixMillis kStartOf2025 = 1'735'689'600'000;
+  return static_cast<Position>(std::max<UnixMillis>(time - kStartOf2025, 0)) << 22;
+}
+
+inline constexpr std::uint64_t kFrameBytesMax = kMiB;
 inline constexpr std::uint64_t kSegmentBytesMin = 64 * kKiB;
 inline constexpr std::uint64_t kSegmentBytesMax = kGiB;
 
@@ -70,9 +80,10 @@ constexpr std::uint64_t PaddedFrameBytes(std::uint64_t payload_bytes) {
 // Completes the frame in `buffer`, whose payload is already in place, and returns its blocks.
 std::string_view FinishFrame(char* buffer, FrameHeader header, LogId log);
 
-// The frame at `offset` of a segment's contents, if a whole and valid one is there.
-std::optional<Frame> ParseFrame(std::string_view contents, std::uint64_t segment,
-                                std::uint64_t offset, LogId log);
+// The frame that starts `bytes`, if it is whole and valid, and belongs at that offset of that
+// segment.
+std::optional<Frame> ParseFrame(std::string_view bytes, std::uint64_t segment, std::uint64_t offset,
+                                LogId log);
 
 std::string SegmentName(std::uint64_t segment);
 std::optional<std::uint64_t> ParseSegmentName(std::string_view name);

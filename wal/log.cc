@@ -7,6 +7,12 @@
 #include "base/error.h"
 
 namespace baton::wal {
+namespace {
+
+// Between the flushes that nobody waits for.
+constexpr std::chrono::milliseconds kAsyncPause{5};
+
+}  // namespace
 
 Log::Plug::~Plug() {
   current = outer_;
@@ -30,18 +36,26 @@ Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState&
                                        LogOptions options, WaitStats& stats) {
   BATON_TRY(options.Check());
   auto writer = Writer::Open(
-      location, state, {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
+      location, state,
+      {options.segment_bytes, options.spare_bytes_max, options.history_bytes, options.on_failure},
+      stats);
   BATON_TRY(writer);
-  return std::unique_ptr<Log>(new Log(*std::move(writer), std::move(options), stats));
+  return std::unique_ptr<Log>(new Log(*std::move(writer), state.end, std::move(options), stats));
 }
 
-Log::Log(std::unique_ptr<Writer> writer, LogOptions options, WaitStats& stats)
+std::unique_ptr<Log> Log::OpenInMemory(Position start, LogOptions options, WaitStats& stats) {
+  return std::unique_ptr<Log>(new Log(nullptr, start, std::move(options), stats));
+}
+
+Log::Log(std::unique_ptr<Writer> writer, Position recovered, LogOptions options, WaitStats& stats)
     : options_(std::move(options)),
       stats_(stats),
       writer_(std::move(writer)),
-      inserter_(writer_->end(), options_.slots, options_.ring_bytes, stats),
-      promised_(writer_->end()),
-      durable_(writer_->end()),
+      recovered_(recovered),
+      inserter_(writer_ ? writer_->end() : recovered, options_.slots, options_.ring_bytes, stats),
+      promised_(inserter_.tail()),
+      durable_(inserter_.tail()),
+      synced_(inserter_.tail()),
       flusher_(&Log::RunFlusher, this) {}
 
 Log::~Log() {
@@ -51,10 +65,10 @@ Log::~Log() {
 }
 
 std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
-  // The reserve pays for padding and seals, which are known only once written. Half of it is open
-  // to essential records.
-  const std::uint64_t reserve = options_.segment_bytes / (priority == Priority::kOrdinary ? 1 : 2);
-  const std::uint64_t headers = (end - std::min(end, durable())) / (kSegmentBytesMin / kBlockBytes);
+  // The reserve pays for padding and seals, which are known only once written. Each higher priority
+  // may use a quarter of it.
+  const std::uint64_t reserve = options_.segment_bytes / 4 * (4 - static_cast<int>(priority));
+  const std::uint64_t headers = (end - std::min(end, synced())) / (kSegmentBytesMin / kBlockBytes);
   const Position wanted = end + headers + reserve;
   return wanted - std::min(wanted, writer_->segment_limit());
 }
@@ -62,10 +76,12 @@ std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
 bool Log::TryPromise(std::size_t payload_bytes, Priority priority) {
   for (Position start = promised_.load();;) {
     const Position end = start + sizeof(RecordHeader) + payload_bytes;
-    if (failed_.load() || start > durable() + options_.ring_bytes) return false;
-    // In this order: a segment leaves the spares before it raises the limit.
-    const std::uint64_t needed = SpareBytesNeeded(end, priority);
-    if (needed > writer_->segments().spare_bytes()) return false;
+    if (failed_.load() || start > synced() + options_.ring_bytes) return false;
+    if (writer_) {
+      // In this order: a segment leaves the spares before it raises the limit.
+      const std::uint64_t needed = SpareBytesNeeded(end, priority);
+      if (needed > writer_->segments().spare_bytes()) return false;
+    }
     if (promised_.compare_exchange_weak(start, end)) return true;
   }
 }
@@ -76,14 +92,15 @@ bool Log::TryTakeCredit(std::size_t payload_bytes, Priority priority) {
 }
 
 Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Executor& home) {
-  Segments& segments = writer_->segments();
   while (!TryPromise(payload_bytes, priority)) {
     if (failed_.load()) co_return Error(Code::kUnavailable, "the log has failed");
     const Position start = promised_.load();
-    if (start > durable() + options_.ring_bytes) {
-      co_await durable_waiters_.Until(start - options_.ring_bytes, home, WaitKind::kRingSpace);
+    if (start > synced() + options_.ring_bytes) {
+      co_await synced_waiters_.Until(start - options_.ring_bytes, home, WaitKind::kRingSpace);
       continue;
     }
+    if (!writer_) continue;
+    Segments& segments = writer_->segments();
     const std::uint64_t needed =
         SpareBytesNeeded(start + sizeof(RecordHeader) + payload_bytes, priority);
     if (needed <= segments.spare_bytes()) continue;
@@ -99,7 +116,25 @@ void Log::ShedSpares() {
   writer_->segments().Shed(SpareBytesNeeded(promised_.load(), Priority::kOrdinary));
 }
 
+void Log::SetListener(Listener* listener) {
+  const std::scoped_lock lock(listener_mutex_);
+  listener_ = listener;
+}
+
+Status Log::CheckRetained(Position position) const {
+  const Position oldest = earliest();
+  if (position >= oldest) return {};
+  return Error(Code::kHistoryGone,
+               "the changes after version {} are no longer kept; history starts at {}", position,
+               oldest);
+}
+
 void Log::Kick() {
+  if (options_.durability != Durability::kSync) {
+    // Whoever moves V kicks afterwards, so D keeps up with it.
+    RaiseTo(durable_, inserter_.Visible());
+    durable_waiters_.Wake();
+  }
   if (Plug::current != nullptr && &Plug::current->log_ == this) {
     Plug::current->kicked_ = true;
   } else {
@@ -108,8 +143,10 @@ void Log::Kick() {
 }
 
 Log::Stats Log::stats() const {
+  if (!writer_) return {};
   const Segments& segments = writer_->segments();
-  return {syncs_.load(), segments.full_bytes(), segments.cut_count(), !segments.failure().ok()};
+  return {syncs_.load(), segments.full_bytes(), segments.unapplied_bytes(), segments.cut_count(),
+          !segments.failure().ok()};
 }
 
 void Log::RunFlusher() {
@@ -119,12 +156,13 @@ void Log::RunFlusher() {
     failed_.store(true);
     if (options_.on_failure) options_.on_failure(status);
     durable_waiters_.Close();
+    synced_waiters_.Close();
   }
 }
 
 Status Log::FlushUntilStopped() {
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);
-  const auto has_work = [this] { return inserter_.Visible() > durable() || stopping_.load(); };
+  const auto has_work = [this] { return inserter_.Visible() > synced() || stopping_.load(); };
 
   for (bool sealed = true;;) {
     if (sealed) {
@@ -133,31 +171,47 @@ Status Log::FlushUntilStopped() {
       work_.AwaitFor(options_.seal_after, has_work);
     }
     const bool stopping = stopping_.load();
-    const Position from = durable();
+    const Position from = synced();
     const Position to = inserter_.Visible();
     if (to == from && sealed) {
       if (stopping) return {};
       continue;
     }
 
-    BATON_TRY(writer_->Flush(to, source));
+    if (writer_) BATON_TRY(writer_->Flush(to, source));
     sealed = to == from;
-    inserter_.Discard(to);
-    syncs_.fetch_add(1, std::memory_order_relaxed);
-    // Only after the sync, or a client could be shown what a crash then erases.
-    durable_.store(to);
-    durable_waiters_.Wake();
-    if (!stopping) SlowDownIfTierLags(PaddedFrameBytes(to - from));
+    Publish(from, to, source);
+    if (!stopping) Rest(to - from);
   }
 }
 
-void Log::SlowDownIfTierLags(std::uint64_t flushed_bytes) {
-  const std::uint64_t uncut = writer_->segments().full_bytes();
+// Only after the sync, or a client could be shown what a crash then erases.
+void Log::Publish(Position from, Position to, const Writer::Source& source) {
+  syncs_.fetch_add(1, std::memory_order_relaxed);
+  // S first, so that whoever is told of D finds the records in the files.
+  synced_.store(to);
+  RaiseTo(durable_, to);
+  durable_waiters_.Wake();
+  {
+    const std::scoped_lock lock(listener_mutex_);
+    if (listener_ != nullptr && to > from) listener_->OnSynced(from, to, source);
+  }
+  inserter_.Discard(to);
+  synced_waiters_.Wake();
+}
+
+void Log::Rest(std::uint64_t flushed_bytes) const {
+  if (options_.durability != Durability::kSync && flushed_bytes < options_.ring_bytes / 8) {
+    std::this_thread::sleep_for(kAsyncPause);
+  }
+
+  const std::uint64_t uncut = writer_ ? writer_->segments().unapplied_bytes() : 0;
   if (uncut <= options_.slowdown_bytes) return;
   // At twice the threshold the log grows by 10 MB a second, at three times by 2.5, and so on.
   const double excess =
       static_cast<double>(uncut) / static_cast<double>(options_.slowdown_bytes) - 1;
-  const double seconds = std::min(1.0, static_cast<double>(flushed_bytes) * excess * excess / 1e7);
+  const double seconds =
+      std::min(1.0, static_cast<double>(PaddedFrameBytes(flushed_bytes)) * excess * excess / 1e7);
   std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 

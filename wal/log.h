@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <thread>
 
 #include "base/event_count.h"
@@ -14,13 +15,24 @@
 
 namespace baton::wal {
 
+// What D, the horizon that replies wait for, stands for.
+enum class Durability : std::uint8_t {
+  kSync,   // Synced.
+  kAsync,  // Visible. The flusher syncs a moment later.
+  kNone,   // Visible. There are no files.
+};
+
 struct LogOptions {
+  Durability durability = Durability::kSync;
   std::size_t slots = 8;
   std::size_t ring_bytes = 8 * kMiB;  // A power of two. Writers wait when this much is unsynced.
   std::uint64_t segment_bytes = 16 * kMiB;
   // Cut segments are kept for reuse up to this much.
   std::uint64_t spare_bytes_max = 512 * kMiB;
-  // Beyond this much uncut log, flushes slow down in proportion, so that the tier can catch up.
+  // The newest log that stays readable though the tier has it.
+  std::uint64_t history_bytes = 0;
+  // Beyond this much log that the tier lacks, flushes slow down in proportion, so that the tier can
+  // catch up.
   std::uint64_t slowdown_bytes = kGiB;
   std::chrono::milliseconds seal_after{200};
   // Called on one of the log's threads when a write or sync fails.
@@ -30,14 +42,16 @@ struct LogOptions {
 };
 
 // The write-ahead log: an inserter, and a thread that flushes whatever has become visible and then
-// publishes the durable horizon D. Records that arrive during one sync share the next.
+// publishes the synced horizon S. Records that arrive during one sync share the next. The durable
+// horizon D is S, unless the options ask for less.
 //
 // To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot,
 // Kick().
 //
 // Threads:   any method, from any thread.
 // Lifetime:  nobody is inserting or waiting when it is destroyed.
-// Invariant: D <= V, both are record boundaries, and neither falls. After a failure D stays put.
+// Invariant: S <= V and D <= V. All are record boundaries, and none falls. After a failure S stays
+// put.
 class Log {
  public:
   // Holds back this thread's kicks until it is destroyed, so that a burst of commits is not split
@@ -58,12 +72,23 @@ class Log {
     bool kicked_ = false;
   };
 
-  // An essential record, such as a fence, may use the last of a full disk's room.
-  enum class Priority : std::uint8_t { kOrdinary, kEssential };
+  // Told of each flush once it is synced, on the flusher's thread, which it must not hold up.
+  class Listener {
+   public:
+    // `copy` may be called, during this call, for the stream between the two.
+    virtual void OnSynced(Position from, Position to, const Writer::Source& copy) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  // Who may use the last of a full disk's room. Expiry cannot use up what a backup's fence needs.
+  enum class Priority : std::uint8_t { kOrdinary, kExpiry, kEssential };
 
   struct Stats {
     std::uint64_t syncs;
     std::uint64_t full_segment_bytes;
+    std::uint64_t unapplied_bytes;  // Of those, what a replay needs.
     std::uint64_t segments_cut;
     bool short_of_room;  // The latest attempt to make a segment failed.
   };
@@ -71,6 +96,8 @@ class Log {
   // Goes on from `state`, which is what Replay found.
   static Result<std::unique_ptr<Log>> Open(const Location& location, const LogState& state,
                                            LogOptions options, WaitStats& stats);
+  // For Durability::kNone.
+  static std::unique_ptr<Log> OpenInMemory(Position start, LogOptions options, WaitStats& stats);
   ~Log();  // Flushes and seals.
 
   // Promises room, in memory and on disk, for a record with this much payload. The caller must go
@@ -92,8 +119,28 @@ class Log {
     return durable_waiters_.Until(target, home, WaitKind::kSync);
   }
 
+  // For what outlives the process, such as a checkpoint or a backup.
+  Position synced() const { return synced_.load(); }
+  WaitList::Waiter UntilSynced(Position target, Executor& home) {
+    return synced_waiters_.Until(target, home, WaitKind::kSync);
+  }
+
+  // Null for none. Once this returns, the listener before is no longer being called.
+  void SetListener(Listener* listener);
+
+  // The files hold every record after this.
+  Position earliest() const { return writer_ ? writer_->segments().earliest() : synced(); }
+  // Fails with HISTORY_GONE if they may not hold those after `position`.
+  Status CheckRetained(Position position) const;
+  // Where the last run's records end.
+  Position recovered() const { return recovered_; }
+  // Null if there are no files, and then the three methods below must not be called.
+  const Writer* writer() const { return writer_.get(); }
+
   // Declares that no replay will start before `applied` again.
   void Cut(Position applied) { writer_->segments().Cut(applied); }
+  // Keeps the records after `position` all the same.
+  void Hold(Position position) { writer_->segments().Hold(position); }
 
   // Gives the disk back the spare segments that no promise needs.
   void ShedSpares();
@@ -101,7 +148,7 @@ class Log {
   Stats stats() const;
 
  private:
-  Log(std::unique_ptr<Writer> writer, LogOptions options, WaitStats& stats);
+  Log(std::unique_ptr<Writer> writer, Position recovered, LogOptions options, WaitStats& stats);
 
   // The spare segment bytes that the stream needs in order to reach `end`.
   std::uint64_t SpareBytesNeeded(Position end, Priority priority) const;
@@ -109,20 +156,27 @@ class Log {
 
   void RunFlusher();
   Status FlushUntilStopped();
-  void SlowDownIfTierLags(std::uint64_t flushed_bytes);
+  void Publish(Position from, Position to, const Writer::Source& source);
+  void Rest(std::uint64_t flushed_bytes) const;
 
   const LogOptions options_;
   WaitStats& stats_;
   const std::unique_ptr<Writer> writer_;
+  const Position recovered_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> stopping_ = false;
 
   Inserter inserter_;
   Padded<std::atomic<Position>> promised_;  // Where the tail will be once all credit is used.
   Padded<std::atomic<Position>> durable_;
+  Padded<std::atomic<Position>> synced_;
   Padded<EventCount> work_;
   Padded<std::atomic<std::uint64_t>> syncs_{0};
   WaitList durable_waiters_{durable_, stats_};
+  WaitList synced_waiters_{synced_, stats_};
+
+  std::mutex listener_mutex_;  // Taken before the listener's own locks.
+  Listener* listener_ = nullptr;
 
   std::thread flusher_;
 };

@@ -1,9 +1,8 @@
 #include "wal/reader.h"
 
-#include <optional>
+#include <algorithm>
 #include <string>
 
-#include "base/coding.h"
 #include "base/error.h"
 #include "base/quote.h"
 
@@ -12,8 +11,13 @@ namespace {
 
 class Replayer {
  public:
-  Replayer(const Location& log, Position from, const RecordVisitor& visit)
-      : log_(log), from_(from), visit_(visit), state_{.end = from} {}
+  Replayer(const Location& log, std::optional<Position> from, const RecordVisitor& visit,
+           const DamageVisitor& tolerate)
+      : log_(log),
+        from_(from),
+        visit_(visit),
+        tolerate_(tolerate),
+        state_{.end = from.value_or(0)} {}
 
   Result<LogState> Run() {
     const auto names = log_.files->List(log_.directory);
@@ -22,33 +26,22 @@ class Replayer {
       if (const auto number = ParseSegmentName(name)) BATON_TRY(ReadSegment(*number));
     }
     if (!reached_from_) {
-      return Error(Code::kCorruption,
-                   "could not replay the log in {}: it ends before position {}, which the tier "
-                   "has reached; its files are missing, damaged or from another data directory",
-                   Quote(log_.directory.native()), from_);
-    }
-    if (const Segment& last = state_.segments.back(); last.used_bytes == last.bytes) {
-      return Missing(last.number + 1);
+      BATON_TRY(
+          Report(Error(Code::kCorruption,
+                       "could not replay the log in {}: it ends before position {}, which the tier "
+                       "has reached; its files are missing, damaged or from another data directory",
+                       Quote(log_.directory.native()), from_.value_or(0))));
+    } else if (const Segment& last = state_.segments.back(); last.used_bytes == last.bytes) {
+      BATON_TRY(Report(Missing(last.number + 1)));
     }
     return std::move(state_);
   }
 
  private:
-  struct Place {
-    std::uint64_t segment;
-    std::uint64_t offset;
-  };
-
-  // The frames so far of a flush whose last frame has not come yet.
-  struct Flush {
-    Position start;
-    std::size_t first_segment;  // Index into state_.segments.
-    std::string bytes;
-  };
-
-  Status Damage(Place place, std::string_view cause) const {
-    return Error(Code::kCorruption, "could not replay log {}: {} at byte {}",
-                 Quote(log_.PathOf(place.segment).native()), cause, place.offset);
+  Status Report(const Status& damage, bool loses_records = false) const {
+    if (!tolerate_) return damage;
+    tolerate_(damage, loses_records);
+    return {};
   }
 
   Status Missing(std::uint64_t segment) const {
@@ -56,91 +49,102 @@ class Replayer {
                  Quote(log_.PathOf(segment).native()));
   }
 
+  // The frame at `place` shows that something before it had been synced.
+  Status Hole(Place place) const {
+    if (first_gap_) return log_.Damage(*first_gap_, "synced records are damaged");
+    Status missing = log_.Damage(place, "synced records are missing");
+    if (chain_end_) return missing;
+    return Error(
+        Code::kCorruption,
+        "{}; older segments are lost, or the tier is an old copy or has a damaged MANIFEST",
+        missing.message());
+  }
+
   Status ReadSegment(std::uint64_t number) {
     if (!state_.segments.empty() && state_.segments.back().number + 1 != number) {
-      return Missing(state_.segments.back().number + 1);
+      BATON_TRY(Report(Missing(state_.segments.back().number + 1)));
     }
     const Result<std::string> contents = log_.files->Read(log_.PathOf(number));
-    BATON_TRY(contents);
-    // A segment gets its name only once it has its full length.
-    const Status cut_short = Damage({number, contents->size()}, "the file is cut short");
-    if (contents->size() % kBlockBytes != 0 || contents->size() < kSegmentBytesMin)
-      return cut_short;
+    if (!contents.ok()) return Report(contents.status());
     state_.segments.push_back({.number = number, .bytes = contents->size()});
 
-    for (std::uint64_t offset = 0; offset < contents->size();) {
-      const std::optional<Frame> frame = ParseFrame(*contents, number, offset, log_.id);
+    // A segment gets its name only once it has its full length.
+    const Status cut_short = log_.Damage({number, contents->size()}, "the file is cut short");
+    bool is_short = contents->size() % kBlockBytes != 0 || contents->size() < kSegmentBytesMin;
+    for (Place place{number, 0}; place.offset < contents->size();) {
+      const std::optional<Frame> frame = ParseFrame(
+          std::string_view(*contents).substr(place.offset), number, place.offset, log_.id);
       if (!frame) {
-        if (!first_gap_) first_gap_ = Place{number, offset};
-        offset += kBlockBytes;
+        if (!first_gap_) first_gap_ = place;
+        place.offset += kBlockBytes;
         continue;
       }
-      if (frame->header.segment_bytes > contents->size()) return cut_short;
-      BATON_TRY(Accept(*frame, {number, offset}));
-      offset += PaddedFrameBytes(frame->payload.size());
-      state_.segments.back().used_bytes = offset;
+      is_short |= frame->header.segment_bytes > contents->size();
+      BATON_TRY(Accept(*frame, place));
+      place.offset += PaddedFrameBytes(frame->payload.size());
+      state_.segments.back().used_bytes = place.offset;
     }
-    return {};
+    return is_short ? Report(cut_short) : Status();
   }
 
   Status Accept(const Frame& frame, Place place) {
+    const bool adrift = !from_ && !chain_end_;
     if (frame.header.durable > state_.end) {
-      return Damage(first_gap_.value_or(place),
-                    first_gap_ ? "synced records are damaged" : "synced records are missing");
-    }
-    if (frame.has(FrameHeader::kLast) && frame.end() >= from_) reached_from_ = true;
-
-    if (frame.has(FrameHeader::kFirst)) {
-      flush_ = Flush{frame.header.start, state_.segments.size() - 1};
-    } else if (!flush_ || flush_->start + flush_->bytes.size() != frame.header.start) {
-      flush_.reset();  // What is left of a torn flush, or of one whose beginning was cut off.
-      return {};
-    }
-    flush_->bytes += frame.payload;
-    if (!frame.has(FrameHeader::kLast)) return {};
-
-    for (std::size_t i = flush_->first_segment; i < state_.segments.size(); ++i) {
-      state_.segments[i].needed_until = frame.end();
-    }
-    if (frame.end() > state_.end) {
-      const Position joins_at =
-          frame.has(FrameHeader::kResume) ? frame.header.durable : flush_->start;
-      if (joins_at != state_.end) return Damage(place, "a frame does not follow the one before it");
-      BATON_TRY(VisitRecords(place));
-      state_.end = frame.end();
-    }
-    flush_.reset();
-    first_gap_.reset();
-    return {};
-  }
-
-  Status VisitRecords(Place place) const {
-    const Position end = flush_->start + flush_->bytes.size();
-    for (Decoder decoder(flush_->bytes); !decoder.done();) {
-      const auto header = decoder.Fixed<RecordHeader>();
-      const std::string_view payload = decoder.Bytes(header & ~kSkipFlag);
-      if (!decoder.ok()) return Damage(place, "a record overruns its frame");
-      if ((header & kSkipFlag) != 0) continue;
-      if (const Status visited = visit_(payload, end - decoder.rest().size()); !visited.ok()) {
-        return Damage(place, visited.message());
+      if (!adrift && !std::exchange(in_hole_, true)) {
+        BATON_TRY(Report(Hole(place), true));
       }
+      state_.end = frame.header.durable;
     }
-    return {};
+    if (frame.has(FrameHeader::kLast) && frame.end() >= from_.value_or(0)) reached_from_ = true;
+
+    const Flush* const flush = assembler_.Add(frame);
+    if (flush == nullptr) return {};
+    for (auto segment = state_.segments.rbegin();
+         segment != state_.segments.rend() && segment->number >= flush->place.segment; ++segment) {
+      segment->needed_until = flush->end();
+    }
+    if (flush->follows != chain_end_) state_.earliest = flush->follows;
+    chain_end_ = flush->end();
+    first_gap_.reset();
+    in_hole_ = false;
+    if (flush->end() <= state_.end) return {};
+
+    // Only the position that we start from may lie inside a flush.
+    const bool joins = (flush->follows == state_.end || state_.end == from_) &&
+                       (flush->start == flush->follows || frame.has(FrameHeader::kResume));
+    const Status visited =
+        joins ? flush->Visit(state_.end, visit_)
+              : Error(Code::kCorruption, "a frame does not follow the one before it");
+    state_.end = flush->end();
+    return visited.ok() ? visited : Report(log_.Damage(place, visited.message()), true);
   }
 
   const Location& log_;
-  const Position from_;
+  const std::optional<Position> from_;
   const RecordVisitor& visit_;
+  const DamageVisitor& tolerate_;
   LogState state_;
+  FlushAssembler assembler_;
   bool reached_from_ = false;
-  std::optional<Flush> flush_;
-  std::optional<Place> first_gap_;  // Since the last whole flush.
+  std::optional<Position> chain_end_;  // Of the last whole flush.
+  std::optional<Place> first_gap_;     // Since that.
+  bool in_hole_ = false;               // Lost records have been reported since that.
 };
 
 }  // namespace
 
+Status Location::Damage(Place place, std::string_view cause) const {
+  return Error(Code::kCorruption, "could not replay log {}: {} at byte {}",
+               Quote(PathOf(place.segment).native()), cause, place.offset);
+}
+
 Result<LogState> Replay(const Location& log, Position from, const RecordVisitor& visit) {
-  return Replayer(log, from, visit).Run();
+  return Replayer(log, from, visit, {}).Run();
+}
+
+Result<LogState> Survey(const Location& log, std::optional<Position> from,
+                        const RecordVisitor& visit, const DamageVisitor& tolerate) {
+  return Replayer(log, from, visit, tolerate).Run();
 }
 
 }  // namespace baton::wal

@@ -27,14 +27,16 @@ Status Unlocked(std::unique_lock<std::mutex>& lock, Work work) {
 
 }  // namespace
 
-Segments::Segments(Location log, Options options, std::uint64_t next_number,
+Segments::Segments(Location log, Options options, Position earliest, std::uint64_t next_number,
                    std::deque<Segment> full, std::deque<Segment> spares, WaitStats& stats)
     : log_(std::move(log)),
       options_(std::move(options)),
+      earliest_(earliest),
       attempt_waiters_(attempts_, stats),
       full_(std::move(full)),
       spares_(std::move(spares)),
-      next_number_(next_number) {
+      next_number_(next_number),
+      history_bytes_(options_.history_bytes) {
   for (const Segment& segment : full_) full_bytes_ += segment.bytes;
   for (const Segment& segment : spares_) spare_bytes_ += segment.bytes;
   thread_ = std::thread(&Segments::Run, this);
@@ -64,6 +66,7 @@ Status Segments::AwaitSpare() {
 void Segments::Shed(std::uint64_t keep_bytes) {
   const std::scoped_lock lock(mutex_);
   shed_to_bytes_ = keep_bytes + kSparesAhead * options_.segment_bytes;
+  history_bytes_ = std::min(history_bytes_, full_bytes_.load()) / 2;
   changed_.notify_all();
 }
 
@@ -81,13 +84,36 @@ void Segments::Retire(const Segment& segment) {
   const std::scoped_lock lock(mutex_);
   full_.push_back(segment);
   full_bytes_ += segment.bytes;
+  CountUnapplied();
   changed_.notify_all();
 }
 
 void Segments::Cut(Position applied) {
   const std::scoped_lock lock(mutex_);
   applied_ = applied;
+  history_bytes_ = options_.history_bytes;
+  CountUnapplied();
   changed_.notify_all();
+}
+
+void Segments::Hold(Position position) {
+  const std::scoped_lock lock(mutex_);
+  held_ = position;
+  changed_.notify_all();
+}
+
+std::optional<std::uint64_t> Segments::FirstNeededAfter(Position position) const {
+  const std::scoped_lock lock(mutex_);
+  const auto first = std::ranges::find_if(
+      full_, [position](const Segment& segment) { return segment.needed_until > position; });
+  if (first == full_.end()) return std::nullopt;
+  return first->number;
+}
+
+void Segments::CountUnapplied() {
+  std::uint64_t bytes = 0;
+  for (const Segment& segment : full_) bytes += segment.needed_until > applied_ ? segment.bytes : 0;
+  unapplied_bytes_ = bytes;
 }
 
 WaitList::Waiter Segments::Demand(std::uint64_t bytes, Executor& home) {
@@ -102,8 +128,13 @@ Status Segments::failure() const {
   return failure_;
 }
 
+bool Segments::HasUnneededSegment() const {
+  return !full_.empty() && applied_ > 0 &&
+         full_.front().needed_until <= std::min(applied_, held_.value_or(applied_));
+}
+
 bool Segments::HasCutSegment() const {
-  return !full_.empty() && applied_ > 0 && full_.front().needed_until <= applied_;
+  return HasUnneededSegment() && full_bytes_ - full_.front().bytes >= history_bytes_;
 }
 
 bool Segments::WantsSpare() const {
@@ -129,7 +160,10 @@ void Segments::Run() {
     } else if (HasCutSegment()) {
       failure_ = Recycle(lock);
     } else if (WantsSpare()) {
-      failure_ = Allocate(lock);
+      Status made = Allocate(lock);
+      // Writers come before history.
+      if (!made.ok() && !directory_dirty_ && HasUnneededSegment()) made = Recycle(lock);
+      failure_ = made;
     } else if (demanded_bytes_ == 0) {
       failure_ = {};
       changed_.wait(lock);
@@ -162,6 +196,7 @@ Status Segments::Recycle(std::unique_lock<std::mutex>& lock) {
   const Path path = log_.PathOf(old.number);
   const bool keep = old.bytes == options_.segment_bytes &&
                     (WantsSpare() || spare_bytes_ < options_.spare_bytes_max);
+  earliest_ = std::max(earliest_.load(), old.needed_until);
   BATON_TRY(Unlocked(lock, [&] {
     return keep ? log_.files->Rename(path, log_.PathOf(next_number_)) : log_.files->Remove(path);
   }));

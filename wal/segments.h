@@ -27,19 +27,21 @@ class Segments {
   struct Options {
     std::uint64_t segment_bytes;
     std::uint64_t spare_bytes_max;  // Cut segments beyond this are deleted instead of kept.
+    std::uint64_t history_bytes;    // This much stays uncut, unless the disk is short of room.
     // Called if the directory cannot be synced. No segment is made or cut after that.
     std::function<void(const Status&)> on_failure;
   };
 
-  Segments(Location log, Options options, std::uint64_t next_number, std::deque<Segment> full,
-           std::deque<Segment> spares, WaitStats& stats);
+  Segments(Location log, Options options, Position earliest, std::uint64_t next_number,
+           std::deque<Segment> full, std::deque<Segment> spares, WaitStats& stats);
   ~Segments();
 
   // Both block while there is no spare, and fail if none can be made.
   Status AwaitSpare();
   Result<Segment> TakeSpare();
 
-  // Deletes the spares beyond this many bytes and the usual few, to make room on the disk.
+  // Makes room on the disk: deletes the spares beyond this many bytes and the usual few, and halves
+  // the history until the next Cut.
   void Shed(std::uint64_t keep_bytes);
 
   // Hands back a segment whose frames are all synced, as is a frame in a later one.
@@ -48,8 +50,18 @@ class Segments {
   // Lets go of the segments that a replay from `applied` does not need.
   void Cut(Position applied);
 
+  // Keeps the records after `position` whatever Cut says. Each call replaces the last.
+  void Hold(Position position);
+
+  // Every record after this is still in the files. It rises before a segment goes.
+  Position earliest() const { return earliest_.load(); }
+  // The full segment in which to start looking for the records after `position`, if any.
+  std::optional<std::uint64_t> FirstNeededAfter(Position position) const;
+
   std::uint64_t spare_bytes() const { return spare_bytes_.load(); }
   std::uint64_t full_bytes() const { return full_bytes_.load(); }
+  // Of the full segments that a replay needs.
+  std::uint64_t unapplied_bytes() const { return unapplied_bytes_.load(); }
   std::uint64_t cut_count() const { return cut_count_.load(); }
 
   // Asks for this many spare bytes. co_await ends after the next attempt to provide them.
@@ -60,6 +72,8 @@ class Segments {
 
  private:
   void Run();
+  void CountUnapplied();
+  bool HasUnneededSegment() const;
   bool HasCutSegment() const;
   bool WantsSpare() const;
   bool HasSpareToShed() const;
@@ -76,6 +90,8 @@ class Segments {
 
   std::atomic<std::uint64_t> spare_bytes_ = 0;
   std::atomic<std::uint64_t> full_bytes_ = 0;
+  std::atomic<std::uint64_t> unapplied_bytes_ = 0;
+  std::atomic<Position> earliest_;
   std::atomic<std::uint64_t> cut_count_ = 0;
   std::atomic<std::uint64_t> attempts_ = 0;
   WaitList attempt_waiters_;
@@ -89,6 +105,8 @@ class Segments {
   bool directory_dirty_ = false;
   std::optional<Segment> unpublished_;  // The spare that it made.
   Position applied_ = 0;
+  std::optional<Position> held_;
+  std::uint64_t history_bytes_;
   std::uint64_t demanded_bytes_ = 0;
   std::optional<std::uint64_t> shed_to_bytes_;
   Status failure_;

@@ -10,6 +10,7 @@ bool WaitList::Waiter::await_suspend(std::coroutine_handle<> handle) {
   since_ = WaitStats::Stopwatch::now();
   Shard& shard = list_.shards_.local();
   const std::scoped_lock lock(shard.mutex);
+  if (shard.waiters.empty()) shard.occupied.store(true);
   if (reached() || list_.closed_.load()) return false;
   shard.waiters.push_back(this);
   return true;
@@ -26,8 +27,8 @@ void WaitList::Wake() {
   const bool closed = closed_.load();
   const Position horizon = horizon_.load();
   for (Shard& shard : shards_.all()) {
+    if (!shard.occupied.load()) continue;
     const std::scoped_lock lock(shard.mutex);
-    if (shard.waiters.empty()) continue;
     const auto now = WaitStats::Stopwatch::now();
     std::erase_if(shard.waiters, [&](Waiter* waiter) {
       if (waiter->target_ > horizon && !closed) return false;
@@ -41,6 +42,7 @@ void WaitList::Wake() {
       }
       return true;
     });
+    if (shard.waiters.empty()) shard.occupied.store(false);
   }
   for (const Chain& chain : chains) chain.home->Post(*chain.newest, *chain.oldest);
 }

@@ -15,8 +15,9 @@ namespace baton::wal {
 // Coroutines that wait for a rising number, such as the durable horizon, to reach their targets.
 //
 // Threads:   any method, from any thread.
-// Invariant: a waiter tests the horizon under its shard's lock, and Wake takes each lock after the
-//            horizon has risen, so none is missed.
+// Invariant: a waiter flags its shard and then tests the horizon, under the shard's lock. Wake
+// looks
+//            at the flags after the horizon has risen, so none is missed.
 class WaitList {
  public:
   // co_await gives true once the horizon has reached the target, and false if it never will. If it
@@ -61,6 +62,7 @@ class WaitList {
   struct Shard {
     std::mutex mutex;  // A leaf.
     std::vector<Waiter*> waiters;
+    std::atomic<bool> occupied = false;
   };
 
   const std::atomic<Position>& horizon_;

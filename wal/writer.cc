@@ -8,11 +8,6 @@
 #include "base/error.h"
 
 namespace baton::wal {
-namespace {
-
-constexpr std::uint64_t kFrameBytesMax = kMiB;
-
-}  // namespace
 
 Writer::Writer(Location log, Position end, std::unique_ptr<Segments> segments)
     : log_(std::move(log)),
@@ -40,13 +35,13 @@ Result<std::unique_ptr<Writer>> Writer::Open(const Location& log, const LogState
 
   std::unique_ptr<Writer> writer(
       new Writer(log, state.end,
-                 std::make_unique<Segments>(log, std::move(options), next_number, used,
-                                            std::move(spares), stats)));
+                 std::make_unique<Segments>(log, std::move(options), state.earliest, next_number,
+                                            used, std::move(spares), stats)));
   if (last) {
     BATON_TRY(writer->SwitchTo(*last));
     BATON_TRY(writer->file_->Sync());
   }
-  const Position start = last ? state.end + kRestartGap : kBlockBytes;
+  const Position start = state.end + (last ? kRestartGap : kBlockBytes);
   BATON_TRY(writer->WriteFlush(FrameHeader::kResume, start, start, {}));
   return writer;
 }
@@ -105,7 +100,14 @@ Status Writer::WriteFlush(std::uint32_t flags, Position from, Position to, const
   segment_limit_.store(to + segment_.bytes - segment_.used_bytes);
   // Only now, so that cutting them cannot leave a log without a single valid frame.
   for (const Segment& segment : filled) segments_->Retire(segment);
+  const std::scoped_lock lock(tip_mutex_);
+  tip_ = {{segment_.number, segment_.used_bytes}, to};
   return {};
+}
+
+Writer::Tip Writer::tip() const {
+  const std::scoped_lock lock(tip_mutex_);
+  return tip_;
 }
 
 }  // namespace baton::wal

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "wal/reader.h"
@@ -21,6 +22,12 @@ class Writer {
   // Fills `out` with `bytes` of the stream, starting at `from`.
   using Source = std::function<void(Position from, std::size_t bytes, char* out)>;
 
+  // Where the synced frames end.
+  struct Tip {
+    Place place;
+    Position position = 0;
+  };
+
   // Syncs what the last run left, and records that positions go on from a fresh start.
   static Result<std::unique_ptr<Writer>> Open(const Location& log, const LogState& state,
                                               Segments::Options options, WaitStats& stats);
@@ -33,7 +40,9 @@ class Writer {
 
   // Any thread. The position at which the segment being written would be full, padding aside.
   Position segment_limit() const { return segment_limit_.load(); }
-  Segments& segments() { return *segments_; }
+  Tip tip() const;
+  Segments& segments() const { return *segments_; }
+  const Location& location() const { return log_; }
 
  private:
   Writer(Location log, Position end, std::unique_ptr<Segments> segments);
@@ -48,6 +57,9 @@ class Writer {
   Position end_;
   std::atomic<Position> segment_limit_ = 0;
   std::vector<Block> buffer_;
+
+  mutable std::mutex tip_mutex_;  // A leaf.
+  Tip tip_;
 };
 
 }  // namespace baton::wal

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/run_loop.h"
 #include "client/bench/store.h"
-#include "client/bench/unsynced_files.h"
 #include "txn/database.h"
 #include "txn/transaction.h"
 
@@ -123,7 +122,7 @@ class EmbeddedStore final : public Store {
  public:
   Status Open(const Path& directory, int threads) {
     Result<std::unique_ptr<Database>> opened =
-        Database::Open({.directory = directory, .files = &files_});
+        Database::Open({.directory = directory, .log = {.durability = wal::Durability::kAsync}});
     BATON_TRY(opened);
     database_ = *std::move(opened);
     for (int i = 0; i < threads; ++i) threads_.emplace_back(*database_);
@@ -142,7 +141,6 @@ class EmbeddedStore final : public Store {
   }
 
  private:
-  UnsyncedFiles files_;
   std::unique_ptr<Database> database_;
   std::deque<EngineThread> threads_;
   std::size_t turn_ = 0;

@@ -86,7 +86,9 @@ class Writer {
 
 class Crash : public SystemTest {
  protected:
-  Crash() : SystemTest({"--wal-segment-size", "64KiB", "--checkpoint-after", "2MiB"}) {}
+  Crash()
+      : SystemTest({"--wal-segment-size", "64KiB", "--checkpoint-after", "2MiB", "--watch-history",
+                    "0"}) {}
 };
 
 TEST_F(Crash, TwentyKillsLoseNoAcknowledgedCommitAndSplitNone) {

@@ -25,11 +25,12 @@ class Disk : public testing::Test {
   // False if the server refuses. One that is running is killed first.
   [[nodiscard]] bool Start(const std::string& checkpoints = "--checkpoint-after=256KiB") {
     client_.reset();
-    server_.emplace(Strings{ProgramPath("baton-server"), "--data-dir", data_, "--listen",
-                            "127.0.0.1:0", "--wal-segment-size=64KiB", checkpoints},
-                    ProcessOptions{.environment = {"LD_PRELOAD=" BATON_FAULTY_DISK,
-                                                   "FAULTY_DISK=" + root_.native(),
-                                                   "ASAN_OPTIONS=verify_asan_link_order=0"}});
+    server_.emplace(
+        Strings{ProgramPath("baton-server"), "--data-dir", data_, "--listen", "127.0.0.1:0",
+                "--wal-segment-size=64KiB", "--watch-history=0", checkpoints},
+        ProcessOptions{.environment = {"LD_PRELOAD=" BATON_FAULTY_DISK,
+                                       "FAULTY_DISK=" + root_.native(),
+                                       "ASAN_OPTIONS=verify_asan_link_order=0"}});
     const std::optional<std::string> address = AwaitListening(*server_);
     if (!address) return false;
     client_.emplace(client::ClientOptions{.address = *address, .connections = 1});

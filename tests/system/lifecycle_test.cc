@@ -26,7 +26,9 @@ testing::AssertionResult RefusesToStart(const fs::path& data_dir, const std::str
 
 class Lifecycle : public SystemTest {
  protected:
-  Lifecycle() : SystemTest({"--wal-segment-size", "64KiB", "--checkpoint-after", "256KiB"}) {}
+  Lifecycle()
+      : SystemTest({"--wal-segment-size", "64KiB", "--checkpoint-after", "256KiB",
+                    "--watch-history", "0"}) {}
 
   TempDir other_;
 };

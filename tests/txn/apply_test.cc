@@ -99,11 +99,13 @@ TEST_F(OneShots, FailedConditionIsRememberedUntilTheIdExpires) {
   db->Put("stock", "5");
   ASSERT_OK(db->maintenance().Checkpoint());
   ASSERT_OK(db->Restart());
-  ASSERT_OK(db->maintenance().ExpireReceipts());
+  db->maintenance().Sweep();
+  ASSERT_OK(db->maintenance().Expire());
   EXPECT_EQ(db->Apply(sale).status().details().current.value_or(Entry()).value, "0");
 
   db->clock().Advance(std::chrono::hours(24));
-  ASSERT_OK(db->maintenance().ExpireReceipts());
+  db->maintenance().Sweep();
+  ASSERT_OK(db->maintenance().Expire());
   db->Put("stock", "5");  // Makes the expiry durable.
   db->maintenance().Sweep();
   EXPECT_EQ(db->Figure("records"), 1U);

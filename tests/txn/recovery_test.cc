@@ -139,11 +139,13 @@ TEST(CommitRecord, HasTheDocumentedLayout) {
             std::string({5, 0, 1, 'k', 1, 'v', 0x14, 1, 'i', 0, '\xac', 2, 1, 1, 'd', 2, 1, 'e'}));
 
   std::vector<Mutation> decoded;
-  const auto collect = [&decoded](const Mutation& mutation) { decoded.push_back(mutation); };
-  EXPECT_EQ(Must(DecodeCommitRecord(record, collect)), 5);
+  CommitReader reader(record);
+  while (const std::optional<Mutation> mutation = reader.Next()) decoded.push_back(*mutation);
+  EXPECT_OK(reader.Check());
+  EXPECT_EQ(reader.time(), 5);
   EXPECT_EQ(decoded, mutations);
   record.pop_back();
-  EXPECT_ERROR(DecodeCommitRecord(record, collect), Code::kCorruption);
+  EXPECT_ERROR(CommitReader(record).Check(), Code::kCorruption);
 }
 
 }  // namespace

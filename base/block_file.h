@@ -1,0 +1,60 @@
+#pragma once
+
+// Files that are a row of checksummed blocks: backups and the log's archive. docs/storage.md has
+// the byte layout.
+//
+// The first block says what the file is. Its checksum and their own offsets seed those of the rest,
+// so a block counts only in its own place in its own file.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/file_system.h"
+#include "base/status.h"
+
+namespace baton {
+
+// Threads: one at a time.
+class BlockEncoder {
+ public:
+  // The bytes that come next in the file.
+  std::string Encode(std::string_view payload);
+
+  std::uint64_t offset() const { return offset_; }
+
+ private:
+  std::uint64_t seed_ = 0;
+  std::uint64_t offset_ = 0;
+};
+
+// Threads: one at a time.
+class BlockReader {
+ public:
+  BlockReader(FileSystem& files, Path path) : files_(&files), path_(std::move(path)) {}
+
+  // The next payload, or nothing at the end of the file. Stays put after a failure, which is
+  // CORRUPTION if the block is not whole and valid.
+  Result<std::optional<std::string>> Next();
+
+  // After CORRUPTION: whether the rest of the file holds a valid block.
+  Result<bool> HasLaterBlock() const;
+
+  // CORRUPTION that names the file, and the block last given or refused.
+  Status Damage(std::string_view cause) const;
+
+  const Path& path() const { return path_; }
+
+ private:
+  Result<std::optional<std::string>> ReadBlock(std::uint64_t offset) const;
+
+  FileSystem* files_;
+  Path path_;
+  std::uint64_t seed_ = 0;
+  std::uint64_t offset_ = 0;
+  std::uint64_t next_offset_ = 0;
+};
+
+}  // namespace baton

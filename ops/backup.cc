@@ -1,0 +1,58 @@
+#include "ops/backup.h"
+
+#include <utility>
+
+#include "base/error.h"
+#include "txn/reading.h"
+
+namespace baton {
+
+Task<Status> Backup::Start() {
+  Engine& engine = database_.engine();
+  Result<Snapshot> fence = co_await Fence(engine, rest_, home_);
+  BATON_CO_TRY(fence);
+  snapshot_ = *std::move(fence);
+  encoder_.emplace(BackupHeader{database_.id(), snapshot_.position(), engine.clock().WallTime()});
+  // The archive can carry on only from commits that no crash will erase.
+  const bool synced = co_await engine.log->UntilSynced(snapshot_.position(), home_);
+  co_return synced ? Status() : Error(Code::kUnavailable, "the log has failed");
+}
+
+// Encodes a leaf's worth of keys, or fewer if the chunk is full. Returns whether there are more.
+bool Backup::Step() {
+  const Engine& engine = database_.engine();
+  const auto space = static_cast<Space>(space_);
+  const EpochGuard guard;
+  Index::Cursor cursor(engine.store.index(space), rest_, false);
+  std::span<Record* const> records;
+  while (records.empty() && !cursor.done()) records = cursor.Next();
+  if (records.empty()) {
+    rest_ = {};
+    return ++space_ < kSpaceCount;
+  }
+
+  std::string_view last;
+  for (const Record* const record : records) {
+    last = record->key();
+    const Version& version = record->At(snapshot_.position());
+    if (!version.present()) continue;
+    encoder_->Add(space, last, version);
+    if (space == Space::kUser) ++keys_;
+    if (encoder_->buffered_bytes() >= kChunkBytes) break;
+  }
+  rest_.ResumeAfter(last, false);
+  return true;
+}
+
+Task<Result<Backup::Chunk>> Backup::Next() {
+  if (!snapshot_) BATON_CO_TRY(co_await Start());
+  bool more = true;
+  for (Pacer pacer(home_); more && encoder_->buffered_bytes() < kChunkBytes;) {
+    more = Step();
+    co_await pacer.After(Index::Cursor::kBatchMax);
+  }
+  BATON_CO_TRY(snapshot_.Check());
+  co_return Chunk{more ? encoder_->Take() : encoder_->Finish(), snapshot_.position(), keys_, !more};
+}
+
+}  // namespace baton

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "ops/backup_file.h"
+#include "txn/database.h"
+
+namespace baton {
+
+// Reads all data behind a fence, as the chunks of a backup file. Writers go on, and pay only for
+// the old versions that its snapshot keeps.
+//
+// Threads: its home thread.
+class Backup {
+ public:
+  struct Chunk {
+    std::string bytes;
+    Position version = 0;
+    std::uint64_t keys = 0;  // Users' keys so far.
+    bool last = false;
+  };
+
+  Backup(Database& database, Executor& home) : database_(database), home_(home) {}
+
+  // Call until the last chunk.
+  Task<Result<Chunk>> Next();
+
+ private:
+  // With the largest key or receipt beyond this, a chunk still fits a stock gRPC client.
+  static constexpr std::size_t kChunkBytes = 256 * kKiB;
+
+  Task<Status> Start();
+  bool Step();
+
+  Database& database_;
+  Executor& home_;
+  Snapshot snapshot_;
+  std::optional<BackupEncoder> encoder_;
+  std::size_t space_ = 0;
+  KeyRange rest_;  // Of that space.
+  std::uint64_t keys_ = 0;
+};
+
+}  // namespace baton

@@ -1,0 +1,19 @@
+#pragma once
+
+// Points in time as people write them.
+
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "base/types.h"
+
+namespace baton {
+
+// As in "2026-03-01T09:30:00.250Z".
+std::string FormatTime(UnixMillis time);
+
+// RFC 3339: the above, or with an offset such as "+02:00". The fraction is optional.
+Result<UnixMillis> ParseTime(std::string_view text);
+
+}  // namespace baton

@@ -1,0 +1,77 @@
+#pragma once
+
+// Accepting and finishing the calls that carry one request. Includes gRPC.
+
+#include <string>
+#include <utility>
+
+#include "server/services.h"
+
+namespace baton::server {
+
+using Responder = grpc::ServerAsyncResponseWriter<grpc::ByteBuffer>;
+using Writer = grpc::ServerAsyncWriter<grpc::ByteBuffer>;
+
+// A unary call's serialized response, or its failure.
+struct Reply {
+  Reply(const google::protobuf::MessageLite& message) : bytes(message.SerializeAsString()) {}
+  Reply(Status error) : failure(std::move(error)) {}
+  Reply(grpc::Status status) : foreign_failure(std::move(status)) {}
+
+  std::string bytes;
+  Status failure;
+  grpc::Status foreign_failure;  // As another protocol than ours prescribes it.
+};
+
+using UnaryHandler = Task<Reply> (*)(Services&, Call&, grpc::ByteBuffer&);
+// Writes any number of messages, and gives the call's status.
+using StreamHandler = Task<grpc::Status> (*)(Call&, grpc::ByteBuffer&, Writer&);
+
+template <typename Service>
+Detached ServeUnary(Services& services, Service& service, Worker& worker, int method,
+                    UnaryHandler handle) {
+  Call call(worker);
+  grpc::ByteBuffer request;
+  Responder responder(&call.context);
+  Completion step;
+  service.RequestAsyncUnary(method, &call.context, &request, &responder, worker.queue(),
+                            worker.queue(), step.tag());
+  const bool arrived = co_await step.Wait();
+  if (!arrived) co_return;
+  ServeUnary(services, service, worker, method, handle);
+
+  const Worker::Count served(worker.calls_served);
+  const Reply reply = co_await handle(services, call, request);
+  const grpc::Status status =
+      reply.failure.ok() ? reply.foreign_failure : Conclude(call, reply.failure);
+  responder.Finish(ToBuffer(reply.bytes), status, step.tag());
+  co_await step.Wait();
+  co_await call.Wait();
+}
+
+template <typename Service>
+Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHandler handle) {
+  Call call(worker);
+  grpc::ByteBuffer request;
+  Writer writer(&call.context);
+  Completion step;
+  service.RequestAsyncServerStreaming(method, &call.context, &request, &writer, worker.queue(),
+                                      worker.queue(), step.tag());
+  const bool arrived = co_await step.Wait();
+  if (!arrived) co_return;
+  ServeStreaming(service, worker, method, handle);
+
+  const Worker::Count served(worker.calls_served);
+  const grpc::Status status = co_await handle(call, request, writer);
+  writer.Finish(status, step.tag());
+  co_await step.Wait();
+  co_await call.Wait();
+}
+
+inline Task<bool> Write(Writer& writer, const google::protobuf::MessageLite& message) {
+  Completion write;
+  writer.Write(ToBuffer(message.SerializeAsString()), write.tag());
+  co_return co_await write.Wait();
+}
+
+}  // namespace baton::server

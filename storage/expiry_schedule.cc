@@ -1,0 +1,39 @@
+#include "storage/expiry_schedule.h"
+
+#include <absl/container/btree_set.h>
+
+namespace baton {
+
+struct ExpirySchedule::Slots : absl::btree_set<Slot> {};
+
+ExpirySchedule::ExpirySchedule() : slots_(std::make_unique<Slots>()) {}
+
+ExpirySchedule::~ExpirySchedule() = default;
+
+void ExpirySchedule::Update(Record& record, Version& newest) {
+  if (newest.scheduled) return;
+  for (Version* old = newest.older.load(); old != nullptr && !slots_->empty();
+       old = old->older.load()) {
+    if (!old->scheduled) continue;
+    old->scheduled = false;
+    slots_->erase({old->expires_at, &record});
+    break;
+  }
+  if (newest.expires_at == 0) return;
+  newest.scheduled = true;
+  slots_->insert({newest.expires_at, &record});
+}
+
+ExpirySchedule::Slot ExpirySchedule::VisitDue(Slot after, UnixMillis now,
+                                              const std::function<bool(Record&)>& visit) const {
+  for (auto slot = slots_->upper_bound(after); slot != slots_->end() && slot->first <= now;
+       ++slot) {
+    after = *slot;
+    if (!visit(*slot->second)) break;
+  }
+  return after;
+}
+
+std::size_t ExpirySchedule::size() const { return slots_->size(); }
+
+}  // namespace baton

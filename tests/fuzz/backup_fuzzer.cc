@@ -1,0 +1,72 @@
+// The readers of backups and archives, and what a restore does with their records. The input is a
+// row of steps, each of which adds a valid block or raw bytes to the backup or to an archive file.
+
+#include <functional>
+#include <map>
+
+#include "base/coding.h"
+#include "ops/backup_file.h"
+#include "ops/dump.h"
+#include "ops/inspect.h"
+#include "tests/support/fake_disk.h"
+#include "txn/loader.h"
+#include "txn/receipt.h"
+#include "wal/archive.h"
+
+namespace baton {
+namespace {
+
+void WriteFiles(Decoder& recipe, FakeDisk& disk, const wal::Archive& archive) {
+  struct Growing {
+    BlockEncoder blocks;
+    std::string bytes;
+  };
+  std::map<Path, Growing> files;
+  for (Growing* file = &files["/backup"]; !recipe.done();) {
+    const unsigned step = recipe.Fixed<std::uint8_t>() % 3;
+    if (step == 0) file->bytes += file->blocks.Encode(recipe.String());
+    if (step == 1) file->bytes += recipe.String();
+    if (step == 2) {
+      const Position start = recipe.Varint();
+      file = &files[archive.PathOf(start)];
+      file->bytes += file->blocks.Encode(archive.EncodeHeader(start));
+    }
+  }
+  BATON_CHECK(disk.CreateDirectory(archive.directory()).ok());
+  for (const auto& [path, file] : files) {
+    BATON_CHECK((*disk.Create(path, FileSystem::Access::kBytes))->WriteAt(0, file.bytes).ok());
+  }
+}
+
+void FuzzBackup(std::string_view input) {
+  FakeDisk disk;
+  const wal::Archive archive{&disk, "/archive", 0};
+  Decoder recipe(input);
+  WriteFiles(recipe, disk, archive);
+  (void)DumpArchive(disk, archive.root, {.print = [](std::string_view line) {
+                      BATON_CHECK(line.find('\n') == std::string::npos);
+                    }});
+  const Result<CheckedBackup> checked = CheckBackup(disk, "/backup", archive.root);
+  if (!checked.ok()) return;
+
+  // What passes the check can be loaded, and its receipts can be read.
+  WaitStats stats;
+  Store store(stats);
+  Loader loader(store, {.recovery_threads = 1});
+  const wal::RecordVisitor add = std::bind_front(&Loader::Add, &loader);
+  BATON_CHECK(BackupReader::Open(disk, "/backup")->Read(add).ok());
+  BATON_CHECK(wal::ReadArchive(archive, checked->header.version, add).ok());
+  loader.Finish();
+  const EpochGuard guard;
+  for (Index::Cursor cursor(store.index(Space::kReceipts), {}, false); !cursor.done();) {
+    for (const Record* const record : cursor.Next()) DecodeReceipt(record->newest(), 0);
+  }
+}
+
+}  // namespace
+}  // namespace baton
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  baton::FuzzBackup({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

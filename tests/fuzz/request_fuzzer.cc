@@ -1,0 +1,106 @@
+// The request path, from the bytes of a RequestBatch through a session and the engine to the bytes
+// of the responses. Every request must get exactly one.
+
+#include <grpcpp/completion_queue.h>
+#include <grpcpp/server_builder.h>
+
+#include <future>
+#include <set>
+#include <thread>
+
+#include "server/session.h"
+#include "txn/database.h"
+#include "txn/standalone.h"
+
+namespace baton::server {
+namespace {
+
+// Small limits, so that short inputs reach them.
+DatabaseOptions FuzzedOptions() {
+  return {.limits = {.key_bytes = 32,
+                     .value_bytes = 64,
+                     .transaction_bytes = 512,
+                     .transaction_keys = 16,
+                     .idempotency_id_bytes = 8,
+                     .page_bytes = 128,
+                     .one_shot_reply_bytes = 512,
+                     .read_set_entries = 4},
+          .log = {.durability = wal::Durability::kNone},
+          .idempotency_ttl = std::chrono::milliseconds(50)};
+}
+
+class FuzzedServer {
+ public:
+  FuzzedServer() {
+    worker_.Attach(*database_);
+    worker_.Open();
+  }
+
+  void Run(v1::RequestBatch& batch) {
+    std::promise<void> done;
+    const std::future<void> ended = done.get_future();
+    Exchange(batch, std::move(done));
+    ended.wait();
+  }
+
+ private:
+  Detached Exchange(v1::RequestBatch& batch, std::promise<void> done) {
+    co_await worker_.Enter();
+    {
+      Session session(worker_, Session::Origin(), Outbox::Framing::kBatches);
+      std::multiset<std::uint64_t> unanswered;
+      for (v1::Request& request : *batch.mutable_requests()) {
+        if (!session.has_room()) break;
+        unanswered.insert(request.id());
+        session.Submit(request);
+      }
+      // Whatever has not ended after a few turns is waiting for a lock or for work.
+      for (int turns = 0; turns < 8 && !session.idle(); ++turns) co_await worker_.Yield();
+      session.Abort(Status(Code::kAborted, "the client has gone"));
+      while (!session.idle()) co_await session.changed().Wait();
+      while (session.has_message()) CrossOff(session.TakeMessage(), unanswered);
+      BATON_CHECK(unanswered.empty());
+    }
+    BATON_CHECK(database_->locks().ListContended(1).empty());
+    co_await Empty();
+    done.set_value();
+  }
+
+  static void CrossOff(const std::string& message, std::multiset<std::uint64_t>& unanswered) {
+    v1::ResponseBatch responses;
+    BATON_CHECK(responses.ParseFromString(message));
+    for (const v1::Response& response : responses.responses()) {
+      BATON_CHECK(response.result_case() != v1::Response::RESULT_NOT_SET);
+      BATON_CHECK(!unanswered.extract(response.id()).empty());
+    }
+  }
+
+  // This would time out on a lock that was left behind.
+  Task<> Empty() {
+    const ScanOptions all;
+    const Caller caller{&worker_};
+    for (bool more = true; more;) {
+      const Result<Page> page = co_await ScanOnce(*database_, all, worker_);
+      OneShot deletes;
+      for (const Item& item : page->items)
+        deletes.operations.push_back(Operation::Delete(item.key));
+      const Result<OneShotResult> deleted = co_await database_->Apply(std::move(deletes), caller);
+      BATON_CHECK(deleted.ok());
+      more = page->more;
+    }
+  }
+
+  const std::unique_ptr<Database> database_ = *Database::Open(FuzzedOptions());
+  grpc::ServerBuilder builder_;
+  Worker worker_{builder_.AddCompletionQueue()};
+};
+
+}  // namespace
+}  // namespace baton::server
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static auto* const server = new baton::server::FuzzedServer;
+  baton::v1::RequestBatch batch;
+  if (batch.ParseFromArray(data, static_cast<int>(size))) server->Run(batch);
+  return 0;
+}

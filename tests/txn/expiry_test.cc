@@ -1,0 +1,184 @@
+#include "tests/txn/engine_test.h"
+
+namespace baton {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Expiry : public EngineTest {
+ protected:
+  static Operation For(std::chrono::milliseconds ttl, Operation write) {
+    write.ttl = ttl;
+    return write;
+  }
+
+  OperationResult Run(Operation operation) const {
+    return Must(db->Apply({.operations = {std::move(operation)}})).results.front();
+  }
+
+  // How long the key has left, or 0 without a lifetime.
+  std::chrono::milliseconds Left(const std::string& key) const {
+    const Lifetime lifetime = Must(db->Wait(db->database().Get(key, db->loop())))->lifetime;
+    return std::chrono::milliseconds(lifetime ? lifetime.expires_at - db->clock().WallTime() : 0);
+  }
+
+  void RunExpirerAfter(std::chrono::milliseconds time) const {
+    db->clock().Advance(time);
+    db->maintenance().Sweep();
+    ASSERT_OK(db->maintenance().Expire());
+  }
+};
+
+TEST_F(Expiry, KeyGoesAtItsDeadlineAndNotBefore) {
+  Run(For(10s, Operation::Put("k", "v")));
+  RunExpirerAfter(9999ms);
+  EXPECT_EQ(Left("k"), 1ms);
+  RunExpirerAfter(1ms);
+  EXPECT_EQ(db->Figure("keys"), 0U);
+  EXPECT_EQ(db->Figure("expired_keys"), 1U);
+  db->maintenance().Sweep();
+  EXPECT_EQ(db->Figure("records"), 0U);
+}
+
+TEST_F(Expiry, PutReplacesTheLifetimeAndAddKeepsIt) {
+  Run(For(10s, Operation::Add("k", 1)));
+  RunExpirerAfter(4s);
+  EXPECT_EQ(Run(For(1h, Operation::Add("k", 1))).lifetime.expires_at,
+            db->clock().WallTime() + 6000);
+  db->Put("k", "7");
+  Run(For(1s, Operation::Add("k", 1)));
+  RunExpirerAfter(1h);
+  EXPECT_EQ(db->Get("k"), "8");
+  EXPECT_EQ(Left("k"), 0ms);
+}
+
+TEST_F(Expiry, ExpireChangesTheLifetimeAndTheVersionButNotTheValue) {
+  const Position first = Run(For(1h, Operation::Put("k", "text"))).version;
+  RunExpirerAfter(1s);
+  Operation sooner = Operation::Expire("k", 5s);
+  sooner.if_version = first;
+  EXPECT_GT(Run(sooner).version, first);
+  EXPECT_ERROR(db->Apply({.operations = {sooner}}), Code::kConditionFailed, "is at version");
+  EXPECT_EQ(Left("k"), 5s);
+  RunExpirerAfter(1s);
+  Run(Operation::Expire("k", 0s));
+  RunExpirerAfter(2h);
+  EXPECT_EQ(db->Get("k"), "text");
+  EXPECT_ERROR(db->Apply({.operations = {Operation::Expire("none", 1s)}}), Code::kConditionFailed,
+               "does not exist");
+}
+
+TEST_F(Expiry, SnapshotKeepsSeeingAKeyThatExpires) {
+  Run(For(1s, Operation::Put("k", "v")));
+  const Txn reader = db->Begin({.read_only = true});
+  EXPECT_EQ(Get(reader, "other"), "none");
+  RunExpirerAfter(2s);
+  db->maintenance().Sweep();
+  EXPECT_EQ(db->Get("k"), std::nullopt);
+  EXPECT_EQ(Get(reader, "k"), "v");
+}
+
+TEST_F(Expiry, ExpiryConflictsWithATransactionThatReadAndWritesTheKey) {
+  Run(For(1s, Operation::Put("hold", "ada")));
+  const Txn checkout = db->Begin();
+  EXPECT_EQ(Get(checkout, "hold"), "ada");
+  RunExpirerAfter(1s);
+  Put(checkout, "hold", "paid");
+  EXPECT_ERROR(Commit(checkout), Code::kConflict);
+}
+
+TEST_F(Expiry, NobodyWhoLocksAKeyOrReadsItAloneSeesItOverdue) {
+  for (const char* key : {"get", "one-shot", "lock", "add", "id/00000000000000000001"}) {
+    Run(For(1s, Operation::Put(key, "5")));
+  }
+  db->clock().Advance(1s);  // The expirer does not run.
+  EXPECT_EQ(db->Get("get"), std::nullopt);
+  EXPECT_EQ(Run(For(9s, Operation::Add("one-shot", 1))).value, "1");
+  EXPECT_EQ(Left("one-shot"), 9s);
+  EXPECT_EQ(Get(db->Begin(), "lock", Locking::kWait), "none");
+
+  const Txn txn = db->Begin();
+  ASSERT_OK(Write(txn, For(9s, Operation::Add("add", 1))));
+  ASSERT_OK(Commit(txn));
+  EXPECT_EQ(db->Get("add"), "1");
+
+  Operation numbered = Operation::Put("id/", "new");
+  numbered.suffix_from = 0;
+  numbered.if_absent = true;
+  EXPECT_OK(db->Apply({.operations = {Operation::Add("next", 1), numbered}}));
+  EXPECT_EQ(db->Figure("expired_keys"), 5U);
+}
+
+TEST_F(Expiry, KeyLockedInTimeStaysForItsHolder) {
+  Run(For(1s, Operation::Put("k", "5")));
+  const Txn txn = db->Begin();
+  EXPECT_EQ(Get(txn, "k", Locking::kWait), "5");
+  RunExpirerAfter(2s);
+  EXPECT_EQ(Get(txn, "k", Locking::kWait), "5");
+  ASSERT_OK(Write(txn, Operation::Add("k", 1)));
+  ASSERT_OK(Write(txn, Operation::Expire("k", 3s)));
+  ASSERT_OK(Commit(txn));
+  EXPECT_EQ(db->Get("k"), "6");
+  RunExpirerAfter(3s);
+  EXPECT_EQ(db->Figure("keys"), 0U);
+}
+
+TEST_F(Expiry, ExpireAtReadCommittedDoesNotBringBackAnOldValue) {
+  db->Put("changed", "old");
+  db->Put("deleted", "old");
+  const Txn txn = db->Begin({.isolation = Isolation::kReadCommitted});
+  ASSERT_OK(Write(txn, Operation::Expire("changed", 5s)));
+  ASSERT_OK(Write(txn, Operation::Expire("deleted", 5s)));
+  db->Put("changed", "new");
+  db->Delete("deleted");
+  ASSERT_OK(Commit(txn));
+  EXPECT_EQ(db->Get("changed"), "new");
+  EXPECT_EQ(Left("changed"), 5s);
+  EXPECT_EQ(db->Get("deleted"), std::nullopt);
+}
+
+TEST_F(Expiry, ValuesThatExpireWritesAgainCountTowardsTheLimit) {
+  Reconfigure([](DatabaseOptions& options) { options.limits.transaction_bytes = 1000; });
+  const std::vector<Operation> both = {Operation::Expire("a", 1s), Operation::Expire("b", 1s)};
+  const Txn txn = db->Begin();
+  for (const Operation& expire : both) db->Put(expire.key, std::string(600, 'v'));
+  for (const Operation& expire : both) ASSERT_OK(Write(txn, expire));
+  EXPECT_ERROR(Commit(txn), Code::kTooLarge);
+  EXPECT_ERROR(db->Apply({.operations = both}), Code::kTooLarge);
+}
+
+TEST_F(Expiry, RefusalOfARateLimiterTellsWhenToComeBackEvenWhenReplayed) {
+  const Operation request = For(1min, Operation::Add("quota", 1, {.max = 1}));
+  const Lifetime window = Run(request).lifetime;
+  for (int tries = 0; tries < 2; ++tries) {
+    const Status refused = StatusOf(db->Apply({.operations = {request}, .idempotency_id = "id"}));
+    ASSERT_EQ(refused.code(), Code::kConditionFailed);
+    EXPECT_EQ(refused.details().current->lifetime, window);
+  }
+}
+
+TEST_F(Expiry, WhatRanOutWhileTheServerWasDownIsGoneBeforeItServes) {
+  Run(For(2s, Operation::Put("in tier", "v")));
+  Run(For(9s, Operation::Put("later", "v")));
+  ASSERT_OK(db->maintenance().Checkpoint());
+  for (int i = 0; i < 3000; ++i) Run(For(2s, Operation::Put("in log " + std::to_string(i), "v")));
+  db->clock().Advance(3s);
+  ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
+  EXPECT_EQ(db->Figure("keys"), 1U);
+  RunExpirerAfter(6s);
+  EXPECT_EQ(db->Figure("keys"), 0U);
+}
+
+TEST_F(Expiry, ImpossibleLifetimesAreRefused) {
+  Operation put = For(1s, Operation::Put("k", "v"));
+  put.expires_at = 1;
+  EXPECT_ERROR(db->Apply({.operations = {put}}), Code::kInvalidArgument, "not both");
+  put.ttl = {};
+  for (const UnixMillis time : {UnixMillis{-1}, INT64_MAX}) {
+    put.expires_at = time;
+    EXPECT_ERROR(db->Apply({.operations = {put}}), Code::kOutOfRange);
+  }
+}
+
+}  // namespace
+}  // namespace baton

@@ -1,0 +1,168 @@
+#include "txn/watch.h"
+
+#include <algorithm>
+#include <deque>
+#include <utility>
+
+#include "base/error.h"
+#include "txn/change_feed.h"
+#include "txn/commit_record.h"
+#include "txn/database.h"
+#include "wal/cursor.h"
+
+namespace baton {
+
+static_assert(static_cast<int>(Mutation::Kind::kDelete) ==
+                  static_cast<int>(KeyEvent::Kind::kDelete) &&
+              static_cast<int>(Mutation::Kind::kExpire) ==
+                  static_cast<int>(KeyEvent::Kind::kExpire));
+
+class Watch::State {
+ public:
+  State(Database& database, Options options)
+      : engine_(database.engine()), feed_(database.feed()), options_(std::move(options)) {
+    subscriber_.range = options_.range;
+  }
+
+  Task<Result<Changes>> Next();
+
+  // They keep the state alive until they have run.
+  static Detached Stop(std::shared_ptr<State> state) {
+    co_await state->feed_.thread().Enter();
+    state->stopped_ = true;
+    ChangeFeed::Wake(state->subscriber_);
+  }
+  static Detached Close(std::shared_ptr<State> state) {
+    co_await state->feed_.thread().Enter();
+    state->feed_.Remove(state->subscriber_);
+  }
+
+ private:
+  struct Sleep : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> handle) const { subscriber->sleeper = handle; }
+
+    ChangeFeed::Subscriber* subscriber;
+  };
+
+  Status Start();
+  // Each adds to the backlog, and raises `gathered_`.
+  Task<Status> GatherFromFiles();
+  void GatherFromQueue();
+  std::optional<Mutation> NextMatch(CommitReader& reader) const;
+  Changes TakePage();
+
+  Engine& engine_;
+  ChangeFeed& feed_;
+  const Options options_;
+  ChangeFeed::Subscriber subscriber_;
+  bool started_ = false;
+  bool stopped_ = false;
+
+  std::deque<SharedCommit> backlog_;   // The matching commits after `given_`, through `gathered_`.
+  std::optional<CommitReader> split_;  // What is left of the first, if part of it has been given.
+  Position given_ = 0;
+  Position gathered_ = 0;
+  std::optional<wal::Cursor> cursor_;
+};
+
+Task<Result<Changes>> Watch::State::Next() {
+  co_await feed_.thread().Enter();
+  subscriber_.wake_at = engine_.clock().Now() + options_.progress;
+  if (!std::exchange(started_, true)) {
+    BATON_CO_TRY(Start());
+    co_return TakePage();
+  }
+  while (!stopped_) {
+    if (backlog_.empty() && gathered_ < subscriber_.live_after) {
+      BATON_CO_TRY(co_await GatherFromFiles());
+    } else if (backlog_.empty()) {
+      GatherFromQueue();
+    }
+    if (!backlog_.empty() || engine_.clock().Now() >= subscriber_.wake_at) co_return TakePage();
+    if (!cursor_) {
+      const Sleep sleep{{}, &subscriber_};
+      co_await sleep;
+    }
+  }
+  co_return Error(Code::kAborted, "the watch was stopped");
+}
+
+Status Watch::State::Start() {
+  BATON_TRY(engine_.limits().CheckRange(options_.range));
+  feed_.Add(subscriber_);
+  given_ = gathered_ = options_.after.value_or(std::max(engine_.log->durable(), feed_.position()));
+  if (given_ > engine_.inserter().tail()) {
+    return Error(Code::kHistoryGone,
+                 "version {} is not of this server's history, which has only reached {}", given_,
+                 engine_.log->durable());
+  }
+  return given_ < subscriber_.live_after ? engine_.log->CheckRetained(given_) : Status();
+}
+
+Task<Status> Watch::State::GatherFromFiles() {
+  co_await feed_.history_thread().Enter();
+  if (!cursor_) cursor_.emplace(*engine_.log, gathered_);
+  const Status read = cursor_->Advance([this](std::string_view record, Position position) {
+    CommitReader reader(record);
+    if (NextMatch(reader))
+      backlog_.push_back({position, std::make_shared<const std::string>(record)});
+    return reader.Check();
+  });
+  gathered_ = cursor_->position();
+  co_await feed_.thread().Enter();
+  co_return read;
+}
+
+void Watch::State::GatherFromQueue() {
+  cursor_.reset();
+  backlog_.swap(subscriber_.queue);
+  subscriber_.queue_bytes = 0;
+  while (!backlog_.empty() && backlog_.front().position <= gathered_) backlog_.pop_front();
+  gathered_ = std::max(gathered_, feed_.position());
+}
+
+std::optional<Mutation> Watch::State::NextMatch(CommitReader& reader) const {
+  while (const std::optional<Mutation> mutation = reader.Next()) {
+    if (mutation->space == Space::kUser && options_.range.Contains(mutation->key)) return mutation;
+  }
+  return std::nullopt;
+}
+
+Changes Watch::State::TakePage() {
+  std::vector<KeyEvent> events;
+  std::uint64_t bytes = 0;
+  for (; !backlog_.empty(); backlog_.pop_front()) {
+    const auto& [position, record] = backlog_.front();
+    const std::size_t whole = events.size();
+    CommitReader reader = std::exchange(split_, {}).value_or(CommitReader(*record));
+    for (CommitReader rest = reader; const auto mutation = NextMatch(reader); rest = reader) {
+      if (bytes >= engine_.limits().page_bytes) {
+        // A transaction that does not fit starts the next page, unless it started this one.
+        if (whole == 0) split_ = rest;
+        if (whole > 0) events.resize(whole);
+        return {std::move(events), given_};
+      }
+      bytes += kReplyItemOverheadBytes + mutation->key.size() + mutation->value.size();
+      events.push_back({static_cast<KeyEvent::Kind>(mutation->kind), std::string(mutation->key),
+                        std::string(mutation->value), position, mutation->expires_at});
+    }
+    given_ = position;
+  }
+  given_ = gathered_;
+  return {std::move(events), given_};
+}
+
+Watch::Watch(Database& database, Options options, Executor& home)
+    : state_(std::make_shared<State>(database, std::move(options))), home_(home) {}
+
+Watch::~Watch() { State::Close(state_); }
+
+Task<Result<Changes>> Watch::Next() {
+  Result<Changes> changes = co_await state_->Next();
+  co_await home_.Enter();
+  co_return changes;
+}
+
+void Watch::Stop() { State::Stop(state_); }
+
+}  // namespace baton

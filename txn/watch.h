@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+
+#include "base/executor.h"
+#include "base/status.h"
+#include "base/task.h"
+#include "base/types.h"
+
+namespace baton {
+
+class Database;
+
+// The synced changes to a range, in commit order: from the log's files while it is behind, and from
+// the change feed once it has caught up.
+//
+// Threads:  its home thread, except Stop. One Next at a time.
+// Lifetime: no Next is under way when it is destroyed.
+class Watch {
+ public:
+  struct Options {
+    KeyRange range;
+    std::optional<Position> after;  // If unset, from now on.
+    std::chrono::milliseconds progress{5000};
+  };
+
+  Watch(Database& database, Options options, Executor& home);
+  ~Watch();
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  // The next changes, or a progress mark if there have been none for a while. The first result is a
+  // mark. A transaction is split only if it exceeds a page. Not to be called after a failure.
+  Task<Result<Changes>> Next();
+
+  // Any thread. Makes Next fail with ABORTED.
+  void Stop();
+
+ private:
+  class State;  // Lives on the feed's thread.
+
+  const std::shared_ptr<State> state_;
+  Executor& home_;
+};
+
+}  // namespace baton

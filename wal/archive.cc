@@ -1,0 +1,140 @@
+#include "wal/archive.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/block_file.h"
+#include "base/coding.h"
+#include "base/error.h"
+#include "base/quote.h"
+#include "wal/record_batch.h"
+
+namespace baton::wal {
+namespace {
+
+constexpr int kArchiveFormat = 1;
+
+std::string ArchiveFileName(Position start) { return fmt::format("{:020}.log", start); }
+
+// Reads a file to its end, to the first block that is not valid, or until there is enough.
+class ArchiveFile {
+ public:
+  ArchiveFile(const Archive& archive, Position start)
+      : blocks_(*archive.files, archive.PathOf(start)),
+        header_(archive.EncodeHeader(start)),
+        end_(start) {}
+
+  Status Read(const RecordVisitor& visit, const std::function<bool(Position)>& enough) {
+    const auto header = blocks_.Next();
+    BATON_TRY(header);
+    if (*header != header_)
+      return blocks_.Damage("the header does not fit the file's name, or has a newer format");
+    while (!enough || !enough(end_)) {
+      const auto block = blocks_.Next();
+      bad_block_ = block.status().code() == Code::kCorruption;
+      BATON_TRY(block);
+      if (!*block) break;
+      Decoder decoder(**block);
+      const Position end = decoder.Varint();
+      if (!decoder.ok() || end <= end_) return blocks_.Damage("a block is out of order");
+      Position last = end_;
+      const Status visited = VisitBatch(decoder.rest(), [&](std::string_view payload, Position at) {
+        if (at <= std::exchange(last, at) || at > end)
+          return Error(Code::kCorruption, "a record is out of order");
+        return visit(payload, at);
+      });
+      if (!visited.ok()) return blocks_.Damage(visited.message());
+      end_ = end;
+    }
+    return {};
+  }
+
+  // After a failure: whether a crash could explain it.
+  Result<bool> IsTorn() const {
+    if (!bad_block_) return false;
+    const Result<bool> later = blocks_.HasLaterBlock();
+    BATON_TRY(later);
+    return !*later;
+  }
+
+  Position end() const { return end_; }
+
+ private:
+  BlockReader blocks_;
+  const std::string header_;
+  Position end_;
+  bool bad_block_ = false;
+};
+
+}  // namespace
+
+Path Archive::directory() const { return root / fmt::format("{:016x}", id); }
+
+Path Archive::PathOf(Position start) const { return directory() / ArchiveFileName(start); }
+
+Result<std::vector<Position>> Archive::List() const {
+  const auto names = files->List(directory());
+  BATON_TRY(names);
+  std::vector<Position> starts;
+  for (const std::string& name : *names) {
+    Position start = 0;
+    std::from_chars(name.data(), name.data() + name.size(), start);
+    if (name == ArchiveFileName(start)) starts.push_back(start);
+  }
+  return starts;
+}
+
+std::string Archive::EncodeHeader(Position start) const {
+  std::string header;
+  PutString(header, "archive");
+  PutVarint(header, kArchiveFormat);
+  PutFixed(header, id);
+  PutFixed(header, start);
+  return header;
+}
+
+std::string Archive::EncodeRecords(std::string_view batch, Position end) {
+  std::string payload;
+  PutVarint(payload, end);
+  return payload.append(batch);
+}
+
+Result<ArchiveEnd> ReadArchive(const Archive& archive, Position from, const RecordVisitor& visit,
+                               const std::function<bool(Position)>& enough) {
+  const Result<std::vector<Position>> starts = archive.List();
+  BATON_TRY(starts);
+  ArchiveEnd end{from};
+  const RecordVisitor visit_new = [&](std::string_view payload, Position at) {
+    return at > end.position ? visit(payload, at) : Status();
+  };
+
+  auto start = std::ranges::upper_bound(*starts, from);
+  if (start != starts->begin()) --start;
+  for (; start != starts->end() && !(enough && enough(end.position)); ++start) {
+    if (*start > end.position) {
+      BATON_TRY(end.torn);
+      return Error(Code::kCorruption,
+                   "the archive in {} lacks the commits between versions {} and {}",
+                   Quote(archive.directory().native()), end.position, *start);
+    }
+    ArchiveFile file(archive, *start);
+    end.torn = file.Read(visit_new, enough);
+    end.position = std::max(end.position, file.end());
+    if (end.torn.ok()) continue;
+    const Result<bool> is_torn = file.IsTorn();
+    BATON_TRY(is_torn);
+    // A writer that found the file damaged has copied the rest again.
+    const bool made_good = start + 1 != starts->end() && start[1] == file.end();
+    if (!*is_torn && !made_good) return end.torn;
+  }
+  return end;
+}
+
+Result<Position> FindEndOfArchiveFile(const Archive& archive, Position start) {
+  ArchiveFile file(archive, start);
+  const Status read = file.Read([](std::string_view, Position) { return Status(); }, {});
+  if (read.code() != Code::kCorruption) BATON_TRY(read);
+  return file.end();
+}
+
+}  // namespace baton::wal

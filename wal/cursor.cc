@@ -1,0 +1,69 @@
+#include "wal/cursor.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace baton::wal {
+namespace {
+
+constexpr std::uint64_t kChunkBytes = 4 * kFrameBytesMax;
+
+}  // namespace
+
+Status Cursor::Advance(const RecordVisitor& visit) {
+  if (position_ >= log_.synced()) return {};
+  BATON_TRY(log_.CheckRetained(position_));
+  const Status read = ReadChunk(*log_.writer(), visit);
+  // A segment that is recycled while we read it looks damaged.
+  if (!read.ok()) BATON_TRY(log_.CheckRetained(position_));
+  return read;
+}
+
+Status Cursor::ReadChunk(const Writer& writer, const RecordVisitor& visit) {
+  const Location& location = writer.location();
+  // The tip first: by the time that it leaves a segment, that segment is among the full ones.
+  const Writer::Tip tip = writer.tip();
+  if (!place_)
+    place_ = Place{writer.segments().FirstNeededAfter(position_).value_or(tip.place.segment)};
+  Place& place = *place_;
+
+  const bool at_tip = place.segment >= tip.place.segment;
+  const std::uint64_t wanted =
+      at_tip ? std::min(kChunkBytes, tip.place.offset - place.offset) : kChunkBytes;
+  const auto chunk = location.files->ReadAt(location.PathOf(place.segment), place.offset, wanted);
+  BATON_TRY(chunk);
+  const bool is_last = chunk->size() < kChunkBytes;
+
+  // A frame that may reach beyond the chunk is left for the next.
+  const std::size_t starts_before = is_last ? chunk->size() : kChunkBytes - kFrameBytesMax;
+  for (std::size_t used = 0; used < starts_before;) {
+    const std::optional<Frame> frame =
+        ParseFrame(std::string_view(*chunk).substr(used), place.segment, place.offset, location.id);
+    if (const Flush* const flush = frame ? assembler_.Add(*frame) : nullptr) {
+      BATON_TRY(Accept(location, *flush, visit));
+    }
+    const std::uint64_t bytes = frame ? PaddedFrameBytes(frame->payload.size()) : kBlockBytes;
+    used += bytes;
+    place.offset += bytes;
+  }
+
+  if (is_last && !at_tip) place = {place.segment + 1, 0};
+  if (is_last && at_tip && position_ < tip.position)
+    return location.Damage(place, "synced records are damaged");
+  return {};
+}
+
+Status Cursor::Accept(const Location& location, const Flush& flush, const RecordVisitor& visit) {
+  if (flush.end() <= position_) return {};
+  if (flush.follows > position_) return location.Damage(flush.place, "synced records are missing");
+  if (flush.follows < position_ && position_ < flush.start) {
+    return Error(Code::kHistoryGone, "version {} was never durable, and a crash has erased it",
+                 position_);
+  }
+  BATON_TRY(flush.Visit(position_, visit));
+  position_ = flush.end();
+  return {};
+}
+
+}  // namespace baton::wal

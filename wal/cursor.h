@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "wal/flush.h"
+#include "wal/log.h"
+
+namespace baton::wal {
+
+// Reads the synced records of a log that is being written, from its files. It holds nothing back,
+// so the log may be cut from under it.
+//
+// Threads: one at a time. Advance blocks on the disk.
+class Cursor {
+ public:
+  Cursor(const Log& log, Position after) : log_(log), position_(after) {}
+
+  // Every record up to here has been visited.
+  Position position() const { return position_; }
+
+  // Visits the records of the next few megabytes of the files, if there are any. Fails with
+  // HISTORY_GONE if they have been cut, or if the position is one that a crash erased.
+  Status Advance(const RecordVisitor& visit);
+
+ private:
+  Status ReadChunk(const Writer& writer, const RecordVisitor& visit);
+  Status Accept(const Location& location, const Flush& flush, const RecordVisitor& visit);
+
+  const Log& log_;
+  Position position_;
+  std::optional<Place> place_;
+  FlushAssembler assembler_;
+};
+
+}  // namespace baton::wal

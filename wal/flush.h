@@ -1,0 +1,55 @@
+#pragma once
+
+// From frames back to flushes, and from flushes to records.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "wal/format.h"
+
+namespace baton::wal {
+
+// Receives a record's payload and its end. A failure stops the reading.
+using RecordVisitor = std::function<Status(std::string_view payload, Position end)>;
+
+// A spot in the log's files.
+struct Place {
+  std::uint64_t segment = 0;
+  std::uint64_t offset = 0;
+
+  auto operator<=>(const Place&) const = default;
+};
+
+// A stretch of the stream, all whole records.
+struct Stretch {
+  Position start = 0;
+  std::string bytes;
+
+  Position end() const { return start + bytes.size(); }
+
+  // Visits the records that end after `after`, but not those of commits that failed.
+  Status Visit(Position after, const RecordVisitor& visit) const;
+};
+
+struct Flush : Stretch {
+  Position follows = 0;  // Where the flush before it ended. Below `start` if it begins a run.
+  Place place;           // Of its first frame.
+};
+
+// Joins frames, given in the order of the files. Those of a flush that is not all there are
+// dropped.
+class FlushAssembler {
+ public:
+  // The flush that this frame completes, if any. Valid until the next call.
+  const Flush* Add(const Frame& frame);
+
+ private:
+  Flush flush_;
+  bool open_ = false;
+};
+
+}  // namespace baton::wal
