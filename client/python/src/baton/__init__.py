@@ -1,0 +1,33 @@
+"""The client of the Baton key-value server. `baton.aio` has the same calls for asyncio.
+
+    with baton.Client("127.0.0.1:7420") as db:
+        db.put("stock/42", "100")
+        db.add("stock/42", -1, min=0)
+"""
+
+from .blocking import Admin, Client, Scan, Transaction, Watch
+from .errors import (
+    Aborted, ConditionFailed, Conflict, Corruption, DeadlineExceeded, Deadlock, Error, HistoryGone,
+    InvalidArgument, IoError, LockBusy, LockTimeout, NotANumber, OutcomeUnknown, OutOfMemory,
+    OutOfRange, Overloaded, PermissionDenied, ReadOnly, Retryable, SnapshotTooOld, TooLarge,
+    Unauthenticated, Unavailable,
+)
+from .one_shot import Condition, Operation
+from .types import (
+    Applied, Change, Cleared, Commit, Data, Duration, Entry, Event, EventKind, Isolation, Locking,
+    OperationResult, RunResult, Sum,
+)
+
+__all__ = [
+    "Admin", "Client", "Scan", "Transaction", "Watch",
+
+    "Aborted", "ConditionFailed", "Conflict", "Corruption", "DeadlineExceeded", "Deadlock", "Error",
+    "HistoryGone", "InvalidArgument", "IoError", "LockBusy", "LockTimeout", "NotANumber",
+    "OutcomeUnknown", "OutOfMemory", "OutOfRange", "Overloaded", "PermissionDenied", "ReadOnly",
+    "Retryable", "SnapshotTooOld", "TooLarge", "Unauthenticated", "Unavailable",
+
+    "Condition", "Operation",
+
+    "Applied", "Change", "Cleared", "Commit", "Data", "Duration", "Entry", "Event", "EventKind",
+    "Isolation", "Locking", "OperationResult", "RunResult", "Sum",
+]

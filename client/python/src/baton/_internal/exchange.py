@@ -1,0 +1,142 @@
+"""One Exchange stream: batching requests, matching responses, and failing what is left."""
+
+import copy
+import itertools
+import threading
+from collections.abc import Iterator
+from queue import SimpleQueue
+
+import grpc
+
+from ..errors import Aborted, Error, OutcomeUnknown, TooLarge, Unavailable
+from ..v1 import baton_pb2 as pb
+from . import responses
+from .endpoint import Endpoint
+from .waiting import Future
+
+MESSAGE_BYTES_MAX = 8 << 20
+BATCH_BYTES_TARGET = 1 << 20
+
+_GREETING = pb.RequestBatch(requests=[pb.Request(ping=pb.Empty())]).SerializeToString()
+_HANG_UP = 0  # In place of a request's id.
+
+
+class Call(Future[pb.Response | Error]):
+    """A request on its way."""
+
+    __slots__ = ("id", "size", "commits")
+
+    def __init__(self, id: int, size: int, commits: bool) -> None:
+        super().__init__()
+        self.id = id
+        self.size = size
+        self.commits = commits  # Whether losing its answer leaves a write in doubt.
+
+
+class Exchange:
+    """Lasts as long as its connection, and so do the transactions on it.
+
+    gRPC's writing thread asks for a batch whenever the last one has left, and gets what gathered
+    meanwhile. A thread of our own reads. There are no timers.
+
+    Any thread may send, and so may a finalizer, so there is no lock either. Whoever pops a request
+    from `_unsent` decides whether it is sent, and whoever pops it from `_unanswered` answers it.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.failure: Error | None = None  # Why it has ended.
+        self._ids = itertools.count(1)
+        self._queue: SimpleQueue[int] = SimpleQueue()
+        self._unsent: dict[int, bytes] = {}
+        self._unanswered: dict[int, Call] = {}
+        self._greeted = threading.Event()
+        stream = endpoint.start("Baton/Exchange", self._batches())
+        threading.Thread(
+            target=self._read, args=(endpoint, stream), name="baton-exchange", daemon=True
+        ).start()
+
+    def new_id(self) -> int:
+        """A number for a request or a transaction, above all before it."""
+        return next(self._ids)
+
+    def send(self, request: pb.Request, commits: bool = False) -> Call:
+        request.id = self.new_id()
+        # Batches of one, put end to end, are a batch of many.
+        frame = pb.RequestBatch(requests=(request,)).SerializeToString()
+        if len(frame) > MESSAGE_BYTES_MAX:  # gRPC would end the stream, with everyone's requests.
+            raise TooLarge(f"a request of {len(frame)} bytes exceeds the limit of 8MiB")
+        call = Call(request.id, len(frame), commits)
+        self._unsent[call.id] = frame
+        self._unanswered[call.id] = call
+        self._queue.put(call.id)
+        if self.failure is not None:
+            self._fail_unanswered(self.failure)
+        return call
+
+    def withdraw(self, id: int) -> bool:
+        """Takes a request back if it has not left yet. Returns whether it did so."""
+        if self._unsent.pop(id, None) is None:
+            return False
+        if call := self._unanswered.pop(id, None):
+            call.set(Aborted("the request was withdrawn"))
+        return True
+
+    def interrupt(self, id: int) -> None:
+        """Ends the request's wait for a lock, if it is in one or comes to one."""
+        if id in self._unanswered:
+            self.send(pb.Request(interrupt=pb.InterruptRequest(id=id)))
+
+    def hang_up(self) -> None:
+        """Closes the stream after the requests sent so far."""
+        self._queue.put(_HANG_UP)
+
+    def _batches(self) -> Iterator[bytes]:
+        # gRPC takes a message before it has a connection. Holding ours back until the server has
+        # answered tells a write that never left from one in doubt.
+        yield _GREETING
+        self._greeted.wait()
+
+        batch = bytearray()
+        while self.failure is None and (id := self._queue.get()) != _HANG_UP:
+            frame = self._unsent.get(id, b"")
+            if batch and len(batch) + len(frame) > BATCH_BYTES_TARGET:
+                yield bytes(batch)
+                batch.clear()
+            batch += self._unsent.pop(id, b"")
+            if batch and self._queue.empty():
+                yield bytes(batch)
+                batch.clear()
+        if batch:
+            yield bytes(batch)
+
+    def _read(self, endpoint: Endpoint, stream: grpc.Call) -> None:
+        failure: Error = Unavailable(f"{endpoint.address} closed the connection")
+        try:
+            for message in endpoint.read(stream):
+                if not self._greeted.is_set():
+                    self._greeted.set()
+                for response in pb.ResponseBatch.FromString(message).responses:
+                    if call := self._unanswered.pop(response.id, None):
+                        failed = response.HasField("error")
+                        call.set(responses.error(response.error) if failed else response)
+        except Error as error:
+            failure = error
+        finally:
+            stream.cancel()  # From here on nothing leaves, so what is unsent stays so.
+            self.failure = failure
+            self._fail_unanswered(failure)
+            self._greeted.set()
+            self.hang_up()
+
+    def _fail_unanswered(self, failure: Error) -> None:
+        while True:
+            try:
+                id, call = self._unanswered.popitem()
+            except KeyError:
+                return
+            sent = self._unsent.pop(id, None) is None
+            call.set(in_doubt(failure) if sent and call.commits else copy.copy(failure))
+
+
+def in_doubt(cause: Error) -> OutcomeUnknown:
+    return OutcomeUnknown(f"the commit was sent and no answer came: {cause}")

@@ -1,0 +1,67 @@
+"""Turns the contract's responses into results and exceptions."""
+
+from .. import errors
+from ..types import Applied, Commit, Entry, Event, EventKind, OperationResult, Sum
+from ..v1 import baton_pb2 as pb
+
+_ERRORS = {
+    pb.ErrorCode.Value(f"ERROR_CODE_{kind.code}"): kind
+    for kind in vars(errors).values()
+    if isinstance(kind, type) and issubclass(kind, errors.Error) and "code" in vars(kind)
+}
+
+
+def error(message: pb.Error) -> errors.Error:
+    keys = tuple(message.keys)
+    return _ERRORS.get(message.code, errors.Error)(
+        message.message,
+        keys=keys,
+        retry_token=message.retry_token,
+        current=entry(keys[0] if keys else b"", message.current),
+    )
+
+
+def entry(key: bytes, message: pb.GetResponse) -> Entry | None:
+    if not message.HasField("value"):
+        return None
+    return Entry(key, message.value, message.version, *_lifetime(message))
+
+
+def item(message: pb.Item) -> Entry:
+    return Entry(message.key, message.value, message.version, *_lifetime(message))
+
+
+def commit(message: pb.WriteResponse) -> Commit:
+    return Commit(message.version, message.replayed)
+
+
+def total(message: pb.AddResponse) -> Sum:
+    return Sum(message.value, message.version, message.replayed, *_lifetime(message))
+
+
+def applied(request: pb.ApplyRequest, message: pb.ApplyResponse) -> Applied:
+    ran = request.operations if message.succeeded else request.else_operations
+    results = tuple(
+        OperationResult(
+            result.key or getattr(operation, str(operation.WhichOneof("operation"))).key,
+            result.value if result.HasField("value") else None,
+            result.version,
+            *_lifetime(result),
+        )
+        for operation, result in zip(ran, message.results)
+    )
+    return Applied(message.succeeded, message.version, message.replayed, results)
+
+
+def event(message: pb.Event) -> Event:
+    kind = EventKind(message.kind)
+    value = message.value if kind is EventKind.PUT else None
+    return Event(kind, message.key, value, message.expires_at_ms / 1000 or None)
+
+
+def _lifetime(
+    message: pb.GetResponse | pb.Item | pb.AddResponse | pb.OperationResult,
+) -> tuple[float, float] | tuple[None, None]:
+    if not message.expires_at_ms:
+        return None, None
+    return message.expires_at_ms / 1000, message.ttl_ms / 1000

@@ -1,0 +1,86 @@
+"""A call other than Exchange: one request, and any number of responses."""
+
+import threading
+from collections.abc import Generator
+from contextlib import closing
+from queue import SimpleQueue
+from typing import Generic, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from ..errors import Error, Unavailable
+from .session import Session
+from .waiting import Future
+
+M = TypeVar("M", bound=Message)
+
+# The next message, or None at the end.
+_Next: TypeAlias = Future[bytes | Error | None]
+
+
+class Stream(Generic[M]):
+    """Reads one message ahead of its caller. Beyond that, flow control holds the server back.
+
+    gRPC's reads block, so each stream has a thread. That has no reference to the stream, and
+    dropping the stream cancels the call.
+    """
+
+    _closed = True  # Until the call has started.
+
+    def __init__(self, session: Session, method: str, request: Message, kind: type[M]) -> None:
+        self._session = session
+        self._kind = kind
+        self._wanted: SimpleQueue[_Next | None] = SimpleQueue()
+        self._call = session.endpoint.start(method, request.SerializeToString())
+        self._closed = False
+        self._ask()
+        messages = session.endpoint.read(self._call)
+        threading.Thread(
+            target=_pump, args=(messages, self._wanted), name="baton-stream", daemon=True
+        ).start()
+
+    async def read(self, deadline: float) -> M | None:
+        """Gives None at the end. A read that times out or is cancelled loses no message."""
+        if not await self._session.waiter.wait(self._next, deadline):
+            raise self._session.too_late()
+        outcome = self._next.value
+        if isinstance(outcome, Error):
+            raise outcome
+        if outcome is None:
+            return None
+        self._ask()
+        return self._kind.FromString(outcome)
+
+    async def read_first(self, deadline: float) -> M:
+        """For a call that succeeds only with at least one message."""
+        if (message := await self.read(deadline)) is None:
+            raise Unavailable(f"{self._session.endpoint.address} ended the call without an answer")
+        return message
+
+    def close(self) -> None:
+        """Any thread may call it. A read in progress fails with Unavailable."""
+        if not self._closed:
+            self._closed = True
+            self._call.cancel()
+            self._wanted.put(None)
+
+    __del__ = close
+
+    def _ask(self) -> None:
+        self._next: _Next = Future()
+        self._wanted.put(self._next)
+        if self._closed:  # The thread may be gone.
+            self._next.set(Unavailable("the call was cancelled"))
+
+
+def _pump(messages: Generator[bytes, None, None], wanted: SimpleQueue[_Next | None]) -> None:
+    with closing(messages):
+        while (future := wanted.get()) is not None:
+            outcome: bytes | Error | None
+            try:
+                outcome = next(messages, None)
+            except Error as error:
+                outcome = error
+            future.set(outcome)
+            if not isinstance(outcome, bytes):
+                return

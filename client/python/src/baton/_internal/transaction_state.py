@@ -1,0 +1,207 @@
+"""One transaction's side of an Exchange: the lazy `begin`, pipelining, and who knows of failure."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import TypeAlias
+
+from ..errors import Aborted, Error, InvalidArgument, OutcomeUnknown
+from ..types import Commit, Duration
+from ..v1 import baton_pb2 as pb
+from . import responses
+from .exchange import BATCH_BYTES_TARGET, Call, Exchange, in_doubt
+from .session import Session, set_timeout
+
+# Requests are built in here, so that a bad argument dooms the transaction like any other failure.
+Build: TypeAlias = Callable[[], pb.Request]
+
+_WRITES = frozenset({"put", "delete", "add", "expire", "clear"})
+_CALL_OVERHEAD_BYTES = 256
+
+
+class TransactionState:
+    """Used by one thread at a time, or by any tasks of one event loop.
+
+    Invariant: once a request has failed or may have gone missing, no commit is sent unless the
+    server knows of that too, or a `rollback_to` has undone it.
+    """
+
+    _exchange: Exchange | None = None  # Set with the first request.
+
+    def __init__(self, session: Session, options: pb.BeginRequest, deadline: float) -> None:
+        self.options = options
+        self.failure: Error | None = None  # The first, which dooms it.
+        self.committed: Commit | None = None
+        self.ended = False  # The caller has asked to commit or roll back.
+        self._session = session
+        self._deadline = deadline
+        self._name = 0
+        self._begin: Call | None = None
+        self._wrote = False
+        self._released = False  # The server has ended it, or been told to.
+        self._refusal: Error | None = None  # A failure that the server knows nothing of.
+        self._untold: Error | None = None  # A failure that the caller knows nothing of.
+        self._unread: deque[tuple[Call, bool]] = deque()  # With whether a caller awaits each.
+        self._posted_bytes = 0
+
+    def __del__(self) -> None:
+        self._release()
+
+    async def start(self, timeout: Duration | None = None) -> Commit | None:
+        """Waits for `begin`. Returns the commit that its idempotency id already has, if any."""
+        if self._begin is None or not self._begin.done:
+            deadline = self._deadline_after(timeout)
+            if self._begin is None:
+                self._check_open()
+                self._check_not_refused(harmless=True)
+            await self._wait(self._open(deadline), deadline)
+        assert self._begin is not None
+        self._read_answers()
+        answer = self._result(self._begin).write
+        return responses.commit(answer) if answer.replayed else None
+
+    async def ask(self, build: Build, timeout: Duration | None) -> pb.Response:
+        call, deadline = self._send(build, timeout, awaited=True)
+        await self._wait(call, deadline)
+        return self._result(call)
+
+    async def post(self, build: Build, timeout: Duration | None) -> None:
+        """Sends a write, and waits only if a batch's worth is outstanding."""
+        if self._posted_bytes < BATCH_BYTES_TARGET:
+            call, _ = self._send(build, timeout, awaited=False)
+            self._posted_bytes += call.size + _CALL_OVERHEAD_BYTES
+        else:
+            await self.ask(build, timeout)
+
+    def note_revival(self) -> None:
+        self.failure = self._refusal
+        self._untold = None
+
+    async def commit(self, timeout: Duration | None) -> Commit:
+        self._check_open()
+        try:
+            call, deadline = self._send(lambda: pb.Request(commit=pb.Empty()), timeout, True)
+            self.ended = True
+            await self._wait(call, deadline)
+            self._released = True
+        finally:
+            self.abandon()
+        self.committed = responses.commit(self._result(call).write)
+        return self.committed
+
+    async def rollback(self) -> None:
+        """Cannot fail: where it does not reach the server, losing the stream does its work."""
+        if not self.ended and (call := self.abandon()):
+            await self._session.waiter.wait(call, self._deadline_after(None))
+
+    def abandon(self) -> Call | None:
+        """Rolls back without waiting."""
+        self.ended = True
+        return self._release()
+
+    def give_up(self, cause: Error) -> None:
+        """Dooms it for good and frees its locks, though the caller has yet to end it."""
+        self._refuse(cause)
+        self._release()
+
+    def _send(self, build: Build, timeout: Duration | None, awaited: bool) -> tuple[Call, float]:
+        self._check_open()
+        try:
+            request = build()
+            operation = request.WhichOneof("operation")
+            self._check_not_refused(harmless=operation == "rollback_to")
+            idling = request.scan.wait_ms / 1000 if operation == "scan" else 0
+            deadline = self._deadline_after(timeout, idling)
+            self._open(deadline)
+            self._wrote |= operation in _WRITES
+            call = self._transmit(request, deadline, awaited, self._wrote and operation == "commit")
+        except Error as error:
+            self._refuse(error)
+            raise
+        except Exception as error:
+            self._refuse(InvalidArgument(str(error)))
+            raise
+        except BaseException:
+            self.give_up(Aborted("a call was interrupted"))
+            raise
+        # If this revives it: every savepoint is older than the refusal, and if the one named is
+        # unknown then the server dooms the transaction itself.
+        self._refusal = None
+        return call, deadline
+
+    def _open(self, deadline: float) -> Call:
+        if self._begin is None:
+            self._exchange = self._session.exchange()
+            self._name = self._exchange.new_id()
+            self._begin = self._transmit(pb.Request(begin=self.options), deadline, False, False)
+        return self._begin
+
+    def _transmit(self, request: pb.Request, deadline: float, awaited: bool, commits: bool) -> Call:
+        assert self._exchange is not None
+        self._session.endpoint.check_usable()
+        set_timeout(request, deadline)
+        request.transaction = self._name
+        call = self._exchange.send(request, commits)
+        self._unread.append((call, awaited))
+        return call
+
+    async def _wait(self, call: Call, deadline: float) -> None:
+        """Waits for the call and all before it. Giving up on one frees the locks at once."""
+        assert self._exchange is not None
+        awaited = call
+        try:
+            while await self._session.waiter.wait(awaited, deadline):
+                self._read_answers()
+                if not self._unread or self._unread[0][0].id > call.id:
+                    self._posted_bytes = 0
+                    return
+                awaited = self._unread[0][0]
+        except BaseException:
+            if call.commits:
+                self._exchange.withdraw(call.id)
+            self.give_up(Aborted("a call was cancelled"))
+            raise
+        failure: Error = self._session.too_late()
+        if call.commits and not self._exchange.withdraw(call.id):
+            failure = in_doubt(failure)
+        self.give_up(failure)
+        raise failure
+
+    def _read_answers(self) -> None:
+        while self._unread and self._unread[0][0].done:
+            call, awaited = self._unread.popleft()
+            if isinstance(call.value, Error) and self.failure is None:
+                self.failure = call.value
+                self._untold = None if awaited else call.value
+
+    def _result(self, call: Call) -> pb.Response:
+        if not isinstance(call.value, Error):
+            return call.value
+        cause, self._untold = self._untold, None
+        raise call.value if cause is None or isinstance(call.value, OutcomeUnknown) else cause
+
+    def _refuse(self, cause: Error) -> None:
+        self.failure = self.failure or cause
+        self._refusal = self._refusal or cause
+
+    def _release(self) -> Call | None:
+        rollback = None
+        if self._exchange is not None and not self._released:
+            # Or the rollback would queue behind a wait for a lock.
+            if last := next((call for call, _ in reversed(self._unread) if not call.done), None):
+                self._exchange.interrupt(last.id)
+            # After a commit that has left, this names no transaction and does no harm.
+            rollback = self._exchange.send(pb.Request(transaction=self._name, rollback=pb.Empty()))
+        self._released = True
+        return rollback
+
+    def _check_open(self) -> None:
+        if self.ended:
+            raise InvalidArgument("the transaction has already ended")
+
+    def _check_not_refused(self, harmless: bool) -> None:
+        """A request that cannot build on the missing one may pass, unless all is given up."""
+        if (cause := self._refusal) and (self._released or not harmless):
+            raise Aborted(f"the transaction failed earlier with {cause.code}: {cause}")
+
+    def _deadline_after(self, timeout: Duration | None, idling: float = 0) -> float:
+        return min(self._deadline, self._session.deadline(timeout, idling))

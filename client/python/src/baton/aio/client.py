@@ -1,0 +1,260 @@
+"""Standalone calls, and the way to transactions, scans and watches."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from datetime import datetime
+from typing import ClassVar, Self, TypeVar
+
+from .._internal import arguments, requests, responses, retry_loop
+from .._internal.endpoint import Endpoint
+from .._internal.session import Session
+from .._internal.transaction_state import TransactionState
+from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
+from ..one_shot import Condition, Operation
+from ..types import Applied, Cleared, Commit, Data, Duration, Entry, Isolation, RunResult, Sum
+from ..v1 import baton_pb2 as pb
+from .admin import Admin
+from .scan import Scan, scan_alone
+from .transaction import Transaction
+from .watch import Watch, open_watch
+
+T = TypeVar("T")
+
+DEFAULT_ADDRESS = "127.0.0.1:7420"
+
+
+class Client:
+    """A connection to one server, made at the first call and again after it is lost.
+
+    Make one and share it: calls in flight together travel together. `label` names the client in
+    the server's listings, and `timeout` is the default of every call's.
+
+    Each standalone call is a serializable transaction that never fails for a conflict. A write with
+    an `idempotency_id` is safe to repeat: the repeat gets the first answer, marked `replayed`.
+    """
+
+    _waiter: ClassVar[Callable[[], Waiter]] = AsyncioWaiter
+
+    def __init__(
+        self, address: str = DEFAULT_ADDRESS, *, label: str = "", timeout: Duration | None = None
+    ) -> None:
+        self._session = Session(Endpoint(address, label), type(self)._waiter(), timeout)
+        self.admin = Admin(self._session)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Fails the calls in flight, and rolls back the open transactions."""
+        self._session.endpoint.close()
+
+    async def ping(self, *, timeout: Duration | None = None) -> None:
+        """Returns once the server has answered."""
+        await self._read(pb.Request(ping=pb.Empty()), timeout)
+
+    async def get(self, key: Data, *, timeout: Duration | None = None) -> Entry | None:
+        """Returns None if the key is absent."""
+        request = requests.get(key)
+        return responses.entry(request.get.key, (await self._read(request, timeout)).get)
+
+    async def put(
+        self,
+        key: Data,
+        value: Data,
+        *,
+        ttl: Duration | None = None,
+        expires_at: float | datetime | None = None,
+        if_absent: bool = False,
+        if_version: int | None = None,
+        idempotency_id: Data | None = None,
+        timeout: Duration | None = None,
+    ) -> Commit:
+        """Sets the key's value and its lifetime, which is none unless one is given."""
+        request = requests.put(key, value, ttl, expires_at, if_absent, if_version, idempotency_id)
+        return responses.commit((await self._write(request, timeout)).write)
+
+    async def delete(
+        self,
+        key: Data,
+        *,
+        if_version: int | None = None,
+        idempotency_id: Data | None = None,
+        timeout: Duration | None = None,
+    ) -> Commit:
+        """Succeeds for an absent key too."""
+        request = requests.delete(key, if_version, idempotency_id)
+        return responses.commit((await self._write(request, timeout)).write)
+
+    async def add(
+        self,
+        key: Data,
+        delta: int,
+        *,
+        min: int | None = None,
+        max: int | None = None,
+        ttl: Duration | None = None,
+        idempotency_id: Data | None = None,
+        timeout: Duration | None = None,
+    ) -> Sum:
+        """Adds to a counter, unless the sum would lie outside `min` and `max`.
+
+        An absent counter counts as 0, and only then is `ttl` its lifetime.
+        """
+        request = requests.add(key, delta, min, max, ttl, idempotency_id)
+        return responses.total((await self._write(request, timeout)).add)
+
+    async def expire(
+        self,
+        key: Data,
+        ttl: Duration | None,
+        *,
+        if_version: int | None = None,
+        idempotency_id: Data | None = None,
+        timeout: Duration | None = None,
+    ) -> Commit:
+        """Gives a key a new lifetime, or none for None. An absent key raises ConditionFailed."""
+        request = requests.expire(key, ttl, if_version, idempotency_id)
+        return responses.commit((await self._write(request, timeout)).write)
+
+    async def apply(
+        self,
+        operations: Iterable[Operation] = (),
+        *,
+        conditions: Iterable[Condition] = (),
+        else_operations: Iterable[Operation] = (),
+        idempotency_id: Data | None = None,
+        timeout: Duration | None = None,
+    ) -> Applied:
+        """A transaction in one trip: `operations` if all `conditions` hold, or else the others."""
+        request = pb.Request(apply=pb.ApplyRequest(
+            conditions=[c._message for c in arguments.each("conditions", conditions, Condition)],
+            operations=[o._message for o in arguments.each("operations", operations, Operation)],
+            else_operations=[
+                o._message for o in arguments.each("else_operations", else_operations, Operation)
+            ],
+            idempotency_id=arguments.idempotency_id(idempotency_id),
+        ))
+        return responses.applied(request.apply, (await self._write(request, timeout)).apply)
+
+    async def scan(
+        self,
+        *,
+        prefix: Data = b"",
+        start: Data = b"",
+        end: Data = b"",
+        limit: int | None = None,
+        reverse: bool = False,
+        keys_only: bool = False,
+        timeout: Duration | None = None,
+    ) -> Scan:
+        """Iterates over one snapshot of the keys that meet every bound. `end` is excluded.
+
+        `timeout` is for each page.
+        """
+        request = requests.scan(requests.key_range(prefix, start, end), limit, reverse, keys_only)
+        return await scan_alone(self._session, request, timeout)
+
+    async def count(
+        self,
+        *,
+        prefix: Data = b"",
+        start: Data = b"",
+        end: Data = b"",
+        timeout: Duration | None = None,
+    ) -> int:
+        """Counts the keys that meet every bound."""
+        request = requests.count(requests.key_range(prefix, start, end))
+        return (await self._read(request, timeout)).count.count
+
+    async def clear(
+        self,
+        *,
+        prefix: Data = b"",
+        start: Data = b"",
+        end: Data = b"",
+        everything: bool = False,
+        timeout: Duration | None = None,
+    ) -> Cleared:
+        """Deletes the keys that meet every bound. Without a bound it needs `everything`."""
+        request = requests.clear(requests.key_range(prefix, start, end), everything)
+        tally = (await self._write(request, timeout)).count
+        return Cleared(tally.count, tally.version)
+
+    async def watch(
+        self,
+        key: Data | None = None,
+        *,
+        prefix: Data = b"",
+        start: Data = b"",
+        end: Data = b"",
+        after: int | None = None,
+        progress: Duration | None = None,
+        resume_timeout: Duration | None = None,
+        timeout: Duration | None = None,
+    ) -> Watch:
+        """Iterates over the changes to a key or a range: those `after` a version, or from now on.
+
+        With `progress`, a silence that long yields a Change without events. `resume_timeout` limits
+        the search for a lost server, and `timeout` is for getting the watch started.
+        """
+        request = requests.watch(key, requests.key_range(prefix, start, end), after, progress)
+        patience = arguments.time_limit("resume_timeout", resume_timeout)
+        return await open_watch(self._session, request, patience, self._session.deadline(timeout))
+
+    def transaction(
+        self,
+        *,
+        isolation: Isolation = Isolation.SERIALIZABLE,
+        read_only: bool = False,
+        deferrable: bool = False,
+        lock_keys: Iterable[Data] = (),
+        idempotency_id: Data | None = None,
+        lock_timeout: Duration | None = None,
+        idle_timeout: Duration | None = None,
+        timeout: Duration | None = None,
+        retry_token: bytes = b"",
+    ) -> Transaction:
+        """A transaction that is tried once. `timeout` is for all of it."""
+        options = requests.begin(isolation, read_only, deferrable, lock_keys, idempotency_id,
+                                 lock_timeout, idle_timeout, retry_token)
+        return Transaction(TransactionState(self._session, options, deadline_after(timeout)))
+
+    async def run(
+        self,
+        function: Callable[[Transaction], Awaitable[T]],
+        *,
+        isolation: Isolation = Isolation.SERIALIZABLE,
+        read_only: bool = False,
+        deferrable: bool = False,
+        lock_keys: Iterable[Data] = (),
+        idempotency_id: Data | None = None,
+        lock_timeout: Duration | None = None,
+        idle_timeout: Duration | None = None,
+        timeout: Duration | None = None,
+        retries_max: int = 100,
+        settle_timeout: Duration = 30,
+    ) -> RunResult[T]:
+        """Calls a function in a transaction and commits, again after each Retryable failure.
+
+        A retry starts by locking the keys that it lost on, so it queues instead of starving. With
+        an `idempotency_id`, a commit in doubt is settled, for up to `settle_timeout`. `timeout` is
+        for all tries together.
+        """
+        options = requests.begin(isolation, read_only, deferrable, lock_keys, idempotency_id,
+                                 lock_timeout, idle_timeout)
+        return await retry_loop.run(
+            self._session,
+            lambda state: function(Transaction(state)),
+            options,
+            deadline_after(timeout),
+            arguments.unsigned("retries_max", retries_max),
+            arguments.seconds("settle_timeout", settle_timeout),
+        )
+
+    async def _read(self, request: pb.Request, timeout: Duration | None) -> pb.Response:
+        return await self._session.ask(request, self._session.deadline(timeout))
+
+    async def _write(self, request: pb.Request, timeout: Duration | None) -> pb.Response:
+        return await self._session.ask(request, self._session.deadline(timeout), commits=True)

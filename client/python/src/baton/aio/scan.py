@@ -1,0 +1,85 @@
+"""Scans as iterators."""
+
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+from .._internal import requests, responses
+from .._internal.session import Session
+from .._internal.stream import Stream
+from .._internal.transaction_state import Build, TransactionState
+from ..types import Duration, Entry
+from ..v1 import baton_pb2 as pb
+
+
+class Scan:
+    """The entries of a range, fetched in pages of about 1 MiB. It is for one thread or task.
+
+    A failure never passes for the end of the range. Reaching the end, closing it or dropping it
+    frees its snapshot.
+    """
+
+    def __init__(
+        self, first: pb.ScanResponse, fetch: Callable[[], Awaitable[pb.ScanResponse | None]] | None
+    ) -> None:
+        self._version = first.version
+        self._items = iter(first.items)
+        self._fetch = fetch  # It alone holds the stream or the transaction.
+
+    @property
+    def version(self) -> int:
+        """A watch `after` this misses no change and repeats none. 0 for a locking scan."""
+        return self._version
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Entry:
+        while (item := next(self._items, None)) is None:
+            page = await self._fetch() if self._fetch else None
+            if page is None:
+                await self.close()
+                raise StopAsyncIteration
+            self._items = iter(page.items)
+        return responses.item(item)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Ends the iteration."""
+        self._items = iter(())
+        self._fetch = None
+
+
+async def scan_alone(session: Session, request: pb.Request, timeout: Duration | None) -> Scan:
+    # Most scans fit one page, and for those the Exchange is much cheaper than a call of their own.
+    deadline = session.deadline(timeout)
+    page = (await session.ask(request, deadline)).scan
+    if not page.more:
+        return Scan(page, None)
+
+    # That page's snapshot is gone, so start over.
+    stream = Stream(session, "Baton/Scan", request.scan, pb.ScanResponse)
+    first = await stream.read_first(deadline)
+    return Scan(first, lambda: stream.read(session.deadline(timeout)))
+
+
+async def scan_within(state: TransactionState, build: Build, timeout: Duration | None) -> Scan:
+    first = (await state.ask(build, timeout)).scan
+    if not first.more:
+        return Scan(first, None)
+    following = requests.next_page(build(), first)
+
+    async def fetch() -> pb.ScanResponse | None:
+        nonlocal following
+        if following is None:
+            return None
+        request = following
+        page = (await state.ask(lambda: request, timeout)).scan
+        following = requests.next_page(request, page)
+        return page
+
+    return Scan(first, fetch)

@@ -1,0 +1,204 @@
+"""The blocking client: the classes of `baton.aio`, run to completion on the calling thread.
+
+Each method takes its signature and its documentation from the one that it wraps.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Coroutine, Iterable
+from types import TracebackType
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+from . import aio
+from ._internal.waiting import BlockingWaiter, complete
+from .aio.client import DEFAULT_ADDRESS
+from .errors import Error
+from .types import Change, Commit, Data, Duration, Entry, Isolation, RunResult
+
+P = ParamSpec("P")
+T = TypeVar("T")
+W = TypeVar("W")
+Core = TypeVar("Core")
+
+
+class _Wrapper(Generic[Core]):
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+
+def _blocking(
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
+) -> Callable[Concatenate[Any, P], T]:
+    @functools.wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return complete(method(self._core, *args, **kwargs))
+
+    return call
+
+
+def _wrapping(
+    wrap: Callable[[Any], W], method: Callable[Concatenate[Any, P], Any]
+) -> Callable[Concatenate[Any, P], W]:
+    """For a method whose result needs a blocking form too."""
+    @functools.wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> W:
+        result = method(self._core, *args, **kwargs)
+        return wrap(complete(result) if inspect.iscoroutine(result) else result)
+
+    return call
+
+
+class _Block(_Wrapper[Core]):
+    """Makes a `with` block of an `async with` block."""
+
+    def __enter__(self) -> Self:
+        complete(getattr(self._core, "__aenter__")())
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        complete(getattr(self._core, "__aexit__")(kind, error, traceback))
+
+
+class Scan(_Block[aio.Scan]):
+    __doc__ = aio.Scan.__doc__
+
+    close = _blocking(aio.Scan.close)
+
+    @property
+    def version(self) -> int:
+        return self._core.version
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Entry:
+        try:
+            return complete(self._core.__anext__())
+        except StopAsyncIteration:
+            raise StopIteration from None
+
+
+class Watch(_Block[aio.Watch]):
+    __doc__ = aio.Watch.__doc__
+
+    next = _blocking(aio.Watch.next)
+    close = _blocking(aio.Watch.close)
+
+    @property
+    def version(self) -> int:
+        return self._core.version
+
+    @property
+    def closed(self) -> bool:
+        return self._core.closed
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Change:
+        if change := complete(self._core.next()):
+            return change
+        raise StopIteration
+
+
+class Transaction(_Block[aio.Transaction]):
+    __doc__ = aio.Transaction.__doc__
+
+    start = _blocking(aio.Transaction.start)
+    ping = _blocking(aio.Transaction.ping)
+    get = _blocking(aio.Transaction.get)
+    put = _blocking(aio.Transaction.put)
+    delete = _blocking(aio.Transaction.delete)
+    add = _blocking(aio.Transaction.add)
+    expire = _blocking(aio.Transaction.expire)
+    scan = _wrapping(Scan, aio.Transaction.scan)
+    count = _blocking(aio.Transaction.count)
+    clear = _blocking(aio.Transaction.clear)
+    savepoint = _blocking(aio.Transaction.savepoint)
+    rollback_to = _blocking(aio.Transaction.rollback_to)
+    nested = _wrapping(_Block[object], aio.Transaction.nested)
+    commit = _blocking(aio.Transaction.commit)
+    rollback = _blocking(aio.Transaction.rollback)
+
+    @property
+    def committed(self) -> Commit | None:
+        return self._core.committed
+
+    @property
+    def failure(self) -> Error | None:
+        return self._core.failure
+
+
+class Admin(_Wrapper[aio.Admin]):
+    __doc__ = aio.Admin.__doc__
+
+    status = _blocking(aio.Admin.status)
+    locks = _blocking(aio.Admin.locks)
+    transactions = _blocking(aio.Admin.transactions)
+    waits = _blocking(aio.Admin.waits)
+    cancel = _blocking(aio.Admin.cancel)
+    backup = _blocking(aio.Admin.backup)
+
+
+class _BlockingCore(aio.Client):
+    _waiter = BlockingWaiter
+
+
+class Client(_Block[aio.Client]):
+    __doc__ = aio.Client.__doc__
+
+    def __init__(
+        self, address: str = DEFAULT_ADDRESS, *, label: str = "", timeout: Duration | None = None
+    ) -> None:
+        super().__init__(_BlockingCore(address, label=label, timeout=timeout))
+        self.admin = Admin(self._core.admin)
+
+    close = _blocking(aio.Client.close)
+    ping = _blocking(aio.Client.ping)
+    get = _blocking(aio.Client.get)
+    put = _blocking(aio.Client.put)
+    delete = _blocking(aio.Client.delete)
+    add = _blocking(aio.Client.add)
+    expire = _blocking(aio.Client.expire)
+    apply = _blocking(aio.Client.apply)
+    scan = _wrapping(Scan, aio.Client.scan)
+    count = _blocking(aio.Client.count)
+    clear = _blocking(aio.Client.clear)
+    watch = _wrapping(Watch, aio.Client.watch)
+    transaction = _wrapping(Transaction, aio.Client.transaction)
+
+    def run(
+        self,
+        function: Callable[[Transaction], T],
+        *,
+        isolation: Isolation = Isolation.SERIALIZABLE,
+        read_only: bool = False,
+        deferrable: bool = False,
+        lock_keys: Iterable[Data] = (),
+        idempotency_id: Data | None = None,
+        lock_timeout: Duration | None = None,
+        idle_timeout: Duration | None = None,
+        timeout: Duration | None = None,
+        retries_max: int = 100,
+        settle_timeout: Duration = 30,
+    ) -> RunResult[T]:
+        async def body(transaction: aio.Transaction) -> T:
+            value = function(Transaction(transaction))
+            if inspect.iscoroutine(value):  # Its work is not done, so there is nothing to commit.
+                value.close()
+                raise TypeError("an async function needs baton.aio.Client")
+            return value
+
+        return complete(self._core.run(
+            body, isolation=isolation, read_only=read_only, deferrable=deferrable,
+            lock_keys=lock_keys, idempotency_id=idempotency_id, lock_timeout=lock_timeout,
+            idle_timeout=idle_timeout, timeout=timeout, retries_max=retries_max,
+            settle_timeout=settle_timeout,
+        ))
+
+    run.__doc__ = aio.Client.run.__doc__

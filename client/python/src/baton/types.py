@@ -1,0 +1,120 @@
+"""Arguments and results.
+
+Durations are in seconds, and times in seconds since 1970 by the server's clock. In a result,
+`expires_at` is the end of a key's lifetime and `ttl` what is left; both are None if it has none.
+"""
+
+import enum
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Generic, TypeAlias, TypeVar
+
+from .v1 import baton_pb2 as pb
+
+T = TypeVar("T")
+
+# A key, a value or an id. Text is sent as UTF-8, and everything comes back as bytes.
+Data: TypeAlias = bytes | bytearray | memoryview | str
+Duration: TypeAlias = float | timedelta
+
+
+class Isolation(enum.Enum):
+    SERIALIZABLE = pb.ISOLATION_SERIALIZABLE
+    SNAPSHOT = pb.ISOLATION_SNAPSHOT
+    READ_COMMITTED = pb.ISOLATION_READ_COMMITTED
+
+
+class Locking(enum.Enum):
+    """Whether a read locks its keys, and what it does about those that others hold."""
+
+    NONE = pb.LOCKING_NONE
+    WAIT = pb.LOCKING_WAIT
+    NOWAIT = pb.LOCKING_NOWAIT
+    SKIP_LOCKED = pb.LOCKING_SKIP_LOCKED  # Scans only.
+
+
+class EventKind(enum.Enum):
+    PUT = pb.EVENT_KIND_PUT  # Also an add, with its sum, and a change of lifetime.
+    DELETE = pb.EVENT_KIND_DELETE
+    EXPIRE = pb.EVENT_KIND_EXPIRE
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: bytes
+    value: bytes
+    version: int  # 0 for a transaction's own write.
+    expires_at: float | None = None
+    ttl: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    version: int
+    replayed: bool = False  # The idempotency id had been used, and this is the first answer.
+
+
+@dataclass(frozen=True, slots=True)
+class Sum:
+    value: int
+    version: int
+    replayed: bool
+    expires_at: float | None
+    ttl: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Cleared:
+    count: int
+    version: int
+
+
+@dataclass(frozen=True, slots=True)
+class OperationResult:
+    key: bytes  # With its suffix, if it took one.
+    value: bytes | None  # What a get found, or an add's sum in decimal.
+    version: int
+    expires_at: float | None
+    ttl: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    succeeded: bool  # Whether the conditions held.
+    version: int
+    replayed: bool
+    results: tuple[OperationResult, ...]  # One for each operation that ran.
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    kind: EventKind
+    key: bytes
+    value: bytes | None  # Of a put.
+    expires_at: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """All that one transaction did to the watched keys, in key order."""
+
+    version: int
+    events: tuple[Event, ...]  # Empty in a progress mark.
+
+
+@dataclass(frozen=True)
+class RunResult(Generic[T]):
+    version: int
+    replayed: bool
+    retries: int
+    _returned: tuple[T] | None
+
+    @property
+    def value(self) -> T:
+        """What the function returned in the try that committed.
+
+        Raises LookupError if that try belonged to an earlier `run` with the same idempotency id.
+        """
+        if self._returned is None:
+            raise LookupError("an earlier run committed this idempotency id, and got its value")
+        return self._returned[0]
