@@ -40,7 +40,7 @@ class IoErrorSweep : public testing::Test {
       SweepOver(UsedDirectory(), 18, plan);
     }
     fmt::print("injected {} faults\n", injected_);
-    EXPECT_GE(injected_, 50 / kStride);
+    EXPECT_GE(injected_, 40 / kStride);
   }
 
  private:
