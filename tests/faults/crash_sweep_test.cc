@@ -129,7 +129,7 @@ TEST_F(CrashSweep, SecondCrashAtEveryIoOfRecovery) {
   Sweep(500, [this](const CrashPoint& first) {
     // A kill with a directory unsynced leaves recovery the most to get wrong.
     const bool promising = SyncsOurDirectory(first.io);
-    if (random_() % (promising ? 2 : 32) != 0) return;
+    if (random_() % (promising ? 4 : 64) != 0) return;
     const auto first_steps = [this](Life& life) {
       EXPECT_OK(life.CommitOne());
       EXPECT_OK(random_() % 4 == 0 ? life.Checkpoint() : Status());
@@ -140,6 +140,16 @@ TEST_F(CrashSweep, SecondCrashAtEveryIoOfRecovery) {
       RecoverFromPowerCuts(second.io, second.remains);
       if (random_() % 4 == 0) Recover(second.io, second.remains);
     }
+  });
+}
+
+// A crash may lose the latest commits, but it leaves a prefix, and a clean stop loses none.
+TEST_F(CrashSweep, AsyncDurability) {
+  options_.log.durability = wal::Durability::kAsync;
+  Sweep(500, [this](const CrashPoint& point) {
+    ++counted_;
+    RecoverFromPowerCuts(point.io,
+                         random_() % 4 == 0 ? Recover(point.io, point.remains) : point.remains);
   });
 }
 

@@ -119,8 +119,7 @@ TEST_F(DamageSweep, Tables) { Sweep(400, true, IsTable); }
 TEST_F(DamageSweep, OtherFiles) {
   // The checkpoint's scratch file, if it is still there, is another name of a table.
   Sweep(400, true, [](const Path& file) {
-    return !IsSegment(file) && !IsTable(file) && !IsManifest(file) &&
-           file.extension() != ".partial";
+    return !IsSegment(file) && !IsTable(file) && file.extension() != ".partial";
   });
 }
 

@@ -20,7 +20,7 @@ Remains Remains::AfterPowerCut(Random& random) const {
 
 DatabaseOptions Life::SmallOptions() {
   DatabaseOptions options;
-  options.directory = "/data";
+  options.directory = "/srv/data";
   options.background_maintenance = false;
   options.range_stamps = 64;
   options.log.ring_bytes = 32 * kKiB;
@@ -98,9 +98,13 @@ Task<Result<Commit>> Life::Send(std::size_t index) {
 
   EXPECT_FALSE(outcome->replayed) << "a receipt outlived its commit, after " << past_.story;
   EXPECT_GT(outcome->version, past_.ledger->highest_given()) << "after " << past_.story;
-  const std::scoped_lock lock(mutex_);
-  acknowledged_ = std::max(acknowledged_, outcome->version);
+  if (options_.log.durability == wal::Durability::kSync) Promise(outcome->version);
   co_return outcome;
+}
+
+void Life::Promise(Position version) {
+  const std::scoped_lock lock(mutex_);
+  acknowledged_ = std::max(acknowledged_, version);
 }
 
 Status Life::CommitOne() { return loop_.Wait(Send(ledger_->Invent(random_))).status(); }
@@ -161,7 +165,9 @@ Remains Life::Now(const std::string& event) const {
 }
 
 Remains Life::Stop() {
+  const bool started = database_ != nullptr;
   database_.reset();
+  if (started && !log_failed()) Promise(ledger_->newest_committed());  // In any mode.
   return Now("a run that was stopped");
 }
 

@@ -69,6 +69,7 @@ class Life {
   Task<Result<Commit>> Transact(const OneShot& request);
   Task<Result<Commit>> Send(std::size_t index);
   std::vector<Item> ScanAll();
+  void Promise(Position version);  // No crash may lose the commits up to here.
 
   const Remains past_;
   Random& random_;
