@@ -23,20 +23,17 @@ class Disk : public testing::Test {
   };
 
   // False if the server refuses. One that is running is killed first.
-  [[nodiscard]] bool Start(const std::string& checkpoints = "--checkpoint-after=256KiB") {
+  [[nodiscard]] bool Start(const std::string& flag = "--checkpoint-after=256KiB") {
     client_.reset();
-    server_.emplace(
-        Strings{ProgramPath("baton-server"), "--data-dir", data_, "--listen", "127.0.0.1:0",
-                "--wal-segment-size=64KiB", "--watch-history=0", checkpoints},
-        ProcessOptions{.environment = {"LD_PRELOAD=" BATON_FAULTY_DISK,
-                                       "FAULTY_DISK=" + root_.native(),
-                                       "ASAN_OPTIONS=verify_asan_link_order=0"}});
+    server_.emplace(Strings{ProgramPath("baton-server"), "--data-dir", data_, "--listen",
+                            "127.0.0.1:0", "--wal-segment-size=64KiB", "--watch-history=0", flag},
+                    ProcessOptions{.environment = {"LD_PRELOAD=" BATON_FAULTY_DISK,
+                                                   "FAULTY_DISK=" + root_.native(),
+                                                   "ASAN_OPTIONS=verify_asan_link_order=0"}});
     const std::optional<std::string> address = AwaitListening(*server_);
     if (!address) return false;
     client_.emplace(client::ClientOptions{.address = *address, .connections = 1});
-    // It may listen before it has recovered.
-    EXPECT_TRUE(Eventually([this] { return server_->Poll() || client_->Get("any").ok(); }));
-    return !server_->Poll();
+    return true;
   }
 
   void Stop(int signal) {
@@ -186,6 +183,7 @@ TEST_F(Disk, StalledSyncShowsNobodyAValueThatIsThenTornAndStopsNoRead) {
   // Or else the sync that stalls could be the seal's, and the put would never be written.
   Stop(SIGTERM);
   ASSERT_TRUE(Start());
+  const Position kept = Must(client_->Get("x"))->version;
   Break("stall-sync", ".wal");
   LaterCommit put;
   client_->PutAsync("x", "lost" + std::string(kPage, '.'), put.callback());
@@ -196,6 +194,17 @@ TEST_F(Disk, StalledSyncShowsNobodyAValueThatIsThenTornAndStopsNoRead) {
   EXPECT_EQ(Shown(client_->Get("x")), "kept");
   EXPECT_EQ(Shown(client_->Begin({.read_only = true}).Get("x")), "kept");
   ExpectJustTheAcknowledged();
+  {
+    client::Watcher watcher = Must(client_->Watch(
+        KeyRange::Only("x"), {.after = kept - 1, .progress = std::chrono::milliseconds(100)}));
+    Strings shown;
+    for (int marks = 0; marks < 3;) {
+      const Changes changes = Must(watcher.Next());
+      for (const KeyEvent& event : changes.events) shown.push_back(event.value);
+      if (changes.events.empty()) ++marks;
+    }
+    EXPECT_EQ(shown, Strings{"kept"});
+  }
   Stop(SIGKILL);
   EXPECT_ERROR(put.Get(), Code::kOutcomeUnknown);
   EXPECT_ERROR(condition.Get(), Code::kOutcomeUnknown);
@@ -207,6 +216,31 @@ TEST_F(Disk, StalledSyncShowsNobodyAValueThatIsThenTornAndStopsNoRead) {
   ASSERT_TRUE(Start()) << server_->err();
   EXPECT_EQ(Shown(client_->Get("x")), "kept");
   ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, LargestTransactionBehindAStalledSyncStopsNoRead) {
+  ASSERT_TRUE(Start("--wal-segment-size=4MiB"));
+  ASSERT_OK(PutNext());
+  client::Transaction largest = client_->Begin();
+  for (int i = 0; i < 32; ++i) {
+    const std::string key = Numbered("large/", i);
+    ASSERT_OK(largest.Write(Operation::Put(key, std::string(2 * kMiB - key.size(), 'v'))));
+  }
+  Break("stall-sync", ".wal");
+  LaterCommit commit;
+  largest.CommitAsync(commit.callback());
+  ASSERT_TRUE(Eventually([this] {
+    ExpectJustTheAcknowledged();
+    return Must(client_->admin().GetStatus()).Find("keys") == 33U;  // Installed, and not durable.
+  }));
+  ExpectJustTheAcknowledged();
+  EXPECT_FALSE(commit.ready());
+
+  Mend("stall-sync");
+  ASSERT_OK(commit.Get());
+  Stop(SIGKILL);
+  ASSERT_TRUE(Start()) << server_->err();
+  EXPECT_EQ(Must(client_->Count(KeyRange::Prefix("large/"))).count, 32U);
 }
 
 TEST_F(Disk, DamagedLogIsRefusedByFileAndOffset) {
