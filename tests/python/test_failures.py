@@ -100,6 +100,15 @@ def test_a_write_that_times_out_unsent_is_never_sent(server, db):
     assert contents(db) == {"later": ""}
 
 
+def test_nothing_leaves_until_the_server_has_answered_on_the_stream(db, relay):
+    with baton.Client(relay.address) as client:
+        client.admin.status()  # Connects, without opening the stream.
+        relay.drop_replies()
+        with pytest.raises(baton.DeadlineExceeded):
+            client.put("k", "v", timeout=0.3)
+    assert contents(db) == {}
+
+
 def test_the_default_timeout_leaves_out_a_wait_for_work(server):
     with baton.Client(server.address, timeout=0.2) as db:
         txn = db.transaction()
@@ -132,6 +141,21 @@ def test_ctrl_c_leaves_the_queue_and_frees_the_locks(db, threads, wait):
     holder.commit()
     assert db.add("hot", 0).value == 0 and db.count() == 1
     assert db.admin.status().figures["lock_timeouts"] == 0
+
+
+def test_ctrl_c_cannot_land_inside_grpc(server):
+    """That would hang its channel, so none of its code may run on the calling thread."""
+    packages = set()
+    sys.setprofile(lambda frame, *_: packages.add(frame.f_globals["__name__"].partition(".")[0]))
+    try:
+        with baton.Client(server.address) as db:
+            db.put("k", "v")
+            db.admin.status()
+            db.watch().close()
+            db.watch()
+    finally:
+        sys.setprofile(None)
+    assert "baton" in packages and "grpc" not in packages
 
 
 def test_closing_fails_calls_and_frees_locks(server, db, threads):
@@ -206,9 +230,11 @@ def test_an_interrupt_at_any_line_never_commits_half_a_transaction(db):
 
     def trace(frame, event, _):
         nonlocal lines_left, swallowable
-        if not frame.f_globals["__name__"].startswith("baton.") or within(frame, "__del__"):
+        if not frame.f_globals["__name__"].startswith("baton."):
             return None
         if event == "line" and (lines_left := lines_left - 1) == 0:
+            if within(frame, "__del__"):  # Python would drop it.
+                return None
             # From here in, the transaction knows of the call, and must not go on without it.
             swallowable = within(frame, "_transmit")
             raise KeyboardInterrupt

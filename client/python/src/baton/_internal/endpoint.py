@@ -1,9 +1,14 @@
-"""All use of gRPC's channels and calls."""
+"""All use of gRPC's channels and calls.
 
+None of gRPC's code runs on a caller's thread. A KeyboardInterrupt in the middle of it would leave
+its locks held or its count of calls wrong, and the channel would hang.
+"""
+
+import _thread
 import os
 import string
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -14,6 +19,7 @@ from ..errors import Error, InvalidArgument, Unavailable
 from ..v1 import baton_pb2 as pb
 from ..v1 import status_details_pb2
 from . import arguments, responses
+from .waiting import Future
 
 _KEEPALIVE_MS = 10_000  # As the server expects.
 _LABEL_BYTES_MAX = 256
@@ -47,25 +53,35 @@ class Endpoint:
         printable = quote(arguments.data("label", label)[:_LABEL_BYTES_MAX],
                           safe=string.punctuation + " ")
         self._headers = (("baton-client", printable),) if label else ()
-        self._process: int | None = None  # The one that first dialled.
+        self.process: int | None = None  # The one that has made calls.
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
         self._calls: dict[grpc.Call, grpc.Channel] = {}
 
+    @property
+    def forked(self) -> bool:
+        return self.process is not None and self.process != os.getpid()
+
     def check_usable(self) -> None:
         if self.closed:
             raise Unavailable("the client is closed")
-        if self._forked():
+        if self.forked:
             raise InvalidArgument("the client was used before this process was forked, and gRPC's "
                                   "threads do not survive that")
 
+    def close(self) -> Future[None]:
+        self.closed = True
+        done: Future[None] = Future()
+        if self.forked:  # The socket is the parent's.
+            done.set(None)
+        else:
+            _aside(lambda: self._shut_down(done))
+        return done
+
     def start(self, method: str, messages: Iterator[bytes] | bytes) -> grpc.Call:
-        """Starts a call, which one thread must then `read` to its end. It does not block."""
-        self.check_usable()
         with self._lock:
             self.check_usable()
             if self._channel is None:
-                self._process = os.getpid()
                 self._channel = grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
             channel = self._channel
             shape = channel.unary_stream if isinstance(messages, bytes) else channel.stream_stream
@@ -73,32 +89,8 @@ class Endpoint:
             self._calls[call] = channel
         return call
 
-    def read(self, call: grpc.Call) -> Generator[bytes, None, None]:
-        """Yields the call's messages, and raises an Error if it fails."""
-        try:
-            yield from call
-        except grpc.RpcError:
-            raise self._failure_of(call) from None
-        finally:
-            call.cancel()
-            self._forget(call)
-
-    def close(self) -> None:
-        self.closed = True
-        if self._forked():
-            return  # The socket is the parent's.
-        with self._lock:
-            channel, self._channel = self._channel, None
-            calls = list(self._calls)
-        for call in calls:
-            call.cancel()
-        if channel is not None:
-            channel.close()
-
-    def _forked(self) -> bool:
-        return self._process is not None and self._process != os.getpid()
-
-    def _forget(self, call: grpc.Call) -> None:
+    def finish(self, call: grpc.Call) -> None:
+        call.cancel()
         with self._lock:
             channel = self._calls.pop(call)
             if channel is self._channel and call.code() is grpc.StatusCode.UNAVAILABLE:
@@ -107,12 +99,62 @@ class Endpoint:
         if unused:
             channel.close()
 
+    def _shut_down(self, done: Future[None]) -> None:
+        try:
+            with self._lock:
+                channel, self._channel = self._channel, None
+                calls = list(self._calls)
+            for call in calls:
+                call.cancel()
+            if channel is not None:
+                channel.close()
+        finally:
+            done.set(None)
+
+
+class Rpc:
+    """One call. A thread of ours reads it, and any thread or finalizer may cancel it."""
+
+    def __init__(self, endpoint: Endpoint, method: str, messages: Iterator[bytes] | bytes) -> None:
+        endpoint.check_usable()
+        endpoint.process = os.getpid()
+        self._cancelled = False
+        self._endpoint = endpoint
+        self._method = method
+        self._messages = messages
+        self._call: grpc.Call | None = None
+
+    def read(self) -> Generator[bytes, None, None]:
+        """Makes the call and yields its responses. Raises an Error if it fails."""
+        call = self._call = self._endpoint.start(self._method, self._messages)
+        try:
+            if self._cancelled:  # Before there was a call to cancel.
+                call.cancel()
+            yield from call
+        except grpc.RpcError:
+            raise self._failure_of(call) from None
+        finally:
+            self._call = None
+            self._endpoint.finish(call)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if (call := self._call) is not None and not self._endpoint.forked:
+            with suppress(RuntimeError):  # The interpreter is exiting, which ends the call too.
+                _aside(call.cancel)
+
     def _failure_of(self, call: grpc.Call) -> Error:
-        if self.closed:
+        if self._endpoint.closed:
             return Unavailable("the client is closed")
         trailer = dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
         with suppress(DecodeError):
             for detail in status_details_pb2.StatusDetails.FromString(trailer).details:
                 if detail.Unpack(error := pb.Error()):
                     return responses.error(error)
-        return Unavailable(f"no answer from {self.address}: {call.details() or call.code().name}")
+        cause = call.details() or call.code().name
+        return Unavailable(f"no answer from {self._endpoint.address}: {cause}")
+
+
+def _aside(work: Callable[[], object]) -> None:
+    # Unlike threading.Thread, this takes no lock and does not wait, so a finalizer may use it.
+    _thread.start_new_thread(work, ())

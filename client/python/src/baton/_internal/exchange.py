@@ -4,14 +4,13 @@ import copy
 import itertools
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from queue import SimpleQueue
-
-import grpc
 
 from ..errors import Aborted, Error, OutcomeUnknown, TooLarge, Unavailable
 from ..v1 import baton_pb2 as pb
 from . import responses
-from .endpoint import Endpoint
+from .endpoint import Endpoint, Rpc
 from .waiting import Future
 
 MESSAGE_BYTES_MAX = 8 << 20
@@ -50,9 +49,9 @@ class Exchange:
         self._unsent: dict[int, bytes] = {}
         self._unanswered: dict[int, Call] = {}
         self._greeted = threading.Event()
-        stream = endpoint.start("Baton/Exchange", self._batches())
+        rpc = Rpc(endpoint, "Baton/Exchange", self._batches())
         threading.Thread(
-            target=self._read, args=(endpoint, stream), name="baton-exchange", daemon=True
+            target=self._read, args=(endpoint, rpc), name="baton-exchange", daemon=True
         ).start()
 
     def new_id(self) -> int:
@@ -109,24 +108,28 @@ class Exchange:
         if batch:
             yield bytes(batch)
 
-    def _read(self, endpoint: Endpoint, stream: grpc.Call) -> None:
+    def _read(self, endpoint: Endpoint, rpc: Rpc) -> None:
         failure: Error = Unavailable(f"{endpoint.address} closed the connection")
         try:
-            for message in endpoint.read(stream):
-                if not self._greeted.is_set():
-                    self._greeted.set()
-                for response in pb.ResponseBatch.FromString(message).responses:
-                    if call := self._unanswered.pop(response.id, None):
-                        failed = response.HasField("error")
-                        call.set(responses.error(response.error) if failed else response)
+            with closing(rpc.read()) as messages:
+                for message in messages:
+                    self._dispatch(pb.ResponseBatch.FromString(message))
         except Error as error:
             failure = error
         finally:
-            stream.cancel()  # From here on nothing leaves, so what is unsent stays so.
+            # The call is over, so what is unsent stays so.
             self.failure = failure
             self._fail_unanswered(failure)
             self._greeted.set()
             self.hang_up()
+
+    def _dispatch(self, batch: pb.ResponseBatch) -> None:
+        if not self._greeted.is_set():
+            self._greeted.set()
+        for response in batch.responses:
+            if call := self._unanswered.pop(response.id, None):
+                failed = response.HasField("error")
+                call.set(responses.error(response.error) if failed else response)
 
     def _fail_unanswered(self, failure: Error) -> None:
         while True:

@@ -1,7 +1,6 @@
 """A call other than Exchange: one request, and any number of responses."""
 
 import threading
-from collections.abc import Generator
 from contextlib import closing
 from queue import SimpleQueue
 from typing import Generic, TypeAlias, TypeVar
@@ -9,6 +8,7 @@ from typing import Generic, TypeAlias, TypeVar
 from google.protobuf.message import Message
 
 from ..errors import Error, Unavailable
+from .endpoint import Rpc
 from .session import Session
 from .waiting import Future
 
@@ -25,18 +25,17 @@ class Stream(Generic[M]):
     dropping the stream cancels the call.
     """
 
-    _closed = True  # Until the call has started.
+    _closed = True  # Until there is a call.
 
     def __init__(self, session: Session, method: str, request: Message, kind: type[M]) -> None:
         self._session = session
         self._kind = kind
         self._wanted: SimpleQueue[_Next | None] = SimpleQueue()
-        self._call = session.endpoint.start(method, request.SerializeToString())
+        self._rpc = Rpc(session.endpoint, method, request.SerializeToString())
         self._closed = False
         self._ask()
-        messages = session.endpoint.read(self._call)
         threading.Thread(
-            target=_pump, args=(messages, self._wanted), name="baton-stream", daemon=True
+            target=_pump, args=(self._rpc, self._wanted), name="baton-stream", daemon=True
         ).start()
 
     async def read(self, deadline: float) -> M | None:
@@ -61,7 +60,7 @@ class Stream(Generic[M]):
         """Any thread may call it. A read in progress fails with Unavailable."""
         if not self._closed:
             self._closed = True
-            self._call.cancel()
+            self._rpc.cancel()
             self._wanted.put(None)
 
     __del__ = close
@@ -73,8 +72,8 @@ class Stream(Generic[M]):
             self._next.set(Unavailable("the call was cancelled"))
 
 
-def _pump(messages: Generator[bytes, None, None], wanted: SimpleQueue[_Next | None]) -> None:
-    with closing(messages):
+def _pump(rpc: Rpc, wanted: SimpleQueue[_Next | None]) -> None:
+    with closing(rpc.read()) as messages:
         while (future := wanted.get()) is not None:
             outcome: bytes | Error | None
             try:

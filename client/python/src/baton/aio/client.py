@@ -8,7 +8,7 @@ from .._internal import arguments, requests, responses, retry_loop
 from .._internal.endpoint import Endpoint
 from .._internal.session import Session
 from .._internal.transaction_state import TransactionState
-from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
+from .._internal.waiting import NEVER, AsyncioWaiter, Waiter, deadline_after
 from ..one_shot import Condition, Operation
 from ..types import Applied, Cleared, Commit, Data, Duration, Entry, Isolation, RunResult, Sum
 from ..v1 import baton_pb2 as pb
@@ -48,7 +48,7 @@ class Client:
 
     async def close(self) -> None:
         """Fails the calls in flight, and rolls back the open transactions."""
-        self._session.endpoint.close()
+        await self._session.waiter.wait(self._session.endpoint.close(), NEVER)
 
     async def ping(self, *, timeout: Duration | None = None) -> None:
         """Returns once the server has answered."""
