@@ -1,5 +1,6 @@
 """Lost servers, deadlines, Ctrl-C, and the ends of clients and processes."""
 
+import gc
 import itertools
 import signal
 import sys
@@ -144,9 +145,11 @@ def test_ctrl_c_leaves_the_queue_and_frees_the_locks(db, threads, wait):
 
 
 def test_ctrl_c_cannot_land_inside_grpc(server):
-    """That would hang its channel, so none of its code may run on the calling thread."""
-    packages = set()
-    sys.setprofile(lambda frame, *_: packages.add(frame.f_globals["__name__"].partition(".")[0]))
+    """Nor in a wait of `threading`. Both break, so neither may run on the calling thread."""
+    gc.collect()  # What earlier tests left of gRPC has finalizers.
+    called = set()
+    sys.setprofile(lambda frame, *_: called.add(
+        (frame.f_globals["__name__"].partition(".")[0], frame.f_code.co_name)))
     try:
         with baton.Client(server.address) as db:
             db.put("k", "v")
@@ -155,7 +158,8 @@ def test_ctrl_c_cannot_land_inside_grpc(server):
             db.watch()
     finally:
         sys.setprofile(None)
-    assert "baton" in packages and "grpc" not in packages
+    assert ("baton", "watch") in called and ("threading", "wait") not in called
+    assert [name for package, name in called if package == "grpc"] == []
 
 
 def test_closing_fails_calls_and_frees_locks(server, db, threads):

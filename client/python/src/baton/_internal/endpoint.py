@@ -4,11 +4,10 @@ None of gRPC's code runs on a caller's thread. A KeyboardInterrupt in the middle
 its locks held or its count of calls wrong, and the channel would hang.
 """
 
-import _thread
 import os
 import string
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -18,7 +17,7 @@ from google.protobuf.message import DecodeError
 from ..errors import Error, InvalidArgument, Unavailable
 from ..v1 import baton_pb2 as pb
 from ..v1 import status_details_pb2
-from . import arguments, responses
+from . import arguments, responses, threads
 from .waiting import Future
 
 _KEEPALIVE_MS = 10_000  # As the server expects.
@@ -29,6 +28,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),  # It would capture even loopback.
     ("grpc.enable_retries", 0),  # Only we know what is safe to repeat.
     ("grpc.max_reconnect_backoff_ms", 1000),  # For a channel that broke with no call to see it.
+    ("grpc.http2.bdp_probe", 0),  # Or a slow reader's window grows to tens of megabytes.
     ("grpc.keepalive_time_ms", _KEEPALIVE_MS),
     ("grpc.keepalive_timeout_ms", _KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
@@ -75,7 +75,7 @@ class Endpoint:
         if self.forked:  # The socket is the parent's.
             done.set(None)
         else:
-            _aside(lambda: self._shut_down(done))
+            threads.aside(lambda: self._shut_down(done))
         return done
 
     def start(self, method: str, messages: Iterator[bytes] | bytes) -> grpc.Call:
@@ -141,7 +141,7 @@ class Rpc:
         self._cancelled = True
         if (call := self._call) is not None and not self._endpoint.forked:
             with suppress(RuntimeError):  # The interpreter is exiting, which ends the call too.
-                _aside(call.cancel)
+                threads.aside(call.cancel)
 
     def _failure_of(self, call: grpc.Call) -> Error:
         if self._endpoint.closed:
@@ -153,8 +153,3 @@ class Rpc:
                     return responses.error(error)
         cause = call.details() or call.code().name
         return Unavailable(f"no answer from {self._endpoint.address}: {cause}")
-
-
-def _aside(work: Callable[[], object]) -> None:
-    # Unlike threading.Thread, this takes no lock and does not wait, so a finalizer may use it.
-    _thread.start_new_thread(work, ())

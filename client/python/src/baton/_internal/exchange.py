@@ -5,11 +5,12 @@ import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from queue import SimpleQueue
 
 from ..errors import Aborted, Error, OutcomeUnknown, TooLarge, Unavailable
 from ..v1 import baton_pb2 as pb
-from . import responses
+from . import responses, threads
 from .endpoint import Endpoint, Rpc
 from .waiting import Future
 
@@ -50,9 +51,7 @@ class Exchange:
         self._unanswered: dict[int, Call] = {}
         self._greeted = threading.Event()
         rpc = Rpc(endpoint, "Baton/Exchange", self._batches())
-        threading.Thread(
-            target=self._read, args=(endpoint, rpc), name="baton-exchange", daemon=True
-        ).start()
+        threads.start_daemon("baton-exchange", partial(self._read, endpoint, rpc))
 
     def new_id(self) -> int:
         """A number for a request or a transaction, above all before it."""

@@ -1,13 +1,14 @@
 """A call other than Exchange: one request, and any number of responses."""
 
-import threading
 from contextlib import closing
+from functools import partial
 from queue import SimpleQueue
 from typing import Generic, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
 from ..errors import Error, Unavailable
+from . import threads
 from .endpoint import Rpc
 from .session import Session
 from .waiting import Future
@@ -34,9 +35,7 @@ class Stream(Generic[M]):
         self._rpc = Rpc(session.endpoint, method, request.SerializeToString())
         self._closed = False
         self._ask()
-        threading.Thread(
-            target=_pump, args=(self._rpc, self._wanted), name="baton-stream", daemon=True
-        ).start()
+        threads.start_daemon("baton-stream", partial(_pump, self._rpc, self._wanted))
 
     async def read(self, deadline: float) -> M | None:
         """Gives None at the end. A read that times out or is cancelled loses no message."""
