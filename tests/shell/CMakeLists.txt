@@ -5,6 +5,7 @@ baton_test(shell_text_test
   LIBRARIES baton_shell_formats baton_shell_parser)
 
 baton_test(shell_test
-  SOURCES commands_test.cc shell_test.cc
+  SOURCES commands_test.cc files_test.cc import_test.cc lifetimes_test.cc prompt_test.cc
+          shell_test.cc terminal.cc
   LIBRARIES baton_system_support nlohmann_json::nlohmann_json)
 add_dependencies(shell_test baton)

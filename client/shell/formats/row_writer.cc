@@ -1,7 +1,5 @@
 #include "client/shell/formats/row_writer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <span>
@@ -33,7 +31,8 @@ void AppendMember(std::string_view name, std::string_view bytes, std::string& ou
     } else if (c == '\n') {
       out += "\\n";
     } else if (IsControl(c)) {
-      out += fmt::format("\\u{:04x}", static_cast<int>(c));
+      constexpr std::string_view kDigits = "0123456789abcdef";
+      out += {'\\', 'u', '0', '0', kDigits[c / 16], kDigits[c % 16]};
     } else {
       out += c;
     }

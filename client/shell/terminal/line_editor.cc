@@ -78,8 +78,9 @@ class LineEditor::Impl {
         editor, EL_PROMPT, +[](EditLine* it) { return Of(it).prompt_.data(); });
     el_wset(
         editor, EL_GETCFN, +[](EditLine* it, wchar_t* out) { return Of(it).ReadLetter(*out); });
-    el_set(
-        editor, EL_ADDFN, "complete", "Complete a word",
+    // The narrow form would leak its copies of the names.
+    el_wset(
+        editor, EL_ADDFN, L"complete", L"Complete a word",
         +[](EditLine* it, int /*key*/) { return Of(it).CompleteWord(); });
     el_set(editor, EL_BIND, "^I", "complete", nullptr);
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", nullptr);
