@@ -35,13 +35,15 @@ class IoErrorSweep : public testing::Test {
 
   // Over the first set-up, and over a restart whose tier is about to be compacted.
   void Sweep(const Plan& plan) {
-    for (int round = 0; round < TestRounds(1); round += 5) {
+    for (int round = 0; round < TestRounds(1); round += 5) {  // Ten in long mode.
       SweepOver({}, 1, plan);
       SweepOver(UsedDirectory(), 18, plan);
     }
     fmt::print("injected {} faults\n", injected_);
     EXPECT_GE(injected_, 40 / kStride);
   }
+
+  Random random_{TestSeed()};
 
  private:
   Remains UsedDirectory() {
@@ -129,7 +131,6 @@ class IoErrorSweep : public testing::Test {
     }
   }
 
-  Random random_{TestSeed()};
   int injected_ = 0;
 };
 
@@ -152,10 +153,9 @@ TEST_F(IoErrorSweep, EveryChangeToADirectoryFails) {
 }
 
 TEST_F(IoErrorSweep, DiskFillsUpAtEveryWrite) {
-  Random random(TestSeed());
-  const auto fill = [&random](FakeDisk& disk) {
+  const auto fill = [this](FakeDisk& disk) {
     // What the engine frees is its own to use again, or is taken by someone else at once.
-    disk.SetCapacity(random() % 2 == 0 ? disk.used_bytes() + random() % 200 : 0);
+    disk.SetCapacity(random_() % 2 == 0 ? disk.used_bytes() + random_() % 200 : 0);
     return true;
   };
   Sweep({[](Kind kind) { return kind == Kind::kWrite; }, fill, "No space left on device", false});
