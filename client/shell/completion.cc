@@ -79,7 +79,8 @@ Completion Complete(std::string_view line, const KeyLister& list_keys) {
   if (all.empty()) return completion;
 
   const std::string shared = SharedStart(all, begun->size());
-  const bool whole = all.size() == 1 && !(expected.slot == Slot::kPath && shared.ends_with('/'));
+  const bool directory = expected.slot == Slot::kPath && shared.ends_with('/');
+  const bool whole = all.size() == 1 && !directory;
   if (whole || shared.size() > begun->size()) {
     // A closed quote does no harm, since pieces that touch are one word.
     completion.line = std::string(head) + (only_keywords ? shared : Spell(shared));

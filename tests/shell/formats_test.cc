@@ -120,7 +120,7 @@ TEST(ImportFormats, WhatIsBrokenOrAmbiguousIsNamedWithItsLine) {
            {R"({"key":"a","value":"", })", "line 1: it has a comma with nothing after it"},
            {"key,value\n,1\n", "line 2: the key is empty"},
            {"key,value\na,\"1\nb,2\n", "line 2: a quote is never closed"},
-           {"key,value\na,\"5\" disk\"\n", "line 2: \"disk\\\"\" follows a closing quote"},
+           {"key,value\na,\"5\" disk\"\n", R"(line 2: "disk\"" follows a closing quote)"},
            {"key,value\na,1\nkey,value\n", "line 3: it repeats the header"},
            {"key,value\na,Zo\xeb\n", "line 2: it is not UTF-8"},
            {"key,value,value_base64\na,1,MQ==\n", "line 2: the row has both value and"},
