@@ -1,9 +1,13 @@
 // The server as a client without our library sees it.
 
+#include <fcntl.h>
 #include <google/protobuf/text_format.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
+#include <unistd.h>
+
+#include <csignal>
 
 #include "base/units.h"
 #include "baton/v1/baton.grpc.pb.h"
@@ -204,6 +208,38 @@ TEST_F(StockStub, HealthIsServing) {
   health::HealthCheckResponse response;
   ASSERT_TRUE(health::Health::NewStub(channel_)->Check(NewContext(), {}, &response).ok());
   EXPECT_EQ(response.status(), health::HealthCheckResponse::SERVING);
+}
+
+TEST_F(StockStub, WhileRecoveringHealthSaysNotServingAndRequestsAreRefused) {
+  namespace health = grpc::health::v1;
+  Given({{"k", "v"}});
+  server_.Stop();
+  // Whoever opens a leased file waits until the lease is given up.
+  std::signal(SIGIO, SIG_IGN);
+  const int format = open((server_.data_dir() / "FORMAT").c_str(), O_RDONLY | O_CLOEXEC);
+  ASSERT_EQ(fcntl(format, F_SETLEASE, F_WRLCK), 0);
+  Process server({ProgramPath("baton-server"), "--data-dir", server_.data_dir(), "--listen",
+                  server_.address()});
+  grpc::ClientContext* const context = NewContext();
+  context->set_wait_for_ready(true);
+  const auto watch = health::Health::NewStub(channel_)->Watch(context, {});
+  health::HealthCheckResponse response;
+  ASSERT_TRUE(watch->Read(&response));
+  EXPECT_EQ(response.status(), health::HealthCheckResponse::NOT_SERVING);
+
+  client::Client early({.address = server_.address()});
+  EXPECT_ERROR(early.Put("k", "early"), Code::kUnavailable, "not serving yet");
+  EXPECT_ERROR(early.Begin().Get("k"), Code::kUnavailable, "not serving yet");
+  EXPECT_ERROR(early.admin().GetStatus(), Code::kUnavailable, "not serving yet");
+  for (const std::string method : {"Get", "Scan", "Watch", "Transact"}) {
+    EXPECT_EQ(CallRaw("/baton.v1.Baton/" + method, "").first.error_code(), grpc::UNAVAILABLE)
+        << method;
+  }
+
+  close(format);
+  ASSERT_TRUE(watch->Read(&response));
+  EXPECT_EQ(response.status(), health::HealthCheckResponse::SERVING);
+  EXPECT_EQ(Shown(early.Get("k")), "v");
 }
 
 TEST_F(StockStub, ReflectionListsAndDescribesTheServices) {

@@ -1,0 +1,149 @@
+// What an operator does on a bad day, with the real programs.
+
+#include <filesystem>
+#include <fstream>
+
+#include "tests/system/system_test.h"
+
+namespace baton {
+namespace {
+
+using testing::IsSubstring;
+
+constexpr int kFirstBytes = 1 << 20;
+
+struct Ran {
+  int exit;
+  std::string text;  // Standard output, and then standard error.
+};
+
+Ran RunProgram(const std::string& program, Strings words) {
+  words.insert(words.begin(), ProgramPath(program));
+  Process process(words);
+  process.CloseInput();
+  const int exit = process.Wait();
+  return {exit, process.out() + process.err()};
+}
+
+std::string Succeeds(const Strings& words, const std::string& program = "baton-server") {
+  const Ran ran = RunProgram(program, words);
+  EXPECT_EQ(ran.exit, 0) << ran.text;
+  return ran.text;
+}
+
+std::string Fails(const Strings& words) {
+  const Ran ran = RunProgram("baton-server", words);
+  EXPECT_EQ(ran.exit, 1) << ran.text;
+  return ran.text;
+}
+
+// Comes first among the bases, so that the server's flags can name it.
+struct Elsewhere {
+  std::string PathOf(const char* name) const { return elsewhere.path() / name; }
+
+  TempDir elsewhere;
+};
+
+class Tools : protected Elsewhere, public SystemTest {
+ protected:
+  Tools() : SystemTest({"--archive-dir", PathOf("archive"), "--archive-interval", "20ms"}) {}
+
+  // Puts another directory in the place of the stopped server's.
+  void ServeInstead(const std::filesystem::path& directory) {
+    std::filesystem::remove_all(server_.data_dir());
+    std::filesystem::copy(directory, server_.data_dir(), std::filesystem::copy_options::recursive);
+    StartServer();
+  }
+
+  // What tests/formats/README.md says was written.
+  void ExpectFormat1Data() {
+    EXPECT_EQ(KeysOf(client_.Scan({})), (Strings{std::string("\0\xff", 2), "counter", "empty", "in log", "lasting"}));
+    EXPECT_EQ(ValueOf(std::string("\0\xff", 2)), "\x01\n");
+    EXPECT_EQ(ValueOf("empty"), "");
+    EXPECT_EQ(ValueOf("in log"), std::string(70'000, 'v'));
+    EXPECT_GT(Must(client_.Get("lasting"))->lifetime.left, std::chrono::years(50));
+    const client::Sum repeat = Must(client_.Add("counter", 5, {.idempotency_id = "once"}));
+    EXPECT_TRUE(repeat.commit.replayed);
+    EXPECT_EQ(Must(client_.Get("counter")), (Entry{"5", repeat.commit.version}));
+  }
+};
+
+TEST_F(Tools, MistakenClearIsUndoneFromABackupAndTheArchiveAfterTheDiskDies) {
+  Given({{"before", "1"}});
+  Succeeds({"--address", server_.address(), "backup", PathOf("backup")}, "baton");
+  const Position wanted = Must(client_.Put("after", "2")).version;
+  const Position cleared = Must(client_.Clear({})).version;
+  ASSERT_TRUE(Eventually([&] { return Figure("archive_position") >= cleared; }));
+  server_.Kill();
+
+  EXPECT_PRED_FORMAT2(IsSubstring, "carries it on to version " + std::to_string(cleared),
+                      Succeeds({"check", "--backup", PathOf("backup"), "--archive", PathOf("archive")}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "  del \"after\"\n  del \"before\"\n",
+                      Succeeds({"dump", "--archive", PathOf("archive"), "--after", std::to_string(wanted)}));
+  Succeeds({"restore", "--backup", PathOf("backup"), "--archive", PathOf("archive"), "--until-version",
+            std::to_string(cleared - 1), "--data-dir", PathOf("new")});
+  ServeInstead(PathOf("new"));
+  EXPECT_EQ(KeysOf(client_.Scan({})), (Strings{"after", "before"}));
+  EXPECT_EQ(Must(client_.Get("after"))->version, wanted);
+  EXPECT_GT(Must(client_.Put("new", "")).version, cleared);
+}
+
+TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
+  for (const char* key : {"kept", "damaged", "dropped"}) ASSERT_OK(client_.Put(key, "v"));
+  const std::string data = server_.data_dir();
+  EXPECT_PRED_FORMAT2(IsSubstring, "in use", Fails({"check", "--data-dir", data}));
+  server_.Stop();
+  EXPECT_PRED_FORMAT2(IsSubstring, "is intact", Succeeds({"check", "--data-dir", data}));
+
+  std::fstream log(server_.data_dir() / "wal/000000000001.wal", std::ios::in | std::ios::out | std::ios::binary);
+  std::string start(kFirstBytes, '\0');
+  log.read(start.data(), kFirstBytes);
+  log.seekp(static_cast<std::streamoff>(start.find("damaged"))).put('D').flush();
+  EXPECT_PRED_FORMAT2(IsSubstring, "000000000001.wal\": synced records are damaged at byte", Fails({"check", "--data-dir", data}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "salvage", Fails({"--data-dir", data, "--listen", "127.0.0.1:0"}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "Among their keys: \"dropped\"\n", Succeeds({"salvage", "--data-dir", data}));
+  Succeeds({"salvage", "--data-dir", data, "--into", PathOf("new")});
+  ServeInstead(PathOf("new"));
+  EXPECT_EQ(KeysOf(client_.Scan({})), Strings{"kept"});
+}
+
+TEST_F(Tools, BadArgumentsAreNamedAndCreateNothing) {
+  const std::string target = PathOf("new");
+  std::ofstream(PathOf("text")) << "This is not a backup, but a note.";
+  EXPECT_PRED_FORMAT2(IsSubstring, "--backup is required", Fails({"restore", "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "No such file", Fails({"restore", "--backup", PathOf("typo"), "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "not one of Baton's", Fails({"restore", "--backup", PathOf("text"), "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "with its zone", Fails({"restore", "--backup", "b", "--until-time", "2026-03-01 09:30"}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "No such file", Fails({"check", "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "--wal-slots", Fails({"--wal-slots", "0", "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "--durability", Fails({"--durability", "some", "--data-dir", target}));
+  EXPECT_FALSE(std::filesystem::exists(target));
+}
+
+TEST_F(Tools, DirectoryOfFormat1Opens) {
+  server_.Stop();
+  ServeInstead(BATON_TESTS_DIR "/formats/1/data");
+  ExpectFormat1Data();
+}
+
+TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {
+  server_.Stop();
+  const std::string folder = BATON_TESTS_DIR "/formats/1/";
+  Succeeds({"restore", "--backup", folder + "backup", "--archive", folder + "archive", "--data-dir", PathOf("new")});
+  ServeInstead(PathOf("new"));
+  ExpectFormat1Data();
+}
+
+TEST(DurabilityFlag, AsyncKeepsAllThroughACleanStopAndNoneKeepsNothing) {
+  for (const std::string mode : {"async", "none"}) {
+    ServerProcess server({"--durability", mode, "--wal-slots", "1"});
+    ASSERT_OK(client::Client({.address = server.address()}).Put("k", "v"));
+    server.Stop();
+    server.Start();
+    EXPECT_EQ(Shown(client::Client({.address = server.address()}).Get("k")), mode == "async" ? "v" : kAbsent);
+    EXPECT_EQ(std::filesystem::exists(server.data_dir()), mode == "async");
+  }
+}
+
+}  // namespace
+}  // namespace baton
