@@ -134,7 +134,8 @@ void ChangeFeed::Enqueue(Subscriber& subscriber, const SharedCommit& commit) con
   std::deque<SharedCommit>& queue = subscriber.queue;
   if (commit.position <= subscriber.live_after) return;
   if (!queue.empty() && queue.back().position == commit.position) return;
-  if (subscriber.queue_bytes >= queue_bytes_max_) {
+  // One that is waiting is not slow, however much a flush brings.
+  if (subscriber.queue_bytes >= queue_bytes_max_ && !subscriber.sleeper) {
     queue.clear();
     subscriber.queue_bytes = 0;
     subscriber.live_after = commit.position;

@@ -33,6 +33,8 @@ Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional
   std::optional<EntryView> result = entry;
   for (const auto& [adds, delta, bounds, expires_at] : amendments) {
     if (!adds) {
+      if (!result && check == CheckBounds::kYes)
+        return ConditionFailed(key, entry, "no longer exists");
       if (result) result = EntryView{result->value, 0, expires_at};
       continue;
     }

@@ -62,6 +62,15 @@ void Loader::Finish() {
   BATON_CHECK(work_.Finish().ok());  // Add has checked the records.
 }
 
+void Loader::DropDeleted() {
+  Finish();
+  const EpochGuard guard;
+  for (Record* const record : store_.TakeQueued()) {
+    record->queued.store(false);
+    if (!record->newest().present()) store_.TryRemove(*record, record->newest());
+  }
+}
+
 Status Loader::Apply(std::string_view batch) {
   Tidy();
   const EpochGuard guard;

@@ -32,6 +32,10 @@ class Loader {
   // Returns once all that was added is in the store.
   void Finish();
 
+  // Finishes, and frees the keys that have been deleted. Only for Database::Rebuild, and only if
+  // all records still to come are newer.
+  void DropDeleted();
+
  private:
   void Dispatch();
   Status LoadPart(const Tier& tier, const KeyRange& part);

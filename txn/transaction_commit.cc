@@ -1,5 +1,6 @@
 // A transaction's commit: locking and resolving its writes for the commit path.
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -125,7 +126,8 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
 Status Transaction::CheckNotOverwritten(const Record* record, const baton::Write& write) const {
   if (!snapshot_ || options_.isolation == Isolation::kReadCommitted) return {};
   if (options_.isolation == Isolation::kSnapshot) {
-    if (write.replacement == nullptr) return {};
+    if (write.replacement == nullptr && std::ranges::all_of(write.amendments, &Amendment::adds))
+      return {};
     // Without the snapshot, a tombstone that shows the conflict may be gone.
     BATON_TRY(snapshot_.Check());
   }

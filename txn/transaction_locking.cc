@@ -160,7 +160,8 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   std::set<const Record*> vanished;
   const auto take = [&](std::string_view key, Record* record, const baton::Write* own) {
     const auto shown = [&] {
-      if (own == nullptr) return record->newest().present();
+      if (own == nullptr)
+        return record->newest().present() && !IsOverdue(record->newest(), engine_.clock());
       if (std::ranges::any_of(own->amendments, &Amendment::adds)) return true;
       if (own->replacement != nullptr) return own->replacement->present();
       return record != nullptr && record->newest().present();

@@ -104,8 +104,13 @@ Task<Status> Watch::State::GatherFromFiles() {
   if (!cursor_) cursor_.emplace(*engine_.log, gathered_);
   const Status read = cursor_->Advance([this](std::string_view record, Position position) {
     CommitReader reader(record);
-    if (NextMatch(reader))
-      backlog_.push_back({position, std::make_shared<const std::string>(record)});
+    std::string matching;
+    while (const std::optional<Mutation> mutation = NextMatch(reader)) {
+      if (matching.empty()) BeginCommitRecord(matching, reader.time());
+      AppendMutation(matching, *mutation);
+    }
+    if (!matching.empty())
+      backlog_.push_back({position, std::make_shared<const std::string>(std::move(matching))});
     return reader.Check();
   });
   gathered_ = cursor_->position();

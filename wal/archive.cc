@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/block_file.h"
+#include "base/checksum.h"
 #include "base/coding.h"
 #include "base/error.h"
 #include "base/quote.h"
@@ -130,11 +131,17 @@ Result<ArchiveEnd> ReadArchive(const Archive& archive, Position from, const Reco
   return end;
 }
 
-Result<Position> FindEndOfArchiveFile(const Archive& archive, Position start) {
+Result<ArchiveFileEnd> FindEndOfArchiveFile(const Archive& archive, Position start) {
   ArchiveFile file(archive, start);
-  const Status read = file.Read([](std::string_view, Position) { return Status(); }, {});
-  if (read.code() != Code::kCorruption) BATON_TRY(read);
-  return file.end();
+  ArchiveFileEnd end;
+  const auto note = [&end](std::string_view payload, Position at) {
+    end.last_record = at;
+    end.last_checksum = Checksum(payload);
+    return Status();
+  };
+  if (const Status read = file.Read(note, {}); read.code() != Code::kCorruption) BATON_TRY(read);
+  end.position = file.end();
+  return end;
 }
 
 }  // namespace baton::wal

@@ -42,7 +42,12 @@ struct ArchiveEnd {
 Result<ArchiveEnd> ReadArchive(const Archive& archive, Position from, const RecordVisitor& visit,
                                const std::function<bool(Position)>& enough = {});
 
-// How far the file that starts at `start` is valid.
-Result<Position> FindEndOfArchiveFile(const Archive& archive, Position start);
+struct ArchiveFileEnd {
+  Position position = 0;     // How far it is valid.
+  Position last_record = 0;  // 0 if it has none.
+  std::uint64_t last_checksum = 0;
+};
+
+Result<ArchiveFileEnd> FindEndOfArchiveFile(const Archive& archive, Position start);
 
 }  // namespace baton::wal

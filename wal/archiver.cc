@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/quote.h"
 #include "base/sync_ancestors.h"
@@ -36,18 +37,53 @@ Status Archiver::FindStart() {
   BATON_TRY(newest);
   BATON_TRY((*newest)->Sync());
   BATON_TRY(archive_.files->SyncDirectory(archive_.directory()));
-  const Result<Position> end = FindEndOfArchiveFile(archive_, starts->back());
+  BATON_TRY(
+      archive_.files->Read(archive_.PathOf(starts->back())));  // Drops pages that a sync failed on.
+  const Result<ArchiveFileEnd> end = FindEndOfArchiveFile(archive_, starts->back());
   BATON_TRY(end);
-
-  if (*end > log_.recovered()) {
-    return Error(Code::kInvalidArgument,
-                 "the archive in {} reaches version {}, and the data directory only {}: it is an "
-                 "old copy, and needs an archive of its own",
-                 Quote(archive_.directory().native()), *end, log_.recovered());
+  if (end->position < position_) {
+    gap_after_ = end->position;
+    return {};
   }
-  if (*end < position_) gap_after_ = *end;
-  position_ = std::max(position_.load(), *end);
+
+  const Result<bool> ours = IsOfOurHistory(*starts, *end);
+  BATON_TRY(ours);
+  if (!*ours) {
+    return Error(
+        Code::kInvalidArgument,
+        "the archive in {} has commits that the data directory lacks: this is an old copy, "
+        "and needs an archive of its own",
+        Quote(archive_.directory().native()));
+  }
+  position_ = end->position;
   return {};
+}
+
+// A copy of a data directory has its id, and may have gone its own way to any position. So the last
+// record up to the archive's end must be the same in both.
+Result<bool> Archiver::IsOfOurHistory(const std::vector<Position>& starts,
+                                      ArchiveFileEnd newest) const {
+  const Position end = newest.position;
+  if (end > log_.recovered()) return false;
+  for (auto start = starts.rbegin() + 1; newest.last_record == 0 && start != starts.rend();
+       ++start) {
+    const Result<ArchiveFileEnd> older = FindEndOfArchiveFile(archive_, *start);
+    BATON_TRY(older);
+    newest = *older;
+  }
+  const bool comparable = newest.last_record > log_.earliest();
+  bool same = !comparable;
+  const RecordVisitor compare = [&](std::string_view payload, Position at) {
+    if (at <= end && !payload.empty())
+      same = at == newest.last_record && Checksum(payload) == newest.last_checksum;
+    return Status();
+  };
+  for (Cursor cursor(log_, comparable ? newest.last_record - 1 : end); cursor.position() <= end;) {
+    const Status read = cursor.Advance(compare);
+    if (read.code() == Code::kHistoryGone) return false;
+    BATON_TRY(read);
+  }
+  return same;
 }
 
 Status Archiver::CatchUp() {

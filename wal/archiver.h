@@ -39,6 +39,7 @@ class Archiver {
       : log_(log), archive_(std::move(archive)), file_bytes_(file_bytes) {}
 
   Status FindStart();
+  Result<bool> IsOfOurHistory(const std::vector<Position>& starts, ArchiveFileEnd newest) const;
   Status CopyUntil(Position target);
   Status StartFile();
   Status Append(std::string_view payload);

@@ -13,14 +13,29 @@ constexpr std::uint64_t kChunkBytes = 4 * kFrameBytesMax;
 
 Status Cursor::Advance(const RecordVisitor& visit) {
   if (position_ >= log_.synced()) return {};
-  BATON_TRY(log_.CheckRetained(position_));
-  const Status read = ReadChunk(*log_.writer(), visit);
-  // A segment that is recycled while we read it looks damaged.
+  Status read;
+  // A segment that is recycled under us looks damaged. If we had finished it, the next will do.
+  for (int tries = 0; tries < 2; ++tries) {
+    BATON_TRY(log_.CheckRetained(position_));
+    read = ReadFlushes(visit);
+    if (read.code() != Code::kIoError) break;
+    place_.reset();
+  }
   if (!read.ok()) BATON_TRY(log_.CheckRetained(position_));
   return read;
 }
 
-Status Cursor::ReadChunk(const Writer& writer, const RecordVisitor& visit) {
+Status Cursor::ReadFlushes(const RecordVisitor& visit) {
+  FlushAssembler assembler;
+  do {
+    BATON_TRY(ReadChunk(assembler, visit));
+  } while (assembler.in_flush());
+  return {};
+}
+
+Status Cursor::ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit) {
+  const bool only_to_finish = assembler.in_flush();
+  const Writer& writer = *log_.writer();
   const Location& location = writer.location();
   // The tip first: by the time that it leaves a segment, that segment is among the full ones.
   const Writer::Tip tip = writer.tip();
@@ -40,16 +55,17 @@ Status Cursor::ReadChunk(const Writer& writer, const RecordVisitor& visit) {
   for (std::size_t used = 0; used < starts_before;) {
     const std::optional<Frame> frame =
         ParseFrame(std::string_view(*chunk).substr(used), place.segment, place.offset, location.id);
-    if (const Flush* const flush = frame ? assembler_.Add(*frame) : nullptr) {
-      BATON_TRY(Accept(location, *flush, visit));
-    }
     const std::uint64_t bytes = frame ? PaddedFrameBytes(frame->payload.size()) : kBlockBytes;
     used += bytes;
     place.offset += bytes;
+    if (const Flush* const flush = frame ? assembler.Add(*frame) : nullptr) {
+      BATON_TRY(Accept(location, *flush, visit));
+      if (only_to_finish) return {};
+    }
   }
 
   if (is_last && !at_tip) place = {place.segment + 1, 0};
-  if (is_last && at_tip && position_ < tip.position)
+  if (is_last && at_tip && (position_ < tip.position || assembler.in_flush()))
     return location.Damage(place, "synced records are damaged");
   return {};
 }

@@ -8,7 +8,7 @@
 namespace baton::wal {
 
 // Reads the synced records of a log that is being written, from its files. It holds nothing back,
-// so the log may be cut from under it.
+// so the log may be cut from under it, and keeps no buffer between calls.
 //
 // Threads: one at a time. Advance blocks on the disk.
 class Cursor {
@@ -23,13 +23,13 @@ class Cursor {
   Status Advance(const RecordVisitor& visit);
 
  private:
-  Status ReadChunk(const Writer& writer, const RecordVisitor& visit);
+  Status ReadFlushes(const RecordVisitor& visit);
+  Status ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit);
   Status Accept(const Location& location, const Flush& flush, const RecordVisitor& visit);
 
   const Log& log_;
   Position position_;
-  std::optional<Place> place_;
-  FlushAssembler assembler_;
+  std::optional<Place> place_;  // Between calls, never inside a flush.
 };
 
 }  // namespace baton::wal

@@ -47,6 +47,8 @@ class FlushAssembler {
   // The flush that this frame completes, if any. Valid until the next call.
   const Flush* Add(const Frame& frame);
 
+  bool in_flush() const { return open_; }
+
  private:
   Flush flush_;
   bool open_ = false;

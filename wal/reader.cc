@@ -34,6 +34,8 @@ class Replayer {
     } else if (const Segment& last = state_.segments.back(); last.used_bytes == last.bytes) {
       BATON_TRY(Report(Missing(last.number + 1)));
     }
+    // Of the last flush, the cut may have left only the end.
+    if (chain_end_ != state_.end) state_.earliest = state_.end;
     return std::move(state_);
   }
 

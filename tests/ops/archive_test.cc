@@ -4,6 +4,7 @@
 #include "ops/dump.h"
 #include "tests/ops/ops_test.h"
 #include "tests/support/seed.h"
+#include "txn/commit_record.h"
 
 namespace baton {
 namespace {
@@ -130,6 +131,40 @@ TEST_F(Archiving, OldCopyOfTheDirectoryCannotWriteIntoTheArchive) {
   ASSERT_OK(
       Must(old->Create(file, FileSystem::Access::kBytes))->WriteAt(0, Must(db->disk().Read(file))));
   EXPECT_ERROR(db->RestartOn(std::move(old)), Code::kInvalidArgument, "old copy");
+  EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "old copy");
+}
+
+TEST_F(Archiving, CopyThatWentItsOwnWayCannotEither) {
+  std::unique_ptr<FakeDisk> copy = db->disk().AfterPowerCut();
+  ASSERT_OK(db->RestartOn(copy->AfterKill()));
+  const Position version = PutAndArchive("x", "one way");
+  const Path file = ArchiveFile(0);
+  {
+    const auto other = Must(Database::Open(OptionsFor(db->path(), copy.get())));
+    const OneShot put{.operations = {Operation::Put("x", "another")}};
+    ASSERT_EQ(Must(db->Wait(other->Apply(put, {&db->loop()}))).commit.version, version);
+  }
+  ASSERT_OK(Must(copy->Create(file, FileSystem::Access::kBytes))
+                ->WriteAt(0, Must(db->disk().Read(file))));
+  EXPECT_ERROR(db->RestartOn(std::move(copy)), Code::kInvalidArgument, "old copy");
+}
+
+TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
+  WaitStats stats;
+  Store store(stats);
+  Loader loader(store, OptionsFor(kCopy));
+  Position version = 0;
+  for (const Mutation& mutation : {Mutation{Mutation::Kind::kPut, Space::kUser, "stays"},
+                                   Mutation{Mutation::Kind::kPut, Space::kUser, "goes"},
+                                   Mutation{Mutation::Kind::kDelete, Space::kUser, "goes"}}) {
+    std::string record;
+    BeginCommitRecord(record, 1);
+    AppendMutation(record, mutation);
+    ASSERT_OK(loader.Add(record, ++version));
+  }
+  loader.DropDeleted();
+  EXPECT_EQ(store.record_count(), 1U);
+  EXPECT_EQ(store.key_count(), 1U);
 }
 
 TEST_F(Archiving, CrashesAndFailuresAtAnyIoLeaveNoGap) {

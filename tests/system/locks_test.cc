@@ -151,8 +151,9 @@ TEST_F(Locks, LockMovesOnWhenCancelMeetsGrant) {
       Transaction transaction = (own ? *own : client_).Begin();
       std::stop_source stop;
       LaterRead read;
-      transaction.GetAsync("k", read.callback(), Locking::kWait,
-                           {std::chrono::milliseconds(random() % 3), stop.get_token()});
+      transaction.GetAsync(
+          "k", read.callback(), Locking::kWait,
+          {.lock_timeout = std::chrono::milliseconds(random() % 3), .stop = stop.get_token()});
       for (std::uint64_t trips = random() % 3; trips > 0; --trips) ASSERT_OK(client_.Ping());
       if (own || random() % 4 == 0) continue;  // Disconnects, or rolls back.
       if (random() % 3 == 0) stop.request_stop();

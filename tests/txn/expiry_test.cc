@@ -92,6 +92,7 @@ TEST_F(Expiry, NobodyWhoLocksAKeyOrReadsItAloneSeesItOverdue) {
     Run(For(1s, Operation::Put(key, "5")));
   }
   db->clock().Advance(1s);  // The expirer does not run.
+  EXPECT_EQ(KeysOf(db->Begin()->Scan({.locking = Locking::kSkipLocked})), Keys());
   EXPECT_EQ(db->Get("get"), std::nullopt);
   EXPECT_EQ(Run(For(9s, Operation::Add("one-shot", 1))).value, "1");
   EXPECT_EQ(Left("one-shot"), 9s);
@@ -124,17 +125,27 @@ TEST_F(Expiry, KeyLockedInTimeStaysForItsHolder) {
 }
 
 TEST_F(Expiry, ExpireAtReadCommittedDoesNotBringBackAnOldValue) {
-  db->Put("changed", "old");
-  db->Put("deleted", "old");
-  const Txn txn = db->Begin({.isolation = Isolation::kReadCommitted});
-  ASSERT_OK(Write(txn, Operation::Expire("changed", 5s)));
-  ASSERT_OK(Write(txn, Operation::Expire("deleted", 5s)));
-  db->Put("changed", "new");
-  db->Delete("deleted");
-  ASSERT_OK(Commit(txn));
-  EXPECT_EQ(db->Get("changed"), "new");
-  EXPECT_EQ(Left("changed"), 5s);
-  EXPECT_EQ(db->Get("deleted"), std::nullopt);
+  db->Put("k", "old");
+  const Txn first = db->Begin({.isolation = Isolation::kReadCommitted});
+  const Txn second = db->Begin({.isolation = Isolation::kReadCommitted});
+  ASSERT_OK(Write(first, Operation::Expire("k", 5s)));
+  ASSERT_OK(Write(second, Operation::Expire("k", 9s)));
+  db->Put("k", "new");
+  ASSERT_OK(Commit(first));
+  EXPECT_EQ(db->Get("k"), "new");
+  EXPECT_EQ(Left("k"), 5s);
+  db->Delete("k");
+  EXPECT_ERROR(Commit(second), Code::kConditionFailed, "no longer exists");
+}
+
+TEST_F(Expiry, LeaseThatChangedHandsIsNotRenewedFromAnOlderSnapshot) {
+  for (const Isolation isolation : {Isolation::kSerializable, Isolation::kSnapshot}) {
+    db->Put("lease", "ada");
+    const Txn renewal = db->Begin({.isolation = isolation});
+    ASSERT_OK(Write(renewal, Operation::Expire("lease", 30s)));
+    db->Put("lease", "bob");
+    EXPECT_ERROR(Commit(renewal), Code::kConflict);
+  }
 }
 
 TEST_F(Expiry, ValuesThatExpireWritesAgainCountTowardsTheLimit) {

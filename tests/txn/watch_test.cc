@@ -147,6 +147,14 @@ TEST_F(Watching, VersionThatWasCutErasedOrNeverGivenIsGone) {
   EXPECT_ERROR(FailureOfWatchAfter(erased), Code::kHistoryGone, "never durable");
 }
 
+TEST_F(Watching, LogThatHoldsOnlyTheEndOfAFlushHasNoHistory) {
+  Reconfigure([](DatabaseOptions& options) { options.log.seal_after = 1h; });
+  const Position early = db->Put("x", "1");
+  WriteAndCut(1);
+  ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
+  EXPECT_ERROR(FailureOfWatchAfter(early), Code::kHistoryGone, "no longer kept");
+}
+
 TEST_F(Watching, HistoryOutlivesCheckpointsUntilTheDiskIsFull) {
   Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kMiB; });
   WriteAndCut(6);
