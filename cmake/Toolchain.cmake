@@ -10,7 +10,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
 if(BATON_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
-  if(BATON_SANITIZE MATCHES "undefined")
+  if(BATON_SANITIZE MATCHES "undefined" AND NOT BATON_SANITIZE MATCHES "fuzzer")
     # Optimizing code with these checks in it takes far longer than it saves in the tests.
     string(REPLACE "-O1" "-O0" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
   endif()
