@@ -5,7 +5,11 @@
 namespace baton {
 
 // Twice the usual line: x86 prefetches lines in pairs, and some Arm cores have lines this long.
-inline constexpr std::size_t kCacheLineBytes = 128;
+// The macro is for measuring what the padding is worth.
+#ifndef BATON_CACHE_LINE_BYTES
+#define BATON_CACHE_LINE_BYTES 128
+#endif
+inline constexpr std::size_t kCacheLineBytes = BATON_CACHE_LINE_BYTES;
 
 // A T that shares no cache line with anything else.
 template <typename T>

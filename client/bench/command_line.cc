@@ -79,6 +79,9 @@ void Declare(CLI::App& app, Command& command) {
       ->check(CLI::Range(1, kClientsMax))
       ->capture_default_str()
       ->excludes(embedded);
+  app.add_option("--watchers", options.watchers, "Hold this many idle watches for the whole run")
+      ->check(CLI::Range(0, kClientsMax))
+      ->excludes(embedded);
   app.add_flag("--unary", options.unary, "Send standalone requests as unary calls")
       ->excludes(embedded);
 

@@ -7,11 +7,13 @@
 #include <atomic>
 #include <chrono>
 #include <deque>
+#include <optional>
 #include <thread>
 
 #include "base/cache_line.h"
 #include "base/error.h"
 #include "client/bench/aside.h"
+#include "client/bench/idle_watchers.h"
 #include "client/bench/interrupts.h"
 #include "client/bench/timer.h"
 
@@ -53,11 +55,13 @@ class Crowd {
     while (running_ != 0) std::this_thread::sleep_for(1ms);
     return {.measured = std::max(window_end_.load(), window_begin_) - window_begin_,
             .interrupted = interrupted,
-            .roles = ScoreRoles()};
+            .roles = ScoreRoles(),
+            .keys_per_commit = workload_.KeysPerCommit()};
   }
 
  private:
   struct alignas(kCacheLineBytes) Seat {
+    std::size_t index = 0;
     std::size_t role = 0;
     std::uint64_t seed = 0;
     std::atomic<std::uint64_t> progress = 0;  // A copy of `score.commits` for the supervisor.
@@ -69,6 +73,7 @@ class Crowd {
     for (std::size_t role = 0; role < roles_.size(); ++role) {
       for (int i = 0; i < roles_[role].clients; ++i) {
         Seat& seat = seats_.emplace_back();
+        seat.index = seats_.size() - 1;
         seat.role = role;
         seat.seed = seeds.Next();
         ++running_;
@@ -84,7 +89,7 @@ class Crowd {
 
   // One reading of the clock ends a transaction and begins the next.
   Detached Loop(Seat& seat, Session& session) {
-    Client client{session, seat.role, Random(seat.seed)};
+    Client client{session, seat.role, Random(seat.seed), seat.index};
     const Role& role = roles_[seat.role];
     Executor* const home = session.home();
     Instant now = Now();
@@ -96,6 +101,7 @@ class Crowd {
       const bool waited = !transaction.done();
       const Outcome outcome = co_await transaction;
       now = Now();
+      ++client.transactions;
       Record(seat, outcome, began, now);
       if (LostTheStore(outcome.status)) CloseWindow();
 
@@ -192,6 +198,8 @@ Result<Figures> GrowthSince(const Figures& before, Store& store) {
 Result<Report> Drive(const Options& options, Workload& workload, Store& store) {
   const auto load = [&workload](Session& session) { return workload.Load(session); };
   BATON_TRY(RunAside<Status>(store, load).get());
+  IdleWatchers watchers;
+  BATON_TRY(watchers.Open(store, options.watchers));
   const Result<Figures> before = store.ReadFigures();
   BATON_TRY(before);
   OpenSnapshot snapshot;
@@ -210,6 +218,11 @@ Result<Report> Drive(const Options& options, Workload& workload, Store& store) {
   const auto commits = static_cast<std::int64_t>(report.Total().commits);
   const auto verify = [&](Session& session) { return workload.Verify(session, commits); };
   keep(RunAside<Result<Checks>>(store, verify).get(), report.checks);
+  if (options.watchers != 0) {
+    std::optional<Check> woken;
+    keep(watchers.Wake(store), woken);
+    if (woken) report.checks.push_back(*woken);
+  }
   return report;
 }
 

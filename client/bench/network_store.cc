@@ -138,6 +138,8 @@ class NetworkStore final : public Store {
     return figures;
   }
 
+  client::Client* library() override { return &clients_.client(); }
+
  private:
   NetworkSession clients_;
 };

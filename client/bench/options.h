@@ -21,6 +21,7 @@ struct Options {
   Seconds warmup{1};
   Seconds duration{10};
   bool open_snapshot = false;
+  std::uint32_t watchers = 0;
   bool progress = false;
 
   bool embedded = false;

@@ -19,6 +19,11 @@ double Rate(const Score& score, Seconds measured) {
   return std::round(10 * static_cast<double>(score.measured_commits) / measured.count()) / 10;
 }
 
+double KeyRate(const Report& report) {
+  return std::round(Rate(report.Total(), report.measured) *
+                    static_cast<double>(report.keys_per_commit));
+}
+
 // Paced clients are left out: they are slow on purpose.
 std::uint64_t ClientCommitsMin(const Report& report) {
   std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
@@ -87,6 +92,7 @@ std::string FormatJson(const Options& options, const Report& report) {
   json["connections"] = options.embedded ? 0 : options.connections;
   json["seconds"] = report.measured.count();
   AddScore(json, report.Total(), ClientCommitsMin(report), report.measured);
+  if (report.keys_per_commit != 0) json["keys_per_s"] = KeyRate(report);
   for (const auto& [name, growth] : report.growth) json[name] = growth;
 
   if (report.roles.size() > 1) {
@@ -124,6 +130,7 @@ std::string FormatText(const Options& options, const Report& report) {
   const auto add_line = [&text](std::string_view name, const auto& value) {
     text += fmt::format("{:<24}{}\n", name, value);
   };
+  if (report.keys_per_commit != 0) add_line("keys_per_s", KeyRate(report));
   add_line("retries_max", total.retries_max);
   add_line("client_commits_min", ClientCommitsMin(report));
   for (const auto& [name, growth] : report.growth) add_line(name, growth);

@@ -24,7 +24,8 @@ struct Report {
   Seconds measured{0};  // Less than was asked for if the run was cut short.
   bool interrupted = false;
   std::vector<RoleScore> roles;
-  Figures growth;  // Of some of the store's figures, over the whole run.
+  std::uint64_t keys_per_commit = 0;  // As Workload::KeysPerCommit.
+  Figures growth;                     // Of some of the store's figures, over the whole run.
   std::optional<SnapshotVerdict> snapshot;
   Checks checks;
   Status aftermath;  // What kept the three above from being completed.

@@ -22,6 +22,10 @@
 #include "base/types.h"
 #include "client/bench/options.h"
 
+namespace baton::client {
+class Client;
+}
+
 namespace baton::bench {
 
 using Found = Result<std::optional<Entry>>;
@@ -98,6 +102,9 @@ class Store {
   virtual void StartAside(Starter start) = 0;
 
   virtual Result<Figures> ReadFigures() = 0;
+
+  // What the sessions call, if the store is a server.
+  virtual client::Client* library() { return nullptr; }
 };
 
 // Returns once every connection is open.

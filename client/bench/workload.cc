@@ -15,6 +15,7 @@ std::span<const WorkloadKind> WorkloadKinds() {
       {"hot-key-txn", "get one counter for update, put it plus 1", 64, 0, 0, MakeHotKeyTxn},
       {"transfer", "move money between skewed accounts", 64, 1000, 2, MakeTransfer},
       {"ssi", "scan, or scan twice and write", 64, 10'000, kSsiScanRows, MakeSsi},
+      {"bulk-insert", "put 100 new, ascending keys", 32, 0, 0, MakeBulkInsert},
       {"storm", "point readers and full scanners beside an updater", 85, 100'000, 1, MakeStorm},
       {"jobs", "take a job from a queue and delete it", 64, 0, 0, MakeJobs},
   });

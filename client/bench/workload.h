@@ -30,6 +30,8 @@ struct Client {
   Session& session;
   std::size_t role;  // An index into Workload::Roles.
   Random random;
+  std::size_t index = 0;           // Among all clients.
+  std::uint64_t transactions = 0;  // Before this one.
 };
 
 // Something that must hold of the data after a run.
@@ -49,6 +51,9 @@ class Workload {
   virtual ~Workload() = default;
 
   virtual std::vector<Role> Roles(int clients) const { return {{"client", clients}}; }
+
+  // Not 0 for a workload whose rate is also given in keys.
+  virtual std::uint64_t KeysPerCommit() const { return 0; }
 
   // Where it writes.
   virtual KeyRange Range() const = 0;
@@ -93,6 +98,9 @@ std::unique_ptr<Workload> MakeStorm(const Options& options);
 
 // transfer_workload.cc
 std::unique_ptr<Workload> MakeTransfer(const Options& options);
+
+// bulk_workload.cc
+std::unique_ptr<Workload> MakeBulkInsert(const Options& options);
 
 // jobs_workload.cc
 std::unique_ptr<Workload> MakeJobs(const Options& options);

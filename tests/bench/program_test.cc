@@ -109,6 +109,14 @@ TEST_P(Workloads, TransfersKeepTheTotal) {
 
 TEST_P(Workloads, SsiRunsOnTheFewestKeys) { Run("ssi --keys 20 --clients 4"); }
 
+TEST_P(Workloads, BulkInsertAddsAHundredNewKeysACommit) {
+  for (int run = 0; run < 2; ++run) {  // On a server, the second must not count the first's keys.
+    const Json report = Run("bulk-insert --clients 4");
+    EXPECT_EQ(report.at("checks").at("keys").at("found"), 100 * report.at("commits").get<int>());
+    EXPECT_EQ(report.at("keys_per_s"), 100 * report.at("commits_per_s").get<double>());
+  }
+}
+
 TEST_P(Workloads, StormReportsEachRole) {
   const Json report = Run("storm --keys 500");
   const Json& roles = report.at("roles");
@@ -158,6 +166,12 @@ TEST_F(Bench, CommitsAreWhatAnotherClientReads) {
     ASSERT_EQ(bench.Wait(), 0) << bench.err();
     EXPECT_EQ(Must(client_.Get("bench/hot"))->value, Json::parse(bench.out()).at("commits").dump());
   }
+}
+
+TEST_F(Bench, IdleWatchersLastThroughTheRun) {
+  Process bench(Against("point-write --keys 100 --json --seconds 0.2 --watchers 300"));
+  ASSERT_EQ(bench.Wait(), 0) << bench.err();
+  EXPECT_EQ(Json::parse(bench.out()).at("checks").at("watchers").at("found"), 300);
 }
 
 TEST_F(Bench, EachClientKeepsAConnectionOfItsOwn) {
@@ -228,6 +242,7 @@ TEST(BenchProgram, RefusesBadFlagsByName) {
       {"hot-key --seconds nan", "--seconds"},
       {"hot-key --isolation strict", "--isolation"},
       {"hot-key --unary", "--unary"},
+      {"hot-key --watchers 5", "--watchers"},
       {"hot-key --keys 5", "--keys: does not apply to hot-key"},
       {"hot-key --for-update", "--for-update: does not apply to hot-key"},
       {"ssi --keys 19", "at least 20"},
