@@ -1,12 +1,16 @@
 find_package(fmt CONFIG REQUIRED)
 find_package(Threads REQUIRED)
-find_package(Boost CONFIG REQUIRED)
-find_path(BATON_XXHASH_DIR xxhash.h REQUIRED)
 
 # What the client shares with the engine.
 baton_library(baton_base
   SOURCES check.cc quote.cc status.cc units.cc
   PUBLIC fmt::fmt Threads::Threads)
+
+if(BATON_CLIENT_ONLY)
+  return()
+endif()
+find_package(Boost CONFIG REQUIRED)
+find_path(BATON_XXHASH_DIR xxhash.h REQUIRED)
 
 # Threads, files and time.
 baton_library(baton_runtime

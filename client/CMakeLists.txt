@@ -5,5 +5,3 @@ baton_library(baton_client
           internal/timer.cc internal/transaction_state.cc internal/watch_state.cc
   PUBLIC baton_base
   PRIVATE baton_proto)
-
-add_subdirectory(shell)

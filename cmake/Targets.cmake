@@ -4,13 +4,13 @@
 function(baton_library name)
   cmake_parse_arguments(arg "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
   add_library(${name} STATIC ${arg_SOURCES})
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
 # Sanitizers bring their own allocator.
 add_library(baton_allocator INTERFACE)
-if(NOT BATON_SANITIZE)
+if(NOT BATON_SANITIZE AND NOT BATON_CLIENT_ONLY)
   find_package(mimalloc CONFIG REQUIRED)
   target_link_libraries(baton_allocator INTERFACE -Wl,--push-state,--no-as-needed mimalloc
                                                   -Wl,--pop-state)

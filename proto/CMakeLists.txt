@@ -1,7 +1,6 @@
 find_package(Protobuf MODULE REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
-find_path(BATON_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto REQUIRED)
 
 # Generated code is not ours to lint, so it stays out of the folders named after our own.
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -14,7 +13,7 @@ function(baton_proto_library name root)
     set(outputs ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h)
     set(plugin)
     file(STRINGS ${root}/${stem}.proto services REGEX "^service ")
-    if(services)
+    if(services AND NOT BATON_CLIENT_ONLY)  # The library calls methods by name.
       list(APPEND outputs ${generated}/${stem}.grpc.pb.cc ${generated}/${stem}.grpc.pb.h)
       set(plugin --grpc_out=${generated}
                  --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
@@ -26,7 +25,7 @@ function(baton_proto_library name root)
     list(APPEND sources ${outputs})
   endforeach()
   add_library(${name} STATIC ${sources})
-  target_include_directories(${name} SYSTEM PUBLIC ${generated})
+  target_include_directories(${name} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
   target_compile_options(${name} PRIVATE -w)
   set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf gRPC::grpc++)
@@ -34,7 +33,11 @@ endfunction()
 
 baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
   baton/v1/admin baton/v1/baton baton/v1/status_details)
-baton_proto_library(baton_health_generated ${BATON_GRPC_PROTO_DIR} grpc/health/v1/health)
+if(NOT BATON_CLIENT_ONLY)
+  find_path(BATON_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto
+            REQUIRED)
+  baton_proto_library(baton_health_generated ${BATON_GRPC_PROTO_DIR} grpc/health/v1/health)
+endif()
 
 baton_library(baton_proto
   SOURCES convert.cc convert_one_shot.cc grpc_runtime.cc grpc_status.cc

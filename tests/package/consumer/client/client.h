@@ -1,0 +1,3 @@
+#pragma once
+
+inline constexpr const char* kGreeting = "hello from outside";
