@@ -5,6 +5,7 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/credentials.h>
 
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <utility>
@@ -19,9 +20,9 @@ namespace {
 
 using google::protobuf::MessageLite;
 
-std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
+std::shared_ptr<grpc::Channel> Dial(const std::string& address,
+                                    grpc::ChannelArguments arguments = {}) {
   wire::TuneGrpcRuntime();
-  grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or all would share one socket.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);          // It would capture even loopback.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);             // Only we know what is safe to repeat.
@@ -29,6 +30,17 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+}
+
+// gRPC widens the window of every call on a socket to suit the busiest, to tens of megabytes, and a
+// download that nobody reads fills it. Without that, a call gets 64 KiB and the message being read.
+std::shared_ptr<grpc::Channel> DialForDownloads(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  // In case it fails while the Exchange stream lives, and so is not replaced.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  return Dial(address, arguments);
 }
 
 // gRPC aborts the process on a header that is not printable ASCII.
@@ -75,6 +87,7 @@ class GrpcChannel final : public Channel {
       : hold_(loop.activity()),
         loop_(loop),
         listener_(listener),
+        address_(endpoint.address),
         label_(HeaderValue(endpoint.label)),
         channel_(Dial(endpoint.address)) {
     Label(context_);
@@ -98,9 +111,10 @@ class GrpcChannel final : public Channel {
     call->reader->Finish(&response, &call->status, static_cast<Event*>(call));
   }
 
-  std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) const override {
+  std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) override {
     Label(context);
-    return channel_;
+    std::call_once(downloads_dialled_, [this] { downloads_ = DialForDownloads(address_); });
+    return downloads_;
   }
 
   void Cancel() override {
@@ -153,8 +167,11 @@ class GrpcChannel final : public Channel {
   Activity::Hold hold_;
   Loop& loop_;
   Listener& listener_;
+  const std::string address_;
   const std::string label_;
   const std::shared_ptr<grpc::Channel> channel_;
+  std::once_flag downloads_dialled_;
+  std::shared_ptr<grpc::Channel> downloads_;
   std::stop_source cancel_;
 
   grpc::ClientContext context_;

@@ -21,7 +21,7 @@ struct Endpoint {
   std::chrono::milliseconds timeout{0};
 };
 
-// One socket to the server: its Exchange stream, and other calls beside it. A channel is never
+// One socket to the server: its Exchange stream, and unary calls beside it. A channel is never
 // reopened, which keeps gRPC's back-off out of the way.
 //
 // Threads:  any method, from any thread. The listener and callbacks run on the loop's.
@@ -51,8 +51,8 @@ class Channel {
                     google::protobuf::MessageLite& response, Code if_lost,
                     std::chrono::milliseconds timeout, StatusCallback done) = 0;
 
-  // Labels `context` for a call of another kind, and gives the socket to make it on.
-  virtual std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) const = 0;
+  // Labels `context` for a download, and gives the second socket, which the first download opens.
+  virtual std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) = 0;
 
   // Breaks the stream and all unary calls.
   virtual void Cancel() = 0;
