@@ -10,6 +10,8 @@
 namespace baton::client {
 namespace {
 
+constexpr std::chrono::microseconds kTurn{20};
+
 thread_local Loop* current_loop = nullptr;
 
 // Owned by the queue until it has run.
@@ -56,11 +58,19 @@ void Loop::Post(std::function<void()> task, std::chrono::milliseconds delay) {
 void Loop::Run() {
   pthread_setname_np(pthread_self(), "baton-client");
   current_loop = this;
+  const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
   void* tag = nullptr;
   bool ok = false;
   std::vector<std::function<void()>> due;
   while (queue_->Next(&tag, &ok)) {
-    static_cast<Event*>(tag)->Complete(ok);
+    // Requests leave once a turn. With a turn for each event, a small message would be answered by
+    // a small one for ever, at a system call for each request. Within a turn they merge, and so
+    // grow until one is a turn's work. Merging beyond that would only leave the server idle.
+    const auto turn_ends = std::chrono::steady_clock::now() + kTurn;
+    do {
+      static_cast<Event*>(tag)->Complete(ok);
+    } while (std::chrono::steady_clock::now() < turn_ends &&
+             queue_->AsyncNext(&tag, &ok, at_once) == grpc::CompletionQueue::GOT_EVENT);
     while (!deferred_.empty()) {
       due.swap(deferred_);
       for (const auto& task : due) task();
