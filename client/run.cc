@@ -39,10 +39,13 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     body_(attempt->transaction, [attempt](const Status& verdict) {
       if (attempt->finished.exchange(true)) return;
       if (!verdict.ok()) return attempt->loop->OnFailure(attempt, verdict, false);
-      attempt->transaction.CommitAsync(
-          [attempt](Result<Commit> commit) {
-            if (commit.ok()) return attempt->loop->Finish(std::move(commit));
-            attempt->loop->OnFailure(attempt, commit.status(), true);
+      if (!attempt->loop->has_id()) return SendCommit(attempt);
+      // The id must be held before the commit leaves. Or a try that is delayed in the network could
+      // commit after a later one has found the id free, and reported that nothing was written.
+      attempt->transaction.StartAsync(
+          [attempt](const Result<Commit>& begun) {
+            if (begun.ok()) return SendCommit(attempt);
+            attempt->loop->OnFailure(attempt, begun.status(), false);
           },
           attempt->loop->options_.commit);
     });
@@ -66,6 +69,15 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   };
 
   bool has_id() const { return !options_.transaction.idempotency_id.empty(); }
+
+  static void SendCommit(const std::shared_ptr<Attempt>& attempt) {
+    attempt->transaction.CommitAsync(
+        [attempt](Result<Commit> commit) {
+          if (commit.ok()) return attempt->loop->Finish(std::move(commit));
+          attempt->loop->OnFailure(attempt, commit.status(), true);
+        },
+        attempt->loop->options_.commit);
+  }
 
   void OnFailure(const std::shared_ptr<Attempt>& attempt, const Status& reported, bool at_commit) {
     if (!has_id()) return RollBack(attempt, {reported, at_commit});

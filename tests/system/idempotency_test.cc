@@ -105,6 +105,24 @@ TEST_F(Idempotency, OutcomeStaysUnknownWhileTheServerStaysAway) {
   EXPECT_ERROR(run.Get().commit, Code::kOutcomeUnknown);
 }
 
+TEST_F(Idempotency, CommitLeavesOnlyOnceItsIdIsHeld) {
+  Relay relay(server_.address());
+  client::Client unlucky({.address = relay.address(), .connections = 1});
+  ASSERT_OK(unlucky.Ping());
+  relay.Mute();
+  Later<client::RunResult> run;
+  unlucky.RunAsync(
+      [](Transaction& transaction, const client::StatusCallback& finish) {
+        transaction.Add("n", 1);
+        finish({});
+      },
+      run.callback(), {.transaction = {.idempotency_id = "once"}});
+  ASSERT_TRUE(Eventually([this] { return Must(client_.admin().Locks()).locks.size() == 1; }));
+  relay.Cut();
+  EXPECT_ERROR(run.Get().commit, Code::kUnavailable);
+  EXPECT_EQ(ValueOf("n"), kAbsent);
+}
+
 TEST_F(Idempotency, ConcurrentDuplicatesHaveOneEffect) {
   InParallel(16, [this](int /*id*/) {
     EXPECT_EQ(Must(client_.Add("n", 1, {.idempotency_id = "once"})).value, 1);
