@@ -57,10 +57,11 @@ class Postgres:
                 "checkpoint", "-c",
                 f"alter role postgres set default_transaction_isolation = '{self.isolation}'")
             for i, script in enumerate(workload.scripts):
-                (scripts / str(i)).write_text(script)
+                (scripts / str(i)).write_text(script + ";\n")
+            duration = max(round(seconds + self.clients / 200), 1)  # It includes connecting.
             output = run(find("pgbench"), *address, "-n", "-M", "prepared", "--max-tries=0",
-                         "-D", "n=0", "-c", self.clients, "-T", max(round(seconds), 1),
-                         *(f"--file={script}" for script in scripts.iterdir()))
+                         "-D", "n=0", "-c", self.clients, "-T", duration,
+                         *(f"--file={script}" for script in scripts.iterdir()), "postgres")
             return {"rate": number(r"tps = ([\d.]+)", output)}
 
 
