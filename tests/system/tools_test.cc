@@ -57,7 +57,8 @@ class Tools : protected Elsewhere, public SystemTest {
 
   // What tests/formats/README.md says was written.
   void ExpectFormat1Data() {
-    EXPECT_EQ(KeysOf(client_.Scan({})), (Strings{std::string("\0\xff", 2), "counter", "empty", "in log", "lasting"}));
+    EXPECT_EQ(KeysOf(client_.Scan({})),
+              (Strings{std::string("\0\xff", 2), "counter", "empty", "in log", "lasting"}));
     EXPECT_EQ(ValueOf(std::string("\0\xff", 2)), "\x01\n");
     EXPECT_EQ(ValueOf("empty"), "");
     EXPECT_EQ(ValueOf("in log"), std::string(70'000, 'v'));
@@ -76,12 +77,14 @@ TEST_F(Tools, MistakenClearIsUndoneFromABackupAndTheArchiveAfterTheDiskDies) {
   ASSERT_TRUE(Eventually([&] { return Figure("archive_position") >= cleared; }));
   server_.Kill();
 
-  EXPECT_PRED_FORMAT2(IsSubstring, "carries it on to version " + std::to_string(cleared),
-                      Succeeds({"check", "--backup", PathOf("backup"), "--archive", PathOf("archive")}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "  del \"after\"\n  del \"before\"\n",
-                      Succeeds({"dump", "--archive", PathOf("archive"), "--after", std::to_string(wanted)}));
-  Succeeds({"restore", "--backup", PathOf("backup"), "--archive", PathOf("archive"), "--until-version",
-            std::to_string(cleared - 1), "--data-dir", PathOf("new")});
+  EXPECT_PRED_FORMAT2(
+      IsSubstring, "carries it on to version " + std::to_string(cleared),
+      Succeeds({"check", "--backup", PathOf("backup"), "--archive", PathOf("archive")}));
+  EXPECT_PRED_FORMAT2(
+      IsSubstring, "  del \"after\"\n  del \"before\"\n",
+      Succeeds({"dump", "--archive", PathOf("archive"), "--after", std::to_string(wanted)}));
+  Succeeds({"restore", "--backup", PathOf("backup"), "--archive", PathOf("archive"),
+            "--until-version", std::to_string(cleared - 1), "--data-dir", PathOf("new")});
   ServeInstead(PathOf("new"));
   EXPECT_EQ(KeysOf(client_.Scan({})), (Strings{"after", "before"}));
   EXPECT_EQ(Must(client_.Get("after"))->version, wanted);
@@ -95,13 +98,17 @@ TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
   server_.Stop();
   EXPECT_PRED_FORMAT2(IsSubstring, "is intact", Succeeds({"check", "--data-dir", data}));
 
-  std::fstream log(server_.data_dir() / "wal/000000000001.wal", std::ios::in | std::ios::out | std::ios::binary);
+  std::fstream log(server_.data_dir() / "wal/000000000001.wal",
+                   std::ios::in | std::ios::out | std::ios::binary);
   std::string start(kFirstBytes, '\0');
   log.read(start.data(), kFirstBytes);
   log.seekp(static_cast<std::streamoff>(start.find("damaged"))).put('D').flush();
-  EXPECT_PRED_FORMAT2(IsSubstring, "000000000001.wal\": synced records are damaged at byte", Fails({"check", "--data-dir", data}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "salvage", Fails({"--data-dir", data, "--listen", "127.0.0.1:0"}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "Among their keys: \"dropped\"\n", Succeeds({"salvage", "--data-dir", data}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "000000000001.wal\": synced records are damaged at byte",
+                      Fails({"check", "--data-dir", data}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "salvage",
+                      Fails({"--data-dir", data, "--listen", "127.0.0.1:0"}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "Among their keys: \"dropped\"\n",
+                      Succeeds({"salvage", "--data-dir", data}));
   Succeeds({"salvage", "--data-dir", data, "--into", PathOf("new")});
   ServeInstead(PathOf("new"));
   EXPECT_EQ(KeysOf(client_.Scan({})), Strings{"kept"});
@@ -110,13 +117,19 @@ TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
 TEST_F(Tools, BadArgumentsAreNamedAndCreateNothing) {
   const std::string target = PathOf("new");
   std::ofstream(PathOf("text")) << "This is not a backup, but a note.";
-  EXPECT_PRED_FORMAT2(IsSubstring, "--backup is required", Fails({"restore", "--data-dir", target}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "No such file", Fails({"restore", "--backup", PathOf("typo"), "--data-dir", target}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "not one of Baton's", Fails({"restore", "--backup", PathOf("text"), "--data-dir", target}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "with its zone", Fails({"restore", "--backup", "b", "--until-time", "2026-03-01 09:30"}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "--backup is required",
+                      Fails({"restore", "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "No such file",
+                      Fails({"restore", "--backup", PathOf("typo"), "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "not one of Baton's",
+                      Fails({"restore", "--backup", PathOf("text"), "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "with its zone",
+                      Fails({"restore", "--backup", "b", "--until-time", "2026-03-01 09:30"}));
   EXPECT_PRED_FORMAT2(IsSubstring, "No such file", Fails({"check", "--data-dir", target}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "--wal-slots", Fails({"--wal-slots", "0", "--data-dir", target}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "--durability", Fails({"--durability", "some", "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "--wal-slots",
+                      Fails({"--wal-slots", "0", "--data-dir", target}));
+  EXPECT_PRED_FORMAT2(IsSubstring, "--durability",
+                      Fails({"--durability", "some", "--data-dir", target}));
   EXPECT_FALSE(std::filesystem::exists(target));
 }
 
@@ -129,7 +142,8 @@ TEST_F(Tools, DirectoryOfFormat1Opens) {
 TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {
   server_.Stop();
   const std::string folder = BATON_TESTS_DIR "/formats/1/";
-  Succeeds({"restore", "--backup", folder + "backup", "--archive", folder + "archive", "--data-dir", PathOf("new")});
+  Succeeds({"restore", "--backup", folder + "backup", "--archive", folder + "archive", "--data-dir",
+            PathOf("new")});
   ServeInstead(PathOf("new"));
   ExpectFormat1Data();
 }
@@ -140,7 +154,8 @@ TEST(DurabilityFlag, AsyncKeepsAllThroughACleanStopAndNoneKeepsNothing) {
     ASSERT_OK(client::Client({.address = server.address()}).Put("k", "v"));
     server.Stop();
     server.Start();
-    EXPECT_EQ(Shown(client::Client({.address = server.address()}).Get("k")), mode == "async" ? "v" : kAbsent);
+    EXPECT_EQ(Shown(client::Client({.address = server.address()}).Get("k")),
+              mode == "async" ? "v" : kAbsent);
     EXPECT_EQ(std::filesystem::exists(server.data_dir()), mode == "async");
   }
 }

@@ -22,8 +22,8 @@ def show(number: float) -> str:
 
 
 def compare(row: Row, seconds: float, rounds: int) -> list[str]:
-    pairs = [(measure(row.ours, seconds * row.length, i), measure(row.peer, seconds * row.length, i))
-             for i in range(rounds)]
+    seconds *= row.length
+    pairs = [(measure(row.ours, seconds, i), measure(row.peer, seconds, i)) for i in range(rounds)]
     ratios = [ours[row.figure] / peer[row.figure] for ours, peer in pairs]
     notes = [f"{name} {show(median(ours[name] for ours, _ in pairs))}" for name in row.notes]
     return [row.name if row.figure == "rate" else f"{row.name}: {row.figure}",
@@ -33,9 +33,16 @@ def compare(row: Row, seconds: float, rounds: int) -> list[str]:
             row.target, "; ".join(notes)]
 
 
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as failure:
+        raise argparse.ArgumentTypeError(str(failure)) from None
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
-    parser.add_argument("rows", nargs="?", type=re.compile, default="",
+    parser.add_argument("rows", nargs="?", type=pattern, default="",
                         help="a regular expression that picks rows by name")
     parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
     parser.add_argument("--seconds", type=float, default=4,
@@ -47,7 +54,8 @@ def main() -> None:
 
     for program in (find("postgres"), find("valkey-server", "redis-server")):
         print(run(program, "--version"))
-    print("| Workload and clients | Baton | Against | Ratio (range) | Target | |\n" + "|---" * 6 + "|")
+    print("| Workload and clients | Baton | Against | Ratio (range) | Target | |")
+    print("|---" * 6 + "|")
     for row in rows:
         print("| " + " | ".join(compare(row, options.seconds, options.rounds)) + " |", flush=True)
 

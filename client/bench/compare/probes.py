@@ -73,22 +73,22 @@ class Valkey:
 
     def __call__(self, seconds: float) -> Figures:
         with scratch() as directory, servers.valkey(directory) as server:
-            def rate(test: str, clients: int, requests: float) -> float:
+            def rate(test: str, clients: int, pipeline: int, requests: float) -> float:
                 keys = [] if test == "incr" else ["-r", 100_000]
-                output = run(find("valkey-benchmark", "redis-benchmark"), "-p", server.port, "--csv",
-                             "-t", test, "-d", 100, *keys, "-c", clients, "-P", 64 // clients,
+                output = run(find("valkey-benchmark", "redis-benchmark"), "-p", server.port,
+                             "--csv", "-t", test, "-d", 100, *keys, "-c", clients, "-P", pipeline,
                              "-n", int(requests))
                 return number(r'\n"\w+","([\d.]+)"', output)
 
             if self.test == "get":
-                run(find("valkey-benchmark", "redis-benchmark"), "-p", server.port, "-t", "set",
-                    "-d", 100, "-r", 100_000, "-P", 1000, "-c", 1, "-n", 700_000)
-            guess = rate(self.test, 1, 30_000)
-            return {"rate": max(rate(self.test, clients, guess * seconds / 2) for clients in (1, 4))}
+                rate("set", 1, 1000, 700_000)  # At random, this sets all but one key in a thousand.
+            requests = rate(self.test, 1, 64, 30_000) * seconds / 2
+            return {"rate": max(rate(self.test, 1, 64, requests), rate(self.test, 4, 16, requests))}
 
 
 def rocksdb(seconds: float) -> Figures:
-    output = run(BIN / "rocksdb-bench", "--benchmark_format=json", f"--benchmark_min_time={seconds}")
+    output = run(BIN / "rocksdb-bench", "--benchmark_format=json",
+                 f"--benchmark_min_time={seconds}")
     return {"rate": json.loads(output)["benchmarks"][0]["items_per_second"]}
 
 

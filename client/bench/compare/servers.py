@@ -82,7 +82,8 @@ class Server:
         return Path(self._log.name).read_text(errors="replace")
 
     def resident_bytes(self) -> float:
-        return 1024 * number(r"VmRSS:\s+(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return 1024 * number(r"VmRSS:\s+(\d+)", status)
 
     def context_switches(self) -> float:
         threads = Path(f"/proc/{self._process.pid}/task").glob("*/status")
