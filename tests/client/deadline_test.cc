@@ -135,12 +135,17 @@ TEST_F(Deadlines, RunKeepsToOneTimeoutForAllItsCalls) {
   };
   EXPECT_ERROR(client_.Run(dawdle, {.timeout = 30ms}).commit, Code::kUnavailable, "ran out");
 
-  const Body blind = [](Transaction& transaction) {
+  // The server freezes once the id is held, so the commit leaves and is never answered.
+  Thaw();
+  bool frozen = false;
+  const Body blind = [&](Transaction& transaction) {
+    const Result<Commit> begun = transaction.Start();
+    if (!std::exchange(frozen, true)) Freeze();
     transaction.Add("n", 1);
-    return Status();
+    return begun.status();
   };
   const RunOptions settling{
-      .transaction = {.idempotency_id = "once"}, .settle_timeout = kForever, .timeout = 500ms};
+      .transaction = {.idempotency_id = "once"}, .settle_timeout = kForever, .timeout = 2s};
   EXPECT_ERROR(client_.Run(blind, settling).commit, Code::kOutcomeUnknown);
   Thaw();
   AwaitNoTransactions();

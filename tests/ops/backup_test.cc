@@ -104,6 +104,7 @@ TEST_F(Backups, PowerCutAtAnyIoOfARestoreLeavesAllOrNothingToServe) {
 }
 
 TEST_F(Backups, CanBeTakenOfAFullDisk) {
+  db->Put("x", "while there is room");
   db->disk().SetFull(true);
   while (db->Apply({.operations = {Operation::Put("x", std::string(kKiB, 'v'))}}).ok()) {
   }
