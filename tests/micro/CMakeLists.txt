@@ -13,8 +13,9 @@ baton_program(inserter-bench
 
 # Whatever shares a padded type with the inserter must be compiled with it.
 baton_program(inserter-bench-unpadded
-  SOURCES inserter_bench.cc ../../base/executor.cc ../../wal/inserter.cc ../../wal/wait_list.cc
-  LIBRARIES baton_runtime benchmark::benchmark_main)
+  SOURCES inserter_bench.cc ../../base/executor.cc ../../base/per_thread.cc ../../wal/inserter.cc
+          ../../wal/wait_list.cc
+  LIBRARIES baton_base benchmark::benchmark_main)
 target_compile_definitions(inserter-bench-unpadded PRIVATE BATON_CACHE_LINE_BYTES=8)
 
 baton_program(rocksdb-bench
