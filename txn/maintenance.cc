@@ -20,8 +20,8 @@ constexpr milliseconds kPauseAfterFailure{1000};
 constexpr milliseconds kExpiryPause{10};
 constexpr std::size_t kExpiriesPerCommit = 1024;
 
-Task<bool> UntilSynced(wal::Log& log, Position position, Executor& home) {
-  co_return co_await log.UntilSynced(position, home);
+Task<bool> UntilSynced(Engine& engine, Position position, Executor& home) {
+  co_return co_await engine.log->UntilSynced(position, home);
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ void Maintenance::Stop() {
 
 Status Maintenance::AwaitSynced(Position position) {
   RunLoop loop;
-  if (loop.Wait(UntilSynced(*engine_.log, position, loop))) return {};
+  if (loop.Wait(UntilSynced(engine_, position, loop))) return {};
   return Error(Code::kUnavailable, "the log has failed");
 }
 

@@ -88,7 +88,7 @@ Result<bool> Archiver::IsOfOurHistory(const std::vector<Position>& starts,
 
 Status Archiver::CatchUp() {
   const std::scoped_lock lock(mutex_);
-  const Status status = CopyUntil(log_.synced());
+  Status status = CopyUntil(log_.synced());
   if (!status.ok()) {
     // Nobody knows what the file holds now, so it is never written again.
     file_.reset();

@@ -1,5 +1,6 @@
 #include "txn/watch.h"
 
+#include <list>
 #include <random>
 #include <thread>
 
@@ -196,7 +197,7 @@ TEST_F(Watching, ScanThenWatchMissesNothingAndRepeatsNothingAtAnyPace) {
   const auto key_of = [](std::uint64_t number) {
     return std::string(1, static_cast<char>('a' + number % 8));
   };
-  std::vector<std::jthread> threads;
+  std::list<std::jthread> threads;
   for (int writer = 0; writer < 2; ++writer) {
     threads.emplace_back([&, writer] {
       RunLoop loop;
@@ -210,7 +211,7 @@ TEST_F(Watching, ScanThenWatchMissesNothingAndRepeatsNothingAtAnyPace) {
       }
     });
   }
-  std::vector<std::jthread> watchers;
+  std::list<std::jthread> watchers;
   for (int watcher = 0; watcher < 6; ++watcher) {
     watchers.emplace_back([&, watcher] {
       RunLoop loop;
@@ -247,6 +248,7 @@ TEST(RangeIndex, FindsWhatALinearSearchFinds) {
   for (int round = TestRounds(300); round > 0; --round) {
     std::vector<Thing> things(random() % 20);
     std::vector<Thing*> all;
+    all.reserve(things.size());
     for (Thing& thing : things) all.push_back(&(thing = {{bound(), bound()}}));
     const std::string key = bound() + (random() % 2 == 0 ? "c" : "");
     std::vector<Thing*> found;
