@@ -56,8 +56,15 @@ def main() -> None:
         print(run(program, "--version"))
     print("| Workload and clients | Baton | Against | Ratio (range) | Target | |")
     print("|---" * 6 + "|")
+    failed = 0
     for row in rows:
-        print("| " + " | ".join(compare(row, options.seconds, options.rounds)) + " |", flush=True)
+        try:
+            print(f"| {' | '.join(compare(row, options.seconds, options.rounds))} |", flush=True)
+        except Failure as failure:
+            print(f"{row.name}: {failure}", file=sys.stderr)
+            failed += 1
+    if failed:
+        raise Failure(f"{failed} of the rows could not be measured")
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ class Postgres:
                 f"alter role postgres set default_transaction_isolation = '{self.isolation}'")
             for i, script in enumerate(workload.scripts):
                 (scripts / str(i)).write_text(script + ";\n")
-            duration = max(round(seconds + self.clients / 200), 1)  # It includes connecting.
+            duration = max(round(seconds + self.clients / 70), 1)  # It includes connecting.
             output = run(find("pgbench"), *address, "-n", "-M", "prepared", "--max-tries=0",
                          "-D", "n=0", "-c", self.clients, "-T", duration,
                          *(f"--file={script}" for script in scripts.iterdir()), "postgres")
