@@ -77,6 +77,7 @@ TEST_F(Watching, GivesEachKindOfChangeInItsRangeAndNothingElse) {
 TEST_F(Watching, ShowsNothingUntilItIsSyncedEvenIfCommitsDoNotWait) {
   for (const wal::Durability durability : {wal::Durability::kSync, wal::Durability::kAsync}) {
     Reconfigure([durability](DatabaseOptions& options) { options.log.durability = durability; });
+    db->Put("first", "");  // Waits for the log's first spare segment, so that the next need not.
     const auto watch = Start({});
     db->disk().StallSyncs();
     auto put = db->StartApply({.operations = {Operation::Put("x", "1")}});
