@@ -12,6 +12,11 @@ namespace {
 
 class Damaged : public OpsTest {
  protected:
+  // A seal would move the frames whose offsets the tests name.
+  Damaged() {
+    Reconfigure([](DatabaseOptions& options) { options.log.seal_after = std::chrono::hours(1); });
+  }
+
   // Copies the disk, so that the database on it is not running.
   void Stop() { stopped_ = db->disk().AfterKill(); }
 
