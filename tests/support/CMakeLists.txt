@@ -1,6 +1,9 @@
+find_package(OpenSSL REQUIRED)
+
 baton_library(baton_test_support
-  SOURCES seed.cc temp_dir.cc
-  PUBLIC baton_base GTest::gtest)
+  SOURCES certificates.cc seed.cc temp_dir.cc
+  PUBLIC baton_base GTest::gtest
+  PRIVATE OpenSSL::Crypto)
 
 find_package(RocksDB CONFIG REQUIRED)
 
