@@ -59,22 +59,24 @@ std::vector<WaitTotals> FromWire(const v1::WaitsResponse& response) {
 
 Status FromWire(const v1::CancelResponse& /*response*/) { return {}; }
 
+// It does not wait for the Exchange stream, which a server with too many connections refuses.
 template <typename Response, typename Request, typename Done>
 void Call(Pool& pool, const char* method, const Request& request, Done done,
           const CallOptions& call) {
   Connection& connection = pool.Pick();
-  const Deadline deadline = DeadlineAfter(connection.TimeoutOf(call));
-  const auto send = [=](Result<std::shared_ptr<Channel>> channel) {
-    if (!channel.ok()) return done(channel.status());
-    const auto response = std::make_shared<Response>();
-    (*channel)->Call(std::string("/baton.v1.Admin/") + method, request, *response,
-                     Code::kUnavailable, TimeLeft(deadline),
-                     [response, done](const Status& status) {
-                       if (!status.ok()) return done(status);
-                       done(FromWire(*response));
-                     });
-  };
-  connection.WithChannel(send, deadline);
+  const std::shared_ptr<Channel> channel = connection.AnyChannel();
+  if (!channel) {
+    return connection.loop().Post([done = std::move(done)] {
+      done(Status(Code::kUnavailable, "the client is shutting down"));
+    });
+  }
+  const auto response = std::make_shared<Response>();
+  channel->Call(std::string("/baton.v1.Admin/") + method, request, *response, Code::kUnavailable,
+                TimeLeft(DeadlineAfter(connection.TimeoutOf(call))),
+                [response, done = std::move(done)](const Status& status) {
+                  if (!status.ok()) return done(status);
+                  done(FromWire(*response));
+                });
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "client/client.h"
 
+#include <grpc/support/log.h>
+
+#include <cstdlib>
 #include <utility>
 
 #include "client/internal/blocking.h"
@@ -23,6 +26,11 @@ void Route(Pool& pool, v1::Request request, Reply reply, const CallOptions& call
 }
 
 }  // namespace
+
+void SilenceGrpcLog() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no threads yet.
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+}
 
 Client::Client(ClientOptions options) : pool_(std::make_unique<Pool>(std::move(options))) {}
 

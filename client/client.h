@@ -21,6 +21,19 @@
 
 namespace baton::client {
 
+// The files are read again for each new connection, so they can be replaced under a running client.
+// What is wrong with any of this fails the calls, with INVALID_ARGUMENT.
+struct Security {
+  bool tls = false;       // Any of the next four implies it.
+  std::string ca_file;    // PEM: the authorities to trust, in place of the system's.
+  std::string cert_file;  // PEM, with its key: for a server that asks for a certificate.
+  std::string key_file;
+  std::string server_name;  // What the server's certificate must name, if not the address's host.
+  // Without TLS, a token is sent only to loopback. The file wins if both are set.
+  std::string token;
+  std::string token_file;
+};
+
 struct ClientOptions {
   std::string address = "127.0.0.1:7420";
   int connections = 2;  // Each opens at its first call, and again at the next call once lost.
@@ -30,7 +43,13 @@ struct ClientOptions {
   // For benchmarks: send standalone gets, puts, deletes, adds and one-shots as unary calls, unless
   // they have a timeout or a stop token.
   bool unary = false;
+  Security security;
 };
+
+// gRPC writes to standard error about such things as a failed handshake, which calls report anyway.
+// This stops that for the whole process, unless GRPC_VERBOSITY is set. Call it before any thread
+// starts.
+void SilenceGrpcLog();
 
 struct RunOptions {
   TransactionOptions transaction;
@@ -58,7 +77,9 @@ using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
 // Each call has a blocking form and an asynchronous one; call.h has the rules for callbacks.
 //
 // When a connection is lost or a call times out, a write or commit that was sent fails with
-// OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing.
+// OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing. A server that ends the
+// connection on purpose has run nothing that it did not answer, and such calls fail with its
+// reason.
 //
 // Threads:  any method, from any thread. The destructor must not run in a callback.
 // Lifetime: outlives its transactions. The destructor fails the calls in flight as a lost

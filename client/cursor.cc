@@ -33,6 +33,9 @@ std::optional<Result<Item>> Cursor::Pull() {
 }
 
 Cursor Client::Iterate(const ScanOptions& options, const CallOptions& call) {
+  if (const Status wait = CheckDuration("a wait", options.wait); !wait.ok()) {
+    return Cursor([wait]() -> Result<std::optional<Page>> { return wait; });
+  }
   Connection& connection = pool_->Pick();
   auto download =
       Download::Prepare(connection, "/baton.v1.Baton/Scan", wire::ToWire(options), call.stop);

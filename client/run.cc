@@ -108,7 +108,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     }
     if (has_id() && failure.at_commit && failure.reported.code() == Code::kOutcomeUnknown) {
       in_doubt_ = true;
-      settle_by_ = std::min(settle_by_, Clock::now() + options_.settle_timeout);
+      settle_by_ = std::min(settle_by_,
+                            Clock::now() + std::clamp(options_.settle_timeout, {}, kDurationMax));
     }
 
     if (in_doubt_) return Settle(failure.reported);

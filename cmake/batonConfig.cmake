@@ -3,6 +3,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
 find_dependency(fmt CONFIG)
+find_dependency(OpenSSL)
 find_dependency(Protobuf MODULE)
 find_dependency(absl CONFIG)
 find_dependency(gRPC CONFIG)

@@ -11,6 +11,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/units.h"
+#include "client/internal/credentials.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
 #include "proto/grpc_status.h"
@@ -20,27 +22,41 @@ namespace {
 
 using google::protobuf::MessageLite;
 
-std::shared_ptr<grpc::Channel> Dial(const std::string& address,
+// Room for the largest value that a server can be set to take, and a full page beside it.
+constexpr int kReplyBytesMax = 16 * kMiB;
+
+std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
+                                    const std::optional<Certificates>& tls,
                                     grpc::ChannelArguments arguments = {}) {
   wire::TuneGrpcRuntime();
+  arguments.SetMaxReceiveMessageSize(kReplyBytesMax);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or all would share one socket.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);          // It would capture even loopback.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);             // Only we know what is safe to repeat.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  if (const std::string& name = endpoint.security.server_name; !name.empty()) {
+    arguments.SetSslTargetNameOverride(name);
+  }
+  return grpc::CreateCustomChannel(endpoint.address,
+                                   tls ? grpc::SslCredentials({.pem_root_certs = tls->authorities,
+                                                               .pem_private_key = tls->key,
+                                                               .pem_cert_chain = tls->chain})
+                                       : grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
 // gRPC widens the window of every call on a socket to suit the busiest, to tens of megabytes, and a
 // download that nobody reads fills it. Without that, a call gets 64 KiB and the message being read.
-std::shared_ptr<grpc::Channel> DialForDownloads(const std::string& address) {
+std::shared_ptr<grpc::Channel> DialForDownloads(const Endpoint& endpoint,
+                                                const std::optional<Certificates>& tls) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   // In case it fails while the Exchange stream lives, and so is not replaced.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
-  return Dial(address, arguments);
+  return Dial(endpoint, tls, arguments);
 }
 
 // gRPC aborts the process on a header that is not printable ASCII.
@@ -59,8 +75,11 @@ std::string HeaderValue(std::string_view label) {
 
 // Owned by the queue until it has finished.
 struct UnaryCall final : Event {
-  UnaryCall(Activity& activity, const std::stop_token& cancel, Code lost, StatusCallback callback)
+  UnaryCall(Activity& activity, const std::stop_token& cancel, const Endpoint& to,
+            std::shared_ptr<grpc::Channel> over, Code lost, StatusCallback callback)
       : hold(activity),
+        endpoint(to),
+        channel(std::move(over)),
         on_cancel(cancel, [this] { context.TryCancel(); }),
         if_lost(lost),
         done(std::move(callback)) {}
@@ -68,11 +87,22 @@ struct UnaryCall final : Event {
   void Complete(bool /*ok*/) override {
     const std::unique_ptr<UnaryCall> self(this);
     const std::optional<Status> answer = wire::FromGrpc(status);
-    done(answer ? *answer
-                : Error(if_lost, "the server gave no answer: {}", status.error_message()));
+    done(answer ? *answer : Status(if_lost, DescribeLoss()));
+  }
+
+  std::string DescribeLoss() const {
+    if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
+      return fmt::format("no answer came from {} in time", endpoint.address);
+    }
+    if (channel->GetState(false) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+      return endpoint.Unreached(status.error_message()).message();
+    }
+    return "the server gave no answer: " + status.error_message();
   }
 
   Activity::Hold hold;
+  const Endpoint& endpoint;
+  std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
   std::stop_callback<std::function<void()>> on_cancel;
   std::unique_ptr<grpc::ClientAsyncResponseReader<MessageLite>> reader;
@@ -81,16 +111,46 @@ struct UnaryCall final : Event {
   StatusCallback done;
 };
 
+// What stands in for a channel that must not be dialled.
+class RefusedChannel final : public Channel {
+ public:
+  RefusedChannel(Status cause, Loop& loop, Listener& listener)
+      : hold_(loop.activity()), loop_(loop), cause_(std::move(cause)) {
+    loop.Post([&listener, cause = cause_] { listener.OnClosed(cause, true); });
+  }
+
+  void Write(const v1::RequestBatch& /*batch*/) override { BATON_CHECK(false); }  // Never writable.
+
+  void Call(const std::string& /*method*/, const MessageLite& /*request*/,
+            MessageLite& /*response*/, Code /*if_lost*/, std::chrono::milliseconds /*timeout*/,
+            StatusCallback done) override {
+    loop_.Post([done = std::move(done), cause = cause_] { done(cause); });
+  }
+
+  Result<std::shared_ptr<grpc::Channel>> Prepare(grpc::ClientContext& /*context*/) override {
+    return cause_;
+  }
+
+ private:
+  Activity::Hold hold_;
+  Loop& loop_;
+  const Status cause_;
+};
+
 class GrpcChannel final : public Channel {
  public:
-  GrpcChannel(const Endpoint& endpoint, Loop& loop, Listener& listener)
+  GrpcChannel(const Endpoint& endpoint, const std::optional<Certificates>& tls,
+              std::string authorization, Loop& loop, Listener& listener, std::stop_token closing)
       : hold_(loop.activity()),
+        endpoint_(endpoint),
         loop_(loop),
         listener_(listener),
-        address_(endpoint.address),
+        closing_(std::move(closing)),
         label_(HeaderValue(endpoint.label)),
-        channel_(Dial(endpoint.address)) {
-    Label(context_);
+        authorization_(std::move(authorization)),
+        channel_(Dial(endpoint, tls)),
+        on_closing_(closing_, [this] { context_.TryCancel(); }) {
+    AddHeaders(context_);
     stream_ = grpc::TemplatedGenericStub<v1::RequestBatch, v1::ResponseBatch>(channel_).PrepareCall(
         &context_, "/baton.v1.Baton/Exchange", &loop.queue());
     stream_->StartCall(started_.tag());
@@ -100,8 +160,9 @@ class GrpcChannel final : public Channel {
 
   void Call(const std::string& method, const MessageLite& request, MessageLite& response,
             Code if_lost, std::chrono::milliseconds timeout, StatusCallback done) override {
-    auto* call = new UnaryCall(loop_.activity(), cancel_.get_token(), if_lost, std::move(done));
-    Label(call->context);
+    auto* call =
+        new UnaryCall(loop_.activity(), closing_, endpoint_, channel_, if_lost, std::move(done));
+    AddHeaders(call->context);
     if (timeout.count() != 0) {
       call->context.set_deadline(gpr_time_from_millis(timeout.count(), GPR_TIMESPAN));
     }
@@ -111,15 +172,18 @@ class GrpcChannel final : public Channel {
     call->reader->Finish(&response, &call->status, static_cast<Event*>(call));
   }
 
-  std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) override {
-    Label(context);
-    std::call_once(downloads_dialled_, [this] { downloads_ = DialForDownloads(address_); });
+  Result<std::shared_ptr<grpc::Channel>> Prepare(grpc::ClientContext& context) override {
+    AddHeaders(context);
+    const std::lock_guard lock(downloads_mutex_);
+    if (downloads_ && downloads_->GetState(false) == GRPC_CHANNEL_READY) return downloads_;
+    // This socket may open long after the first, whose certificates may have expired since.
+    Result<std::optional<Certificates>> tls = LoadCertificates(endpoint_.security);
+    BATON_TRY(tls);
+    if (!downloads_ || *tls != downloads_tls_) {
+      downloads_tls_ = *std::move(tls);
+      downloads_ = DialForDownloads(endpoint_, downloads_tls_);
+    }
     return downloads_;
-  }
-
-  void Cancel() override {
-    context_.TryCancel();
-    cancel_.request_stop();
   }
 
  private:
@@ -136,8 +200,9 @@ class GrpcChannel final : public Channel {
     void (GrpcChannel::*handler_)(bool);
   };
 
-  void Label(grpc::ClientContext& context) const {
+  void AddHeaders(grpc::ClientContext& context) const {
     if (!label_.empty()) context.AddMetadata("baton-client", label_);
+    if (!authorization_.empty()) context.AddMetadata("authorization", authorization_);
   }
 
   void ReadOrFinish(bool ok) {
@@ -149,6 +214,7 @@ class GrpcChannel final : public Channel {
   }
 
   void OnStarted(bool ok) {
+    reached_server_ = ok;
     listener_.OnWritable(ok);
     ReadOrFinish(ok);
   }
@@ -161,20 +227,34 @@ class GrpcChannel final : public Channel {
   // The listener may destroy the channel in either of these.
   void OnWritten(bool ok) { listener_.OnWritable(ok); }
   void OnFinished(bool /*ok*/) {
-    listener_.OnClosed(status_.ok() ? "the server closed it" : status_.error_message());
+    if (status_.ok()) return listener_.OnClosed(endpoint_.Lost("the server closed it"), false);
+    // When gRPC drops unread answers it replaces the status's message, but not its details.
+    std::optional<Status> refusal = wire::FromGrpc(status_);
+    if (refusal && status_.error_message().starts_with(CodeName(refusal->code()))) {
+      return listener_.OnClosed(*std::move(refusal), true);
+    }
+    const std::string reason =
+        closing_.stop_requested() ? "the client is shutting down" : status_.error_message();
+    listener_.OnClosed(reached_server_ ? endpoint_.Lost(reason) : endpoint_.Unreached(reason),
+                       false);
   }
 
   Activity::Hold hold_;
+  const Endpoint& endpoint_;
   Loop& loop_;
   Listener& listener_;
-  const std::string address_;
+  const std::stop_token closing_;
   const std::string label_;
+  const std::string authorization_;
   const std::shared_ptr<grpc::Channel> channel_;
-  std::once_flag downloads_dialled_;
+
+  std::mutex downloads_mutex_;  // A leaf lock, for these two.
   std::shared_ptr<grpc::Channel> downloads_;
-  std::stop_source cancel_;
+  std::optional<Certificates> downloads_tls_;
 
   grpc::ClientContext context_;
+  std::stop_callback<std::function<void()>> on_closing_;
+  bool reached_server_ = false;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::RequestBatch, v1::ResponseBatch>> stream_;
   v1::ResponseBatch responses_;
   grpc::Status status_;
@@ -186,8 +266,25 @@ class GrpcChannel final : public Channel {
 
 }  // namespace
 
-std::shared_ptr<Channel> Channel::Open(const Endpoint& endpoint, Loop& loop, Listener& listener) {
-  return std::make_shared<GrpcChannel>(endpoint, loop, listener);
+Status Endpoint::Unreached(const std::string& reason) const {
+  return Error(Code::kUnavailable, "could not connect to {}: {}", address,
+               ExplainUnreached(security, reason));
+}
+
+Status Endpoint::Lost(const std::string& reason) const {
+  return Error(Code::kUnavailable, "lost the connection to {}: {}", address, reason);
+}
+
+std::shared_ptr<Channel> Channel::Open(const Endpoint& endpoint, Loop& loop, Listener& listener,
+                                       const std::stop_token& closing) {
+  const Result<std::optional<Certificates>> tls = LoadCertificates(endpoint.security);
+  if (!tls.ok()) return std::make_shared<RefusedChannel>(tls.status(), loop, listener);
+  Result<std::string> authorization = LoadAuthorization(endpoint.security, endpoint.address);
+  if (!authorization.ok()) {
+    return std::make_shared<RefusedChannel>(authorization.status(), loop, listener);
+  }
+  return std::make_shared<GrpcChannel>(endpoint, *tls, *std::move(authorization), loop, listener,
+                                       closing);
 }
 
 }  // namespace baton::client

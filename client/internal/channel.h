@@ -2,10 +2,11 @@
 
 #include <chrono>
 #include <memory>
+#include <stop_token>
 #include <string>
 
 #include "baton/v1/baton.pb.h"
-#include "client/call.h"
+#include "client/client.h"
 #include "client/internal/loop.h"
 
 namespace grpc {
@@ -19,13 +20,20 @@ struct Endpoint {
   std::string address;
   std::string label;
   std::chrono::milliseconds timeout{0};
+  Security security;
+
+  // For a failure of the transport, which gRPC describes as `reason`.
+  Status Unreached(const std::string& reason) const;
+  Status Lost(const std::string& reason) const;
 };
 
 // One socket to the server: its Exchange stream, and unary calls beside it. A channel is never
-// reopened, which keeps gRPC's back-off out of the way.
+// reopened, which keeps gRPC's back-off out of the way. It keeps the token that it opened with,
+// since the server ends the stream when that is withdrawn.
 //
 // Threads:  any method, from any thread. The listener and callbacks run on the loop's.
-// Lifetime: lasts until OnClosed, and until any write has had its OnWritable.
+// Lifetime: lasts until OnClosed, and until any write has had its OnWritable. Calls and downloads
+//           do not need it once started. The endpoint outlives them all.
 class Channel {
  public:
   class Listener {
@@ -33,13 +41,17 @@ class Channel {
     // The stream has opened, or a write has finished. If not `ok` it is broken, and will close.
     virtual void OnWritable(bool ok) = 0;
     virtual void OnResponses(v1::ResponseBatch& batch) = 0;
-    virtual void OnClosed(std::string reason) = 0;
+    // If `refused`, it is certain that no unanswered request has run or will.
+    virtual void OnClosed(Status cause, bool refused) = 0;
 
    protected:
     ~Listener() = default;
   };
 
-  static std::shared_ptr<Channel> Open(const Endpoint& endpoint, Loop& loop, Listener& listener);
+  // If the credentials cannot be used, the channel fails all that it is given with the reason. A
+  // stop on `closing` breaks the stream and all unary calls.
+  static std::shared_ptr<Channel> Open(const Endpoint& endpoint, Loop& loop, Listener& listener,
+                                       const std::stop_token& closing);
   virtual ~Channel() = default;
 
   // At most once after each OnWritable. Done with `batch` on return.
@@ -52,10 +64,7 @@ class Channel {
                     std::chrono::milliseconds timeout, StatusCallback done) = 0;
 
   // Labels `context` for a download, and gives the second socket, which the first download opens.
-  virtual std::shared_ptr<grpc::Channel> Prepare(grpc::ClientContext& context) = 0;
-
-  // Breaks the stream and all unary calls.
-  virtual void Cancel() = 0;
+  virtual Result<std::shared_ptr<grpc::Channel>> Prepare(grpc::ClientContext& context) = 0;
 };
 
 }  // namespace baton::client

@@ -60,6 +60,7 @@ Result<Connection::Ticket> Connection::TrySend(v1::Request& request, Delivery& d
                                                Deadline latest) {
   Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), latest);
   request.set_timeout_ms(LockWaitLimit(call, deadline).count());
+  BATON_TRY(CheckDurations(request));
   const std::size_t bytes = request.ByteSizeLong() + kFramingBytes;
   BATON_TRY(CheckSize(bytes));  // gRPC would end the stream, and everyone else's requests with it.
   const bool awaited = IsAwaited(delivery.reply);
@@ -95,8 +96,9 @@ void Connection::Send(v1::Request request, Reply reply, const CallOptions& call)
 }
 
 void Connection::SendUnary(v1::Request request, Reply reply) {
-  const Status fits = CheckSize(request.ByteSizeLong());
-  if (!fits.ok()) return Refuse(std::move(reply), fits);
+  for (const Status& check : {CheckDurations(request), CheckSize(request.ByteSizeLong())}) {
+    if (!check.ok()) return Refuse(std::move(reply), check);
+  }
 
   struct Exchange {
     v1::Request request;
@@ -142,7 +144,7 @@ void Connection::Interrupt(std::uint64_t id) {
   WriteSoon(lock);
 }
 
-void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use, Deadline deadline) {
+void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
   std::unique_lock lock(mutex_);
   if (!closed_ && (state_ == State::kIdle || state_ == State::kWriting)) {
     std::shared_ptr<Channel> channel = channel_;
@@ -152,12 +154,10 @@ void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use, Deadline de
   lock.unlock();
   v1::Request ping;
   ping.mutable_ping();
-  Send(std::move(ping),
-       StatusCallback([this, use = std::move(use), deadline](const Status& reached) {
+  Send(std::move(ping), StatusCallback([this, use = std::move(use)](const Status& reached) {
          if (!reached.ok()) return use(reached);
-         WithChannel(use, deadline);
-       }),
-       {.timeout = TimeLeft(deadline)});
+         WithChannel(use);
+       }));
 }
 
 std::shared_ptr<Channel> Connection::AnyChannel() {
@@ -172,14 +172,12 @@ void Connection::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   ring_now_.request_stop();
-  if (channel_) channel_->Cancel();
 }
 
 void Connection::OnWritable(bool ok) {
   std::unique_lock lock(mutex_);
   state_ = ok ? State::kIdle : State::kBroken;
-  reached_server_ |= ok;
-  if (close_reason_) return FailAll(lock);
+  if (!close_cause_.ok()) return FailAll(lock);
   WriteNow(lock);
 }
 
@@ -192,16 +190,17 @@ void Connection::OnResponses(v1::ResponseBatch& batch) {
   }
 }
 
-void Connection::OnClosed(std::string reason) {
+void Connection::OnClosed(Status cause, bool refused) {
   std::unique_lock lock(mutex_);
-  close_reason_ = closed_ ? "the client is shutting down" : std::move(reason);
+  close_cause_ = std::move(cause);
+  close_refused_ = refused;
   if (state_ != State::kWriting) FailAll(lock);  // Otherwise the write still needs the channel.
 }
 
 void Connection::Connect() {
   if (state_ != State::kAbsent) return;
   state_ = State::kConnecting;
-  channel_ = Channel::Open(endpoint_, loop_, *this);
+  channel_ = Channel::Open(endpoint_, loop_, *this, closing());
 }
 
 std::uint64_t Connection::Enqueue(v1::Request& request, std::size_t bytes, Pending pending) {
@@ -243,24 +242,20 @@ void Connection::WriteNow(std::unique_lock<std::mutex>& lock) {
 void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
   // Its hold keeps the loops running for whatever the callbacks below start.
   const std::shared_ptr<Channel> channel = std::move(channel_);
-  const std::string cause =
-      fmt::format("{} {}: {}", reached_server_ ? "lost the connection to" : "could not connect to",
-                  endpoint_.address, *close_reason_);
+  const Status cause = std::exchange(close_cause_, {});
+  const bool refused = close_refused_;
   const auto orphans = pending_.TakeAll();
   const std::uint64_t batches_sent = batches_sent_;
   state_ = State::kAbsent;
   ++stream_;
-  reached_server_ = false;
-  close_reason_.reset();
   outbox_.clear();
   lock.unlock();
 
-  const Status unsent(Code::kUnavailable, cause);
   const Status unknown =
-      Error(Code::kOutcomeUnknown, "the commit was sent and no answer came: {}", cause);
+      Error(Code::kOutcomeUnknown, "the commit was sent and no answer came: {}", cause.message());
   for (const auto& [id, orphan] : orphans) {
-    const bool in_doubt = orphan.delivery.commits && orphan.batch <= batches_sent;
-    v1::Response response = FailureResponse(in_doubt ? unknown : unsent);
+    const bool in_doubt = !refused && orphan.delivery.commits && orphan.batch <= batches_sent;
+    v1::Response response = FailureResponse(in_doubt ? unknown : cause);
     response.set_id(id);
     Dispatch(orphan.delivery, response);
   }

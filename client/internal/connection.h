@@ -81,9 +81,6 @@ class Connection final : private Channel::Listener {
   // Ends the lock wait of a request, unless it has been answered.
   void Interrupt(std::uint64_t id);
 
-  // Gives `use` a channel that has reached the server, perhaps inside this call. If there is none,
-  // the failure comes on an I/O thread, and it is certain that nothing was sent.
-  void WithChannel(Callback<std::shared_ptr<Channel>> use, Deadline deadline = kNoDeadline);
   // The present channel, which may yet fail to connect. Null once closed.
   std::shared_ptr<Channel> AnyChannel();
 
@@ -95,6 +92,7 @@ class Connection final : private Channel::Listener {
     return call.timeout.count() != 0 ? call.timeout : endpoint_.timeout;
   }
   std::stop_token closing() const { return closing_.get_token(); }
+  const Endpoint& endpoint() const { return endpoint_; }
   const std::string& address() const { return endpoint_.address; }
   Loop& loop() { return loop_; }
 
@@ -120,9 +118,13 @@ class Connection final : private Channel::Listener {
 
   void OnWritable(bool ok) override;
   void OnResponses(v1::ResponseBatch& batch) override;
-  void OnClosed(std::string reason) override;
+  void OnClosed(Status cause, bool refused) override;
 
   void OnAlarm();
+
+  // Gives `use` a channel that has reached the server, perhaps inside this call. If there is none,
+  // the failure comes on an I/O thread, and it is certain that nothing was sent.
+  void WithChannel(Callback<std::shared_ptr<Channel>> use);
 
   // These need `mutex_`. Those that take the lock may release it.
   void Connect();
@@ -144,8 +146,8 @@ class Connection final : private Channel::Listener {
   State state_ = State::kAbsent;
   std::shared_ptr<Channel> channel_;
   std::uint64_t stream_ = 1;  // Numbers the present stream, or else the next.
-  bool reached_server_ = false;
-  std::optional<std::string> close_reason_;
+  Status close_cause_;        // From OnClosed, until its requests have been failed.
+  bool close_refused_ = false;
   bool write_deferred_ = false;
   bool closed_ = false;
   std::deque<Batch> outbox_;

@@ -45,8 +45,12 @@ class GrpcDownload final : public Download,
       Cancel(Cause::kClosing);
       return connection_.loop().Post([this] { Answer(Outcome()); });
     }
-    stream_ = grpc::TemplatedGenericStub<Message, Message>(channel->Prepare(context_))
-                  .PrepareCall(&context_, method_, &connection_.loop().queue());
+    const Result<std::shared_ptr<grpc::Channel>> socket = channel->Prepare(context_);
+    if (!socket.ok()) {
+      return connection_.loop().Post([this, failure = socket.status()] { Answer(failure); });
+    }
+    stream_ = grpc::TemplatedGenericStub<Message, Message>(*socket).PrepareCall(
+        &context_, method_, &connection_.loop().queue());
     stream_->StartCall(Tag(Step::kStart));
   }
 
@@ -118,9 +122,9 @@ class GrpcDownload final : public Download,
     }
     if (status_.ok()) return false;
     if (std::optional<Status> failure = wire::FromGrpc(status_)) return *std::move(failure);
-    return Error(Code::kUnavailable, "{} {}: {}",
-                 reached_server_ ? "lost the connection to" : "could not connect to",
-                 connection_.address(), status_.error_message());
+    const Endpoint& endpoint = connection_.endpoint();
+    return reached_server_ ? endpoint.Lost(status_.error_message())
+                           : endpoint.Unreached(status_.error_message());
   }
 
   // `done` may start the next Read, or drop the download.

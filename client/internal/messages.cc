@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "proto/convert.h"
 
 namespace baton::client {
@@ -11,6 +12,14 @@ template <typename Message>
 void FillWrite(Operation&& write, std::string&& idempotency_id, Message& message) {
   wire::ToWire(std::move(write), message);
   if (!idempotency_id.empty()) message.set_idempotency_id(std::move(idempotency_id));
+}
+
+// For a Request or an Operation. The getters of the kinds that it is not give 0.
+template <typename Message>
+Status CheckTtl(const Message& message) {
+  const std::uint64_t ttl =
+      message.put().ttl_ms() | message.add().ttl_ms() | message.expire().ttl_ms();
+  return CheckDuration("a lifetime", std::chrono::milliseconds(ttl));
 }
 
 // Reading a result of the wrong kind as an empty one would turn a fault into an absent key.
@@ -108,6 +117,29 @@ v1::Request ClearRequest(const KeyRange& range) {
   v1::Request request;
   *request.mutable_clear()->mutable_range() = wire::ToWire(range);
   return request;
+}
+
+Status CheckDuration(std::string_view name, std::chrono::milliseconds duration) {
+  if (duration.count() >= 0) return {};
+  return Error(Code::kInvalidArgument, "{} of {}ms is negative", name, duration.count());
+}
+
+Status CheckDurations(const v1::Request& request) {
+  using std::chrono::milliseconds;
+  BATON_TRY(CheckDuration("a lock timeout", milliseconds(request.timeout_ms())));
+  switch (request.operation_case()) {
+    case v1::Request::kApply:
+      for (const auto& one : request.apply().operations()) BATON_TRY(CheckTtl(one));
+      for (const auto& one : request.apply().else_operations()) BATON_TRY(CheckTtl(one));
+      return {};
+    case v1::Request::kScan:
+      return CheckDuration("a wait", milliseconds(request.scan().wait_ms()));
+    case v1::Request::kBegin:
+      BATON_TRY(CheckDuration("a lock timeout", milliseconds(request.begin().lock_timeout_ms())));
+      return CheckDuration("an idle timeout", milliseconds(request.begin().idle_timeout_ms()));
+    default:
+      return CheckTtl(request);
+  }
 }
 
 void Deliver(const Reply& reply, v1::Response& response) { std::visit(Deliverer{response}, reply); }

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 
 #include "baton/v1/baton.pb.h"
@@ -23,6 +24,10 @@ inline bool Writes(const v1::Request& request) {
   return request.has_put() || request.has_delete_() || request.has_add() || request.has_expire() ||
          request.has_apply() || request.has_clear();
 }
+
+// Refuses a negative duration, which the wire would carry as a huge one.
+Status CheckDurations(const v1::Request& request);
+Status CheckDuration(std::string_view name, std::chrono::milliseconds duration);
 
 // A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
 using Reply =

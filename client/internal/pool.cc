@@ -7,7 +7,8 @@
 namespace baton::client {
 
 Pool::Pool(ClientOptions options)
-    : endpoint_{std::move(options.address), std::move(options.label), options.timeout},
+    : endpoint_{std::move(options.address), std::move(options.label), options.timeout,
+                std::move(options.security)},
       unary_(options.unary) {
   const int connections = std::max(options.connections, 1);
   const int half_the_cores = static_cast<int>(std::thread::hardware_concurrency() / 2);

@@ -145,16 +145,18 @@ Status TransactionState::Transmit(v1::Request& request, Connection::Delivery& de
 // A rollback cannot fail: where it does not reach the server, losing the stream has done its work.
 void TransactionState::End(StatusCallback done, const CallOptions& call) {
   ended_ = true;
+  const bool awaited = done != nullptr;
+  // Moved and never copied. `done` may own the transaction, and so must not be dropped in here.
+  Connection::Delivery delivery{StatusCallback([done = std::move(done)](const Status& /*ignored*/) {
+    if (done) done({});
+  })};
   if (begin_.id != 0) {
     connection_.Interrupt(last_id_);  // Or the rollback would queue behind a wait for a lock.
     v1::Request request;
     request.mutable_rollback();
-    Connection::Delivery delivery{StatusCallback([done](const Status& /*ignored*/) {
-      if (done) done({});
-    })};
     if (Transmit(request, delivery, {.timeout = call.timeout}).ok()) return;
   }
-  if (done) connection_.loop().Post([done = std::move(done)] { done({}); });
+  if (awaited) connection_.Refuse(std::move(delivery.reply), Ended());
 }
 
 // Records a request's failure, and returns what to tell its caller.

@@ -24,7 +24,8 @@ WatchState::WatchState(Connection& connection, const KeyRange& range, const Watc
       resume_timeout_(options.resume_timeout),
       on_stop_(options.call.stop, [this] { Stop(); }),
       on_close_(connection.closing(), [this] { Stop(); }),
-      version_(options.after.value_or(0)) {
+      version_(options.after.value_or(0)),
+      ended_(CheckDuration("a time between progress marks", options.progress)) {
   *request_.mutable_range() = wire::ToWire(range);
   if (options.after) request_.set_after(*options.after);
   request_.set_progress_ms(options.progress.count());

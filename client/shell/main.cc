@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "client/connection_flags.h"
 #include "client/shell/console.h"
 #include "client/shell/terminal/screen.h"
 
@@ -39,6 +40,7 @@ int Main(int argc, char** argv) {
   app.add_flag("--json", options.json, "Print one line of JSON for each command");
   app.add_flag("--timing", options.timing, "Tell how long each command takes");
   app.add_flag("--keep-going", options.keep_going, "Go on with a script after an error");
+  baton::client::AddSecurityFlags(app, options.client.security);
 
   const int flag_words = CountFlagWords(app, argc, argv);
   try {
@@ -47,6 +49,7 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kExitUsage;
   }
 
+  baton::client::SilenceGrpcLog();
   baton::shell::UseUtf8();
   std::signal(SIGXFSZ, SIG_IGN);  // So that the write fails, and its partial file is removed.
   std::ios::sync_with_stdio(false);

@@ -18,6 +18,20 @@ namespace {
 
 using Library = SystemTest;
 
+// The answer may come, and its callback be dropped, before the call has returned.
+TEST_F(Library, RollbackMayBeTheLastOwnerOfItsTransaction) {
+  for (int i = 0; i < 2000; ++i) {
+    auto owned = std::make_shared<Transaction>(client_.Begin());
+    Transaction& transaction = *owned;
+    transaction.Put("k", "v");
+    Later<Status> rolled_back;
+    transaction.RollbackAsync([owned = std::move(owned), done = rolled_back.callback()](
+                                  const Status& status) { done(status); });
+    ASSERT_OK(rolled_back.Get());
+  }
+  EXPECT_EQ(ValueOf("k"), kAbsent);
+}
+
 TEST(SlotTable, StaleIdMissesThoughItsSlotIsReused) {
   SlotTable<char> table;
   const std::uint64_t a = table.Insert('a');

@@ -91,6 +91,30 @@ TEST_F(Lifetimes, EndIsACommitThatWatchesHearAndSnapshotsDoNot) {
   EXPECT_EQ(Shown(snapshot.Get("k")), "v");
 }
 
+TEST_F(Lifetimes, NegativeDurationIsNamedAsItWasGiven) {
+  const auto refused = [](const auto& outcome) {
+    return HasCode(outcome, Code::kInvalidArgument, "of -5ms is negative");
+  };
+  Operation put = Operation::Put("k", "v");
+  put.ttl = -5ms;
+  Client unary({.address = server_.address(), .unary = true});
+  for (Client* const client : {&client_, &unary}) {
+    EXPECT_TRUE(refused(client->Put("k", "v", {.ttl = -5ms})));
+    EXPECT_TRUE(refused(client->Add("k", 1, {.ttl = -5ms})));
+    EXPECT_TRUE(refused(client->Apply({.else_operations = {put}})));
+  }
+  Transaction transaction = client_.Begin();
+  transaction.Put("other", "v");
+  transaction.Queue(put);
+  EXPECT_TRUE(refused(transaction.Commit()));
+  EXPECT_TRUE(refused(client_.Begin({.idle_timeout = -5ms}).Start()));
+  EXPECT_TRUE(refused(client_.Get("k", {.lock_timeout = -5ms})));
+  EXPECT_TRUE(refused(client_.Scan({.wait = -5ms})));
+  EXPECT_TRUE(refused(*client_.Iterate({.wait = -5ms}).begin()));
+  EXPECT_TRUE(refused(client_.Watch({}, {.progress = -5ms})));
+  EXPECT_EQ(Must(client_.Count({})).count, 0);
+}
+
 TEST_F(Lifetimes, KeyThatRanOutWhileTheServerWasDeadIsGoneAtOnce) {
   ASSERT_OK(client_.Put("lasting", "v", {.ttl = 1h}));
   const Lifetime lasting = Of("lasting");

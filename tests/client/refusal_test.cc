@@ -1,0 +1,74 @@
+// A server that ends an Exchange stream at a chosen moment, with or without a reason of Baton's.
+
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include "baton/v1/baton.grpc.pb.h"
+#include "proto/grpc_status.h"
+#include "tests/system/system_test.h"
+
+namespace baton::client {
+namespace {
+
+// Reads `kWrites` puts, answers all but the last, and ends the stream.
+class EndingService final : public v1::Baton::Service {
+ public:
+  static constexpr int kWrites = 200;
+
+  explicit EndingService(grpc::Status ending) : ending_(std::move(ending)) {}
+
+  grpc::Status Exchange(
+      grpc::ServerContext* /*context*/,
+      grpc::ServerReaderWriter<v1::ResponseBatch, v1::RequestBatch>* stream) override {
+    std::vector<std::uint64_t> ids;
+    for (v1::RequestBatch batch; ids.size() < kWrites && stream->Read(&batch);) {
+      for (const v1::Request& request : batch.requests()) ids.push_back(request.id());
+    }
+    for (std::size_t i = 0; i + 1 < ids.size(); ++i) {
+      v1::ResponseBatch batch;
+      batch.add_responses()->set_id(ids[i]);
+      batch.mutable_responses(0)->mutable_write()->set_version(1);
+      stream->Write(batch);
+    }
+    return ending_;
+  }
+
+ private:
+  const grpc::Status ending_;
+};
+
+Status FateOfUnansweredWrite(grpc::Status ending) {
+  EndingService service(std::move(ending));
+  int port = 0;
+  const std::unique_ptr<grpc::Server> server =
+      grpc::ServerBuilder()
+          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+          .RegisterService(&service)
+          .BuildAndStart();
+  Client client({.address = "127.0.0.1:" + std::to_string(port), .connections = 1});
+  std::vector<LaterCommit> writes(EndingService::kWrites);
+  for (LaterCommit& write : writes) client.PutAsync("k", "v", write.callback());
+  for (std::size_t i = 0; i + 1 < writes.size(); ++i) EXPECT_OK(writes[i].Get());
+  return writes.back().Get().status();
+}
+
+TEST(EndedStream, UnansweredWriteFailsWithTheServersReason) {
+  for (const Code code : {Code::kUnauthenticated, Code::kOverloaded, Code::kUnavailable}) {
+    EXPECT_ERROR(FateOfUnansweredWrite(wire::ToGrpc({code, "not now"})), code, "not now");
+  }
+}
+
+TEST(EndedStream, WithoutAReasonTheWriteIsInDoubt) {
+  EXPECT_ERROR(FateOfUnansweredWrite({grpc::UNAUTHENTICATED, "a proxy says no"}),
+               Code::kOutcomeUnknown, "a proxy says no");
+}
+
+TEST(EndedStream, ReasonUnderAnotherStatusIsNotTrusted) {
+  const std::string details = wire::ToGrpc({Code::kUnavailable, "not now"}).error_details();
+  EXPECT_ERROR(FateOfUnansweredWrite({grpc::UNAVAILABLE, "Socket closed", details}),
+               Code::kOutcomeUnknown, "Socket closed");
+}
+
+}  // namespace
+}  // namespace baton::client
