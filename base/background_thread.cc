@@ -46,7 +46,7 @@ BackgroundThread::BackgroundThread(const char* name) : loop_(std::make_unique<Lo
 }
 
 BackgroundThread::~BackgroundThread() {
-  loop_->context.stop();
+  asio::post(loop_->context, [this] { loop_->context.stop(); });
   loop_->thread.join();
 }
 

@@ -11,9 +11,8 @@ namespace baton {
 // A named thread that runs timers and posted coroutines, one at a time.
 //
 // Threads:  any method, from any thread.
-// Lifetime: the destructor waits for the running job and drops the timers. No coroutine may still
-// be
-//           on its way here.
+// Lifetime: the destructor waits for the running job, runs what has been posted, and drops the
+//           timers. Nothing may be posted later.
 class BackgroundThread final : public Executor {
  public:
   explicit BackgroundThread(const char* name);

@@ -16,7 +16,8 @@ class SystemClock final : public Clock {
 }  // namespace
 
 Clock& Clock::System() {
-  static SystemClock clock;
+  // Never destroyed, since a database's threads may still run while the process exits.
+  static SystemClock& clock = *new SystemClock;
   return clock;
 }
 

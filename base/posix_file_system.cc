@@ -183,7 +183,7 @@ class PosixFileSystem final : public FileSystem {
 }  // namespace
 
 FileSystem& FileSystem::Posix() {
-  static PosixFileSystem file_system;
+  static PosixFileSystem& file_system = *new PosixFileSystem;  // As Clock::System.
   return file_system;
 }
 

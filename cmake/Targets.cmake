@@ -14,6 +14,7 @@ if(NOT BATON_SANITIZE AND NOT BATON_CLIENT_ONLY)
   find_package(mimalloc CONFIG REQUIRED)
   target_link_libraries(baton_allocator INTERFACE -Wl,--push-state,--no-as-needed mimalloc
                                                   -Wl,--pop-state)
+  target_compile_definitions(baton_allocator INTERFACE BATON_MIMALLOC)
 endif()
 
 # baton_program(NAME SOURCES file... LIBRARIES lib...) builds bin/NAME.

@@ -1,16 +1,26 @@
 find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+# Its own package file also wants an HTTP server and an HTTP client.
+find_library(BATON_PROMETHEUS prometheus-cpp-core REQUIRED)
 
 baton_library(baton_front_end
   SOURCES
-    admin.cc feeds.cc handlers.cc health.cc outbox.cc server.cc session.cc streams.cc unary_calls.cc
-    worker.cc
+    admin.cc admission.cc decoding.cc feeds.cc handlers.cc health.cc outbox.cc server.cc session.cc
+    streams.cc unary_calls.cc worker.cc access/authorize.cc access/tls_credentials.cc
+    monitoring/figures.cc monitoring/metrics.cc
+    connections.cc quota.cc access/certificates.cc access/rights.cc access/tokens.cc
+    monitoring/logging.cc monitoring/request_stats.cc monitoring/slow_log.cc
   PUBLIC baton_ops baton_proto spdlog::spdlog
-  PRIVATE baton_health_generated gRPC::grpc++_reflection)
+  PRIVATE baton_health_generated gRPC::grpc++_reflection nlohmann_json::nlohmann_json OpenSSL::SSL
+          ${BATON_PROMETHEUS})
 target_compile_definitions(baton_front_end PRIVATE BATON_VERSION="${PROJECT_VERSION}")
 
 baton_program(baton-server
-  SOURCES config.cc listen_address.cc main.cc tools.cc
+  SOURCES
+    program/config.cc program/daemon.cc program/heap.cc program/http.cc program/listener.cc
+    program/main.cc program/memory_gauge.cc program/server_settings.cc program/tools.cc
   LIBRARIES baton_front_end Boost::headers CLI11::CLI11)

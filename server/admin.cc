@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "server/monitoring/figures.h"
 #include "server/session.h"
 #include "txn/database.h"
 #include "txn/receipt.h"
@@ -18,7 +19,7 @@ namespace {
 constexpr std::size_t kRowsMax = 1000;
 constexpr std::size_t kWaitersMax = 100;
 constexpr std::size_t kKeyBytesMax = kKiB;
-constexpr std::size_t kHottestMax = 10;
+constexpr int kHottestMax = 10;
 
 Database& DatabaseOf(const Workers& workers) { return workers.front()->database(); }
 
@@ -31,6 +32,16 @@ Task<> VisitTransactions(const Workers& workers, const Visit& visit) {
       session->ForEachTransaction([&](Transaction& transaction) { visit(*session, transaction); });
     }
   }
+}
+
+bool MaySee(const Principal& admin, Space space, std::string_view key) {
+  if (admin.admin.has_all()) return true;
+  return space == Space::kUser ? admin.admin.Contains(key)
+                               : key.starts_with(ReceiptKey(admin.name, ""));
+}
+
+bool MaySee(const Principal& admin, const Session& session) {
+  return admin.admin.has_all() || session.call().principal().name == admin.name;
 }
 
 std::uint64_t Milliseconds(Instant since, Instant now) {
@@ -73,22 +84,23 @@ const char* StateOf(const Transaction& transaction) {
 
 }  // namespace
 
-Task<Result<v1::StatusResponse>> ReportStatus(const Workers& workers,
+Task<Result<v1::StatusResponse>> ReportStatus(const Workers& workers, const Principal& /*admin*/,
                                               const v1::StatusRequest& /*request*/) {
   v1::StatusResponse response;
   response.set_server_version(BATON_VERSION);
-  for (const auto& [name, value] : DatabaseOf(workers).Figures()) {
-    v1::Figure& figure = *response.add_figures();
-    figure.set_name(std::string(name));
-    figure.set_value(value);
+  for (const Figure& figure : AllFigures(workers)) {
+    v1::Figure& row = *response.add_figures();
+    row.set_name(std::string(figure.name));
+    row.set_value(figure.value);
   }
   co_return response;
 }
 
-Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers,
+Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const Principal& admin,
                                           const v1::LocksRequest& /*request*/) {
   Database& database = DatabaseOf(workers);
   std::vector<LockReport> reports = database.locks().ListContended(kWaitersMax);
+  std::erase_if(reports, [&](const LockReport& one) { return !MaySee(admin, one.space, one.key); });
   reports.resize(std::min(reports.size(), kRowsMax));
 
   // The lock table knows nothing of locks that nobody waits for. Their holders do.
@@ -99,6 +111,7 @@ Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers,
     locker.Inspect([&](const std::vector<Record*>& held) {
       for (const Record* const record : held) {
         if (reports.size() == kRowsMax) return;
+        if (!MaySee(admin, record->space(), record->key())) continue;
         LockReport report{record->space(), std::string(record->key()), locker.id(), locker.born()};
         if (!contended.contains({report.space, report.key})) reports.push_back(std::move(report));
       }
@@ -109,7 +122,9 @@ Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers,
   v1::LocksResponse response;
   const Instant now = database.clock().Now();
   for (const LockReport& report : reports) AddLock(report, now, response);
-  for (const HotKey& hot : database.locks().ListHottest(kHottestMax)) {
+  for (const HotKey& hot : database.locks().ListHottest(SIZE_MAX)) {
+    if (response.hottest_size() == kHottestMax) break;
+    if (!admin.admin.Contains(hot.key)) continue;
     v1::HotKey& row = *response.add_hottest();
     row.set_key(hot.key.substr(0, kKeyBytesMax));
     row.set_waits(hot.waits);
@@ -119,34 +134,45 @@ Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers,
 }
 
 Task<Result<v1::TransactionsResponse>> ListTransactions(
-    const Workers& workers, const v1::TransactionsRequest& /*request*/) {
+    const Workers& workers, const Principal& admin, const v1::TransactionsRequest& /*request*/) {
   const Instant now = DatabaseOf(workers).clock().Now();
   std::vector<v1::OpenTransaction> rows;
+  const auto keep_oldest = [&rows] {
+    std::ranges::sort(rows, [](const v1::OpenTransaction& a, const v1::OpenTransaction& b) {
+      return std::pair(b.age_ms(), a.id()) < std::pair(a.age_ms(), b.id());
+    });
+    rows.resize(std::min(rows.size(), kRowsMax));
+  };
+  v1::TransactionsResponse response;
+  std::uint64_t age_ms_min = 0;  // Younger ones cannot make the list.
   const auto add_row = [&](const Session& session, const Transaction& transaction) {
+    if (!MaySee(admin, session)) return;
+    response.set_total(response.total() + 1);
     const Locker& locker = transaction.locker();
+    const std::uint64_t age_ms = Milliseconds(locker.born(), now);
+    if (age_ms < age_ms_min) return;
     v1::OpenTransaction& row = rows.emplace_back();
     row.set_id(locker.id());
-    row.set_peer(session.origin().peer);
-    row.set_client(session.origin().label);
+    row.set_peer(session.call().peer());
+    row.set_client(session.call().label());
+    row.set_principal(session.call().principal().name);
     row.set_mode(ModeOf(transaction.options()));
     row.set_state(StateOf(transaction));
-    row.set_age_ms(Milliseconds(locker.born(), now));
+    row.set_age_ms(age_ms);
     if (!transaction.busy()) row.set_idle_ms(Milliseconds(transaction.idle_since(), now));
     row.set_locks(locker.Inspect([](const std::vector<Record*>& held) { return held.size(); }));
+    if (rows.size() < 2 * kRowsMax) return;
+    keep_oldest();
+    age_ms_min = rows.back().age_ms();
   };
   co_await VisitTransactions(workers, add_row);
 
-  v1::TransactionsResponse response;
-  response.set_total(rows.size());
-  std::ranges::sort(rows, [](const v1::OpenTransaction& a, const v1::OpenTransaction& b) {
-    return std::pair(b.age_ms(), a.id()) < std::pair(a.age_ms(), b.id());
-  });
-  rows.resize(std::min(rows.size(), kRowsMax));
+  keep_oldest();
   for (v1::OpenTransaction& row : rows) *response.add_transactions() = std::move(row);
   co_return response;
 }
 
-Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers,
+Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers, const Principal& /*admin*/,
                                           const v1::WaitsRequest& /*request*/) {
   v1::WaitsResponse response;
   for (int i = 0; i < static_cast<int>(WaitKind::kCount); ++i) {
@@ -161,26 +187,18 @@ Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers,
   co_return response;
 }
 
-Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers,
+Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const Principal& admin,
                                                    const v1::CancelRequest& request) {
   const TransactionId id = request.transaction();
   bool found = false;
-  const auto cancel = [&](const Session&, Transaction& transaction) {
-    if (transaction.locker().id() != id) return;
+  const auto cancel = [&](const Session& session, Transaction& transaction) {
+    if (transaction.locker().id() != id || !MaySee(admin, session)) return;
     transaction.Cancel(fmt::format("transaction {} was cancelled by an administrator", id));
     found = true;
   };
   co_await VisitTransactions(workers, cancel);
   if (!found) co_return Error(Code::kInvalidArgument, "there is no open transaction {}", id);
   co_return v1::CancelResponse();
-}
-
-Detached CancelIdleTransactions(Worker& worker) {
-  co_await worker.Enter();
-  const Instant now = worker.database().clock().Now();
-  for (Session* const session : worker.sessions) {
-    session->ForEachTransaction([now](Transaction& transaction) { transaction.CancelIfIdle(now); });
-  }
 }
 
 }  // namespace baton::server

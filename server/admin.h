@@ -3,9 +3,6 @@
 // The Admin service. Transactions belong to their workers' threads, so these visit each worker in
 // turn, and may end on any.
 
-#include <memory>
-#include <vector>
-
 #include "base/status.h"
 #include "base/task.h"
 #include "baton/v1/admin.pb.h"
@@ -13,18 +10,18 @@
 
 namespace baton::server {
 
-using Workers = std::vector<std::unique_ptr<Worker>>;
+// Each shows `admin` only what it has the right to.
 
-Task<Result<v1::StatusResponse>> ReportStatus(const Workers& workers,
+Task<Result<v1::StatusResponse>> ReportStatus(const Workers& workers, const Principal& admin,
                                               const v1::StatusRequest& request);
-Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const v1::LocksRequest& request);
+Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const Principal& admin,
+                                          const v1::LocksRequest& request);
 Task<Result<v1::TransactionsResponse>> ListTransactions(const Workers& workers,
+                                                        const Principal& admin,
                                                         const v1::TransactionsRequest& request);
-Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers, const v1::WaitsRequest& request);
-Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers,
+Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers, const Principal& admin,
+                                          const v1::WaitsRequest& request);
+Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const Principal& admin,
                                                    const v1::CancelRequest& request);
-
-// Rolls back the worker's transactions that have held locks in silence for too long. Any thread.
-Detached CancelIdleTransactions(Worker& worker);
 
 }  // namespace baton::server

@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "proto/grpc_status.h"
+#include "server/decoding.h"
 #include "server/worker.h"
 
 namespace baton::server {
@@ -54,22 +55,45 @@ class Completion : public Tag {
   bool ok_ = false;
 };
 
-// A call from before it arrives until gRPC is done with it, which is the completion that it is.
-class Call final : public Completion {
+inline Status ClientGone() { return Error(Code::kAborted, "the client has gone"); }
+
+// A call from before it arrives until gRPC is done with it, which is the completion that it is. Its
+// client, its deadline and a lost connection all Stop it.
+class Call final : public Completion, public Admission {
  public:
-  explicit Call(Worker& home) : worker(home), counted_(home.calls_awaited_or_served) {
+  explicit Call(Worker& home) : Admission(home), counted_(home.calls_awaited_or_served) {
     context.AsyncNotifyWhenDone(tag());
   }
 
-  Worker& worker;
+  Status Admit(Kind kind) {
+    return Admission::Admit(kind,
+                            {context.peer(), Header("authorization"), Header("baton-client")});
+  }
+
+  // Counts `bytes` of reply against the connection until the operation under way has ended.
+  Task<bool> AwaitSent(Completion& operation, std::size_t bytes) {
+    const Holding unsent(share(), Resource::kBufferBytes, bytes);
+    SetWriting(true);
+    const bool sent = co_await operation.Wait();
+    SetWriting(false);
+    co_return sent;
+  }
+
   grpc::ServerContext context;
-  std::stop_source cancelled;  // By the client, its deadline, or a lost connection.
 
  private:
+  std::string_view Header(const char* name) const {
+    const auto found = context.client_metadata().find(name);
+    if (found == context.client_metadata().end()) return {};
+    return {found->second.data(), found->second.size()};
+  }
+
   void Complete(bool ok) override {
-    if (context.IsCancelled()) cancelled.request_stop();
+    if (context.IsCancelled()) Stop(ClientGone());
     Completion::Complete(ok);
   }
+
+  void Sever() override { context.TryCancel(); }
 
   Worker::Count counted_;
 };
@@ -98,20 +122,33 @@ class RawService final : public Generated::Service {
   }
 };
 
-inline Status Parse(grpc::ByteBuffer& bytes, google::protobuf::MessageLite& message) {
-  if (grpc::SerializationTraits<google::protobuf::MessageLite>::Deserialize(&bytes, &message)
-          .ok()) {
-    return {};
+// A received message in one piece.
+class Received {
+ public:
+  explicit Received(grpc::ByteBuffer& buffer) {
+    readable_ = buffer.TrySingleSlice(&slice_).ok() || buffer.DumpToSingleSlice(&slice_).ok();
+    buffer.Clear();
   }
-  return Error(Code::kInvalidArgument, "the message is not a valid {}", message.GetTypeName());
-}
+
+  // False for a call that ended without its message, or one that would not decompress.
+  bool readable() const { return readable_; }
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(slice_.begin()), slice_.size()};
+  }
+
+  Status Parse(google::protobuf::MessageLite& message) const {
+    return readable_ ? server::Parse(bytes(), message) : NotA(message.GetTypeName());
+  }
+
+ private:
+  grpc::Slice slice_;
+  bool readable_;
+};
 
 inline grpc::ByteBuffer ToBuffer(const std::string& bytes) {
   const grpc::Slice slice(bytes);
   return {&slice, 1};
 }
-
-inline Status ShuttingDown() { return Error(Code::kUnavailable, "the server is shutting down"); }
 
 // The status to end a call with. Also sets the trailer that names the code.
 inline grpc::Status Conclude(Call& call, const Status& status) {

@@ -6,6 +6,7 @@
 
 #include "ops/backup.h"
 #include "proto/convert.h"
+#include "server/access/authorize.h"
 #include "server/handlers.h"
 #include "server/serving.h"
 #include "txn/standalone.h"
@@ -19,14 +20,17 @@ constexpr std::chrono::milliseconds kProgressMin{100};
 Task<Status> WritePages(Call& call, const v1::ScanRequest& request, Writer& writer) {
   const Result<ScanOptions> options = StandaloneScan(request);
   BATON_CO_TRY(options);
+  BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
   PagedScan scan(call.worker.database(), *options, call.worker);
   for (bool more = true; more;) {
-    if (call.worker.draining().stop_requested()) co_return ShuttingDown();
+    Holding gathering(call.share(), Resource::kBufferBytes, kPageWeightBytes);
     Result<Page> page = co_await scan.Next();
+    gathering.Set(0);
     BATON_CO_TRY(page);
     const v1::ScanResponse response = wire::ToWire(*std::move(page));
-    const bool written = co_await Write(writer, response);
-    more = written && response.more();
+    const Status written = co_await Write(call, writer, response);
+    more = response.more();
+    if (more) BATON_CO_TRY(written);
   }
   co_return Status();
 }
@@ -48,35 +52,37 @@ Result<Watch::Options> WatchOptionsOf(const v1::WatchRequest& request) {
 Task<Status> WriteChanges(Call& call, const v1::WatchRequest& request, Writer& writer) {
   const Result<Watch::Options> options = WatchOptionsOf(request);
   BATON_CO_TRY(options);
+  BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
   Watch watch(call.worker.database(), *options, call.worker);
-  const auto stop = [&watch] { watch.Stop(); };
-  const std::stop_callback on_drain(call.worker.draining(), stop);
-  const std::stop_callback on_cancel(call.cancelled.get_token(), stop);
-  for (bool written = true; written;) {
+  const std::stop_callback on_stop(call.stopped(), [&watch] { watch.Stop(); });
+  while (true) {
     Result<Changes> changes = co_await watch.Next();
-    if (call.worker.draining().stop_requested()) co_return ShuttingDown();
+    BATON_CO_TRY(call.why_stopped());
     BATON_CO_TRY(changes);
     const v1::WatchResponse response = wire::ToWire(*std::move(changes));
-    written = co_await Write(writer, response);
+    BATON_CO_TRY(co_await Write(call, writer, response));
   }
-  co_return Status();
 }
 
 Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Writer& writer) {
+  if (!call.principal().admin.has_all()) {
+    co_return Error(Code::kPermissionDenied,
+                    "a backup needs the admin right for all keys, which the token of {} lacks",
+                    call.principal().name);
+  }
   Database& database = call.worker.database();
   Backup backup(database, call.worker);
   v1::BackupChunk message;
   message.set_keys_total(database.engine().store.key_count());
   for (bool more = true; more;) {
-    if (call.worker.draining().stop_requested()) co_return ShuttingDown();
     Result<Backup::Chunk> chunk = co_await backup.Next();
     BATON_CO_TRY(chunk);
     message.set_data(std::move(chunk->bytes));
     message.set_version(chunk->version);
     message.set_keys(chunk->keys);
-    const bool written = co_await Write(writer, message);
-    if (!written) co_return Error(Code::kAborted, "the client has gone");
+    const Status written = co_await Write(call, writer, message);
     more = !chunk->last;
+    if (more) BATON_CO_TRY(written);
     // A write may finish at once, and gRPC reads the sockets only when its queue is empty.
     co_await call.worker.Yield();
   }
@@ -84,11 +90,21 @@ Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Write
 }
 
 template <typename Request, auto kWrite>
-Task<grpc::Status> Feed(Call& call, grpc::ByteBuffer& bytes, Writer& writer) {
+Task<Status> RunFeed(Call& call, const Received& received, Writer& writer) {
+  BATON_CO_TRY(call.Admit(Call::Kind::kData));
+  BATON_CO_TRY(call.worker.CheckOpen());
+  if (!call.HasBufferRoom()) co_return call.NoBufferRoom();
+  const Holding held(call.share(), Resource::kBufferBytes, received.bytes().size());
   Request request;
-  Status status = call.worker.CheckOpen();
-  if (status.ok()) status = Parse(bytes, request);
-  if (status.ok()) status = co_await kWrite(call, request, writer);
+  BATON_CO_TRY(received.Parse(request));
+  co_return co_await kWrite(call, request, writer);
+}
+
+template <typename Request, auto kWrite>
+Task<grpc::Status> Feed(Call& call, const Received& received, Writer& writer) {
+  const Status status = co_await RunFeed<Request, kWrite>(call, received, writer);
+  // A watch has no other way to end than that its client goes.
+  if (status.code() != Code::kAborted) call.worker.stats().CountFailure(status.code());
   co_return Conclude(call, status);
 }
 

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "proto/convert.h"
+#include "server/access/authorize.h"
+#include "server/worker.h"
 #include "txn/database.h"
 #include "txn/standalone.h"
 #include "txn/transaction.h"
@@ -109,15 +111,8 @@ Task<Status> Buffer(Transaction& transaction, v1::Request& request, v1::Response
   co_return Status();
 }
 
-}  // namespace
-
-Result<ScanOptions> StandaloneScan(const v1::ScanRequest& request) {
-  if (request.locking() != v1::LOCKING_NONE) return NeedsTransaction("a locking scan");
-  return wire::FromWire(request);
-}
-
-Task<Status> HandleStandalone(Database& database, v1::Request& request, const Caller& caller,
-                              v1::Response& response) {
+Task<Status> RunAlone(Database& database, v1::Request& request, const Caller& caller,
+                      v1::Response& response) {
   Executor& home = *caller.home;
   switch (request.operation_case()) {
     case v1::Request::kGet:
@@ -162,6 +157,50 @@ Task<Status> HandleStandalone(Database& database, v1::Request& request, const Ca
       break;
   }
   co_return UnknownOperation();
+}
+
+Task<Status> ApplyInBulk(Admission& call, std::string encoded, Caller caller,
+                         v1::Response& response) {
+  caller.home = &call.worker.commons().bulk;
+  co_await caller.home->Enter();
+  Status status;
+  {
+    v1::Request request;
+    status = Parse(encoded, *request.mutable_apply());
+    if (status.ok()) status = Authorize(call.principal(), request);
+    if (status.ok()) status = co_await RunAlone(call.worker.database(), request, caller, response);
+  }
+  co_await call.worker.Enter();
+  co_return status;
+}
+
+}  // namespace
+
+Result<ScanOptions> StandaloneScan(const v1::ScanRequest& request) {
+  if (request.locking() != v1::LOCKING_NONE) return NeedsTransaction("a locking scan");
+  return wire::FromWire(request);
+}
+
+void RecordAnswer(Admission& call, const v1::Request& request, const Status& status,
+                  Instant arrived) {
+  Worker& worker = call.worker;
+  const Instant now = Clock::System().Now();
+  worker.stats().CountRequest(request.operation_case(), status.code(), now - arrived);
+  if (request.transaction() == 0 && now - arrived >= worker.commons().limits->slow_transaction &&
+      call.admitted()) {
+    worker.slow_log().Report(
+        call,
+        {.kind = OperationName(request.operation_case()), .took = now - arrived, .outcome = status},
+        now);
+  }
+}
+
+Task<Status> HandleStandalone(Admission& call, Incoming& incoming, const Caller& caller,
+                              v1::Response& response) {
+  if (incoming.bulky_apply.empty()) {
+    return RunAlone(call.worker.database(), incoming.request, caller, response);
+  }
+  return ApplyInBulk(call, std::move(incoming.bulky_apply), caller, response);
 }
 
 Task<Status> HandleInTransaction(Transaction& transaction, v1::Request& request,

@@ -5,18 +5,34 @@
 #include "base/status.h"
 #include "base/task.h"
 #include "baton/v1/baton.pb.h"
+#include "server/decoding.h"
 #include "txn/caller.h"
 
 namespace baton {
 
-class Database;
 class Transaction;
 
 namespace server {
 
-// Both move from the request, and fill in the response's result only on success.
+class Admission;
 
-Task<Status> HandleStandalone(Database& database, v1::Request& request, const Caller& caller,
+// A page is gathered a turn at a time, while others are too.
+inline constexpr std::size_t kPageWeightBytes = kMiB;
+
+// What holding on to a request costs, with its coroutines.
+inline std::size_t WeightOf(const Incoming& incoming) {
+  const bool gathers = incoming.request.has_scan() && incoming.request.transaction() == 0;
+  return kKiB + incoming.bytes + (gathers ? kPageWeightBytes : 0);
+}
+
+// Counts a request that has been answered, and logs a standalone one that was slow.
+void RecordAnswer(Admission& call, const v1::Request& request, const Status& status,
+                  Instant arrived);
+
+// Both move from the request, and fill in the response's result only on success. The request has
+// been authorized, but for a bulky Apply.
+
+Task<Status> HandleStandalone(Admission& call, Incoming& incoming, const Caller& caller,
                               v1::Response& response);
 
 // `begin` is taken to be the transaction's first request. `rollback` is the session's business.

@@ -15,7 +15,7 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
   if (!service.empty() && service != v1::Baton::service_full_name() &&
       service != v1::Admin::service_full_name()) {
     response.set_status(health::HealthCheckResponse::SERVICE_UNKNOWN);
-  } else if (!worker.CheckOpen().ok() || worker.draining().stop_requested()) {
+  } else if (!worker.CheckOpen().ok() || worker.draining()) {
     response.set_status(health::HealthCheckResponse::NOT_SERVING);
   } else {
     response.set_status(health::HealthCheckResponse::SERVING);
@@ -23,9 +23,9 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
   return response;
 }
 
-Task<Reply> CheckHealth(Services& /*services*/, Call& call, grpc::ByteBuffer& bytes) {
+Task<Reply> CheckHealth(Services& /*services*/, Call& call, const Received& received) {
   health::HealthCheckRequest request;
-  BATON_CO_TRY(Parse(bytes, request));
+  BATON_CO_TRY(received.Parse(request));
   const health::HealthCheckResponse response = HealthOf(request.service(), call.worker);
   if (response.status() == health::HealthCheckResponse::SERVICE_UNKNOWN) {
     co_return grpc::Status(grpc::NOT_FOUND, "unknown service");
@@ -33,27 +33,21 @@ Task<Reply> CheckHealth(Services& /*services*/, Call& call, grpc::ByteBuffer& by
   co_return response;
 }
 
-Task<grpc::Status> WatchHealth(Call& call, grpc::ByteBuffer& bytes, Writer& writer) {
+Task<grpc::Status> WatchHealth(Call& call, const Received& received, Writer& writer) {
   health::HealthCheckRequest request;
-  if (const Status parsed = Parse(bytes, request); !parsed.ok()) co_return Conclude(call, parsed);
-  Signal changed(call.worker);
-  const auto notify = [&changed] { changed.Notify(); };
-  const std::stop_token draining = call.worker.draining();
-  const std::stop_callback on_open(call.worker.opened(), notify);
-  const std::stop_callback on_drain(draining, notify);
-  const std::stop_callback on_cancel(call.cancelled.get_token(), notify);
+  Status status = call.Admit(Call::Kind::kHealthWatch);
+  if (status.ok()) status = received.Parse(request);
+  const std::stop_callback on_open(call.worker.opened(), [&call] { call.changed().Notify(); });
 
-  for (std::optional<int> told; !call.cancelled.stop_requested();) {
+  for (std::optional<int> told; status.ok();) {
     const health::HealthCheckResponse response = HealthOf(request.service(), call.worker);
     if (std::exchange(told, response.status()) != response.status()) {
-      co_await Write(writer, response);
-    } else if (draining.stop_requested()) {
-      break;
-    } else {
-      co_await changed.Wait();
+      (void)co_await Write(call, writer, response);  // A drain is news to tell, before the end.
+    } else if (status = call.why_stopped(); status.ok()) {
+      co_await call.changed().Wait();
     }
   }
-  co_return Conclude(call, ShuttingDown());
+  co_return Conclude(call, status);
 }
 
 }  // namespace

@@ -2,12 +2,18 @@
 
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -16,28 +22,32 @@
 #include "base/quote.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
-#include "server/admin.h"
+#include "server/access/tls_credentials.h"
+#include "server/monitoring/logging.h"
+#include "server/monitoring/metrics.h"
 #include "server/services.h"
+#include "txn/database.h"
 
 namespace baton::server {
 namespace {
 
 using std::chrono::milliseconds;
 
-// For clients to take their last replies. Those that do not read are then cut off.
-constexpr milliseconds kDrainTime{5000};
 constexpr milliseconds kGoodbyeTime{200};
 
+// Each call of reflection, which gRPC serves itself, takes a thread.
+constexpr int kReflectionThreadsMax = 16;
+
 void LogFromGrpc(gpr_log_func_args* entry) {
-  const bool is_error = entry->severity == GPR_LOG_SEVERITY_ERROR;
-  spdlog::log(is_error ? spdlog::level::warn : spdlog::level::debug, "gRPC: {}",
-              Quote(entry->message));
+  if (entry->severity != GPR_LOG_SEVERITY_ERROR)
+    return spdlog::debug("gRPC: {}", Quote(entry->message));
+  const std::array<LogField, 1> fields = {{{"says", entry->message, LogField::kWhole}}};
+  LogEvent("gRPC", fields);
 }
 
 void Configure(grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(wire::kRequestMessageBytesMax);
-  // Or a second server would share a busy port, and get half of its connections.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, wire::kKeepaliveMs);
   // Without pings, a frozen client would keep its transactions for ever.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
@@ -57,53 +67,96 @@ Detached StartAccepting(Services& services, Worker& worker) {
   AcceptHealthChecks(services, worker);
 }
 
-void WaitForNone(const Workers& workers, std::atomic<int> Worker::*count, Instant deadline) {
-  const auto busy = [count](const std::unique_ptr<Worker>& worker) { return (*worker).*count > 0; };
-  while (std::ranges::any_of(workers, busy) && Clock::System().Now() < deadline) {
-    std::this_thread::sleep_for(milliseconds(1));
-  }
+bool HasAny(const Workers& workers, std::atomic<int> Worker::*count) {
+  return std::ranges::any_of(workers, [count](const auto& worker) { return (*worker).*count > 0; });
+}
+
+Detached RunOn(Executor& thread, void (*job)()) {
+  co_await thread.Enter();
+  job();
 }
 
 }  // namespace
 
 struct Server::Parts {
+  // What gRPC may hold of messages that are still arriving. Near this it narrows the windows of
+  // flow control, and beyond it cancels calls. Our own bounds are fairer, so this is a last resort.
+  void SizeGrpcQuota() {
+    constexpr std::uint64_t kEachConnectionOrCall = 32 * kKiB;
+    const std::int64_t calls = std::max<std::int64_t>(0, commons.usage.of(Resource::kCalls));
+    quota.Resize(std::max(commons.limits->memory_bytes / 16, 4 * wire::kRequestMessageBytesMax) +
+                 kEachConnectionOrCall * (commons.connections.count() + calls));
+  }
+
+  Commons commons;
   Services services;
+  grpc::ResourceQuota quota;
+  std::shared_ptr<TlsCredentials> tls;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
   std::unique_ptr<grpc::Server> grpc;
-  int port = 0;
 };
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 
-Result<std::unique_ptr<Server>> Server::Start(const std::string& address, int threads) {
+Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings settings) {
   wire::TuneGrpcRuntime();
   gpr_set_log_function(LogFromGrpc);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto parts = std::make_unique<Parts>();
-  Services& services = parts->services;
+  Commons& commons = parts->commons;
+  commons.memory_in_use = options.memory_in_use;
+  commons.memory_resident = options.memory_resident;
+  commons.limits.Set(settings.limits);
+  commons.tokens.Set(std::move(settings.tokens));
+  if (settings.certificates) {
+    commons.certificate_expiry = settings.certificates->expires_at;
+    parts->tls = std::make_shared<TlsCredentials>(*std::move(settings.certificates));
+  }
 
   grpc::ServerBuilder builder;
   Configure(builder);
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &parts->port);
+  parts->SizeGrpcQuota();
+  builder.SetResourceQuota(parts->quota.SetMaxThreads(kReflectionThreadsMax));
+  // gRPC's own listener bounds nothing, and never accepts again once it has run out of descriptors.
+  parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      parts->tls ? parts->tls : grpc::InsecureServerCredentials());
+  Services& services = parts->services;
   builder.RegisterService(&services.baton);
   builder.RegisterService(&services.admin);
   builder.RegisterService(&services.health);
-  for (int i = 0; i < threads; ++i) {
-    services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue()));
+  for (int i = 0; i < options.threads; ++i) {
+    services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue(), commons));
   }
   parts->grpc = builder.BuildAndStart();
-  if (parts->grpc == nullptr) {
-    return Error(Code::kUnavailable, "could not listen on {}", Quote(address));
-  }
+  if (parts->grpc == nullptr) return Error(Code::kUnavailable, "could not start gRPC");
   for (const std::unique_ptr<Worker>& worker : services.workers) StartAccepting(services, *worker);
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 
 Server::~Server() {
-  const Workers& workers = parts_->services.workers;
-  for (const std::unique_ptr<Worker>& worker : workers) worker->Drain();
-  WaitForNone(workers, &Worker::calls_served, Clock::System().Now() + kDrainTime);
+  Drain();
   parts_->grpc->Shutdown(std::chrono::system_clock::now() + kGoodbyeTime);
-  WaitForNone(workers, &Worker::calls_awaited_or_served, Instant::max());
+  const Workers& workers = parts_->services.workers;
+  while (!drained() || HasAny(workers, &Worker::calls_awaited_or_served)) {
+    std::this_thread::sleep_for(milliseconds(1));
+  }
+}
+
+void Server::Adopt(int socket, std::string peer) {
+  Commons& commons = parts_->commons;
+  if (!commons.connections.Add(socket, std::move(peer), commons.limits->connections,
+                               Clock::System().Now())) {
+    close(socket);
+    return;
+  }
+  // Pings cannot tell of a peer that is gone while they are stuck behind bytes that it never takes.
+  const int on = 1;
+  setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &wire::kKeepaliveMs, sizeof wire::kKeepaliveMs);
+  setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  parts_->SizeGrpcQuota();
+  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{.fd = socket};
+  parts_->acceptor->HandleNewConnection(&connection);
 }
 
 void Server::Serve(Database& database) {
@@ -116,12 +169,40 @@ void Server::Serve(Database& database) {
   }
 }
 
-int Server::port() const { return parts_->port; }
-
 void Server::Tick() {
-  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) {
-    CancelIdleTransactions(*worker);
+  Commons& commons = parts_->commons;
+  commons.connections.Tick(commons.limits->connections, Clock::System().Now());
+  parts_->SizeGrpcQuota();
+  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Tick();
+}
+
+void Server::Reload(Settings settings) {
+  Commons& commons = parts_->commons;
+  commons.limits.Set(settings.limits);
+  if (settings.certificates) {
+    commons.certificate_expiry = settings.certificates->expires_at;
+    parts_->tls->Replace(*std::move(settings.certificates));
   }
+  if (settings.tokens == *commons.tokens) return;
+  commons.tokens.Set(std::move(settings.tokens));
+  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->CheckTokens();
+}
+
+void Server::CountFailedReload() { ++parts_->commons.failed_reloads; }
+
+void Server::Drain() {
+  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Drain();
+}
+
+bool Server::drained() const { return !HasAny(parts_->services.workers, &Worker::calls_served); }
+
+std::string Server::Metrics() const { return RenderMetrics(parts_->services.workers); }
+
+void Server::RunOnEachThread(void (*job)()) {
+  RunOn(parts_->commons.bulk, job);
+  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) RunOn(*worker, job);
+  const Worker& any = *parts_->services.workers.front();
+  if (any.CheckOpen().ok()) RunOn(any.database().engine().large_commits, job);
 }
 
 }  // namespace baton::server

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/status.h"
+#include "server/access/certificates.h"
+#include "server/access/tokens.h"
+#include "server/limits.h"
 
 namespace baton {
 
@@ -11,24 +17,52 @@ class Database;
 
 namespace server {
 
-// The gRPC front end of a database.
+// The gRPC front end of a database. It listens on nothing, and serves the sockets that it is given.
 //
 // Threads:  one, which is none of its own.
-// Lifetime: the destructor stops it cleanly. Open transactions roll back, lock waits fail, and
-//           commits that have their locks are finished and answered.
+// Lifetime: the destructor cuts off the calls that are left. Commits that have their locks are
+//           finished first.
 class Server {
  public:
-  // Listens. Until Serve, health checks say NOT_SERVING and all else fails with UNAVAILABLE.
-  static Result<std::unique_ptr<Server>> Start(const std::string& address, int threads);
+  // What can change while it runs. Tokens and certificates are there always or never.
+  struct Settings {
+    ServerLimits limits;
+    Tokens tokens;
+    std::optional<Certificates> certificates;
+  };
+
+  struct Options {
+    int threads = 1;
+    std::function<std::uint64_t()> memory_in_use;
+    std::function<std::uint64_t()> memory_resident;
+  };
+
+  // Until Serve, health checks say NOT_SERVING and all else fails with UNAVAILABLE.
+  static Result<std::unique_ptr<Server>> Start(const Options& options, Settings settings);
   ~Server();
 
-  int port() const;
+  // Takes over a connected, non-blocking socket. `peer` is HOST:PORT.
+  void Adopt(int socket, std::string peer);
 
   // Once. The database outlives the server.
   void Serve(Database& database);
 
-  // Call every so often, after Serve.
+  // Call every kTickPause, from the start.
   void Tick();
+
+  // Ends the calls of tokens that have gone or changed.
+  void Reload(Settings settings);
+  void CountFailedReload();
+
+  // Ends all calls: open transactions roll back, and waits fail. Commits that have their locks are
+  // finished and answered. It has drained once the clients have taken their last replies.
+  void Drain();
+  bool drained() const;
+
+  std::string Metrics() const;
+
+  // Has `job` called soon on each thread that runs requests.
+  void RunOnEachThread(void (*job)());
 
  private:
   struct Parts;  // Keeps gRPC out of this header.

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <vector>
-
 #include "baton/v1/admin.grpc.pb.h"
 #include "baton/v1/baton.grpc.pb.h"
 #include "grpc/health/v1/health.grpc.pb.h"
@@ -16,7 +13,7 @@ struct Services {
   // Our own, because gRPC's brings polling threads that would take the sockets from the workers and
   // add a thread switch to every request.
   RawService<grpc::health::v1::Health> health;
-  std::vector<std::unique_ptr<Worker>> workers;
+  Workers workers;
 };
 
 // Each makes `worker` await one call of each of its methods, and the next when that arrives, until

@@ -23,9 +23,9 @@ struct Reply {
   grpc::Status foreign_failure;  // As another protocol than ours prescribes it.
 };
 
-using UnaryHandler = Task<Reply> (*)(Services&, Call&, grpc::ByteBuffer&);
+using UnaryHandler = Task<Reply> (*)(Services&, Call&, const Received&);
 // Writes any number of messages, and gives the call's status.
-using StreamHandler = Task<grpc::Status> (*)(Call&, grpc::ByteBuffer&, Writer&);
+using StreamHandler = Task<grpc::Status> (*)(Call&, const Received&, Writer&);
 
 template <typename Service>
 Detached ServeUnary(Services& services, Service& service, Worker& worker, int method,
@@ -41,11 +41,16 @@ Detached ServeUnary(Services& services, Service& service, Worker& worker, int me
   ServeUnary(services, service, worker, method, handle);
 
   const Worker::Count served(worker.calls_served);
-  const Reply reply = co_await handle(services, call, request);
+  const Received received(request);
+  const Reply reply = co_await handle(services, call, received);
   const grpc::Status status =
       reply.failure.ok() ? reply.foreign_failure : Conclude(call, reply.failure);
   responder.Finish(ToBuffer(reply.bytes), status, step.tag());
-  co_await step.Wait();
+  if (call.admitted()) {
+    co_await call.AwaitSent(step, reply.bytes.size());
+  } else {
+    co_await step.Wait();
+  }
   co_await call.Wait();
 }
 
@@ -62,16 +67,24 @@ Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHand
   ServeStreaming(service, worker, method, handle);
 
   const Worker::Count served(worker.calls_served);
-  const grpc::Status status = co_await handle(call, request, writer);
+  const Received received(request);
+  const grpc::Status status = co_await handle(call, received, writer);
   writer.Finish(status, step.tag());
   co_await step.Wait();
   co_await call.Wait();
 }
 
-inline Task<bool> Write(Writer& writer, const google::protobuf::MessageLite& message) {
+// Ends once the message is on its way and the connection has room for another, or the call must
+// end.
+inline Task<Status> Write(Call& call, Writer& writer,
+                          const google::protobuf::MessageLite& message) {
   Completion write;
   writer.Write(ToBuffer(message.SerializeAsString()), write.tag());
-  co_return co_await write.Wait();
+  // The message lasts as long as its bytes.
+  const bool sent = co_await call.AwaitSent(write, 2 * message.ByteSizeLong());
+  if (!sent) call.Stop(ClientGone());
+  while (call.why_stopped().ok() && !call.HasBufferRoom()) co_await call.changed().Wait();
+  co_return call.why_stopped();
 }
 
 }  // namespace baton::server

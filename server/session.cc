@@ -1,18 +1,19 @@
 #include "server/session.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/error.h"
 #include "proto/convert.h"
+#include "server/access/authorize.h"
 #include "server/handlers.h"
 #include "txn/database.h"
 
 namespace baton::server {
 namespace {
 
-// For each stream.
-constexpr std::size_t kTransactionsMax = 65'536;
-constexpr std::size_t kUnansweredMax = 262'144;
+// For each stream, however much its connection may have.
 constexpr std::size_t kUnansweredBytesMax = 256 * kMiB;
 constexpr std::size_t kUnsentBytesMax = 16 * kMiB;
 
@@ -24,40 +25,54 @@ bool MayWaitForLock(const v1::Request& request) {
   return !request.has_get() && !request.has_scan() && !request.has_count() && !request.has_ping();
 }
 
-// What holding on to a request costs. A standalone scan gathers its page while others do too.
-std::size_t WeightOf(const v1::Request& request) {
-  return request.ByteSizeLong() + (request.has_scan() && request.transaction() == 0 ? kMiB : 0);
-}
-
 }  // namespace
 
-Session::Session(Worker& worker, Origin origin, Outbox::Framing framing)
-    : worker_(worker),
-      origin_(std::move(origin)),
-      listing_(worker.sessions.insert(worker.sessions.end(), this)),
+Session::Open::Open(Admission& call, Instant now)
+    : counted(call.share(), Resource::kTransactions, 1),
+      transaction(call.worker.database(), call.worker),
+      began(now) {
+  transaction.ActFor(call.principal().name, &call.allowance());
+}
+
+Session::Session(Admission& call, Outbox::Framing framing)
+    : call_(call),
+      worker_(call.worker),
+      listing_(worker_.sessions.insert(worker_.sessions.end(), this)),
       outbox_(framing),
-      changed_(worker) {}
+      replies_{.bytes_max =
+                   std::clamp<std::uint64_t>(worker_.commons().limits->buffer_bytes(),
+                                             wire::kRequestMessageBytesMax, kUnansweredBytesMax)},
+      buffered_(call.share(), Resource::kBufferBytes) {}
 
 Session::~Session() { worker_.sessions.erase(listing_); }
 
-bool Session::has_room() const {
-  return unanswered_ < kUnansweredMax && unanswered_bytes_ < kUnansweredBytesMax &&
-         outbox_.bytes() + replies_.awaiting_sync < kUnsentBytesMax;
+bool Session::HasRoom() {
+  // One request at a time is always allowed. The message that holds it can be freed no other way.
+  if (unanswered_ == 0 && outbox_.empty()) return true;
+  return unanswered_bytes_ < kUnansweredBytesMax &&
+         outbox_.bytes() + replies_.awaiting_sync < kUnsentBytesMax && call_.HasBufferRoom();
+}
+
+void Session::CountBuffers() {
+  replies_.unsent.store(outbox_.bytes(), std::memory_order_relaxed);
+  buffered_.Set(unanswered_bytes_ + outbox_.bytes() + replies_.awaiting_sync);
 }
 
 std::string Session::TakeMessage() {
   std::string message = outbox_.TakeMessage();
-  replies_.unsent.store(outbox_.bytes(), std::memory_order_relaxed);
-  changed_.Notify();
+  CountBuffers();
+  changed().Notify();
   return message;
 }
 
-Session::Pending Session::Accept(v1::Request& request) {
-  const std::size_t bytes = WeightOf(request);
-  Pending pending{.request = std::move(request), .bytes = bytes};
+Session::Pending Session::Accept(Incoming incoming, Instant arrived) {
+  incoming.bytes = WeightOf(incoming);
+  Pending pending{std::move(incoming), arrived};
   ++unanswered_;
-  unanswered_bytes_ += bytes;
+  unanswered_bytes_ += pending.bytes;
+  CountBuffers();
   pending.refusal = worker_.CheckOpen();
+  if (pending.refusal.ok()) pending.refusal = Authorize(call_.principal(), pending.request);
   if (pending.refusal.ok() && pending.request.timeout_ms() != 0) {
     const auto timeout = wire::DurationFromWire(pending.request.timeout_ms());
     pending.refusal = timeout.status();
@@ -66,13 +81,15 @@ Session::Pending Session::Accept(v1::Request& request) {
   return pending;
 }
 
-void Session::Submit(v1::Request& request) { Route(Accept(request)); }
+void Session::Submit(Incoming incoming, Instant arrived) {
+  Route(Accept(std::move(incoming), arrived));
+}
 
 void Session::BeginSilently(std::uint64_t name) {
-  v1::Request begin;
-  begin.set_transaction(name);
-  begin.mutable_begin();
-  Pending pending = Accept(begin);
+  Incoming begin;
+  begin.request.set_transaction(name);
+  begin.request.mutable_begin();
+  Pending pending = Accept(std::move(begin), Clock::System().Now());
   pending.silent = true;
   Route(std::move(pending));
 }
@@ -99,12 +116,10 @@ void Session::Route(Pending pending) {
                        Error(Code::kInvalidArgument,
                              "unknown transaction {}: it is not open on this stream", name));
     }
-    if (transactions_.size() >= kTransactionsMax) {
-      return AnswerNow(pending,
-                       Error(Code::kOverloaded, "this stream has the limit of {} open transactions",
-                             kTransactionsMax));
+    if (const Status room = call_.CheckRoomForTransaction(); !room.ok()) {
+      return AnswerNow(pending, room);
     }
-    const auto open = transactions_.emplace(transactions_.end(), worker_.database(), worker_);
+    const auto open = transactions_.emplace(transactions_.end(), call_, pending.arrived);
     named = by_name_.emplace(name, open).first;
   }
 
@@ -117,14 +132,16 @@ void Session::Route(Pending pending) {
 void Session::Answer(const Pending& pending, const Status& status, v1::Response& response) {
   response.set_id(pending.request.id());
   // What Abort interrupted fails for its reason, which may tell the client to try again later.
-  const Status& told = status.code() == Code::kAborted && !aborted_.ok() ? aborted_ : status;
+  const bool interrupted = status.code() == Code::kAborted && !aborted_.ok();
+  const Status told = interrupted ? aborted_ : Redact(call_.principal(), status);
   if (!told.ok()) *response.mutable_error() = wire::ToWire(told);
   if (pending.request.has_commit()) commit_status_ = told;
   if (!pending.silent) outbox_.Add(response);
-  replies_.unsent.store(outbox_.bytes(), std::memory_order_relaxed);
+  RecordAnswer(call_, pending.request, told, pending.arrived);
   --unanswered_;
   unanswered_bytes_ -= pending.bytes;
-  changed_.Notify();
+  CountBuffers();
+  changed().Notify();
 }
 
 void Session::AnswerNow(const Pending& pending, const Status& status) {
@@ -140,10 +157,10 @@ Detached Session::RunStandalone(Pending pending) {
     stoppable.source = {};
     stoppable_.push_back(stoppable);
   }
-  const Caller caller{&worker_, stoppable.source.get_token(), pending.deadline, &replies_};
+  const Caller caller{&worker_,  stoppable.source.get_token(), pending.deadline,
+                      &replies_, &call_.allowance(),           call_.principal().name};
   v1::Response response;
-  const Status status =
-      co_await HandleStandalone(worker_.database(), pending.request, caller, response);
+  const Status status = co_await HandleStandalone(call_, pending, caller, response);
   if (stoppable.is_linked()) stoppable_.erase(stoppable_.iterator_to(stoppable));
   Answer(pending, status, response);
 }
@@ -152,9 +169,12 @@ Detached Session::RunQueue(OpenList::iterator open) {
   Transaction& transaction = open->transaction;
   bool ended = false;
   for (; !open->queue.empty(); open->queue.pop_front()) {
-    while (outbox_.bytes() >= kUnsentBytesMax) co_await changed_.Wait();
+    while (!outbox_.empty() && (outbox_.bytes() >= kUnsentBytesMax || !call_.HasBufferRoom())) {
+      co_await changed().Wait();
+    }
     Pending& pending = open->queue.front();
     ended = EndsTransaction(pending.request);
+    if (ended) NoteKeyIfSlow(*open, pending.arrived);
     if (pending.request.has_rollback()) {
       AnswerNow(pending, {});
     } else if (!pending.refusal.ok()) {
@@ -164,10 +184,45 @@ Detached Session::RunQueue(OpenList::iterator open) {
       if (pending.interrupted) transaction.Interrupt();
       v1::Response response;
       const Status status = co_await HandleInTransaction(transaction, pending.request, response);
+      if (pending.request.has_commit()) open->committed = status.ok();
+      if (pending.request.scan().wait_ms() != 0) open->began = Clock::System().Now();
       Answer(pending, status, response);
     }
   }
-  if (ended || closed_) transactions_.erase(open);
+  if (ended || closed_) End(open);
+}
+
+void Session::NoteKeyIfSlow(Open& open, Instant now) const {
+  if (now - open.began < worker_.commons().limits->slow_transaction) return;
+  const Transaction& transaction = open.transaction;
+  for (const Record* const record : transaction.locker().held()) {
+    if (record->space() == Space::kUser) return void(open.key = record->key());
+  }
+  const WriteSet::Writes& writes = transaction.writes().writes();
+  if (!writes.empty()) open.key = writes.begin()->first;
+}
+
+Session::OpenList::iterator Session::End(OpenList::iterator open) {
+  const Transaction& transaction = open->transaction;
+  const bool rolled_back = !open->committed && !transaction.doomed();
+  const Status outcome = open->committed ? Status() : transaction.doom();
+  worker_.stats().CountTransaction(rolled_back ? std::nullopt : std::optional(outcome.code()));
+
+  // A reader holds up nobody, and may be meant to last for hours.
+  const Instant now = Clock::System().Now();
+  if (now - open->began >= worker_.commons().limits->slow_transaction &&
+      !transaction.options().read_only) {
+    if (open->key.empty()) NoteKeyIfSlow(*open, now);
+    worker_.slow_log().Report(call_,
+                              {.kind = "transaction",
+                               .took = now - open->began,
+                               .outcome = outcome,
+                               .rolled_back = rolled_back,
+                               .id = transaction.locker().id(),
+                               .key = open->key},
+                              now);
+  }
+  return transactions_.erase(open);
 }
 
 void Session::Interrupt(std::uint64_t id) {
@@ -190,8 +245,10 @@ void Session::Interrupt(std::uint64_t id) {
 void Session::Close() {
   closed_ = true;
   by_name_.clear();
-  std::erase_if(transactions_, [](const Open& open) { return open.queue.empty(); });
-  changed_.Notify();
+  for (auto open = transactions_.begin(); open != transactions_.end();) {
+    open = open->queue.empty() ? End(open) : std::next(open);
+  }
+  changed().Notify();
 }
 
 void Session::Abort(const Status& why) {

@@ -11,6 +11,7 @@
 
 #include "base/task.h"
 #include "baton/v1/baton.pb.h"
+#include "server/decoding.h"
 #include "server/outbox.h"
 #include "server/worker.h"
 #include "txn/transaction.h"
@@ -24,16 +25,11 @@ namespace baton::server {
 // Lifetime: closed and idle when it is destroyed.
 class Session {
  public:
-  struct Origin {
-    std::string peer;
-    std::string label;
-  };
-
-  Session(Worker& worker, Origin origin, Outbox::Framing framing);
+  Session(Admission& call, Outbox::Framing framing);
   ~Session();
 
-  // Call only while has_room(). Moves from the request.
-  void Submit(v1::Request& request);
+  // Call only after HasRoom. `arrived` is when the request's turn came.
+  void Submit(Incoming incoming, Instant arrived);
 
   // Opens a transaction with the default options, and gives no response for that.
   void BeginSilently(std::uint64_t name);
@@ -43,8 +39,9 @@ class Session {
   // Also ends all lock waits, and fails with `why` whatever has not started or is submitted later.
   void Abort(const Status& why);
 
-  // Whether to read on. A client that floods or never reads is held back by gRPC's flow control.
-  bool has_room() const;
+  // Whether to go on with the requests. A client that floods or never reads is held back by gRPC's
+  // flow control.
+  bool HasRoom();
   bool idle() const { return unanswered_ == 0; }
   // How the latest commit ended.
   const Status& commit_status() const { return commit_status_; }
@@ -53,9 +50,10 @@ class Session {
   std::string TakeMessage();
 
   // Notified when any of the above may have changed.
-  Signal& changed() { return changed_; }
+  Signal& changed() { return call_.changed(); }
 
-  const Origin& origin() const { return origin_; }
+  const Admission& call() const { return call_; }
+  std::uint64_t buffer_bytes() const { return buffered_.amount(); }
 
   template <typename Visit>
   void ForEachTransaction(Visit visit) {
@@ -64,9 +62,8 @@ class Session {
 
  private:
   // A request that has been accepted and not answered.
-  struct Pending {
-    v1::Request request;
-    std::size_t bytes = 0;
+  struct Pending : Incoming {
+    Instant arrived;
     Instant deadline = Instant::max();
     Status refusal;  // If set, the answer.
     bool interrupted = false;
@@ -74,10 +71,14 @@ class Session {
   };
 
   struct Open {
-    Open(Database& database, Executor& home) : transaction(database, home) {}
+    Open(Admission& call, Instant now);
 
+    Holding counted;
     Transaction transaction;
     std::list<Pending> queue;  // The first is running.
+    Instant began;             // Or last had to wait for work.
+    bool committed = false;
+    std::string key;  // One that it wrote or locked, noted only if it is slow.
   };
   using OpenList = std::list<Open>;
 
@@ -87,20 +88,23 @@ class Session {
     std::stop_source source{std::nostopstate};
   };
 
-  Pending Accept(v1::Request& request);
+  Pending Accept(Incoming incoming, Instant arrived);
   void Route(Pending pending);
   void Answer(const Pending& pending, const Status& status, v1::Response& response);
   void AnswerNow(const Pending& pending, const Status& status);
+  void CountBuffers();
   void Interrupt(std::uint64_t id);
   Detached RunStandalone(Pending pending);
   Detached RunQueue(OpenList::iterator open);
+  void NoteKeyIfSlow(Open& open, Instant now) const;
+  OpenList::iterator End(OpenList::iterator open);
 
+  Admission& call_;
   Worker& worker_;
-  const Origin origin_;
   const std::list<Session*>::iterator listing_;
   Outbox outbox_;
   ReplyMemory replies_;
-  Signal changed_;
+  Holding buffered_;
 
   OpenList transactions_;
   // A name is free again as soon as its commit or rollback has arrived.

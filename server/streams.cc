@@ -1,8 +1,11 @@
 // Exchange and Transact: a coroutine that reads into a session, and one that writes what comes out.
 
 #include <algorithm>
+#include <optional>
 #include <string>
+#include <utility>
 
+#include "proto/convert.h"
 #include "server/services.h"
 #include "server/session.h"
 
@@ -14,17 +17,7 @@ using Transport = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuff
 enum class Kind : std::uint8_t { kExchange, kTransact };
 
 // How many requests of one batch run before the worker's other streams get a turn.
-constexpr int kRequestsPerTurn = 1024;
-
-Session::Origin OriginOf(const grpc::ServerContext& context) {
-  constexpr std::size_t kLabelBytesMax = 256;
-  Session::Origin origin{.peer = context.peer()};
-  const auto& headers = context.client_metadata();
-  if (const auto label = headers.find("baton-client"); label != headers.end()) {
-    origin.label.assign(label->second.data(), std::min(label->second.size(), kLabelBytesMax));
-  }
-  return origin;
-}
+constexpr int kRequestsPerTurn = 256;
 
 class Stream {
  public:
@@ -32,7 +25,7 @@ class Stream {
       : call_(call),
         transport_(transport),
         kind_(kind),
-        session_(call.worker, OriginOf(call.context),
+        session_(call,
                  kind == Kind::kExchange ? Outbox::Framing::kBatches : Outbox::Framing::kSingle) {}
 
   Task<> Run();
@@ -40,8 +33,8 @@ class Stream {
  private:
   Task<> ReadBatches();
   Task<> ReadTransaction();
-  // Gives false at the end of the client's messages.
-  Task<bool> Read(google::protobuf::MessageLite& message);
+  // Gives nothing at the end of the client's messages, or of the stream.
+  Task<std::optional<Received>> Read();
   Task<> WriteUntilIdle();
 
   // The stream will end, with this status unless it has one, once all is answered.
@@ -66,9 +59,7 @@ class Stream {
 };
 
 Task<> Stream::Run() {
-  const std::stop_callback on_cancel(
-      call_.cancelled.get_token(), [this] { Abort(Error(Code::kAborted, "the client has gone")); });
-  const std::stop_callback on_drain(call_.worker.draining(), [this] { Abort(ShuttingDown()); });
+  const std::stop_callback on_stop(call_.stopped(), [this] { Abort(call_.why_stopped()); });
 
   Task<> reading = kind_ == Kind::kExchange ? ReadBatches() : ReadTransaction();
   co_await WriteUntilIdle();
@@ -76,37 +67,57 @@ Task<> Stream::Run() {
 
   // This also ends a read that is still waiting.
   finished_ = true;
+  call_.changed().Notify();
   Completion finish;
   transport_.Finish(Conclude(call_, status_), finish.tag());
   co_await finish.Wait();
   co_await std::move(reading);
 }
 
-Task<bool> Stream::Read(google::protobuf::MessageLite& message) {
-  if (finished_) co_return false;
-  grpc::ByteBuffer bytes;
+Task<std::optional<Received>> Stream::Read() {
+  while (!finished_ && !call_.HasBufferRoom()) co_await call_.changed().Wait();
+  if (finished_) co_return std::nullopt;
+  grpc::ByteBuffer buffer;
   Completion read;
-  transport_.Read(&bytes, read.tag());
+  transport_.Read(&buffer, read.tag());
   const bool got = co_await read.Wait();
-  if (!got || finished_) co_return false;
-  const Status parsed = Parse(bytes, message);
-  if (!parsed.ok()) End(parsed);
-  co_return parsed.ok();
+  if (!got || finished_) co_return std::nullopt;
+
+  // Any number of a connection's streams may have been reading since it had room.
+  const auto of_others = call_.share().held(Resource::kBufferBytes) - session_.buffer_bytes();
+  const std::uint64_t limit = call_.worker.commons().limits->buffer_bytes();
+  if (of_others > std::max(limit, 2 * wire::kRequestMessageBytesMax)) {
+    End(call_.NoBufferRoom());
+    co_return std::nullopt;
+  }
+  Received received(buffer);
+  if (received.readable()) co_return received;
+  End(NotA("gRPC message"));
+  co_return std::nullopt;
 }
 
 Task<> Stream::ReadBatches() {
-  v1::RequestBatch batch;
   while (true) {
-    const bool got = co_await Read(batch);
-    if (!got) break;
-    for (int i = 0; i < batch.requests_size(); ++i) {
-      if (i % kRequestsPerTurn == kRequestsPerTurn - 1) co_await call_.worker.Yield();
-      while (!session_.has_room()) co_await session_.changed().Wait();
+    const std::optional<Received> batch = co_await Read();
+    if (!batch) break;
+    const Holding unread(call_.share(), Resource::kBufferBytes, batch->bytes().size());
+    FieldReader fields(batch->bytes());
+    Instant turn = Clock::System().Now();
+    for (int count = 1; const std::optional<FieldReader::Field> field = fields.Next(); ++count) {
+      if (count % kRequestsPerTurn == 0) {
+        co_await call_.worker.Yield();
+        turn = Clock::System().Now();
+      }
+      if (field->number != v1::RequestBatch::kRequestsFieldNumber) continue;
+      while (!session_.HasRoom()) co_await session_.changed().Wait();
       if (finished_) co_return;
-      session_.Submit(*batch.mutable_requests(i));
+      Incoming incoming;
+      if (const Status decoded = incoming.Decode(field->contents); !decoded.ok()) {
+        co_return End(decoded);
+      }
+      session_.Submit(std::move(incoming), turn);
     }
-    // The batch keeps its elements for the next, which is worth it only for a usual number.
-    if (batch.requests_size() > kRequestsPerTurn) batch = {};
+    if (fields.broken()) co_return End(NotA(v1::RequestBatch().GetTypeName()));
   }
   End({});
 }
@@ -114,18 +125,23 @@ Task<> Stream::ReadBatches() {
 Task<> Stream::ReadTransaction() {
   constexpr std::uint64_t kName = 1;
   if (const Status open = call_.worker.CheckOpen(); !open.ok()) co_return End(open);
-  v1::Request request;
   for (bool first = true;; first = false) {
-    const bool got = co_await Read(request);
-    if (!got) break;
-    while (!session_.has_room()) co_await session_.changed().Wait();
+    const std::optional<Received> message = co_await Read();
+    if (!message) break;
+    const Holding unread(call_.share(), Resource::kBufferBytes, message->bytes().size());
+    while (!session_.HasRoom()) co_await session_.changed().Wait();
     if (ending_) co_return;
+    Incoming incoming;
+    Status usable = incoming.Decode(message->bytes());
+    if (usable.ok() && first) usable = call_.CheckRoomForTransaction();
+    if (!usable.ok()) co_return End(usable);
+
+    v1::Request& request = incoming.request;
     if (first && !request.has_begin()) session_.BeginSilently(kName);
     const bool last = request.has_commit() || request.has_rollback();
     request.set_transaction(kName);
-    session_.Submit(request);
-    if (last) End({});
-    if (last) co_return;
+    session_.Submit(std::move(incoming), Clock::System().Now());
+    if (last) co_return End({});
   }
   End(Error(Code::kAborted, "the stream was closed before a commit, so nothing was written"));
 }
@@ -136,12 +152,13 @@ Task<> Stream::WriteUntilIdle() {
       co_await session_.changed().Wait();
       continue;
     }
-    const std::string message = session_.TakeMessage();
+    const grpc::ByteBuffer message = ToBuffer(session_.TakeMessage());
     if (!connected) continue;
     Completion write;
-    transport_.Write(ToBuffer(message), write.tag());
-    connected = co_await write.Wait();
-    if (!connected) Abort(Error(Code::kAborted, "the client has gone"));
+    transport_.Write(message, write.tag());
+    connected = co_await call_.AwaitSent(write, message.Length());
+    if (!connected) call_.Stop(ClientGone());
+    call_.changed().Notify();  // That has made room.
   }
 }
 
@@ -157,8 +174,14 @@ Detached Serve(Services& services, Worker& worker, Kind kind) {
   Serve(services, worker, kind);
 
   const Worker::Count served(worker.calls_served);
-  Stream stream(call, transport, kind);
-  co_await stream.Run();
+  if (const Status admitted = call.Admit(Call::Kind::kData); admitted.ok()) {
+    Stream stream(call, transport, kind);
+    co_await stream.Run();
+  } else {
+    worker.stats().CountFailure(admitted.code());
+    transport.Finish(Conclude(call, admitted), arrival.tag());
+    co_await arrival.Wait();
+  }
   co_await call.Wait();
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "server/access/authorize.h"
 #include "server/admin.h"
 #include "server/handlers.h"
 #include "server/serving.h"
@@ -10,32 +11,54 @@
 namespace baton::server {
 namespace {
 
-// Wraps the message as a Request, and unwraps the Response. The call's deadline ends a lock wait by
-// cancelling the call.
-template <auto kRequestField, auto kResponseField>
-Task<Reply> Standalone(Services& /*services*/, Call& call, grpc::ByteBuffer& bytes) {
-  const std::stop_token draining = call.worker.draining();
-  if (draining.stop_requested()) co_return ShuttingDown();
+// The call's deadline ends a lock wait by cancelling the call.
+Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::MessageLite& message,
+                      Incoming& incoming, v1::Response& response) {
+  BATON_CO_TRY(call.Admit(Call::Kind::kData));
   BATON_CO_TRY(call.worker.CheckOpen());
-  v1::Request request;
-  BATON_CO_TRY(Parse(bytes, *(request.*kRequestField)()));
+  if (!call.HasBufferRoom()) co_return call.NoBufferRoom();
+  incoming.bytes = received.bytes().size();
+  const Holding held(call.share(), Resource::kBufferBytes, WeightOf(incoming));
+  if (incoming.request.has_apply() && incoming.bytes >= kBulkyBytes) {
+    incoming.bulky_apply = received.bytes();
+  } else {
+    BATON_CO_TRY(received.Parse(message));
+    BATON_CO_TRY(Authorize(call.principal(), incoming.request));
+  }
 
-  const std::stop_callback on_drain(draining, [&call] { call.cancelled.request_stop(); });
-  const Caller caller{&call.worker, call.cancelled.get_token()};
+  const Caller caller{
+      .home = &call.worker, .stop = call.stopped(), .principal = call.principal().name};
+  const Status status = co_await HandleStandalone(call, incoming, caller, response);
+  const bool interrupted = status.code() == Code::kAborted && !call.why_stopped().ok();
+  co_return interrupted ? call.why_stopped() : Redact(call.principal(), status);
+}
+
+// Wraps the message as a Request, and unwraps the Response.
+template <auto kRequestField, auto kResponseField>
+Task<Reply> Standalone(Services& /*services*/, Call& call, const Received& received) {
+  const Instant arrived = Clock::System().Now();
+  Incoming incoming;
   v1::Response response;
   const Status status =
-      co_await HandleStandalone(call.worker.database(), request, caller, response);
-  if (status.code() == Code::kAborted && draining.stop_requested()) co_return ShuttingDown();
+      co_await RunUnary(call, received, *(incoming.request.*kRequestField)(), incoming, response);
+  RecordAnswer(call, incoming.request, status, arrived);
   BATON_CO_TRY(status);
   co_return (response.*kResponseField)();
 }
 
 template <typename Request, auto kHandle>
-Task<Reply> Administer(Services& services, Call& call, grpc::ByteBuffer& bytes) {
+Task<Reply> Administer(Services& services, Call& call, const Received& received) {
+  Status admitted = call.Admit(Call::Kind::kAdmin);
+  if (admitted.ok() && call.principal().admin.empty()) {
+    admitted =
+        Error(Code::kPermissionDenied, "the token of {} has no admin right", call.principal().name);
+  }
+  call.worker.stats().CountFailure(admitted.code());
+  BATON_CO_TRY(admitted);
   BATON_CO_TRY(call.worker.CheckOpen());
   Request request;
-  BATON_CO_TRY(Parse(bytes, request));
-  const auto response = co_await kHandle(services.workers, request);
+  BATON_CO_TRY(received.Parse(request));
+  const auto response = co_await kHandle(services.workers, call.principal(), request);
   co_await call.worker.Enter();
   BATON_CO_TRY(response);
   co_return *response;

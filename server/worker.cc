@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/background_thread.h"
+#include "server/session.h"
 #include "txn/database.h"
 
 namespace baton::server {
@@ -15,9 +16,10 @@ constexpr int kEventsPerYield = 64;
 
 }  // namespace
 
-Worker::Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue)
+Worker::Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, Commons& commons)
     : queue_(std::move(queue)),
       alarm_(std::make_unique<grpc::Alarm>()),
+      commons_(commons),
       thread_(&Worker::Run, this) {}
 
 Worker::~Worker() {
@@ -82,9 +84,38 @@ Status Worker::CheckOpen() const {
   return {Code::kUnavailable, "the server is not serving yet: it is recovering its data"};
 }
 
-Detached Worker::Drain() {
+Detached Worker::Tick() {
+  if (ticking_.exchange(true)) co_return;
+  const Count under_way(calls_awaited_or_served);
   co_await Enter();
-  draining_.request_stop();
+  ticking_.store(false);
+  ledger_.Publish();
+  const auto buffer_bytes = static_cast<std::int64_t>(commons_.limits->buffer_bytes());
+  const bool short_of_buffers = ledger_.total(Resource::kBufferBytes) > buffer_bytes / 8 * 7;
+  for (Admission& call : admitted) call.Tick(short_of_buffers);
+
+  const Instant now = Clock::System().Now();
+  for (Session* const session : sessions) {
+    session->ForEachTransaction([now](Transaction& transaction) { transaction.CancelIfIdle(now); });
+  }
+}
+
+Detached Worker::CheckTokens() {
+  const Count under_way(calls_awaited_or_served);
+  co_await Enter();
+  for (Admission& call : admitted) call.CheckToken();
+}
+
+Detached Worker::Drain() {
+  const Count under_way(calls_served);
+  co_await Enter();
+  draining_ = true;
+  for (Admission& call : admitted) call.Stop(ShuttingDown());
+}
+
+void Signal::DeferWaiters() {
+  for (const std::coroutine_handle<> waiter : waiters_) worker_.Defer(waiter);
+  waiters_.clear();
 }
 
 }  // namespace baton::server

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/intrusive/list.hpp>
 #include <coroutine>
 #include <list>
 #include <memory>
@@ -11,6 +12,10 @@
 #include "base/executor.h"
 #include "base/status.h"
 #include "base/task.h"
+#include "server/admission.h"
+#include "server/commons.h"
+#include "server/monitoring/request_stats.h"
+#include "server/monitoring/slow_log.h"
 
 namespace grpc {
 class Alarm;
@@ -52,11 +57,15 @@ class Worker final : public Executor, private Tag {
     std::atomic<int>& counter_;
   };
 
-  explicit Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue);
+  Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, Commons& commons);
   ~Worker() override;  // Another thread. Nothing may be under way, or be posted later.
 
   grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
   Database& database() const { return *database_.load(std::memory_order_acquire); }
+  Commons& commons() const { return commons_; }
+  Ledger& ledger() { return ledger_; }
+  RequestStats& stats() { return stats_; }  // Any thread may read it.
+  SlowLog& slow_log() { return slow_log_; }
 
   // Any thread. Open follows Attach, and stops the token below on this worker's thread.
   void Attach(Database& database) { database_.store(&database, std::memory_order_release); }
@@ -69,10 +78,15 @@ class Worker final : public Executor, private Tag {
   // whole batch, or to all that one sync covers, come to leave in one message.
   void Defer(std::coroutine_handle<> handle) { deferred_.push_back(handle); }
 
-  // Any thread. Stops the token below, on this worker's thread.
+  // Any thread. These act on all admitted calls, on this worker's thread.
+  Detached Tick();
+  Detached CheckTokens();
   Detached Drain();
-  std::stop_token draining() const { return draining_.get_token(); }
+  bool draining() const { return draining_; }
 
+  // Stopping a call never ends it on the spot, so either can be walked while its members are
+  // stopped.
+  boost::intrusive::list<Admission> admitted;
   std::list<Session*> sessions;
 
   // Any thread may read these.
@@ -92,32 +106,16 @@ class Worker final : public Executor, private Tag {
   std::vector<std::coroutine_handle<>> resuming_;
   bool woke_itself_ = false;
   std::stop_source opened_;
-  std::stop_source draining_;
+  bool draining_ = false;
+  std::atomic<bool> ticking_ = false;
+  Commons& commons_;
+  Ledger ledger_{commons_.usage};
+  RequestStats stats_;
+  SlowLog slow_log_;
   std::thread thread_;
 };
 
-// A condition variable for the coroutines of one worker.
-class Signal {
- public:
-  struct Awaiter : std::suspend_always {
-    void await_suspend(std::coroutine_handle<> handle) const { signal->waiters_.push_back(handle); }
-
-    Signal* signal;
-  };
-
-  explicit Signal(Worker& worker) : worker_(worker) {}
-
-  Awaiter Wait() { return {{}, this}; }
-
-  void Notify() {
-    for (const std::coroutine_handle<> waiter : waiters_) worker_.Defer(waiter);
-    waiters_.clear();
-  }
-
- private:
-  Worker& worker_;
-  std::vector<std::coroutine_handle<>> waiters_;
-};
+using Workers = std::vector<std::unique_ptr<Worker>>;
 
 }  // namespace server
 }  // namespace baton

@@ -22,7 +22,7 @@ Record& Store::FindOrCreate(Space space, std::string_view key) {
   std::unique_ptr<Record> fresh = Record::Make(space, key, Version::Make(std::nullopt));
   const Record* const offered = fresh.get();
   Record& record = *mutable_index(space).Insert(std::move(fresh));
-  if (&record == offered) counts_.Add(Count::kRecords);
+  if (&record == offered) CountRecord(record);
   Enqueue(record);  // So that it goes away again if nobody writes it.
   return record;
 }
@@ -37,7 +37,7 @@ void Store::Load(Space space, std::string_view key, std::unique_ptr<Version> ver
   const bool expires = version->expires_at != 0;
   Record& record = *mutable_index(space).Insert(Record::Make(space, key, std::move(version)));
   CountKey(space, false, true);
-  counts_.Add(Count::kRecords);
+  CountRecord(record);
   if (expires) Enqueue(record);
 }
 
@@ -51,6 +51,11 @@ void Store::Replay(Space space, std::string_view key, std::unique_ptr<Version> v
   }
   record.lock.store(Record::kUnlocked, std::memory_order_release);
   Enqueue(record);
+}
+
+void Store::CountRecord(const Record& record) {
+  counts_.Add(Count::kRecords);
+  if (record.space() == Space::kUser) RaiseTo(longest_key_, record.key().size());
 }
 
 void Store::CountKey(Space space, bool was_present, bool is_present) {

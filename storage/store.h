@@ -52,6 +52,8 @@ class Store {
 
   std::uint64_t key_count() const { return counts_[Count::kKeys]; }
   std::uint64_t record_count() const { return counts_[Count::kRecords]; }
+  // Of all the users' keys that have had a record.
+  const std::atomic<std::uint64_t>& longest_key() const { return longest_key_; }
 
  private:
   enum class Count : std::uint8_t { kKeys, kRecords, kCount };
@@ -62,6 +64,7 @@ class Store {
   };
 
   Index& mutable_index(Space space) { return indexes_[static_cast<std::size_t>(space)]; }
+  void CountRecord(const Record& record);
   void CountKey(Space space, bool was_present, bool is_present);
 
   Reclaimer reclaimer_;
@@ -69,6 +72,7 @@ class Store {
   std::vector<std::atomic<Position>> absent_stamps_;
   PerThread<Queue> queues_;
   Counters<Count> counts_;
+  std::atomic<std::uint64_t> longest_key_ = 0;
 };
 
 }  // namespace baton

@@ -10,6 +10,7 @@
 #include "txn/commit.h"
 #include "txn/evaluation.h"
 #include "txn/expiry.h"
+#include "txn/memory.h"
 #include "txn/receipt.h"
 
 namespace baton {
@@ -36,9 +37,9 @@ class ReplyCharge {
     if (memory_ == nullptr || bytes < kKiB) return {};
     bytes_ = bytes;
     const std::uint64_t awaiting_sync = memory_->awaiting_sync += bytes;
-    if (awaiting_sync + memory_->unsent <= ReplyMemory::kBytesMax) return {};
+    if (awaiting_sync + memory_->unsent <= memory_->bytes_max) return {};
     return Error(Code::kOverloaded, "this stream's unsent replies exceed the limit of {}",
-                 FormatSize(ReplyMemory::kBytesMax));
+                 FormatSize(memory_->bytes_max));
   }
 
  private:
@@ -60,9 +61,10 @@ class Application {
 
  private:
   Task<Result<Record*>> Lock(Space space, std::string_view key) {
-    return site_.Lock(locker_, space, key, engine_.options.lock_timeout);
+    return site_.Lock(locker_, space, key, engine_.limits().lock_timeout);
   }
 
+  Status CheckRoom() const;
   void NameCells();
   std::vector<Record*> Overdue() const;
   CommitPlan Plan(Result<OneShotResult>& answer, Record* receipt);
@@ -78,6 +80,19 @@ class Application {
   std::vector<std::string> late_keys_;  // Keys with a suffix that were found locked or overdue.
   Position position_ = 0;
 };
+
+Status Application::CheckRoom() const {
+  std::uint64_t bytes = 0;
+  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (!Stores(operation)) continue;
+      // Once as a record and a version, and once more on its way to the log.
+      bytes += 2 * (operation.key.size() + operation.value.size() + kWriteOverheadBytes);
+    }
+  }
+  if (bytes != 0) return CheckRoomToStore(engine_, bytes);
+  return request_.idempotency_id.empty() ? Status() : CheckRoomToFinish(engine_, 0);
+}
 
 void Application::NameCells() {
   cells_.clear();
@@ -104,7 +119,7 @@ CommitPlan Application::Plan(Result<OneShotResult>& answer, Record* receipt) {
     if (answer.ok() && cell.written) plan.writes.push_back({cell.record, std::move(cell.written)});
   }
   if (receipt != nullptr) {
-    const UnixMillis expiry = engine_.clock().WallTime() + engine_.options.idempotency_ttl.count();
+    const UnixMillis expiry = engine_.clock().WallTime() + engine_.limits().idempotency_ttl.count();
     plan.writes.push_back(
         {receipt, EncodeReceipt({Fingerprint().Add(request_).value(), false, answer}, expiry)});
   }
@@ -120,7 +135,7 @@ void Application::StampCells() {
 Task<Result<OneShotResult>> Application::Run() {
   Record* receipt = nullptr;
   if (!request_.idempotency_id.empty()) {
-    const std::string key = ReceiptKey(request_.idempotency_id);
+    const std::string key = ReceiptKey(site_.principal(), request_.idempotency_id);
     const Result<Record*> locked = co_await Lock(Space::kReceipts, key);
     BATON_CO_TRY(locked);
     receipt = *locked;
@@ -135,6 +150,8 @@ Task<Result<OneShotResult>> Application::Run() {
       co_return first->answer;
     }
   }
+
+  BATON_CO_TRY(CheckRoom());  // Only now, since a repeat must get the first answer.
 
   std::string busy_key;
   const LateLock lock_late = [this, &busy_key](const std::string& key) {

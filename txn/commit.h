@@ -49,6 +49,7 @@ class CommitSite {
   // co_await first.
   Executor::Hop Enter() const { return caller_.home->Enter(); }
   Executor& executor() const { return *caller_.home; }
+  std::string_view principal() const { return caller_.principal; }
 
   // Locks a key that is about to be committed.
   Task<Result<Record*>> Lock(Locker& locker, Space space, std::string_view key,

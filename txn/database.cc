@@ -95,8 +95,14 @@ Status Database::Rebuild(DatabaseOptions options,
   return directory->FinishSetUp();
 }
 
-Database::~Database() {
+Database::~Database() { Close(); }
+
+void Database::Close() {
   if (maintenance_) maintenance_->Stop();
+  maintenance_.reset();
+  feed_.reset();
+  archiver_.reset();
+  engine_.log.reset();
 }
 
 Task<Result<std::optional<Entry>>> Database::Get(std::string_view key, Executor& home,
@@ -108,34 +114,49 @@ Task<Result<OneShotResult>> Database::Apply(OneShot request, Caller caller) {
   return baton::Apply(engine_, std::move(request), std::move(caller));
 }
 
-std::vector<Database::Figure> Database::Figures() const {
+std::vector<Figure> Database::Figures() const {
+  using enum Figure::Kind;
   using Lock = LockTable::Event;
+  using Event = Engine::Event;
   const Counters<Lock>& locks = engine_.locks.events();
+  const Counters<Event>& events = engine_.events;
   const wal::Log::Stats log = engine_.log->stats();
   const Position durable = engine_.log->durable();
+  const std::uint64_t snapshot_age_ms = maintenance_->oldest_snapshot_age().count();
+  const Position tier = maintenance_->tier_position();
+  const Position archive = archiver_ ? archiver_->position() : 0;
   return {
-      {"keys", engine_.store.key_count()},
-      {"records", engine_.store.record_count()},
-      {"commits", engine_.events[Engine::Event::kCommits]},
-      {"conflicts", engine_.events[Engine::Event::kConflicts]},
-      {"conservative_conflicts", engine_.events[Engine::Event::kConservativeConflicts]},
-      {"deadlocks", locks[Lock::kDeadlocks]},
-      {"lock_timeouts", locks[Lock::kTimeouts]},
-      {"lock_handoffs", locks[Lock::kHandoffs]},
-      {"lock_waiters", locks[Lock::kWaiters]},
-      {"snapshots", engine_.snapshots.List(durable).snapshots.size()},
-      {"old_version_bytes", maintenance_->old_version_bytes()},
-      {"syncs", log.syncs},
-      {"durable_position", durable},
-      {"tier_position", maintenance_->tier_position()},
-      {"checkpoints", maintenance_->checkpoints()},
-      {"log_bytes", log.full_segment_bytes},
-      {"log_segments_cut", log.segments_cut},
-      {"synced_position", engine_.log->synced()},
-      {"history_position", engine_.log->earliest()},
-      {"archive_position", archiver_ ? archiver_->position() : 0},
-      {"expired_keys", engine_.events[Engine::Event::kExpiries]},
-      {"watchers", feed_->subscriber_count()},
+      {kLevel, "keys", engine_.store.key_count(), "Keys present"},
+      {kLevel, "records", engine_.store.record_count(), "Entries in the index"},
+      {kCount, "commits", events[Event::kCommits], "Commits that wrote"},
+      {kCount, "conflicts", events[Event::kConflicts], "Conflicts"},
+      {kCount, "conservative_conflicts", events[Event::kConservativeConflicts],
+       "Conflicts that rest on an approximation"},
+      {kCount, "deadlocks", locks[Lock::kDeadlocks], "Deadlocks broken"},
+      {kCount, "lock_timeouts", locks[Lock::kTimeouts], "Lock waits that timed out"},
+      {kCount, "lock_handoffs", locks[Lock::kHandoffs], "Locks passed straight to a waiter"},
+      {kLevel, "lock_waiters", locks[Lock::kWaiters], "Requests in lock queues"},
+      {kLevel, "snapshots", engine_.snapshots.List(durable).snapshots.size(), "Open snapshots"},
+      {kLevel, "oldest_snapshot_ms", snapshot_age_ms, "How long the oldest has been out of date"},
+      {kLevel, "old_version_bytes", maintenance_->old_version_bytes(),
+       "Memory that snapshots keep"},
+      {kCount, "syncs", log.syncs, "Syncs of the log"},
+      {kLevel, "durable_position", durable, "The newest version that readers see"},
+      {kLevel, "synced_position", engine_.log->synced(), "The newest version on disk"},
+      {kLevel, "tier_position", tier, "The newest version in the tier"},
+      {kLevel, "tier_lag_bytes", log.unapplied_bytes, "Full log segments that the tier lacks"},
+      {kCount, "checkpoints", maintenance_->checkpoints(), "Checkpoints"},
+      {kLevel, "log_bytes", log.full_segment_bytes, "Full log segments not yet cut"},
+      {kCount, "log_segments_cut", log.segments_cut, "Log segments cut"},
+      {kLevel, "disk_full", log.short_of_room, "1 while no log segment can be made"},
+      {kLevel, "history_position", engine_.log->earliest(), "The oldest version to watch after"},
+      {kLevel, "archive_position", archive, "The newest version in the archive"},
+      {kCount, "background_failures", maintenance_->failures(),
+       "Failed tries to checkpoint, archive or expire"},
+      {kCount, "expired_keys", events[Event::kExpiries], "Keys and ids whose lifetime ran out"},
+      {kLevel, "watchers", feed_->subscriber_count(), "Open watches"},
+      {kLevel, "max_key_bytes", engine_.limits().key_bytes, "The limit on a key"},
+      {kLevel, "max_value_bytes", engine_.limits().value_bytes, "The limit on a value"},
   };
 }
 

@@ -15,6 +15,7 @@
 #include "txn/change_feed.h"
 #include "txn/data_directory.h"
 #include "txn/engine.h"
+#include "txn/figure.h"
 #include "txn/loader.h"
 #include "txn/maintenance.h"
 #include "txn/options.h"
@@ -25,14 +26,9 @@ namespace baton {
 // sync. See also Transaction, Watch, and standalone.h for ranges.
 //
 // Threads:  any method, from any thread that is the executor which it names.
-// Lifetime: outlives its transactions and requests. Destroying it flushes and seals the log.
+// Lifetime: outlives its transactions and requests. Destroying it closes it.
 class Database {
  public:
-  struct Figure {
-    std::string_view name;
-    std::uint64_t value;
-  };
-
   // Creates the directory if need be, and otherwise recovers it.
   static Result<std::unique_ptr<Database>> Open(DatabaseOptions options);
 
@@ -42,6 +38,13 @@ class Database {
                         const std::function<Result<Position>(Loader&)>& fill);
 
   ~Database();
+
+  // Flushes and seals the log. Only the destructor may follow, and a process that is ending can
+  // spare itself that: it does no more than free every key.
+  void Close();
+
+  // For the requests that start from now on.
+  void SetLimits(const Limits& limits) { engine_.SetLimits(limits); }
 
   // The newest durable value. `key` must outlive the task. It waits for the key's lock only if it
   // finds the key overdue.
@@ -53,7 +56,6 @@ class Database {
   // Hold one while starting a burst of requests, so that they share a sync.
   wal::Log::Plug Plug() const { return wal::Log::Plug(*engine_.log); }
 
-  // Counts since the start, and present levels.
   std::vector<Figure> Figures() const;
   const WaitStats& waits() const { return engine_.waits; }
   const LockTable& locks() const { return engine_.locks; }

@@ -7,6 +7,7 @@
 
 #include "base/background_thread.h"
 #include "base/counters.h"
+#include "base/reloadable.h"
 #include "base/wait_stats.h"
 #include "storage/store.h"
 #include "txn/lock_table.h"
@@ -31,13 +32,21 @@ struct Engine {
     kCount,
   };
 
-  explicit Engine(DatabaseOptions settings) : options(std::move(settings)) {}
+  explicit Engine(DatabaseOptions settings) : options(std::move(settings)) {
+    SetLimits(options.limits);
+  }
 
-  const Limits& limits() const { return options.limits; }
+  void SetLimits(Limits limits) {
+    limits.longest_key = &store.longest_key();
+    current_limits.Set(limits);
+  }
+
+  const Limits& limits() const { return *current_limits; }
   const Clock& clock() const { return *options.clock; }
   wal::Inserter& inserter() const { return log->inserter(); }
 
   const DatabaseOptions options;
+  Reloadable<Limits> current_limits{Limits()};
   WaitStats waits;
   Counters<Event> events;
   Store store{waits};

@@ -95,7 +95,7 @@ Result<Cell*> SuffixedCell(std::string key, const std::string& sum, Cells& cells
     return Error(Code::kOutOfRange, "the sum {} is negative, and cannot end a key", sum);
   }
   key.append(kSuffixDigits - sum.size(), '0').append(sum);
-  BATON_TRY(limits.CheckKey(key));
+  BATON_TRY(limits.CheckKeyToStore(key));
   Record* const record = lock_late(key);
   if (record == nullptr) return Status(Code::kLockBusy, "");
   Cell& cell = cells[record->key()];

@@ -13,9 +13,18 @@ Status CheckSize(std::string_view what, std::uint64_t bytes, std::uint64_t limit
                FormatSize(limit));
 }
 
+bool MayBeStored(const Limits& limits, std::uint64_t key_bytes) {
+  return key_bytes <= limits.key_bytes ||
+         (limits.longest_key != nullptr && key_bytes <= limits.longest_key->load());
+}
+
 }  // namespace
 
 Status Limits::CheckKey(std::string_view key) const {
+  return !key.empty() && MayBeStored(*this, key.size()) ? Status() : CheckKeyToStore(key);
+}
+
+Status Limits::CheckKeyToStore(std::string_view key) const {
   if (key.empty()) return Error(Code::kInvalidArgument, "a key cannot be empty");
   return CheckSize("key", key.size(), key_bytes);
 }
@@ -27,12 +36,15 @@ Status Limits::CheckValue(std::string_view value) const {
 Status Limits::CheckRange(const KeyRange& range) const {
   // A scan resumes one byte beyond a key.
   const std::size_t longest = std::max(range.start.size(), range.end.size());
-  return longest == key_bytes + 1 ? Status() : CheckSize("range bound", longest, key_bytes);
+  if (longest == 0 || MayBeStored(*this, longest - 1)) return {};
+  return CheckSize("range bound", longest, key_bytes);
 }
 
 Status Limits::CheckOperation(const Operation& operation) const {
   // With a suffix, the whole key is checked once it is known.
-  if (!operation.suffix_from) BATON_TRY(CheckKey(operation.key));
+  if (!operation.suffix_from) {
+    BATON_TRY(Stores(operation) ? CheckKeyToStore(operation.key) : CheckKey(operation.key));
+  }
   if (operation.if_absent && operation.if_version) {
     return Error(Code::kInvalidArgument, "a write cannot require both absence and a version");
   }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "base/key_range.h"
@@ -11,7 +14,7 @@
 
 namespace baton {
 
-// Bounds on what one request or transaction may hold. Each check names the limit that was passed.
+// The bounds that can change while a database is open. Each check names the limit that was passed.
 struct Limits {
   std::uint64_t key_bytes = 16 * kKiB;
   std::uint64_t value_bytes = 2 * kMiB;
@@ -27,13 +30,31 @@ struct Limits {
   std::size_t read_set_entries = 16'384;
   std::size_t read_set_bytes = 4 * kMiB;
 
+  std::chrono::milliseconds lock_timeout = std::chrono::seconds(10);
+  std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
+  std::chrono::milliseconds idempotency_ttl = std::chrono::hours(24);
+
+  // Once open snapshots keep this much alive, the oldest fails.
+  std::uint64_t old_version_bytes = kGiB;
+  // On what DatabaseOptions::memory_in_use gives. See txn/memory.h.
+  std::uint64_t memory_bytes = std::numeric_limits<std::int64_t>::max();
+
+  // Set by the engine. Keys stored under a higher limit can still be read and deleted.
+  const std::atomic<std::uint64_t>* longest_key = nullptr;
+
   Status CheckKey(std::string_view key) const;
+  Status CheckKeyToStore(std::string_view key) const;
   Status CheckValue(std::string_view value) const;
   Status CheckRange(const KeyRange& range) const;
   Status CheckOperation(const Operation& operation) const;
   Status CheckIdempotencyId(std::string_view id) const;
   Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const;
 };
+
+// Whether it can add to the data.
+inline bool Stores(const Operation& operation) {
+  return operation.kind == Operation::Kind::kPut || operation.kind == Operation::Kind::kAdd;
+}
 
 // What an item or result adds to a reply apart from its key and value, at most.
 inline constexpr std::size_t kReplyItemOverheadBytes = 48;

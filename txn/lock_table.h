@@ -71,8 +71,7 @@ struct LockReport {
 //
 // Threads:   any method, from any thread.
 // Invariant: while the bit is set the word changes only under its shard's mutex. So whoever holds
-// that
-//            mutex may look at the holder, and decides alone whether a wait ends granted or not.
+//            that mutex may look at the holder, and decides alone whether a wait ends granted.
 // Locks:     shards in index order. Nothing else is taken under them.
 class LockTable {
  public:

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "txn/expiry.h"
+#include "txn/memory.h"
 #include "txn/reading.h"
 
 namespace baton {
@@ -74,6 +75,7 @@ void Maintenance::Sweep() {
 void Maintenance::SweepLocked() {
   const Readers readers = engine_.snapshots.List(engine_.log->durable());
   pruner_.Sweep(readers);
+  oldest_snapshot_age_.store(snapshot_age_.Update(readers, engine_.clock().Now()));
 
   // What a checkpoint keeps is not the clients' doing, and its snapshot must never be given up.
   const Position spared = checkpoint_snapshot_ ? checkpoint_snapshot_.position() : kNever;
@@ -82,7 +84,7 @@ void Maintenance::SweepLocked() {
   std::uint64_t total = 0;
   for (const auto& [snapshot, bytes] : parked) total += bytes;
   old_version_bytes_.store(total);
-  if (total <= engine_.options.old_version_bytes) return;
+  if (total <= OldVersionBudget(engine_)) return;
 
   // Snapshots nearly as old keep nearly the same versions. Taken one a sweep, a crowd of them would
   // pass the lot from hand to hand while it grew.
@@ -186,10 +188,10 @@ void Maintenance::Repeat(const char* name, milliseconds pause, std::function<Sta
       });
 }
 
-void Maintenance::Report(const Status& status) const {
-  if (!status.ok() && engine_.options.on_background_failure) {
-    engine_.options.on_background_failure(status);
-  }
+void Maintenance::Report(const Status& status) {
+  if (status.ok()) return;
+  ++failures_;
+  if (engine_.options.on_background_failure) engine_.options.on_background_failure(status);
 }
 
 }  // namespace baton

@@ -12,6 +12,7 @@
 #include "storage/pruner.h"
 #include "storage/tier.h"
 #include "txn/engine.h"
+#include "txn/snapshot_age.h"
 #include "wal/archiver.h"
 
 namespace baton {
@@ -48,7 +49,9 @@ class Maintenance {
 
   Position tier_position() const { return tier_ ? tier_->position() : 0; }
   std::uint64_t checkpoints() const { return checkpoints_.load(); }
+  std::uint64_t failures() const { return failures_.load(); }
   std::uint64_t old_version_bytes() const { return old_version_bytes_.load(); }
+  std::chrono::milliseconds oldest_snapshot_age() const { return oldest_snapshot_age_.load(); }
 
  private:
   void SweepLocked();
@@ -58,17 +61,20 @@ class Maintenance {
   Status AwaitSynced(Position position);
   // Runs `job` again and again on a new thread, and rests for longer after a failure.
   void Repeat(const char* name, std::chrono::milliseconds pause, std::function<Status()> job);
-  void Report(const Status& status) const;
+  void Report(const Status& status);
 
   Engine& engine_;
   const std::unique_ptr<Tier> tier_;
   wal::Archiver* const archiver_;
   std::atomic<std::uint64_t> checkpoints_ = 0;
+  std::atomic<std::uint64_t> failures_ = 0;
   std::atomic<std::uint64_t> old_version_bytes_ = 0;
+  std::atomic<std::chrono::milliseconds> oldest_snapshot_age_{};
 
   std::mutex checkpoint_mutex_;
   std::mutex sweep_mutex_;
   Pruner pruner_;
+  SnapshotAge snapshot_age_;
   Snapshot checkpoint_snapshot_;  // Changes under both locks.
 
   Instant last_checkpoint_;  // The checkpoint thread's.

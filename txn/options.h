@@ -21,16 +21,14 @@ enum class GrantOrder : std::uint8_t {
 
 struct DatabaseOptions {
   Path directory;
-  Limits limits;
+  Limits limits;  // At the start. See Database::SetLimits.
   wal::LogOptions log;
 
-  std::chrono::milliseconds lock_timeout = std::chrono::seconds(10);
-  std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
-  std::chrono::milliseconds idempotency_ttl = std::chrono::hours(24);
   GrantOrder grant_order = GrantOrder::kContention;
 
-  // Once open snapshots keep this much alive, the oldest fails.
-  std::uint64_t old_version_bytes = kGiB;
+  // Called for every write, on any thread.
+  std::function<std::uint64_t()> memory_in_use = [] { return 0; };
+
   // Range reads that each thread remembers exactly. Older ones count as reads of everything.
   std::size_t range_stamps = 8192;
 

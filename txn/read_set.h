@@ -64,6 +64,7 @@ class ReadSet {
 
   bool Contains(std::string_view key) const { return keys_.contains(key) || InRange(key); }
   bool empty() const { return keys_.empty() && ranges_.empty(); }
+  std::size_t footprint_bytes() const { return bytes_ + 96 * (keys_.size() + ranges_.size()); }
   bool coarsened() const { return coarsened_; }
   // Roughly how many records a Cursor will visit, unless coarsened.
   std::size_t records() const { return records_; }

@@ -93,9 +93,9 @@ Fingerprint& Fingerprint::Add(const OneShot& request) {
 }
 
 // The id follows the name of the principal that used it, which is empty for an anonymous one.
-std::string ReceiptKey(std::string_view id) {
+std::string ReceiptKey(std::string_view principal, std::string_view id) {
   std::string key;
-  PutString(key, "");
+  PutString(key, principal);
   return key.append(id);
 }
 

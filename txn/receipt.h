@@ -40,7 +40,7 @@ struct Receipt {
   Result<OneShotResult> answer;
 };
 
-std::string ReceiptKey(std::string_view id);
+std::string ReceiptKey(std::string_view principal, std::string_view id);
 std::string_view IdOfReceipt(std::string_view key);
 
 std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expires_at);

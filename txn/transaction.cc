@@ -7,6 +7,7 @@
 #include "base/quote.h"
 #include "txn/database.h"
 #include "txn/engine.h"
+#include "txn/memory.h"
 #include "txn/reading.h"
 #include "txn/retry_token.h"
 #include "txn/wakeup.h"
@@ -15,6 +16,13 @@ namespace baton {
 namespace {
 
 constexpr std::size_t kRetryKeysMax = 1024;
+
+// Freeing this many writes takes about a millisecond.
+constexpr std::size_t kDiscardedInPlaceMax = 16'384;
+
+Detached Discard([[maybe_unused]] WriteSet writes, Executor& elsewhere) {
+  co_await elsewhere.Enter();
+}
 
 bool ReadsFirst(const Operation& write) {
   return write.if_absent || write.if_version || write.kind == Operation::Kind::kExpire;
@@ -29,7 +37,10 @@ Transaction::Transaction(Database& database, Executor& home)
       reads_(engine_.limits()),
       idle_since_(locker_.born()) {}
 
-Transaction::~Transaction() { engine_.locks.Release(locker_); }
+Transaction::~Transaction() {
+  Finish();
+  (void)Charge();  // Shrinking cannot fail.
+}
 
 template <typename Request>
 auto Transaction::Step(Request request) -> decltype(request()) {
@@ -40,6 +51,7 @@ auto Transaction::Step(Request request) -> decltype(request()) {
   busy_ = false;
   idle_since_ = engine_.clock().Now();
 
+  if (Status charged = Charge(); !charged.ok() && outcome.ok()) outcome = std::move(charged);
   if (const Status& failure = StatusOf(outcome); !failure.ok()) {
     const bool cancelled = cancellation_ && failure.code() == Code::kAborted;
     outcome = Doom(cancelled ? Status(Code::kAborted, *cancellation_) : failure);
@@ -70,7 +82,10 @@ Status Transaction::Doom(const Status& cause) {
              cause.message(),
              {.keys = cause.details().keys, .retry_token = MakeRetryToken(cause)}};
   }
-  if (IsRetryable(cause.code()) || !writes_.has_savepoints()) Finish();
+  if (IsRetryable(cause.code()) || !writes_.has_savepoints()) {
+    Finish();
+    (void)Charge();
+  }
   return doom_;
 }
 
@@ -85,9 +100,28 @@ Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : 
 void Transaction::Finish() {
   receipt_ = nullptr;
   engine_.locks.Release(locker_);
+  locked_key_bytes_ = 0;
   snapshot_ = {};
   reads_ = ReadSet(engine_.limits());
+  if (writes_.writes().size() > kDiscardedInPlaceMax && caller_.home->IsCurrent()) {
+    Discard(std::move(writes_), engine_.large_commits);
+  }
   writes_ = {};
+}
+
+Status Transaction::Charge() {
+  if (caller_.allowance == nullptr) return {};
+  // A lock on an absent key is a record of its own.
+  const std::uint64_t bytes =
+      writes_.bytes() + reads_.footprint_bytes() + locked_key_bytes_ +
+      (writes_.writes().size() + locker_.held().size()) * kWriteOverheadBytes;
+  if (bytes > charged_bytes_) {
+    BATON_TRY(caller_.allowance->Grow(bytes - charged_bytes_));
+  } else {
+    caller_.allowance->Shrink(charged_bytes_ - bytes);
+  }
+  charged_bytes_ = bytes;
+  return {};
 }
 
 void Transaction::Cancel(std::string why) {
@@ -98,6 +132,7 @@ void Transaction::Cancel(std::string why) {
   }
   if (!doomed() || writes_.has_savepoints()) doom_ = Status(Code::kAborted, std::move(why));
   Finish();
+  (void)Charge();
 }
 
 void Transaction::CancelIfIdle(Instant now) {
@@ -142,8 +177,8 @@ Status Transaction::CheckWritable() const {
 
 Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
   options_ = std::move(options);
-  if (options_.lock_timeout.count() == 0) options_.lock_timeout = engine_.options.lock_timeout;
-  if (options_.idle_timeout.count() == 0) options_.idle_timeout = engine_.options.idle_timeout;
+  if (options_.lock_timeout.count() == 0) options_.lock_timeout = engine_.limits().lock_timeout;
+  if (options_.idle_timeout.count() == 0) options_.idle_timeout = engine_.limits().idle_timeout;
   return Step([this] { return Start(); });
 }
 
@@ -170,7 +205,7 @@ Task<Result<Commit>> Transaction::Start() {
 
 Task<Status> Transaction::ClaimIdempotencyId() {
   BATON_CO_TRY(engine_.limits().CheckIdempotencyId(options_.idempotency_id));
-  const std::string key = ReceiptKey(options_.idempotency_id);
+  const std::string key = ReceiptKey(caller_.principal, options_.idempotency_id);
   const LockRequest request{Space::kReceipts, key, options_.lock_timeout};
   const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
   BATON_CO_TRY(locked);
@@ -219,6 +254,10 @@ Task<Status> Transaction::Buffer(const Operation& operation) {
     co_return Error(Code::kInvalidArgument, "a key can take a suffix only in a one-shot");
   }
   BATON_CO_TRY(engine_.limits().CheckOperation(operation));
+  if (Stores(operation) && !first_commit_) {
+    BATON_CO_TRY(CheckRoomToStore(engine_, operation.key.size() + operation.value.size()));
+    stores_ = true;
+  }
 
   // A repeat would fail its conditions on the work of the first try, and writes nothing anyway.
   if (ReadsFirst(operation) && !first_commit_) {
@@ -251,6 +290,7 @@ Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
       BATON_CO_TRY(engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes()));
       co_await pacer.After(1);
     }
+    BATON_CO_TRY(Charge());
     deleted += page->items.size();
     if (!page->more) co_return deleted;
     scan.range.ResumeAfter(page->items.back().key, false);
@@ -265,7 +305,8 @@ Status Transaction::Savepoint(std::string name) {
   if (!fits.ok()) return Doom(fits);
   if (Fingerprint* print = Fingerprinting("savepoint", false)) print->Add(name);
   writes_.Savepoint(std::move(name), locker_.held().size());
-  return {};
+  const Status charged = Charge();
+  return charged.ok() ? charged : Doom(charged);
 }
 
 Status Transaction::RollBackTo(std::string_view name) {

@@ -46,6 +46,12 @@ class Transaction {
   // disturbs no writer outside that.
   void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
+  // Before Begin: as in Caller. Both outlive it.
+  void ActFor(std::string_view principal, Allowance* allowance) {
+    caller_.principal = principal;
+    caller_.allowance = allowance;
+  }
+
   Task<Result<std::optional<Entry>>> Get(std::string key, Locking locking = Locking::kNone);
   Task<Result<Page>> Scan(ScanOptions options);
   Task<Result<std::uint64_t>> Count(KeyRange range);
@@ -82,6 +88,8 @@ class Transaction {
   const TransactionOptions& options() const { return options_; }
   bool busy() const { return busy_; }
   bool doomed() const { return !doom_.ok(); }
+  const Status& doom() const { return doom_; }
+  const WriteSet& writes() const { return writes_; }
   Instant idle_since() const { return idle_since_; }
 
  private:
@@ -99,6 +107,8 @@ class Transaction {
   Status Aborted() const;
   Status Doom(const Status& cause);
   void Finish();
+  // Brings the allowance up to date with what is held. On the home thread.
+  Status Charge();
   std::string MakeRetryToken(const Status& cause) const;
   Task<Result<baton::Commit>> Start();
   Task<Status> ClaimIdempotencyId();
@@ -157,6 +167,8 @@ class Transaction {
   WriteSet writes_;
   std::string scratch_;
 
+  std::uint64_t locked_key_bytes_ = 0;  // Or more, after a rollback to a savepoint.
+  bool stores_ = false;
   bool skipped_locks_ = false;
   Record* receipt_ = nullptr;  // Locked.
   std::optional<FirstCommit> first_commit_;
@@ -165,6 +177,7 @@ class Transaction {
 
   // Home thread only.
   bool busy_ = false;
+  std::uint64_t charged_bytes_ = 0;
   Status doom_;
   std::optional<std::string> cancellation_;
   Instant idle_since_;

@@ -8,6 +8,7 @@
 #include "txn/commit.h"
 #include "txn/engine.h"
 #include "txn/expiry.h"
+#include "txn/memory.h"
 #include "txn/reading.h"
 #include "txn/transaction.h"
 
@@ -59,6 +60,10 @@ Task<Result<Position>> Transaction::CertifyReads() {
 }
 
 Task<Result<Position>> Transaction::CommitWrites() {
+  if (stores_ || receipt_ != nullptr) {
+    const std::uint64_t bytes = writes_.bytes() + writes_.writes().size() * kWriteOverheadBytes;
+    BATON_CO_TRY(CheckRoomToFinish(engine_, stores_ ? bytes : 0));
+  }
   CommitPlan plan;
   if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
     plan.reads = &reads_;
@@ -114,7 +119,7 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
   }
 
   if (receipt_ != nullptr) {
-    const UnixMillis expiry = engine_.clock().WallTime() + engine_.options.idempotency_ttl.count();
+    const UnixMillis expiry = engine_.clock().WallTime() + engine_.limits().idempotency_ttl.count();
     plan.writes.push_back(
         {receipt_, EncodeReceipt({fingerprint_.value(), true, OneShotResult()}, expiry)});
   }

@@ -52,9 +52,11 @@ Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
   if (locking == Locking::kWait) request.timeout = options_.lock_timeout;
   const std::size_t held_before = locker_.held().size();
   const Result<Record*> record = co_await engine_.locks.Acquire(locker_, request, caller_);
+  if (locker_.held().size() == held_before) co_return record;
+  locked_key_bytes_ += key.size();
+  BATON_CO_TRY(Charge());
   // The expirer passes over locked keys, and a hot one is never unlocked.
-  if (record.ok() && locker_.held().size() > held_before &&
-      IsOverdue((*record)->newest(), engine_.clock())) {
+  if (IsOverdue((*record)->newest(), engine_.clock())) {
     BATON_CO_TRY(co_await CommitExpiry(engine_, std::span(&*record, 1), *caller_.home));
   }
   co_return record;

@@ -51,7 +51,7 @@ struct LogOptions {
 // Threads:   any method, from any thread.
 // Lifetime:  nobody is inserting or waiting when it is destroyed.
 // Invariant: S <= V and D <= V. All are record boundaries, and none falls. After a failure S stays
-// put.
+//            put.
 class Log {
  public:
   // Holds back this thread's kicks until it is destroyed, so that a burst of commits is not split

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/slips.h"
 #include "client/shell/words.h"
 
 namespace baton::shell {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/slips.h"
 #include "base/units.h"
 #include "client/shell/words.h"
 

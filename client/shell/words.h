@@ -24,8 +24,4 @@ std::string Spell(std::string_view bytes);
 // Whether `word` is `keyword`, which is given in lower case, in any case.
 bool IsKeyword(std::string_view word, std::string_view keyword);
 
-// How many letters of `word` must be added, dropped, changed or swapped to spell `keyword`. Nothing
-// if that is too many for a slip of the fingers.
-std::optional<std::size_t> CountSlips(std::string_view word, std::string_view keyword);
-
 }  // namespace baton::shell

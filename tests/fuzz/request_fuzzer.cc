@@ -24,9 +24,9 @@ DatabaseOptions FuzzedOptions() {
                      .idempotency_id_bytes = 8,
                      .page_bytes = 128,
                      .one_shot_reply_bytes = 512,
-                     .read_set_entries = 4},
-          .log = {.durability = wal::Durability::kNone},
-          .idempotency_ttl = std::chrono::milliseconds(50)};
+                     .read_set_entries = 4,
+                     .idempotency_ttl = std::chrono::milliseconds(50)},
+          .log = {.durability = wal::Durability::kNone}};
 }
 
 class FuzzedServer {
@@ -36,7 +36,7 @@ class FuzzedServer {
     worker_.Open();
   }
 
-  void Run(v1::RequestBatch& batch) {
+  void Run(std::string_view batch) {
     std::promise<void> done;
     const std::future<void> ended = done.get_future();
     Exchange(batch, std::move(done));
@@ -44,15 +44,19 @@ class FuzzedServer {
   }
 
  private:
-  Detached Exchange(v1::RequestBatch& batch, std::promise<void> done) {
+  Detached Exchange(std::string_view batch, std::promise<void> done) {
     co_await worker_.Enter();
     {
-      Session session(worker_, Session::Origin(), Outbox::Framing::kBatches);
+      Admission call(worker_);
+      BATON_CHECK(call.Admit(Admission::Kind::kData, Admission::Origin()).ok());
+      Session session(call, Outbox::Framing::kBatches);
       std::multiset<std::uint64_t> unanswered;
-      for (v1::Request& request : *batch.mutable_requests()) {
-        if (!session.has_room()) break;
-        unanswered.insert(request.id());
-        session.Submit(request);
+      FieldReader fields(batch);
+      while (const std::optional<FieldReader::Field> field = fields.Next()) {
+        Incoming incoming;
+        if (!session.HasRoom() || !incoming.Decode(field->contents).ok()) break;
+        unanswered.insert(incoming.request.id());
+        session.Submit(std::move(incoming), Clock::System().Now());
       }
       // Whatever has not ended after a few turns is waiting for a lock or for work.
       for (int turns = 0; turns < 8 && !session.idle(); ++turns) co_await worker_.Yield();
@@ -60,6 +64,10 @@ class FuzzedServer {
       while (!session.idle()) co_await session.changed().Wait();
       while (session.has_message()) CrossOff(session.TakeMessage(), unanswered);
       BATON_CHECK(unanswered.empty());
+    }
+    for (const Resource resource : {Resource::kCalls, Resource::kTransactions,
+                                    Resource::kTransactionBytes, Resource::kBufferBytes}) {
+      BATON_CHECK(worker_.ledger().total(resource) == 0);
     }
     BATON_CHECK(database_->locks().ListContended(1).empty());
     co_await Empty();
@@ -92,7 +100,8 @@ class FuzzedServer {
 
   const std::unique_ptr<Database> database_ = *Database::Open(FuzzedOptions());
   grpc::ServerBuilder builder_;
-  Worker worker_{builder_.AddCompletionQueue()};
+  Commons commons_;
+  Worker worker_{builder_.AddCompletionQueue(), commons_};
 };
 
 }  // namespace
@@ -100,7 +109,6 @@ class FuzzedServer {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static auto* const server = new baton::server::FuzzedServer;
-  baton::v1::RequestBatch batch;
-  if (batch.ParseFromArray(data, static_cast<int>(size))) server->Run(batch);
+  server->Run({reinterpret_cast<const char*>(data), size});
   return 0;
 }

@@ -93,7 +93,7 @@ class Crowd {
 // lost wake-up hangs the test, rather than hiding behind a timeout.
 TEST(LockStress, CancelsTimeoutsAndDisconnectsLeaveNobodyHanging) {
   DatabaseOptions options = TestDatabase::DefaultOptions();
-  options.lock_timeout = kDurationMax;
+  options.limits.lock_timeout = kDurationMax;
   TestDatabase db(options);
   const std::uint64_t seed = TestSeed();
   std::atomic<std::int64_t> added = 0;

@@ -69,7 +69,7 @@ TEST_F(Pruning, EvidenceOfWriteSkewSurvivesOverwritesADeleteAndSweeps) {
 }
 
 TEST_F(Pruning, PastTheBudgetTheOldestSnapshotFailsAndWritersGoOn) {
-  Reconfigure([](DatabaseOptions& options) { options.old_version_bytes = 50 * kKiB; });
+  Reconfigure([](DatabaseOptions& options) { options.limits.old_version_bytes = 50 * kKiB; });
   const Txn oldest = ReaderOf("x");
   const Txn old_writer = db->Begin();
   Get(old_writer, "x");

@@ -1,4 +1,4 @@
-#include "server/tools.h"
+#include "server/program/tools.h"
 
 #include <cstdio>
 #include <string>
@@ -102,6 +102,16 @@ Status RunSalvage(const Config& config) {
   return {};
 }
 
+Status RunToken(const Config& config) {
+  if (config.tokens.empty()) {
+    return Error(Code::kInvalidArgument, "name the token file with --tokens");
+  }
+  const Result<std::string> token = IssueToken(config.grant, config.tokens);
+  BATON_TRY(token);
+  PrintLine(*token);
+  return {};
+}
+
 Status Dispatch(const Config& config) {
   switch (config.command) {
     case Command::kCheck:
@@ -110,6 +120,8 @@ Status Dispatch(const Config& config) {
       return RunDump(config);
     case Command::kRestore:
       return RunRestore(config);
+    case Command::kToken:
+      return RunToken(config);
     default:
       BATON_CHECK(config.command == Command::kSalvage);
       return RunSalvage(config);

@@ -2,7 +2,7 @@
 
 // The commands that work on files instead of serving. Each prints its findings to standard output.
 
-#include "server/config.h"
+#include "server/program/config.h"
 
 namespace baton::server {
 

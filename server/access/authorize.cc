@@ -1,0 +1,144 @@
+#include "server/access/authorize.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "base/quote.h"
+#include "proto/convert.h"
+#include "txn/retry_token.h"
+
+namespace baton::server {
+namespace {
+
+std::string WithLockableKeys(const Principal& principal, const std::string& retry_token) {
+  Result<RetryToken> token = RetryToken::Decode(retry_token);
+  if (!token.ok()) return retry_token;  // Empty, or for the engine to refuse.
+  std::erase_if(token->keys, [&](const auto& key) { return !principal.write.Contains(key); });
+  return token->Encode();
+}
+
+// One right of one principal.
+class Right {
+ public:
+  Right(const Principal& principal, bool to_write)
+      : name_(principal.name),
+        verb_(to_write ? "write or lock" : "read"),
+        keys_(to_write ? principal.write : principal.read) {}
+
+  // Rights are prefixes, so this also holds for the key with any suffix.
+  Status On(std::string_view key) const {
+    return keys_.Contains(key) ? Status() : Deny(QuoteBriefly(key));
+  }
+
+  Status On(const KeyRange& range) const {
+    if (keys_.Covers(range)) return {};
+    return Deny(fmt::format("every key from {} to {}",
+                            range.start.empty() ? "the first" : QuoteBriefly(range.start),
+                            range.end.empty() ? "the last" : QuoteBriefly(range.end)));
+  }
+
+  Status OnAny() const {
+    return keys_.empty() ? Deny("anything, an idempotency id included") : Status();
+  }
+
+ private:
+  Status Deny(std::string_view what) const {
+    return Error(Code::kPermissionDenied, "the token of {} may not {} {}", name_, verb_, what);
+  }
+
+  std::string_view name_;
+  std::string_view verb_;
+  const KeySet& keys_;
+};
+
+Right Reading(const Principal& principal) { return {principal, false}; }
+Right Writing(const Principal& principal) { return {principal, true}; }
+
+// For a Request or an Operation, which spell these five alike.
+template <typename Message>
+Status AuthorizeKey(const Principal& principal, const Message& message) {
+  if (message.has_get()) {
+    return Right(principal, message.get().locking() != v1::LOCKING_NONE).On(message.get().key());
+  }
+  if (message.has_put()) return Writing(principal).On(message.put().key());
+  if (message.has_delete_()) return Writing(principal).On(message.delete_().key());
+  if (message.has_add()) return Writing(principal).On(message.add().key());
+  if (message.has_expire()) return Writing(principal).On(message.expire().key());
+  return {};  // To be refused as unknown.
+}
+
+Status AuthorizeApply(const Principal& principal, const v1::ApplyRequest& apply) {
+  if (!apply.idempotency_id().empty()) BATON_TRY(Writing(principal).OnAny());
+  for (const v1::Condition& condition : apply.conditions()) {
+    BATON_TRY(Reading(principal).On(condition.key()));
+  }
+  for (const auto* operations : {&apply.operations(), &apply.else_operations()}) {
+    for (const v1::Operation& operation : *operations)
+      BATON_TRY(AuthorizeKey(principal, operation));
+  }
+  return {};
+}
+
+Status AuthorizeBegin(const Principal& principal, v1::BeginRequest& begin) {
+  if (!begin.idempotency_id().empty()) BATON_TRY(Writing(principal).OnAny());
+  for (const std::string& key : begin.lock_keys()) BATON_TRY(Writing(principal).On(key));
+  begin.set_retry_token(WithLockableKeys(principal, begin.retry_token()));
+  return {};
+}
+
+}  // namespace
+
+Status Authorize(const Principal& principal, v1::Request& request) {
+  if (principal.write.has_all()) return {};
+  // No default, so that a new operation does not compile until it has been thought about.
+  switch (request.operation_case()) {
+    case v1::Request::kGet:
+    case v1::Request::kPut:
+    case v1::Request::kDelete:
+    case v1::Request::kAdd:
+    case v1::Request::kExpire:
+      return AuthorizeKey(principal, request);
+    case v1::Request::kScan:
+      return Right(principal, request.scan().locking() != v1::LOCKING_NONE)
+          .On(wire::FromWire(request.scan().range()));
+    case v1::Request::kCount:
+      return Reading(principal).On(wire::FromWire(request.count().range()));
+    case v1::Request::kClear:
+      return Writing(principal).On(wire::FromWire(request.clear().range()));
+    case v1::Request::kApply:
+      return AuthorizeApply(principal, request.apply());
+    case v1::Request::kBegin:
+      return AuthorizeBegin(principal, *request.mutable_begin());
+    case v1::Request::kCommit:
+    case v1::Request::kRollback:
+    case v1::Request::kSavepoint:
+    case v1::Request::kRollbackTo:
+    case v1::Request::kPing:
+    case v1::Request::kInterrupt:  // Like transactions' numbers, ids mean nothing to other streams.
+    case v1::Request::OPERATION_NOT_SET:
+      break;
+  }
+  return {};
+}
+
+Status AuthorizeRead(const Principal& principal, const KeyRange& range) {
+  return Reading(principal).On(range);
+}
+
+Status Redact(const Principal& principal, const Status& status) {
+  if (status.ok() || principal.write.has_all()) return status;
+  FailureDetails details = status.details();
+  details.retry_token = WithLockableKeys(principal, details.retry_token);
+  // A message names no key that the details do not, but for those of the request itself.
+  const auto hidden =
+      std::erase_if(details.keys, [&](const auto& key) { return !principal.read.Contains(key); });
+  if (hidden == 0) return {status.code(), status.message(), std::move(details)};
+  return {status.code(),
+          fmt::format("the transaction lost to others, over keys that the token of {} may not read",
+                      principal.name),
+          std::move(details)};
+}
+
+}  // namespace baton::server

@@ -1,0 +1,23 @@
+#pragma once
+
+// Holds requests and failures to a principal's rights. The engine knows nothing of them.
+
+#include "base/key_range.h"
+#include "base/status.h"
+#include "baton/v1/baton.pb.h"
+#include "server/access/rights.h"
+
+namespace baton::server {
+
+// Looks at every key that the request names, on both branches of an Apply. Locking is writing.
+// Takes the keys that the principal may not lock out of a retry token.
+Status Authorize(const Principal& principal, v1::Request& request);
+
+// A range must be readable as a whole. Leaving keys out would make counts and scans lie.
+Status AuthorizeRead(const Principal& principal, const KeyRange& range);
+
+// The failure without any key that the principal may not read. Such keys come from the rest of a
+// deadlock's cycle, and from between the keys of a read set that has been coarsened.
+Status Redact(const Principal& principal, const Status& status);
+
+}  // namespace baton::server

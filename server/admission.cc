@@ -1,0 +1,143 @@
+#include "server/admission.h"
+
+#include <strings.h>
+
+#include <utility>
+
+#include "base/error.h"
+#include "server/commons.h"
+#include "server/worker.h"
+
+namespace baton::server {
+namespace {
+
+constexpr std::size_t kLabelBytesMax = 256;
+
+// Enough for the small transactions of a connection, whatever others hold.
+constexpr std::int64_t kTransactionBytesAssured = 32 * kKiB;
+
+// How long a write may go untaken while others wait for buffers.
+constexpr int kTicksWritingMax = std::chrono::seconds(2) / kTickPause;
+
+Status ShareUsed(std::uint64_t limit, std::string_view what, std::string_view setting) {
+  return Error(Code::kOverloaded, "this connection has its share of the limit of {} {} ({})", limit,
+               what, setting);
+}
+
+}  // namespace
+
+Status ShuttingDown() { return Error(Code::kUnavailable, "the server is shutting down"); }
+
+Admission::Admission(Worker& home) : worker(home), changed_(home) {}
+
+Admission::~Admission() {
+  if (is_linked()) worker.admitted.erase(worker.admitted.iterator_to(*this));
+}
+
+const ServerLimits& Admission::limits() const { return *worker.commons().limits; }
+
+Status Admission::Admit(Kind kind, const Origin& origin) {
+  if (kind != Kind::kHealthWatch) BATON_TRY(Authenticate(origin.authorization));
+  if (kind == Kind::kData && worker.draining()) return ShuttingDown();
+  label_ = origin.label.substr(0, kLabelBytesMax);
+  share_ = worker.ledger().ShareOf(origin.peer);
+
+  if (kind != Kind::kAdmin) {
+    if (worker.commons().connections.IsSurplus(origin.peer)) {
+      return Error(Code::kOverloaded,
+                   "the server has its limit of {} connections (max-connections)",
+                   limits().connections);
+    }
+    if (!share_->Allows(Resource::kCalls, limits().calls)) {
+      return ShareUsed(limits().calls, "calls and streams", "max-calls");
+    }
+    counted_.emplace(*share_, Resource::kCalls, 1);
+  }
+  worker.admitted.push_back(*this);
+  if (worker.draining()) Stop(ShuttingDown());
+  return {};
+}
+
+Status Admission::Authenticate(std::string_view authorization) {
+  const Tokens& tokens = *worker.commons().tokens;
+  if (tokens.required()) {
+    constexpr std::string_view kScheme = "Bearer ";
+    if (authorization.size() <= kScheme.size() ||
+        strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
+      return Error(Code::kUnauthenticated, "this server needs a token, and the call has none");
+    }
+    token_ = HashOf(authorization.substr(kScheme.size()));
+  }
+  principal_ = tokens.Find(token_);
+  if (principal_ != nullptr) return {};
+  return Error(Code::kUnauthenticated, "the token is not one that this server knows");
+}
+
+// A call has been checked against the rights that it began with, so it cannot go on with others.
+void Admission::CheckToken() {
+  if (principal_ == nullptr) return;
+  const Principal* const now = worker.commons().tokens->Find(token_);
+  if (now == nullptr) {
+    Stop(Error(Code::kUnauthenticated, "the token has been withdrawn"));
+  } else if (*now != *principal_) {
+    Stop(Error(Code::kUnavailable, "the token's rights have changed; call again"));
+  }
+}
+
+void Admission::Stop(const Status& why) {
+  if (stop_.stop_requested()) return;
+  why_stopped_ = why;
+  stop_.request_stop();
+  changed_.Notify();
+}
+
+Status Admission::CheckRoomForTransaction() const {
+  if (share_->Allows(Resource::kTransactions, limits().transactions)) return {};
+  return ShareUsed(limits().transactions, "open transactions", "max-transactions");
+}
+
+Status Admission::Grow(std::uint64_t bytes) {
+  const auto more = static_cast<std::int64_t>(bytes);
+  if (share_->held(Resource::kTransactionBytes) + more > kTransactionBytesAssured) {
+    const std::uint64_t memory = limits().memory_bytes;
+    const bool full = worker.commons().memory_in_use() >= memory;
+    if (!share_->Allows(Resource::kTransactionBytes, memory / (full ? 16 : 2), more)) {
+      return Error(Code::kOutOfMemory,
+                   "this connection's open transactions have their share of the memory limit of "
+                   "{}; use fewer or smaller ones",
+                   FormatSize(memory));
+    }
+  }
+  share_->Add(Resource::kTransactionBytes, more);
+  return {};
+}
+
+void Admission::Shrink(std::uint64_t bytes) {
+  share_->Add(Resource::kTransactionBytes, -static_cast<std::int64_t>(bytes));
+}
+
+bool Admission::HasBufferRoom() {
+  if (share_->Allows(Resource::kBufferBytes, limits().buffer_bytes())) return true;
+  starved_ = true;
+  return false;
+}
+
+Status Admission::NoBufferRoom() const {
+  return Error(Code::kOverloaded,
+               "this connection has its share of the limit of {} for requests in flight and unsent "
+               "replies (a sixteenth of max-memory)",
+               FormatSize(limits().buffer_bytes()));
+}
+
+void Admission::Tick(bool short_of_buffers) {
+  if (std::exchange(starved_, false)) changed_.Notify();
+  // A reply can be far larger than the room that was left for its request, so enough clients that
+  // never read could take it all.
+  const bool in_the_way = short_of_buffers || stop_.stop_requested();
+  if (in_the_way && ticks_writing_ != kNotWriting && ++ticks_writing_ == kTicksWritingMax &&
+      !worker.draining()) {
+    Sever();
+  }
+}
+
+}  // namespace baton::server

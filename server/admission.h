@@ -1,0 +1,101 @@
+#pragma once
+
+#include <boost/intrusive/list_hook.hpp>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "server/access/tokens.h"
+#include "server/quota.h"
+#include "server/signal.h"
+#include "txn/caller.h"
+
+namespace baton::server {
+
+class Worker;
+struct ServerLimits;
+
+// A call's standing with the server: who made it, what it may still take, and whether it must end.
+//
+// Threads: its worker's.
+class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
+ public:
+  enum class Kind : std::uint8_t {
+    kData,
+    kAdmin,        // Short, and most needed under overload, so it takes no share.
+    kHealthWatch,  // Needs no token.
+  };
+
+  struct Origin {
+    std::string peer;
+    std::string_view authorization;  // The headers.
+    std::string_view label;
+  };
+
+  explicit Admission(Worker& home);
+  virtual ~Admission();
+
+  // Once. All below needs it to have succeeded, but for Stop and its two.
+  Status Admit(Kind kind, const Origin& origin);
+
+  bool admitted() const { return is_linked(); }
+  const Principal& principal() const { return *principal_; }
+  const std::string& peer() const { return share_->peer(); }
+  const std::string& label() const { return label_; }
+  Share& share() const { return *share_; }
+  Allowance& allowance() { return *this; }
+
+  // Asks whoever serves the call to end it, with this status. The first reason stands.
+  void Stop(const Status& why);
+  std::stop_token stopped() const { return stop_.get_token(); }
+  const Status& why_stopped() const { return why_stopped_; }
+
+  Status CheckRoomForTransaction() const;
+
+  // Whether the connection may take on more requests and replies. If not, changed() will be
+  // notified when it is worth asking again.
+  bool HasBufferRoom();
+  Status NoBufferRoom() const;
+  Signal& changed() { return changed_; }
+
+  // Brackets each write, so that a client that has stopped reading can be found.
+  void SetWriting(bool writing) { ticks_writing_ = writing ? 0 : kNotWriting; }
+
+  // For the worker.
+  void Tick(bool short_of_buffers);
+  void CheckToken();
+
+  Worker& worker;
+
+ protected:
+  // Ends the call even if its client takes no more bytes.
+  virtual void Sever() {}
+
+ private:
+  static constexpr int kNotWriting = -1;
+
+  const ServerLimits& limits() const;
+  Status Authenticate(std::string_view authorization);
+  Status Grow(std::uint64_t bytes) override;
+  void Shrink(std::uint64_t bytes) override;
+
+  const Principal* principal_ = nullptr;  // Null for health. Lasts, as all that is Reloadable.
+  TokenHash token_{};
+  std::string label_;
+  std::shared_ptr<Share> share_;
+  std::optional<Holding> counted_;
+
+  std::stop_source stop_;
+  Status why_stopped_;
+  Signal changed_;
+  bool starved_ = false;
+  int ticks_writing_ = kNotWriting;
+};
+
+Status ShuttingDown();
+
+}  // namespace baton::server

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/clock.h"
+
+namespace baton::server {
+
+// Counts the connections that have been handed to gRPC, which neither bounds them nor tells when
+// one ends. One has ended when its descriptor no longer stands for the same socket.
+//
+// A few beyond the limit are let in as surplus, for some seconds. That is how a client gets an
+// error that names the limit, and how an operator still gets through.
+//
+// Threads: the one that accepts, except where noted.
+class Connections {
+ public:
+  // Descriptors that this may use beyond the limit.
+  static constexpr std::size_t kSurplusMax = 32;
+
+  // `peer` is HOST:PORT. Returns false if there is no room even as surplus.
+  bool Add(int descriptor, std::string peer, std::uint64_t limit, Instant now);
+
+  // Call often. Gives freed places to surplus connections, and ends those that have had their time.
+  void Tick(std::uint64_t limit, Instant now);
+
+  // Any thread. `peer` is as gRPC spells it.
+  bool IsSurplus(std::string_view peer) const;
+  std::uint64_t count() const { return count_.load(); }
+  std::uint64_t surplus_total() const { return surplus_total_.load(); }
+
+ private:
+  struct Surplus {
+    int descriptor;
+    ino_t socket;
+    std::string peer;
+    Instant since;
+    bool evicted = false;
+  };
+
+  void Sweep(std::uint64_t limit, Instant now);
+  // Both under the mutex.
+  void Review(std::uint64_t limit, Instant now);
+  static void Evict(Surplus& connection);
+
+  std::unordered_map<int, ino_t> regular_;
+  Instant swept_;
+
+  mutable std::mutex mutex_;     // A leaf.
+  std::deque<Surplus> surplus_;  // Oldest first.
+  std::atomic<bool> has_surplus_ = false;
+
+  std::atomic<std::uint64_t> count_ = 0;
+  std::atomic<std::uint64_t> surplus_total_ = 0;
+};
+
+}  // namespace baton::server

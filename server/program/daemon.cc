@@ -1,0 +1,243 @@
+// The main thread: it accepts connections, answers HTTP, takes signals and keeps time. Recovery has
+// a thread of its own, so that all of this works from the start.
+
+#include "server/program/daemon.h"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "base/error.h"
+#include "base/quote.h"
+#include "server/program/heap.h"
+#include "server/program/http.h"
+#include "server/program/memory_gauge.h"
+#include "server/program/server_settings.h"
+#include "txn/database.h"
+
+namespace baton::server {
+namespace {
+
+namespace asio = boost::asio;
+using std::chrono::milliseconds;
+
+// After the drain, for the last sync and a checkpoint that is under way.
+constexpr std::chrono::seconds kClosingTimeMax{20};
+constexpr std::chrono::seconds kReturnMemoryPause{1};
+
+Result<std::unique_ptr<Database>> OpenDatabase(const DatabaseOptions& options) {
+  const std::string directory = Quote(options.directory.native());
+  const Instant start = Clock::System().Now();
+  auto database = Database::Open(options);
+  BATON_TRY(database);
+  if (options.log.durability == wal::Durability::kNone) {
+    spdlog::warn("durability is none: starting empty, and neither reading nor writing {}",
+                 directory);
+    return database;
+  }
+  spdlog::info("opened {} with {} keys in {:.2f}s", directory,
+               (*database)->engine().store.key_count(),
+               std::chrono::duration<double>(Clock::System().Now() - start).count());
+  if (options.log.durability == wal::Durability::kAsync) {
+    spdlog::warn("durability is async: a crash can lose the last acknowledged commits");
+  }
+  return database;
+}
+
+// Nothing acknowledged as synced depends on a clean stop, so a stalled disk need not be waited for.
+void EndProcessAfter(milliseconds time) {
+  std::thread([time] {
+    std::this_thread::sleep_for(time);
+    spdlog::critical("could not stop cleanly within {}", FormatDuration(time));
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
+
+class Daemon {
+ public:
+  explicit Daemon(Config config) : first_(std::move(config)), config_(first_) {}
+
+  Status Run();
+
+ private:
+  enum class Phase : std::uint8_t { kRecovering, kServing, kDraining };
+
+  Status Listen();
+  void Adopt(Listener::Socket socket);
+  Status Recover();
+  void AwaitSignal();
+  Status Reload();
+  void Tick();
+  template <typename Done>
+  void RunUntil(milliseconds poll, Done done);
+  std::string_view WhyNotReady() const;
+
+  const Config first_;
+  Config config_;  // As last reloaded.
+  Phase phase_ = Phase::kRecovering;
+  Instant next_tick_;
+  Instant next_return_of_memory_;
+
+  asio::io_context events_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> running_{events_.get_executor()};
+  asio::signal_set signals_{events_, SIGINT, SIGTERM, SIGHUP};
+  std::unique_ptr<Listener> listener_;
+  std::unique_ptr<Listener> http_listener_;
+  HttpPort http_{{[this] { return server_->Metrics(); }, [this] { return WhyNotReady(); }}};
+  MemoryGauge memory_;
+  std::unique_ptr<Database> database_;
+  std::unique_ptr<Server> server_;
+};
+
+Status Daemon::Run() {
+  for (const std::string& variable : config_.unknown_variables) {
+    spdlog::warn("ignoring {}, which is no setting", Quote(variable));
+  }
+  AwaitSignal();
+  BATON_TRY(Listen());
+  BATON_TRY(Recover());
+  database_->SetLimits(config_.database.limits);
+  server_->Serve(*database_);
+  phase_ = Phase::kServing;
+  if (memory_.InUse() >= config_.limits.memory_bytes) {
+    spdlog::warn("the data exceeds max-memory, so only reads and deletes will work");
+  }
+  spdlog::info("Baton {} is listening on {}", BATON_VERSION, listener_->address());
+  RunUntil(kTickPause, [this] { return phase_ == Phase::kDraining; });
+
+  EndProcessAfter(config_.drain_timeout + kClosingTimeMax);
+  const Instant deadline = Clock::System().Now() + config_.drain_timeout;
+  listener_->Close();
+  server_->Drain();
+  RunUntil(milliseconds(1),
+           [&] { return server_->drained() || Clock::System().Now() >= deadline; });
+  server_.reset();
+  database_->Close();
+  // Freeing every key could take longer than all the rest. Sanitizers should see it done, though.
+  if (kResidentFollowsHeap) std::ignore = database_.release();
+  return {};
+}
+
+Status Daemon::Listen() {
+  Result<Server::Settings> settings = LoadSettings(config_);
+  BATON_TRY(settings);
+  const bool exposed = config_.insecure || (settings->certificates && settings->tokens.required());
+  const auto open = [&](const std::string& address, std::unique_ptr<Listener>& listener) {
+    auto opened = Listener::Open(events_, address, exposed);
+    if (opened.ok()) listener = *std::move(opened);
+    return opened.status();
+  };
+  BATON_TRY(open(config_.listen, listener_));
+  if (!config_.http_listen.empty()) BATON_TRY(open(config_.http_listen, http_listener_));
+
+  auto server = Server::Start({config_.threads, [this] { return memory_.InUse(); },
+                               [this] { return memory_.SampleResident(); }},
+                              *std::move(settings));
+  BATON_TRY(server);
+  server_ = *std::move(server);
+  listener_->Start([this](Listener::Socket socket) { Adopt(std::move(socket)); });
+  if (http_listener_ == nullptr) return {};
+  http_listener_->Start([this](Listener::Socket socket) { http_.Serve(std::move(socket)); });
+  spdlog::info("HTTP is on {}", http_listener_->address());
+  return {};
+}
+
+void Daemon::Adopt(Listener::Socket socket) {
+  boost::system::error_code gone;
+  const asio::ip::tcp::endpoint peer = socket.remote_endpoint(gone);
+  if (gone || socket.native_non_blocking(true, gone)) return;
+  // As gRPC will name it.
+  asio::ip::address host = peer.address();
+  if (host.is_v6() && host.to_v6().is_v4_mapped()) {
+    host = asio::ip::make_address_v4(asio::ip::v4_mapped, host.to_v6());
+  }
+  server_->Adopt(socket.release(), fmt::format("{}:{}", host.to_string(), peer.port()));
+}
+
+Status Daemon::Recover() {
+  spdlog::info("recovering; until that is done, {} answers that it is not serving yet",
+               listener_->address());
+  DatabaseOptions options = config_.database;
+  options.memory_in_use = [this] { return memory_.InUse(); };
+  std::optional<Result<std::unique_ptr<Database>>> opened;
+  bool done = false;
+  std::thread recovery([&] {
+    opened = OpenDatabase(options);
+    asio::post(events_, [&done] { done = true; });
+  });
+  RunUntil(kTickPause, [&done] { return done; });
+  recovery.join();
+  BATON_TRY(*opened);
+  database_ = **std::move(opened);
+  return {};
+}
+
+void Daemon::AwaitSignal() {
+  signals_.async_wait([this](const boost::system::error_code& cancelled, int signal) {
+    if (cancelled || phase_ == Phase::kDraining) return;
+    if (signal != SIGHUP) {
+      spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
+      // Recovery is made to survive that.
+      if (phase_ == Phase::kRecovering) std::_Exit(EXIT_SUCCESS);
+      phase_ = Phase::kDraining;
+    } else if (const Status reloaded = Reload(); reloaded.ok()) {
+      spdlog::info("reloaded the settings");
+    } else {
+      server_->CountFailedReload();
+      spdlog::error("kept the old settings: {}", reloaded.message());
+    }
+    AwaitSignal();
+  });
+}
+
+// All or nothing.
+Status Daemon::Reload() {
+  Result<Config> config = ReadConfigAgain(first_);
+  BATON_TRY(config);
+  Result<Server::Settings> settings = LoadSettings(*config);
+  BATON_TRY(settings);
+  config_ = *std::move(config);
+  server_->Reload(*std::move(settings));
+  if (database_ != nullptr) database_->SetLimits(config_.database.limits);
+  SetLogLevel(config_.log_level);
+  return {};
+}
+
+template <typename Done>
+void Daemon::RunUntil(milliseconds poll, Done done) {
+  while (!done()) {
+    events_.run_one_for(poll);
+    if (Clock::System().Now() >= next_tick_) Tick();
+  }
+}
+
+void Daemon::Tick() {
+  const Instant now = Clock::System().Now();
+  next_tick_ = now + kTickPause;
+  server_->Tick();
+  memory_.SampleResident();
+  if (phase_ == Phase::kServing && now >= next_return_of_memory_ &&
+      memory_.HasHolesNear(config_.limits.memory_bytes)) {
+    next_return_of_memory_ = now + kReturnMemoryPause;
+    ReturnFreeMemory();  // Also that of threads which have ended.
+    server_->RunOnEachThread(ReturnFreeMemory);
+  }
+}
+
+std::string_view Daemon::WhyNotReady() const {
+  if (phase_ == Phase::kServing) return {};
+  return phase_ == Phase::kRecovering ? "recovering" : "shutting down";
+}
+
+}  // namespace
+
+Status RunDaemon(Config config) { return Daemon(std::move(config)).Run(); }
+
+}  // namespace baton::server

@@ -1,0 +1,72 @@
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <utility>
+
+#include "server/program/config.h"
+#include "server/program/daemon.h"
+#include "server/program/tools.h"
+
+namespace baton::server {
+namespace {
+
+void RaiseFileLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void ReportToLog(DatabaseOptions& options) {
+  options.log.on_failure = [](const Status& failure) {
+    spdlog::critical("stopping, because the log failed: {}", failure.message());
+    std::_Exit(EXIT_FAILURE);
+  };
+  options.on_background_failure = [](const Status& failure) {
+    spdlog::warn("{}; will try again", failure.message());
+  };
+  options.narrator = [](std::string_view line) { spdlog::info("{}", line); };
+}
+
+int Main(std::vector<std::string> arguments) {
+  std::variant<Config, Exit> read = ReadConfig(std::move(arguments));
+  if (const Exit* const exit = std::get_if<Exit>(&read)) {
+    std::fputs(exit->text.c_str(), exit->failed ? stderr : stdout);
+    return exit->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+  }
+  auto& config = std::get<Config>(read);
+  ReportToLog(config.database);
+  StartLogging(config.log_format);
+  SetLogLevel(config.log_level);
+  // A closed log pipe or a file size limit should show as an error, not end the server.
+  const bool serves = config.command == Command::kServe;
+  if (serves) std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  RaiseFileLimit();
+
+  if (const Status status = serves ? RunDaemon(config) : RunTool(config); !status.ok()) {
+    spdlog::error("{}", status.message());
+    if (serves && status.code() == Code::kCorruption) {
+      spdlog::error("restore a backup, or see what `baton-server salvage` could keep");
+    }
+    return EXIT_FAILURE;
+  }
+  if (serves) spdlog::info("stopped");
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace baton::server
+
+int main(int argc, char** argv) {
+  try {
+    return baton::server::Main({argv + 1, argv + argc});
+  } catch (const std::exception& failure) {  // Out of memory, threads or file descriptors.
+    spdlog::critical("{}", failure.what());
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,63 @@
+#include "server/program/server_settings.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace baton::server {
+namespace {
+
+// Connections must never take the descriptors that the log and the tier need.
+std::uint64_t ConnectionsThatFit() {
+  constexpr std::uint64_t kOtherDescriptors = 320;
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return UINT64_MAX;
+  return files.rlim_cur - std::min(kOtherDescriptors, files.rlim_cur / 4 * 3);
+}
+
+}  // namespace
+
+Result<Server::Settings> LoadSettings(const Config& config) {
+  Server::Settings settings{config.limits};
+  if (const std::uint64_t fit = ConnectionsThatFit(); fit < settings.limits.connections) {
+    spdlog::warn("the limit on open files leaves room for only {} connections", fit);
+    settings.limits.connections = fit;
+  }
+  if (!config.tokens.empty()) {
+    Result<Tokens> tokens = Tokens::Load(config.tokens);
+    BATON_TRY(tokens);
+    settings.tokens = *std::move(tokens);
+  }
+  if (!config.tls.certificate.empty()) {
+    Result<Certificates> certificates = Certificates::Load(config.tls);
+    BATON_TRY(certificates);
+    settings.certificates = *std::move(certificates);
+  }
+  return settings;
+}
+
+Result<Config> ReadConfigAgain(const Config& first) {
+  std::variant<Config, Exit> read = ReadConfig(first.arguments);
+  if (const Exit* const exit = std::get_if<Exit>(&read)) {
+    return Status(Code::kInvalidArgument, exit->text.substr(0, exit->text.find('\n')));
+  }
+  auto& next = std::get<Config>(read);
+  // A file that is half written must not open the server to everybody.
+  for (const auto& [name, before, after] :
+       {std::tuple("tokens", first.tokens, next.tokens),
+        {"tls-cert", first.tls.certificate, next.tls.certificate},
+        {"tls-client-ca", first.tls.client_authority, next.tls.client_authority}}) {
+    if (before.empty() == after.empty()) continue;
+    return Error(Code::kInvalidArgument, "turning {} on or off takes a restart", name);
+  }
+  for (const auto& [name, value] : next.fixed) {
+    if (value != first.fixed.at(name)) spdlog::warn("the change to {} takes a restart", name);
+  }
+  return std::move(next);
+}
+
+}  // namespace baton::server

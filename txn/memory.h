@@ -1,0 +1,28 @@
+#pragma once
+
+// What happens as memory runs out.
+//
+// At Limits::memory_bytes, requests that store something fail. Reads and deletes go on, since they
+// are the way out. They need memory too, so each of their uses has a bound of a few hundredths
+// beyond the limit: old versions here, and open transactions through their Allowance.
+
+#include <cstdint>
+
+#include "base/status.h"
+
+namespace baton {
+
+struct Engine;
+
+// Roughly what a key costs beside its own bytes and its value's, while it is buffered or committed.
+inline constexpr std::uint64_t kWriteOverheadBytes = 200;
+
+// Fails with OUT_OF_MEMORY unless `bytes` more fit under the limit.
+Status CheckRoomToStore(const Engine& engine, std::uint64_t bytes);
+// Allows a little more, for what finishes work that has been accepted.
+Status CheckRoomToFinish(const Engine& engine, std::uint64_t bytes);
+
+// What snapshots may keep alive now. Little at the limit, or deleting would free nothing.
+std::uint64_t OldVersionBudget(const Engine& engine);
+
+}  // namespace baton
