@@ -39,8 +39,8 @@ Status TestDatabase::RestartOn(std::unique_ptr<FakeDisk> disk) {
 }
 
 std::uint64_t TestDatabase::Figure(std::string_view name) const {
-  const std::vector<Database::Figure> figures = database_->Figures();
-  const auto figure = std::ranges::find(figures, name, &Database::Figure::name);
+  const std::vector<baton::Figure> figures = database_->Figures();
+  const auto figure = std::ranges::find(figures, name, &baton::Figure::name);
   BATON_CHECK(figure != figures.end());
   return figure->value;
 }

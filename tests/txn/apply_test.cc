@@ -53,7 +53,7 @@ TEST_F(OneShots, ReplyIsBounded) {
   EXPECT_ERROR(db->Apply({.operations = {Operation::Get("big"), Operation::Get("big")}}),
                Code::kTooLarge, "reply");
 
-  ReplyMemory replies{.unsent = ReplyMemory::kBytesMax};
+  ReplyMemory replies{.unsent = ReplyMemory().bytes_max};
   const OneShot request{.operations = {Operation::Get("big"), Operation::Put("x", "1")}};
   EXPECT_ERROR(db->Wait(db->database().Apply(request, {.home = &db->loop(), .replies = &replies})),
                Code::kOverloaded);
