@@ -82,6 +82,8 @@ void Declare(CLI::App& app, Command& command) {
   app.add_option("--watchers", options.watchers, "Hold this many idle watches for the whole run")
       ->check(CLI::Range(0, kClientsMax))
       ->excludes(embedded);
+  app.add_flag("--loaded", options.loaded, "Use the keys that an earlier run loaded")
+      ->excludes(embedded);
   app.add_flag("--unary", options.unary, "Send standalone requests as unary calls")
       ->excludes(embedded);
 
@@ -104,6 +106,7 @@ void Complete(const CLI::App& app, Command& command) {
   command.kind = &kind;
   const std::string irrelevant = "does not apply to " + options.workload;
   if (kind.keys == 0 && options.keys != 0) throw CLI::ValidationError("--keys", irrelevant);
+  if (options.loaded && !kind.reuses_keys) throw CLI::ValidationError("--loaded", irrelevant);
   for (const CLI::Option* const option : app.get_options()) {
     if (option->get_group() == kTransferGroup && !option->empty() && kind.make != MakeTransfer) {
       throw CLI::ValidationError(option->get_name(), irrelevant);

@@ -10,6 +10,7 @@
 #include "base/run_loop.h"
 #include "client/bench/store.h"
 #include "txn/database.h"
+#include "txn/standalone.h"
 #include "txn/transaction.h"
 
 namespace baton::bench {
@@ -51,6 +52,12 @@ class EmbeddedSession final : public Session {
   EmbeddedSession(Database& database, Executor& home) : Session(&home), database_(database) {}
 
   Task<Found> Get(std::string_view key) override { return database_.Get(key, *home()); }
+
+  Task<Result<std::vector<Item>>> Scan(ScanOptions options) override {
+    Result<Page> page = co_await ScanOnce(database_, std::move(options), *home());
+    BATON_CO_TRY(page);
+    co_return std::move(page->items);
+  }
 
   Task<Status> Put(std::string_view key, std::string_view value) override {
     return WriteAlone(Operation::Put(std::string(key), std::string(value)));

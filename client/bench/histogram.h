@@ -15,10 +15,10 @@ namespace baton::bench {
 // Threads: one at a time.
 class Histogram {
  public:
-  void Record(std::uint64_t value) {
-    ++count_;
+  void Record(std::uint64_t value, std::uint64_t times = 1) {
+    count_ += times;
     max_ = std::max(max_, value);
-    ++buckets_[BucketOf(std::min(value, kValueMax))];
+    buckets_[BucketOf(std::min(value, kValueMax))] += times;
   }
 
   void Merge(const Histogram& other) {

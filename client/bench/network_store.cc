@@ -71,6 +71,12 @@ class NetworkSession final : public Session {
     co_return co_await answer;
   }
 
+  Task<Result<std::vector<Item>>> Scan(ScanOptions options) override {
+    Answer<Result<std::vector<Item>>> answer;
+    client_.ScanAsync(std::move(options), answer.Setter());
+    co_return co_await answer;
+  }
+
   Task<Status> Put(std::string_view key, std::string_view value) override {
     Answer<Result<Commit>> answer;
     client_.PutAsync(std::string(key), std::string(value), answer.Setter());

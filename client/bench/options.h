@@ -15,6 +15,7 @@ struct Options {
   std::string workload;
   int clients = 0;
   std::uint32_t keys = 0;
+  bool loaded = false;  // By an earlier run.
   std::uint64_t seed = 1;
   Isolation isolation = Isolation::kSerializable;
 

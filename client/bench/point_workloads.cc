@@ -12,13 +12,16 @@ namespace {
 class PointWorkload : public Workload {
  public:
   explicit PointWorkload(const Options& options)
-      : table_('v', options.keys), transaction_{.isolation = options.isolation} {}
+      : table_('v', options.keys),
+        loaded_(options.loaded),
+        transaction_{.isolation = options.isolation} {}
 
   KeyRange Range() const override { return table_.All(); }
-  Task<Status> Load(Session& session) override { return table_.Fill(session, FillerValue()); }
+  Task<Status> Load(Session& session) override { return table_.Provide(session, loaded_); }
 
  protected:
   const Table table_;
+  const bool loaded_;
   const TransactionOptions transaction_;
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <vector>
 
 namespace baton::bench {
 
@@ -33,26 +32,41 @@ class Random {
   std::uint64_t state_;
 };
 
-// Draws from [0, count), with the chance of `i` in proportion to 1 / (i + 1)^exponent. It searches
-// the exact distribution, because YCSB's closed form only approximates it, and the hottest few keys
-// decide how much contention there is.
+// Draws from [0, count), with the chance of `i` in proportion to 1 / (i + 1)^exponent, for an
+// exponent other than 1. YCSB's closed form only approximates that, and the hottest few keys decide
+// how much contention there is. A table of a million sums would be exact, at several cache misses a
+// draw. Rejection-inversion is exact too: it draws a point under the curve, and takes the nearest
+// rank if the point lies in a part of that rank's strip whose area is the rank's weight.
 //
 // Threads: any method, from any thread.
 class Zipf {
  public:
-  Zipf(std::uint32_t count, double exponent) : cumulative_(count) {
-    double sum = 0;
-    for (std::uint32_t i = 0; i < count; ++i) cumulative_[i] = sum += std::pow(i + 1.0, -exponent);
-  }
+  static constexpr double kYcsbExponent = 0.99;
+
+  Zipf(std::uint32_t count, double exponent)
+      : count_(count), exponent_(exponent), begin_(AreaTo(1.5) - 1), end_(AreaTo(count + 0.5)) {}
 
   std::uint32_t Draw(Random& random) const {
-    const auto drawn =
-        std::ranges::lower_bound(cumulative_, random.Fraction() * cumulative_.back());
-    return static_cast<std::uint32_t>(drawn - cumulative_.begin());
+    while (true) {
+      const double area = begin_ + random.Fraction() * (end_ - begin_);
+      const double rank = std::clamp(std::round(PlaceOf(area)), 1.0, count_);
+      if (area >= AreaTo(rank + 0.5) - std::pow(rank, -exponent_)) {
+        return static_cast<std::uint32_t>(rank) - 1;
+      }
+    }
   }
 
  private:
-  std::vector<double> cumulative_;
+  // The integral of x^-exponent, and its inverse.
+  double AreaTo(double x) const { return std::pow(x, 1 - exponent_) / (1 - exponent_); }
+  double PlaceOf(double area) const {
+    return std::pow(area * (1 - exponent_), 1 / (1 - exponent_));
+  }
+
+  double count_;
+  double exponent_;
+  double begin_;
+  double end_;
 };
 
 }  // namespace baton::bench

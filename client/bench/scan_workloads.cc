@@ -28,14 +28,16 @@ class ScanWorkload : public Workload {
  public:
   explicit ScanWorkload(const Options& options)
       : table_('v', options.keys),
+        loaded_(options.loaded),
         reader_{.isolation = options.isolation, .read_only = true},
         writer_{.isolation = options.isolation} {}
 
   KeyRange Range() const override { return table_.All(); }
-  Task<Status> Load(Session& session) override { return table_.Fill(session, FillerValue()); }
+  Task<Status> Load(Session& session) override { return table_.Provide(session, loaded_); }
 
  protected:
   const Table table_;
+  const bool loaded_;
   const TransactionOptions reader_;
   const TransactionOptions writer_;
 };

@@ -68,6 +68,8 @@ class Session {
 
   // Each is a transaction of its own.
   virtual Task<Found> Get(std::string_view key) = 0;
+  // For no more items than fit in a page.
+  virtual Task<Result<std::vector<Item>>> Scan(ScanOptions options) = 0;
   virtual Task<Status> Put(std::string_view key, std::string_view value) = 0;
   virtual Task<Status> Add(std::string_view key, std::int64_t delta) = 0;
   virtual Task<Status> Apply(OneShot one_shot) = 0;

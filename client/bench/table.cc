@@ -40,6 +40,16 @@ Task<Status> Table::Fill(Session& session, std::string value) const {
   co_return failure;
 }
 
+Task<Status> Table::Provide(Session& session, bool loaded) const {
+  if (!loaded) co_return co_await Fill(session, FillerValue());
+  const Key last = At(rows_ - 1);
+  const Found found = co_await session.Get(last.view());
+  BATON_CO_TRY(found);
+  if (found->has_value()) co_return Status();
+  co_return Error(Code::kInvalidArgument, "no earlier run loaded \"{}\": leave out --loaded",
+                  last.view());
+}
+
 Task<Result<std::int64_t>> Table::Sum(Session& session) const {
   std::int64_t sum = 0;
   const Visitor add = [&sum](const Item& item) {

@@ -56,6 +56,9 @@ class Table {
   // Gives every row `value`.
   Task<Status> Fill(Session& session, std::string value) const;
 
+  // Gives every row the filler value, unless an earlier run has `loaded` them.
+  Task<Status> Provide(Session& session, bool loaded) const;
+
   // Of the rows as counters, at one snapshot.
   Task<Result<std::int64_t>> Sum(Session& session) const;
 

@@ -13,7 +13,6 @@
 namespace baton::bench {
 namespace {
 
-constexpr double kSkew = 0.99;
 constexpr std::int64_t kOpeningBalance = 1000;
 constexpr std::uint32_t kColdRows = 10'000;
 
@@ -23,7 +22,7 @@ class Transfer final : public Workload {
       : options_(options),
         transaction_{.isolation = options.isolation},
         accounts_('a', options.keys),
-        popularity_(options.keys, kSkew) {}
+        popularity_(options.keys, Zipf::kYcsbExponent) {}
 
   KeyRange Range() const override { return accounts_.All(); }
 

@@ -77,6 +77,7 @@ struct WorkloadKind {
   std::uint32_t keys;  // Likewise. 0 if --keys does not apply.
   std::uint32_t keys_min;
   std::unique_ptr<Workload> (*make)(const Options&);
+  bool reuses_keys = false;  // Its keys are as good after a run as before, so --loaded applies.
 };
 
 std::span<const WorkloadKind> WorkloadKinds();
@@ -101,6 +102,9 @@ std::unique_ptr<Workload> MakeTransfer(const Options& options);
 
 // bulk_workload.cc
 std::unique_ptr<Workload> MakeBulkInsert(const Options& options);
+
+// ycsb_workload.cc
+std::unique_ptr<Workload> MakeYcsb(const Options& options);
 
 // jobs_workload.cc
 std::unique_ptr<Workload> MakeJobs(const Options& options);

@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <csignal>
 #include <filesystem>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <set>
@@ -32,6 +34,13 @@ std::vector<std::string> Command(const std::string& arguments) {
 testing::AssertionResult Contains(const std::string& text, const std::string& part) {
   if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "no \"" << part << "\" in: " << text;
+}
+
+// Whether `part` of `draws` is what a chance of `share` gives, however few they are.
+testing::AssertionResult IsShare(double part, double share, double draws) {
+  const double deviation = std::sqrt(draws * share * (1 - share));
+  if (std::abs(part - share * draws) <= 6 * deviation) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << part << " of " << draws << " is not a share of " << share;
 }
 
 // The parameter says whether the engine is embedded.
@@ -138,6 +147,22 @@ TEST_P(Workloads, EachJobIsTakenOnce) {
   }
 }
 
+TEST_P(Workloads, YcsbMixesFindTheirKeys) {
+  for (const std::string mix : {"a", "b", "c"}) {
+    EXPECT_EQ(Run("ycsb-" + mix + " --keys 300").at("retries"), 0);
+  }
+  Run("ycsb-f --keys 300");
+}
+
+TEST_P(Workloads, YcsbInsertsOnceInTwenty) {
+  // On a server, each run finds the inserts of the last.
+  for (const std::string arguments : {"d --keys 300", "e --keys 300", "d --keys 1", "e --keys 1"}) {
+    const Json report = Run("ycsb-" + arguments);
+    EXPECT_TRUE(IsShare(report.at("checks").at("inserted").at("found"), 0.05, report.at("commits")))
+        << arguments;
+  }
+}
+
 TEST_P(Workloads, OpenSnapshotStillReadsTheSame) {
   EXPECT_EQ(Run("hot-rows --open-snapshot").at("open_snapshot"), "held");
   EXPECT_EQ(Run("hot-key --open-snapshot --isolation read-committed").at("open_snapshot"), "held");
@@ -165,6 +190,50 @@ TEST_F(Bench, CommitsAreWhatAnotherClientReads) {
     Process bench(Against("hot-key --json --seconds 0.2 " + flags));
     ASSERT_EQ(bench.Wait(), 0) << bench.err();
     EXPECT_EQ(Must(client_.Get("bench/hot"))->value, Json::parse(bench.out()).at("commits").dump());
+  }
+}
+
+TEST_F(Bench, LoadedKeysAreUsedAsTheyAre) {
+  Process early(Against("ycsb-c --keys 50 --seconds 0.05 --loaded"));
+  EXPECT_EQ(early.Wait(), 1);
+  EXPECT_TRUE(Contains(early.err(), "no earlier run loaded \"bench/y/00000049\""));
+
+  ASSERT_EQ(Process(Against("ycsb-c --keys 50 --seconds 0.05")).Wait(), 0);
+  ASSERT_OK(client_.Put("bench/y/00000007", "mine"));
+  ASSERT_EQ(Process(Against("ycsb-c --keys 50 --seconds 0.05 --loaded")).Wait(), 0);
+  EXPECT_EQ(Must(client_.Get("bench/y/00000007"))->value, "mine");
+
+  Process counters(Against("hot-rows --loaded"));
+  EXPECT_EQ(counters.Wait(), 2);
+  EXPECT_TRUE(Contains(counters.err(), "--loaded: does not apply to hot-rows"));
+}
+
+TEST_F(Bench, YcsbWritesItsShareAndFavoursAFewKeys) {
+  ASSERT_EQ(Process(Against("ycsb-c --keys 100 --seconds 0.001")).Wait(), 0);
+  double weights = 0;
+  for (int rank = 1; rank <= 100; ++rank) weights += std::pow(rank, -0.99);
+
+  for (const auto& [mix, share] :
+       {std::pair{"a", 0.5}, std::pair{"b", 0.05}, std::pair{"c", 0.0}, std::pair{"f", 0.5}}) {
+    client::Watcher watcher = Must(client_.Watch(KeyRange::Prefix("bench/")));
+    Process bench(
+        Against(std::string("ycsb-") + mix + " --keys 100 --loaded --json --seconds 0.2"));
+    ASSERT_EQ(bench.Wait(), 0) << bench.err();
+    ASSERT_OK(client_.Put("bench/end", ""));
+
+    std::map<std::string, int> writes;
+    int total = -1;
+    while (!writes.contains("bench/end")) {
+      for (const auto& event : Must(watcher.Next()).events) {
+        ++writes[event.key];
+        ++total;
+      }
+    }
+    const double commits = Json::parse(bench.out()).at("commits");
+    EXPECT_TRUE(IsShare(total, share, commits)) << mix;
+    // The first two ranks, which are far apart.
+    EXPECT_TRUE(IsShare(writes["bench/y/00000000"], 1 / weights, total)) << mix;
+    EXPECT_TRUE(IsShare(writes["bench/y/00000061"], std::pow(2, -0.99) / weights, total)) << mix;
   }
 }
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "client/bench/frontier.h"
 #include "client/bench/histogram.h"
 #include "client/bench/random.h"
 
@@ -48,6 +49,26 @@ TEST(Histogram, KeepsAMaximumBeyondItsBuckets) {
   histogram.Record(std::numeric_limits<std::uint64_t>::max());
   EXPECT_EQ(histogram.max(), std::numeric_limits<std::uint64_t>::max());
   EXPECT_GT(histogram.Quantile(1), 1'000'000'000'000);
+}
+
+TEST(Histogram, WeighsAValueThatIsRecordedManyTimes) {
+  Histogram histogram;
+  histogram.Record(10, 3);
+  histogram.Record(20);
+  EXPECT_EQ(histogram.count(), 4);
+  EXPECT_EQ(histogram.Quantile(0.75), 10);
+}
+
+TEST(Frontier, StopsAtTheFirstRowThatIsNotAcknowledged) {
+  Frontier frontier(10);
+  for (std::uint32_t row = 10; row < 14; ++row) ASSERT_EQ(frontier.Claim(), row);
+  frontier.Acknowledge(11);
+  frontier.Acknowledge(13);
+  EXPECT_EQ(frontier.complete(), 10);
+  frontier.Acknowledge(10);
+  EXPECT_EQ(frontier.complete(), 12);
+  frontier.Acknowledge(12);
+  EXPECT_EQ(frontier.complete(), 14);
 }
 
 TEST(Random, CoversItsRangeEvenly) {
