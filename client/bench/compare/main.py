@@ -1,74 +1,158 @@
-"""Runs Baton and its peers in turn, and prints a Markdown table of the ratios."""
+"""Measures Baton in turn with its peers, and writes a report, charts and the raw figures."""
 
 import argparse
-import functools
+import fcntl
+import math
+import os
 import re
+import signal
 import sys
-from statistics import median
+import time
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 
-from probes import Figures
-from rows import ROWS, Probe, Row
-from servers import Failure, find, run
-
-
-@functools.cache  # Rows share their measurements.
-def measure(probe: Probe, seconds: float, _round: int) -> Figures:
-    return probe(seconds)
-
-
-def show(number: float) -> str:
-    rounded = float(f"{number:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+import results
+import setting
+from catalog import ENTRIES, SECTIONS
+from lab import Lab, Probe
+from processes import ROOT, Failure
+from report import FULL_ROUNDS, Report, show
+from results import Run
+from rows import Entry
 
 
-def compare(row: Row, seconds: float, rounds: int) -> list[str]:
-    seconds *= row.length
-    pairs = [(measure(row.ours, seconds, i), measure(row.peer, seconds, i)) for i in range(rounds)]
-    ratios = [ours[row.figure] / peer[row.figure] for ours, peer in pairs]
-    notes = [f"{name} {show(median(ours[name] for ours, _ in pairs))}" for name in row.notes]
-    return [row.name if row.figure == "rate" else f"{row.name}: {row.figure}",
-            show(median(ours[row.figure] for ours, _ in pairs)),
-            f"{row.peer_name} {show(median(peer[row.figure] for _, peer in pairs))}",
-            f"{show(median(ratios))} ({show(min(ratios))}–{show(max(ratios))})",
-            row.target, "; ".join(notes)]
+def select(patterns: Sequence[str], quick: bool) -> list[Entry]:
+    """A whole name picks only that entry. Anything else is a regular expression."""
+    if not patterns:
+        return [entry for entry in ENTRIES if not (quick and entry.slow)]
+    names = [entry.name for entry in ENTRIES]
+    picked: set[str] = set()
+    for pattern in patterns:
+        try:
+            found = [pattern] if pattern in names else [n for n in names if re.search(pattern, n)]
+        except re.error as failure:
+            raise Failure(f"{pattern!r} is not a regular expression: {failure}") from None
+        if not found:
+            raise Failure(f"no row matches {pattern!r}; --list names them")
+        picked.update(found)
+    return [entry for entry in ENTRIES if entry.name in picked]
 
 
-def pattern(text: str) -> re.Pattern[str]:
+def plan(entries: Sequence[Entry]) -> list[Probe]:
+    """One round: each probe once, beside the others of its subject."""
+    probes: dict[str, Probe] = {}
+    subjects: dict[Hashable, list[Probe]] = {}
+    for probe in (probe for entry in entries for probe in entry.probes()):
+        if probe.label() not in probes:
+            probes[probe.label()] = probe
+            subjects.setdefault(probe.subject(), []).append(probe)
+    return [probe for group in subjects.values() for probe in group]
+
+
+def measure(lab: Lab, probes: Sequence[Probe], rounds: int, run: Run,
+            save: Callable[[], None]) -> None:
+    """Whole rounds, so that a run which is cut short has fewer rounds and not fewer rows."""
+    for turn, probe in enumerate(list(probes) * rounds, 1):
+        if (label := probe.label()) in run.failures:
+            continue
+        started = time.monotonic()
+        try:
+            figures = probe.measure(lab)
+        except Failure as failure:
+            run.failures[label] = str(failure)
+            outcome = f"FAILED: {failure}"
+        else:
+            run.rounds.setdefault(label, []).append(figures)
+            outcome = f"{show(figures['rate'])} a second"
+        save()
+        print(f"[{turn}/{rounds * len(probes)}, {time.monotonic() - started:.1f} s] {label}: "
+              f"{outcome}", file=sys.stderr)
+
+
+def _seconds(text: str) -> float:
+    if not 0.1 <= (seconds := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError("must be at least 0.1")
+    return seconds
+
+
+def _rounds(text: str) -> int:
+    if (rounds := int(text)) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return rounds
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__,
+                                     allow_abbrev=False)
+    add = parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help="a name or a regular expression; all by default")
+    add("--list", action="store_true", help="print the rows' names, and measure nothing")
+    add("--report", action="store_true", help="write the report again from the saved figures")
+    add("--quick", action="store_true",
+        help="one round of 1 s, holds of 3 s, and neither charts nor the rows on size")
+    add("--rounds", type=_rounds, metavar="N", help=f"default {FULL_ROUNDS}")
+    add("--seconds", type=_seconds, metavar="S", help="of one measurement; default 4")
+    add("--hold", type=_seconds, metavar="S", help="of a held one; default 15 times --seconds")
+    add("--out", type=Path, default=ROOT / "build/compare", metavar="DIR",
+        help="where earlier runs are merged with this one; default build/compare")
+    add("--programs", type=Path, default=ROOT / "build/bin", metavar="DIR",
+        help="where Baton's are; default build/bin")
+    options = parser.parse_intermixed_args()
+    options.rounds = options.rounds or (1 if options.quick else FULL_ROUNDS)
+    options.seconds = options.seconds or (1 if options.quick else 4)
+    options.hold = options.hold or options.seconds * (3 if options.quick else 15)
+    return options
+
+
+def _compare(options: argparse.Namespace, entries: Sequence[Entry], path: Path) -> None:
+    programs = options.programs.resolve()
+    runs = results.load(path)
+    run = Run(setting.describe(programs), options.seconds, options.hold,
+              [entry.name for entry in entries])
+    runs.append(run)
+    for name, value in run.setting.items():
+        print(f"{name}: {value}", file=sys.stderr)
     try:
-        return re.compile(text)
-    except re.error as failure:
-        raise argparse.ArgumentTypeError(str(failure)) from None
+        with Lab(programs, options.seconds, options.hold) as lab:
+            measure(lab, plan(entries), options.rounds, run, lambda: results.save(path, runs))
+    finally:
+        _publish(runs, path.parent)
+    if run.failures:
+        raise Failure(f"{len(run.failures)} of the measurements failed")
+
+
+def _publish(runs: list[Run], folder: Path) -> None:
+    report = Report(SECTIONS, runs)
+    report.write(folder)
+    print(report.markdown, flush=True)
+    print(f"Wrote {folder / 'report.md'}", file=sys.stderr)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
-    parser.add_argument("rows", nargs="?", type=pattern, default="",
-                        help="a regular expression that picks rows by name")
-    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
-    parser.add_argument("--seconds", type=float, default=4,
-                        help="of one run; the long rows take fifteen times this")
-    options = parser.parse_args()
-    rows = [row for row in ROWS if options.rows.search(row.name)]
-    if not rows:
-        parser.error("no row has such a name")
-
-    for program in (find("postgres"), find("valkey-server", "redis-server")):
-        print(run(program, "--version"))
-    print("| Workload and clients | Baton | Against | Ratio (range) | Target | |")
-    print("|---" * 6 + "|")
-    failed = 0
-    for row in rows:
-        try:
-            print(f"| {' | '.join(compare(row, options.seconds, options.rounds))} |", flush=True)
-        except Failure as failure:
-            print(f"{row.name}: {failure}", file=sys.stderr)
-            failed += 1
-    if failed:
-        raise Failure(f"{failed} of the rows could not be measured")
+    options = _parse()
+    entries = select(options.rows, options.quick)
+    path = options.out / "results.json"
+    if options.list:
+        print("\n".join(entry.name for entry in entries))
+    elif options.report:
+        if not (runs := results.load(path)):
+            raise Failure(f"there are no figures in {path}")
+        _publish(runs, options.out)
+    else:
+        options.out.mkdir(parents=True, exist_ok=True)
+        try:  # Held until we exit.
+            fcntl.flock(os.open(options.out, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure(f"another comparison is writing to {options.out}") from None
+        _compare(options, entries, path)
 
 
 if __name__ == "__main__":
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)  # So that the servers are stopped.
     try:
         main()
-    except Failure as failure:
+    except (Failure, OSError) as failure:
         sys.exit(f"compare: {failure}")
+    except KeyboardInterrupt:
+        sys.exit("compare: interrupted; what was measured is saved")

@@ -2,118 +2,78 @@
 
 import contextlib
 import os
-import re
 import shutil
-import socket
-import subprocess
-import tempfile
-import time
+import signal
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-BIN = Path(__file__).resolve().parents[3] / "build" / "bin"
+from processes import Process, find, free_port, run
+
+# All else is at its default, which for PostgreSQL and etcd is to sync every commit.
+POSTGRES_SETTINGS = ("max_connections=1100", "shared_buffers=2GB", "max_wal_size=8GB",
+                     "log_min_error_statement=fatal", "log_min_messages=log")
+VALKEY_SETTINGS = {"appendonly": "yes", "appendfsync": "always", "save": "", "tcp-backlog": "4096"}
 
 
-class Failure(Exception):
-    """A measurement could not be taken."""
+@dataclass(frozen=True)
+class Server:
+    process: Process
+    port: int
 
-
-def find(*names: str) -> str:
-    """The first of these programs that is installed."""
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    path = os.pathsep.join([os.environ["PATH"], *map(str, debian)])
-    for name in names:
-        if found := shutil.which(name, path=path):
-            return found
-    raise Failure(f"{' or '.join(names)} is not on PATH")
-
-
-def run(*command: object, user: str | None = None) -> str:
-    words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True, user=user, cwd="/")
-    if done.returncode != 0:
-        raise Failure(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-def number(pattern: str, text: str) -> float:
-    if match := re.search(pattern, text):
-        return float(match[1])
-    raise Failure(f"found no {pattern!r} in:\n{text}")
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    @property
+    def address(self) -> str:
+        return f"127.0.0.1:{self.port}"
 
 
 @contextlib.contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="baton-compare-") as name:
-        yield Path(name)
+def _serving(command: Sequence[object], port: int, ready: str, user: str | None = None,
+             ending: signal.Signals = signal.SIGKILL) -> Iterator[Server]:
+    with Process(command, user, ending) as process:
+        process.await_line(ready)
+        yield Server(process, port)
 
 
-class Server:
-    """A process that has printed `ready`. Leaving the `with` block stops it."""
-
-    def __init__(self, command: Sequence[object], port: int, ready: str,
-                 user: str | None = None) -> None:
-        self.port = port
-        self._log = tempfile.NamedTemporaryFile()
-        started = time.monotonic()
-        self._process = subprocess.Popen([str(word) for word in command], stdout=self._log,
-                                         stderr=self._log, user=user, cwd="/")
-        while ready not in self.log():
-            if self._process.poll() is not None:
-                raise Failure(f"{command[0]} did not start:\n{self.log()}")
-            time.sleep(0.01)
-        self.start_seconds = time.monotonic() - started
-
-    def __enter__(self) -> "Server":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._process.terminate()
-        self._process.wait()
-        self._log.close()
-
-    def log(self) -> str:
-        return Path(self._log.name).read_text(errors="replace")
-
-    def resident_bytes(self) -> float:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return 1024 * number(r"VmRSS:\s+(\d+)", status)
-
-    def context_switches(self) -> float:
-        threads = Path(f"/proc/{self._process.pid}/task").glob("*/status")
-        return sum(int(count) for status in threads
-                   for count in re.findall(r"ctxt_switches:\s+(\d+)", status.read_text()))
+Serving = contextlib.AbstractContextManager[Server]
 
 
-def baton(directory: Path, *flags: str) -> Server:
+def baton(programs: Path, directory: Path, *flags: str) -> Serving:
     port = free_port()
-    return Server([BIN / "baton-server", "--data-dir", directory, "--listen", f"127.0.0.1:{port}",
-                   *flags], port, "listening on")
+    return _serving([programs / "baton-server", "--data-dir", directory, "--listen",
+                     f"127.0.0.1:{port}", *flags], port, "is listening on")
 
 
-def postgres(directory: Path) -> Server:
+def echo(programs: Path) -> Serving:
+    port = free_port()
+    return _serving([programs / "echo-bench", "serve", "--port", port], port, "listening on")
+
+
+def postgres(directory: Path) -> Serving:
     user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
     if user:
         shutil.chown(directory, user)
-    run(find("initdb"), "--username=postgres", "--auth=trust", "--locale=C", "--no-sync",
-        directory, user=user)
+    run(find("initdb"), "--username=postgres", "--auth=trust", "--locale=C", directory, user=user)
     port = free_port()
     settings = [f"port={port}", "listen_addresses=127.0.0.1", "unix_socket_directories=",
-                "max_connections=1100", "shared_buffers=2GB", "max_wal_size=8GB",
-                "log_min_error_statement=fatal", "log_min_messages=log"]
-    return Server([find("postgres"), "-D", directory, *(f"--{one}" for one in settings)], port,
-                  "ready to accept connections", user)
+                *POSTGRES_SETTINGS]
+    # SIGKILL would leave its children and its shared memory behind.
+    return _serving([find("postgres"), "-D", directory, *(f"--{one}" for one in settings)], port,
+                    "ready to accept connections", user, signal.SIGQUIT)
 
 
-def valkey(directory: Path) -> Server:
+def valkey(directory: Path) -> Serving:
     port = free_port()
-    return Server([find("valkey-server", "redis-server"), "--bind", "127.0.0.1", "--port", port,
-                   "--dir", directory, "--appendonly", "yes", "--appendfsync", "always",
-                   "--save", "", "--enable-debug-command", "yes"], port,
-                  "Ready to accept connections")
+    settings = VALKEY_SETTINGS | {"bind": "127.0.0.1", "port": str(port), "dir": str(directory),
+                                  "enable-debug-command": "yes"}
+    flags = [word for name, value in settings.items() for word in (f"--{name}", value)]
+    return _serving([find("valkey-server", "redis-server"), *flags], port,
+                    "Ready to accept connections", ending=signal.SIGTERM)
+
+
+def etcd(directory: Path) -> Serving:
+    port = free_port()
+    clients, peers = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{free_port()}"
+    return _serving([find("etcd"), "--data-dir", directory, "--listen-client-urls", clients,
+                     "--advertise-client-urls", clients, "--listen-peer-urls", peers,
+                     "--initial-advertise-peer-urls", peers, "--initial-cluster",
+                     f"default={peers}"], port, "ready to serve client requests")

@@ -1,0 +1,172 @@
+"""What is compared with what, and the targets."""
+
+from dataclasses import replace
+
+from baton_probes import TIER_LAG_MIB_MAX, Baton, BatonRestart, Embedded, RocksDb
+from echo_probe import Echo
+from etcd_probe import Etcd
+from lab import Probe
+from postgres_probe import Postgres
+from postgres_workloads import WORKLOADS, YCSB_KEYS
+from rows import Entry, Line, Row, Section, Sweep, Target
+from traffic import LONG_TRANSFER, TRAFFIC, UNARY_PUT, Traffic
+from valkey_probes import Valkey, ValkeyRestart
+
+_RATE = "commits a second"
+_NONE = Target("≤", 0, always=True)
+_NO_RETRIES = Line("retries", "retries", _NONE)
+_RETRIES = Line("retries a commit", "retries_a_commit")
+_TAIL = Line("p99 over the median", "p99_over_p50", Target("<", 3))
+
+
+def _rate(name: str, against: Probe, at_least: float | None = None) -> Line:
+    return Line(_RATE, "rate", None if at_least is None else Target("≥", at_least), name, against)
+
+
+def _row(name: str, ours: Baton, *lines: Line, traffic: Traffic | None = None) -> Row:
+    traffic = traffic or TRAFFIC.get(ours.workload)
+    return Row(name, ours, lines, Echo(ours, traffic) if traffic else None)
+
+
+def _beside_postgres(ours: Baton, at_least: float | None, *lines: Line, suffix: str = "") -> Row:
+    peer = Postgres(ours.workload, ours.clients, ours.held)
+    return _row(f"{ours.workload}-{ours.clients}{suffix}", ours,
+                _rate("PostgreSQL", peer, at_least), *lines)
+
+
+def _valkey(workload: str, at_least: float) -> Line:
+    return _rate("Valkey", Valkey(workload, 64), at_least)
+
+
+def _ssi(clients: int, at_least: float) -> Row:
+    weaker = Baton("ssi", clients, more="--isolation snapshot")
+    return _beside_postgres(Baton("ssi", clients), at_least, _rate("`snapshot`", weaker, 0.85),
+                            Line("conservative conflicts", "conservative_conflicts"))
+
+
+def _open_snapshot(workload: str, clients: int) -> Row:
+    without = Baton(workload, clients, held=True)
+    return _row(
+        f"snapshot-{workload}-{clients}", replace(without, more="--open-snapshot"),
+        _rate("without", without, 0.95),
+        Line("snapshots given up", "snapshots_lost", _NONE),
+        Line("resident MiB", "resident_mib", None, "without", without),
+        Line("memory, last third over middle third", "late_memory_growth", Target("≤", 1.05)),
+        Line("context switches a commit", "switches_a_commit", Target("≤", 1.05), "without",
+             without))
+
+
+def _unshared(workload: str, clients: int, at_least: float) -> Row:
+    return _beside_postgres(Baton(workload, clients, clients), at_least, suffix="-unshared")
+
+
+def _ycsb(mix: str) -> Row:
+    ours = Baton(f"ycsb-{mix}", 64, keys=YCSB_KEYS)
+    if ours.workload not in WORKLOADS:
+        return _row(ours.workload, ours, Line(_RATE, "rate"), Line("p99, µs", "p99_us"))
+    peer = Postgres(ours.workload, 64)
+    return _row(ours.workload, ours, _rate("PostgreSQL", peer),
+                Line("p99, µs", "p99_us", None, "PostgreSQL", peer))
+
+
+def _sweep(workload: str, *clients: int) -> Sweep:
+    return Sweep(f"chart-{workload}", workload, {
+        "Baton, shared connections": {n: Baton(workload, n, min(n, 2)) for n in clients},
+        "Baton, a connection each": {n: Baton(workload, n, n) for n in clients},
+        "Valkey, pipelined": {n: Valkey(workload, n) for n in clients},
+        "Valkey, a connection each": {n: Valkey(workload, n, pipelined=False) for n in clients},
+        "PostgreSQL": {n: Postgres(workload, n) for n in clients}})
+
+
+_WRITES = Baton("point-write", 64)
+_LONG = Baton("transfer", 100, more="--accounts-per-transfer 3 --for-update --think-trips 2")
+_VALKEY_RESTART = ValkeyRestart(5_000_000)
+
+SECTIONS = (
+    Section("Clients share connections", (
+        "The library's default. PostgreSQL runs `transfer` and `ssi` at SERIALIZABLE and the rest "
+        "at READ COMMITTED. Valkey has the better of 1 × 64 and 4 × 16 pipelined requests. "
+        "`bulk-insert` is held. The tier's lag is judged only once more log has been written than "
+        "it may lag by."), (
+        _beside_postgres(Baton("point-read", 64), 20, _valkey("point-read", 0.6)),
+        _beside_postgres(_WRITES, 12, _valkey("point-write", 1.2)),
+        _row("hot-key-64", Baton("hot-key", 64), _valkey("hot-key", 1.2), _NO_RETRIES),
+        _beside_postgres(Baton("hot-key", 10), None, _TAIL),
+        _beside_postgres(Baton("hot-key", 100), 100, _TAIL),
+        _beside_postgres(Baton("hot-key", 1000), None,
+                         _rate("100 clients", Baton("hot-key", 100), 1), _TAIL),
+        _beside_postgres(Baton("hot-rows", 10), 3, _NO_RETRIES),
+        _beside_postgres(Baton("hot-rows", 100), 15, _NO_RETRIES),
+        _beside_postgres(Baton("hot-rows", 1000), 30, _NO_RETRIES),
+        _beside_postgres(Baton("hot-key-txn", 100), 6, _NO_RETRIES),
+        _row("hot-key-txn-1000", Baton("hot-key-txn", 1000),
+             _rate("100 clients", Baton("hot-key-txn", 100), 0.9), _NO_RETRIES),
+        _beside_postgres(
+            Baton("transfer", 100), 10, replace(_RETRIES, target=Target("<", 1)),
+            Line("most retries of one", "retries_max"),
+            Line("fewest commits of a client", "client_commits_min", Target("≥", 1, always=True))),
+        _ssi(32, 8),
+        _ssi(256, 20),
+        _beside_postgres(
+            Baton("bulk-insert", 32, held=True), 1.5, Line("log written, MiB", "log_mib"),
+            Line("tier's greatest lag, MiB", "tier_lag_mib", Target("≤", TIER_LAG_MIB_MAX, True))),
+    )),
+    Section("A connection for each client", (
+        "The last row has unary calls on one channel. etcd's tool fixes its own load: 1,000 "
+        "clients, at most 15,000 puts a second, keys of 256 bytes and values of 1,024."), (
+        _unshared("point-read", 1, 0.8),
+        _unshared("point-read", 64, 1.4),
+        _unshared("point-write", 1, 1),
+        _unshared("point-write", 64, 2),
+        _row("point-write-64-unary", Baton("point-write", 64, 1, "--unary"),
+             _rate("etcd", Etcd(), 2), traffic=UNARY_PUT),
+    )),
+    Section("What other work costs", (
+        "The rows beside an open snapshot are held. `storm` has no ceiling, because its rate "
+        "depends on how the server divides its time between readers and scanners."), (
+        _open_snapshot("hot-rows", 50),
+        _open_snapshot("point-write", 64),
+        _open_snapshot("storm", 85),
+        _row("idle-watchers", replace(_WRITES, more="--watchers 1000"),
+             _rate("without", _WRITES, 0.95)),
+        _row("checkpoints", replace(_WRITES, flags="--checkpoint-interval=1s"),
+             _rate("without", _WRITES),
+             Line("p99, µs", "p99_us", Target("≤", 2), "without", _WRITES),
+             Line("checkpoints", "checkpoints", Target("≥", 1, always=True))),
+        _row("grant-order", replace(_LONG, flags="--grant-order=contention"),
+             _rate("`fifo`", replace(_LONG, flags="--grant-order=fifo")), _RETRIES,
+             traffic=LONG_TRANSFER),
+    )),
+    Section("YCSB", (
+        "64 clients that share connections, on 1,000,000 keys. `valkey-benchmark` and `etcdctl` "
+        "draw keys only uniformly, so they can express none of the mixes. `pgbench` cannot express "
+        "`ycsb-d`, because its clients cannot tell each other which key is the latest."),
+        tuple(map(_ycsb, "abcdef"))),
+    Section("The engine alone", "In one process, with a log that no commit waits for.", (
+        Row("embedded-read-modify-write", Embedded("read-modify-write", "--clients 1"),
+            (_rate("RocksDB", RocksDb(), 10),)),
+        Row("embedded-two-threads", Embedded("point-read", "--threads 2"),
+            (_rate("one thread", Embedded("point-read", "--threads 1"), 1.8),)),
+    )),
+    Section("Size", (
+        "The keys are loaded once for all rounds, so the bytes after loading have no range. "
+        "`ten-times-the-keys` is `point-read` on 10,000,000."), (
+        Row("five-million-keys", BatonRestart(5_000_000), (
+            Line("resident bytes a key, loaded", "bytes_a_key", Target("≤", 1.5), "Valkey",
+                 _VALKEY_RESTART),
+            Line("resident bytes a key, restarted", "restarted_bytes_a_key", None, "Valkey",
+                 _VALKEY_RESTART),
+            Line("keys a second at a restart", "rate", Target("≥", 1), "Valkey", _VALKEY_RESTART),
+        ), slow=True),
+        replace(_row("ten-times-the-keys", Baton("point-read", 64, keys=10_000_000),
+                     _rate("1,000,000", Baton("point-read", 64, keys=1_000_000), 0.7)), slow=True),
+    )),
+    Section("From 1 client to 1,000", (
+        "Medians, with a bar for the range. etcd is absent because its tool fixes the clients."), (
+        _sweep("point-read", 1, 8, 64, 256, 1000),
+        _sweep("point-write", 1, 8, 64, 256, 1000),
+        _sweep("hot-key", 1, 10, 100, 1000),
+    )),
+)
+
+ENTRIES: list[Entry] = [entry for section in SECTIONS for entry in section.entries]
