@@ -11,6 +11,7 @@
 
 #include "client/bench/table.h"
 #include "client/client.h"
+#include "client/connection_flags.h"
 
 namespace baton::bench {
 namespace {
@@ -86,6 +87,7 @@ void Declare(CLI::App& app, Command& command) {
       ->excludes(embedded);
   app.add_flag("--unary", options.unary, "Send standalone requests as unary calls")
       ->excludes(embedded);
+  client::AddSecurityFlags(app, options.security);
 
   app.add_option("--accounts-per-transfer", options.accounts_per_transfer, "Accounts to change")
       ->check(CLI::Range(2, 100))
@@ -110,6 +112,12 @@ void Complete(const CLI::App& app, Command& command) {
   for (const CLI::Option* const option : app.get_options()) {
     if (option->get_group() == kTransferGroup && !option->empty() && kind.make != MakeTransfer) {
       throw CLI::ValidationError(option->get_name(), irrelevant);
+    }
+  }
+  // Only those on the command line: variables that are set for other runs may stay so.
+  for (const CLI::Option* const option : app.parse_order()) {
+    if (options.embedded && option->get_group() == "Security") {
+      throw CLI::ValidationError(option->get_name(), "does not apply to --embedded");
     }
   }
 

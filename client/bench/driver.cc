@@ -34,7 +34,8 @@ constexpr std::array kReportedFigures = {"conflicts", "conservative_conflicts", 
 Instant Now() { return std::chrono::steady_clock::now(); }
 
 bool LostTheStore(const Status& status) {
-  return status.code() == Code::kUnavailable || status.code() == Code::kOutcomeUnknown;
+  return status.code() == Code::kUnavailable || status.code() == Code::kOutcomeUnknown ||
+         status.code() == Code::kUnauthenticated;
 }
 
 // The clients of one run: closed loops that write nothing in common until they end.

@@ -71,6 +71,7 @@ void RaiseOpenFileLimit() {
 
 Result<Report> Run(const Command& command) {
   const Options& options = command.options;
+  client::SilenceGrpcLog();
   HoldInterrupts();
   RaiseOpenFileLimit();
   std::optional<ScratchDirectory> scratch;

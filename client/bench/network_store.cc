@@ -123,7 +123,8 @@ class NetworkStore final : public Store {
                   .connections = options.connections,
                   .threads = options.threads,
                   .label = "bench",
-                  .unary = options.unary}) {}
+                  .unary = options.unary,
+                  .security = options.security}) {}
 
   // One at a time, so that a thousand do not overflow the server's listen queue.
   Status OpenConnections(int count) {

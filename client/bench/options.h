@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/types.h"
+#include "client/client.h"
 
 namespace baton::bench {
 
@@ -27,6 +28,7 @@ struct Options {
 
   bool embedded = false;
   std::string address;
+  client::Security security;
   int connections = 0;
   int threads = 0;  // 0 for the library's default, or for one engine thread.
   bool unary = false;

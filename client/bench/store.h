@@ -22,10 +22,6 @@
 #include "base/types.h"
 #include "client/bench/options.h"
 
-namespace baton::client {
-class Client;
-}
-
 namespace baton::bench {
 
 using Found = Result<std::optional<Entry>>;

@@ -290,6 +290,20 @@ TEST_F(Bench, NamesAServerThatItCannotReach) {
   EXPECT_TRUE(Contains(bench.err(), "could not connect to " + server_.address()));
 }
 
+TEST_F(Bench, NamesASecurityFileThatItCannotRead) {
+  Process by_flag(Against("hot-key --tls-ca /missing/ca.pem"));
+  EXPECT_EQ(by_flag.Wait(), 1);
+  EXPECT_TRUE(Contains(by_flag.err(), "/missing/ca.pem"));
+
+  const ProcessOptions variable{.environment = {"BATON_TOKEN_FILE=/missing/token"}};
+  Process by_variable(Against("hot-key"), variable);
+  EXPECT_EQ(by_variable.Wait(), 1);
+  EXPECT_TRUE(Contains(by_variable.err(), "/missing/token"));
+
+  Process embedded(Command("hot-key --embedded --warmup 0 --seconds 0.01"), variable);
+  EXPECT_EQ(embedded.Wait(), 0) << embedded.err();
+}
+
 TEST(BenchProgram, ShowsProgressAndTidiesUpWhenInterrupted) {
   const TempDir scratch;
   Process bench(Command("hot-key --embedded --clients 1 --warmup 0 --seconds 60 --progress"),
@@ -311,6 +325,7 @@ TEST(BenchProgram, RefusesBadFlagsByName) {
       {"hot-key --seconds nan", "--seconds"},
       {"hot-key --isolation strict", "--isolation"},
       {"hot-key --unary", "--unary"},
+      {"hot-key --tls", "--tls: does not apply to --embedded"},
       {"hot-key --watchers 5", "--watchers"},
       {"hot-key --keys 5", "--keys: does not apply to hot-key"},
       {"hot-key --for-update", "--for-update: does not apply to hot-key"},

@@ -17,7 +17,7 @@ STYLES = (("#2f7fe0", ""), ("#2f7fe0", "6 4"), ("#d4572a", ""), ("#d4572a", "6 4
 
 _WIDTH, _HEIGHT = 900, 400
 _PANEL_WIDTH, _TOP, _BOTTOM = 350, 40, 310
-_LEFTS = (75, 525)
+_LEFTS = (82, 525)
 
 Points = dict[int, list[float]]  # For each number of clients, a value from each round.
 
