@@ -5,6 +5,7 @@
 #include <cmath>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -15,6 +16,7 @@
 
 #include "client/client.h"
 #include "tests/support/assertions.h"
+#include "tests/support/certificates.h"
 #include "tests/support/temp_dir.h"
 #include "tests/system/process.h"
 #include "tests/system/server_process.h"
@@ -302,6 +304,29 @@ TEST_F(Bench, NamesASecurityFileThatItCannotRead) {
 
   Process embedded(Command("hot-key --embedded --warmup 0 --seconds 0.01"), variable);
   EXPECT_EQ(embedded.Wait(), 0) << embedded.err();
+}
+
+TEST(BenchProgram, RunsOverMutualTlsWithAToken) {
+  const TempDir dir;
+  const std::string tokens = dir.path() / "tokens";
+  Process issue({ProgramPath("baton-server"), "token", "bench", "--tokens", tokens, "--write",
+                 "bench/", "--admin", "bench/"});
+  ASSERT_EQ(issue.Wait(), 0) << issue.err();
+  const std::string token_file = dir.path() / "token";
+  std::ofstream(token_file) << issue.out();
+  const CertificateAuthority authority;
+  const KeyPair pair = authority.Issue("both");
+  const ServerProcess server({"--tls-cert", pair.cert, "--tls-key", pair.key, "--tls-client-ca",
+                              authority.cert(), "--tokens", tokens});
+
+  const std::string arguments = "hot-key --warmup 0 --seconds 0.1 --watchers 2 --address " +
+                                server.address() + " --tls-ca " + authority.cert() +
+                                " --client-cert " + pair.cert + " --client-key " + pair.key;
+  Process with_token(Command(arguments + " --token-file " + token_file));
+  EXPECT_EQ(with_token.Wait(), 0) << with_token.err();
+  Process without(Command(arguments));
+  EXPECT_EQ(without.Wait(), 1);
+  EXPECT_TRUE(Contains(without.err(), "UNAUTHENTICATED"));
 }
 
 TEST(BenchProgram, ShowsProgressAndTidiesUpWhenInterrupted) {
