@@ -143,7 +143,7 @@ class EmbeddedStore final : public Store {
 
   Result<Figures> ReadFigures() override {
     Figures figures;
-    for (const auto& [name, value] : database_->Figures()) figures.emplace(name, value);
+    for (const Figure& figure : database_->Figures()) figures.emplace(figure.name, figure.value);
     return figures;
   }
 
