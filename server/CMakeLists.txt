@@ -12,7 +12,7 @@ baton_library(baton_front_end
     admin.cc admission.cc decoding.cc feeds.cc handlers.cc health.cc outbox.cc server.cc session.cc
     streams.cc unary_calls.cc worker.cc access/authorize.cc access/tls_credentials.cc
     monitoring/figures.cc monitoring/metrics.cc
-    connections.cc quota.cc access/certificates.cc access/rights.cc access/tokens.cc
+    available_memory.cc connections.cc quota.cc access/certificates.cc access/rights.cc access/tokens.cc
     monitoring/logging.cc monitoring/request_stats.cc monitoring/slow_log.cc
   PUBLIC baton_ops baton_proto spdlog::spdlog
   PRIVATE baton_health_generated gRPC::grpc++_reflection nlohmann_json::nlohmann_json OpenSSL::SSL

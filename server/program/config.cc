@@ -11,8 +11,8 @@
 
 #include "base/slips.h"
 #include "ops/time_text.h"
+#include "server/available_memory.h"
 #include "server/program/flags.h"
-#include "server/program/memory_gauge.h"
 
 namespace baton::server {
 namespace {

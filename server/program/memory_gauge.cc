@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <fstream>
-#include <string>
 
 #include "base/units.h"
 #include "server/program/heap.h"
@@ -22,24 +20,6 @@ std::uint64_t ResidentThatCounts(std::uint64_t resident) {
 }
 
 }  // namespace
-
-std::uint64_t AvailableMemory(const Path& root) {
-  std::uint64_t least = PagesToBytes(sysconf(_SC_PHYS_PAGES));
-  std::ifstream groups(root / "proc/self/cgroup");
-  // "0::/path" in version 2, and "4:memory:/path" in version 1.
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":memory:") == std::string::npos) continue;
-    const Path mount = root / (unified ? "sys/fs/cgroup" : "sys/fs/cgroup/memory");
-    // A parent's limit binds too. In a container, only the topmost may be there.
-    for (Path group = Path(line.substr(line.find('/') + 1));; group = group.parent_path()) {
-      std::ifstream file(mount / group / (unified ? "memory.max" : "memory.limit_in_bytes"));
-      if (std::uint64_t limit = 0; file >> limit) least = std::min(least, limit);
-      if (!group.has_relative_path()) break;
-    }
-  }
-  return least;
-}
 
 MemoryGauge::MemoryGauge() : statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {
   const std::uint64_t resident = SampleResident();

@@ -3,13 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "base/file_system.h"
-
 namespace baton::server {
-
-// The machine's memory, or the least limit of this process's control groups if that is less. `root`
-// has proc/ and sys/.
-std::uint64_t AvailableMemory(const Path& root = "/");
 
 // How much memory counts against the limit.
 //

@@ -12,7 +12,7 @@ namespace {
 std::optional<std::string> ListeningAddress(const std::string& log) {
   constexpr std::string_view kMark = "listening on ";
   const std::size_t mark = log.find(kMark);
-  const std::size_t end = log.find('\n', mark);
+  const std::size_t end = log.find_first_of("\"\n", mark);  // The log may be JSON.
   if (end == std::string::npos) return std::nullopt;
   return log.substr(mark + kMark.size(), end - mark - kMark.size());
 }
@@ -35,6 +35,11 @@ ServerProcess::~ServerProcess() {
 void ServerProcess::Kill() { End(SIGKILL, -SIGKILL); }
 
 void ServerProcess::Stop() { End(SIGTERM, 0); }
+
+int ServerProcess::Wait() {
+  running_ = false;
+  return process_->Wait();
+}
 
 void ServerProcess::Start() {
   std::vector<std::string> command = {ProgramPath("baton-server"), "--data-dir", data_dir(),

@@ -25,6 +25,7 @@ class ServerProcess {
 
   void Kill();  // SIGKILL.
   void Stop();  // SIGTERM, which must end in exit code 0.
+  int Wait();   // For the end that the test has brought about. Gives the exit code.
 
   // After Kill or Stop: starts again on the same directory and port.
   void Start();

@@ -1,0 +1,136 @@
+// The memory limit, as the kernel sees it. tests/txn/memory_test.cc has the engine's rules.
+
+#include <gmock/gmock.h>
+
+#include "base/units.h"
+#include "tests/server/server_test.h"
+
+namespace baton {
+namespace {
+
+class MemoryLimit : public ServerTest {
+ protected:
+  static constexpr std::uint64_t kLimit = 128 * kMiB;
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr bool kSanitized = true;
+#else
+  static constexpr bool kSanitized = false;
+#endif
+  // A sanitized server is slow, and its resident memory says nothing.
+  static constexpr std::size_t kSmall = kSanitized ? 16 * kKiB : 100;
+
+  MemoryLimit() {
+    Start("max-memory = 128MiB\ncheckpoint-after = 32MiB\n");
+    db_ = Connect();
+  }
+
+  ~MemoryLimit() override {
+    const std::string status = ReadFile("/proc/" + std::to_string(server_->pid()) + "/status");
+    const std::uint64_t peak = kKiB * std::stoull(status.substr(status.find("VmHWM:") + 6));
+    EXPECT_TRUE(kSanitized || peak <= kLimit / 10 * 12) << "resident at most: " << peak;
+  }
+
+  static std::size_t BatchOf(std::size_t value_bytes) { return 32 * kKiB / value_bytes + 1; }
+
+  // Puts values under each prefix in turn until that has failed for a while. Gives their bytes.
+  std::uint64_t Fill(const Strings& prefixes, std::size_t value_bytes) {
+    std::uint64_t bytes = 0;
+    for (int refusals = 0; refusals < 10;) {
+      OneShot batch;
+      for (std::size_t i = 0; i < BatchOf(value_bytes); ++i, ++keys_) {
+        batch.operations.push_back(Operation::Put(
+            Numbered(prefixes[keys_ % prefixes.size()], keys_), std::string(value_bytes, 'v')));
+      }
+      const Status status = db_->Apply(batch).status();
+      if (status.ok()) {
+        bytes += BatchOf(value_bytes) * value_bytes;
+        continue;
+      }
+      EXPECT_ERROR(status, Code::kOutOfMemory, "limit of 128MiB");
+      ++refusals;
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+    return bytes;
+  }
+
+  void Empty(const std::string& prefix) {
+    while (true) {
+      client::Transaction some = db_->Begin();
+      const auto items =
+          Must(some.Scan({.range = KeyRange::Prefix(prefix), .limit = 2000, .keys_only = true}));
+      if (items.empty()) return;
+      for (const Item& item : items) some.Delete(item.key);
+      ASSERT_OK(some.Commit());
+    }
+  }
+
+  bool WritesResume() {
+    return Eventually([this] { return db_->Put("probe", std::string(kMiB, 'v')).ok(); });
+  }
+
+  std::unique_ptr<client::Client> db_;
+  std::uint64_t keys_ = 0;
+};
+
+TEST_F(MemoryLimit, ReadsAndDeletesGoOnAndThenWritesResume) {
+  EXPECT_GT(Fill({"k/"}, kSmall), kLimit / 8);
+  EXPECT_GT(Metric("baton_memory_bytes"), kLimit * 0.85);
+  std::uint64_t scanned = 0;
+  for (const Result<Item>& item : db_->Iterate({})) scanned += item.ok() ? 1 : 0;
+  EXPECT_EQ(scanned, Metric("baton_keys"));
+
+  Empty("k/");
+  EXPECT_TRUE(WritesResume());
+  // The memory serves again for values of another size.
+  std::uint64_t refilled = 0;
+  EXPECT_TRUE(Eventually([&] { return (refilled += Fill({"k/"}, 256 * kKiB)) > kLimit / 3; }));
+}
+
+TEST_F(MemoryLimit, HolesBetweenKeysCountToo) {
+  Fill({"a/", "b/"}, kSmall);
+  Empty("a/");
+  Fill({"c/"}, 64 * kKiB);
+  EXPECT_OK(db_->Get(Numbered("b/", 1)));
+}
+
+TEST_F(MemoryLimit, OldSnapshotCannotKeepWhatDeletesFree) {
+  Fill({"k/"}, 64 * kKiB);
+  client::Transaction reader = db_->Begin({.read_only = true});
+  ASSERT_OK(reader.Get("k"));
+  Empty("k/");
+  EXPECT_TRUE(WritesResume());
+  EXPECT_TRUE(Eventually([&] { return reader.Get("k").status().code() == Code::kSnapshotTooOld; }));
+}
+
+TEST_F(MemoryLimit, OneClientsOpenTransactionsCannotTakeItAll) {
+  std::vector<client::Transaction> hoard;
+  Status status;
+  while (status.ok()) {
+    status = hoard.emplace_back(db_->Begin()).Write(Operation::Put("k", std::string(kMiB, 'v')));
+  }
+  EXPECT_ERROR(status, Code::kOutOfMemory, "this connection's open transactions");
+  EXPECT_NEAR(hoard.size(), 32, 1);
+
+  const auto other = Connect();
+  client::Transaction modest = other->Begin();
+  modest.Put("k", std::string(kMiB, 'v'));
+  EXPECT_OK(modest.Commit());
+  hoard.clear();
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_transaction_bytes") == 0; }));
+}
+
+TEST_F(MemoryLimit, RestartUnderALowerLimitLosesNothing) {
+  Fill({"k/"}, 256 * kKiB);
+  const double keys = Metric("baton_keys");
+  server_->Stop();
+  WriteFile(PathOf("config"), "max-memory = 64MiB\n");
+  server_->Start();
+  db_ = Connect();
+  EXPECT_EQ(Metric("baton_keys"), keys);
+  EXPECT_ERROR(db_->Put("k", "v"), Code::kOutOfMemory, "64MiB");
+  ASSERT_THAT(Reload("max-memory = 256MiB\n"), testing::HasSubstr("reloaded"));
+  EXPECT_OK(db_->Put("k", "v"));
+}
+
+}  // namespace
+}  // namespace baton

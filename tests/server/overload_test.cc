@@ -1,0 +1,178 @@
+// One greedy client must not hurt the others, and an operator must always get through.
+
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <list>
+
+#include "base/units.h"
+#include "tests/server/server_test.h"
+#include "tests/server/stock_client.h"
+
+namespace baton {
+namespace {
+
+class Overload : public ServerTest {
+ protected:
+  void ExpectOthersAreServed() const {
+    const auto other = Connect();
+    client::Transaction transaction = other->Begin();
+    transaction.Add("n", 1);
+    EXPECT_OK(transaction.Commit());
+    EXPECT_OK(other->admin().Transactions());
+  }
+
+  bool Reaches(const std::string& metric, double value) const {
+    return Eventually([&] { return Metric(metric) == value; });
+  }
+
+  static v1::RequestBatch Repeated(const std::string& request, int times) {
+    v1::RequestBatch batch;
+    const auto one = StockClient::Text<v1::Request>(request);
+    for (int i = 0; i < times; ++i) *batch.add_requests() = one;
+    return batch;
+  }
+};
+
+TEST_F(Overload, ConnectionBeyondTheLimitIsToldSoAndCanStillAdminister) {
+  Start("max-connections = 2\n");
+  auto first = Connect();
+  const auto second = Connect();
+  ASSERT_OK(first->Ping());
+  ASSERT_OK(second->Ping());
+  EXPECT_ERROR(Connect()->Put("k", "v"), Code::kOverloaded, "limit of 2 connections");
+
+  // Not even a crowd of others keeps the operator out.
+  std::list<RawSocket> crowd;
+  for (int i = 0; i < 100; ++i) crowd.emplace_back(server_->address());
+  EXPECT_TRUE(Eventually([this] { return Connect()->admin().GetStatus().ok(); }));
+  EXPECT_LE(Metric("baton_connections"), 2 + 32);
+  EXPECT_EQ(Shown(second->Get("k")), kAbsent);
+
+  crowd.clear();
+  first.reset();
+  EXPECT_TRUE(Eventually([this] { return Connect()->Put("k", "v").ok(); }));
+}
+
+TEST_F(Overload, AcceptsAgainAfterRunningOutOfDescriptors) {
+  Start();
+  const auto early = Connect();
+  ASSERT_OK(early->Put("k", "v"));
+  rlimit files{};
+  ASSERT_EQ(prlimit(server_->pid(), RLIMIT_NOFILE, nullptr, &files), 0);
+  files.rlim_cur = 100;
+  ASSERT_EQ(prlimit(server_->pid(), RLIMIT_NOFILE, &files, nullptr), 0);
+
+  std::list<RawSocket> crowd;
+  for (int i = 0; i < 120; ++i) crowd.emplace_back(server_->address());
+  ASSERT_TRUE(Logs("Too many open files"));
+  crowd.clear();
+  EXPECT_EQ(Shown(Connect()->Get("k")), "v");
+  EXPECT_OK(early->Put("k", "w"));
+}
+
+TEST_F(Overload, EndlessTransactionsStopAtHalfTheLimit) {
+  Start("max-transactions = 100\n");
+  const auto greedy = Connect();
+  std::vector<client::Transaction> open;
+  Status status;
+  while (status.ok()) status = open.emplace_back(greedy->Begin()).Start().status();
+  EXPECT_ERROR(status, Code::kOverloaded, "limit of 100 open transactions");
+  EXPECT_EQ(open.size(), 51);
+  ExpectOthersAreServed();
+  open.clear();
+  EXPECT_TRUE(Reaches("baton_transactions", 0));
+}
+
+TEST_F(Overload, EndlessStreamsStopAtHalfTheLimit) {
+  Start("max-calls = 20\n");
+  StockClient greedy(server_->address());
+  std::vector<std::unique_ptr<grpc::ClientReader<v1::WatchResponse>>> watches;
+  const auto request = StockClient::Text<v1::WatchRequest>("range {prefix:'w'}");
+  for (v1::WatchResponse mark;
+       watches.emplace_back(greedy->Watch(greedy.NewContext(), request))->Read(&mark);) {
+  }
+  EXPECT_ERROR(StockClient::Outcome(watches.back()->Finish()), Code::kOverloaded,
+               "limit of 20 calls");
+  EXPECT_EQ(watches.size(), 11);
+  ExpectOthersAreServed();
+  greedy.CancelAll();
+  EXPECT_TRUE(Reaches("baton_calls", 0));
+}
+
+TEST_F(Overload, ClientThatNeverReadsIsHeldBackAndLosesNothing) {
+  Start("max-memory = 128MiB\n");
+  ASSERT_OK(Connect()->Put("big", std::string(256 * kKiB, 'v')));
+  StockClient deaf(server_->address());
+  const auto stream = deaf->Exchange(deaf.NewContext());
+  constexpr int kGets = 1000;  // Twice the memory limit.
+  ASSERT_TRUE(stream->Write(Repeated("get {key:'big'}", kGets)));
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  ExpectOthersAreServed();
+  EXPECT_LT(Metric("baton_buffer_bytes"), 5 * kMiB);
+
+  int answered = 0;
+  for (v1::ResponseBatch batch; answered < kGets && stream->Read(&batch);) {
+    for (const v1::Response& response : batch.responses()) answered += response.has_get() ? 1 : 0;
+  }
+  EXPECT_EQ(answered, kGets);
+  EXPECT_TRUE(Reaches("baton_buffer_bytes", 0));
+}
+
+TEST_F(Overload, FloodOfWaitersIsHeldBack) {
+  Start("max-memory = 128MiB\nlock-timeout = 1h\n");
+  const auto db = Connect();
+  client::Transaction holder = db->Begin({.lock_keys = {"hot"}});
+  ASSERT_OK(holder.Start());
+  StockClient flooder(server_->address());
+  const auto stream = flooder->Exchange(flooder.NewContext());
+  constexpr int kAdds = 10'000;
+  ASSERT_TRUE(stream->Write(Repeated("add {key:'hot' delta:1}", kAdds)));
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  ExpectOthersAreServed();
+  EXPECT_LT(Metric("baton_lock_waiters"), kAdds / 2);
+
+  ASSERT_OK(holder.Commit());
+  EXPECT_TRUE(Eventually([&] { return Shown(db->Get("hot")) == std::to_string(kAdds); }));
+}
+
+TEST_F(Overload, CrowdThatNeverReadsIsCutOffOnceItHasAllTheBuffers) {
+  Start("max-memory = 128MiB\n");
+  ASSERT_OK(Connect()->Put("big", std::string(2 * kMiB, 'v')));
+  std::list<StockClient> crowd;
+  std::vector<std::unique_ptr<StockClient::Stream>> streams;
+  for (int i = 0; i < 5; ++i) {
+    StockClient& deaf = crowd.emplace_back(server_->address());
+    streams.push_back(deaf->Exchange(deaf.NewContext()));
+    ASSERT_TRUE(StockClient::Ask(*streams.back(), "ping {}").has_done());
+  }
+  for (const auto& stream : streams) stream->Write(Repeated("get {key:'big'}", 1));
+  ASSERT_TRUE(Reaches(R"(baton_request_duration_seconds_count{operation="get"})", 5));
+  EXPECT_OK(Connect()->admin().GetStatus());
+  ExpectOthersAreServed();
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_calls") < 5; }));
+}
+
+// Order rather than time: the read is sent after the long request, and answered before it.
+TEST_F(Overload, PointReadPassesALongRequestOnItsOwnStream) {
+  Start();
+  StockClient stock(server_->address());
+  const auto stream = stock->Exchange(stock.NewContext());
+  v1::RequestBatch load;
+  v1::ApplyRequest& apply = *load.add_requests()->mutable_apply();
+  for (int i = 0; i < 20'000; ++i) apply.add_operations()->mutable_put()->set_key(Numbered("k", i));
+
+  for (v1::RequestBatch batch : {load, Repeated("count {}", 1), Repeated("clear {}", 1)}) {
+    *batch.add_requests() = StockClient::Text<v1::Request>("id:1 get {key:'other'}");
+    ASSERT_TRUE(stream->Write(batch));
+    v1::ResponseBatch answers;
+    ASSERT_TRUE(stream->Read(&answers));
+    ASSERT_EQ(answers.responses_size(), 1);
+    EXPECT_EQ(answers.responses(0).id(), 1);
+    ASSERT_TRUE(stream->Read(&answers));
+    EXPECT_FALSE(answers.responses(0).has_error());
+  }
+}
+
+}  // namespace
+}  // namespace baton

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tests/system/system_test.h"
+
+namespace baton {
+
+// A server that each test starts with settings of its own, from a file that it can then change.
+class ServerTest : public testing::Test {
+ protected:
+  // `settings` are lines of the config file. HTTP is always on.
+  void Start(const std::string& settings = "");
+  // Gives the line that the server logs for it.
+  std::string Reload(const std::optional<std::string>& settings = std::nullopt);
+
+  std::unique_ptr<client::Client> Connect(client::Security security = {}) const;
+
+  struct HttpReply {
+    int status = 0;
+    std::string body;
+  };
+  HttpReply Http(const std::string& path, const std::string& method = "GET") const;
+  // `name` has its labels, if any. -1 if there is no such sample.
+  double Metric(const std::string& name) const;
+  [[nodiscard]] bool Logs(const std::string& text) const;  // Now or soon.
+  std::string http_address() const;
+
+  std::string PathOf(const std::string& name) const { return files_.path() / name; }
+  // Through `baton-server token`, into PathOf("tokens").
+  std::string IssueToken(const std::string& name, const Strings& rights) const;
+  std::string TokensSetting() const { return "tokens = \"" + PathOf("tokens") + "\"\n"; }
+
+  // What the server says as it refuses to start with these flags.
+  std::string Refusal(const Strings& flags, const Strings& environment = {}) const;
+
+  TempDir files_;
+  std::optional<ServerProcess> server_;
+};
+
+// A TCP connection to loopback that speaks no protocol by itself.
+class RawSocket {
+ public:
+  explicit RawSocket(const std::string& address);
+  ~RawSocket();
+  RawSocket(const RawSocket&) = delete;
+  RawSocket& operator=(const RawSocket&) = delete;
+
+  void Send(const std::string& bytes) const;
+  std::string ReadToEnd() const;
+
+ private:
+  int socket_;
+};
+
+void WriteFile(const std::string& path, const std::string& text);
+std::string ReadFile(const std::string& path);
+
+}  // namespace baton
