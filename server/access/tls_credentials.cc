@@ -29,8 +29,9 @@ grpc_ssl_certificate_config_reload_status TlsCredentials::Fetch(
   const std::optional<Certificates> next = std::exchange(credentials.unfetched_, {});
   if (!next) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
   const grpc_ssl_pem_key_cert_pair pair{next->key.c_str(), next->chain.c_str()};
-  *config = grpc_ssl_server_certificate_config_create(
-      next->client_authority.empty() ? nullptr : next->client_authority.c_str(), &pair, 1);
+  // gRPC aborts without authorities, even where it asks for no certificate.
+  const std::string& roots = next->client_authority.empty() ? next->chain : next->client_authority;
+  *config = grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
   return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
 }
 
