@@ -82,6 +82,9 @@ class Server:
     def stop(self):
         self._end(signal.SIGTERM, 0)
 
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
+
     @contextmanager
     def frozen(self):
         self._process.send_signal(signal.SIGSTOP)

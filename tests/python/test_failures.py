@@ -260,3 +260,10 @@ def test_an_interrupt_at_any_line_never_commits_half_a_transaction(db):
             break
         swallowed += swallowable
     assert line > 100 and swallowed > 10
+
+
+def test_a_call_that_grpc_cannot_start_fails_instead_of_hanging():
+    with baton.Client("localhost\udc80:1") as db:
+        for call in (db.ping, db.admin.status, db.watch):
+            with pytest.raises(baton.Unavailable, match="could not call"):
+                call()

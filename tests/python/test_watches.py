@@ -1,5 +1,6 @@
 """Watches: whole transactions, and no gap or repeat whatever happens to the connection."""
 
+import asyncio
 import itertools
 import shutil
 import threading
@@ -7,6 +8,7 @@ import threading
 import pytest
 
 import baton
+import baton.aio
 from baton import Change, Event, EventKind, Operation
 from support import MIB, eventually
 
@@ -146,3 +148,17 @@ def test_a_dropped_watch_leaves_no_thread(db):
     assert set(threading.enumerate()) - before
     del watch
     eventually(lambda: set(threading.enumerate()) <= before)
+
+
+def test_polling_a_quiet_watch_leaves_nothing_behind(server, db):
+    async def poll():
+        async with baton.aio.Client(server.address) as client:
+            watch = await client.watch(progress=3600)
+            for _ in range(20):
+                assert await watch.next(timeout=0.001) is None
+            return len(watch._stream._next._wakers)
+
+    watch = db.watch(progress=3600)
+    for _ in range(20):
+        assert watch.next(timeout=0.001) is None
+    assert (len(watch._core._stream._next._wakers), asyncio.run(poll())) == (0, 0)

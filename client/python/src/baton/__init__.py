@@ -13,13 +13,14 @@ from .errors import (
     Unauthenticated, Unavailable,
 )
 from .one_shot import Condition, Operation
+from .security import Security
 from .types import (
     Applied, Change, Cleared, Commit, Data, Duration, Entry, Event, EventKind, Isolation, Locking,
     OperationResult, RunResult, Sum,
 )
 
 __all__ = [
-    "Admin", "Client", "Scan", "Transaction", "Watch",
+    "Admin", "Client", "Scan", "Security", "Transaction", "Watch",
 
     "Aborted", "ConditionFailed", "Conflict", "Corruption", "DeadlineExceeded", "Deadlock", "Error",
     "HistoryGone", "InvalidArgument", "IoError", "LockBusy", "LockTimeout", "NotANumber",

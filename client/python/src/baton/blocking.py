@@ -13,6 +13,7 @@ from . import aio
 from ._internal.waiting import BlockingWaiter, complete
 from .aio.client import DEFAULT_ADDRESS
 from .errors import Error
+from .security import Security
 from .types import Change, Commit, Data, Duration, Entry, Isolation, RunResult
 
 P = ParamSpec("P")
@@ -153,9 +154,14 @@ class Client(_Block[aio.Client]):
     __doc__ = aio.Client.__doc__
 
     def __init__(
-        self, address: str = DEFAULT_ADDRESS, *, label: str = "", timeout: Duration | None = None
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        label: str = "",
+        timeout: Duration | None = None,
+        security: Security | None = None,
     ) -> None:
-        super().__init__(_BlockingCore(address, label=label, timeout=timeout))
+        super().__init__(_BlockingCore(address, label=label, timeout=timeout, security=security))
         self.admin = Admin(self._core.admin)
 
     close = _blocking(aio.Client.close)

@@ -48,6 +48,7 @@ class OpenTransaction:
     age: float
     idle: float
     locks: int
+    principal: str = ""  # The name of its token. Empty if the server asks for none.
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,9 +15,11 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from ..errors import Error, InvalidArgument, Unavailable
+from ..security import Security
 from ..v1 import baton_pb2 as pb
 from ..v1 import status_details_pb2
-from . import arguments, responses, threads
+from . import arguments, credentials, responses, threads
+from .credentials import Credentials
 from .waiting import Future
 
 _KEEPALIVE_MS = 10_000  # As the server expects.
@@ -32,7 +34,12 @@ _CHANNEL_OPTIONS = (
     ("grpc.keepalive_time_ms", _KEEPALIVE_MS),
     ("grpc.keepalive_timeout_ms", _KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.max_receive_message_length", 16 << 20),  # The largest value, and a page beside it.
 )
+
+# After these, another connection may fare better: with the server back, a new token, or room.
+_SPOILS_CHANNEL = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNAUTHENTICATED,
+                   grpc.StatusCode.RESOURCE_EXHAUSTED)
 
 
 class Endpoint:
@@ -42,20 +49,24 @@ class Endpoint:
     the old would refuse calls for the length of its backoff even after the server is back.
     """
 
-    def __init__(self, address: str, label: str) -> None:
+    def __init__(self, address: str, label: str, security: Security | None) -> None:
         if not isinstance(address, str):
             raise TypeError(f"address must be a str, not {type(address).__name__}")
         if not address:
             raise InvalidArgument("the address is empty")
+        if not isinstance(security, Security | None):
+            raise TypeError(f"security must be a Security, not {type(security).__name__}")
         self.address = address
+        self.security = security or Security()
         self.closed = False
         # gRPC refuses a header that is not printable ASCII.
         printable = quote(arguments.data("label", label)[:_LABEL_BYTES_MAX],
                           safe=string.punctuation + " ")
-        self._headers = (("baton-client", printable),) if label else ()
+        self._headers = [("baton-client", printable)] if label else []
         self.process: int | None = None  # The one that has made calls.
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
+        self._credentials: Credentials | None = None  # The channel's.
         self._calls: dict[grpc.Call, grpc.Channel] = {}
 
     @property
@@ -81,11 +92,15 @@ class Endpoint:
     def start(self, method: str, messages: Iterator[bytes] | bytes) -> grpc.Call:
         with self._lock:
             self.check_usable()
-            if self._channel is None:
-                self._channel = grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+            # With no call on it, gRPC could replace its connection without our knowing.
+            if self._channel not in self._calls.values():
+                self._dial(credentials.load(self.security, self.address))
             channel = self._channel
+            assert channel is not None and self._credentials is not None
+            token = self._credentials.token
+            headers = self._headers + ([("authorization", f"Bearer {token}")] if token else [])
             shape = channel.unary_stream if isinstance(messages, bytes) else channel.stream_stream
-            call = shape(f"/baton.v1.{method}")(messages, metadata=self._headers)
+            call = shape(f"/baton.v1.{method}")(messages, metadata=headers)
             self._calls[call] = channel
         return call
 
@@ -93,11 +108,27 @@ class Endpoint:
         call.cancel()
         with self._lock:
             channel = self._calls.pop(call)
-            if channel is self._channel and call.code() is grpc.StatusCode.UNAVAILABLE:
+            if channel is self._channel and call.code() in _SPOILS_CHANNEL:
                 self._channel = None
             unused = channel is not self._channel and channel not in self._calls.values()
         if unused:
             channel.close()
+
+    def _dial(self, latest: Credentials) -> None:
+        """Replaces the channel, which no call uses, unless it is there and up to date."""
+        if self._channel is not None:
+            if latest == self._credentials:
+                return
+            stale, self._channel = self._channel, None
+            stale.close()
+        self._credentials = latest
+        if not self.security.uses_tls:
+            self._channel = grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+            return
+        tls = grpc.ssl_channel_credentials(latest.authorities, latest.key, latest.chain)
+        name = self.security.server_name
+        naming = (("grpc.ssl_target_name_override", name),) if name else ()
+        self._channel = grpc.secure_channel(self.address, tls, _CHANNEL_OPTIONS + naming)
 
     def _shut_down(self, done: Future[None]) -> None:
         try:
@@ -118,6 +149,7 @@ class Rpc:
     def __init__(self, endpoint: Endpoint, method: str, messages: Iterator[bytes] | bytes) -> None:
         endpoint.check_usable()
         endpoint.process = os.getpid()
+        self.refused = False  # The server ended it, after all its answers, and gave a reason.
         self._cancelled = False
         self._endpoint = endpoint
         self._method = method
@@ -126,7 +158,10 @@ class Rpc:
 
     def read(self) -> Generator[bytes, None, None]:
         """Makes the call and yields its responses. Raises an Error if it fails."""
-        call = self._call = self._endpoint.start(self._method, self._messages)
+        try:
+            call = self._call = self._endpoint.start(self._method, self._messages)
+        except (RuntimeError, ValueError) as error:  # Or the caller would wait for ever.
+            raise Unavailable(f"could not call {self._endpoint.address!r}: {error}") from None
         try:
             if self._cancelled:  # Before there was a call to cancel.
                 call.cancel()
@@ -148,8 +183,11 @@ class Rpc:
             return Unavailable("the client is closed")
         trailer = dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
         with suppress(DecodeError):
-            for detail in status_details_pb2.StatusDetails.FromString(trailer).details:
+            status = status_details_pb2.StatusDetails.FromString(trailer)
+            for detail in status.details:
                 if detail.Unpack(error := pb.Error()):
+                    # When gRPC drops unread answers it replaces the message, but not the details.
+                    self.refused = status.message == call.details()
                     return responses.error(error)
-        cause = call.details() or call.code().name
+        cause = credentials.explain(self._endpoint.security, call.details() or call.code().name)
         return Unavailable(f"no answer from {self._endpoint.address}: {cause}")

@@ -45,6 +45,7 @@ class Exchange:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.failure: Error | None = None  # Why it has ended.
+        self._refused = False  # With `failure`: the server ran nothing that it did not answer.
         self._ids = itertools.count(1)
         self._queue: SimpleQueue[int] = SimpleQueue()
         self._unsent: dict[int, bytes] = {}
@@ -117,6 +118,7 @@ class Exchange:
             failure = error
         finally:
             # The call is over, so what is unsent stays so.
+            self._refused = rpc.refused
             self.failure = failure
             self._fail_unanswered(failure)
             self._greeted.set()
@@ -136,8 +138,8 @@ class Exchange:
                 id, call = self._unanswered.popitem()
             except KeyError:
                 return
-            sent = self._unsent.pop(id, None) is None
-            call.set(in_doubt(failure) if sent and call.commits else copy.copy(failure))
+            may_have_run = self._unsent.pop(id, None) is None and not self._refused
+            call.set(in_doubt(failure) if may_have_run and call.commits else copy.copy(failure))
 
 
 def in_doubt(cause: Error) -> OutcomeUnknown:

@@ -54,6 +54,11 @@ class Future(Generic[T]):
         if self.done:
             self._wake()
 
+    def forget(self, waker: Callable[[], None]) -> None:
+        """For a wait that has given up. Or each poll of a quiet watch would leave one behind."""
+        with suppress(ValueError):
+            self._wakers.remove(waker)
+
     def _wake(self) -> None:
         while self._wakers:
             try:
@@ -77,7 +82,8 @@ class BlockingWaiter:
             gate = threading.Lock()
             gate.acquire()
             future.when_done(gate.release)
-            gate.acquire(timeout=left if left < threading.TIMEOUT_MAX else -1)
+            if not gate.acquire(timeout=left if left < threading.TIMEOUT_MAX else -1):
+                future.forget(gate.release)
         return future.done
 
     async def offload(self, work: Callable[[], T]) -> T:
@@ -106,15 +112,18 @@ class AsyncioWaiter:
             doorbell = self._doorbell = _Doorbell(loop)
 
         sleeper: asyncio.Future[None] = loop.create_future()
-        future.when_done(partial(doorbell.ring, sleeper))
-        if deadline == NEVER:
-            await sleeper
-        else:
+        waker = partial(doorbell.ring, sleeper)
+        future.when_done(waker)
+        timer = None
+        if deadline != NEVER:
             timer = loop.call_later(deadline - time.monotonic(), _rouse, sleeper)
-            try:
-                await sleeper
-            finally:
+        try:
+            await sleeper
+        finally:
+            if timer is not None:
                 timer.cancel()
+            if not future.done:
+                future.forget(waker)
         return future.done
 
     async def offload(self, work: Callable[[], T]) -> T:

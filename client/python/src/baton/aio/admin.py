@@ -111,4 +111,4 @@ def _lock(lock: pb.Lock) -> reports.Lock:
 def _transaction(open: pb.OpenTransaction) -> reports.OpenTransaction:
     return reports.OpenTransaction(open.id, open.peer, open.client.decode(errors="replace"),
                                    open.mode, open.state, open.age_ms / 1e3, open.idle_ms / 1e3,
-                                   open.locks)
+                                   open.locks, open.principal)

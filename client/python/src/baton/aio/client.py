@@ -10,6 +10,7 @@ from .._internal.session import Session
 from .._internal.transaction_state import TransactionState
 from .._internal.waiting import NEVER, AsyncioWaiter, Waiter, deadline_after
 from ..one_shot import Condition, Operation
+from ..security import Security
 from ..types import Applied, Cleared, Commit, Data, Duration, Entry, Isolation, RunResult, Sum
 from ..v1 import baton_pb2 as pb
 from .admin import Admin
@@ -26,7 +27,8 @@ class Client:
     """A connection to one server, made at the first call and again after it is lost.
 
     Make one and share it: calls in flight together travel together. `label` names the client in
-    the server's listings, and `timeout` is the default of every call's.
+    the server's listings, and `timeout` is the default of every call's. `security` has the TLS
+    settings and the token.
 
     Each standalone call is a serializable transaction that never fails for a conflict. A write with
     an `idempotency_id` is safe to repeat: the repeat gets the first answer, marked `replayed`.
@@ -35,9 +37,14 @@ class Client:
     _waiter: ClassVar[Callable[[], Waiter]] = AsyncioWaiter
 
     def __init__(
-        self, address: str = DEFAULT_ADDRESS, *, label: str = "", timeout: Duration | None = None
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        label: str = "",
+        timeout: Duration | None = None,
+        security: Security | None = None,
     ) -> None:
-        self._session = Session(Endpoint(address, label), type(self)._waiter(), timeout)
+        self._session = Session(Endpoint(address, label, security), type(self)._waiter(), timeout)
         self.admin = Admin(self._session)
 
     async def __aenter__(self) -> Self:

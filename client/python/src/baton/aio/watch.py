@@ -9,7 +9,7 @@ from .._internal import responses
 from .._internal.session import Session
 from .._internal.stream import Stream
 from .._internal.waiting import NEVER, Future, deadline_after
-from ..errors import DeadlineExceeded, Overloaded, Unavailable
+from ..errors import DeadlineExceeded, OutOfMemory, Overloaded, Unavailable
 from ..types import Change, Duration, Event
 from ..v1 import baton_pb2 as pb
 
@@ -98,7 +98,7 @@ class Watch:
             response = await self._stream.read(deadline)
         except DeadlineExceeded:
             raise
-        except (Unavailable, Overloaded):
+        except (Unavailable, Overloaded, OutOfMemory):
             response = None
         if response is not None:
             self._pause, self._resume_by = _PAUSE_MIN, NEVER
