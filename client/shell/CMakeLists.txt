@@ -24,9 +24,11 @@ baton_library(baton_shell_formats
   PRIVATE baton_shell_parser absl::strings absl::time simdjson::simdjson)
 
 baton_library(baton_shell
-  SOURCES answer_json.cc answer_text.cc clear.cc console.cc help.cc printer.cc session.cc watch.cc
-          terminal/history.cc terminal/interrupts.cc terminal/line_editor.cc terminal/progress.cc
-          terminal/screen.cc terminal/wait_note.cc
+  SOURCES answer_json.cc answer_text.cc clear.cc console.cc help.cc printer.cc readable.cc
+          session.cc watch.cc
+          terminal/full_screen.cc terminal/history.cc terminal/interrupts.cc terminal/line_editor.cc
+          terminal/progress.cc terminal/screen.cc terminal/wait_note.cc
+          top/frame.cc top/interval.cc top/top.cc
           transfer/export.cc transfer/import.cc transfer/loader.cc
   PUBLIC baton_client baton_shell_parser
   PRIVATE baton_shell_files baton_shell_formats absl::flat_hash_set nlohmann_json::nlohmann_json

@@ -16,6 +16,8 @@
 #include "client/admin.h"
 #include "client/call.h"
 #include "client/shell/command.h"
+#include "client/shell/readable.h"
+#include "client/shell/top/interval.h"
 
 namespace baton::shell {
 
@@ -31,6 +33,9 @@ struct Items {
   std::vector<Item> items;
   bool keys_only = false;
   Position version = 0;  // Where to watch from. 0 if the scan took locks.
+  // As text, a long scan is printed in parts.
+  std::uint64_t printed_before = 0;
+  bool more = false;
 };
 
 // A value that went to a file.
@@ -63,6 +68,8 @@ struct WatchEnded {
   Position version = 0;  // To resume after.
 };
 
+struct TopEnded {};
+
 struct BatchResult {
   std::vector<Verb> verbs;  // One for each of `result.results`.
   OneShotResult result;
@@ -70,10 +77,11 @@ struct BatchResult {
 
 using Help = std::vector<Syntax>;
 
-using Answer = std::variant<Done, Queued, Quit, Timing, std::optional<Entry>, Commit, client::Sum,
-                            Items, Tally, BatchResult, KeyEvent, WatchEnded, Saved, Exported,
-                            Imported, Help, client::ServerStatus, client::LockListing,
-                            client::TransactionListing, std::vector<client::WaitTotals>>;
+using Answer =
+    std::variant<Done, Queued, Quit, Timing, std::optional<Entry>, Commit, client::Sum, Items,
+                 Tally, BatchResult, KeyEvent, WatchEnded, Saved, Exported, Imported, Help,
+                 Interval, TopEnded, client::ServerStatus, client::LockListing,
+                 client::TransactionListing, std::vector<client::WaitTotals>>;
 
 template <typename T>
 Result<Answer> AsAnswer(Result<T> result) {
@@ -97,7 +105,11 @@ inline const Status& FailureOf(const Result<Answer>& answer) {
   return imported != nullptr ? imported->failure : answer.status();
 }
 
-using Elapsed = std::chrono::duration<double, std::milli>;
+// Whether it is the proper end of a command that prints until it is stopped.
+inline bool EndsFeed(const Result<Answer>& answer) {
+  return answer.ok() &&
+         (std::holds_alternative<WatchEnded>(*answer) || std::holds_alternative<TopEnded>(*answer));
+}
 
 // Whole lines. Keys and values are spelled so that they can be pasted back.
 struct Text {
@@ -108,7 +120,6 @@ struct Text {
 // `aligned` is for a terminal.
 Text ToText(const Answer& answer, bool aligned);
 std::string ToText(const Status& failure);
-std::string ToText(Elapsed time);
 
 // Exactly one line.
 std::string ToJson(const Result<Answer>& answer, std::optional<Elapsed> elapsed);

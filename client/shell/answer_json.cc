@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/quote.h"
@@ -137,9 +138,9 @@ void Fill(Json& object, const client::ServerStatus& status) {
   }
 }
 
-void Fill(Json& object, const client::LockListing& listing) {
+void Fill(Json& object, const std::vector<client::LockListing::Lock>& locks) {
   object["locks"] = Json::array();
-  for (const auto& lock : listing.locks) {
+  for (const auto& lock : locks) {
     Json& one = object["locks"].emplace_back();
     SetBytes(one, lock.is_idempotency_id ? "id" : "key", lock.key);
     one["holder"] = lock.holder;
@@ -151,6 +152,10 @@ void Fill(Json& object, const client::LockListing& listing) {
           {{"transaction", waiter.transaction}, {"waited_ms", waiter.waited.count()}});
     }
   }
+}
+
+void Fill(Json& object, const client::LockListing& listing) {
+  Fill(object, listing.locks);
   object["hottest"] = Json::array();
   for (const auto& hot : listing.hottest) {
     Json& one = object["hottest"].emplace_back();
@@ -172,6 +177,7 @@ void Fill(Json& object, const client::TransactionListing& listing) {
                             {"mode", open.mode},
                             {"peer", open.peer}});
     SetBytes(transactions.back(), "client", open.client);
+    transactions.back()["principal"] = open.principal;
   }
 }
 
@@ -184,6 +190,41 @@ void Fill(Json& object, const std::vector<client::WaitTotals>& totals) {
                      {"waited_us", wait.waited.count()}});
   }
 }
+
+Json Hundredths(std::optional<double> number) {
+  return number ? Json(std::round(*number * 100) / 100) : Json();
+}
+
+Json Microseconds(std::optional<Elapsed> time) {
+  return time ? Hundredths(time->count() * 1000) : Json();
+}
+
+void Fill(Json& object, const Interval& interval) {
+  object["interval_ms"] = interval.length.count();
+  object["restarted"] = interval.restarted;
+  object["requests_per_s"] = Hundredths(interval.requests_per_s);
+  object["failed_requests_per_s"] = Hundredths(interval.failed_requests_per_s);
+  object["commits_per_s"] = Hundredths(interval.commits_per_s);
+  object["conflicts_per_s"] = Hundredths(interval.conflicts_per_s);
+  object["commits_per_sync"] = Hundredths(interval.commits_per_sync);
+  object["mean_latency_us"] = Microseconds(interval.mean_latency);
+  object["tier_lag_bytes"] = interval.tier_lag_bytes;
+  Fill(object["status"], interval.status);
+  const auto fill_waiting = [&object](const char* list, const char* name, const auto& all) {
+    object[list] = Json::array();
+    for (const Interval::Waiting& waiting : all) {
+      Json& one = object[list].emplace_back();
+      SetBytes(one, name, waiting.subject);
+      one["waits_per_s"] = Hundredths(waiting.per_s);
+      one["mean_wait_us"] = Microseconds(waiting.mean);
+    }
+  };
+  fill_waiting("waits", "kind", interval.waits);
+  fill_waiting("hottest", "key", interval.hottest);
+  Fill(object, interval.queues);
+}
+
+void Fill(Json& /*object*/, TopEnded /*end*/) {}
 
 void Fill(Json& object, const Status& failure) {
   object["code"] = CodeName(failure.code());

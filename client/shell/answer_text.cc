@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
+#include <ranges>
+
 #include "base/units.h"
 #include "client/shell/answer.h"
 #include "client/shell/formats/codecs.h"
 #include "client/shell/help.h"
 #include "client/shell/terminal/screen.h"
+#include "client/shell/top/frame.h"
 #include "client/shell/words.h"
 
 namespace baton::shell {
@@ -76,8 +79,10 @@ Text Describe(const Items& found, bool aligned = false) {
     }
   }
   if (!aligned) return {found.items.empty() ? "(no keys)\n" : std::move(plain)};
+  if (found.more) return {Table(rows)};
+  const std::uint64_t total = found.printed_before + rows.size();
   return {Table(rows) +
-          fmt::format("({}{})\n", rows.empty() ? "no keys" : Counted(rows.size(), "key", "keys"),
+          fmt::format("({}{})\n", total == 0 ? "no keys" : Counted(total, "key", "keys"),
                       found.version == 0 ? "" : " at version " + to_string(found.version))};
 }
 
@@ -135,9 +140,21 @@ Text Describe(const Imported& imported) {
 
 Text Describe(const Help& help) { return {HelpText(help)}; }
 
+Text Describe(const Interval& interval) { return {Frame(interval) + '\n'}; }
+
+Text Describe(TopEnded /*end*/) { return {}; }
+
+// The exact figure stays the second word of its line, for scripts.
 Text Describe(const client::ServerStatus& status) {
   std::vector<TableRow> rows = {{"server_version", status.version}};
-  for (const auto& figure : status.figures) rows.push_back({figure.name, to_string(figure.value)});
+  for (const auto& [name, value] : status.figures) {
+    TableRow& row = rows.emplace_back(TableRow{name, to_string(value)});
+    const auto amount = static_cast<double>(value);
+    if (name.ends_with("_bytes") && value >= kKiB) row.push_back(ReadableSize(value));
+    if (name.ends_with("_ms") && value >= 1000) row.push_back(ReadableTime(Elapsed(amount)));
+    if (name.ends_with("_us") && value >= 1000) row.push_back(ReadableTime(Elapsed(amount / 1000)));
+    if (row.size() == 3) row.back() = '(' + row.back() + ')';
+  }
   return {Table(rows)};
 }
 
@@ -147,15 +164,16 @@ Text Describe(const client::LockListing& listing) {
     std::string waiters;
     for (const auto& waiter : lock.waiters) {
       if (!waiters.empty()) waiters += ", ";
-      waiters += fmt::format("{} ({})", Who(waiter.transaction), ToText(waiter.waited));
+      waiters += fmt::format("{} ({})", Who(waiter.transaction), ReadableTime(waiter.waited));
     }
     locks.push_back({(lock.is_idempotency_id ? "(id) " : "") + Spell(lock.key), Who(lock.holder),
-                     ToText(lock.holder_age), to_string(lock.queue_length),
+                     ReadableTime(lock.holder_age), to_string(lock.queue_length),
                      waiters.empty() ? "-" : waiters});
   }
   std::vector<TableRow> hottest = {{"HOTTEST KEY", "WAITS", "WAITED"}};
-  for (const auto& hot : listing.hottest) {
-    hottest.push_back({Spell(hot.key), to_string(hot.waits), ToText(hot.waited)});
+  constexpr int kHottestShown = 10;
+  for (const auto& hot : listing.hottest | std::views::take(kHottestShown)) {
+    hottest.push_back({Spell(hot.key), to_string(hot.waits), ReadableTime(hot.waited)});
   }
   return {(listing.locks.empty() ? "(no locks)\n" : Table(locks)) +
           (listing.hottest.empty() ? "" : '\n' + Table(hottest))};
@@ -165,9 +183,11 @@ Text Describe(const client::TransactionListing& listing) {
   if (listing.transactions.empty()) return {"(no transactions)\n"};
   std::vector<TableRow> rows = {{"ID", "STATE", "AGE", "IDLE", "LOCKS", "MODE", "PEER", "CLIENT"}};
   for (const auto& open : listing.transactions) {
-    rows.push_back({to_string(open.id), open.state, ToText(open.age), ToText(open.idle),
+    rows.push_back({to_string(open.id), open.state, ReadableTime(open.age), ReadableTime(open.idle),
                     to_string(open.locks), open.mode, open.peer, Spell(open.client)});
+    if (!open.principal.empty()) rows.back().push_back(Spell(open.principal));
   }
+  if (rows.back().size() > rows.front().size()) rows.front().emplace_back("PRINCIPAL");
   const std::size_t listed = listing.transactions.size();
   return {Table(rows) +
           (listing.total > listed ? fmt::format("(and {} more)\n", listing.total - listed) : "")};
@@ -176,7 +196,8 @@ Text Describe(const client::TransactionListing& listing) {
 Text Describe(const std::vector<client::WaitTotals>& waits) {
   std::vector<TableRow> rows = {{"KIND", "CALLS", "WAITS", "WAITED"}};
   for (const auto& wait : waits) {
-    rows.push_back({wait.kind, to_string(wait.calls), to_string(wait.waits), ToText(wait.waited)});
+    rows.push_back(
+        {wait.kind, to_string(wait.calls), to_string(wait.waits), ReadableTime(wait.waited)});
   }
   return {Table(rows)};
 }
@@ -195,11 +216,6 @@ std::string ToText(const Status& failure) {
                         current->version, current->lifetime ? ", " + Ttl(current->lifetime) : "");
   }
   return text;
-}
-
-std::string ToText(Elapsed time) {
-  if (time < 999.5ms) return fmt::format("{:.3g}ms", time.count());
-  return fmt::format("{:.1f}s", time.count() / 1000);
 }
 
 }  // namespace baton::shell

@@ -1,5 +1,7 @@
 #include "client/shell/clear.h"
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -8,25 +10,47 @@
 namespace baton::shell {
 namespace {
 
-Result<Answer> ClearInBatches(client::Client& client, KeyRange range,
+bool SmallerMayFit(const Status& failure) {
+  return failure.code() == Code::kTooLarge || failure.code() == Code::kOutOfMemory;
+}
+
+// Deletes about the first `keys` of `rest`, and leaves it what follows them: nothing at the end.
+Result<Tally> ClearFirst(client::Client& client, std::uint64_t keys, std::optional<KeyRange>& rest,
+                         const client::CallOptions& call) {
+  const auto first = client.Scan({.range = *rest, .limit = keys, .keys_only = true});
+  BATON_TRY(first);
+  const bool last = first->size() < keys;
+  const KeyRange part{rest->start, last ? rest->end : KeyAfter(first->back().key)};
+  Result<Tally> cleared = client.Clear(part, call);
+  BATON_TRY(cleared);
+  rest->start = part.end;
+  if (last) rest.reset();
+  return cleared;
+}
+
+// Deleting takes some memory before it frees any, so a full server may only have room for a small
+// batch. Each that succeeds makes room for a larger one.
+Result<Answer> ClearInBatches(client::Client& client, const KeyRange& range,
                               const client::CallOptions& call) {
-  constexpr std::uint64_t kKeysPerBatch = 2000;  // Within a transaction's bytes at any key size.
+  constexpr std::uint64_t kBatchKeysMax = 2000;
   Tally total;
   const auto stopped = [&total](const Status& cause) {
     return Error(cause.code(), "stopped after deleting {} keys: {}", total.count, cause.message());
   };
-  while (!call.stop.stop_requested()) {
-    const auto keys = client.Scan({.range = range, .limit = kKeysPerBatch, .keys_only = true});
-    if (!keys.ok()) return stopped(keys.status());
-    const bool last = keys->size() < kKeysPerBatch;
-    const KeyRange part{range.start, last ? range.end : KeyAfter(keys->back().key)};
-    const Result<Tally> cleared = client.Clear(part, call);
-    if (!cleared.ok()) return stopped(cleared.status());
-    total = {total.count + cleared->count, cleared->version};
-    if (last) return Answer(total);
-    range.start = part.end;
+  std::uint64_t keys = kBatchKeysMax;
+  for (std::optional<KeyRange> rest = range; rest;) {
+    if (call.stop.stop_requested()) return stopped({Code::kAborted, "interrupted"});
+    const Result<Tally> cleared = ClearFirst(client, keys, rest, call);
+    if (cleared.ok()) {
+      total = {total.count + cleared->count, cleared->version};
+      keys = std::min(keys + keys / 4 + 1, kBatchKeysMax);
+    } else if (SmallerMayFit(cleared.status()) && keys > 1) {
+      keys /= 2;
+    } else {
+      return stopped(cleared.status());
+    }
   }
-  return stopped({Code::kAborted, "interrupted"});
+  return Answer(total);
 }
 
 // On the wire only a transaction can carry a range's id. A repeat no longer knows the count.
@@ -50,12 +74,11 @@ Result<Answer> Clear(client::Client& client, const Command& command,
                      const client::CallOptions& call) {
   const KeyRange& range = command.scan.range;
   if (command.batched) return ClearInBatches(client, range, call);
-  if (!command.idempotency_id.empty()) {
-    return ClearOnce(client, range, command.idempotency_id, call);
-  }
-  const Result<Tally> cleared = client.Clear(range, call);
-  if (cleared.status().code() != Code::kTooLarge) return AsAnswer(cleared);
-  return Error(Code::kTooLarge, "{}; `batched` clears a range in many transactions",
+  const std::string& id = command.idempotency_id;
+  Result<Answer> cleared =
+      id.empty() ? AsAnswer(client.Clear(range, call)) : ClearOnce(client, range, id, call);
+  if (!SmallerMayFit(cleared.status())) return cleared;
+  return Error(cleared.status().code(), "{}; `batched` clears a range in many transactions",
                cleared.status().message());
 }
 

@@ -2,6 +2,7 @@
 
 // The shell's language, as data.
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -36,6 +37,7 @@ enum class Verb : std::uint8_t {
   kLocks,
   kTransactions,
   kWaits,
+  kTop,
   kCancel,
   kImport,
   kExport,
@@ -50,6 +52,11 @@ struct ImportOptions {
   bool keep_existing = false;
   bool check_only = false;
   std::uint64_t from_line = 1;
+};
+
+struct TopOptions {
+  std::chrono::milliseconds every = std::chrono::seconds(1);
+  std::uint64_t limit = 0;  // Of intervals. 0 for none.
 };
 
 struct Command {
@@ -67,6 +74,7 @@ struct Command {
   std::string file;               // Import, export and backup; get and put, for the value.
   std::optional<Format> format;   // Import and export.
   ImportOptions import;
+  TopOptions top;
   std::optional<bool> timing;  // Unset to switch.
 };
 

@@ -65,9 +65,8 @@ class Console {
     const Result<Answer> answer = session_.RunWords(words, {.stop = interrupts_.BeginCommand()});
     const bool succeeded = printer_.PrintAnswer(answer);
     interrupts_.EndCommand();
-    // A signal is the usual end of a watch.
-    const bool watched = answer.ok() && std::holds_alternative<WatchEnded>(*answer);
-    return Finish(succeeded, watched ? 0 : interrupts_.received());
+    // A signal is the usual end of a feed.
+    return Finish(succeeded, EndsFeed(answer) ? 0 : interrupts_.received());
   }
 
   int RunScript(bool keep_going) {

@@ -166,6 +166,19 @@ void ParseWatch(WordReader& in, Command& command) {
   }
 }
 
+void ParseTop(WordReader& in, TopOptions& top) {
+  while (true) {
+    if (in.Accept("every")) {
+      top.every = in.Duration();
+      if (top.every < std::chrono::milliseconds(100)) in.Reject("the interval is at least 100ms");
+    } else if (in.Accept("limit")) {
+      top.limit = in.Unsigned("the limit", 1);
+    } else {
+      return;
+    }
+  }
+}
+
 bool AcceptFormat(WordReader& in, Command& command) {
   if (!in.Accept("as")) return false;
   if (in.Accept("jsonl")) {
@@ -241,6 +254,8 @@ void ParseArguments(WordReader& in, Command& command) {
     case Verb::kSavepoint:
       command.name = in.Word("the savepoint's name");
       return;
+    case Verb::kTop:
+      return ParseTop(in, command.top);
     case Verb::kCancel:
       command.transaction = in.Unsigned("the transaction's id", 1);
       return;

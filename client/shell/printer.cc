@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <iostream>
-#include <utility>
 
 namespace baton::shell {
 
@@ -24,13 +23,13 @@ bool Printer::PrintAnswer(const Result<Answer>& answer, const std::string& where
   const Status& failure = FailureOf(answer);
 
   Text text;
-  // A watch has a line of JSON for each event and no other.
-  if (json_ && !(answer.ok() && std::holds_alternative<WatchEnded>(*answer))) {
+  // A feed has a line of JSON for each event or interval, and no other.
+  if (json_ && !EndsFeed(answer)) {
     text.body = ToJson(answer, elapsed);
   } else {
     if (answer.ok()) text = ToText(*answer, aligned_);
     if (!failure.ok()) text.remarks += where + ToText(failure);
-    if (elapsed) text.remarks += "(took " + ToText(*elapsed) + ")\n";
+    if (elapsed) text.remarks += "(took " + ReadableTime(*elapsed) + ")\n";
   }
   // On a terminal, the data may not have ended its line.
   if (yielded_ && aligned_ && answer.ok() && std::holds_alternative<Saved>(*answer)) {
@@ -43,9 +42,14 @@ bool Printer::PrintAnswer(const Result<Answer>& answer, const std::string& where
   return failure.ok() && std::cout.good();
 }
 
-Status Printer::PrintEvent(KeyEvent event) const {
-  const Result<Answer> answer = Answer(std::move(event));
-  std::cout << (json_ ? ToJson(answer, std::nullopt) : ToText(*answer, aligned_).body);
+Status Printer::PrintPart(const Result<Answer>& part) const {
+  if (json_) {
+    std::cout << ToJson(part, std::nullopt);
+  } else if (part.ok()) {
+    std::cout << ToText(*part, aligned_).body;
+  } else {
+    std::cerr << ToText(part.status());
+  }
   if (std::cout.flush()) return {};
   return {Code::kIoError, "could not write to standard output"};
 }

@@ -23,11 +23,13 @@ class Printer {
 
   // Whether it was a success, and could be printed. `where` goes before an error's text.
   bool PrintAnswer(const Result<Answer>& answer, const std::string& where = "") const;
-  Status PrintEvent(KeyEvent event) const;
+  // What comes before the answer: an event, a frame of `top`, or a part of a scan.
+  Status PrintPart(const Result<Answer>& part) const;
 
   // Switches it, if `on` is unset.
   Timing SetTiming(std::optional<bool> on);
 
+  bool json() const { return json_; }
   // Whether standard error is a terminal, where notes on a running command are of use.
   bool someone_watches() const { return someone_watches_; }
 

@@ -4,8 +4,10 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/units.h"
 #include "client/shell/clear.h"
 #include "client/shell/parser.h"
+#include "client/shell/top/top.h"
 #include "client/shell/transfer/output_file.h"
 #include "client/shell/transfer/transfers.h"
 #include "client/shell/watch.h"
@@ -18,14 +20,29 @@ using client::CallOptions;
 
 Status Refusal(std::string reason) { return {Code::kInvalidArgument, std::move(reason)}; }
 
-Result<Answer> Collect(client::Cursor cursor, const ScanOptions& scan) {
-  Items found{.keys_only = scan.keys_only};
+// Text is printed a part at a time, and the answer is the last part. A line of JSON starts with
+// whether the scan succeeded, and so has to wait for all of it.
+Result<Answer> List(client::Cursor cursor, const ScanOptions& scan, const Printer& printer,
+                    const CallOptions& call) {
+  constexpr std::size_t kPartItems = 1000;
+  constexpr std::size_t kPartBytes = kMiB;
+  Items part{.keys_only = scan.keys_only};
+  std::size_t bytes = 0;
   for (Result<Item>& item : cursor) {
     BATON_TRY(item);
-    found.items.push_back(*std::move(item));
+    if (!printer.json() && (part.items.size() == kPartItems || bytes >= kPartBytes)) {
+      if (call.stop.stop_requested()) return Status(Code::kAborted, "the call was stopped");
+      part.more = true;
+      Items next{.keys_only = scan.keys_only,
+                 .printed_before = part.printed_before + part.items.size()};
+      BATON_TRY(printer.PrintPart(Answer(std::exchange(part, std::move(next)))));
+      bytes = 0;
+    }
+    bytes += item->key.size() + item->value.size();
+    part.items.push_back(*std::move(item));
   }
-  found.version = cursor.version();
-  return Answer(std::move(found));
+  part.version = cursor.version();
+  return Answer(std::move(part));
 }
 
 Result<Answer> AnswerGet(const Command& get, Result<std::optional<Entry>> entry) {
@@ -46,7 +63,7 @@ bool IsWrite(Verb verb) {
 
 bool IsStandaloneOnly(Verb verb) {
   return verb == Verb::kWatch || verb == Verb::kImport || verb == Verb::kExport ||
-         verb == Verb::kBackup;
+         verb == Verb::kBackup || verb == Verb::kTop;
 }
 
 // The commands that mean the same in a transaction and outside one. Nothing for any other.
@@ -175,7 +192,7 @@ Status Session::PrepareFile(Command& command, const CallOptions& call) {
     return Refusal("standard input is the script; give this command as arguments instead");
   }
   if (command.verb == Verb::kImport) return {};
-  Result<std::string> value = LoadValue(command.file, call);
+  Result<std::string> value = LoadValue(client_, command.file, call);
   BATON_TRY(value);
   command.operation.value = *std::move(value);
   return {};
@@ -205,13 +222,15 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
       return AsAnswer(client_.Expire(op.key, op.ttl.count() == 0 ? client::kNever : op.ttl,
                                      {op.if_version, id, call}));
     case Verb::kScan:
-      return Collect(client_.Iterate(command.scan, call), command.scan);
+      return List(client_.Iterate(command.scan, call), command.scan, printer_, call);
     case Verb::kCount:
       return AsAnswer(client_.Count(command.scan.range));
     case Verb::kClear:
       return Clear(client_, command, call);
     case Verb::kWatch:
       return AsAnswer(Watch(client_, command, printer_, call));
+    case Verb::kTop:
+      return AsAnswer(Top(client_, command.top, printer_, call.stop));
     case Verb::kImport:
       return AsAnswer(Import(client_, command, call));
     case Verb::kExport:
@@ -237,7 +256,7 @@ Result<Answer> Session::RunInTransaction(Command command, const CallOptions& cal
     case Verb::kGet:
       return AnswerGet(command, transaction_->Get(command.operation.key, command.locking, call));
     case Verb::kScan:
-      return Collect(transaction_->Iterate(command.scan, call), command.scan);
+      return List(transaction_->Iterate(command.scan, call), command.scan, printer_, call);
     case Verb::kCount:
       return AsAnswer(transaction_->Count(command.scan.range));
     case Verb::kClear:

@@ -31,7 +31,7 @@ Result<WatchEnded> Watch(client::Client& client, const Command& command, Printer
       if (left == 0 && event.version != printed) return WatchEnded{printed};
       left -= left > 0 ? 1 : 0;
       printed = event.version;
-      BATON_TRY(printer.PrintEvent(std::move(event)));
+      BATON_TRY(printer.PrintPart(Answer(std::move(event))));
     }
     printed = changes->version;
     if (left == 0) break;

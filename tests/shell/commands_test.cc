@@ -197,5 +197,27 @@ TEST_F(Shell, PromptWorksWithItsOutputRedirected) {
   EXPECT_EQ(KeysOf(client_.Scan({})), Strings{"k"});
 }
 
+// The lock on the last key holds the scan up, with its first pages read.
+TEST_F(Shell, LongScanIsPrintedAsItComes) {
+  std::vector<std::pair<std::string, std::string>> entries;
+  std::string listing;
+  for (int i = 0; i < 4000; ++i) {
+    const auto& [key, value] = entries.emplace_back(Numbered("k", i), std::string(1000, 'v'));
+    listing.append(key).append(" ").append(value).append("\n");
+  }
+  Given(entries);
+  client::Transaction holder = Holding(entries.back().first);
+  Process shell(CommandLine({}));
+  shell.Write("begin read committed\nscan for update\ncommit\n");
+  shell.CloseInput();
+  AwaitLockWaiters(1);
+  EXPECT_TRUE(Contains(shell.out(), entries.front().first));
+  ASSERT_OK(holder.Rollback());
+  EXPECT_EQ(shell.Wait(), 0);
+  EXPECT_TRUE(shell.out().starts_with("OK\n" + listing + "OK"));
+  EXPECT_TRUE(Baton({"scan", "limit", "2000"}).out == listing.substr(0, listing.size() / 2));
+  EXPECT_EQ(Answer({"scan", "keys", "only"})["items"].size(), 4000);
+}
+
 }  // namespace
 }  // namespace baton

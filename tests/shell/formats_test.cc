@@ -152,9 +152,9 @@ TEST(ImportFormats, WhatIsBrokenOrAmbiguousIsNamedWithItsLine) {
 TEST(ImportFormats, AnEndlessLineOrQuoteIsRefusedInBoundedMemory) {
   const std::string line(LineReader::kLineBytesMax / 2 + 1, 'v');
   EXPECT_EQ(ReadRows(line + line, {}, SIZE_MAX).failure.message(),
-            "line 1: it exceeds the limit of 16MiB");
+            "line 1: it exceeds the limit of 48MiB");
   EXPECT_EQ(ReadRows("key,value\na,\"" + line + '\n' + line, {}, SIZE_MAX).failure.message(),
-            "line 2: a quote is not closed within 16MiB");
+            "line 2: a quote is not closed within 48MiB");
 }
 
 TEST(ExportFormats, SpreadsheetsFindNoFormula) {

@@ -94,6 +94,10 @@ TEST_F(Prompt, ScansAreAlignedByWhatLettersTake) {
   Given({{"a", "1"}, {"longer", "2"}, {"東京", "3"}});
   Open();
   ASSERT_TRUE(Gives("scan\r", {"\na       1\nlonger  2\n東京    3\n(3 keys at version "}));
+  OneShot many;
+  for (int i = 0; i < 2000; ++i) many.operations.push_back(Operation::Put(Numbered("m", i), ""));
+  ASSERT_OK(client_.Apply(std::move(many)));
+  ASSERT_TRUE(Gives("scan prefix m\r", {"\n(2000 keys at version "}));
   ASSERT_TRUE(Gives("timing on\rping\r", {"OK\n(took "}));
 }
 

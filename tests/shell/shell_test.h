@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/support/temp_dir.h"
@@ -24,6 +25,8 @@ struct Transcript {
 // The `baton` program, with a server and a directory of the test's own.
 class Shell : public SystemTest {
  protected:
+  explicit Shell(Strings flags = {}) : SystemTest(std::move(flags)) {}
+
   Strings CommandLine(Strings words) const;
   Transcript Baton(Strings words, const std::string& input = "") const;
   Transcript Script(const std::string& input) const;                // With --json and --keep-going.

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <pty.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <iterator>
 
 #include "base/check.h"
@@ -49,6 +51,17 @@ bool Terminal::HasShown(std::string_view text) {
   const std::size_t start = shown_.find(text, found_);
   if (start != std::string::npos) found_ = start + text.size();
   return start != std::string::npos;
+}
+
+void Terminal::Resize(int columns, int rows) const {
+  const winsize size{.ws_row = static_cast<std::uint16_t>(rows),
+                     .ws_col = static_cast<std::uint16_t>(columns)};
+  EXPECT_EQ(ioctl(ours_, TIOCSWINSZ, &size), 0);
+}
+
+std::string Terminal::Unsearched() {
+  Collect();
+  return shown_.substr(found_);
 }
 
 int Terminal::Wait() {

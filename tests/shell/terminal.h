@@ -24,6 +24,9 @@ class Terminal {
   testing::AssertionResult Shows(std::string_view text);
   bool HasShown(std::string_view text);  // Likewise, without waiting.
 
+  void Resize(int columns, int rows) const;
+  std::string Unsearched();  // What has been shown since the latest find.
+
   int Wait();  // As Process::Wait.
   Process& process() { return *process_; }
   bool echoes() const;  // Whether the terminal is in the mode in which programs find it.

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/units.h"
 #include "client/shell/formats/codecs.h"
 
 namespace baton::shell {
@@ -80,7 +81,7 @@ std::string_view Fields::Text(Field field) const {
   return text;
 }
 
-Result<std::string> Fields::Bytes(Field plain, Field base64, std::size_t limit) const {
+Result<std::string> Fields::Bytes(Field plain, Field base64) const {
   if (!texts_[static_cast<std::size_t>(plain)] && !texts_[static_cast<std::size_t>(base64)]) {
     return Error(Code::kInvalidArgument, "the row has no {}", NameOf(plain));
   }
@@ -96,9 +97,7 @@ Result<std::string> Fields::Bytes(Field plain, Field base64, std::size_t limit) 
                    QuoteBriefly(encoded));
     }
   }
-  if (bytes->size() <= limit) return *std::move(bytes);
-  return Error(Code::kTooLarge, "the {} of {} bytes exceeds the limit of {}", NameOf(plain),
-               bytes->size(), FormatSize(limit));
+  return *std::move(bytes);
 }
 
 Status Fields::SetLifetime(Operation& put) const {
@@ -128,10 +127,10 @@ Status Fields::SetLifetime(Operation& put) const {
 }
 
 Result<Operation> Fields::ToPut() const {
-  Result<std::string> key = Bytes(Field::kKey, Field::kKeyBase64, kKeyBytesMax);
+  Result<std::string> key = Bytes(Field::kKey, Field::kKeyBase64);
   BATON_TRY(key);
   if (key->empty()) return Error(Code::kInvalidArgument, "the key is empty");
-  Result<std::string> value = Bytes(Field::kValue, Field::kValueBase64, kValueBytesMax);
+  Result<std::string> value = Bytes(Field::kValue, Field::kValueBase64);
   BATON_TRY(value);
   Operation put = Operation::Put(*std::move(key), *std::move(value));
   BATON_TRY(SetLifetime(put));

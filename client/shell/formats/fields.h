@@ -9,13 +9,8 @@
 
 #include "base/one_shot.h"
 #include "base/status.h"
-#include "base/units.h"
 
 namespace baton::shell {
-
-// The server's limits, known here so that a file can be refused before any of it is sent.
-inline constexpr std::size_t kKeyBytesMax = 16 * kKiB;
-inline constexpr std::size_t kValueBytesMax = 2 * kMiB;
 
 enum class Field : std::uint8_t {
   kKey,
@@ -48,7 +43,7 @@ class Fields {
 
  private:
   std::string_view Text(Field field) const;  // Empty if it is absent.
-  Result<std::string> Bytes(Field plain, Field base64, std::size_t limit) const;
+  Result<std::string> Bytes(Field plain, Field base64) const;
   Status SetLifetime(Operation& put) const;
 
   std::array<std::optional<std::string_view>, static_cast<std::size_t>(Field::kEscaped) + 1> texts_;

@@ -26,8 +26,9 @@ using ByteSource = std::function<Result<std::size_t>(std::span<char> buffer)>;
 // Threads: one at a time.
 class LineReader {
  public:
-  // Room for the largest key and value with every byte escaped as \u0000.
-  static constexpr std::size_t kLineBytesMax = 16 * kMiB;
+  // Room for the largest key and value that a server can be set to take, with every byte escaped as
+  // \u0000.
+  static constexpr std::size_t kLineBytesMax = 48 * kMiB;
 
   // `encoding` is as in ReadOptions.
   LineReader(ByteSource source, std::string encoding)

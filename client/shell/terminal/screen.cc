@@ -31,9 +31,29 @@ std::size_t ColumnsOf(std::string_view text) {
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
-std::size_t ScreenColumns() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col != 0 ? size.ws_col : 80;
+ScreenSize SizeOfScreen(int descriptor) {
+  winsize told{};
+  ScreenSize size;
+  if (ioctl(descriptor, TIOCGWINSZ, &told) != 0) return size;
+  if (told.ws_col != 0) size.columns = told.ws_col;
+  if (told.ws_row != 0) size.rows = told.ws_row;
+  return size;
+}
+
+std::size_t ScreenColumns() { return SizeOfScreen(STDERR_FILENO).columns; }
+
+std::string Clipped(std::string_view text, std::size_t columns) {
+  if (ColumnsOf(text) <= columns) return std::string(text);
+  const std::string dots(std::min<std::size_t>(columns, 3), '.');
+  std::size_t kept = 0;
+  for (std::size_t used = dots.size(); kept < text.size();) {
+    std::size_t next = kept + 1;
+    while (next < text.size() && (text[next] & 0xc0) == 0x80) ++next;  // The rest of its letter.
+    used += ColumnsOf(text.substr(kept, next - kept));
+    if (used > columns) break;
+    kept = next;
+  }
+  return std::string(text.substr(0, kept)) + dots;
 }
 
 std::string Table(const std::vector<TableRow>& rows) {

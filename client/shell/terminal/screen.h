@@ -16,8 +16,21 @@ bool UsesUtf8();
 // Of standard error's terminal, or 80.
 std::size_t ScreenColumns();
 
+struct ScreenSize {
+  std::size_t columns = 80;
+  std::size_t rows = 24;
+
+  bool operator==(const ScreenSize&) const = default;
+};
+
+// The usual size, if the terminal does not tell.
+ScreenSize SizeOfScreen(int descriptor);
+
 // The columns that UTF-8 text takes.
 std::size_t ColumnsOf(std::string_view text);
+
+// The start of `text` that fits, with "..." for the rest.
+std::string Clipped(std::string_view text, std::size_t columns);
 
 using TableRow = std::vector<std::string>;
 

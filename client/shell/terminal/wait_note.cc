@@ -11,6 +11,7 @@
 #include <string>
 #include <utility>
 
+#include "base/error.h"
 #include "base/quote.h"
 
 namespace baton::shell {
@@ -18,12 +19,14 @@ namespace {
 
 constexpr std::chrono::milliseconds kPatience{250};
 
-std::optional<std::string> DescribeWait(client::Admin admin, const WaitNote::MayLock& may_lock) {
+// Nothing if no such wait is listed.
+Result<std::optional<std::string>> DescribeWait(client::Admin admin,
+                                                const WaitNote::MayLock& may_lock) {
   const client::CallOptions briefly{.timeout = std::chrono::seconds(1)};
   const Result<client::LockListing> listing = admin.Locks(briefly);
-  if (!listing.ok()) return std::nullopt;
+  BATON_TRY(listing);
   const Result<client::TransactionListing> open = admin.Transactions(briefly);
-  if (!open.ok()) return std::nullopt;
+  BATON_TRY(open);
 
   std::optional<std::string> note;
   for (const client::LockListing::Lock& lock : listing->locks) {
@@ -50,10 +53,11 @@ WaitNote::WaitNote(client::Client& client, MayLock may_lock)
         std::unique_lock lock(mutex);
         std::condition_variable_any sleep;
         while (!sleep.wait_for(lock, done, kPatience, [&done] { return done.stop_requested(); })) {
-          if (const std::optional<std::string> note = DescribeWait(client.admin(), may_lock)) {
-            if (!done.stop_requested()) std::cerr << *note;
-            return;
-          }
+          const auto note = DescribeWait(client.admin(), may_lock);
+          if (note.status().code() == Code::kPermissionDenied) return;
+          if (!note.ok() || !*note) continue;
+          if (!done.stop_requested()) std::cerr << **note;
+          return;
         }
       }) {}
 

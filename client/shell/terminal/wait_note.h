@@ -13,7 +13,7 @@ namespace baton::shell {
 
 // While it lives, and a command is slow, looks for the lock that the command waits for, and says
 // on standard error who holds it. The server does not tell a client that it waits, so this is
-// learned from the listings.
+// learned from the listings. Without the right to see them, it says nothing.
 class WaitNote {
  public:
   // Whether the command may lock a key. Called on another thread.

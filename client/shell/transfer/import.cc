@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "client/shell/formats/fields.h"
+#include "base/units.h"
 #include "client/shell/formats/row_reader.h"
 #include "client/shell/terminal/progress.h"
 #include "client/shell/transfer/input_file.h"
@@ -12,6 +12,30 @@
 namespace baton::shell {
 namespace {
 
+// Known here so that a file can be refused before any of it is sent.
+struct SizeLimits {
+  bool known = false;
+  // Otherwise the server decides, about anything that a request can hold.
+  std::uint64_t key_bytes = 8 * kMiB;
+  std::uint64_t value_bytes = 8 * kMiB;
+};
+
+// Only a token with an admin right may ask.
+SizeLimits AskSizeLimits(client::Client& client) {
+  const auto status = client.admin().GetStatus({.timeout = std::chrono::seconds(4)});
+  if (!status.ok()) return {};
+  const std::optional<std::uint64_t> key_bytes = status->Find("max_key_bytes");
+  const std::optional<std::uint64_t> value_bytes = status->Find("max_value_bytes");
+  if (!key_bytes || !value_bytes) return {};
+  return {true, *key_bytes, *value_bytes};
+}
+
+Status CheckFieldSize(std::string_view name, const std::string& bytes, std::uint64_t limit) {
+  if (bytes.size() <= limit) return {};
+  return Error(Code::kTooLarge, "the {} of {} bytes exceeds the limit of {}", name, bytes.size(),
+               FormatSize(limit));
+}
+
 class Importer {
  public:
   Importer(InputFile file, const Command& command, std::stop_token stop)
@@ -19,12 +43,16 @@ class Importer {
     options_.read.format = command.format ? command.format : FormatOfPath(command.file);
   }
 
-  Status Check() {
+  Status Check(const SizeLimits& limits) {
     if (!options_.check_only) BATON_TRY(file_.KeepForRereading());
     const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
     const UnixMillis now = since_1970 / std::chrono::milliseconds(1);
     std::uint64_t overdue = 0;
     Result<std::vector<std::string>> notes = ForEachRow("checking", [&](const Row& row) -> Status {
+      for (const Status& size : {CheckFieldSize("key", row.put.key, limits.key_bytes),
+                                 CheckFieldSize("value", row.put.value, limits.value_bytes)}) {
+        if (!size.ok()) return AtLine(row.line, size);
+      }
       const UnixMillis deadline = row.put.expires_at;
       if (deadline > now + kDurationMax.count()) {
         return Error(Code::kOutOfRange,
@@ -38,6 +66,10 @@ class Importer {
     BATON_TRY(notes);
     result_.notes = *std::move(notes);
     result_.check_only = options_.check_only;
+    if (options_.check_only && !limits.known) {
+      result_.notes.emplace_back(
+          "sizes were not checked, since the server did not tell its limits");
+    }
     if (overdue != 0) {
       result_.notes.push_back(fmt::format(
           "rows whose lifetime has run out, and whose keys expire at once: {}", overdue));
@@ -113,7 +145,7 @@ Result<Imported> Import(client::Client& client, const Command& command,
   // Before a long check, and before using up a pipe.
   if (!command.import.check_only) BATON_TRY(client.Ping());
   Importer importer(*std::move(file), command, call.stop);
-  if (const Status checked = importer.Check(); !checked.ok()) {
+  if (const Status checked = importer.Check(AskSizeLimits(client)); !checked.ok()) {
     const bool in_file = checked.message().starts_with("line ");
     return Error(checked.code(), "{}{}; nothing was written",
                  in_file ? importer.file_name() + ", " : "", checked.message());
@@ -122,10 +154,11 @@ Result<Imported> Import(client::Client& client, const Command& command,
   return importer.result();
 }
 
-Result<std::string> LoadValue(const std::string& path, const client::CallOptions& call) {
+Result<std::string> LoadValue(client::Client& client, const std::string& path,
+                              const client::CallOptions& call) {
   Result<InputFile> file = InputFile::Open(path);
   BATON_TRY(file);
-  return file->ReadAll(kValueBytesMax, call.stop);
+  return file->ReadAll(AskSizeLimits(client).value_bytes, call.stop);
 }
 
 }  // namespace baton::shell

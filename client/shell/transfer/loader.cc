@@ -62,6 +62,8 @@ Result<std::size_t> PutAbsent(client::Client& client, std::vector<Operation> put
 }  // namespace
 
 Status Loader::Add(Row row) {
+  // The largest value and a batch's worth beside it would not fit one request.
+  if (row.put.value.size() > kBatchBytes) BATON_TRY(Flush());
   if (next_puts_.empty()) next_.line = row.line;
   next_.key_hashes.push_back(std::hash<std::string_view>()(row.put.key));
   next_bytes_ += row.put.key.size() + row.put.value.size();

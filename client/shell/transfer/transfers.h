@@ -22,7 +22,8 @@ Result<Exported> Backup(client::Client& client, const std::string& path,
                         const client::CallOptions& call);
 
 // For `put KEY from file` and `get KEY to file`.
-Result<std::string> LoadValue(const std::string& path, const client::CallOptions& call);
+Result<std::string> LoadValue(client::Client& client, const std::string& path,
+                              const client::CallOptions& call);
 Result<Saved> SaveValue(const Command& get, const std::optional<Entry>& entry);
 
 }  // namespace baton::shell
