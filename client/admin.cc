@@ -44,7 +44,7 @@ TransactionListing FromWire(const v1::TransactionsResponse& response) {
   for (const v1::OpenTransaction& open : response.transactions()) {
     listing.transactions.push_back({open.id(), open.peer(), open.client(), open.mode(),
                                     open.state(), milliseconds(open.age_ms()),
-                                    milliseconds(open.idle_ms()), open.locks()});
+                                    milliseconds(open.idle_ms()), open.locks(), open.principal()});
   }
   return listing;
 }

@@ -60,6 +60,7 @@ struct TransactionListing {
     std::chrono::milliseconds age{0};
     std::chrono::milliseconds idle{0};
     std::uint64_t locks = 0;
+    std::string principal;  // The name of its token. Empty if the server asks for none.
   };
 
   std::vector<Open> transactions;  // The oldest, if there are many.

@@ -103,6 +103,7 @@ std::string_view WithoutSpaceAround(std::string_view text) {
 // By its spelling alone. What another name resolves to may change before gRPC looks it up.
 bool IsLoopbackAddress(std::string_view address) {
   if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return true;
+  if (address.find(',') != std::string_view::npos) return false;  // A list.
   for (const std::string_view scheme : {"dns:///", "ipv4:", "ipv6:"}) {
     if (address.starts_with(scheme)) address.remove_prefix(scheme.size());
   }
@@ -185,12 +186,10 @@ std::string ExplainUnreached(const Security& security, const std::string& reason
     if (hung_up) likely = "the server hung up, as one that needs TLS would";
   } else if (says("not in peer certificate")) {
     likely = "the server's certificate is for another name";
-  } else if (says("Ssl handshake failed")) {
-    likely =
-        "the TLS handshake failed: the server does not use TLS, or its certificate has expired or "
-        "is from an authority that this client does not trust";
-  } else if (says("Handshake read failed")) {
-    likely = "the server hung up during the TLS handshake, as one without TLS would";
+  } else if (says("certificate verify failed")) {
+    likely = "the server's certificate has expired, or this client does not trust its authority";
+  } else if (says("wrong version number") || says("Handshake read failed")) {
+    likely = "it seems that the server does not use TLS";
   } else if (hung_up || says("TSI_")) {
     likely = security.cert_file.empty()
                  ? "the server hung up, as one that needs a client certificate would"
