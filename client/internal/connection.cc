@@ -73,6 +73,8 @@ Result<Connection::Ticket> Connection::TrySend(v1::Request& request, Delivery& d
   std::unique_lock lock(mutex_);
   if (closed_) return Status(Code::kUnavailable, "the client is shutting down");
   if (stream != kAnyStream && stream != stream_) {
+    // A refusal may overtake a transaction's next request, which should tell the reason too.
+    if (stream + 1 == stream_ && !last_refusal_.ok()) return last_refusal_;
     return Error(Code::kUnavailable, "the transaction was lost with its connection to {}",
                  endpoint_.address);
   }
@@ -248,6 +250,7 @@ void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
   const std::uint64_t batches_sent = batches_sent_;
   state_ = State::kAbsent;
   ++stream_;
+  last_refusal_ = refused ? cause : Status();
   outbox_.clear();
   lock.unlock();
 

@@ -148,6 +148,7 @@ class Connection final : private Channel::Listener {
   std::uint64_t stream_ = 1;  // Numbers the present stream, or else the next.
   Status close_cause_;        // From OnClosed, until its requests have been failed.
   bool close_refused_ = false;
+  Status last_refusal_;  // Of the stream before `stream_`, if it ended in one.
   bool write_deferred_ = false;
   bool closed_ = false;
   std::deque<Batch> outbox_;

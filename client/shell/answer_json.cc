@@ -208,7 +208,6 @@ void Fill(Json& object, const Interval& interval) {
   object["conflicts_per_s"] = Hundredths(interval.conflicts_per_s);
   object["commits_per_sync"] = Hundredths(interval.commits_per_sync);
   object["mean_latency_us"] = Microseconds(interval.mean_latency);
-  object["tier_lag_bytes"] = interval.tier_lag_bytes;
   Fill(object["status"], interval.status);
   const auto fill_waiting = [&object](const char* list, const char* name, const auto& all) {
     object[list] = Json::array();

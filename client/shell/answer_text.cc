@@ -144,16 +144,24 @@ Text Describe(const Interval& interval) { return {Frame(interval) + '\n'}; }
 
 Text Describe(TopEnded /*end*/) { return {}; }
 
+// Empty if the number itself reads as well.
+std::string ReadableFigure(std::string_view name, std::uint64_t value) {
+  const auto amount = static_cast<double>(value);
+  if (value < 1000) return "";
+  if (name.ends_with("_bytes")) return ReadableSize(value);
+  if (name.ends_with("_expiry_ms")) return FormatTime(static_cast<UnixMillis>(value));
+  if (name.ends_with("_ms")) return ReadableTime(Elapsed(amount));
+  if (name.ends_with("_us")) return ReadableTime(Elapsed(amount / 1000));
+  return "";
+}
+
 // The exact figure stays the second word of its line, for scripts.
 Text Describe(const client::ServerStatus& status) {
   std::vector<TableRow> rows = {{"server_version", status.version}};
   for (const auto& [name, value] : status.figures) {
-    TableRow& row = rows.emplace_back(TableRow{name, to_string(value)});
-    const auto amount = static_cast<double>(value);
-    if (name.ends_with("_bytes") && value >= kKiB) row.push_back(ReadableSize(value));
-    if (name.ends_with("_ms") && value >= 1000) row.push_back(ReadableTime(Elapsed(amount)));
-    if (name.ends_with("_us") && value >= 1000) row.push_back(ReadableTime(Elapsed(amount / 1000)));
-    if (row.size() == 3) row.back() = '(' + row.back() + ')';
+    rows.push_back({name, to_string(value)});
+    const std::string readable = ReadableFigure(name, value);
+    if (!readable.empty()) rows.back().push_back('(' + readable + ')');
   }
   return {Table(rows)};
 }

@@ -125,11 +125,15 @@ TEST_F(SecuredLibrary, WhatIsWrongWithAFileIsNamed) {
 
 TEST_F(SecuredLibrary, WithdrawnTokenEndsAWatchAndTheNextConnectionReadsTheNewOne) {
   Watcher watcher = Must(client_.Watch({}, {.progress = kForever}));
+  Client other({.address = server_.address(), .security = files_.security()});
+  Transaction open = other.Begin();
+  ASSERT_OK(open.Start());
   std::filesystem::remove(files_.PathOf("tokens"));
   const std::string next = files_.Grant("root");
   Reload();
   EXPECT_ERROR(watcher.Next(), Code::kUnauthenticated);
   ASSERT_TRUE(Eventually([this] { return client_.Ping().code() == Code::kUnauthenticated; }));
+  EXPECT_ERROR(open.Get("k"), Code::kUnauthenticated);
 
   files_.Write("token", next);
   EXPECT_OK(client_.Put("k", "v"));
@@ -164,14 +168,28 @@ TEST_F(SecuredLibrary, FirstDownloadReadsTheCertificateAnew) {
   EXPECT_OK(client_.Watch({}));
 }
 
-TEST_F(SecuredLibrary, WatchEndsWhenItsRightIsTakenAway) {
-  Watcher watcher = Must(client_.Watch(KeyRange::Prefix("b/"), {.progress = kForever}));
-  std::filesystem::remove(files_.PathOf("tokens"));
-  files_.Write("token", files_.Grant("root", {"--read", "a/"}));
+TEST_F(SecuredLibrary, WatchOutlastsAChangeOfRightsUnlessItLosesItsOwn) {
+  const std::string token = files_.Grant("reader", {"--read", "b/", "--read", "c/"});
+  const auto move_right = [this](const std::string& from) {
+    std::string tokens = ContentOfFile(files_.PathOf("tokens"));
+    files_.Write("tokens", tokens.replace(tokens.find(from), from.size(), "\"a/\""));
+    Reload();
+  };
   Reload();
-  EXPECT_ERROR(watcher.Next(), Code::kUnauthenticated);
-  ASSERT_TRUE(Eventually([this] { return client_.Get("a/1").ok(); }));
-  EXPECT_ERROR(client_.Watch(KeyRange::Prefix("b/")), Code::kPermissionDenied);
+  Client reader({.address = server_.address(),
+                 .security = With(&Security::token_file, files_.Write("reader", token))});
+  ASSERT_TRUE(Eventually([&] { return reader.Get("b/1").ok(); }));
+  Watcher watcher = Must(reader.Watch(KeyRange::Prefix("b/"), {.progress = kForever}));
+
+  move_right("\"c/\"");
+  ASSERT_TRUE(Eventually([&] { return reader.Get("a/1").ok(); }));
+  ASSERT_OK(client_.Put("b/1", "v"));
+  while (Must(watcher.Next()).events.empty()) {
+  }
+  move_right("\"b/\"");
+  Result<Changes> next = watcher.Next();
+  while (next.ok()) next = watcher.Next();
+  EXPECT_ERROR(next, Code::kPermissionDenied);
 }
 
 TEST_F(SecuredLibrary, ListingNamesThePrincipal) {

@@ -7,7 +7,6 @@
 
 #include "base/check.h"
 #include "base/quote.h"
-#include "client/shell/formats/fields.h"
 #include "client/shell/formats/row_writer.h"
 #include "tests/shell/read_rows.h"
 
@@ -39,7 +38,7 @@ void CheckFile(const std::string& file) {
     constexpr UnixMillis kYear10000 = 253'402'300'800'000;  // `import` refuses far earlier ones.
     const Operation& put = reading.rows.back().put;
     CheckRoundTrip({put.key, put.value, 0, {put.expires_at % kYear10000}});
-  } else if (!file.empty() && file.size() <= kKeyBytesMax) {
+  } else if (!file.empty()) {
     CheckRoundTrip({file.substr(file.size() / 2), file.substr(0, file.size() / 2)});
   }
 }

@@ -40,6 +40,7 @@ TEST_F(SecuredShell, FlagsAndVariablesBothGetIn) {
                "BATON_CLIENT_KEY=" + files_.user.key, "BATON_TLS_SERVER_NAME=localhost",
                "BATON_TOKEN_FILE=" + files_.token_file, as_clerk_});
   EXPECT_EQ(status.exit, 0) << status.err;
+  EXPECT_TRUE(Contains(status.out, "Z)\n"));  // The certificate's end, as a date.
 }
 
 TEST_F(SecuredShell, EachFailureIsOneLineOfOurOwn) {

@@ -3,18 +3,14 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "client/shell/formats/fields.h"
 #include "client/shell/formats/row_writer.h"
 #include "tests/shell/read_rows.h"
-#include "txn/limits.h"
 
 namespace baton::shell {
 namespace {
 
 using namespace std::string_literals;
 using Cases = std::vector<std::pair<std::string, std::string>>;
-
-static_assert(kKeyBytesMax == Limits().key_bytes && kValueBytesMax == Limits().value_bytes);
 
 constexpr UnixMillis kIn2031 = 1'925'089'445'000;  // 2031-01-02T03:04:05Z.
 
@@ -132,7 +128,6 @@ TEST(ImportFormats, WhatIsBrokenOrAmbiguousIsNamedWithItsLine) {
            {"key,value,expires_at_ms\na,1,1925089445\n", "line 2: expires_at_ms is 1925089445, wh"},
            {"key,value,ttl\na,1,60\n", "line 2: \"60\" is not a duration"},
            {"key,value,ttl_ms\na,1,0\n", "line 2: ttl_ms is 0"},
-           {"key,value\n" + std::string(16385, 'k') + ",", "line 2: the key of 16385 bytes"},
            {"{\"key\":\"a\",\"value\":\"\"}\n{\"key\":\"b\",\"val", "line 2: it does not end"},
            {R"({"key":"a","value":null})", "line 1: the row has no value"},
            {R"({"key":"a","key":"b","value":""})", "line 1: key is given twice"},

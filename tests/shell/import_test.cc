@@ -98,6 +98,7 @@ TEST_F(Shell, ImportChecksTheWholeFileBeforeWriting) {
   const std::string csv = NumberedCsv(5000);
   const std::vector<std::pair<std::string, std::string>> endings = {
       {"a,1,2\n", "line 5002: the row has 3 fields"},
+      {std::string(16385, 'k') + ",", "line 5002: the key of 16385 bytes"},
       {"a," + std::string(2 * kMiB + 1, 'v'), "line 5002: the value of 2097153 bytes"}};
   for (const auto& [ending, message] : endings) {
     EXPECT_TRUE(

@@ -33,9 +33,7 @@ TEST(Intervals, RatesComeFromWhatGrew) {
                                 {"requests", 300},
                                 {"request_us", 100'900},
                                 {"commits", 107},
-                                {"syncs", 11},
-                                {"durable_position", 900},
-                                {"tier_position", 400}});
+                                {"syncs", 11}});
   earlier.waits = {{"sync", 9, 4, 1000us}, {"index", 9, 2, 5us}};
   later.waits = {{"sync", 99, 8, 9000us}, {"index", 99, 2, 5us}};
   const Interval interval = Between(earlier, later);
@@ -44,7 +42,6 @@ TEST(Intervals, RatesComeFromWhatGrew) {
   EXPECT_EQ(interval.commits_per_s, 50);
   EXPECT_EQ(interval.commits_per_sync, 25);
   EXPECT_EQ(interval.mean_latency, 500us);
-  EXPECT_EQ(interval.tier_lag_bytes, 500);
   ASSERT_EQ(interval.waits.size(), 1);
   EXPECT_EQ(interval.waits[0].per_s, 2);
   EXPECT_EQ(interval.waits[0].mean, 2ms);
@@ -157,7 +154,7 @@ TEST_F(TopOfShell, HottestKeysAreThoseOfTheInterval) {
   EXPECT_TRUE(Prints(top, [](Json& line) { return line["hottest"].empty(); }));
   top.Signal(SIGINT);
   EXPECT_EQ(top.Wait(), 0);
-  EXPECT_FALSE(Contains(top.out(), "\"old\""));
+  EXPECT_FALSE(Contains(top.out(), "\"old"));
 
   double commits = 0;
   for (const Json& line : Transcript{.out = top.out()}.Lines()) {

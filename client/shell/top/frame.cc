@@ -39,7 +39,7 @@ std::string Overview(const Interval& interval) {
       {"commits/s", ReadableNumber(interval.commits_per_s), "lock waiters", count("lock_waiters")},
       {"conflicts/s", ReadableNumber(interval.conflicts_per_s), "keys", count("keys")},
       {"commits/sync", per_sync ? ReadableNumber(*per_sync) : "-", "tier lag",
-       ReadableSize(interval.tier_lag_bytes)},
+       ReadableSize(figure("tier_lag_bytes"))},
       {"mean latency", TimeOrDash(interval.mean_latency), "oldest snapshot",
        time("oldest_snapshot_ms")},
   };

@@ -105,8 +105,6 @@ Interval Between(const Sample& earlier, const Sample& later) {
     std::ranges::stable_sort(*list, std::greater(), &Interval::Waiting::per_s);
   }
 
-  interval.tier_lag_bytes =
-      Growth(FigureIn(later, "tier_position"), FigureIn(later, "durable_position"));
   std::ranges::copy_if(later.locks.locks, std::back_inserter(interval.queues),
                        [](const LockListing::Lock& lock) { return lock.queue_length > 0; });
   return interval;

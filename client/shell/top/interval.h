@@ -3,7 +3,6 @@
 // What a server did between two looks at its totals.
 
 #include <chrono>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,7 +43,6 @@ struct Interval {
 
   // At its end.
   client::ServerStatus status;
-  std::uint64_t tier_lag_bytes = 0;
   std::vector<client::LockListing::Lock> queues;  // The longest first.
 };
 
