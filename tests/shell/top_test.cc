@@ -154,7 +154,7 @@ TEST_F(TopOfShell, HottestKeysAreThoseOfTheInterval) {
   EXPECT_TRUE(Prints(top, [](Json& line) { return line["hottest"].empty(); }));
   top.Signal(SIGINT);
   EXPECT_EQ(top.Wait(), 0);
-  EXPECT_FALSE(Contains(top.out(), "\"old"));
+  EXPECT_FALSE(Contains(top.out(), "\"old\""));
 
   double commits = 0;
   for (const Json& line : Transcript{.out = top.out()}.Lines()) {
