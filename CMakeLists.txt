@@ -47,4 +47,8 @@ endif()
 if(BATON_TESTS)
   enable_testing()
   add_subdirectory(tests)
+elseif(NOT BATON_ENGINE_ONLY)
+  # For the target baton-stress, which the test cluster and the soak run.
+  add_subdirectory(tests/history EXCLUDE_FROM_ALL)
+  add_subdirectory(tests/cluster EXCLUDE_FROM_ALL)
 endif()

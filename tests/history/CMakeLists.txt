@@ -3,9 +3,24 @@ baton_library(baton_history_checker
   SOURCES checker.cc dependency_graph.cc evidence.cc serial_order.cc
   PUBLIC baton_base)
 
+baton_library(baton_history_worker
+  SOURCES recorder.cc worker.cc
+  PUBLIC baton_history_checker)
+
+if(NOT BATON_ENGINE_ONLY)
+  baton_library(baton_history_client_driver
+    SOURCES client_driver.cc
+    PUBLIC baton_history_worker baton_client)
+endif()
+
+# All of the above is also part of baton-stress, and so needs no test framework.
+if(NOT BATON_TESTS)
+  return()
+endif()
+
 baton_library(baton_history_workload
-  SOURCES recorder.cc worker.cc workload.cc
-  PUBLIC baton_history_checker baton_test_support)
+  SOURCES workload.cc
+  PUBLIC baton_history_worker baton_test_support)
 
 baton_library(baton_history_engine_driver
   SOURCES engine_driver.cc
@@ -18,5 +33,5 @@ baton_test(history_test
 if(NOT BATON_ENGINE_ONLY)
   baton_test(server_history_test
     SOURCES server_test.cc
-    LIBRARIES baton_history_workload baton_system_support)
+    LIBRARIES baton_history_client_driver baton_history_workload baton_system_support)
 endif()

@@ -1,7 +1,6 @@
 #include "tests/history/worker.h"
 
 #include <fmt/core.h>
-#include <gtest/gtest.h>
 
 #include <utility>
 
@@ -54,21 +53,23 @@ OneShot Worker::AnyOneShot() {
   return request;
 }
 
-void Worker::Step() {
-  Status status;
+Status Worker::Step() {
+  Status verdict;
   if (recorder_.in_transaction()) {
-    if (requests_left_-- == 0) {
-      status = recorder_.Commit();
-    } else {
-      status = options_.read_only ? Read() : ReadOrWrite();
-    }
+    verdict = Recover(Proceed());
   } else if (mix_.plain || !retry_token_.empty() || !OneIn(3)) {
-    status = Begin();
-  } else if (const Status alone = Standalone(); alone.code() != Code::kConditionFailed) {
-    EXPECT_TRUE(alone.ok()) << "a standalone command failed: " << alone.ToString();
+    verdict = Recover(Begin());
+  } else if (const Status alone = Standalone();
+             alone.code() != Code::kConditionFailed && !IsExcused(alone)) {
+    verdict = alone;
   }
-  if (!status.ok()) Recover(status);
   if (!recorder_.in_transaction()) ++attempts_ended_;
+  return verdict;
+}
+
+Status Worker::Proceed() {
+  if (requests_left_-- == 0) return recorder_.Commit();
+  return options_.read_only ? Read() : ReadOrWrite();
 }
 
 Status Worker::Standalone() {
@@ -116,19 +117,28 @@ Status Worker::LockingRead() {
   return recorder_.Scan(AnyScan(OneIn(2) ? Locking::kSkipLocked : locking)).status();
 }
 
-void Worker::Recover(const Status& failure) {
-  const Code code = failure.code();
+bool Worker::IsExcused(const Status& failure) const { return mix_.outages && IsOutage(failure); }
+
+Status Worker::Recover(const Status& outcome) {
+  if (outcome.ok()) return {};
+  const Code code = outcome.code();
   const bool lost = code == Code::kConflict || code == Code::kDeadlock;
   const bool refused =
       code == Code::kLockBusy || code == Code::kLockTimeout || code == Code::kConditionFailed;
-  EXPECT_TRUE((lost || refused) && !options_.deferrable) << failure.ToString();
+  const bool allowed = ((lost || refused) && !options_.deferrable) || IsExcused(outcome);
 
   if (code == Code::kConflict) ++conflicts_;
-  if (lost && mix_.locks && OneIn(2)) retry_token_ = failure.details().retry_token;
-  if (!recorder_.in_transaction()) return;
-  if (!refused || savepoints_ == 0) return recorder_.RollBack();
-  const Status revived = recorder_.RollBackTo(std::to_string(savepoints_));
-  EXPECT_TRUE(revived.ok()) << revived.ToString();
+  if (lost && mix_.locks && OneIn(2)) retry_token_ = outcome.details().retry_token;
+  if (recorder_.in_transaction()) {
+    if (refused && savepoints_ > 0) {
+      const Status revived = recorder_.RollBackTo(std::to_string(savepoints_));
+      if (revived.ok()) return {};
+      recorder_.RollBack();
+      return IsExcused(revived) ? Status() : revived;
+    }
+    recorder_.RollBack();
+  }
+  return allowed ? Status() : outcome;
 }
 
 }  // namespace baton::history

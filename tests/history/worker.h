@@ -18,10 +18,15 @@ struct Mix {
   bool locks = true;
   // Only transactions of gets, scans, puts and deletes.
   bool plain = false;
+  bool outages = false;  // Whether any request may fail with IsOutage.
 };
 
-// A client that does random things by every path there is, one request at a time. A failure that
-// the path does not allow for fails the test.
+// Whether the server was away, or a client that is away held a lock. Nothing was written.
+inline bool IsOutage(const Status& failure) {
+  return failure.code() == Code::kUnavailable || failure.code() == Code::kLockTimeout;
+}
+
+// A client that does random things by every path there is, one request at a time.
 //
 // Threads: the driver's.
 class Worker {
@@ -29,8 +34,10 @@ class Worker {
   // `number` is below 100, and keeps this worker's values apart from the others'.
   Worker(int number, Driver& driver, Mix mix, std::uint64_t seed);
 
-  void Step();
+  // Fails only if the request did, in a way that its path does not allow for.
+  Status Step();
 
+  bool in_transaction() const { return recorder_.in_transaction(); }
   int attempts_ended() const { return attempts_ended_; }
   int conflicts() const { return conflicts_; }
   History TakeHistory() { return recorder_.TakeHistory(); }
@@ -47,10 +54,12 @@ class Worker {
 
   Status Standalone();
   Status Begin();
+  Status Proceed();
   Status Read();
   Status ReadOrWrite();
   Status LockingRead();
-  void Recover(const Status& failure);
+  bool IsExcused(const Status& failure) const;
+  Status Recover(const Status& outcome);
 
   const Mix mix_;
   Recorder recorder_;

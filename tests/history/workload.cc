@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "tests/history/checker.h"
+#include "tests/support/assertions.h"
 #include "tests/support/seed.h"
 
 namespace baton::history {
@@ -40,7 +41,7 @@ Round RunRound(const Connect& connect, const Mix& mix, std::mt19937_64& random) 
       Worker worker(number, driver, mix, seed);
       start.arrive_and_wait();
       for (int steps = 1; worker.attempts_ended() < kAttemptsPerThread; ++steps) {
-        worker.Step();
+        EXPECT_OK(worker.Step());
         // Or on few cores each transaction would run through before the next thread got a turn.
         if (steps % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
       }
@@ -95,7 +96,7 @@ History Interleave(const std::vector<Driver*>& drivers, Mix mix, int attempts,
   }
   while (!workers.empty()) {
     const auto worker = std::next(workers.begin(), static_cast<int>(random() % workers.size()));
-    worker->Step();
+    EXPECT_OK(worker->Step());
     if (worker->attempts_ended() < attempts) continue;
     Append(history, worker->TakeHistory());
     workers.erase(worker);
