@@ -39,8 +39,9 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 if(NOT BATON_CLIENT_ONLY)
-  install(TARGETS baton baton-bench baton-server)
+  install(TARGETS baton baton-bench baton-server COMPONENT programs)
 endif()
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 install(TARGETS baton_public baton_client baton_proto baton_generated baton_base EXPORT baton)
 install(DIRECTORY ${public_dir}/baton ${PROJECT_SOURCE_DIR}/proto/baton TYPE INCLUDE)
 
@@ -50,3 +51,7 @@ write_basic_package_version_file(batonConfigVersion.cmake COMPATIBILITY SameMino
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/batonConfig.cmake
               ${PROJECT_BINARY_DIR}/batonConfigVersion.cmake
         DESTINATION ${package_dir})
+
+if(NOT BATON_CLIENT_ONLY)
+  include(${CMAKE_CURRENT_LIST_DIR}/Debian.cmake)
+endif()

@@ -1,5 +1,6 @@
-// The library as another project gets it, built in a directory outside the checkout.
+// The programs and the library as users get them, in a directory outside the checkout.
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -16,13 +17,38 @@ class Package : public testing::Test {
  protected:
   std::string At(const std::string& name) const { return dir_.path() / name; }
 
+  static std::string Contents(const std::string& path) {
+    std::ifstream file(path);
+    return {std::istreambuf_iterator<char>(file), {}};
+  }
+
+  testing::AssertionResult Succeeds(const Strings& command) const {
+    // With paths relative to the directory, one run hits the cache of the last.
+    Process process(command, {.environment = {"CCACHE_BASEDIR=" + dir_.path().string()}});
+    while (!process.Poll()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    if (process.Wait() == 0) return testing::AssertionSuccess();
+    return testing::AssertionFailure() << process.out() << process.err();
+  }
+
   testing::AssertionResult CMake(Strings arguments) const {
     arguments.insert(arguments.begin(), BATON_CMAKE);
-    // With paths relative to the directory, one run hits the cache of the last.
-    Process cmake(arguments, {.environment = {"CCACHE_BASEDIR=" + dir_.path().string()}});
-    while (!cmake.Poll()) std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    if (cmake.Wait() == 0) return testing::AssertionSuccess();
-    return testing::AssertionFailure() << cmake.out() << cmake.err();
+    return Succeeds(arguments);
+  }
+
+  // Between the server and the shell that are in `bin`.
+  void ExpectATransaction(const std::string& bin, Strings flags) const {
+    flags.insert(flags.begin(),
+                 {bin + "/baton-server", "--data-dir", At("data"), "--listen", "127.0.0.1:0"});
+    Process server(flags);
+    const std::optional<std::string> address = AwaitListening(server);
+    ASSERT_TRUE(address) << server.err();
+    Process shell({bin + "/baton", "--address", *address});
+    shell.Write("begin\nput stock 100\nadd stock -1 min 0\ncommit\nget stock\n");
+    shell.CloseInput();
+    EXPECT_EQ(shell.Wait(), 0) << shell.err();
+    EXPECT_TRUE(shell.out().ends_with("\n99\n")) << shell.out();
+    server.Signal(SIGTERM);
+    EXPECT_EQ(server.Wait(), 0) << server.err();
   }
 
   void BuildAndRunConsumer(Strings settings) const {
@@ -37,8 +63,7 @@ class Package : public testing::Test {
     ASSERT_TRUE(CMake(settings));
     ASSERT_TRUE(CMake({"--build", At("build"), "--parallel", "2"}));
 
-    std::ifstream file(At("build/compile_commands.json"));
-    const std::string commands(std::istreambuf_iterator<char>(file), {});
+    const std::string commands = Contents(At("build/compile_commands.json"));
     EXPECT_NE(commands.find("consumer.dir"), std::string::npos);
     for (const char* const imposed : {" -W", " -O", " -D", "generated"}) {
       EXPECT_EQ(commands.find(imposed), std::string::npos) << imposed << " in " << commands;
@@ -59,7 +84,31 @@ TEST_F(Package, InstallsProgramsAndALibraryThatFindPackageFinds) {
   for (const std::string program : {"baton", "baton-bench", "baton-server"}) {
     EXPECT_EQ(Process({At("prefix/bin/" + program), "--version"}).Wait(), 0) << program;
   }
+  ExpectATransaction(At("prefix/bin"), {});
+  EXPECT_FALSE(fs::exists(At("prefix/lib/systemd")));
   BuildAndRunConsumer({"-DCMAKE_PREFIX_PATH=" + At("prefix")});
+}
+
+TEST_F(Package, TheDebianPackageServesWithItsOwnSettings) {
+  if (!fs::exists("/etc/debian_version")) GTEST_SKIP() << "this system has no dpkg";
+  ASSERT_TRUE(Succeeds({BATON_CPACK, "--config", BATON_BUILD_DIR "/CPackConfig.cmake", "-B",
+                        At("packages"), "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=zstd"}));
+  std::string package;
+  for (const fs::directory_entry& entry : fs::directory_iterator(At("packages"))) {
+    if (entry.path().filename().string().starts_with("baton_")) package = entry.path();
+  }
+  ASSERT_TRUE(Succeeds({"/usr/bin/dpkg-deb", "--raw-extract", package, At("root")}));
+
+  const std::string control = Contents(At("root/DEBIAN/control"));
+  for (const char* const library : {"libgrpc++", "librocksdb", "libmimalloc", "libedit"}) {
+    EXPECT_NE(control.find(library), std::string::npos) << library << " in " << control;
+  }
+  EXPECT_EQ(Contents(At("root/DEBIAN/conffiles")), "/etc/baton/baton.conf\n");
+  EXPECT_NE(Contents(At("root/usr/lib/systemd/system/baton.service"))
+                .find("ExecStart=/usr/bin/baton-server --config /etc/baton/baton.conf\n"),
+            std::string::npos);
+  EXPECT_FALSE(fs::exists(At("root/var")));  // Or removing the package might remove it too.
+  ExpectATransaction(At("root/usr/bin"), {"--config", At("root/etc/baton/baton.conf")});
 }
 
 TEST_F(Package, FetchContentBuildsTheClientAlone) {
