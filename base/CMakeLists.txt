@@ -10,7 +10,10 @@ if(BATON_CLIENT_ONLY)
   return()
 endif()
 find_package(Boost CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
 find_path(BATON_XXHASH_DIR xxhash.h REQUIRED)
+
+baton_library(baton_time_text SOURCES time_text.cc PUBLIC baton_base PRIVATE absl::time)
 
 # Threads, files and time.
 baton_library(baton_runtime

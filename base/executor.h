@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <coroutine>
+#include <cstdint>
 
 #include "base/cache_line.h"
 
@@ -23,18 +24,20 @@ class Executor {
  public:
   class Hop {
    public:
-    Hop(Executor& executor, bool skip) : executor_(executor), skip_(skip) {}
+    enum When : std::uint8_t { kNow, kSoon, kLast };
 
-    bool await_ready() const { return skip_; }
+    Hop(Executor& executor, When when) : executor_(executor), when_(when) {}
+
+    bool await_ready() const { return when_ == kNow; }
     void await_suspend(std::coroutine_handle<> handle) {
       continuation_.handle = handle;
-      executor_.Post(continuation_);
+      when_ == kLast ? executor_.PostLast(continuation_) : executor_.Post(continuation_);
     }
     void await_resume() const {}
 
    private:
     Executor& executor_;
-    bool skip_;
+    When when_;
     Continuation continuation_;
   };
 
@@ -43,10 +46,14 @@ class Executor {
   bool IsCurrent() const { return current == this; }
 
   // co_await: goes on in this executor's thread, at once if already there.
-  Hop Enter() { return {*this, IsCurrent()}; }
+  Hop Enter() { return {*this, IsCurrent() ? Hop::kNow : Hop::kSoon}; }
 
   // co_await: goes on in this executor's thread after its other work has had a turn.
-  Hop Yield() { return {*this, false}; }
+  Hop Yield() { return {*this, Hop::kSoon}; }
+
+  // co_await: likewise, between the parts of a long job. However many of those there are, the
+  // executor may give them one turn together.
+  Hop GiveWay() { return {*this, Hop::kLast}; }
 
   void Post(Continuation& one) { Post(one, one); }
 
@@ -68,6 +75,8 @@ class Executor {
 
   // Makes the executor's thread call RunPosted() soon. Called from any thread.
   virtual void Wake() = 0;
+
+  virtual void PostLast(Continuation& one) { Post(one); }
 
   void RunPosted();
 

@@ -11,10 +11,10 @@ endfunction()
 # Sanitizers bring their own allocator.
 add_library(baton_allocator INTERFACE)
 if(NOT BATON_SANITIZE AND NOT BATON_CLIENT_ONLY)
-  find_package(mimalloc CONFIG REQUIRED)
-  target_link_libraries(baton_allocator INTERFACE -Wl,--push-state,--no-as-needed mimalloc
+  find_library(BATON_JEMALLOC jemalloc REQUIRED)
+  target_link_libraries(baton_allocator INTERFACE -Wl,--push-state,--no-as-needed ${BATON_JEMALLOC}
                                                   -Wl,--pop-state)
-  target_compile_definitions(baton_allocator INTERFACE BATON_MIMALLOC)
+  target_compile_definitions(baton_allocator INTERFACE BATON_JEMALLOC)
 endif()
 
 # baton_program(NAME SOURCES file... LIBRARIES lib...) builds bin/NAME.

@@ -14,8 +14,7 @@ Task<Status> Backup::Start() {
   snapshot_ = *std::move(fence);
   encoder_.emplace(BackupHeader{database_.id(), snapshot_.position(), engine.clock().WallTime()});
   // The archive can carry on only from commits that no crash will erase.
-  const bool synced = co_await engine.log->UntilSynced(snapshot_.position(), home_);
-  co_return synced ? Status() : Error(Code::kUnavailable, "the log has failed");
+  co_return co_await AwaitSynced(engine, snapshot_.position(), home_);
 }
 
 // Encodes a leaf's worth of keys, or fewer if the chunk is full. Returns whether there are more.

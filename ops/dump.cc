@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
-#include "ops/time_text.h"
+#include "base/time_text.h"
 #include "txn/commit_record.h"
 #include "txn/data_directory.h"
 #include "txn/receipt.h"

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/time_text.h"
 #include "ops/backup_file.h"
-#include "ops/time_text.h"
 #include "txn/commit_record.h"
 #include "txn/database.h"
 #include "wal/archive.h"

@@ -19,7 +19,7 @@ namespace {
 constexpr std::size_t kRowsMax = 1000;
 constexpr std::size_t kWaitersMax = 100;
 constexpr std::size_t kKeyBytesMax = kKiB;
-constexpr int kHottestMax = 10;
+constexpr int kHottestMax = 256;
 
 Database& DatabaseOf(const Workers& workers) { return workers.front()->database(); }
 

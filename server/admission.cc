@@ -13,15 +13,14 @@ namespace {
 
 constexpr std::size_t kLabelBytesMax = 256;
 
-// Enough for the small transactions of a connection, whatever others hold.
-constexpr std::int64_t kTransactionBytesAssured = 32 * kKiB;
+constexpr std::uint64_t kHealthWatchesMax = 1024;
 
 // How long a write may go untaken while others wait for buffers.
 constexpr int kTicksWritingMax = std::chrono::seconds(2) / kTickPause;
 
-Status ShareUsed(std::uint64_t limit, std::string_view what, std::string_view setting) {
-  return Error(Code::kOverloaded, "this connection has its share of the limit of {} {} ({})", limit,
-               what, setting);
+Status ShareUsed(std::uint64_t limit, std::string_view what) {
+  return Error(Code::kOverloaded, "this connection has its share of the limit of {} {}", limit,
+               what);
 }
 
 }  // namespace
@@ -42,19 +41,25 @@ Status Admission::Admit(Kind kind, const Origin& origin) {
   label_ = origin.label.substr(0, kLabelBytesMax);
   share_ = worker.ledger().ShareOf(origin.peer);
 
-  if (kind != Kind::kAdmin) {
-    if (worker.commons().connections.IsSurplus(origin.peer)) {
-      return Error(Code::kOverloaded,
-                   "the server has its limit of {} connections (max-connections)",
-                   limits().connections);
-    }
-    if (!share_->Allows(Resource::kCalls, limits().calls)) {
-      return ShareUsed(limits().calls, "calls and streams", "max-calls");
-    }
-    counted_.emplace(*share_, Resource::kCalls, 1);
-  }
+  share_->replies.bytes_max = std::max(limits().buffer_bytes(), 16 * kMiB);
+  if (kind != Kind::kAdmin) BATON_TRY(TakePlace(kind));
   worker.admitted.push_back(*this);
   if (worker.draining()) Stop(ShuttingDown());
+  return {};
+}
+
+Status Admission::TakePlace(Kind kind) {
+  if (worker.commons().connections.IsSurplus(peer())) {
+    return Error(Code::kOverloaded, "the server has its limit of {} connections (max-connections)",
+                 limits().connections);
+  }
+  const bool health = kind == Kind::kHealthWatch;
+  const Resource resource = health ? Resource::kHealthWatches : Resource::kCalls;
+  const std::uint64_t limit = health ? kHealthWatchesMax : limits().calls;
+  if (!share_->Allows(resource, limit)) {
+    return ShareUsed(limit, health ? "health watches" : "calls and streams (max-calls)");
+  }
+  counted_.emplace(*share_, resource, 1);
   return {};
 }
 
@@ -93,20 +98,20 @@ void Admission::Stop(const Status& why) {
 
 Status Admission::CheckRoomForTransaction() const {
   if (share_->Allows(Resource::kTransactions, limits().transactions)) return {};
-  return ShareUsed(limits().transactions, "open transactions", "max-transactions");
+  return ShareUsed(limits().transactions, "open transactions (max-transactions)");
 }
 
 Status Admission::Grow(std::uint64_t bytes) {
   const auto more = static_cast<std::int64_t>(bytes);
-  if (share_->held(Resource::kTransactionBytes) + more > kTransactionBytesAssured) {
-    const std::uint64_t memory = limits().memory_bytes;
-    const bool full = worker.commons().memory_in_use() >= memory;
-    if (!share_->Allows(Resource::kTransactionBytes, memory / (full ? 16 : 2), more)) {
-      return Error(Code::kOutOfMemory,
-                   "this connection's open transactions have their share of the memory limit of "
-                   "{}; use fewer or smaller ones",
-                   FormatSize(memory));
-    }
+  const std::uint64_t memory = limits().memory_bytes;
+  // Half of all memory while there is room, and then enough to delete with.
+  if (!share_->Allows(Resource::kTransactionBytes, memory / 16, more) &&
+      (!share_->Allows(Resource::kTransactionBytes, memory / 2, more) ||
+       worker.commons().memory_in_use() >= memory)) {
+    return Error(Code::kOutOfMemory,
+                 "this connection's open transactions have their share of the memory limit of "
+                 "{}; use fewer or smaller ones",
+                 FormatSize(memory));
   }
   share_->Add(Resource::kTransactionBytes, more);
   return {};
@@ -117,7 +122,8 @@ void Admission::Shrink(std::uint64_t bytes) {
 }
 
 bool Admission::HasBufferRoom() {
-  if (share_->Allows(Resource::kBufferBytes, limits().buffer_bytes())) return true;
+  const auto coming = static_cast<std::int64_t>(share_->replies.awaiting_sync.load());
+  if (share_->Allows(Resource::kBufferBytes, limits().buffer_bytes(), coming + 1)) return true;
   starved_ = true;
   return false;
 }
@@ -129,15 +135,20 @@ Status Admission::NoBufferRoom() const {
                FormatSize(limits().buffer_bytes()));
 }
 
-void Admission::Tick(bool short_of_buffers) {
-  if (std::exchange(starved_, false)) changed_.Notify();
-  // A reply can be far larger than the room that was left for its request, so enough clients that
-  // never read could take it all.
-  const bool in_the_way = short_of_buffers || stop_.stop_requested();
-  if (in_the_way && ticks_writing_ != kNotWriting && ++ticks_writing_ == kTicksWritingMax &&
-      !worker.draining()) {
-    Sever();
+Task<> Admission::AwaitBufferRoom() {
+  while (why_stopped_.ok() && !HasBufferRoom()) co_await changed_.Wait();
+}
+
+void Admission::Tick(std::uint64_t tick, bool short_of_buffers) {
+  const bool writing = ticks_writing_ != kNotWriting;
+  if (std::exchange(starved_, false)) {
+    changed_.Notify();
+    if (!writing) share_->crowded_at = tick;
   }
+  // A call whose client does not read is let be until it is in somebody's way.
+  const bool in_the_way =
+      short_of_buffers || tick - share_->crowded_at <= 1 || stop_.stop_requested();
+  if (writing && in_the_way && ++ticks_writing_ == kTicksWritingMax && !worker.draining()) Sever();
 }
 
 }  // namespace baton::server

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "base/task.h"
 #include "server/access/tokens.h"
 #include "server/quota.h"
 #include "server/signal.h"
@@ -60,13 +61,14 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   // notified when it is worth asking again.
   bool HasBufferRoom();
   Status NoBufferRoom() const;
+  Task<> AwaitBufferRoom();  // Or for Stop.
   Signal& changed() { return changed_; }
 
   // Brackets each write, so that a client that has stopped reading can be found.
   void SetWriting(bool writing) { ticks_writing_ = writing ? 0 : kNotWriting; }
 
   // For the worker.
-  void Tick(bool short_of_buffers);
+  void Tick(std::uint64_t tick, bool short_of_buffers);
   void CheckToken();
 
   Worker& worker;
@@ -79,6 +81,7 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   static constexpr int kNotWriting = -1;
 
   const ServerLimits& limits() const;
+  Status TakePlace(Kind kind);
   Status Authenticate(std::string_view authorization);
   Status Grow(std::uint64_t bytes) override;
   void Shrink(std::uint64_t bytes) override;

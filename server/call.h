@@ -130,13 +130,20 @@ class Received {
     buffer.Clear();
   }
 
-  // False for a call that ended without its message, or one that would not decompress.
+  // False for a call that ended without its message.
   bool readable() const { return readable_; }
   std::string_view bytes() const {
     return {reinterpret_cast<const char*>(slice_.begin()), slice_.size()};
   }
 
-  Status Parse(google::protobuf::MessageLite& message) const {
+  // For calls whose requests are small by nature, and so are not counted.
+  Status CheckSize(std::size_t bytes_max) const {
+    if (slice_.size() <= bytes_max) return {};
+    return Error(Code::kTooLarge, "a request of {} bytes exceeds this call's limit of {}",
+                 slice_.size(), FormatSize(bytes_max));
+  }
+
+  Status Parse(google::protobuf::Message& message) const {
     return readable_ ? server::Parse(bytes(), message) : NotA(message.GetTypeName());
   }
 

@@ -3,12 +3,38 @@
 #include "base/error.h"
 
 namespace baton::server {
+namespace {
+
+// None of our messages contains itself, so the depth is the schema's.
+bool CountInto(std::size_t& count, std::string_view bytes, const google::protobuf::Descriptor& type,
+               std::size_t fields_max) {
+  FieldReader fields(bytes);
+  while (const std::optional<FieldReader::Field> field = fields.Next()) {
+    if (++count > fields_max) break;
+    const auto* const known = type.FindFieldByNumber(field->number);
+    if (known == nullptr || known->message_type() == nullptr) continue;
+    if (!CountInto(count, field->contents, *known->message_type(), fields_max)) return false;
+  }
+  return !fields.broken();
+}
+
+}  // namespace
 
 Status NotA(std::string_view type) {
   return Error(Code::kInvalidArgument, "the message is not a valid {}", type);
 }
 
-Status Parse(std::string_view bytes, google::protobuf::MessageLite& message) {
+Result<std::size_t> CountFields(std::string_view bytes, const google::protobuf::Descriptor& type,
+                                std::size_t fields_max) {
+  std::size_t count = 0;
+  if (!CountInto(count, bytes, type, fields_max)) return NotA(type.full_name());
+  if (count <= fields_max) return count;
+  return Error(Code::kTooLarge, "the request exceeds the limit of {} fields", fields_max);
+}
+
+Status Parse(std::string_view bytes, google::protobuf::Message& message) {
+  if (bytes.size() >= kBulkyBytes)
+    BATON_TRY(CountFields(bytes, *message.GetDescriptor(), kFieldsMax));
   if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return {};
   return NotA(message.GetTypeName());
 }
@@ -19,7 +45,7 @@ std::optional<FieldReader::Field> FieldReader::Next() {
   const std::string_view before = decoder_.rest();
   const std::uint64_t tag = decoder_.Varint();
   Field field;
-  switch (tag < 8 ? ~tag : tag & 7) {  // No field has the number 0.
+  switch (tag < 8 || tag > UINT32_MAX ? 7 : tag & 7) {
     case kVarint:
       decoder_.Varint();
       break;
@@ -27,7 +53,7 @@ std::optional<FieldReader::Field> FieldReader::Next() {
       decoder_.Bytes(8);
       break;
     case kDelimited:
-      field = {.number = tag >> 3, .contents = decoder_.String()};
+      field = {.number = static_cast<int>(tag >> 3), .contents = decoder_.String()};
       break;
     case kFourBytes:
       decoder_.Bytes(4);
@@ -44,22 +70,39 @@ Status Incoming::Decode(std::string_view encoded) {
   bytes = encoded.size();
   if (bytes < kBulkyBytes) return Parse(encoded, request);
 
-  // Decoding the fields one after another is decoding the whole.
+  std::string rest;
   FieldReader fields(encoded);
-  bool valid = true;
-  while (const std::optional<FieldReader::Field> field = fields.Next()) {
-    if (field->number == v1::Request::kApplyFieldNumber) {
-      request.mutable_apply();
+  for (std::size_t count = 0; const std::optional<FieldReader::Field> field = fields.Next();
+       ++count) {
+    if (count == kFieldsMax) return NotA(request.GetTypeName());
+    const bool is_apply = field->number == v1::Request::kApplyFieldNumber;
+    if (is_apply) {
       bulky_apply += field->contents;
-      continue;
+    } else {
+      const Result<std::size_t> within =
+          CountFields(field->whole, *v1::Request::descriptor(), kFieldsMax - count);
+      if (within.ok()) {
+        count += *within - 1;
+        rest += field->whole;
+        continue;
+      }
+      if (within.status().code() != Code::kTooLarge) return within.status();
+      refusal = Error(Code::kTooLarge, "the request exceeds the limit of {} fields", kFieldsMax);
     }
-    google::protobuf::io::CodedInputStream input(
-        reinterpret_cast<const std::uint8_t*>(field->whole.data()),
-        static_cast<int>(field->whole.size()));
-    valid = valid && request.MergeFromCodedStream(&input);
-    if (!request.has_apply()) bulky_apply.clear();
+    // An empty one takes its place, so that the request is still known for what it is.
+    PutVarint(rest, static_cast<std::uint64_t>(field->number) << 3 | 2);
+    PutVarint(rest, 0);
   }
-  return valid && !fields.broken() ? Status() : NotA(request.GetTypeName());
+  if (fields.broken() || !request.ParseFromString(rest)) return NotA(request.GetTypeName());
+  if (!request.has_apply()) bulky_apply.clear();
+  return {};
+}
+
+std::string_view Incoming::key() const {
+  if (request.has_get()) return request.get().key();
+  if (request.has_put()) return request.put().key();
+  if (request.has_add()) return request.add().key();
+  return request.delete_().key();
 }
 
 }  // namespace baton::server

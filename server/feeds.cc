@@ -17,13 +17,25 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressMin{100};
 
+// Three of the longest keys, and a little.
+constexpr std::size_t kRangeRequestBytesMax = 100 * kKiB;
+
+// Counts the bytes that the call is about to gather, once its connection has room.
+Task<> Gather(Call& call, Holding& gathering, std::uint64_t bytes) {
+  gathering.Set(0);
+  if (bytes != 0) co_await call.AwaitBufferRoom();
+  gathering.Set(bytes);
+}
+
 Task<Status> WritePages(Call& call, const v1::ScanRequest& request, Writer& writer) {
   const Result<ScanOptions> options = StandaloneScan(request);
   BATON_CO_TRY(options);
   BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
   PagedScan scan(call.worker.database(), *options, call.worker);
   for (bool more = true; more;) {
-    Holding gathering(call.share(), Resource::kBufferBytes, kPageWeightBytes);
+    Holding gathering(call.share(), Resource::kBufferBytes);
+    co_await Gather(call, gathering, kPageWeightBytes);
+    BATON_CO_TRY(call.why_stopped());
     Result<Page> page = co_await scan.Next();
     gathering.Set(0);
     BATON_CO_TRY(page);
@@ -55,8 +67,12 @@ Task<Status> WriteChanges(Call& call, const v1::WatchRequest& request, Writer& w
   BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
   Watch watch(call.worker.database(), *options, call.worker);
   const std::stop_callback on_stop(call.stopped(), [&watch] { watch.Stop(); });
+  // One write can wake any number of watches, and each makes a copy of it.
+  Holding gathering(call.share(), Resource::kBufferBytes);
+  watch.OnGather([&](std::uint64_t bytes) { return Gather(call, gathering, bytes); });
   while (true) {
     Result<Changes> changes = co_await watch.Next();
+    gathering.Set(0);
     BATON_CO_TRY(call.why_stopped());
     BATON_CO_TRY(changes);
     const v1::WatchResponse response = wire::ToWire(*std::move(changes));
@@ -75,6 +91,7 @@ Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Write
   v1::BackupChunk message;
   message.set_keys_total(database.engine().store.key_count());
   for (bool more = true; more;) {
+    co_await call.AwaitBufferRoom();
     Result<Backup::Chunk> chunk = co_await backup.Next();
     BATON_CO_TRY(chunk);
     message.set_data(std::move(chunk->bytes));
@@ -84,7 +101,7 @@ Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Write
     more = !chunk->last;
     if (more) BATON_CO_TRY(written);
     // A write may finish at once, and gRPC reads the sockets only when its queue is empty.
-    co_await call.worker.Yield();
+    co_await call.worker.GiveWay();
   }
   co_return Status();
 }
@@ -93,8 +110,7 @@ template <typename Request, auto kWrite>
 Task<Status> RunFeed(Call& call, const Received& received, Writer& writer) {
   BATON_CO_TRY(call.Admit(Call::Kind::kData));
   BATON_CO_TRY(call.worker.CheckOpen());
-  if (!call.HasBufferRoom()) co_return call.NoBufferRoom();
-  const Holding held(call.share(), Resource::kBufferBytes, received.bytes().size());
+  BATON_CO_TRY(received.CheckSize(kRangeRequestBytesMax));
   Request request;
   BATON_CO_TRY(received.Parse(request));
   co_return co_await kWrite(call, request, writer);

@@ -8,6 +8,7 @@
 #include "server/access/authorize.h"
 #include "server/worker.h"
 #include "txn/database.h"
+#include "txn/memory.h"
 #include "txn/standalone.h"
 #include "txn/transaction.h"
 
@@ -131,11 +132,11 @@ Task<Status> RunAlone(Database& database, v1::Request& request, const Caller& ca
     case v1::Request::kScan: {
       const Result<ScanOptions> options = StandaloneScan(request.scan());
       BATON_CO_TRY(options);
-      co_return Answer(response, co_await ScanOnce(database, *options, home));
+      co_return Answer(response, co_await ScanOnce(database, *options, home, caller.stop));
     }
     case v1::Request::kCount: {
       const KeyRange range = wire::FromWire(request.count().range());
-      co_return Answer(response, co_await CountOnce(database, range, home));
+      co_return Answer(response, co_await CountOnce(database, range, home, caller.stop));
     }
     case v1::Request::kClear: {
       const KeyRange range = wire::FromWire(request.clear().range());
@@ -159,6 +160,21 @@ Task<Status> RunAlone(Database& database, v1::Request& request, const Caller& ca
   co_return UnknownOperation();
 }
 
+Status DecodeBulky(const Engine& engine, std::string_view encoded, v1::ApplyRequest& apply) {
+  constexpr std::size_t kFieldsEachKey = 12;
+  constexpr std::size_t kBytesEachField = 128;  // As a message, and again as a OneShot.
+  const std::size_t fields_max =
+      std::max(kFieldsMax, kFieldsEachKey * engine.limits().transaction_keys);
+  const Result<std::size_t> fields =
+      CountFields(encoded, *v1::ApplyRequest::descriptor(), fields_max);
+  BATON_TRY(fields);
+  // Whatever the state of memory, a batch of deletes must get through.
+  if (*fields > kFieldsMax / 4) BATON_TRY(CheckRoomToFinish(engine, *fields * kBytesEachField));
+  return apply.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))
+             ? Status()
+             : NotA(apply.GetTypeName());
+}
+
 Task<Status> ApplyInBulk(Admission& call, std::string encoded, Caller caller,
                          v1::Response& response) {
   caller.home = &call.worker.commons().bulk;
@@ -166,7 +182,7 @@ Task<Status> ApplyInBulk(Admission& call, std::string encoded, Caller caller,
   Status status;
   {
     v1::Request request;
-    status = Parse(encoded, *request.mutable_apply());
+    status = DecodeBulky(call.worker.database().engine(), encoded, *request.mutable_apply());
     if (status.ok()) status = Authorize(call.principal(), request);
     if (status.ok()) status = co_await RunAlone(call.worker.database(), request, caller, response);
   }

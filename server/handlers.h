@@ -19,10 +19,21 @@ class Admission;
 // A page is gathered a turn at a time, while others are too.
 inline constexpr std::size_t kPageWeightBytes = kMiB;
 
-// What holding on to a request costs, with its coroutines.
+// What running a request may take, for as long as it goes a turn at a time. A count gathers
+// nothing, but each that is under way makes the others slower.
+inline std::size_t WalkWeightOf(const v1::Request& request) {
+  if (request.has_count() || request.has_clear()) return kPageWeightBytes;
+  if (!request.has_scan() || request.scan().wait_ms() != 0) return 0;
+  const std::uint64_t limit = request.scan().limit();
+  return limit == 0 || limit > kPageWeightBytes / kKiB ? kPageWeightBytes : limit * kKiB;
+}
+
+// What holding on to a request costs, with its coroutines. A standalone one is running all the
+// while.
 inline std::size_t WeightOf(const Incoming& incoming) {
-  const bool gathers = incoming.request.has_scan() && incoming.request.transaction() == 0;
-  return kKiB + incoming.bytes + (gathers ? kPageWeightBytes : 0);
+  const v1::Request& request = incoming.request;
+  return kKiB + incoming.bytes + sizeof(std::string) * request.begin().lock_keys_size() +
+         (request.transaction() == 0 ? WalkWeightOf(request) : 0);
 }
 
 // Counts a request that has been answered, and logs a standalone one that was slow.

@@ -25,6 +25,7 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
 
 Task<Reply> CheckHealth(Services& /*services*/, Call& call, const Received& received) {
   health::HealthCheckRequest request;
+  BATON_CO_TRY(received.CheckSize(kKiB));
   BATON_CO_TRY(received.Parse(request));
   const health::HealthCheckResponse response = HealthOf(request.service(), call.worker);
   if (response.status() == health::HealthCheckResponse::SERVICE_UNKNOWN) {
@@ -36,6 +37,7 @@ Task<Reply> CheckHealth(Services& /*services*/, Call& call, const Received& rece
 Task<grpc::Status> WatchHealth(Call& call, const Received& received, Writer& writer) {
   health::HealthCheckRequest request;
   Status status = call.Admit(Call::Kind::kHealthWatch);
+  if (status.ok()) status = received.CheckSize(kKiB);
   if (status.ok()) status = received.Parse(request);
   const std::stop_callback on_open(call.worker.opened(), [&call] { call.changed().Notify(); });
 

@@ -3,10 +3,12 @@
 // Shares out what clients can use up.
 //
 // One rule serves for all of it: a connection may take more only while it holds less than is still
-// free. So a greedy connection ends up with half of the limit, two with a third each, and however
-// many there are, something is left for a modest one. Nobody needs to be told their number, and a
-// lone client is not held to a small fixed part. Switches share their buffers this way (Choudhury
-// and Hahne's dynamic thresholds).
+// free. So a greedy connection ends up with half of the limit, and two that grow together with a
+// third each. Nobody needs to be told their number, and a lone client is not held to a small fixed
+// part. Switches share their buffers this way (Choudhury and Hahne's dynamic thresholds).
+//
+// Unlike packets, transactions need not drain, so a few greedy connections in turn would leave
+// nothing. The last eighth is therefore kept for connections that hold very little.
 
 #include <array>
 #include <atomic>
@@ -18,10 +20,13 @@
 #include <unordered_map>
 #include <utility>
 
+#include "txn/caller.h"
+
 namespace baton::server {
 
 enum class Resource : std::uint8_t {
   kCalls,
+  kHealthWatches,  // Apart, because they need no token.
   kTransactions,
   kTransactionBytes,
   kBufferBytes,
@@ -59,7 +64,7 @@ class Ledger {
 
  private:
   friend Share;
-  static constexpr PerResource<std::int64_t> kLumps{{16, 16, 256 << 10, 256 << 10}};
+  static constexpr PerResource<std::int64_t> kLumps{{16, 16, 16, 256 << 10, 256 << 10}};
 
   Usage& usage_;
   PerResource<std::int64_t> unpublished_{};
@@ -80,17 +85,32 @@ class Share {
   std::int64_t held(Resource resource) const { return held_.of(resource); }
 
   bool Allows(Resource resource, std::uint64_t limit, std::int64_t more = 1) const {
-    return held(resource) + more <= static_cast<std::int64_t>(limit) - ledger_.total(resource);
+    const std::int64_t free = static_cast<std::int64_t>(limit) - ledger_.total(resource);
+    const std::int64_t wanted = held(resource) + more;
+    // A reply's size is not known until it is made, so bytes can be overdrawn. Modest wants are met
+    // even then, and the limit on connections bounds them.
+    const bool in_bytes = resource >= Resource::kTransactionBytes;
+    if (wanted <= (in_bytes ? kModestBytes : kModestCount)) return in_bytes || more <= free;
+    return wanted <= free && more <= free - static_cast<std::int64_t>(limit / 8);
   }
 
   // Negative to give back.
   void Add(Resource resource, std::int64_t amount) {
     held_.of(resource) += amount;
+    if (resource == Resource::kBufferBytes)
+      replies.unsent.store(held(resource), std::memory_order_relaxed);
     const std::int64_t unpublished = ledger_.unpublished_.of(resource) += amount;
     if (std::abs(unpublished) >= Ledger::kLumps.of(resource)) ledger_.Publish();
   }
 
+  ReplyMemory replies;
+  // The latest tick at which one of its calls waited for room that the others hold.
+  std::uint64_t crowded_at = 0;
+
  private:
+  static constexpr std::int64_t kModestCount = 4;
+  static constexpr std::int64_t kModestBytes = 32 * kKiB;
+
   Ledger& ledger_;
   const std::string peer_;
   PerResource<std::int64_t> held_{};

@@ -26,7 +26,6 @@
 #include "server/monitoring/logging.h"
 #include "server/monitoring/metrics.h"
 #include "server/services.h"
-#include "txn/database.h"
 
 namespace baton::server {
 namespace {
@@ -34,6 +33,8 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kGoodbyeTime{200};
+
+constexpr int kTimeWithoutCallsMsMax = 300'000;
 
 // Each call of reflection, which gRPC serves itself, takes a thread.
 constexpr int kReflectionThreadsMax = 16;
@@ -45,7 +46,15 @@ void LogFromGrpc(gpr_log_func_args* entry) {
   LogEvent("gRPC", fields);
 }
 
-void Configure(grpc::ServerBuilder& builder) {
+void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
+  // gRPC would inflate a message in full before it looked at the size, or we at the token.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // For calls that we never see because their message never comes. Our own refusal is at half this.
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
+                             static_cast<int>(std::max<std::uint64_t>(limits.calls, 1024)));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kTimeWithoutCallsMsMax);
   builder.SetMaxReceiveMessageSize(wire::kRequestMessageBytesMax);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, wire::kKeepaliveMs);
   // Without pings, a frozen client would keep its transactions for ever.
@@ -69,11 +78,6 @@ Detached StartAccepting(Services& services, Worker& worker) {
 
 bool HasAny(const Workers& workers, std::atomic<int> Worker::*count) {
   return std::ranges::any_of(workers, [count](const auto& worker) { return (*worker).*count > 0; });
-}
-
-Detached RunOn(Executor& thread, void (*job)()) {
-  co_await thread.Enter();
-  job();
 }
 
 }  // namespace
@@ -114,7 +118,7 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   }
 
   grpc::ServerBuilder builder;
-  Configure(builder);
+  Configure(builder, settings.limits);
   parts->SizeGrpcQuota();
   builder.SetResourceQuota(parts->quota.SetMaxThreads(kReflectionThreadsMax));
   // gRPC's own listener bounds nothing, and never accepts again once it has run out of descriptors.
@@ -197,12 +201,5 @@ void Server::Drain() {
 bool Server::drained() const { return !HasAny(parts_->services.workers, &Worker::calls_served); }
 
 std::string Server::Metrics() const { return RenderMetrics(parts_->services.workers); }
-
-void Server::RunOnEachThread(void (*job)()) {
-  RunOn(parts_->commons.bulk, job);
-  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) RunOn(*worker, job);
-  const Worker& any = *parts_->services.workers.front();
-  if (any.CheckOpen().ok()) RunOn(any.database().engine().large_commits, job);
-}
 
 }  // namespace baton::server

@@ -61,9 +61,6 @@ class Server {
 
   std::string Metrics() const;
 
-  // Has `job` called soon on each thread that runs requests.
-  void RunOnEachThread(void (*job)());
-
  private:
   struct Parts;  // Keeps gRPC out of this header.
 

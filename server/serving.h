@@ -2,6 +2,7 @@
 
 // Accepting and finishing the calls that carry one request. Includes gRPC.
 
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -41,8 +42,9 @@ Detached ServeUnary(Services& services, Service& service, Worker& worker, int me
   ServeUnary(services, service, worker, method, handle);
 
   const Worker::Count served(worker.calls_served);
-  const Received received(request);
-  const Reply reply = co_await handle(services, call, received);
+  std::optional<Received> received(request);
+  const Reply reply = co_await handle(services, call, *received);
+  received.reset();  // The client can put off the end of the call for as long as it likes.
   const grpc::Status status =
       reply.failure.ok() ? reply.foreign_failure : Conclude(call, reply.failure);
   responder.Finish(ToBuffer(reply.bytes), status, step.tag());
@@ -67,15 +69,15 @@ Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHand
   ServeStreaming(service, worker, method, handle);
 
   const Worker::Count served(worker.calls_served);
-  const Received received(request);
-  const grpc::Status status = co_await handle(call, received, writer);
+  std::optional<Received> received(request);
+  const grpc::Status status = co_await handle(call, *received, writer);
+  received.reset();
   writer.Finish(status, step.tag());
   co_await step.Wait();
   co_await call.Wait();
 }
 
-// Ends once the message is on its way and the connection has room for another, or the call must
-// end.
+// Ends once the message is on its way. Fails if the call must end.
 inline Task<Status> Write(Call& call, Writer& writer,
                           const google::protobuf::MessageLite& message) {
   Completion write;
@@ -83,7 +85,6 @@ inline Task<Status> Write(Call& call, Writer& writer,
   // The message lasts as long as its bytes.
   const bool sent = co_await call.AwaitSent(write, 2 * message.ByteSizeLong());
   if (!sent) call.Stop(ClientGone());
-  while (call.why_stopped().ok() && !call.HasBufferRoom()) co_await call.changed().Wait();
   co_return call.why_stopped();
 }
 

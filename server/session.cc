@@ -21,8 +21,14 @@ bool EndsTransaction(const v1::Request& request) {
   return request.has_commit() || request.has_rollback();
 }
 
-bool MayWaitForLock(const v1::Request& request) {
-  return !request.has_get() && !request.has_scan() && !request.has_count() && !request.has_ping();
+// Requests may be sent without waiting for their begin's answer.
+Status NotOpen(std::uint64_t name, const Status& begin_refusal) {
+  if (begin_refusal.ok()) {
+    return Error(Code::kInvalidArgument, "unknown transaction {}: it is not open on this stream",
+                 name);
+  }
+  return Error(Code::kAborted, "transaction {} is not open, and a begin was refused: {}", name,
+               begin_refusal.ToString());
 }
 
 }  // namespace
@@ -39,9 +45,6 @@ Session::Session(Admission& call, Outbox::Framing framing)
       worker_(call.worker),
       listing_(worker_.sessions.insert(worker_.sessions.end(), this)),
       outbox_(framing),
-      replies_{.bytes_max =
-                   std::clamp<std::uint64_t>(worker_.commons().limits->buffer_bytes(),
-                                             wire::kRequestMessageBytesMax, kUnansweredBytesMax)},
       buffered_(call.share(), Resource::kBufferBytes) {}
 
 Session::~Session() { worker_.sessions.erase(listing_); }
@@ -49,14 +52,11 @@ Session::~Session() { worker_.sessions.erase(listing_); }
 bool Session::HasRoom() {
   // One request at a time is always allowed. The message that holds it can be freed no other way.
   if (unanswered_ == 0 && outbox_.empty()) return true;
-  return unanswered_bytes_ < kUnansweredBytesMax &&
-         outbox_.bytes() + replies_.awaiting_sync < kUnsentBytesMax && call_.HasBufferRoom();
+  return unanswered_bytes_ < kUnansweredBytesMax && outbox_.bytes() < kUnsentBytesMax &&
+         call_.HasBufferRoom();
 }
 
-void Session::CountBuffers() {
-  replies_.unsent.store(outbox_.bytes(), std::memory_order_relaxed);
-  buffered_.Set(unanswered_bytes_ + outbox_.bytes() + replies_.awaiting_sync);
-}
+void Session::CountBuffers() { buffered_.Set(unanswered_bytes_ + outbox_.bytes()); }
 
 std::string Session::TakeMessage() {
   std::string message = outbox_.TakeMessage();
@@ -71,7 +71,7 @@ Session::Pending Session::Accept(Incoming incoming, Instant arrived) {
   ++unanswered_;
   unanswered_bytes_ += pending.bytes;
   CountBuffers();
-  pending.refusal = worker_.CheckOpen();
+  if (pending.refusal.ok()) pending.refusal = worker_.CheckOpen();
   if (pending.refusal.ok()) pending.refusal = Authorize(call_.principal(), pending.request);
   if (pending.refusal.ok() && pending.request.timeout_ms() != 0) {
     const auto timeout = wire::DurationFromWire(pending.request.timeout_ms());
@@ -110,15 +110,10 @@ void Session::Route(Pending pending) {
     pending.refusal = Error(Code::kInvalidArgument, "transaction {} is already open", name);
   } else if (named == by_name_.end()) {
     if (!aborted_.ok()) return AnswerNow(pending, aborted_);
-    if (const Status open = worker_.CheckOpen(); !open.ok()) return AnswerNow(pending, open);
-    if (!request.has_begin()) {
-      return AnswerNow(pending,
-                       Error(Code::kInvalidArgument,
-                             "unknown transaction {}: it is not open on this stream", name));
-    }
-    if (const Status room = call_.CheckRoomForTransaction(); !room.ok()) {
-      return AnswerNow(pending, room);
-    }
+    if (!request.has_begin()) return AnswerNow(pending, NotOpen(name, begin_refusal_));
+    Status possible = worker_.CheckOpen();
+    if (possible.ok()) possible = call_.CheckRoomForTransaction();
+    if (!possible.ok()) return AnswerNow(pending, begin_refusal_ = possible);
     const auto open = transactions_.emplace(transactions_.end(), call_, pending.arrived);
     named = by_name_.emplace(name, open).first;
   }
@@ -152,13 +147,14 @@ void Session::AnswerNow(const Pending& pending, const Status& status) {
 
 Detached Session::RunStandalone(Pending pending) {
   Stoppable stoppable;
-  if (MayWaitForLock(pending.request)) {
+  if (!pending.request.has_get() && !pending.request.has_ping()) {
     stoppable.id = pending.request.id();
     stoppable.source = {};
     stoppable_.push_back(stoppable);
   }
-  const Caller caller{&worker_,  stoppable.source.get_token(), pending.deadline,
-                      &replies_, &call_.allowance(),           call_.principal().name};
+  const Caller caller{&worker_,           stoppable.source.get_token(),
+                      pending.deadline,   &call_.share().replies,
+                      &call_.allowance(), call_.principal().name};
   v1::Response response;
   const Status status = co_await HandleStandalone(call_, pending, caller, response);
   if (stoppable.is_linked()) stoppable_.erase(stoppable_.iterator_to(stoppable));
@@ -183,13 +179,35 @@ Detached Session::RunQueue(OpenList::iterator open) {
       transaction.Prepare(pending.deadline);
       if (pending.interrupted) transaction.Interrupt();
       v1::Response response;
-      const Status status = co_await HandleInTransaction(transaction, pending.request, response);
+      const Status status = co_await Run(transaction, pending.request, response);
       if (pending.request.has_commit()) open->committed = status.ok();
       if (pending.request.scan().wait_ms() != 0) open->began = Clock::System().Now();
       Answer(pending, status, response);
     }
   }
   if (ended || closed_) End(open);
+}
+
+Task<Status> Session::Run(Transaction& transaction, v1::Request& request, v1::Response& response) {
+  if (WalkWeightOf(request) == 0) return HandleInTransaction(transaction, request, response);
+  return RunWalk(transaction, request, response);
+}
+
+// Walks wait for each other when there is no room. But one that locks could then be waited for by
+// the holder of its lock, so that kind is refused instead.
+Task<Status> Session::RunWalk(Transaction& transaction, v1::Request& request,
+                              v1::Response& response) {
+  const bool locks = request.scan().locking() != v1::LOCKING_NONE;
+  const std::size_t weight = WalkWeightOf(request);
+  if (locks && weight == kPageWeightBytes && !call_.HasBufferRoom()) {
+    co_return transaction.Refuse(call_.NoBufferRoom());
+  }
+  while (!locks && walks_ > 0 && !call_.HasBufferRoom()) co_await changed().Wait();
+  const Holding gathering(call_.share(), Resource::kBufferBytes, weight);
+  walks_ += locks ? 0 : 1;
+  Status status = co_await HandleInTransaction(transaction, request, response);
+  walks_ -= locks ? 0 : 1;
+  co_return status;
 }
 
 void Session::NoteKeyIfSlow(Open& open, Instant now) const {

@@ -65,7 +65,6 @@ class Session {
   struct Pending : Incoming {
     Instant arrived;
     Instant deadline = Instant::max();
-    Status refusal;  // If set, the answer.
     bool interrupted = false;
     bool silent = false;
   };
@@ -82,7 +81,7 @@ class Session {
   };
   using OpenList = std::list<Open>;
 
-  // A standalone request that may wait for a lock.
+  // A standalone request that may take long.
   struct Stoppable : boost::intrusive::list_base_hook<> {
     std::uint64_t id = 0;
     std::stop_source source{std::nostopstate};
@@ -96,6 +95,8 @@ class Session {
   void Interrupt(std::uint64_t id);
   Detached RunStandalone(Pending pending);
   Detached RunQueue(OpenList::iterator open);
+  Task<Status> Run(Transaction& transaction, v1::Request& request, v1::Response& response);
+  Task<Status> RunWalk(Transaction& transaction, v1::Request& request, v1::Response& response);
   void NoteKeyIfSlow(Open& open, Instant now) const;
   OpenList::iterator End(OpenList::iterator open);
 
@@ -103,7 +104,6 @@ class Session {
   Worker& worker_;
   const std::list<Session*>::iterator listing_;
   Outbox outbox_;
-  ReplyMemory replies_;
   Holding buffered_;
 
   OpenList transactions_;
@@ -113,6 +113,8 @@ class Session {
 
   std::size_t unanswered_ = 0;
   std::size_t unanswered_bytes_ = 0;
+  int walks_ = 0;         // Transactions' requests that are walking a range, and take no locks.
+  Status begin_refusal_;  // The latest that left no transaction to doom.
   bool closed_ = false;
   Status aborted_;
   Status commit_status_;

@@ -1,13 +1,16 @@
 // Exchange and Transact: a coroutine that reads into a session, and one that writes what comes out.
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "proto/convert.h"
 #include "server/services.h"
 #include "server/session.h"
+#include "txn/database.h"
 
 namespace baton::server {
 namespace {
@@ -16,8 +19,34 @@ using Transport = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuff
 
 enum class Kind : std::uint8_t { kExchange, kTransact };
 
-// How many requests of one batch run before the worker's other streams get a turn.
-constexpr int kRequestsPerTurn = 256;
+// Requests are decoded some at a time, so that their keys can be looked up together.
+using Group = std::vector<Incoming>;
+
+// On failure, the group has the requests that came before the broken one.
+Status DecodeGroup(FieldReader& fields, Group& group) {
+  group.clear();
+  for (std::size_t seen = 0; seen < Index::kPrefetchMax; ++seen) {
+    const std::optional<FieldReader::Field> field = fields.Next();
+    if (!field) return fields.broken() ? NotA(v1::RequestBatch().GetTypeName()) : Status();
+    if (field->number != v1::RequestBatch::kRequestsFieldNumber) continue;
+    if (Status decoded = group.emplace_back().Decode(field->contents); !decoded.ok()) {
+      group.pop_back();
+      return decoded;
+    }
+  }
+  return {};
+}
+
+void PrefetchGroup(const Database& database, const Group& group) {
+  std::array<std::string_view, Index::kPrefetchMax> keys;
+  std::size_t count = 0;
+  for (const Incoming& incoming : group) {
+    // A hot key comes again and again, and is in the cache anyway.
+    const std::string_view key = incoming.key();
+    if (!key.empty() && (count == 0 || key != keys[count - 1])) keys[count++] = key;
+  }
+  if (count > 1) database.Prefetch(std::span(keys).first(count));
+}
 
 class Stream {
  public:
@@ -86,7 +115,7 @@ Task<std::optional<Received>> Stream::Read() {
   // Any number of a connection's streams may have been reading since it had room.
   const auto of_others = call_.share().held(Resource::kBufferBytes) - session_.buffer_bytes();
   const std::uint64_t limit = call_.worker.commons().limits->buffer_bytes();
-  if (of_others > std::max(limit, 2 * wire::kRequestMessageBytesMax)) {
+  if (of_others > std::max(limit / 2, wire::kRequestMessageBytesMax)) {
     End(call_.NoBufferRoom());
     co_return std::nullopt;
   }
@@ -97,27 +126,27 @@ Task<std::optional<Received>> Stream::Read() {
 }
 
 Task<> Stream::ReadBatches() {
+  Group group;
   while (true) {
     const std::optional<Received> batch = co_await Read();
     if (!batch) break;
     const Holding unread(call_.share(), Resource::kBufferBytes, batch->bytes().size());
-    FieldReader fields(batch->bytes());
-    Instant turn = Clock::System().Now();
-    for (int count = 1; const std::optional<FieldReader::Field> field = fields.Next(); ++count) {
-      if (count % kRequestsPerTurn == 0) {
-        co_await call_.worker.Yield();
-        turn = Clock::System().Now();
+    Instant now = Clock::System().Now();
+    Instant turn_began = now;
+    for (FieldReader fields(batch->bytes()); !fields.done();) {
+      const Status decoded = DecodeGroup(fields, group);
+      if (call_.worker.CheckOpen().ok()) PrefetchGroup(call_.worker.database(), group);
+      for (Incoming& incoming : group) {
+        while (!session_.HasRoom()) co_await session_.changed().Wait();
+        if (finished_) co_return;
+        session_.Submit(std::move(incoming), now);
       }
-      if (field->number != v1::RequestBatch::kRequestsFieldNumber) continue;
-      while (!session_.HasRoom()) co_await session_.changed().Wait();
-      if (finished_) co_return;
-      Incoming incoming;
-      if (const Status decoded = incoming.Decode(field->contents); !decoded.ok()) {
-        co_return End(decoded);
-      }
-      session_.Submit(std::move(incoming), turn);
+      if (!decoded.ok()) co_return End(decoded);
+      now = Clock::System().Now();
+      if (now - turn_began < kTurn || fields.done()) continue;
+      co_await call_.worker.GiveWay();
+      turn_began = now = Clock::System().Now();
     }
-    if (fields.broken()) co_return End(NotA(v1::RequestBatch().GetTypeName()));
   }
   End({});
 }

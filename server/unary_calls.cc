@@ -12,7 +12,7 @@ namespace baton::server {
 namespace {
 
 // The call's deadline ends a lock wait by cancelling the call.
-Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::MessageLite& message,
+Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::Message& message,
                       Incoming& incoming, v1::Response& response) {
   BATON_CO_TRY(call.Admit(Call::Kind::kData));
   BATON_CO_TRY(call.worker.CheckOpen());
@@ -26,8 +26,10 @@ Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::Me
     BATON_CO_TRY(Authorize(call.principal(), incoming.request));
   }
 
-  const Caller caller{
-      .home = &call.worker, .stop = call.stopped(), .principal = call.principal().name};
+  const Caller caller{.home = &call.worker,
+                      .stop = call.stopped(),
+                      .replies = &call.share().replies,
+                      .principal = call.principal().name};
   const Status status = co_await HandleStandalone(call, incoming, caller, response);
   const bool interrupted = status.code() == Code::kAborted && !call.why_stopped().ok();
   co_return interrupted ? call.why_stopped() : Redact(call.principal(), status);
@@ -57,6 +59,7 @@ Task<Reply> Administer(Services& services, Call& call, const Received& received)
   BATON_CO_TRY(admitted);
   BATON_CO_TRY(call.worker.CheckOpen());
   Request request;
+  BATON_CO_TRY(received.CheckSize(kKiB));
   BATON_CO_TRY(received.Parse(request));
   const auto response = co_await kHandle(services.workers, call.principal(), request);
   co_await call.worker.Enter();

@@ -27,40 +27,57 @@ Worker::~Worker() {
   thread_.join();
 }
 
-void Worker::Run() {
-  NameThisThread("baton-worker");
-  const Binding binding(*this);
-  const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
-  void* tag = nullptr;
-  for (bool ok = false; queue_->Next(&tag, &ok);) {
-    Dispatch(*static_cast<Tag*>(tag), ok);
-    // gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken
-    // through the queue, it would run again and again ahead of every request still on the network.
-    while (woke_itself_) {
-      for (int events = 0; events < kEventsPerYield && queue_->AsyncNext(&tag, &ok, at_once) ==
-                                                           grpc::CompletionQueue::GOT_EVENT;
-           ++events) {
-        Dispatch(*static_cast<Tag*>(tag), ok);
-      }
-      woke_itself_ = false;
-      Dispatch(*this, true);
-    }
-  }
-}
-
-void Worker::Dispatch(Tag& tag, bool ok) {
-  const auto plugged = [this](const auto& work) {
-    if (!opened_.stop_requested()) return work();
+template <typename Work>
+void Worker::Dispatch(const Work& work) {
+  const auto plugged = [this](const auto& part) {
+    if (!opened_.stop_requested()) return part();
     const wal::Log::Plug plug = database().Plug();
-    work();
+    part();
   };
-  plugged([&] { tag.Complete(ok); });
+  plugged(work);
   for (; !deferred_.empty(); resuming_.clear()) {
     resuming_.swap(deferred_);
     plugged([this] {
       for (const std::coroutine_handle<> handle : resuming_) handle.resume();
     });
   }
+}
+
+void Worker::Run() {
+  NameThisThread("baton-worker");
+  const Binding binding(*this);
+  const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
+  void* tag = nullptr;
+  bool ok = false;
+  const auto complete = [&] { static_cast<Tag*>(tag)->Complete(ok); };
+  while (queue_->Next(&tag, &ok)) {
+    Dispatch(complete);
+    // gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken
+    // through the queue, it would run again and again ahead of every request still on the network.
+    while (woke_itself_ || !long_jobs_.empty()) {
+      for (int events = 0; events < kEventsPerYield && queue_->AsyncNext(&tag, &ok, at_once) ==
+                                                           grpc::CompletionQueue::GOT_EVENT;
+           ++events) {
+        Dispatch(complete);
+      }
+      if (std::exchange(woke_itself_, false)) Dispatch([this] { RunPosted(); });
+      if (!long_jobs_.empty()) Dispatch([this] { RunLongJobs(); });
+    }
+  }
+}
+
+void Worker::RunLongJobs() {
+  const Instant end = Clock::System().Now() + kTurn;
+  for (std::size_t left = long_jobs_.size(); left > 0; --left) {
+    const std::coroutine_handle<> job = long_jobs_.front();
+    long_jobs_.pop_front();
+    job.resume();
+    if (Clock::System().Now() >= end) break;
+  }
+}
+
+void Worker::PostLast(Continuation& one) {
+  IsCurrent() ? long_jobs_.push_back(one.handle) : Post(one);
 }
 
 void Worker::Wake() {
@@ -91,8 +108,9 @@ Detached Worker::Tick() {
   ticking_.store(false);
   ledger_.Publish();
   const auto buffer_bytes = static_cast<std::int64_t>(commons_.limits->buffer_bytes());
-  const bool short_of_buffers = ledger_.total(Resource::kBufferBytes) > buffer_bytes / 8 * 7;
-  for (Admission& call : admitted) call.Tick(short_of_buffers);
+  const bool short_of_buffers = ledger_.total(Resource::kBufferBytes) > buffer_bytes / 4 * 3;
+  ++ticks_;
+  for (Admission& call : admitted) call.Tick(ticks_, short_of_buffers);
 
   const Instant now = Clock::System().Now();
   for (Session* const session : sessions) {

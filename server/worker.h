@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <boost/intrusive/list.hpp>
+#include <chrono>
 #include <coroutine>
+#include <deque>
 #include <list>
 #include <memory>
 #include <stop_token>
@@ -38,6 +40,9 @@ class Tag {
  protected:
   ~Tag() = default;
 };
+
+// How long a worker stays with long jobs, or with one batch, before it looks at the network again.
+inline constexpr std::chrono::microseconds kTurn{500};
 
 // A thread with a completion queue. It reads its calls' requests, runs them, and writes the
 // replies, so a request that need not wait never changes thread.
@@ -95,8 +100,11 @@ class Worker final : public Executor, private Tag {
 
  private:
   void Run();
-  void Dispatch(Tag& tag, bool ok);
+  template <typename Work>
+  void Dispatch(const Work& work);
+  void RunLongJobs();
   void Wake() override;
+  void PostLast(Continuation& one) override;
   void Complete(bool ok) override;
 
   const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
@@ -104,10 +112,12 @@ class Worker final : public Executor, private Tag {
   std::atomic<Database*> database_ = nullptr;
   std::vector<std::coroutine_handle<>> deferred_;
   std::vector<std::coroutine_handle<>> resuming_;
+  std::deque<std::coroutine_handle<>> long_jobs_;
   bool woke_itself_ = false;
   std::stop_source opened_;
   bool draining_ = false;
   std::atomic<bool> ticking_ = false;
+  std::uint64_t ticks_ = 1;
   Commons& commons_;
   Ledger ledger_{commons_.usage};
   RequestStats stats_;

@@ -34,6 +34,4 @@ ExpirySchedule::Slot ExpirySchedule::VisitDue(Slot after, UnixMillis now,
   return after;
 }
 
-std::size_t ExpirySchedule::size() const { return slots_->size(); }
-
 }  // namespace baton

@@ -30,8 +30,6 @@ class ExpirySchedule {
   // last slot visited.
   Slot VisitDue(Slot after, UnixMillis now, const std::function<bool(Record&)>& visit) const;
 
-  std::size_t size() const;
-
  private:
   struct Slots;  // Keeps Abseil out of this header.
 

@@ -100,6 +100,27 @@ Record* Index::Find(std::string_view key) const {
   }
 }
 
+void Index::Prefetch(std::span<const std::string_view> keys) const {
+  BATON_CHECK(keys.size() <= kPrefetchMax);
+  std::array<const IndexNode*, kPrefetchMax> leaves{};
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const Path path = Descend(keys[i], 1);
+    if (path.node->level() == 0) return;
+    const IndexNode* const leaf = path.node->child(std::max(path.node->CountUpTo(keys[i]), 1) - 1);
+    if (path.node->version() != path.version) continue;
+    leaf->Prefetch();
+    leaves[i] = leaf;
+  }
+  std::array<const Record*, kPrefetchMax> records{};
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (leaves[i] != nullptr) records[i] = leaves[i]->LikelyRecord(keys[i]);
+    if (records[i] != nullptr) PrefetchBytes(records[i], sizeof(Record) + keys[i].size());
+  }
+  for (const Record* const record : records) {
+    if (record != nullptr) PrefetchBytes(&record->newest(), sizeof(Version) + 128);
+  }
+}
+
 Record* Index::Insert(std::unique_ptr<Record> record) {
   const std::string_view key = record->key();
   while (true) {

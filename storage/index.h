@@ -53,6 +53,11 @@ class Index {
 
   Record* Find(std::string_view key) const;
 
+  // Brings what Find will touch for these keys, and their newest versions, into the cache. One Find
+  // misses it three times in a row. Here the misses of all the keys overlap.
+  static constexpr std::size_t kPrefetchMax = 16;
+  void Prefetch(std::span<const std::string_view> keys) const;
+
   // Returns the index's record for that key: `record`, or one that was there already.
   Record* Insert(std::unique_ptr<Record> record);
 

@@ -16,6 +16,13 @@
 
 namespace baton {
 
+inline void PrefetchBytes(const void* start, std::size_t bytes) {
+  const auto first = reinterpret_cast<std::uintptr_t>(start);
+  for (std::uintptr_t line = first - first % 64; line < first + bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+  }
+}
+
 // A sorted array of records (level 0) or of nodes one level down, for the keys in [low, high).
 //
 // The fences never change: a split or merge builds new nodes and marks the old ones obsolete. So a
@@ -26,9 +33,8 @@ namespace baton {
 // leaves the node.
 //
 // Threads: writers hold the latch. Readers take a stable version, read, and then trust what they
-// read
-//          only if the version is unchanged. What they read meanwhile may be jumbled, but every
-//          pointer in it is safe under their EpochGuard.
+//          read only if the version is unchanged. What they read meanwhile may be jumbled, but
+//          every pointer in it is safe under their EpochGuard.
 class IndexNode {
  public:
   static constexpr int kCapacity = 64;
@@ -45,11 +51,7 @@ class IndexNode {
   int count() const { return count_.load(std::memory_order_acquire); }
 
   // Asks for the whole node at once. A search would otherwise miss the cache four times in a row.
-  void Prefetch() const {
-    for (std::size_t offset = 0; offset < sizeof *this; offset += 64) {
-      __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
-    }
-  }
+  void Prefetch() const { PrefetchBytes(this, sizeof *this); }
 
   // The version is read and latched with sequential consistency: a reader that stamps and then
   // finds no key must be ordered against a writer that inserts the key and then looks for stamps.
@@ -76,6 +78,15 @@ class IndexNode {
   // How many entries are less than `key`, which must lie between the fences or on one.
   int CountBelow(std::string_view key) const { return Search<false>(key); }
   int CountUpTo(std::string_view key) const { return Search<true>(key); }
+
+  // In a leaf: the first record that could be the key's, found without touching any.
+  const Record* LikelyRecord(std::string_view key) const {
+    const std::uint64_t sought = HeadOf(key);
+    const int slots = count();
+    int below = 0;
+    for (int i = 0; i < slots; ++i) below += head(i) < sought ? 1 : 0;
+    return below < slots ? record(below) : nullptr;
+  }
 
   void InsertAt(int i, void* added) {
     const int old_count = count();

@@ -38,7 +38,7 @@ class ReplyCharge {
     bytes_ = bytes;
     const std::uint64_t awaiting_sync = memory_->awaiting_sync += bytes;
     if (awaiting_sync + memory_->unsent <= memory_->bytes_max) return {};
-    return Error(Code::kOverloaded, "this stream's unsent replies exceed the limit of {}",
+    return Error(Code::kOverloaded, "this connection's unsent replies exceed the limit of {}",
                  FormatSize(memory_->bytes_max));
   }
 
@@ -65,6 +65,7 @@ class Application {
   }
 
   Status CheckRoom() const;
+  std::uint64_t CopiedBytes() const;
   void NameCells();
   std::vector<Record*> Overdue() const;
   CommitPlan Plan(Result<OneShotResult>& answer, Record* receipt);
@@ -92,6 +93,18 @@ Status Application::CheckRoom() const {
   }
   if (bytes != 0) return CheckRoomToStore(engine_, bytes);
   return request_.idempotency_id.empty() ? Status() : CheckRoomToFinish(engine_, 0);
+}
+
+std::uint64_t Application::CopiedBytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (operation.kind != Operation::Kind::kExpire) continue;
+      bytes += cells_.at(operation.key).record->newest().value().size();
+    }
+  }
+  // Beyond this it fails as too large.
+  return std::min(bytes, engine_.limits().transaction_bytes);
 }
 
 void Application::NameCells() {
@@ -172,6 +185,7 @@ Task<Result<OneShotResult>> Application::Run() {
     if (const std::vector<Record*> overdue = Overdue(); !overdue.empty()) {
       BATON_CO_TRY(co_await CommitExpiry(engine_, overdue, site_.executor()));
     }
+    BATON_CO_TRY(CheckRoomToCopy(engine_, CopiedBytes()));
     Result<OneShotResult> answer =
         Evaluate(request_, cells_, lock_late, engine_.limits(), engine_.clock());
     if (answer.status().code() == Code::kLockBusy) {

@@ -17,7 +17,7 @@ namespace baton {
 struct ReplyMemory {
   std::uint64_t bytes_max = 256 * kMiB;
   std::atomic<std::uint64_t> awaiting_sync = 0;  // Kept by the engine.
-  std::atomic<std::uint64_t> unsent = 0;         // Kept by the caller.
+  std::atomic<std::uint64_t> unsent = 0;  // Kept by the caller, with whatever else it buffers.
 };
 
 // Decides how much memory one client's open transactions may hold.

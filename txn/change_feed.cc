@@ -24,8 +24,8 @@ Detached Signal(Executor& thread, std::promise<void> reached) {
 
 }  // namespace
 
-ChangeFeed::ChangeFeed(wal::Log& log, const Clock& clock, std::uint64_t queue_bytes_max)
-    : log_(log), clock_(clock), queue_bytes_max_(queue_bytes_max) {
+ChangeFeed::ChangeFeed(wal::Log& log, const Clock& clock, QueueBound queue_bytes_max)
+    : log_(log), clock_(clock), queue_bytes_max_(std::move(queue_bytes_max)) {
   log_.SetListener(this);
   const std::scoped_lock lock(mutex_);
   pending_.start = std::max(pending_.start, log_.synced());
@@ -135,7 +135,7 @@ void ChangeFeed::Enqueue(Subscriber& subscriber, const SharedCommit& commit) con
   if (commit.position <= subscriber.live_after) return;
   if (!queue.empty() && queue.back().position == commit.position) return;
   // One that is waiting is not slow, however much a flush brings.
-  if (subscriber.queue_bytes >= queue_bytes_max_ && !subscriber.sleeper) {
+  if (!subscriber.sleeper && subscriber.queue_bytes >= queue_bytes_max_(subscribers_.size())) {
     queue.clear();
     subscriber.queue_bytes = 0;
     subscriber.live_after = commit.position;

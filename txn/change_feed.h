@@ -3,6 +3,7 @@
 #include <coroutine>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -43,7 +44,9 @@ class ChangeFeed final : private wal::Log::Listener {
     Instant wake_at;
   };
 
-  ChangeFeed(wal::Log& log, const Clock& clock, std::uint64_t queue_bytes_max);
+  // `queue_bytes_max` is told how many subscribers there are.
+  using QueueBound = std::function<std::uint64_t(std::size_t subscribers)>;
+  ChangeFeed(wal::Log& log, const Clock& clock, QueueBound queue_bytes_max);
   ~ChangeFeed();
 
   // Any thread.
@@ -67,7 +70,7 @@ class ChangeFeed final : private wal::Log::Listener {
 
   wal::Log& log_;
   const Clock& clock_;
-  const std::uint64_t queue_bytes_max_;
+  const QueueBound queue_bytes_max_;
 
   mutable std::mutex mutex_;  // A leaf. Guards what the flusher sees.
   wal::Stretch pending_;

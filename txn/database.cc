@@ -35,7 +35,10 @@ Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
   } else {
     return Error(Code::kInvalidArgument, "with durability none there is no log to archive");
   }
-  database->feed_.emplace(*engine.log, engine.clock(), engine.options.watch_queue_bytes);
+  database->feed_.emplace(*engine.log, engine.clock(), [&engine](std::size_t watchers) {
+    return std::min(engine.options.watch_queue_bytes,
+                    engine.limits().memory_bytes / 32 / (watchers + 1));
+  });
   database->maintenance_->Start();
   return database;
 }

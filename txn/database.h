@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -52,6 +53,12 @@ class Database {
                                          Instant deadline = Instant::max());
 
   Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
+
+  // A hint that requests for these keys are about to start. See Index::Prefetch.
+  void Prefetch(std::span<const std::string_view> keys) const {
+    const EpochGuard guard;
+    engine_.store.index().Prefetch(keys);
+  }
 
   // Hold one while starting a burst of requests, so that they share a sync.
   wal::Log::Plug Plug() const { return wal::Log::Plug(*engine_.log); }

@@ -21,8 +21,9 @@ constexpr milliseconds kPauseAfterFailure{1000};
 constexpr milliseconds kExpiryPause{10};
 constexpr std::size_t kExpiriesPerCommit = 1024;
 
-Task<bool> UntilSynced(Engine& engine, Position position, Executor& home) {
-  co_return co_await engine.log->UntilSynced(position, home);
+Status BlockUntilSynced(Engine& engine, Position position) {
+  RunLoop loop;
+  return loop.Wait(AwaitSynced(engine, position, loop));
 }
 
 }  // namespace
@@ -51,14 +52,8 @@ void Maintenance::Stop() {
   if (archiver_ != nullptr) Report(Archive());
 }
 
-Status Maintenance::AwaitSynced(Position position) {
-  RunLoop loop;
-  if (loop.Wait(UntilSynced(engine_, position, loop))) return {};
-  return Error(Code::kUnavailable, "the log has failed");
-}
-
 Status Maintenance::Archive() {
-  BATON_TRY(AwaitSynced(engine_.log->durable()));
+  BATON_TRY(BlockUntilSynced(engine_, engine_.log->durable()));
   return archiver_->CatchUp();
 }
 
@@ -110,7 +105,7 @@ Status Maintenance::Checkpoint() {
   };
   const std::vector<SpacedKey> keys = changed.Sorted();
   // The tier must never be ahead of the log on disk.
-  Status status = AwaitSynced(position);
+  Status status = BlockUntilSynced(engine_, position);
   if (status.ok()) status = tier_->Checkpoint(position, keys, lookup);
   if (!status.ok()) {
     still_owed = {};

@@ -58,7 +58,6 @@ class Maintenance {
   // Commits the expiries of some records beyond `after`, and moves that. Gives 0 if there are none.
   Result<Position> ExpireSome(ExpirySchedule::Slot& after, UnixMillis now, RunLoop& loop);
   Status CheckpointIfDue();
-  Status AwaitSynced(Position position);
   // Runs `job` again and again on a new thread, and rests for longer after a failure.
   void Repeat(const char* name, std::chrono::milliseconds pause, std::function<Status()> job);
   void Report(const Status& status);

@@ -26,6 +26,10 @@ Status CheckRoomToFinish(const Engine& engine, std::uint64_t bytes) {
   return CheckRoom(engine, bytes, engine.limits().memory_bytes / 32);
 }
 
+Status CheckRoomToCopy(const Engine& engine, std::uint64_t bytes) {
+  return bytes <= 64 * kKiB ? Status() : CheckRoomToFinish(engine, 2 * bytes);
+}
+
 std::uint64_t OldVersionBudget(const Engine& engine) {
   const Limits& limits = engine.limits();
   // Writes fail a little short of the limit, by their own size.

@@ -22,6 +22,10 @@ Status CheckRoomToStore(const Engine& engine, std::uint64_t bytes);
 // Allows a little more, for what finishes work that has been accepted.
 Status CheckRoomToFinish(const Engine& engine, std::uint64_t bytes);
 
+// For the values that expires copy, which cost their requests a few bytes each. Shortening a
+// lifetime is a way out too, so a few always pass.
+Status CheckRoomToCopy(const Engine& engine, std::uint64_t bytes);
+
 // What snapshots may keep alive now. Little at the limit, or deleting would free nothing.
 std::uint64_t OldVersionBudget(const Engine& engine);
 

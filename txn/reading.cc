@@ -100,6 +100,11 @@ Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home) {
   co_return durable ? Status() : Error(Code::kUnavailable, "the log has failed");
 }
 
+Task<Status> AwaitSynced(Engine& engine, Position position, Executor& home) {
+  const bool synced = co_await engine.log->UntilSynced(position, home);
+  co_return synced ? Status() : Error(Code::kUnavailable, "the log has failed");
+}
+
 Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot, Executor& home) {
   while (true) {
     Verdict verdict;

@@ -16,10 +16,13 @@ TransactionOptions ReadOnly(bool deferrable) {
 
 // Tries without a fence first, since that costs a sync and conflicts are rare.
 template <typename T, typename Read>
-Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& home, Read read) {
+Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& home, std::stop_token stop,
+                         Read read) {
   for (bool fenced = false;; fenced = true) {
     Transaction transaction(database, home);
     transaction.ConfineTo(range);
+    const std::stop_callback on_stop(
+        stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
     BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced)));
     Result<T> result = co_await read(transaction);
     if (fenced || result.status().code() != Code::kConflict) co_return result;
@@ -28,16 +31,18 @@ Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& home, Rea
 
 }  // namespace
 
-Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& home) {
+Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& home,
+                            const std::stop_token& stop) {
   const KeyRange range = options.range;
-  return ReadOnce<Page>(database, range, home,
+  return ReadOnce<Page>(database, range, home, stop,
                         [options = std::move(options)](Transaction& transaction) {
                           return transaction.Scan(options);
                         });
 }
 
-Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& home) {
-  return ReadOnce<std::uint64_t>(database, range, home, [range](Transaction& transaction) {
+Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& home,
+                                      const std::stop_token& stop) {
+  return ReadOnce<std::uint64_t>(database, range, home, stop, [range](Transaction& transaction) {
     return transaction.Count(range);
   });
 }

@@ -12,12 +12,15 @@
 
 namespace baton {
 
+// Each may be stopped only from its home thread.
+
 // A scan's first page.
-Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& home);
+Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& home,
+                            const std::stop_token& stop = std::stop_token());
 
-Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& home);
+Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& home,
+                                      const std::stop_token& stop = std::stop_token());
 
-// The caller may be stopped only from its home thread.
 Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller);
 
 // All the pages of a scan, from one snapshot. One of several pages reads behind a fence, since it

@@ -76,17 +76,15 @@ Status Transaction::Aborted() const {
 }
 
 Status Transaction::Doom(const Status& cause) {
-  doom_ = cause;
-  if (cause.code() == Code::kConflict || cause.code() == Code::kDeadlock) {
-    doom_ = {cause.code(),
-             cause.message(),
-             {.keys = cause.details().keys, .retry_token = MakeRetryToken(cause)}};
-  }
+  FailureDetails details{.keys = cause.details().keys};  // A value is too large to keep.
+  const bool lost = cause.code() == Code::kConflict || cause.code() == Code::kDeadlock;
+  if (lost) details.retry_token = MakeRetryToken(cause);
+  doom_ = {cause.code(), cause.message(), std::move(details)};
   if (IsRetryable(cause.code()) || !writes_.has_savepoints()) {
     Finish();
     (void)Charge();
   }
-  return doom_;
+  return lost ? doom_ : cause;
 }
 
 Status Transaction::Ping() {
@@ -100,7 +98,13 @@ Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : 
 void Transaction::Finish() {
   receipt_ = nullptr;
   engine_.locks.Release(locker_);
-  locked_key_bytes_ = 0;
+  named_bytes_ = 0;
+  // A transaction that has failed may stay open for good.
+  options_.lock_keys = std::vector<std::string>();
+  std::string().swap(options_.retry_token);
+  if (options_.idempotency_id.size() > engine_.limits().idempotency_id_bytes) {
+    std::string().swap(options_.idempotency_id);
+  }
   snapshot_ = {};
   reads_ = ReadSet(engine_.limits());
   if (writes_.writes().size() > kDiscardedInPlaceMax && caller_.home->IsCurrent()) {
@@ -113,7 +117,7 @@ Status Transaction::Charge() {
   if (caller_.allowance == nullptr) return {};
   // A lock on an absent key is a record of its own.
   const std::uint64_t bytes =
-      writes_.bytes() + reads_.footprint_bytes() + locked_key_bytes_ +
+      writes_.bytes() + reads_.footprint_bytes() + named_bytes_ +
       (writes_.writes().size() + locker_.held().size()) * kWriteOverheadBytes;
   if (bytes > charged_bytes_) {
     BATON_TRY(caller_.allowance->Grow(bytes - charged_bytes_));
@@ -196,6 +200,10 @@ Task<Result<Commit>> Transaction::Start() {
     options_.deferrable = options_.read_only;
     if (!options_.read_only) keys.insert(keys.end(), token->keys.begin(), token->keys.end());
   }
+
+  named_bytes_ = options_.retry_token.size();
+  for (const std::string& key : keys) named_bytes_ += sizeof(std::string) + key.size();
+  BATON_CO_TRY(Charge());
 
   if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
   if (first_commit_) co_return baton::Commit{first_commit_->version, true};

@@ -82,6 +82,7 @@ Task<Result<Position>> Transaction::CommitWrites() {
 Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
   plan.writes.reserve(writes_.writes().size() + 1);
   std::uint64_t bytes = 0;
+  std::uint64_t copied_bytes = 0;
   for (auto& [key, write] : writes_.writes()) {
     const std::size_t held_before = locker_.held().size();
     Record* record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
@@ -104,6 +105,10 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
       BATON_CO_TRY(co_await CommitExpiry(engine_, std::span(&record, 1), site.executor()));
     }
 
+    if (write.replacement == nullptr) {
+      copied_bytes += record->newest().value().size();
+      BATON_CO_TRY(CheckRoomToCopy(engine_, copied_bytes));
+    }
     Result<std::unique_ptr<Version>> version = write.Resolve(key, record->newest());
     if (!version.ok()) {
       // The failure shows the value, so it must not be given while a crash could still erase that.

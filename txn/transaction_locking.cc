@@ -53,7 +53,7 @@ Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
   const std::size_t held_before = locker_.held().size();
   const Result<Record*> record = co_await engine_.locks.Acquire(locker_, request, caller_);
   if (locker_.held().size() == held_before) co_return record;
-  locked_key_bytes_ += key.size();
+  named_bytes_ += key.size();
   BATON_CO_TRY(Charge());
   // The expirer passes over locked keys, and a hot one is never unlocked.
   if (IsOverdue((*record)->newest(), engine_.clock())) {

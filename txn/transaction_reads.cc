@@ -88,6 +88,7 @@ Task<Result<std::size_t>> Transaction::Walk(const KeyRange& range, bool reverse,
     const std::size_t visited = cursor.Step(visit_key);
     records += visited;
     if (!cursor.done()) co_await pacer.After(visited);
+    if (cancellation_) co_return Status(Code::kAborted, *cancellation_);
   }
   BATON_CO_TRY(snapshot_.Check());
   // An error about a value tells something of it too, and a savepoint may let the transaction go

@@ -19,12 +19,17 @@ static_assert(static_cast<int>(Mutation::Kind::kDelete) ==
 
 class Watch::State {
  public:
-  State(Database& database, Options options)
-      : engine_(database.engine()), feed_(database.feed()), options_(std::move(options)) {
+  State(Database& database, Options options, Executor& home)
+      : engine_(database.engine()),
+        feed_(database.feed()),
+        home_(home),
+        options_(std::move(options)) {
     subscriber_.range = options_.range;
   }
 
   Task<Result<Changes>> Next();
+
+  std::function<Task<>(std::uint64_t bytes)> on_gather;
 
   // They keep the state alive until they have run.
   static Detached Stop(std::shared_ptr<State> state) {
@@ -45,6 +50,8 @@ class Watch::State {
   };
 
   Status Start();
+  Task<> Announce(bool gathering);
+  bool BacklogIsSmall() const;
   // Each adds to the backlog, and raises `gathered_`.
   Task<Status> GatherFromFiles();
   void GatherFromQueue();
@@ -53,10 +60,12 @@ class Watch::State {
 
   Engine& engine_;
   ChangeFeed& feed_;
+  Executor& home_;
   const Options options_;
   ChangeFeed::Subscriber subscriber_;
   bool started_ = false;
   bool stopped_ = false;
+  bool announced_ = false;
 
   std::deque<SharedCommit> backlog_;   // The matching commits after `given_`, through `gathered_`.
   std::optional<CommitReader> split_;  // What is left of the first, if part of it has been given.
@@ -72,19 +81,40 @@ Task<Result<Changes>> Watch::State::Next() {
     BATON_CO_TRY(Start());
     co_return TakePage();
   }
+  announced_ = false;
   while (!stopped_) {
     if (backlog_.empty() && gathered_ < subscriber_.live_after) {
+      co_await Announce(true);
       BATON_CO_TRY(co_await GatherFromFiles());
     } else if (backlog_.empty()) {
       GatherFromQueue();
     }
+    if (!BacklogIsSmall()) co_await Announce(true);
+    if (stopped_) break;
     if (!backlog_.empty() || engine_.clock().Now() >= subscriber_.wake_at) co_return TakePage();
-    if (!cursor_) {
+    if (cursor_) continue;
+    if (announced_) {
+      co_await Announce(false);  // Changes may come meanwhile, so look again before sleeping.
+    } else {
       const Sleep sleep{{}, &subscriber_};
       co_await sleep;
     }
   }
   co_return Error(Code::kAborted, "the watch was stopped");
+}
+
+Task<> Watch::State::Announce(bool gathering) {
+  if (!on_gather || std::exchange(announced_, gathering) == gathering) co_return;
+  co_await home_.Enter();
+  co_await on_gather(gathering ? engine_.limits().page_bytes + engine_.limits().value_bytes : 0);
+  co_await feed_.thread().Enter();
+}
+
+bool Watch::State::BacklogIsSmall() const {
+  std::uint64_t bytes = 0;
+  return std::ranges::all_of(backlog_, [&bytes](const SharedCommit& commit) {
+    return (bytes += kReplyItemOverheadBytes + commit.record->size()) <= 16 * kKiB;
+  });
 }
 
 Status Watch::State::Start() {
@@ -158,7 +188,7 @@ Changes Watch::State::TakePage() {
 }
 
 Watch::Watch(Database& database, Options options, Executor& home)
-    : state_(std::make_shared<State>(database, std::move(options))), home_(home) {}
+    : state_(std::make_shared<State>(database, std::move(options), home)), home_(home) {}
 
 Watch::~Watch() { State::Close(state_); }
 
@@ -166,6 +196,10 @@ Task<Result<Changes>> Watch::Next() {
   Result<Changes> changes = co_await state_->Next();
   co_await home_.Enter();
   co_return changes;
+}
+
+void Watch::OnGather(std::function<Task<>(std::uint64_t bytes)> gather) {
+  state_->on_gather = std::move(gather);
 }
 
 void Watch::Stop() { State::Stop(state_); }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -30,6 +32,11 @@ class Watch {
   ~Watch();
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
+
+  // Before the first Next. `gather` is awaited, on the home thread, before more than a little
+  // memory is taken for a result, and with 0 if that comes to nothing. So a caller can make watches
+  // take turns.
+  void OnGather(std::function<Task<>(std::uint64_t bytes)> gather);
 
   // The next changes, or a progress mark if there have been none for a while. The first result is a
   // mark. A transaction is split only if it exceeds a page. Not to be called after a failure.

@@ -20,8 +20,8 @@ baton_library(baton_shell_formats
   SOURCES formats/codecs.cc formats/csv_reader.cc formats/csv_record.cc formats/fields.cc
           formats/format.cc formats/json_reader.cc formats/line_reader.cc formats/row_reader.cc
           formats/row_writer.cc
-  PUBLIC baton_base
-  PRIVATE baton_shell_parser absl::strings absl::time simdjson::simdjson)
+  PUBLIC baton_time_text
+  PRIVATE baton_shell_parser absl::strings simdjson::simdjson)
 
 baton_library(baton_shell
   SOURCES answer_json.cc answer_text.cc clear.cc console.cc help.cc printer.cc readable.cc

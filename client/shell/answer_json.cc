@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/quote.h"
+#include "base/time_text.h"
 #include "client/shell/answer.h"
 #include "client/shell/formats/codecs.h"
 

@@ -2,9 +2,9 @@
 
 #include <ranges>
 
+#include "base/time_text.h"
 #include "base/units.h"
 #include "client/shell/answer.h"
-#include "client/shell/formats/codecs.h"
 #include "client/shell/help.h"
 #include "client/shell/terminal/screen.h"
 #include "client/shell/top/frame.h"

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/slips.h"
-#include "ops/time_text.h"
+#include "base/time_text.h"
 #include "server/available_memory.h"
 #include "server/program/flags.h"
 

@@ -4,6 +4,7 @@
 #include "server/program/daemon.h"
 
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
@@ -30,7 +31,6 @@ using std::chrono::milliseconds;
 
 // After the drain, for the last sync and a checkpoint that is under way.
 constexpr std::chrono::seconds kClosingTimeMax{20};
-constexpr std::chrono::seconds kReturnMemoryPause{1};
 
 Result<std::unique_ptr<Database>> OpenDatabase(const DatabaseOptions& options) {
   const std::string directory = Quote(options.directory.native());
@@ -55,6 +55,7 @@ Result<std::unique_ptr<Database>> OpenDatabase(const DatabaseOptions& options) {
 void EndProcessAfter(milliseconds time) {
   std::thread([time] {
     std::this_thread::sleep_for(time);
+    alarm(1);  // In case it is the log that is stuck.
     spdlog::critical("could not stop cleanly within {}", FormatDuration(time));
     std::_Exit(EXIT_FAILURE);
   }).detach();
@@ -83,7 +84,6 @@ class Daemon {
   Config config_;  // As last reloaded.
   Phase phase_ = Phase::kRecovering;
   Instant next_tick_;
-  Instant next_return_of_memory_;
 
   asio::io_context events_{1};
   asio::executor_work_guard<asio::io_context::executor_type> running_{events_.get_executor()};
@@ -106,13 +106,13 @@ Status Daemon::Run() {
   database_->SetLimits(config_.database.limits);
   server_->Serve(*database_);
   phase_ = Phase::kServing;
+  Tick();
   if (memory_.InUse() >= config_.limits.memory_bytes) {
     spdlog::warn("the data exceeds max-memory, so only reads and deletes will work");
   }
   spdlog::info("Baton {} is listening on {}", BATON_VERSION, listener_->address());
   RunUntil(kTickPause, [this] { return phase_ == Phase::kDraining; });
 
-  EndProcessAfter(config_.drain_timeout + kClosingTimeMax);
   const Instant deadline = Clock::System().Now() + config_.drain_timeout;
   listener_->Close();
   server_->Drain();
@@ -137,9 +137,9 @@ Status Daemon::Listen() {
   BATON_TRY(open(config_.listen, listener_));
   if (!config_.http_listen.empty()) BATON_TRY(open(config_.http_listen, http_listener_));
 
-  auto server = Server::Start({config_.threads, [this] { return memory_.InUse(); },
-                               [this] { return memory_.SampleResident(); }},
-                              *std::move(settings));
+  auto server = Server::Start(
+      {config_.threads, [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }},
+      *std::move(settings));
   BATON_TRY(server);
   server_ = *std::move(server);
   listener_->Start([this](Listener::Socket socket) { Adopt(std::move(socket)); });
@@ -183,6 +183,7 @@ void Daemon::AwaitSignal() {
   signals_.async_wait([this](const boost::system::error_code& cancelled, int signal) {
     if (cancelled || phase_ == Phase::kDraining) return;
     if (signal != SIGHUP) {
+      EndProcessAfter(config_.drain_timeout + kClosingTimeMax);
       spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
       // Recovery is made to survive that.
       if (phase_ == Phase::kRecovering) std::_Exit(EXIT_SUCCESS);
@@ -219,16 +220,9 @@ void Daemon::RunUntil(milliseconds poll, Done done) {
 }
 
 void Daemon::Tick() {
-  const Instant now = Clock::System().Now();
-  next_tick_ = now + kTickPause;
+  next_tick_ = Clock::System().Now() + kTickPause;
   server_->Tick();
-  memory_.SampleResident();
-  if (phase_ == Phase::kServing && now >= next_return_of_memory_ &&
-      memory_.HasHolesNear(config_.limits.memory_bytes)) {
-    next_return_of_memory_ = now + kReturnMemoryPause;
-    ReturnFreeMemory();  // Also that of threads which have ended.
-    server_->RunOnEachThread(ReturnFreeMemory);
-  }
+  memory_.Tick(config_.limits.memory_bytes);
 }
 
 std::string_view Daemon::WhyNotReady() const {

@@ -1,7 +1,7 @@
 #pragma once
 
-// The process's C++ heap, counted by replacing operator new and delete. Counting at the allocator
-// misses nothing: data, old versions, transactions, messages and RocksDB all come through it.
+// The process's heap, as its allocator counts it. That misses nothing: data, old versions,
+// transactions, gRPC and RocksDB all come through it.
 //
 // Threads: any.
 
@@ -10,17 +10,19 @@
 namespace baton::server {
 
 // Sanitizers bring an allocator of their own, beside which resident memory says nothing.
-#ifdef BATON_MIMALLOC
+#ifdef BATON_JEMALLOC
 inline constexpr bool kResidentFollowsHeap = true;
 #else
 inline constexpr bool kResidentFollowsHeap = false;
 #endif
 
-// Off by at most 64 KiB for each thread.
+// Takes the allocator's locks in turn, and some tens of microseconds.
 std::uint64_t HeapBytes();
 
-// Gives the system what others have freed of the calling thread's allocations. It visits every page
-// of that thread, so it is for emergencies.
+// All that the calling thread has ever allocated. Cheap.
+std::uint64_t BytesAllocatedHere();
+
+// Gives free pages back to the system now, rather than over the next seconds.
 void ReturnFreeMemory();
 
 }  // namespace baton::server

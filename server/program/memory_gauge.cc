@@ -13,46 +13,56 @@
 namespace baton::server {
 namespace {
 
-std::uint64_t PagesToBytes(std::uint64_t pages) { return pages * sysconf(_SC_PAGESIZE); }
-
-std::uint64_t ResidentThatCounts(std::uint64_t resident) {
-  return kResidentFollowsHeap ? resident - resident / 10 : 0;
+std::uint64_t ResidentBytes(int statm) {
+  std::array<char, 128> text{};  // The second number is the resident pages.
+  std::uint64_t pages = 0;
+  if (const ssize_t bytes = pread(statm, text.data(), text.size(), 0); bytes > 0) {
+    const char* const space = std::find(text.data(), text.data() + bytes - 1, ' ');
+    std::from_chars(space + 1, text.data() + bytes, pages);
+  }
+  return pages * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
 
 MemoryGauge::MemoryGauge() : statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {
-  const std::uint64_t resident = SampleResident();
-  if (kResidentFollowsHeap) beside_heap_ = resident - std::min(resident, HeapBytes());
+  const std::uint64_t heap = Measure();
+  if (kResidentFollowsHeap) beside_heap_ = resident() - std::min(resident(), heap);
 }
 
 MemoryGauge::~MemoryGauge() {
   if (statm_ >= 0) close(statm_);
 }
 
-std::uint64_t MemoryGauge::SampleResident() {
-  heap_at_sample_.store(HeapBytes(), std::memory_order_relaxed);
-  std::array<char, 128> text{};  // The second number is the resident pages.
-  std::uint64_t pages = 0;
-  if (const ssize_t bytes = pread(statm_, text.data(), text.size() - 1, 0); bytes > 0) {
-    const char* const space = std::find(text.data(), text.data() + bytes - 1, ' ');
-    std::from_chars(space + 1, text.data() + bytes, pages);
-  }
-  resident_.store(PagesToBytes(pages), std::memory_order_relaxed);
-  return PagesToBytes(pages);
+std::uint64_t MemoryGauge::Measure() {
+  const std::uint64_t heap = HeapBytes() + beside_heap_;
+  const std::uint64_t resident = ResidentBytes(statm_);
+  const std::uint64_t in_use = std::max(heap, kResidentFollowsHeap ? resident - resident / 10 : 0);
+  const std::uint64_t limit = limit_.load();
+  resident_.store(resident);
+  in_use_.store(in_use);
+  stride_.store(std::max({128 * kKiB, limit / 1024, (limit - std::min(limit, in_use)) / 64}));
+  return heap;
 }
 
 std::uint64_t MemoryGauge::InUse() {
-  const std::uint64_t heap = HeapBytes();
-  const std::uint64_t before = heap_at_sample_.load(std::memory_order_relaxed);
-  if (std::max(heap, before) - std::min(heap, before) > kMiB) SampleResident();
-  return std::max(heap + beside_heap_,
-                  ResidentThatCounts(resident_.load(std::memory_order_relaxed)));
+  if (!kResidentFollowsHeap) return HeapBytes();
+  thread_local std::uint64_t measured_at = 0;
+  const std::uint64_t allocated = BytesAllocatedHere();
+  if (allocated - measured_at > stride_.load() && !measuring_.exchange(true)) {
+    measured_at = allocated;
+    Measure();
+    measuring_.store(false);
+  }
+  return in_use_.load();
 }
 
-bool MemoryGauge::HasHolesNear(std::uint64_t limit) const {
-  const std::uint64_t counted = ResidentThatCounts(resident_.load(std::memory_order_relaxed));
-  return counted > HeapBytes() + beside_heap_ && counted > limit - limit / 8;
+void MemoryGauge::Tick(std::uint64_t limit) {
+  limit_.store(limit);
+  const std::uint64_t heap = Measure();
+  if (resident() < limit - limit / 8 || resident() < heap + limit / 64) return;
+  ReturnFreeMemory();
+  Measure();
 }
 
 }  // namespace baton::server

@@ -19,20 +19,26 @@ class MemoryGauge {
   MemoryGauge(const MemoryGauge&) = delete;
   MemoryGauge& operator=(const MemoryGauge&) = delete;
 
-  // Cheap, but for a system call after each mebibyte that the heap has moved.
+  // As last measured. It measures again once the calling thread may have used up a small part of
+  // the room that was left, so this is cheap far from the limit and exact near it.
   std::uint64_t InUse();
+  std::uint64_t resident() const { return resident_.load(); }
 
-  // Call every so often too, since memory also comes and goes beside the heap.
-  std::uint64_t SampleResident();
-
-  // Whether it is resident memory rather than the heap that nears `limit`.
-  bool HasHolesNear(std::uint64_t limit) const;
+  // Call every so often, from one thread. Measures, and gives back free pages if they are in the
+  // way.
+  void Tick(std::uint64_t limit);
 
  private:
+  // Returns the heap and what is beside it.
+  std::uint64_t Measure();
+
   const int statm_;  // Kept open, for when descriptors run out.
-  std::atomic<std::uint64_t> resident_ = 0;
-  std::atomic<std::uint64_t> heap_at_sample_ = 0;
   std::uint64_t beside_heap_ = 0;
+  std::atomic<std::uint64_t> limit_ = 0;
+  std::atomic<std::uint64_t> in_use_ = 0;
+  std::atomic<std::uint64_t> resident_ = 0;
+  std::atomic<std::uint64_t> stride_ = 0;  // What a thread may allocate before it measures again.
+  std::atomic<bool> measuring_ = false;
 };
 
 }  // namespace baton::server

@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/time_text.h"
 #include "ops/dump.h"
 #include "ops/inspect.h"
 #include "ops/restore.h"
 #include "ops/salvage.h"
-#include "ops/time_text.h"
 
 namespace baton::server {
 namespace {

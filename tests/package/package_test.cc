@@ -57,7 +57,7 @@ class Package : public testing::Test {
                                      "-DCMAKE_CXX_COMPILER=" BATON_COMPILER,
                                      "-DCMAKE_CXX_COMPILER_LAUNCHER=" BATON_CCACHE});
     for (const std::string package :
-         {"Boost", "CLI11", "GTest", "mimalloc", "nlohmann_json", "RocksDB", "spdlog"}) {
+         {"Boost", "CLI11", "GTest", "nlohmann_json", "RocksDB", "spdlog"}) {
       settings.push_back("-DCMAKE_DISABLE_FIND_PACKAGE_" + package + "=ON");
     }
     ASSERT_TRUE(CMake(settings));

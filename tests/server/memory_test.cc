@@ -11,11 +11,6 @@ namespace {
 class MemoryLimit : public ServerTest {
  protected:
   static constexpr std::uint64_t kLimit = 128 * kMiB;
-#ifdef __SANITIZE_ADDRESS__
-  static constexpr bool kSanitized = true;
-#else
-  static constexpr bool kSanitized = false;
-#endif
   // A sanitized server is slow, and its resident memory says nothing.
   static constexpr std::size_t kSmall = kSanitized ? 16 * kKiB : 100;
 
@@ -24,11 +19,7 @@ class MemoryLimit : public ServerTest {
     db_ = Connect();
   }
 
-  ~MemoryLimit() override {
-    const std::string status = ReadFile("/proc/" + std::to_string(server_->pid()) + "/status");
-    const std::uint64_t peak = kKiB * std::stoull(status.substr(status.find("VmHWM:") + 6));
-    EXPECT_TRUE(kSanitized || peak <= kLimit / 10 * 12) << "resident at most: " << peak;
-  }
+  ~MemoryLimit() override { ExpectResidentWithin(kLimit); }
 
   static std::size_t BatchOf(std::size_t value_bytes) { return 32 * kKiB / value_bytes + 1; }
 
@@ -117,6 +108,34 @@ TEST_F(MemoryLimit, OneClientsOpenTransactionsCannotTakeItAll) {
   EXPECT_OK(modest.Commit());
   hoard.clear();
   EXPECT_TRUE(Eventually([this] { return Metric("baton_transaction_bytes") == 0; }));
+}
+
+TEST_F(MemoryLimit, ExpiresCannotCopyValuesBeyondIt) {
+  Fill({"k/"}, kMiB);
+  OneShot expires;
+  client::Transaction transaction = db_->Begin();
+  for (int i = 0; i < 40; ++i) {
+    expires.operations.push_back(Operation::Expire(Numbered("k/", i), kForever));
+    transaction.Expire(Numbered("k/", i), kForever);
+  }
+  EXPECT_ERROR(db_->Apply(expires), Code::kOutOfMemory);
+  EXPECT_ERROR(transaction.Commit(), Code::kOutOfMemory);
+}
+
+TEST_F(MemoryLimit, FailedTransactionsKeepNothingLarge) {
+  ASSERT_OK(db_->Put("big", std::string(2 * kMiB, 'v')));
+  std::vector<client::Transaction> failed;
+  for (int i = 0; i < 30; ++i) {
+    const std::string junk(2 * kMiB, 'x');
+    for (const TransactionOptions& options : {TransactionOptions{.lock_keys = {junk}},
+                                              {.retry_token = junk},
+                                              {.idempotency_id = junk}}) {
+      EXPECT_FALSE(failed.emplace_back(db_->Begin(options)).Start().ok());
+    }
+    const Operation put{.kind = Operation::Kind::kPut, .key = "big", .if_absent = true};
+    EXPECT_ERROR(failed.emplace_back(db_->Begin()).Write(put), Code::kConditionFailed);
+  }
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_memory_bytes") < kLimit / 2; }));
 }
 
 TEST_F(MemoryLimit, RestartUnderALowerLimitLosesNothing) {

@@ -147,10 +147,112 @@ TEST_F(Overload, CrowdThatNeverReadsIsCutOffOnceItHasAllTheBuffers) {
     ASSERT_TRUE(StockClient::Ask(*streams.back(), "ping {}").has_done());
   }
   for (const auto& stream : streams) stream->Write(Repeated("get {key:'big'}", 1));
-  ASSERT_TRUE(Reaches(R"(baton_request_duration_seconds_count{operation="get"})", 5));
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 8 * kMiB; }));
   EXPECT_OK(Connect()->admin().GetStatus());
   ExpectOthersAreServed();
   EXPECT_TRUE(Eventually([this] { return Metric("baton_calls") < 5; }));
+}
+
+TEST_F(Overload, OneWriteIsNotMultipliedByWatchesThatNeverRead) {
+  Start("max-memory = 128MiB\n");
+  StockClient deaf(server_->address());
+  std::vector<std::unique_ptr<grpc::ClientReader<v1::WatchResponse>>> watches(100);
+  for (auto& watch : watches) watch = deaf->Watch(deaf.NewContext(), {});
+  ASSERT_TRUE(Reaches("baton_watchers", 100));
+  ASSERT_OK(Connect()->Put("big", std::string(2 * kMiB, 'v')));
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  ExpectOthersAreServed();
+  // Those that are in the others' way are cut off.
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_watchers") < 100; }));
+  ExpectResidentWithin(128 * kMiB);
+}
+
+TEST_F(Overload, OneValueIsNotMultipliedByUnaryCallsThatWaitTogether) {
+  Start("max-memory = 128MiB\nlock-timeout = 1h\n");
+  const auto db = Connect();
+  client::Transaction holder = db->Begin({.lock_keys = {"big"}});
+  ASSERT_OK(holder.Write(Operation::Put("big", std::string(2 * kMiB, 'v'))));
+  client::Client unary({.address = server_->address(), .connections = 1, .unary = true});
+  std::vector<Later<Result<OneShotResult>>> answers(100);
+  for (auto& answer : answers) unary.ApplyAsync({{}, {Operation::Get("big")}}, answer.callback());
+  ASSERT_TRUE(Reaches("baton_lock_waiters", 100));
+  ASSERT_OK(holder.Commit());
+  EXPECT_OK(answers.front().Get());
+  for (const auto& answer : answers) {
+    EXPECT_THAT(answer.Get().status().code(), testing::AnyOf(Code::kOk, Code::kOverloaded));
+  }
+  ExpectResidentWithin(128 * kMiB);
+}
+
+TEST_F(Overload, ScansOfManyTransactionsTakeTurns) {
+  Start("max-memory = 128MiB\n");
+  const auto db = Connect();
+  for (int batch = 0; batch < 10; ++batch) {
+    OneShot load;
+    for (int i = 0; i < 500; ++i)
+      load.operations.push_back(
+          Operation::Put(Numbered("k", batch * 500 + i), std::string(150, 'v')));
+    ASSERT_OK(db->Apply(load));
+  }
+  std::vector<client::Transaction> readers;
+  std::vector<Later<Result<Page>>> pages(kSanitized ? 20 : 200);
+  for (auto& page : pages) readers.emplace_back(db->Begin()).ScanPageAsync({}, page.callback());
+  for (const auto& page : pages) EXPECT_OK(page.Get());
+  ExpectResidentWithin(128 * kMiB);
+}
+
+TEST_F(Overload, RequestsParkedOnManyStreamsLeaveRoomForOthers) {
+  Start("max-memory = 128MiB\n");
+  StockClient greedy(server_->address());
+  std::vector<std::unique_ptr<StockClient::Stream>> streams(12);
+  for (auto& stream : streams) {
+    stream = greedy->Exchange(greedy.NewContext());
+    ASSERT_TRUE(StockClient::Ask(*stream, "transaction:1 begin {}").has_write());
+    stream->Write(Repeated(
+        "transaction:1 scan {range {prefix:'job'} locking:LOCKING_SKIP_LOCKED wait_ms:3600000}",
+        1));
+  }
+  v1::RequestBatch put = Repeated("transaction:1 put {key:'k'}", 1);
+  put.mutable_requests(0)->mutable_put()->set_value(std::string(2 * kMiB, 'v'));
+  for (auto& stream : streams) stream->Write(put);
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  ExpectOthersAreServed();
+}
+
+TEST_F(Overload, RequestsThatWouldSwellAreRefusedBeforeTheyDo) {
+  Start("max-memory = 128MiB\n");
+  StockClient stock(server_->address());
+  v1::ApplyRequest gets;
+  for (int i = 0; i < (kSanitized ? 400'000 : 900'000); ++i)
+    gets.add_operations()->mutable_get()->set_key("k");
+  v1::ApplyResponse applied;
+  EXPECT_ERROR(StockClient::Outcome(stock->Apply(stock.NewContext(), gets, &applied)),
+               Code::kOutOfMemory);
+
+  v1::PutRequest zeros;
+  zeros.set_value(std::string(200 * kMiB, '\0'));
+  grpc::ClientContext* const compressed = stock.NewContext();
+  compressed->set_compression_algorithm(GRPC_COMPRESS_GZIP);
+  v1::WriteResponse written;
+  EXPECT_EQ(stock->Put(compressed, zeros, &written).error_code(), grpc::UNIMPLEMENTED);
+
+  v1::WatchRequest watch;
+  watch.mutable_range()->set_prefix(std::string(kMiB, 'k'));
+  EXPECT_ERROR(StockClient::Outcome(stock->Watch(stock.NewContext(), watch)->Finish()),
+               Code::kTooLarge, "this call's limit");
+  ExpectResidentWithin(128 * kMiB);
+}
+
+TEST_F(Overload, RequestsSentBehindARefusedBeginAreToldWhy) {
+  Start("max-transactions = 1\n");
+  StockClient stock(server_->address());
+  const auto stream = stock->Exchange(stock.NewContext());
+  ASSERT_TRUE(StockClient::Ask(*stream, "transaction:1 begin {}").has_write());
+  EXPECT_EQ(StockClient::Ask(*stream, "transaction:2 begin {}").error().code(),
+            v1::ERROR_CODE_OVERLOADED);
+  const v1::Error echo = StockClient::Ask(*stream, "transaction:2 commit {}").error();
+  EXPECT_EQ(echo.code(), v1::ERROR_CODE_ABORTED);
+  EXPECT_THAT(echo.message(), testing::HasSubstr("max-transactions"));
 }
 
 // Order rather than time: the read is sent after the long request, and answered before it.

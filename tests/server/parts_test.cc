@@ -56,11 +56,11 @@ TEST(Redaction, LeavesOnlyWhatThePrincipalMayReadOrLock) {
   EXPECT_EQ(Must(RetryToken::Decode(told.details().retry_token)).keys, Strings{"own/1"});
 }
 
-TEST(Shares, HoweverManyAreGreedySomethingIsLeft) {
+TEST(Shares, GreedyOnesInTurnLeaveSomethingForModestOnes) {
   Usage usage{};
   Ledger ledger(usage);
   std::vector<std::shared_ptr<Share>> shares;
-  for (const int expected : {500, 250, 125, 63, 31}) {
+  for (const int expected : {500, 250, 125, 4, 4}) {
     Share& share = *shares.emplace_back(ledger.ShareOf(std::to_string(expected)));
     while (share.Allows(Resource::kCalls, 1000)) share.Add(Resource::kCalls, 1);
     EXPECT_EQ(share.held(Resource::kCalls), expected);
@@ -70,8 +70,8 @@ TEST(Shares, HoweverManyAreGreedySomethingIsLeft) {
   // Another worker sees what has been published.
   Ledger other(usage);
   ledger.Publish();
-  EXPECT_TRUE(other.ShareOf("new")->Allows(Resource::kCalls, 1000, 31));
-  EXPECT_FALSE(other.ShareOf("new")->Allows(Resource::kCalls, 1000, 32));
+  EXPECT_TRUE(other.ShareOf("new")->Allows(Resource::kCalls, 884));
+  EXPECT_FALSE(other.ShareOf("new")->Allows(Resource::kCalls, 883));
 }
 
 TEST(Decoding, BulkyApplyIsSetAsideAndTheRestIsAsProtobufHasIt) {
@@ -96,6 +96,16 @@ TEST(Decoding, BulkyApplyIsSetAsideAndTheRestIsAsProtobufHasIt) {
   for (const char* const tail : {"\x0a", "\x0a\x05x", "\x0b", "\x08\xff", "\x02"}) {
     EXPECT_ERROR(Incoming().Decode(request.SerializeAsString() + tail), Code::kInvalidArgument);
   }
+}
+
+TEST(Decoding, RequestOfCountlessFieldsIsRefusedUndecoded) {
+  v1::Request request;
+  request.set_id(7);
+  for (std::size_t i = 0; i < kFieldsMax; ++i) request.mutable_begin()->add_lock_keys("k");
+  Incoming incoming;
+  ASSERT_OK(incoming.Decode(request.SerializeAsString()));
+  EXPECT_ERROR(incoming.refusal, Code::kTooLarge, "65536 fields");
+  EXPECT_EQ(incoming.request.ShortDebugString(), "id: 7 begin { }");
 }
 
 TEST(RequestCounts, HaveAPlaceForEveryOperationAndCode) {

@@ -58,6 +58,12 @@ double ServerTest::Metric(const std::string& name) const {
   return line == std::string::npos ? -1 : std::stod(metrics.substr(line + name.size() + 2));
 }
 
+void ServerTest::ExpectResidentWithin(std::uint64_t limit) const {
+  const std::string status = ReadFile("/proc/" + std::to_string(server_->pid()) + "/status");
+  const std::uint64_t peak = 1024 * std::stoull(status.substr(status.find("VmHWM:") + 6));
+  EXPECT_TRUE(kSanitized || peak <= limit / 10 * 12) << "resident at most: " << peak;
+}
+
 bool ServerTest::Logs(const std::string& text) const {
   return Eventually([&] { return server_->log().find(text) != std::string::npos; });
 }

@@ -8,6 +8,12 @@
 
 namespace baton {
 
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 // A server that each test starts with settings of its own, from a file that it can then change.
 class ServerTest : public testing::Test {
  protected:
@@ -27,6 +33,8 @@ class ServerTest : public testing::Test {
   double Metric(const std::string& name) const;
   [[nodiscard]] bool Logs(const std::string& text) const;  // Now or soon.
   std::string http_address() const;
+  // That resident memory has never passed 1.2 times `limit`. A sanitizer's always does.
+  void ExpectResidentWithin(std::uint64_t limit) const;
 
   std::string PathOf(const std::string& name) const { return files_.path() / name; }
   // Through `baton-server token`, into PathOf("tokens").

@@ -31,6 +31,8 @@ struct TestIndex {
 
   bool Contains(const std::string& key) const {
     const EpochGuard guard;
+    // It gives no answer, but must survive whatever Find does.
+    index.Prefetch(std::array<std::string_view, 2>{key, std::string_view(key).substr(0, 1)});
     return index.Find(key) != nullptr;
   }
 

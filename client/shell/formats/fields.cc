@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/time_text.h"
 #include "base/units.h"
 #include "client/shell/formats/codecs.h"
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/quote.h"
+#include "base/time_text.h"
 #include "client/shell/formats/codecs.h"
 #include "client/shell/formats/fields.h"
 

@@ -13,7 +13,7 @@ namespace baton {
 // As in "2026-03-01T09:30:00.250Z".
 std::string FormatTime(UnixMillis time);
 
-// RFC 3339: the above, or with an offset such as "+02:00". The fraction is optional.
+// RFC 3339, with a space allowed for the T and the seconds optional. The zone is never guessed.
 Result<UnixMillis> ParseTime(std::string_view text);
 
 }  // namespace baton
