@@ -61,11 +61,11 @@ TEST(Shares, GreedyOnesInTurnLeaveSomethingForModestOnes) {
   Ledger ledger(usage);
   std::vector<std::shared_ptr<Share>> shares;
   for (const int expected : {500, 250, 125, 4, 4}) {
-    Share& share = *shares.emplace_back(ledger.ShareOf(std::to_string(expected)));
+    Share& share = *shares.emplace_back(ledger.ShareOf(std::to_string(shares.size())));
     while (share.Allows(Resource::kCalls, 1000)) share.Add(Resource::kCalls, 1);
     EXPECT_EQ(share.held(Resource::kCalls), expected);
   }
-  EXPECT_EQ(ledger.ShareOf("500"), shares.front());
+  EXPECT_EQ(ledger.ShareOf("0"), shares.front());
 
   // Another worker sees what has been published.
   Ledger other(usage);

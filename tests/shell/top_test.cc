@@ -146,7 +146,7 @@ TEST_F(TopOfShell, WithoutATerminalEachIntervalIsPrinted) {
 }
 
 TEST_F(TopOfShell, HottestKeysAreThoseOfTheInterval) {
-  for (int i = 0; i < 3; ++i) Contend("old");
+  for (int i = 0; i < 24; ++i) Contend(Numbered("old", i / 2));
   Process top(CommandLine({"--json", "top", "every", "100ms"}));
   ASSERT_TRUE(Prints(top, [](Json& line) { return line["ok"] == true; }));
   Contend("new");
@@ -154,7 +154,7 @@ TEST_F(TopOfShell, HottestKeysAreThoseOfTheInterval) {
   EXPECT_TRUE(Prints(top, [](Json& line) { return line["hottest"].empty(); }));
   top.Signal(SIGINT);
   EXPECT_EQ(top.Wait(), 0);
-  EXPECT_FALSE(Contains(top.out(), "\"old\""));
+  EXPECT_FALSE(Contains(top.out(), "\"old0"));
 
   double commits = 0;
   for (const Json& line : Transcript{.out = top.out()}.Lines()) {

@@ -123,7 +123,7 @@ TEST_F(Tools, BadArgumentsAreNamedAndCreateNothing) {
                       Fails({"restore", "--backup", PathOf("typo"), "--data-dir", target}));
   EXPECT_PRED_FORMAT2(IsSubstring, "not one of Baton's",
                       Fails({"restore", "--backup", PathOf("text"), "--data-dir", target}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "with its zone",
+  EXPECT_PRED_FORMAT2(IsSubstring, "has no zone",
                       Fails({"restore", "--backup", "b", "--until-time", "2026-03-01 09:30"}));
   EXPECT_PRED_FORMAT2(IsSubstring, "No such file", Fails({"check", "--data-dir", target}));
   EXPECT_PRED_FORMAT2(IsSubstring, "--wal-slots",

@@ -111,8 +111,8 @@ TEST_F(MemoryRules, WhateverATransactionGathersIsChargedAndGivenBack) {
     EXPECT_EQ(charged_, 0);
   }
 
-  const Txn locker = BeginCharged({.lock_keys = {std::string(5 * kKiB, 'k')}});
-  EXPECT_GT(charged_, 5 * kKiB);
+  const Txn locker = BeginCharged({.lock_keys = {std::string(4 * kKiB, 'k')}});
+  EXPECT_GT(charged_, 4 * kKiB);
   EXPECT_OK(Commit(locker));
   EXPECT_EQ(charged_, 0);
 }
