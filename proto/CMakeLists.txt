@@ -34,9 +34,7 @@ endfunction()
 baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
   baton/v1/admin baton/v1/baton baton/v1/status_details)
 if(NOT BATON_CLIENT_ONLY)
-  find_path(BATON_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto
-            REQUIRED)
-  baton_proto_library(baton_health_generated ${BATON_GRPC_PROTO_DIR} grpc/health/v1/health)
+  baton_proto_library(baton_health_generated ${CMAKE_CURRENT_SOURCE_DIR} grpc/health/v1/health)
 endif()
 
 baton_library(baton_proto

@@ -10,7 +10,7 @@ die() {
 
 build_packages=(
   g++ cmake ninja-build ccache pkg-config
-  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc grpc-proto
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   librocksdb-dev libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
   libabsl-dev libjemalloc-dev libedit-dev libsimdjson-dev libssl-dev prometheus-cpp-dev
 )
