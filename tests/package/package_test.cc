@@ -100,7 +100,7 @@ TEST_F(Package, TheDebianPackageServesWithItsOwnSettings) {
   ASSERT_TRUE(Succeeds({"/usr/bin/dpkg-deb", "--raw-extract", package, At("root")}));
 
   const std::string control = Contents(At("root/DEBIAN/control"));
-  for (const char* const library : {"libgrpc++", "librocksdb", "libmimalloc", "libedit"}) {
+  for (const char* const library : {"libgrpc++", "librocksdb", "libjemalloc", "libedit"}) {
     EXPECT_NE(control.find(library), std::string::npos) << library << " in " << control;
   }
   EXPECT_EQ(Contents(At("root/DEBIAN/conffiles")), "/etc/baton/baton.conf\n");
