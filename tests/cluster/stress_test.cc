@@ -1,5 +1,6 @@
 // baton-stress against a real server: it passes a sound run, and fails each kind of unsound one.
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -117,6 +118,30 @@ TEST_F(Stress, AKilledCrowdLeavesNothingOpen) {
   EXPECT_TRUE(Eventually(
       [&] { return Figure("watchers") == 0 && Must(client_.admin().Transactions()).total == 0; }));
   EXPECT_OK(AuditBank(client_));
+}
+
+// What levels.awk finds wrong in a soak whose disk use grows by so much with each sample.
+std::string LevelProblems(int disk_growth, int connections) {
+  const std::string program = BATON_TESTS_DIR "/cluster/levels.awk";
+  Process awk({"/usr/bin/awk", "-v", "connections=2000", "-f", program});
+  awk.Write("seconds resident_kib descriptors disk_kib connections\n");
+  for (int i = 0; i < 30; ++i) {
+    const int filling_up = 100 * std::min(i, 9);
+    const int sawing = 1000 + 100 * (i % 5) + disk_growth * i;
+    awk.Write(fmt::format("{} {} 2050 {} {}\n", i, filling_up, sawing, connections));
+  }
+  awk.CloseInput();
+  const int exit_code = awk.Wait();
+  const std::string out = awk.out();
+  std::string problems = out.substr(std::min(out.find("PROBLEM"), out.size()));
+  EXPECT_EQ(exit_code, problems.empty() ? 0 : 1) << awk.err();
+  return problems;
+}
+
+TEST(Soak, AllowsFillingUpButNotGrowth) {
+  EXPECT_EQ(LevelProblems(0, 2000), "");
+  EXPECT_EQ(LevelProblems(10, 2000), "PROBLEM: disk_kib is still growing\n");
+  EXPECT_EQ(LevelProblems(0, 1999), "PROBLEM: the server had too few connections\n");
 }
 
 }  // namespace
