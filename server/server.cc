@@ -47,24 +47,11 @@ void LogFromGrpc(gpr_log_func_args* entry) {
 }
 
 void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
-  // gRPC would inflate a message in full before it looked at the size, or we at the token.
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  wire::TuneTransport(builder);
   // For calls that we never see because their message never comes. Our own refusal is at half this.
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              static_cast<int>(std::max<std::uint64_t>(limits.calls, 1024)));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kTimeWithoutCallsMsMax);
-  builder.SetMaxReceiveMessageSize(wire::kRequestMessageBytesMax);
-  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, wire::kKeepaliveMs);
-  // Without pings, a frozen client would keep its transactions for ever.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                             wire::kKeepaliveMs / 10);
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 }
 
 Detached StartAccepting(Services& services, Worker& worker) {

@@ -104,6 +104,8 @@ Task<> Stream::Run() {
 }
 
 Task<std::optional<Received>> Stream::Read() {
+  // The replies and the flusher go first. See proto/grpc_runtime.h.
+  co_await call_.worker.Later();
   while (!finished_ && !call_.HasBufferRoom()) co_await call_.changed().Wait();
   if (finished_) co_return std::nullopt;
   grpc::ByteBuffer buffer;

@@ -83,6 +83,14 @@ class Worker final : public Executor, private Tag {
   // whole batch, or to all that one sync covers, come to leave in one message.
   void Defer(std::coroutine_handle<> handle) { deferred_.push_back(handle); }
 
+  // co_await: likewise, behind those deferred so far.
+  struct Deferral : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> handle) const { worker->Defer(handle); }
+
+    Worker* worker;
+  };
+  Deferral Later() { return {{}, this}; }
+
   // Any thread. These act on all admitted calls, on this worker's thread.
   Detached Tick();
   Detached CheckTokens();

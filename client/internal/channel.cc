@@ -22,20 +22,11 @@ namespace {
 
 using google::protobuf::MessageLite;
 
-// Room for the largest value that a server can be set to take, and a full page beside it.
-constexpr int kReplyBytesMax = 16 * kMiB;
-
 std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
                                     const std::optional<Certificates>& tls,
                                     grpc::ChannelArguments arguments = {}) {
   wire::TuneGrpcRuntime();
-  arguments.SetMaxReceiveMessageSize(kReplyBytesMax);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);  // Or all would share one socket.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);          // It would capture even loopback.
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);             // Only we know what is safe to repeat.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  wire::TuneTransport(arguments);
   if (const std::string& name = endpoint.security.server_name; !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
   }
@@ -220,8 +211,9 @@ class GrpcChannel final : public Channel {
   }
 
   void OnRead(bool ok) {
-    if (ok) listener_.OnResponses(responses_);
-    ReadOrFinish(ok);
+    if (!ok || listener_.OnResponses(responses_)) return ReadOrFinish(ok);
+    // After the write that the callbacks have deferred. See proto/grpc_runtime.h.
+    loop_.Defer([this] { ReadOrFinish(true); });
   }
 
   // The listener may destroy the channel in either of these.

@@ -40,7 +40,8 @@ class Channel {
    public:
     // The stream has opened, or a write has finished. If not `ok` it is broken, and will close.
     virtual void OnWritable(bool ok) = 0;
-    virtual void OnResponses(v1::ResponseBatch& batch) = 0;
+    // Returns whether so many others are due that it is worth reading on before writing.
+    virtual bool OnResponses(v1::ResponseBatch& batch) = 0;
     // If `refused`, it is certain that no unanswered request has run or will.
     virtual void OnClosed(Status cause, bool refused) = 0;
 

@@ -183,13 +183,17 @@ void Connection::OnWritable(bool ok) {
   WriteNow(lock);
 }
 
-void Connection::OnResponses(v1::ResponseBatch& batch) {
+bool Connection::OnResponses(v1::ResponseBatch& batch) {
+  std::unique_lock lock(mutex_);
+  const bool most_are_due = pending_.size() > 2 * static_cast<std::size_t>(batch.responses_size());
+  lock.unlock();
   for (v1::Response& response : *batch.mutable_responses()) {
-    std::unique_lock lock(mutex_);
+    lock.lock();
     const std::optional<Pending> pending = pending_.Take(response.id());
     lock.unlock();
     if (pending) Dispatch(pending->delivery, response);
   }
+  return most_are_due;
 }
 
 void Connection::OnClosed(Status cause, bool refused) {

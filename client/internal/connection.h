@@ -117,7 +117,7 @@ class Connection final : private Channel::Listener {
   enum class State : std::uint8_t { kAbsent, kConnecting, kIdle, kWriting, kBroken };
 
   void OnWritable(bool ok) override;
-  void OnResponses(v1::ResponseBatch& batch) override;
+  bool OnResponses(v1::ResponseBatch& batch) override;
   void OnClosed(Status cause, bool refused) override;
 
   void OnAlarm();

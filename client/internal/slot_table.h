@@ -28,6 +28,8 @@ class SlotTable {
     return slots_[index].id;
   }
 
+  std::size_t size() const { return slots_.size() - free_.size(); }
+
   bool Contains(std::uint64_t id) const {
     return id != 0 && IndexOf(id) < slots_.size() && slots_[IndexOf(id)].id == id;
   }

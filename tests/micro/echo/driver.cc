@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "echo.grpc.pb.h"
 #include "proto/convert.h"
+#include "proto/grpc_runtime.h"
 #include "tests/micro/echo/echo.h"
 
 namespace baton::echo {
@@ -20,15 +21,9 @@ namespace {
 
 using EchoClock = std::chrono::steady_clock;
 
-// As the client library does.
 std::shared_ptr<grpc::Channel> DialEcho(const std::string& address) {
   grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  wire::TuneTransport(arguments);
   return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
 }
 
@@ -136,8 +131,8 @@ class StreamLoop final : public EchoLoop {
     awaited_ = 2;
     if (!broken_ && (phase_ == Phase::kOpening || EndTrip())) {
       phase_ = Phase::kTravelling;
-      stream_->Read(&reply_, this);
       stream_->Write(request_, this);
+      stream_->Read(&reply_, this);
     } else {
       phase_ = Phase::kEnding;
       stream_->WritesDone(this);

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "echo.grpc.pb.h"
 #include "proto/convert.h"
+#include "proto/grpc_runtime.h"
 #include "tests/micro/echo/echo.h"
 
 namespace baton::echo {
@@ -88,25 +89,13 @@ class ServedStream final : public EchoTag {
   Awaited awaited_ = Awaited::kArrival;
 };
 
-// As baton-server does.
-void ConfigureTransport(grpc::ServerBuilder& builder) {
-  builder.SetMaxReceiveMessageSize(wire::kRequestMessageBytesMax);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, wire::kKeepaliveMs);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, wire::kKeepaliveMs);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                             wire::kKeepaliveMs / 10);
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-}
-
 }  // namespace
 
 Status Serve(const std::string& address, int threads) {
   Echo::AsyncService service;
   grpc::ServerBuilder builder;
-  ConfigureTransport(builder);
+  wire::TuneTransport(builder);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddListeningPort(address, grpc::InsecureServerCredentials());
   builder.RegisterService(&service);
   std::vector<std::unique_ptr<grpc::ServerCompletionQueue>> queues(threads);
