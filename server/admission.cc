@@ -15,8 +15,10 @@ constexpr std::size_t kLabelBytesMax = 256;
 
 constexpr std::uint64_t kHealthWatchesMax = 1024;
 
-// How long a write may go untaken while others wait for buffers.
-constexpr int kTicksWritingMax = std::chrono::seconds(2) / kTickPause;
+// How long a write may take while others wait for buffers: this, and the time for its connection's
+// bytes on a slow link.
+constexpr std::int64_t kTicksWritingMax = std::chrono::seconds(2) / kTickPause;
+constexpr std::int64_t kBytesEachTickMin = 128 * kKiB;
 
 Status ShareUsed(std::uint64_t limit, std::string_view what) {
   return Error(Code::kOverloaded, "this connection has its share of the limit of {} {}", limit,
@@ -41,7 +43,9 @@ Status Admission::Admit(Kind kind, const Origin& origin) {
   label_ = origin.label.substr(0, kLabelBytesMax);
   share_ = worker.ledger().ShareOf(origin.peer);
 
-  share_->replies.bytes_max = std::max(limits().buffer_bytes(), 16 * kMiB);
+  // Later, other threads may be reading it.
+  if (share_.use_count() == 1)
+    share_->replies.bytes_max = std::max(limits().buffer_bytes(), 16 * kMiB);
   if (kind != Kind::kAdmin) BATON_TRY(TakePlace(kind));
   worker.admitted.push_back(*this);
   if (worker.draining()) Stop(ShuttingDown());
@@ -140,15 +144,17 @@ Task<> Admission::AwaitBufferRoom() {
 }
 
 void Admission::Tick(std::uint64_t tick, bool short_of_buffers) {
-  const bool writing = ticks_writing_ != kNotWriting;
   if (std::exchange(starved_, false)) {
     changed_.Notify();
-    if (!writing) share_->crowded_at = tick;
+    if (writing_bytes_ == 0) share_->crowded_at = tick;
   }
+  if (writing_bytes_ == 0 || worker.draining()) return;
   // A call whose client does not read is let be until it is in somebody's way.
-  const bool in_the_way =
-      short_of_buffers || tick - share_->crowded_at <= 1 || stop_.stop_requested();
-  if (writing && in_the_way && ++ticks_writing_ == kTicksWritingMax && !worker.draining()) Sever();
+  const bool wanted = short_of_buffers || tick - share_->crowded_at <= 1;
+  if (!(wanted && writing_bytes_ > Share::kModestBytes) && !stop_.stop_requested()) return;
+  if (++ticks_writing_ >
+      kTicksWritingMax + share_->held(Resource::kBufferBytes) / kBytesEachTickMin)
+    Sever();
 }
 
 }  // namespace baton::server

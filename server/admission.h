@@ -64,8 +64,11 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   Task<> AwaitBufferRoom();  // Or for Stop.
   Signal& changed() { return changed_; }
 
-  // Brackets each write, so that a client that has stopped reading can be found.
-  void SetWriting(bool writing) { ticks_writing_ = writing ? 0 : kNotWriting; }
+  // Before each write, and with 0 after it, so that a client that has stopped reading can be found.
+  void SetWriting(std::size_t bytes) {
+    writing_bytes_ = bytes;
+    ticks_writing_ = 0;
+  }
 
   // For the worker.
   void Tick(std::uint64_t tick, bool short_of_buffers);
@@ -78,8 +81,6 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   virtual void Sever() {}
 
  private:
-  static constexpr int kNotWriting = -1;
-
   const ServerLimits& limits() const;
   Status TakePlace(Kind kind);
   Status Authenticate(std::string_view authorization);
@@ -96,7 +97,8 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   Status why_stopped_;
   Signal changed_;
   bool starved_ = false;
-  int ticks_writing_ = kNotWriting;
+  std::size_t writing_bytes_ = 0;
+  std::int64_t ticks_writing_ = 0;
 };
 
 Status ShuttingDown();

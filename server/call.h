@@ -73,9 +73,9 @@ class Call final : public Completion, public Admission {
   // Counts `bytes` of reply against the connection until the operation under way has ended.
   Task<bool> AwaitSent(Completion& operation, std::size_t bytes) {
     const Holding unsent(share(), Resource::kBufferBytes, bytes);
-    SetWriting(true);
+    SetWriting(bytes + 1);
     const bool sent = co_await operation.Wait();
-    SetWriting(false);
+    SetWriting(0);
     co_return sent;
   }
 

@@ -1,6 +1,7 @@
 #include "server/decoding.h"
 
 #include "base/error.h"
+#include "server/monitoring/request_stats.h"
 
 namespace baton::server {
 namespace {
@@ -74,27 +75,26 @@ Status Incoming::Decode(std::string_view encoded) {
   FieldReader fields(encoded);
   for (std::size_t count = 0; const std::optional<FieldReader::Field> field = fields.Next();
        ++count) {
-    if (count == kFieldsMax) return NotA(request.GetTypeName());
-    const bool is_apply = field->number == v1::Request::kApplyFieldNumber;
-    if (is_apply) {
+    if (count > 2 * kFieldsMax) return NotA(request.GetTypeName());
+    if (field->number == v1::Request::kApplyFieldNumber) {
       bulky_apply += field->contents;
     } else {
+      if (!OperationName(field->number).empty()) bulky_apply.clear();  // The last one counts.
       const Result<std::size_t> within =
-          CountFields(field->whole, *v1::Request::descriptor(), kFieldsMax - count);
+          CountFields(field->whole, *v1::Request::descriptor(), kFieldsMax);
+      if (!within.ok() && within.status().code() != Code::kTooLarge) return within.status();
       if (within.ok()) {
         count += *within - 1;
         rest += field->whole;
         continue;
       }
-      if (within.status().code() != Code::kTooLarge) return within.status();
-      refusal = Error(Code::kTooLarge, "the request exceeds the limit of {} fields", kFieldsMax);
+      refusal = within.status();
     }
     // An empty one takes its place, so that the request is still known for what it is.
     PutVarint(rest, static_cast<std::uint64_t>(field->number) << 3 | 2);
     PutVarint(rest, 0);
   }
   if (fields.broken() || !request.ParseFromString(rest)) return NotA(request.GetTypeName());
-  if (!request.has_apply()) bulky_apply.clear();
   return {};
 }
 

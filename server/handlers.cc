@@ -168,8 +168,13 @@ Status DecodeBulky(const Engine& engine, std::string_view encoded, v1::ApplyRequ
   const Result<std::size_t> fields =
       CountFields(encoded, *v1::ApplyRequest::descriptor(), fields_max);
   BATON_TRY(fields);
-  // Whatever the state of memory, a batch of deletes must get through.
-  if (*fields > kFieldsMax / 4) BATON_TRY(CheckRoomToFinish(engine, *fields * kBytesEachField));
+  // Whatever the state of memory, a few thousand deletes must get through.
+  if (*fields > kFieldsMax / 4 && !CheckRoomToFinish(engine, *fields * kBytesEachField).ok()) {
+    return Error(Code::kOutOfMemory,
+                 "the request is too large to decode under the memory limit of {}, so any "
+                 "idempotency id in it was not looked up",
+                 FormatSize(engine.limits().memory_bytes));
+  }
   return apply.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))
              ? Status()
              : NotA(apply.GetTypeName());

@@ -32,7 +32,11 @@ inline std::size_t WalkWeightOf(const v1::Request& request) {
 // while.
 inline std::size_t WeightOf(const Incoming& incoming) {
   const v1::Request& request = incoming.request;
-  return kKiB + incoming.bytes + sizeof(std::string) * request.begin().lock_keys_size() +
+  const v1::ApplyRequest& apply = request.apply();
+  const std::size_t keys = request.begin().lock_keys_size() + apply.conditions_size() +
+                           apply.operations_size() + apply.else_operations_size();
+  // Of one that is still encoded, the keys can only be guessed.
+  return kKiB + incoming.bytes + 256 * keys + 8 * incoming.bulky_apply.size() +
          (request.transaction() == 0 ? WalkWeightOf(request) : 0);
 }
 

@@ -76,6 +76,9 @@ class Ledger {
 // Threads: its ledger's.
 class Share {
  public:
+  static constexpr std::int64_t kModestCount = 4;
+  static constexpr std::int64_t kModestBytes = 32 * kKiB;
+
   Share(Ledger& ledger, std::string peer) : ledger_(ledger), peer_(std::move(peer)) {}
   ~Share() { ledger_.shares_.erase(peer_); }
   Share(const Share&) = delete;
@@ -108,9 +111,6 @@ class Share {
   std::uint64_t crowded_at = 0;
 
  private:
-  static constexpr std::int64_t kModestCount = 4;
-  static constexpr std::int64_t kModestBytes = 32 * kKiB;
-
   Ledger& ledger_;
   const std::string peer_;
   PerResource<std::int64_t> held_{};

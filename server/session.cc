@@ -189,16 +189,18 @@ Detached Session::RunQueue(OpenList::iterator open) {
 }
 
 Task<Status> Session::Run(Transaction& transaction, v1::Request& request, v1::Response& response) {
-  if (WalkWeightOf(request) == 0) return HandleInTransaction(transaction, request, response);
-  return RunWalk(transaction, request, response);
+  // Any number of reads can wait for one fence, and would then all copy their values at once.
+  const bool fenced = transaction.options().deferrable && (request.has_get() || request.has_scan());
+  const std::size_t weight = fenced ? kPageWeightBytes : WalkWeightOf(request);
+  if (weight == 0) return HandleInTransaction(transaction, request, response);
+  return RunWalk(transaction, request, weight, response);
 }
 
 // Walks wait for each other when there is no room. But one that locks could then be waited for by
 // the holder of its lock, so that kind is refused instead.
-Task<Status> Session::RunWalk(Transaction& transaction, v1::Request& request,
+Task<Status> Session::RunWalk(Transaction& transaction, v1::Request& request, std::size_t weight,
                               v1::Response& response) {
   const bool locks = request.scan().locking() != v1::LOCKING_NONE;
-  const std::size_t weight = WalkWeightOf(request);
   if (locks && weight == kPageWeightBytes && !call_.HasBufferRoom()) {
     co_return transaction.Refuse(call_.NoBufferRoom());
   }

@@ -96,7 +96,8 @@ class Session {
   Detached RunStandalone(Pending pending);
   Detached RunQueue(OpenList::iterator open);
   Task<Status> Run(Transaction& transaction, v1::Request& request, v1::Response& response);
-  Task<Status> RunWalk(Transaction& transaction, v1::Request& request, v1::Response& response);
+  Task<Status> RunWalk(Transaction& transaction, v1::Request& request, std::size_t weight,
+                       v1::Response& response);
   void NoteKeyIfSlow(Open& open, Instant now) const;
   OpenList::iterator End(OpenList::iterator open);
 

@@ -25,10 +25,12 @@ using Group = std::vector<Incoming>;
 // On failure, the group has the requests that came before the broken one.
 Status DecodeGroup(FieldReader& fields, Group& group) {
   group.clear();
-  for (std::size_t seen = 0; seen < Index::kPrefetchMax; ++seen) {
+  // Until it is submitted, what has been decoded is not counted. So large requests go one by one.
+  for (std::size_t seen = 0, bytes = 0; seen < Index::kPrefetchMax && bytes < 8 * kKiB; ++seen) {
     const std::optional<FieldReader::Field> field = fields.Next();
     if (!field) return fields.broken() ? NotA(v1::RequestBatch().GetTypeName()) : Status();
     if (field->number != v1::RequestBatch::kRequestsFieldNumber) continue;
+    bytes += field->contents.size();
     if (Status decoded = group.emplace_back().Decode(field->contents); !decoded.ok()) {
       group.pop_back();
       return decoded;
@@ -117,7 +119,7 @@ Task<std::optional<Received>> Stream::Read() {
   // Any number of a connection's streams may have been reading since it had room.
   const auto of_others = call_.share().held(Resource::kBufferBytes) - session_.buffer_bytes();
   const std::uint64_t limit = call_.worker.commons().limits->buffer_bytes();
-  if (of_others > std::max(limit / 2, wire::kRequestMessageBytesMax)) {
+  if (of_others > std::max(limit, 2 * wire::kRequestMessageBytesMax)) {
     End(call_.NoBufferRoom());
     co_return std::nullopt;
   }

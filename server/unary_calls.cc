@@ -18,7 +18,6 @@ Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::Me
   BATON_CO_TRY(call.worker.CheckOpen());
   if (!call.HasBufferRoom()) co_return call.NoBufferRoom();
   incoming.bytes = received.bytes().size();
-  const Holding held(call.share(), Resource::kBufferBytes, WeightOf(incoming));
   if (incoming.request.has_apply() && incoming.bytes >= kBulkyBytes) {
     incoming.bulky_apply = received.bytes();
   } else {
@@ -26,6 +25,7 @@ Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::Me
     BATON_CO_TRY(Authorize(call.principal(), incoming.request));
   }
 
+  const Holding held(call.share(), Resource::kBufferBytes, WeightOf(incoming));
   const Caller caller{.home = &call.worker,
                       .stop = call.stopped(),
                       .replies = &call.share().replies,

@@ -118,6 +118,7 @@ Status Transaction::Charge() {
   // A lock on an absent key is a record of its own.
   const std::uint64_t bytes =
       writes_.bytes() + reads_.footprint_bytes() + named_bytes_ +
+      doom_.details().retry_token.size() +
       (writes_.writes().size() + locker_.held().size()) * kWriteOverheadBytes;
   if (bytes > charged_bytes_) {
     BATON_TRY(caller_.allowance->Grow(bytes - charged_bytes_));
@@ -201,12 +202,14 @@ Task<Result<Commit>> Transaction::Start() {
     if (!options_.read_only) keys.insert(keys.end(), token->keys.begin(), token->keys.end());
   }
 
-  named_bytes_ = options_.retry_token.size();
+  if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
+  std::string().swap(options_.retry_token);
+  if (first_commit_) {
+    keys = std::vector<std::string>();
+    co_return baton::Commit{first_commit_->version, true};
+  }
   for (const std::string& key : keys) named_bytes_ += sizeof(std::string) + key.size();
   BATON_CO_TRY(Charge());
-
-  if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
-  if (first_commit_) co_return baton::Commit{first_commit_->version, true};
   if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(keys));
   co_return baton::Commit();
 }

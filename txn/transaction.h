@@ -167,7 +167,7 @@ class Transaction {
   WriteSet writes_;
   std::string scratch_;
 
-  std::uint64_t named_bytes_ = 0;  // Of the keys locked, and of the options. It never falls.
+  std::uint64_t named_bytes_ = 0;  // Of the options, the keys ever locked, and a page being locked.
   bool stores_ = false;
   bool skipped_locks_ = false;
   Record* receipt_ = nullptr;  // Locked.

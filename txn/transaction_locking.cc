@@ -136,14 +136,21 @@ Task<Result<Page>> Transaction::LockPage(const ScanOptions& options) {
                             [&wanted](const Record& held) { return !wanted.contains(held.key()); });
     }
 
+    // The page is held through every wait for a lock.
+    std::uint64_t page_bytes = 0;
+    for (const Item& item : items) page_bytes += sizeof item + item.key.size() + item.value.size();
+    named_bytes_ += page_bytes;
+    Status locked = Charge();
     Position newest = 0;
     Pacer pacer(*caller_.home);
-    for (const Item& item : items) {
-      const Result<Record*> record = co_await Lock(item.key, options.locking);
-      BATON_CO_TRY(record);
-      newest = std::max(newest, (*record)->newest().commit);
+    for (auto item = items.begin(); locked.ok() && item != items.end(); ++item) {
+      const Result<Record*> record = co_await Lock(item->key, options.locking);
+      locked = record.status();
+      if (record.ok()) newest = std::max(newest, (*record)->newest().commit);
       co_await pacer.After(1);
     }
+    named_bytes_ -= page_bytes;
+    BATON_CO_TRY(locked);
     if (newest <= snapshot_.position()) {
       if (remembers_reads()) reads_.Add(builder.Covered(), *records);
       co_return std::move(builder.page);

@@ -50,8 +50,9 @@ class Watch::State {
   };
 
   Status Start();
-  Task<> Announce(bool gathering);
-  bool BacklogIsSmall() const;
+  Task<> Announce(std::uint64_t bytes);
+  // About what the next page will take.
+  std::uint64_t NextPageBytes() const;
   // Each adds to the backlog, and raises `gathered_`.
   Task<Status> GatherFromFiles();
   void GatherFromQueue();
@@ -84,17 +85,17 @@ Task<Result<Changes>> Watch::State::Next() {
   announced_ = false;
   while (!stopped_) {
     if (backlog_.empty() && gathered_ < subscriber_.live_after) {
-      co_await Announce(true);
+      co_await Announce(engine_.limits().page_bytes);
       BATON_CO_TRY(co_await GatherFromFiles());
     } else if (backlog_.empty()) {
       GatherFromQueue();
     }
-    if (!BacklogIsSmall()) co_await Announce(true);
+    if (const std::uint64_t bytes = NextPageBytes(); bytes > 16 * kKiB) co_await Announce(bytes);
     if (stopped_) break;
     if (!backlog_.empty() || engine_.clock().Now() >= subscriber_.wake_at) co_return TakePage();
     if (cursor_) continue;
     if (announced_) {
-      co_await Announce(false);  // Changes may come meanwhile, so look again before sleeping.
+      co_await Announce(0);  // Changes may come meanwhile, so look again before sleeping.
     } else {
       const Sleep sleep{{}, &subscriber_};
       co_await sleep;
@@ -103,18 +104,20 @@ Task<Result<Changes>> Watch::State::Next() {
   co_return Error(Code::kAborted, "the watch was stopped");
 }
 
-Task<> Watch::State::Announce(bool gathering) {
-  if (!on_gather || std::exchange(announced_, gathering) == gathering) co_return;
+Task<> Watch::State::Announce(std::uint64_t bytes) {
+  if (!on_gather || std::exchange(announced_, bytes != 0) == (bytes != 0)) co_return;
   co_await home_.Enter();
-  co_await on_gather(gathering ? engine_.limits().page_bytes + engine_.limits().value_bytes : 0);
+  co_await on_gather(bytes);
   co_await feed_.thread().Enter();
 }
 
-bool Watch::State::BacklogIsSmall() const {
+std::uint64_t Watch::State::NextPageBytes() const {
+  const Limits& limits = engine_.limits();
   std::uint64_t bytes = 0;
-  return std::ranges::all_of(backlog_, [&bytes](const SharedCommit& commit) {
-    return (bytes += kReplyItemOverheadBytes + commit.record->size()) <= 16 * kKiB;
-  });
+  for (auto next = backlog_.begin(); next != backlog_.end() && bytes < limits.page_bytes; ++next) {
+    bytes += kReplyItemOverheadBytes + next->record->size();
+  }
+  return std::min(bytes, limits.page_bytes + limits.value_bytes);
 }
 
 Status Watch::State::Start() {

@@ -211,7 +211,7 @@ void Derive(const CLI::App& app, Config& config) {
   const auto fit_to_memory = [&](const char* name, std::uint64_t& count, std::uint64_t bytes_each) {
     if (app.count(name) == 0) count = std::min(count, limits.memory_bytes / bytes_each);
   };
-  fit_to_memory("--max-connections", config.limits.connections, 128 * kKiB);
+  fit_to_memory("--max-connections", config.limits.connections, 256 * kKiB);
   fit_to_memory("--max-calls", config.limits.calls, 64 * kKiB);
   fit_to_memory("--max-transactions", config.limits.transactions, 8 * kKiB);
 

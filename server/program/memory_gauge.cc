@@ -49,20 +49,26 @@ std::uint64_t MemoryGauge::InUse() {
   if (!kResidentFollowsHeap) return HeapBytes();
   thread_local std::uint64_t measured_at = 0;
   const std::uint64_t allocated = BytesAllocatedHere();
-  if (allocated - measured_at > stride_.load() && !measuring_.exchange(true)) {
-    measured_at = allocated;
-    Measure();
-    measuring_.store(false);
+  if (allocated - measured_at > stride_.load()) {
+    if (const std::unique_lock lock(measuring_, std::try_to_lock); lock) {
+      measured_at = allocated;
+      Measure();
+    }
   }
   return in_use_.load();
 }
 
 void MemoryGauge::Tick(std::uint64_t limit) {
   limit_.store(limit);
+  const std::scoped_lock lock(measuring_);
   const std::uint64_t heap = Measure();
-  if (resident() < limit - limit / 8 || resident() < heap + limit / 64) return;
+  // What the last try could not give back is holes, and trying again would find the same.
+  const std::uint64_t idle = resident() - std::min(resident(), heap);
+  holes_ = std::min(holes_, idle);
+  if (resident() < limit - limit / 8 || idle < holes_ + limit / 128) return;
   ReturnFreeMemory();
-  Measure();
+  const std::uint64_t heap_after = Measure();
+  holes_ = resident() - std::min(resident(), heap_after);
 }
 
 }  // namespace baton::server

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 
 namespace baton::server {
 
@@ -38,7 +39,8 @@ class MemoryGauge {
   std::atomic<std::uint64_t> in_use_ = 0;
   std::atomic<std::uint64_t> resident_ = 0;
   std::atomic<std::uint64_t> stride_ = 0;  // What a thread may allocate before it measures again.
-  std::atomic<bool> measuring_ = false;
+  std::mutex measuring_;                   // Requests never wait for it.
+  std::uint64_t holes_ = 0;
 };
 
 }  // namespace baton::server

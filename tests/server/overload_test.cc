@@ -201,6 +201,32 @@ TEST_F(Overload, ScansOfManyTransactionsTakeTurns) {
   ExpectResidentWithin(128 * kMiB);
 }
 
+TEST_F(Overload, OneValueIsNotMultipliedByReadsThatWait) {
+  Start("max-memory = 128MiB\nlock-timeout = 1h\n");
+  const auto db = Connect();
+  ASSERT_OK(db->Put("big", std::string(kMiB, 'v')));
+  std::vector<client::Transaction> open;
+  std::vector<Later<Result<Page>>> pages(150);
+  const auto start_all = [&](client::Client& client, const TransactionOptions& options,
+                             Locking locking) {
+    for (auto& page : pages) {
+      page = {};
+      open.emplace_back(client.Begin(options))
+          .ScanPageAsync({.limit = 1, .locking = locking}, page.callback());
+    }
+  };
+  const auto greedy = Connect();
+  start_all(*greedy, {.read_only = true, .deferrable = true}, Locking::kNone);
+  for (const auto& page : pages) EXPECT_OK(page.Get());
+
+  client::Transaction holder = db->Begin({.lock_keys = {"big"}});
+  ASSERT_OK(holder.Start());
+  start_all(*greedy, {}, Locking::kWait);
+  EXPECT_ERROR(pages.back().Get(), Code::kOutOfMemory, "this connection's open transactions");
+  ExpectResidentWithin(128 * kMiB);
+  open.clear();
+}
+
 TEST_F(Overload, RequestsParkedOnManyStreamsLeaveRoomForOthers) {
   Start("max-memory = 128MiB\n");
   StockClient greedy(server_->address());
