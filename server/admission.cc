@@ -151,10 +151,11 @@ void Admission::Tick(std::uint64_t tick, bool short_of_buffers) {
   if (writing_bytes_ == 0 || worker.draining()) return;
   // A call whose client does not read is let be until it is in somebody's way.
   const bool wanted = short_of_buffers || tick - share_->crowded_at <= 1;
-  if (!(wanted && writing_bytes_ > Share::kModestBytes) && !stop_.stop_requested()) return;
-  if (++ticks_writing_ >
-      kTicksWritingMax + share_->held(Resource::kBufferBytes) / kBytesEachTickMin)
-    Sever();
+  const bool in_the_way =
+      (wanted && writing_bytes_ > Share::kModestBytes) || stop_.stop_requested();
+  const std::int64_t ticks_max =
+      kTicksWritingMax + share_->held(Resource::kBufferBytes) / kBytesEachTickMin;
+  if (in_the_way && ++ticks_writing_ > ticks_max) Sever();
 }
 
 }  // namespace baton::server

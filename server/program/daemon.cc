@@ -131,7 +131,7 @@ Status Daemon::Listen() {
   const bool exposed = config_.insecure || (settings->certificates && settings->tokens.required());
   const auto open = [&](const std::string& address, std::unique_ptr<Listener>& listener) {
     auto opened = Listener::Open(events_, address, exposed);
-    if (opened.ok()) listener = *std::move(opened);
+    if (opened.ok()) listener.swap(*opened);
     return opened.status();
   };
   BATON_TRY(open(config_.listen, listener_));

@@ -79,6 +79,7 @@ Status JudgeRound(const std::string& prefix, MergedRound round, client::Client& 
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the attempts are moved out of it.
 Result<Verdict> Judge(std::vector<Journal> journals, client::Client& client, bool crashes) {
   Verdict verdict;
   const Status audit = AuditBank(client);

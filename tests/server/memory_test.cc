@@ -135,7 +135,7 @@ TEST_F(MemoryLimit, FailedTransactionsKeepNothingLarge) {
     const Operation put{.kind = Operation::Kind::kPut, .key = "big", .if_absent = true};
     EXPECT_ERROR(failed.emplace_back(db_->Begin()).Write(put), Code::kConditionFailed);
   }
-  EXPECT_TRUE(Eventually([this] { return Metric("baton_memory_bytes") < kLimit / 2; }));
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_memory_bytes") < kLimit * 0.5; }));
 }
 
 TEST_F(MemoryLimit, RestartUnderALowerLimitLosesNothing) {
