@@ -42,6 +42,10 @@ constexpr int kReflectionThreadsMax = 16;
 void LogFromGrpc(gpr_log_func_args* entry) {
   if (entry->severity != GPR_LOG_SEVERITY_ERROR)
     return spdlog::debug("gRPC: {}", Quote(entry->message));
+  // The process is about to abort, and cannot leave its last words to another thread.
+  if (std::string_view(entry->message).starts_with("assertion failed")) {
+    return spdlog::critical("gRPC: {}", Quote(entry->message));
+  }
   const std::array<LogField, 1> fields = {{{"says", entry->message, LogField::kWhole}}};
   LogEvent("gRPC", fields);
 }
