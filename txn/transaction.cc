@@ -39,7 +39,7 @@ Transaction::Transaction(Database& database, Executor& home)
 
 Transaction::~Transaction() {
   Finish();
-  (void)Charge();  // Shrinking cannot fail.
+  if (caller_.allowance != nullptr) caller_.allowance->Shrink(charged_bytes_);
 }
 
 template <typename Request>

@@ -115,6 +115,16 @@ TEST_F(MemoryRules, WhateverATransactionGathersIsChargedAndGivenBack) {
   EXPECT_GT(charged_, 4 * kKiB);
   EXPECT_OK(Commit(locker));
   EXPECT_EQ(charged_, 0);
+
+  // One that has lost still holds its retry token.
+  Txn loser = BeginCharged();
+  EXPECT_EQ(Get(loser, "k"), "none");
+  db->Put("k", "theirs");
+  Put(loser, "k", "ours");
+  EXPECT_ERROR(Commit(loser), Code::kConflict);
+  EXPECT_GT(charged_, 0);
+  loser.reset();
+  EXPECT_EQ(charged_, 0);
 }
 
 }  // namespace
