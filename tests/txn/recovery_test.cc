@@ -69,6 +69,9 @@ TEST_F(Recovery, FailedCheckpointLosesNoChange) {
   db->disk().SetFull(true);
   EXPECT_ERROR(db->maintenance().Checkpoint(), Code::kIoError, "tier");
   db->disk().SetFull(false);
+  // The log may have met the full disk too, and refuses writes until it has tried again.
+  const OneShot needs_segments{.operations = {Operation::Put("filler", std::string(kMiB, 'f'))}};
+  while (!db->Apply(needs_segments).ok()) std::this_thread::yield();
   CheckpointAndCutLog();
   ASSERT_OK(CutPower());
   EXPECT_EQ(db->Get("x"), "1");

@@ -147,8 +147,8 @@ TEST_F(Transactions, CoarsenedReadSetStaysBoundedAndForgetsNothing) {
 
 TEST_F(Transactions, TransactionAtTheLimitCommitsAndOneBeyondItDoesNot) {
   Reconfigure([](DatabaseOptions& options) { options.limits.transaction_keys = 3000; });
-  const Txn fits = db->Begin();
-  const Txn beyond = db->Begin();
+  Txn fits = db->Begin();
+  Txn beyond = db->Begin();
   for (int i = 0; i < 3000; ++i) {
     Put(fits, std::to_string(i), std::string(1000, 'v'));
     Put(beyond, std::to_string(i), "");
@@ -156,6 +156,8 @@ TEST_F(Transactions, TransactionAtTheLimitCommitsAndOneBeyondItDoesNot) {
   EXPECT_ERROR(Write(beyond, Operation::Delete("more")), Code::kTooLarge, "3000 keys");
   EXPECT_ERROR(Commit(beyond), Code::kAborted);
   ASSERT_OK(Commit(fits));
+  fits.reset();
+  beyond.reset();
   ASSERT_OK(db->Restart());
   EXPECT_EQ(Must(db->Wait(CountOnce(db->database(), {}, db->loop()))), 3000U);
   EXPECT_EQ(Must(db->Wait(ClearOnce(db->database(), {}, {&db->loop()}))).count, 3000U);
