@@ -169,7 +169,8 @@ def test_a_token_travels_in_the_clear_only_to_loopback():
                     "ipv4:127.0.0.1:1", "unix:socket"):
         assert credentials.load(baton.Security(token="t"), address).token == "t"
     for address in ("192.0.2.1:1", "db.test:1", "127.0.0.1.test:1", "localhost.test:1",
-                    "[2001:db8::1]:1", "ipv4:127.0.0.1:1,192.0.2.1", "dns://192.0.2.1/localhost:1"):
+                    "[2001:db8::1]:1", "ipv4:127.0.0.1:1,192.0.2.1", "dns://192.0.2.1/localhost:1",
+                    "ipv6:[::1%1]:1,[2001:db8::1]:1"):
         with pytest.raises(baton.InvalidArgument, match="in the clear"):
             credentials.load(baton.Security(token="t"), address)
         assert credentials.load(baton.Security(tls=True, token="t"), address).token == "t"

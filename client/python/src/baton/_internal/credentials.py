@@ -97,6 +97,8 @@ def _is_loopback(address: str) -> bool:
     """By its spelling alone. What another name resolves to may change before gRPC looks it up."""
     if address.startswith(("unix:", "unix-abstract:")):
         return True
+    if "," in address:  # A list, whose rest could pass for the zone of an IPv6 address.
+        return False
     host = re.sub(r"^(dns:///|ipv4:|ipv6:)|:[0-9]*\Z", "", address)
     try:
         return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
