@@ -5,7 +5,6 @@
 #include <cmath>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -15,8 +14,8 @@
 #include <vector>
 
 #include "client/client.h"
+#include "tests/client/access_files.h"
 #include "tests/support/assertions.h"
-#include "tests/support/certificates.h"
 #include "tests/support/temp_dir.h"
 #include "tests/system/process.h"
 #include "tests/system/server_process.h"
@@ -307,21 +306,15 @@ TEST_F(Bench, NamesASecurityFileThatItCannotRead) {
 }
 
 TEST(BenchProgram, RunsOverMutualTlsWithAToken) {
-  const TempDir dir;
-  const std::string tokens = dir.path() / "tokens";
-  Process issue({ProgramPath("baton-server"), "token", "bench", "--tokens", tokens, "--write",
-                 "bench/", "--admin", "bench/"});
-  ASSERT_EQ(issue.Wait(), 0) << issue.err();
-  const std::string token_file = dir.path() / "token";
-  std::ofstream(token_file) << issue.out();
-  const CertificateAuthority authority;
-  const KeyPair pair = authority.Issue("both");
-  const ServerProcess server({"--tls-cert", pair.cert, "--tls-key", pair.key, "--tls-client-ca",
-                              authority.cert(), "--tokens", tokens});
+  const AccessFiles files;
+  const std::string token_file =
+      files.Write("bench", files.Grant("bench", {"--write", "bench/", "--admin", "bench/"}));
+  const ServerProcess server(files.ServerFlags());
 
   const std::string arguments = "hot-key --warmup 0 --seconds 0.1 --watchers 2 --address " +
-                                server.address() + " --tls-ca " + authority.cert() +
-                                " --client-cert " + pair.cert + " --client-key " + pair.key;
+                                server.address() + " --tls-ca " + files.authority.cert() +
+                                " --client-cert " + files.user.cert + " --client-key " +
+                                files.user.key;
   Process with_token(Command(arguments + " --token-file " + token_file));
   EXPECT_EQ(with_token.Wait(), 0) << with_token.err();
   Process without(Command(arguments));

@@ -1,11 +1,8 @@
 // A server that ends an Exchange stream at a chosen moment, with or without a reason of Baton's.
 
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
-
 #include "baton/v1/baton.grpc.pb.h"
 #include "proto/grpc_status.h"
+#include "tests/client/mock_server.h"
 #include "tests/system/system_test.h"
 
 namespace baton::client {
@@ -40,13 +37,8 @@ class EndingService final : public v1::Baton::Service {
 
 Status FateOfUnansweredWrite(grpc::Status ending) {
   EndingService service(std::move(ending));
-  int port = 0;
-  const std::unique_ptr<grpc::Server> server =
-      grpc::ServerBuilder()
-          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
-          .RegisterService(&service)
-          .BuildAndStart();
-  Client client({.address = "127.0.0.1:" + std::to_string(port), .connections = 1});
+  const MockServer server(service);
+  Client client({.address = server.address(), .connections = 1});
   std::vector<LaterCommit> writes(EndingService::kWrites);
   for (LaterCommit& write : writes) client.PutAsync("k", "v", write.callback());
   for (std::size_t i = 0; i + 1 < writes.size(); ++i) EXPECT_OK(writes[i].Get());

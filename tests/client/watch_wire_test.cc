@@ -2,15 +2,13 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
-#include <grpcpp/security/server_credentials.h>
-#include <grpcpp/server.h>
-#include <grpcpp/server_builder.h>
 
 #include <atomic>
 #include <thread>
 
 #include "baton/v1/baton.grpc.pb.h"
 #include "proto/convert.h"
+#include "tests/client/mock_server.h"
 #include "tests/system/system_test.h"
 
 namespace baton::client {
@@ -49,13 +47,8 @@ class FailingWatchService final : public v1::Baton::Service {
 
 TEST(WatchOnTheWire, TransactionCutInHalfIsGivenOnceAndWhole) {
   FailingWatchService service;
-  int port = 0;
-  const std::unique_ptr<grpc::Server> server =
-      grpc::ServerBuilder()
-          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
-          .RegisterService(&service)
-          .BuildAndStart();
-  Client client({.address = "127.0.0.1:" + std::to_string(port)});
+  const MockServer server(service);
+  Client client({.address = server.address()});
   Watcher watcher = Must(client.Watch({}));
   Strings batches;
   while (watcher.version() < 30) {
