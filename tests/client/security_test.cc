@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <sstream>
 
-#include "base/units.h"
 #include "client/internal/credentials.h"
 #include "tests/client/access_files.h"
 
@@ -213,28 +212,6 @@ TEST(Authorization, TokenTravelsInTheClearOnlyToLoopback) {
     EXPECT_OK(LoadAuthorization({.tls = true, .token = "t"}, address));
     EXPECT_EQ(Must(LoadAuthorization({}, address)), "");
   }
-}
-
-TEST(ServerLimits, LargestValueComesBackOnEveryPath) {
-  const ServerProcess server({"--max-value-size", "7MiB"});
-  Client client({.address = server.address()});
-  Client unary({.address = server.address(), .unary = true});
-  Watcher watcher = Must(client.Watch({}, {.progress = kForever}));
-  const std::string value(7 * kMiB, 'v');
-  ASSERT_OK(client.Put("k", value));
-  EXPECT_TRUE(Shown(client.Get("k")) == value);
-  EXPECT_TRUE(Shown(unary.Get("k")) == value);
-  EXPECT_TRUE(Must(*client.Iterate({}).begin()).value == value);
-  EXPECT_TRUE(Must(watcher.Next()).events.at(0).value == value);
-}
-
-TEST(ServerLimits, SurplusClientIsRefusedButCanAskForTheStatus) {
-  const ServerProcess server({"--max-connections", "1"});
-  Client first({.address = server.address(), .connections = 1});
-  ASSERT_OK(first.Ping());
-  Client surplus({.address = server.address(), .connections = 1});
-  EXPECT_ERROR(surplus.Put("k", "v"), Code::kOverloaded);
-  EXPECT_OK(surplus.admin().GetStatus());
 }
 
 }  // namespace

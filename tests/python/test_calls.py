@@ -158,6 +158,14 @@ def test_bad_input_names_its_cause_and_changes_nothing(shared_db, kind, cause, c
     assert contents(shared_db) == {"k": "1"}
 
 
+def test_the_largest_value_comes_back(tmp_path):
+    value = bytes(7 * MIB)
+    with Server(tmp_path / "roomy", "--max-value-size", "7MiB") as server:
+        with baton.Client(server.address) as db, db.watch() as watch:
+            db.put("k", value)
+            assert db.get("k").value == watch.next().events[0].value == value
+
+
 def test_an_oversized_request_spares_the_stream(db):
     with db.transaction() as bystander:
         bystander.put("k", "v", if_absent=True)

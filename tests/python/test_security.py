@@ -201,14 +201,6 @@ def test_replaced_certificates_are_used_by_a_watch_and_by_an_idle_client(server,
     assert watch.next().events[0].key == b"k"
 
 
-def test_the_largest_value_comes_back(tmp_path):
-    value = bytes(7 * MIB)
-    with Server(tmp_path / "roomy", "--max-value-size", "7MiB") as server:
-        with baton.Client(server.address) as db, db.watch() as watch:
-            db.put("k", value)
-            assert db.get("k").value == watch.next().events[0].value == value
-
-
 WRITES = 200
 
 

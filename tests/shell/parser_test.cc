@@ -1,9 +1,10 @@
+#include "client/shell/parser.h"
+
 #include <gtest/gtest.h>
 
 #include <random>
 #include <sstream>
 
-#include "client/shell/parser.h"
 #include "client/shell/words.h"
 #include "tests/support/assertions.h"
 #include "tests/support/seed.h"
