@@ -1,5 +1,7 @@
 #include "client/shell/words.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -10,8 +12,6 @@ namespace baton::shell {
 namespace {
 
 constexpr std::string_view kSpaces = " \t";
-
-char Lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
 char TakeFirst(std::string_view& rest) {
   const char first = rest.front();
@@ -102,7 +102,7 @@ std::string Spell(std::string_view bytes) {
 }
 
 bool IsKeyword(std::string_view word, std::string_view keyword) {
-  return std::ranges::equal(word, keyword, {}, Lower);
+  return std::ranges::equal(word, keyword, {}, absl::ascii_tolower);
 }
 
 }  // namespace baton::shell

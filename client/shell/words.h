@@ -2,7 +2,6 @@
 
 // Between lines of text and the byte strings that they spell.
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,5 +1,7 @@
 #include "client/shell/formats/fields.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <chrono>
 #include <string>
@@ -21,7 +23,7 @@ std::string Simplified(std::string_view name) {
   std::string simple;
   for (const char c : name) {
     if (c == ' ' || c == '\t' || c == '_' || c == '-') continue;
-    simple += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    simple += absl::ascii_tolower(c);
   }
   return simple;
 }

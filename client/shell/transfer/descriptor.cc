@@ -46,8 +46,6 @@ Status FileError(std::string_view action, std::string_view what) {
                std::generic_category().message(errno));
 }
 
-Status Interrupted() { return {Code::kAborted, "interrupted"}; }
-
 std::string ExpandHome(const std::string& path) {
   const char* const home = secure_getenv("HOME");
   return path.starts_with("~/") && home != nullptr ? home + path.substr(1) : path;

@@ -48,8 +48,6 @@ class Descriptor {
 // "could not ACTION WHAT: " and the text of errno.
 Status FileError(std::string_view action, std::string_view what);
 
-Status Interrupted();
-
 // Replaces a leading "~/", since no other shell has done so for a prompt or a script.
 std::string ExpandHome(const std::string& path);
 

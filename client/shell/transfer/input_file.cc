@@ -61,7 +61,7 @@ Result<std::size_t> InputFile::Read(std::span<char> buffer, const std::stop_toke
   }
   ssize_t bytes = -1;
   while (bytes < 0) {
-    if (!file_.Await(POLLIN, stop)) return Interrupted();
+    if (!file_.Await(POLLIN, stop)) return Error(Code::kAborted, "interrupted");
     bytes = read(file_.get(), buffer.data(), buffer.size());
     if (bytes < 0 && errno != EINTR && errno != EAGAIN) return FileError("read", name_);
   }
