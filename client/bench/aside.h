@@ -17,8 +17,7 @@ Detached Fulfil(std::shared_ptr<std::promise<T>> promise, Work work, Session& se
 
 }  // namespace internal
 
-// Runs `work`, which takes a Session and gives a Task<T>, for a thread that may block on the
-// result.
+// Runs `work`, which takes a Session and gives a Task<T>, for a thread that may block.
 template <typename T, typename Work>
 std::future<T> RunAside(Store& store, Work work) {
   const auto promise = std::make_shared<std::promise<T>>();

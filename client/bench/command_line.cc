@@ -69,8 +69,8 @@ void Declare(CLI::App& app, Command& command) {
   app.add_flag("--json", command.json, "Print one JSON object");
   app.add_flag("--progress", options.progress, "Print each second's rate on standard error");
 
-  CLI::Option* const embedded =
-      app.add_flag("--embedded", options.embedded, "Run the engine in this process, without syncs");
+  CLI::Option* const embedded = app.add_flag("--embedded", options.embedded,
+                                             "Use an engine in this process, with async commits");
   app.add_option("--threads", options.threads, "The library's I/O threads, or the engine's")
       ->check(CLI::Range(1, 1024));
   app.add_option("--address", options.address, "The server, as HOST:PORT")

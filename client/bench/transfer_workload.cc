@@ -1,5 +1,4 @@
-// Moves money between accounts of which a few are very popular, and checks that none is made or
-// lost.
+// Moves money between accounts, a few of them very popular, and checks that none is made or lost.
 
 #include <algorithm>
 #include <string>

@@ -19,7 +19,7 @@ struct Role {
   std::string_view name;
   int clients = 0;
   // Not 0 for clients that set the scene instead of going flat out: each starts a transaction this
-  // often. They come on top of --clients, and keep off the others' connections.
+  // often. They come on top of --clients.
   std::chrono::milliseconds period{0};
 
   bool paced() const { return period.count() != 0; }

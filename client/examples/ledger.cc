@@ -71,8 +71,9 @@ int main(int argc, char** argv) {
   client::Client db(OptionsFrom(argc, argv));
   Must(db.Clear(KeyRange::Prefix(kRoot)));
   Position run = 0;  // A version is never used twice, so it keeps this run's ids from another's.
-  for (int i = 0; i < kAccounts; ++i)
+  for (int i = 0; i < kAccounts; ++i) {
     run = Must(db.Add(Account(i), kOpeningBalance)).commit.version;
+  }
 
   // Every sender sends every transfer, as a message queue that redelivers would.
   std::array<int, 3> accepted{};

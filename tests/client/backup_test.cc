@@ -14,8 +14,9 @@ class Backups : public SystemTest {
   static constexpr int kKeys = 6;
 
   Backups() {
-    for (int i = 0; i < kKeys; ++i)
+    for (int i = 0; i < kKeys; ++i) {
       EXPECT_OK(client_.Put(Numbered("k", i), std::string(kMiB, 'v')));
+    }
   }
 
   // Calls `meanwhile` after each chunk.

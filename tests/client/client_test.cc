@@ -92,8 +92,9 @@ TEST_F(Library, ThousandConnectionsShareOneThread) {
   }
   begun.wait();
   std::set<std::string> peers;
-  for (const auto& open : Must(client_.admin().Transactions()).transactions)
+  for (const auto& open : Must(client_.admin().Transactions()).transactions) {
     peers.insert(open.peer);
+  }
   EXPECT_EQ(peers.size(), kConnections);
   EXPECT_EQ(threads.size(), 1);
 }

@@ -41,7 +41,7 @@ TEST_F(Deadlines, EveryReadEndsAndTheConnectionSurvives) {
   EXPECT_ERROR(client_.Count({}, kBrief), Code::kUnavailable, kInTime);
   EXPECT_ERROR(*client_.Iterate({}, kBrief).begin(), Code::kUnavailable, kInTime);
   EXPECT_ERROR(client_.Watch({}, {.call = kBrief}), Code::kUnavailable, kInTime);
-  EXPECT_ERROR(client_.admin().GetStatus(kBrief), Code::kUnavailable, "in time");
+  EXPECT_ERROR(client_.admin().GetStatus(kBrief), Code::kUnavailable, kInTime);
   const BackupSink ignore = [](std::string_view, const BackupProgress&) { return Status(); };
   EXPECT_ERROR(client_.admin().Backup(ignore, kBrief), Code::kUnavailable, kInTime);
   EXPECT_ERROR(client_.Begin().Start(kBrief), Code::kUnavailable, kInTime);

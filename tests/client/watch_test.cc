@@ -160,8 +160,9 @@ TEST_F(Watches, ScanThenWatchHasNoGapAndNoRepeatThroughKills) {
         if (event.key == "end") return;
         ASSERT_EQ(std::stoll(event.value), ++copy[event.key]) << event.key;
       }
-      for (int id = 0; id < kWriters; ++id)
+      for (int id = 0; id < kWriters; ++id) {
         ASSERT_EQ(copy[Numbered("a", id)], copy[Numbered("z", id)]);
+      }
     }
   });
 

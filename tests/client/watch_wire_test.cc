@@ -24,8 +24,9 @@ class FailingWatchService final : public v1::Baton::Service {
     const auto send = [writer](Position upto,
                                const std::vector<std::pair<std::string, Position>>& puts) {
       Changes changes{.version = upto};
-      for (const auto& [key, version] : puts)
+      for (const auto& [key, version] : puts) {
         changes.events.push_back({.key = key, .version = version});
+      }
       writer->Write(wire::ToWire(changes));
     };
     if (calls_++ == 0) {

@@ -33,7 +33,7 @@ TEST_F(Shell, FailuresGoToStandardErrorAndSetTheExitCode) {
 }
 
 TEST_F(Shell, JsonHasOneLineForEachCommand) {
-  const std::vector<Json> lines = Script(R"(
+  const std::string script = R"(
     # Neither this line nor a blank one is a command.
     put a 1
     get a
@@ -43,8 +43,8 @@ TEST_F(Shell, JsonHasOneLineForEachCommand) {
     put "\xff" "\xfe\xfd"
     scan from b
     count
-    clear all)")
-                                      .Lines();
+    clear all)";
+  const std::vector<Json> lines = Script(script).Lines();
   ASSERT_EQ(lines.size(), 9);
   EXPECT_EQ(lines[1], (Json{{"ok", true}, {"value", "1"}, {"version", lines[0]["version"]}}));
   EXPECT_EQ(lines[2], (Json{{"ok", true}, {"value", nullptr}}));

@@ -12,7 +12,7 @@ namespace {
 int Hours(const Json& answer) { return (answer.value("ttl_ms", 0) + 3'599'999) / 3'600'000; }
 
 TEST_F(Shell, WritesSetLifetimesAndReadsReportThem) {
-  const std::vector<Json> lines = Script(R"(
+  const std::string script = R"(
     put k v ttl 1h
     get k
     put k w if absent
@@ -24,8 +24,8 @@ TEST_F(Shell, WritesSetLifetimesAndReadsReportThem) {
     add n 1 ttl 4h max 2
     add n 1 ttl 4h max 2
     expire none 1h
-    expire n 1h if version 1)")
-                                      .Lines();
+    expire n 1h if version 1)";
+  const std::vector<Json> lines = Script(script).Lines();
   ASSERT_EQ(lines.size(), 12);
   EXPECT_EQ(Hours(lines[1]), 1);
   EXPECT_EQ(lines[2]["code"], "CONDITION_FAILED");

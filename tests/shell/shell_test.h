@@ -32,10 +32,9 @@ class Shell : public SystemTest {
   Transcript Script(const std::string& input) const;                // With --json and --keep-going.
   Json Answer(Strings words, const std::string& input = "") const;  // Of one command, with --json.
 
-  // Each takes the name of a file in the directory.
+  // Each takes the name of a file in the directory. The first two give its path.
   std::string PathOf(const std::string& name) const { return directory_.path() / name; }
-  std::string WriteFile(const std::string& name,
-                        const std::string& bytes) const;  // Gives the path.
+  std::string WriteFile(const std::string& name, const std::string& bytes) const;
   std::string ReadFile(const std::string& name) const;
   Strings Files() const;
 

@@ -75,8 +75,9 @@ TEST(Frames, ListsShareTheRowsThatThereAre) {
   for (std::size_t rows = 17; rows < 60; ++rows) {
     const std::string frame = Frame(interval, rows);
     EXPECT_EQ(LinesOf(frame).size(), rows);
-    for (const char* const last : {"hot\n", "queued\n", "sync\n"})
+    for (const char* const last : {"hot\n", "queued\n", "sync\n"}) {
       EXPECT_TRUE(Contains(frame, last));
+    }
   }
 }
 

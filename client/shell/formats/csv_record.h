@@ -39,6 +39,7 @@ class CsvRecord {
   // Each consumes what it reads from `rest`.
   void StartCell(std::string_view& rest);
   void ReadQuoted(std::string_view& rest);
+
   std::size_t CountSpaces(std::string_view text) const;
 
   char separator_;

@@ -18,7 +18,7 @@ enum class Format : std::uint8_t {
 
 struct ReadOptions {
   std::optional<Format> format;  // Unset to go by the content.
-  std::string encoding;          // A name that iconv knows. Empty for UTF-8, or UTF-16 by its mark.
+  std::string encoding;          // As iconv names it; empty for UTF-8. A byte order mark wins.
   std::string key_column;        // Empty for the usual names.
   std::string value_column;
   bool trim = false;  // Drop the spaces around unquoted fields.

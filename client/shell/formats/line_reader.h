@@ -26,8 +26,8 @@ using ByteSource = std::function<Result<std::size_t>(std::span<char> buffer)>;
 // Threads: one at a time.
 class LineReader {
  public:
-  // Room for the largest key and value that a server can be set to take, with every byte escaped as
-  // \u0000.
+  // Room for the largest key and value that a server can be set to take, even if JSON spends six
+  // bytes on escaping each of theirs.
   static constexpr std::size_t kLineBytesMax = 48 * kMiB;
 
   // `encoding` is as in ReadOptions.

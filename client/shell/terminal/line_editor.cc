@@ -74,14 +74,10 @@ class LineEditor::Impl {
     std::signal(SIGURG, [](int /*signal*/) {});
     for (const int signal : {SIGCONT, SIGWINCH}) std::signal(signal, NoteSignal);
     el_set(editor, EL_HIST, history, history_.get());
-    el_set(
-        editor, EL_PROMPT, +[](EditLine* it) { return Of(it).prompt_.data(); });
-    el_wset(
-        editor, EL_GETCFN, +[](EditLine* it, wchar_t* out) { return Of(it).ReadLetter(*out); });
+    el_set(editor, EL_PROMPT, OnPrompt);
+    el_wset(editor, EL_GETCFN, OnLetterWanted);
     // The narrow form would leak its copies of the names.
-    el_wset(
-        editor, EL_ADDFN, L"complete", L"Complete a word",
-        +[](EditLine* it, int /*key*/) { return Of(it).CompleteWord(); });
+    el_wset(editor, EL_ADDFN, L"complete", L"Complete a word", OnTab);
     el_set(editor, EL_BIND, "^I", "complete", nullptr);
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", nullptr);
     el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", nullptr);
@@ -115,6 +111,11 @@ class LineEditor::Impl {
     el_get(editor, EL_CLIENTDATA, &self);
     return *static_cast<Impl*>(self);
   }
+
+  // What libedit calls.
+  static char* OnPrompt(EditLine* editor) { return Of(editor).prompt_.data(); }
+  static int OnLetterWanted(EditLine* editor, wchar_t* out) { return Of(editor).ReadLetter(*out); }
+  static unsigned char OnTab(EditLine* editor, int /*key*/) { return Of(editor).CompleteWord(); }
 
   std::optional<std::string> Edit() {
     // Raw before the prompt shows, or the terminal would itself act on a key that answers it.
@@ -198,9 +199,9 @@ class LineEditor::Impl {
   const Completer completer_;
   const Descriptor input_{dup(STDIN_FILENO)};
   const HistoryFile file_;
+  // Both are null if reading plainly.
   std::unique_ptr<History, decltype(&history_end)> history_{nullptr, history_end};
-  std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr,
-                                                       el_end};  // Null if reading plainly.
+  std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr, el_end};
 
   // Of the line being read.
   std::string prompt_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What InputFile and OutputFile share.
+// File descriptors and paths, for all parts of the shell that read or write files.
 
 #include <unistd.h>
 
@@ -48,7 +48,7 @@ class Descriptor {
 // "could not ACTION WHAT: " and the text of errno.
 Status FileError(std::string_view action, std::string_view what);
 
-// Replaces a leading "~/", since no other shell has done so for a prompt or a script.
+// Replaces a leading "~/", which at the prompt or in a script no Unix shell has expanded.
 std::string ExpandHome(const std::string& path);
 
 }  // namespace baton::shell
