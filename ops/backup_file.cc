@@ -74,8 +74,9 @@ Status BackupReader::Read(const wal::RecordVisitor& visit) {
   std::uint64_t count = 0;
   const wal::RecordVisitor visit_key = [&](std::string_view record, Position version) {
     ++count;
-    if (version > header_.version)
+    if (version > header_.version) {
       return Error(Code::kCorruption, "a key is newer than the backup");
+    }
     return visit(record, version);
   };
   while (true) {

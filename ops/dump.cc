@@ -36,8 +36,9 @@ class Printer {
     if (record.empty() || commit <= options_.after || commit > options_.until) return {};
     CommitReader reader(record);
     options_.print(fmt::format("commit {} at {}", commit, FormatTime(reader.time())));
-    while (const std::optional<Mutation> mutation = reader.Next())
+    while (const std::optional<Mutation> mutation = reader.Next()) {
       options_.print(Describe(*mutation));
+    }
     return reader.Check();
   }
 

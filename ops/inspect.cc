@@ -19,8 +19,9 @@ Result<CheckedTier> CheckTier(const DataDirectory& directory, const DatabaseOpti
       progress.Report("checking the tier: {} keys so far", checked.keys);
     }
   };
-  for (const KeyRange& part : checked.tier->Partition(1))
+  for (const KeyRange& part : checked.tier->Partition(1)) {
     BATON_TRY(checked.tier->Load(part, count));
+  }
   return checked;
 }
 

@@ -27,8 +27,9 @@ ino_t SocketBehind(int descriptor) {
 std::string HostAndPort(std::string_view peer) {
   std::string plain(peer.substr(peer.find(':') + 1));
   for (const std::string_view bracket : {"%5B", "%5D", "[", "]"}) {
-    if (const auto at = plain.find(bracket); at != std::string::npos)
+    if (const auto at = plain.find(bracket); at != std::string::npos) {
       plain.erase(at, bracket.size());
+    }
   }
   return plain;
 }

@@ -28,8 +28,9 @@ class ArchiveFile {
   Status Read(const RecordVisitor& visit, const std::function<bool(Position)>& enough) {
     const auto header = blocks_.Next();
     BATON_TRY(header);
-    if (*header != header_)
+    if (*header != header_) {
       return blocks_.Damage("the header does not fit the file's name, or has a newer format");
+    }
     while (!enough || !enough(end_)) {
       const auto block = blocks_.Next();
       bad_block_ = block.status().code() == Code::kCorruption;
@@ -40,8 +41,9 @@ class ArchiveFile {
       if (!decoder.ok() || end <= end_) return blocks_.Damage("a block is out of order");
       Position last = end_;
       const Status visited = VisitBatch(decoder.rest(), [&](std::string_view payload, Position at) {
-        if (at <= std::exchange(last, at) || at > end)
+        if (at <= std::exchange(last, at) || at > end) {
           return Error(Code::kCorruption, "a record is out of order");
+        }
         return visit(payload, at);
       });
       if (!visited.ok()) return blocks_.Damage(visited.message());

@@ -74,8 +74,9 @@ Result<bool> Archiver::IsOfOurHistory(const std::vector<Position>& starts,
   const bool comparable = newest.last_record > log_.earliest();
   bool same = !comparable;
   const RecordVisitor compare = [&](std::string_view payload, Position at) {
-    if (at <= end && !payload.empty())
+    if (at <= end && !payload.empty()) {
       same = at == newest.last_record && Checksum(payload) == newest.last_checksum;
+    }
     return Status();
   };
   for (Cursor cursor(log_, comparable ? newest.last_record - 1 : end); cursor.position() <= end;) {
@@ -105,8 +106,9 @@ Status Archiver::CopyUntil(Position target) {
       if (!payload.empty()) AppendToBatch(batch, payload, end);
       return Status();
     };
-    while (cursor_->position() < target && batch.size() < 4 * kMiB)
+    while (cursor_->position() < target && batch.size() < 4 * kMiB) {
       BATON_TRY(cursor_->Advance(collect));
+    }
 
     if (file_ == nullptr || encoder_.offset() >= file_bytes_) BATON_TRY(StartFile());
     BATON_TRY(Append(Archive::EncodeRecords(batch, cursor_->position())));

@@ -39,8 +39,9 @@ Status Cursor::ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit) 
   const Location& location = writer.location();
   // The tip first: by the time that it leaves a segment, that segment is among the full ones.
   const Writer::Tip tip = writer.tip();
-  if (!place_)
+  if (!place_) {
     place_ = Place{writer.segments().FirstNeededAfter(position_).value_or(tip.place.segment)};
+  }
   Place& place = *place_;
 
   const bool at_tip = place.segment >= tip.place.segment;
@@ -65,8 +66,9 @@ Status Cursor::ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit) 
   }
 
   if (is_last && !at_tip) place = {place.segment + 1, 0};
-  if (is_last && at_tip && (position_ < tip.position || assembler.in_flush()))
+  if (is_last && at_tip && (position_ < tip.position || assembler.in_flush())) {
     return location.Damage(place, "synced records are damaged");
+  }
   return {};
 }
 

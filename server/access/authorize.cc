@@ -75,8 +75,9 @@ Status AuthorizeApply(const Principal& principal, const v1::ApplyRequest& apply)
     BATON_TRY(Reading(principal).On(condition.key()));
   }
   for (const auto* operations : {&apply.operations(), &apply.else_operations()}) {
-    for (const v1::Operation& operation : *operations)
+    for (const v1::Operation& operation : *operations) {
       BATON_TRY(AuthorizeKey(principal, operation));
+    }
   }
   return {};
 }

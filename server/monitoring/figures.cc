@@ -50,8 +50,9 @@ std::vector<Figure> AllFigures(const Workers& workers) {
       {kCount, "failed_reloads", commons.failed_reloads.load(), "Reloads that were refused"},
       {kLevel, "certificate_expiry_ms", expiry_ms, "When the certificate ends, since 1970; or 0"},
   };
-  if (any.CheckOpen().ok())
+  if (any.CheckOpen().ok()) {
     std::ranges::copy(any.database().Figures(), std::back_inserter(figures));
+  }
   return figures;
 }
 

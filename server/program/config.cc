@@ -193,8 +193,9 @@ void CheckTls(const TlsFiles& tls) {
   if (tls.certificate.empty() && !(tls.key.empty() && tls.client_authority.empty())) {
     throw CLI::RequiresError(tls.key.empty() ? "--tls-client-ca" : "--tls-key", "--tls-cert");
   }
-  if (!tls.certificate.empty() && tls.key.empty())
+  if (!tls.certificate.empty() && tls.key.empty()) {
     throw CLI::RequiresError("--tls-cert", "--tls-key");
+  }
 }
 
 // Sets what follows from other settings.

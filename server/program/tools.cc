@@ -31,9 +31,10 @@ std::string VersionAndTime(Position version, UnixMillis time) {
 }
 
 void SayIfTorn(const Status& torn) {
-  if (!torn.ok())
+  if (!torn.ok()) {
     Say("The archive's last block is not whole, as after a crash, and is left out: {}",
         torn.message());
+  }
 }
 
 Status RunCheck(const Config& config) {

@@ -90,8 +90,9 @@ class FuzzedServer {
     for (bool more = true; more;) {
       const Result<Page> page = co_await ScanOnce(*database_, all, worker_);
       OneShot deletes;
-      for (const Item& item : page->items)
+      for (const Item& item : page->items) {
         deletes.operations.push_back(Operation::Delete(item.key));
+      }
       const Result<OneShotResult> deleted = co_await database_->Apply(std::move(deletes), caller);
       BATON_CHECK(deleted.ok());
       more = page->more;

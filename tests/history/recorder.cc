@@ -145,8 +145,9 @@ Result<OneShotResult> Recorder::Apply(const OneShot& request) {
   for (std::size_t i = 0; i < operations.size(); ++i) {
     const Operation& operation = operations[i];
     NoteWrite(operation);
-    if (operation.kind != Operation::Kind::kGet && operation.kind != Operation::Kind::kAdd)
+    if (operation.kind != Operation::Kind::kGet && operation.kind != Operation::Kind::kAdd) {
       continue;
+    }
     const OperationResult& result = answer->results.at(i);
     std::optional<Entry> found;
     if (result.value) found = Entry{*result.value, result.version};

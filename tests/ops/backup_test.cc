@@ -85,8 +85,9 @@ TEST_F(Backups, PowerCutAtAnyIoOfARestoreLeavesAllOrNothingToServe) {
   const std::unique_ptr<FakeDisk> disk = db->disk().AfterKill();
   std::vector<std::unique_ptr<FakeDisk>> cuts;
   disk->Intercept([&](const FakeDisk::Io&) {
-    for (const bool lucky : {false, true})
+    for (const bool lucky : {false, true}) {
       cuts.push_back(disk->AfterPowerCut([lucky] { return lucky; }));
+    }
     return true;
   });
   ASSERT_OK(Restore({kBackup}, OptionsFor(kCopy, disk.get())));

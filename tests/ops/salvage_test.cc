@@ -23,8 +23,9 @@ class Damaged : public OpsTest {
   // Flips a byte of `text` in the one file of `folder` that holds it, and returns that file.
   Path Flip(const std::string& folder, std::string_view text) const {
     for (const auto& [file, contents] : Files()) {
-      if (file.parent_path() != db->path() / folder || contents.find(text) == std::string::npos)
+      if (file.parent_path() != db->path() / folder || contents.find(text) == std::string::npos) {
         continue;
+      }
       stopped_->Damage(file, [text](std::string& bytes) { bytes[bytes.find(text)] ^= 1; });
       return file;
     }

@@ -190,9 +190,10 @@ TEST_F(Overload, ScansOfManyTransactionsTakeTurns) {
   const auto db = Connect();
   for (int batch = 0; batch < 10; ++batch) {
     OneShot load;
-    for (int i = 0; i < 500; ++i)
+    for (int i = 0; i < 500; ++i) {
       load.operations.push_back(
           Operation::Put(Numbered("k", batch * 500 + i), std::string(150, 'v')));
+    }
     ASSERT_OK(db->Apply(load));
   }
   std::vector<client::Transaction> readers;
@@ -250,8 +251,9 @@ TEST_F(Overload, RequestsThatWouldSwellAreRefusedBeforeTheyDo) {
   Start("max-memory = 128MiB\n");
   StockClient stock(server_->address());
   v1::ApplyRequest gets;
-  for (int i = 0; i < (kSanitized ? 400'000 : 900'000); ++i)
+  for (int i = 0; i < (kSanitized ? 400'000 : 900'000); ++i) {
     gets.add_operations()->mutable_get()->set_key("k");
+  }
   v1::ApplyResponse applied;
   EXPECT_ERROR(StockClient::Outcome(stock->Apply(stock.NewContext(), gets, &applied)),
                Code::kOutOfMemory);

@@ -103,8 +103,9 @@ void RawSocket::Send(const std::string& bytes) const {
 std::string RawSocket::ReadToEnd() const {
   std::string all;
   std::array<char, 4096> part{};
-  for (ssize_t got = 0; (got = read(socket_, part.data(), part.size())) > 0;)
+  for (ssize_t got = 0; (got = read(socket_, part.data(), part.size())) > 0;) {
     all.append(part.data(), got);
+  }
   return all;
 }
 
