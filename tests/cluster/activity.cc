@@ -1,26 +1,11 @@
 #include "tests/cluster/activity.h"
 
-#include <csignal>
 #include <mutex>
 #include <thread>
 
+#include "client/bench/interrupts.h"
+
 namespace baton::stress {
-namespace {
-
-sigset_t StopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  return signals;
-}
-
-}  // namespace
-
-void HoldStopSignals() {
-  const sigset_t signals = StopSignals();
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
 
 Status RunTogether(const std::vector<Activity>& activities, std::chrono::seconds duration) {
   std::stop_source stop;
@@ -37,11 +22,10 @@ Status RunTogether(const std::vector<Activity>& activities, std::chrono::seconds
     });
   }
 
-  const sigset_t signals = StopSignals();
-  const timespec glance{.tv_nsec = 200'000'000};
-  const auto end = std::chrono::steady_clock::now() + duration;
+  constexpr std::chrono::milliseconds kGlance{200};  // A failure does not end the sleep.
+  const Instant end = std::chrono::steady_clock::now() + duration;
   while (!stop.stop_requested() && std::chrono::steady_clock::now() < end) {
-    if (sigtimedwait(&signals, nullptr, &glance) > 0) break;
+    if (!bench::SleepUnlessInterrupted(std::chrono::steady_clock::now() + kGlance)) break;
   }
   stop.request_stop();
   threads.clear();

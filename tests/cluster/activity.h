@@ -16,11 +16,8 @@ namespace baton::stress {
 // Goes on until it is stopped, or has seen the server break a promise.
 using Activity = std::function<Status(const std::stop_token&)>;
 
-// Must come before any thread starts. From then on SIGINT and SIGTERM only end RunTogether.
-void HoldStopSignals();
-
-// Gives each a thread, and stops them all after `duration`, a signal or a failure. Returns the
-// first failure.
+// Gives each a thread, and stops them all after `duration`, a failure, or a signal that
+// bench::HoldInterrupts has kept. Returns the first failure.
 Status RunTogether(const std::vector<Activity>& activities, std::chrono::seconds duration);
 
 class Dice {

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "client/bench/interrupts.h"
 #include "client/connection_flags.h"
 #include "tests/cluster/bank.h"
 #include "tests/cluster/crowd.h"
@@ -91,10 +92,10 @@ int Main(int argc, char** argv) {
     work.seed = seed;
     work.duration = std::chrono::seconds(seconds);
     if (read_committed) work.isolation = Isolation::kReadCommitted;
-    HoldStopSignals();
+    bench::HoldInterrupts();
     status = Work(work);
   } else {
-    HoldStopSignals();
+    bench::HoldInterrupts();
     status = RunCrowd({client, seed, std::chrono::seconds(seconds), crowd.rate});
   }
   if (status.ok()) return 0;
