@@ -2,10 +2,9 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
-#include <iterator>
 #include <thread>
 
+#include "tests/system/files.h"
 #include "tests/system/system_test.h"
 
 namespace baton {
@@ -16,11 +15,6 @@ namespace fs = std::filesystem;
 class Package : public testing::Test {
  protected:
   std::string At(const std::string& name) const { return dir_.path() / name; }
-
-  static std::string Contents(const std::string& path) {
-    std::ifstream file(path);
-    return {std::istreambuf_iterator<char>(file), {}};
-  }
 
   testing::AssertionResult Succeeds(const Strings& command) const {
     // With paths relative to the directory, one run hits the cache of the last.
@@ -63,7 +57,7 @@ class Package : public testing::Test {
     ASSERT_TRUE(CMake(settings));
     ASSERT_TRUE(CMake({"--build", At("build"), "--parallel", "2"}));
 
-    const std::string commands = Contents(At("build/compile_commands.json"));
+    const std::string commands = ReadFile(At("build/compile_commands.json"));
     EXPECT_NE(commands.find("consumer.dir"), std::string::npos);
     for (const char* const imposed : {" -W", " -O", " -D", "generated"}) {
       EXPECT_EQ(commands.find(imposed), std::string::npos) << imposed << " in " << commands;
@@ -99,12 +93,12 @@ TEST_F(Package, TheDebianPackageServesWithItsOwnSettings) {
   }
   ASSERT_TRUE(Succeeds({"/usr/bin/dpkg-deb", "--raw-extract", package, At("root")}));
 
-  const std::string control = Contents(At("root/DEBIAN/control"));
+  const std::string control = ReadFile(At("root/DEBIAN/control"));
   for (const char* const library : {"libgrpc++", "librocksdb", "libjemalloc", "libedit"}) {
     EXPECT_NE(control.find(library), std::string::npos) << library << " in " << control;
   }
-  EXPECT_EQ(Contents(At("root/DEBIAN/conffiles")), "/etc/baton/baton.conf\n");
-  EXPECT_NE(Contents(At("root/usr/lib/systemd/system/baton.service"))
+  EXPECT_EQ(ReadFile(At("root/DEBIAN/conffiles")), "/etc/baton/baton.conf\n");
+  EXPECT_NE(ReadFile(At("root/usr/lib/systemd/system/baton.service"))
                 .find("ExecStart=/usr/bin/baton-server --config /etc/baton/baton.conf\n"),
             std::string::npos);
   EXPECT_FALSE(fs::exists(At("root/var")));  // Or removing the package might remove it too.

@@ -6,8 +6,6 @@
 
 #include <array>
 #include <csignal>
-#include <fstream>
-#include <sstream>
 
 namespace baton {
 
@@ -107,14 +105,6 @@ std::string RawSocket::ReadToEnd() const {
     all.append(part.data(), got);
   }
   return all;
-}
-
-void WriteFile(const std::string& path, const std::string& text) { std::ofstream(path) << text; }
-
-std::string ReadFile(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
 }
 
 }  // namespace baton

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "tests/system/files.h"
 #include "tests/system/system_test.h"
 
 namespace baton {
@@ -62,8 +63,5 @@ class RawSocket {
  private:
   int socket_;
 };
-
-void WriteFile(const std::string& path, const std::string& text);
-std::string ReadFile(const std::string& path);
 
 }  // namespace baton

@@ -4,10 +4,10 @@
 
 #include <csignal>
 #include <fstream>
-#include <iterator>
 #include <map>
 
 #include "base/units.h"
+#include "tests/system/files.h"
 #include "tests/system/system_test.h"
 
 namespace baton {
@@ -82,8 +82,7 @@ class Disk : public testing::Test {
   // Where some text first is in the files of a part of the data directory.
   Place Find(const char* part, const std::string& text) const {
     for (const Path& file : std::filesystem::directory_iterator(data_ / part)) {
-      std::ifstream in(file);
-      const std::size_t offset = std::string(std::istreambuf_iterator(in), {}).find(text);
+      const std::size_t offset = ReadFile(file).find(text);
       if (offset != std::string::npos) return {file, offset};
     }
     throw std::runtime_error("no file holds " + text);

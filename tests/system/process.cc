@@ -11,11 +11,10 @@
 #include <array>
 #include <chrono>
 #include <csignal>
-#include <fstream>
-#include <sstream>
 #include <thread>
 
 #include "base/check.h"
+#include "tests/system/files.h"
 
 namespace baton {
 namespace {
@@ -32,12 +31,6 @@ int Create(const std::filesystem::path& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
   BATON_CHECK(file >= 0);
   return file;
-}
-
-std::string Contents(const std::filesystem::path& path) {
-  std::ostringstream contents;
-  contents << std::ifstream(path).rdbuf();
-  return contents.str();
 }
 
 // The child's end, then ours.
@@ -136,8 +129,8 @@ int Process::Wait() {
   return *exit_;
 }
 
-std::string Process::out() const { return Contents(captures_.path() / "out"); }
+std::string Process::out() const { return ReadFile(captures_.path() / "out"); }
 
-std::string Process::err() const { return Contents(captures_.path() / "err"); }
+std::string Process::err() const { return ReadFile(captures_.path() / "err"); }
 
 }  // namespace baton

@@ -1,16 +1,14 @@
 // What an operator does on a bad day, with the real programs.
 
 #include <filesystem>
-#include <fstream>
 
+#include "tests/system/files.h"
 #include "tests/system/system_test.h"
 
 namespace baton {
 namespace {
 
 using testing::IsSubstring;
-
-constexpr int kFirstBytes = 1 << 20;
 
 struct Ran {
   int exit;
@@ -98,11 +96,10 @@ TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
   server_.Stop();
   EXPECT_PRED_FORMAT2(IsSubstring, "is intact", Succeeds({"check", "--data-dir", data}));
 
-  std::fstream log(server_.data_dir() / "wal/000000000001.wal",
-                   std::ios::in | std::ios::out | std::ios::binary);
-  std::string start(kFirstBytes, '\0');
-  log.read(start.data(), kFirstBytes);
-  log.seekp(static_cast<std::streamoff>(start.find("damaged"))).put('D').flush();
+  const std::filesystem::path segment = server_.data_dir() / "wal/000000000001.wal";
+  std::string bytes = ReadFile(segment);
+  bytes.at(bytes.find("damaged")) = 'D';
+  WriteFile(segment, bytes);
   EXPECT_PRED_FORMAT2(IsSubstring, "000000000001.wal\": synced records are damaged at byte",
                       Fails({"check", "--data-dir", data}));
   EXPECT_PRED_FORMAT2(IsSubstring, "salvage",
@@ -116,7 +113,7 @@ TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
 
 TEST_F(Tools, BadArgumentsAreNamedAndCreateNothing) {
   const std::string target = PathOf("new");
-  std::ofstream(PathOf("text")) << "This is not a backup, but a note.";
+  WriteFile(PathOf("text"), "This is not a backup, but a note.");
   EXPECT_PRED_FORMAT2(IsSubstring, "--backup is required",
                       Fails({"restore", "--data-dir", target}));
   EXPECT_PRED_FORMAT2(IsSubstring, "No such file",
