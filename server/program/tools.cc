@@ -93,7 +93,8 @@ Status RunSalvage(const Config& config) {
     std::string keys;
     for (const std::string& key : report->dropped_keys) keys += " " + QuoteBriefly(key);
     Say("Among their keys:{}", keys);
-    Say("To see them all: baton-server dump --after {}", report->last_kept.version);
+    Say("To see them all: baton-server dump --data-dir {} --after {}",
+        Quote(config.database.directory.native()), report->last_kept.version);
   }
   if (config.salvage_into.empty()) {
     Say("Nothing was written. Add --into DIR to make a new data directory of what is kept.");

@@ -104,8 +104,9 @@ TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
                       Fails({"check", "--data-dir", data}));
   EXPECT_PRED_FORMAT2(IsSubstring, "salvage",
                       Fails({"--data-dir", data, "--listen", "127.0.0.1:0"}));
-  EXPECT_PRED_FORMAT2(IsSubstring, "Among their keys: \"dropped\"\n",
-                      Succeeds({"salvage", "--data-dir", data}));
+  const std::string report = Succeeds({"salvage", "--data-dir", data});
+  EXPECT_PRED_FORMAT2(IsSubstring, "Among their keys: \"dropped\"\n", report);
+  EXPECT_PRED_FORMAT2(IsSubstring, "dump --data-dir \"" + data + "\" --after ", report);
   Succeeds({"salvage", "--data-dir", data, "--into", PathOf("new")});
   ServeInstead(PathOf("new"));
   EXPECT_EQ(KeysOf(client_.Scan({})), Strings{"kept"});
