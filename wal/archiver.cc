@@ -11,10 +11,16 @@
 #include "wal/record_batch.h"
 
 namespace baton::wal {
+namespace {
 
-Result<std::unique_ptr<Archiver>> Archiver::Open(Log& log, const Archive& archive,
-                                                 std::uint64_t file_bytes) {
-  std::unique_ptr<Archiver> archiver(new Archiver(log, archive, file_bytes));
+// A file or a block ends once it has passed its size.
+constexpr std::uint64_t kArchiveFileBytes = 64 * kMiB;
+constexpr std::size_t kArchiveBlockBytes = 4 * kMiB;
+
+}  // namespace
+
+Result<std::unique_ptr<Archiver>> Archiver::Open(Log& log, const Archive& archive) {
+  std::unique_ptr<Archiver> archiver(new Archiver(log, archive));
   BATON_TRY(archive.files->CreateDirectory(archive.directory()));
   SyncAncestors(*archive.files, archive.directory());
   auto lock = archive.files->Lock(archive.directory());
@@ -32,13 +38,13 @@ Status Archiver::FindStart() {
   if (starts->empty()) return {};
 
   // What we go on from must be durable. After a kill it may only be readable.
-  const auto newest =
-      archive_.files->Open(archive_.PathOf(starts->back()), FileSystem::Access::kBytes);
+  FileSystem& files = *archive_.files;
+  const Path path = archive_.PathOf(starts->back());
+  const auto newest = files.Open(path, FileSystem::Access::kBytes);
   BATON_TRY(newest);
   BATON_TRY((*newest)->Sync());
-  BATON_TRY(archive_.files->SyncDirectory(archive_.directory()));
-  BATON_TRY(
-      archive_.files->Read(archive_.PathOf(starts->back())));  // Drops pages that a sync failed on.
+  BATON_TRY(files.SyncDirectory(archive_.directory()));
+  BATON_TRY(files.Read(path));  // Drops pages that a sync failed on.
   const Result<ArchiveFileEnd> end = FindEndOfArchiveFile(archive_, starts->back());
   BATON_TRY(end);
   if (end->position < position_) {
@@ -106,11 +112,11 @@ Status Archiver::CopyUntil(Position target) {
       if (!payload.empty()) AppendToBatch(batch, payload, end);
       return Status();
     };
-    while (cursor_->position() < target && batch.size() < 4 * kMiB) {
+    while (cursor_->position() < target && batch.size() < kArchiveBlockBytes) {
       BATON_TRY(cursor_->Advance(collect));
     }
 
-    if (file_ == nullptr || encoder_.offset() >= file_bytes_) BATON_TRY(StartFile());
+    if (file_ == nullptr || encoder_.offset() >= kArchiveFileBytes) BATON_TRY(StartFile());
     BATON_TRY(Append(Archive::EncodeRecords(batch, cursor_->position())));
     position_ = cursor_->position();
     log_.Hold(position());

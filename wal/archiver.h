@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -17,14 +16,11 @@ namespace baton::wal {
 // archive that fails therefore loses nothing, and lets the log grow.
 //
 // Threads:  any method, from any thread.
-// Lifetime: made before the log is first cut, and outlived by it.
+// Lifetime: made before the log is first cut. The log outlives it.
 class Archiver {
  public:
-  static constexpr std::uint64_t kFileBytes = 64 * kMiB;
-
   // Goes on from where the archive ends, or if the log no longer has that, from the log's start.
-  static Result<std::unique_ptr<Archiver>> Open(Log& log, const Archive& archive,
-                                                std::uint64_t file_bytes = kFileBytes);
+  static Result<std::unique_ptr<Archiver>> Open(Log& log, const Archive& archive);
 
   // Archives all that was synced before the call. Blocks. May be tried again after a failure.
   Status CatchUp();
@@ -35,8 +31,7 @@ class Archiver {
   std::optional<Position> gap_after() const { return gap_after_; }
 
  private:
-  Archiver(Log& log, Archive archive, std::uint64_t file_bytes)
-      : log_(log), archive_(std::move(archive)), file_bytes_(file_bytes) {}
+  Archiver(Log& log, Archive archive) : log_(log), archive_(std::move(archive)) {}
 
   Status FindStart();
   Result<bool> IsOfOurHistory(const std::vector<Position>& starts, ArchiveFileEnd newest) const;
@@ -46,7 +41,6 @@ class Archiver {
 
   Log& log_;
   const Archive archive_;
-  const std::uint64_t file_bytes_;
   std::unique_ptr<DirectoryLock> lock_;
   std::optional<Position> gap_after_;
   std::atomic<Position> position_ = 0;
