@@ -37,7 +37,7 @@ struct CheckedBackup {
   // With an archive: how far a restore would get.
   Position archive_version = 0;
   UnixMillis archive_time = 0;
-  Status torn;
+  Status torn;  // Set if the archive ends in a block that is not whole.
 };
 
 // `archive` may be empty.

@@ -24,8 +24,10 @@ void NoteDropped(std::string_view record, Position commit, SalvageReport& report
   }
 }
 
-// Gives `keep` the records from `from` up to the first that is lost. Returns the newest position
-// seen.
+Status KeepNothing(std::string_view /*record*/, Position /*commit*/) { return {}; }
+
+// Gives `keep` the records after `from` up to the first that is lost, and notes the rest in the
+// report. Returns the newest position seen.
 Position SortRecords(const wal::Location& log, Position from, const wal::RecordVisitor& keep,
                      SalvageReport& report) {
   bool broken = false;
@@ -52,8 +54,7 @@ Position SortRecords(const wal::Location& log, Position from, const wal::RecordV
 // Without the tier, the data is whole only if the log has never been cut.
 Status CheckLogIsWhole(const wal::Location& log, const Status& tier_damage) {
   SalvageReport trial;
-  SortRecords(
-      log, 0, [](std::string_view, Position) { return Status(); }, trial);
+  SortRecords(log, 0, KeepNothing, trial);
   if (trial.last_kept.version != 0) return {};
   return Error(Code::kCorruption,
                "{}; the log no longer has what the tier held, so no whole state can be salvaged: "
@@ -75,8 +76,7 @@ Result<SalvageReport> Salvage(const DatabaseOptions& damaged, const Path& into) 
   const Position from = checked.ok() ? checked->tier->position() : 0;
 
   if (into.empty()) {
-    SortRecords(
-        directory->log(), from, [](std::string_view, Position) { return Status(); }, report);
+    SortRecords(directory->log(), from, KeepNothing, report);
     return report;
   }
   DatabaseOptions target = damaged;

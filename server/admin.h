@@ -1,7 +1,7 @@
 #pragma once
 
 // The Admin service. Transactions belong to their workers' threads, so these visit each worker in
-// turn, and may end on any.
+// turn, and may end on any. Each shows `admin` only what it has the right to.
 
 #include "base/status.h"
 #include "base/task.h"
@@ -9,8 +9,6 @@
 #include "server/worker.h"
 
 namespace baton::server {
-
-// Each shows `admin` only what it has the right to.
 
 Task<Result<v1::StatusResponse>> ReportStatus(const Workers& workers, const Principal& admin,
                                               const v1::StatusRequest& request);

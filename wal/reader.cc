@@ -26,13 +26,9 @@ class Replayer {
       if (const auto number = ParseSegmentName(name)) BATON_TRY(ReadSegment(*number));
     }
     if (!reached_from_) {
-      BATON_TRY(
-          Report(Error(Code::kCorruption,
-                       "could not replay the log in {}: it ends before position {}, which the tier "
-                       "has reached; its files are missing, damaged or from another data directory",
-                       Quote(log_.directory.native()), from_.value_or(0))));
+      BATON_TRY(Report(EndsTooSoon()));
     } else if (const Segment& last = state_.segments.back(); last.used_bytes == last.bytes) {
-      BATON_TRY(Report(Missing(last.number + 1)));
+      BATON_TRY(Report(Missing(last.number + 1)));  // A full segment always has a successor.
     }
     // Of the last flush, the cut may have left only the end.
     if (chain_end_ != state_.end) state_.earliest = state_.end;
@@ -49,6 +45,13 @@ class Replayer {
   Status Missing(std::uint64_t segment) const {
     return Error(Code::kCorruption, "could not replay log {}: the file is missing",
                  Quote(log_.PathOf(segment).native()));
+  }
+
+  Status EndsTooSoon() const {
+    return Error(Code::kCorruption,
+                 "could not replay the log in {}: it ends before position {}, which the tier has "
+                 "reached; its files are missing, damaged or from another data directory",
+                 Quote(log_.directory.native()), from_.value_or(0));
   }
 
   // The frame at `place` shows that something before it had been synced.
@@ -90,6 +93,7 @@ class Replayer {
   }
 
   Status Accept(const Frame& frame, Place place) {
+    // A survey without a start misses nothing before its first whole flush.
     const bool adrift = !from_ && !chain_end_;
     if (frame.header.durable > state_.end) {
       if (!adrift && !std::exchange(in_hole_, true)) {

@@ -40,6 +40,7 @@ const char* OpenSslReason() {
 // Or OpenSSL would ask for one on the terminal.
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/) { return -1; }
 
+// Leaves the file's text in `pem`.
 Result<Chain> ReadChain(const Path& file, std::string& pem) {
   Result<std::string> text = FileSystem::Posix().Read(file);
   BATON_TRY(text);

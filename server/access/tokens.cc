@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cerrno>
 #include <charconv>
-#include <cstring>
 #include <nlohmann/json.hpp>
 #include <system_error>
 #include <utility>
@@ -39,7 +40,7 @@ Result<TokenHash> HashFromHex(std::string_view hex) {
 Status CheckName(std::string_view name) {
   constexpr std::size_t kNameBytesMax = 64;
   const auto plain = [](unsigned char c) {
-    return std::isalnum(c) || (c && std::strchr("._@-", c));
+    return std::isalnum(c) || c == '.' || c == '_' || c == '@' || c == '-';
   };
   if (!name.empty() && name.size() <= kNameBytesMax && std::ranges::all_of(name, plain)) return {};
   return Error(Code::kInvalidArgument, "a name is 1 to {} letters, digits or any of . _ @ -",
@@ -107,7 +108,7 @@ Result<Tokens::Entry> Tokens::ParseLine(std::string_view line) {
 Result<Tokens> Tokens::Parse(std::string_view text) {
   Tokens tokens;
   tokens.required_ = true;
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);  // A byte order mark.
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(text.size(), line.size() + 1));

@@ -156,8 +156,7 @@ constexpr auto kOthersVariables =
                                      "tls-server-name", "client-cert", "client-key", "history"});
 
 // CLI11 would let the file beat the environment, so variables are turned into early flags instead.
-// Unknown ones cannot all be refused: Kubernetes, for one, sets BATON_PORT for a service named
-// baton.
+// Unknown ones cannot all be refused: Kubernetes sets BATON_PORT for a service named baton.
 std::vector<std::string> FlagsFromEnvironment(const CLI::App& app, Config& config) {
   constexpr std::string_view kPrefix = "BATON_";
   std::vector<std::string> settings;

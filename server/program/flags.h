@@ -32,7 +32,7 @@ struct Measure {
   Measure From(T lowest, T highest) const { return {name, parse, format, lowest, highest}; }
 };
 
-inline constexpr Measure<std::uint64_t> kSize{"SIZE", ParseSize, FormatSize, 1, kMiB* kGiB};
+inline constexpr Measure<std::uint64_t> kSize{"SIZE", ParseSize, FormatSize, 1, 1ULL << 50};
 inline constexpr Measure<std::chrono::milliseconds> kDuration{
     "DURATION", ParseDuration, FormatDuration, std::chrono::milliseconds(1), kDurationMax};
 inline constexpr Measure<std::uint64_t> kNumber{

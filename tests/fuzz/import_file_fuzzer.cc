@@ -1,5 +1,4 @@
-// Any file given to `import`, and the same bytes as a key and a value on their way through
-// `export`.
+// Any file given to `import`, and the same bytes as a key and a value that `export` writes.
 
 #include <cstddef>
 #include <cstdint>

@@ -24,8 +24,8 @@ std::map<std::uint64_t, std::string> FollowRecipe(Decoder& recipe) {
     std::string& file = segments[place.segment];
     const unsigned step = recipe.Fixed<std::uint8_t>();
     file.resize(kSegmentBytesMin);
-    if (step >=
-        0xf0) {  // Leaves the segment early: perhaps cut short, and perhaps for a later one.
+    if (step >= 0xf0) {
+      // Leaves the segment early: perhaps cut short, and perhaps for a later one.
       if ((step & 1) != 0) file.resize(recipe.Varint() % kSegmentBytesMin);
       place = {place.segment + 1 + (step >> 1 & 1), 0};
       continue;

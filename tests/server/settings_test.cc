@@ -105,8 +105,8 @@ TEST_F(Settings, DrainEndsWatchersAndWaitersAndSaysThatItIsNotReady) {
   for (v1::WatchResponse mark; watch->Read(&mark);) {
   }
   EXPECT_ERROR(StockClient::Outcome(watch->Finish()), Code::kUnavailable, "shutting down");
-  EXPECT_THAT(waiter.get().error_code(),
-              testing::AnyOf(grpc::UNAVAILABLE, grpc::OK));  // The holder goes too.
+  // The holder goes too, and may pass on its lock first.
+  EXPECT_THAT(waiter.get().error_code(), testing::AnyOf(grpc::UNAVAILABLE, grpc::OK));
   EXPECT_EQ(Http("/readyz").status, 503);
   EXPECT_EQ(Http("/livez").status, 200);
 
