@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Shared by the scripts here: moves to the project's root, and installs Debian packages.
+# Shared by the scripts here: moves to the project's root, installs Debian packages, and waits for a
+# server to start.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
@@ -52,4 +53,14 @@ install_build_packages() {
 # Likewise for the tests.
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
+}
+
+# await_address PID LOG sets `address` once that server listens, and fails if it exits first.
+await_address() {
+  address=
+  while [[ -z $address ]]; do
+    kill -0 "$1" 2>/dev/null || return
+    sleep 0.1
+    address=$(sed -n 's/.* listening on \([^"]*\).*/\1/p' "$2")  # The log may be JSON.
+  done
 }
