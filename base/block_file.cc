@@ -56,7 +56,7 @@ Result<std::optional<std::string>> BlockReader::ReadBlock(std::uint64_t offset) 
   return *std::move(payload);
 }
 
-Result<bool> BlockReader::HasLaterBlock() const {
+Result<bool> BlockReader::SkipDamage() {
   for (std::uint64_t start = offset_ + 1;; start += kMiB) {
     const auto window = files_->ReadAt(path_, start, kMiB + kBlockMagic.size() - 1);
     BATON_TRY(window);
@@ -64,8 +64,10 @@ Result<bool> BlockReader::HasLaterBlock() const {
     for (std::size_t at = window->find(kBlockMagic); at != std::string::npos;
          at = window->find(kBlockMagic, at + 1)) {
       const Status found = StatusOf(ReadBlock(start + at));
-      if (found.ok()) return true;
-      if (found.code() != Code::kCorruption) return found;
+      if (found.code() == Code::kCorruption) continue;
+      BATON_TRY(found);
+      next_offset_ = start + at;
+      return true;
     }
   }
 }

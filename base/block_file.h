@@ -39,8 +39,8 @@ class BlockReader {
   // CORRUPTION if the block is not whole and valid.
   Result<std::optional<std::string>> Next();
 
-  // After CORRUPTION: whether the rest of the file holds a valid block.
-  Result<bool> HasLaterBlock() const;
+  // After CORRUPTION: moves on to the next valid block. False if the rest of the file has none.
+  Result<bool> SkipDamage();
 
   // CORRUPTION that names the file, and the block last given or refused.
   Status Damage(std::string_view cause) const;

@@ -17,7 +17,17 @@ constexpr int kArchiveFormat = 1;
 
 std::string ArchiveFileName(Position start) { return fmt::format("{:020}.log", start); }
 
-// Reads a file to its end, to the first block that is not valid, or until there is enough.
+// Where a block's first record starts, or without one, the position that the block reaches. The
+// records of all earlier blocks end at or before this.
+Position StartOfBlock(std::string_view block) {
+  Decoder decoder(block);
+  const Position end = decoder.Varint();
+  if (decoder.done()) return end;
+  const Position first_end = decoder.Varint();
+  return first_end - sizeof(RecordHeader) - decoder.String().size();
+}
+
+// Reads a file to its end, to damage that matters, or until there is enough.
 class ArchiveFile {
  public:
   ArchiveFile(const Archive& archive, Position start)
@@ -25,15 +35,15 @@ class ArchiveFile {
         header_(archive.EncodeHeader(start)),
         end_(start) {}
 
-  Status Read(const RecordVisitor& visit, const std::function<bool(Position)>& enough) {
+  Status Read(Position needed_after, const RecordVisitor& visit,
+              const std::function<bool(Position)>& enough) {
     const auto header = blocks_.Next();
     BATON_TRY(header);
     if (*header != header_) {
       return blocks_.Damage("the header does not fit the file's name, or has a newer format");
     }
     while (!enough || !enough(end_)) {
-      const auto block = blocks_.Next();
-      bad_block_ = block.status().code() == Code::kCorruption;
+      const auto block = NextBlock(needed_after);
       BATON_TRY(block);
       if (!*block) break;
       Decoder decoder(**block);
@@ -53,20 +63,29 @@ class ArchiveFile {
   }
 
   // After a failure: whether a crash could explain it.
-  Result<bool> IsTorn() const {
-    if (!bad_block_) return false;
-    const Result<bool> later = blocks_.HasLaterBlock();
-    BATON_TRY(later);
-    return !*later;
-  }
+  bool torn() const { return torn_; }
 
   Position end() const { return end_; }
 
  private:
+  // Passes over damage only if the block behind it proves that no needed record was lost.
+  Result<std::optional<std::string>> NextBlock(Position needed_after) {
+    auto block = blocks_.Next();
+    if (block.status().code() != Code::kCorruption) return block;
+    const Result<bool> goes_on = blocks_.SkipDamage();
+    BATON_TRY(goes_on);
+    torn_ = !*goes_on;
+    if (torn_) return block;
+    auto later = blocks_.Next();
+    BATON_TRY(later);
+    if (*later && StartOfBlock(**later) <= needed_after) return later;
+    return block;
+  }
+
   BlockReader blocks_;
   const std::string header_;
   Position end_;
-  bool bad_block_ = false;
+  bool torn_ = false;
 };
 
 }  // namespace
@@ -121,14 +140,12 @@ Result<ArchiveEnd> ReadArchive(const Archive& archive, Position from, const Reco
                    Quote(archive.directory().native()), end.position, *start);
     }
     ArchiveFile file(archive, *start);
-    end.torn = file.Read(visit_new, enough);
+    end.torn = file.Read(end.position, visit_new, enough);
     end.position = std::max(end.position, file.end());
     if (end.torn.ok()) continue;
-    const Result<bool> is_torn = file.IsTorn();
-    BATON_TRY(is_torn);
     // A writer that found the file damaged has copied the rest again.
     const bool made_good = start + 1 != starts->end() && start[1] == file.end();
-    if (!*is_torn && !made_good) return end.torn;
+    if (!file.torn() && !made_good) return end.torn;
   }
   return end;
 }
@@ -141,7 +158,8 @@ Result<ArchiveFileEnd> FindEndOfArchiveFile(const Archive& archive, Position sta
     end.last_checksum = Checksum(payload);
     return Status();
   };
-  if (const Status read = file.Read(note, {}); read.code() != Code::kCorruption) BATON_TRY(read);
+  const Status read = file.Read(start, note, {});
+  if (read.code() != Code::kCorruption) BATON_TRY(read);
   end.position = file.end();
   return end;
 }

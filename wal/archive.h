@@ -38,7 +38,7 @@ struct ArchiveEnd {
 };
 
 // Visits, in order, the records that end after `from`, at least until `enough` holds. Fails if any
-// before that are damaged or missing.
+// of those may be damaged or missing.
 Result<ArchiveEnd> ReadArchive(const Archive& archive, Position from, const RecordVisitor& visit,
                                const std::function<bool(Position)>& enough = {});
 

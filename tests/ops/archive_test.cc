@@ -29,6 +29,10 @@ class Archiving : public OpsTest {
     const wal::Archive archive{&db->disk(), kArchive, db->database().id()};
     return archive.PathOf(Must(archive.List()).at(index));
   }
+
+  void Flip(std::string_view text) const {
+    db->disk().Damage(ArchiveFile(0), [text](std::string& bytes) { bytes[bytes.find(text)] ^= 1; });
+  }
 };
 
 TEST_F(Archiving, RestoreStopsAtAnyVersionOrTimeAndSoUndoesAClear) {
@@ -91,18 +95,38 @@ TEST_F(Archiving, DamageIsRefusedAndOnlyALastBlockMayBeTorn) {
   PutAndArchive("x", "second");
   const Items nearly_all = Contents();
   PutAndArchive("x", "third");
-  const auto flip = [this](std::string_view text) {
-    db->disk().Damage(ArchiveFile(0), [text](std::string& bytes) { bytes[bytes.find(text)] ^= 1; });
-  };
   const std::string whole = Must(db->disk().Read(ArchiveFile(0)));
-  flip("third");
+  Flip("third");
   EXPECT_EQ(Must(Restored({kBackup, kArchive})), nearly_all);
   EXPECT_ERROR(Must(Restore({kBackup, kArchive}, OptionsFor("/other"))).torn, Code::kCorruption);
 
   WriteFile(ArchiveFile(0), whole);
-  flip("second");
+  Flip("second");
   EXPECT_ERROR(Restored({kBackup, kArchive}), Code::kCorruption, "checksum mismatch at byte");
   EXPECT_EQ(Must(Restored({kBackup, kArchive, first})), early);
+}
+
+TEST_F(Archiving, DamageBeforeTheBackupIsPassedOver) {
+  PutAndArchive("a", "first");
+  PutAndArchive("b", "second");
+  TakeBackup();
+  PutAndArchive("c", "third");
+  PutAndArchive("d", "fourth");
+  for (const char* const unneeded : {"first", "second"}) {
+    Flip(unneeded);
+    EXPECT_EQ(Must(Restored({kBackup, kArchive})), Contents());
+  }
+  Flip("third");
+  EXPECT_ERROR(Restored({kBackup, kArchive}), Code::kCorruption, "checksum mismatch at byte");
+}
+
+TEST_F(Archiving, DamagedBlockThatSpansTheBackupIsRefused) {
+  db->Put("a", "before");
+  TakeBackup();
+  PutAndArchive("b", "after");
+  PutAndArchive("c", "later");
+  Flip("before");
+  EXPECT_ERROR(Restored({kBackup, kArchive}), Code::kCorruption, "checksum mismatch at byte");
 }
 
 TEST_F(Archiving, MissingFileIsRefusedAndShownByADump) {
