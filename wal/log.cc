@@ -54,6 +54,7 @@ Log::Log(std::unique_ptr<Writer> writer, Position recovered, LogOptions options,
       recovered_(recovered),
       inserter_(writer_ ? writer_->end() : recovered, options_.slots, options_.ring_bytes, stats),
       promised_(inserter_.tail()),
+      offered_(inserter_.tail()),
       durable_(inserter_.tail()),
       synced_(inserter_.tail()),
       flusher_(&Log::RunFlusher, this) {}
@@ -138,6 +139,7 @@ void Log::Kick() {
   if (Plug::current != nullptr && &Plug::current->log_ == this) {
     Plug::current->kicked_ = true;
   } else {
+    RaiseTo(offered_, inserter_.Visible());
     work_.Notify();
   }
 }
@@ -162,7 +164,7 @@ void Log::RunFlusher() {
 
 Status Log::FlushUntilStopped() {
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);
-  const auto has_work = [this] { return inserter_.Visible() > synced() || stopping_.load(); };
+  const auto has_work = [this] { return offered_.load() > synced() || stopping_.load(); };
 
   for (bool sealed = true;;) {
     if (sealed) {
@@ -172,7 +174,7 @@ Status Log::FlushUntilStopped() {
     }
     const bool stopping = stopping_.load();
     const Position from = synced();
-    const Position to = inserter_.Visible();
+    const Position to = stopping ? RaiseTo(offered_, inserter_.Visible()) : offered_.load();
     if (to == from && sealed) {
       if (stopping) return {};
       continue;

@@ -45,17 +45,17 @@ struct LogOptions {
 // publishes the synced horizon S. Records that arrive during one sync share the next. The durable
 // horizon D is S, unless the options ask for less.
 //
-// To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot,
-// Kick().
+// To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot, and
+// call Kick().
 //
 // Threads:   any method, from any thread.
 // Lifetime:  nobody is inserting or waiting when it is destroyed.
-// Invariant: S <= V and D <= V. All are record boundaries, and none falls. After a failure S stays
-//            put.
+// Invariant: S <= V and D <= V. All are record boundaries, and none falls. S stops at a failure.
 class Log {
  public:
   // Holds back this thread's kicks until it is destroyed, so that a burst of commits is not split
-  // into a sync for the first and a sync for the rest. The thread must not block on D meanwhile.
+  // between two syncs. Its replies would be split too, and the next requests after them, until each
+  // message carried only a few. The thread must not block on D meanwhile.
   class Plug {
    public:
     explicit Plug(Log& log) : log_(log), outer_(std::exchange(current, this)) {}
@@ -168,6 +168,7 @@ class Log {
 
   Inserter inserter_;
   Padded<std::atomic<Position>> promised_;  // Where the tail will be once all credit is used.
+  Padded<std::atomic<Position>> offered_;   // V at the latest kick. The flusher goes no further.
   Padded<std::atomic<Position>> durable_;
   Padded<std::atomic<Position>> synced_;
   Padded<EventCount> work_;

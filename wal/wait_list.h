@@ -16,8 +16,7 @@ namespace baton::wal {
 //
 // Threads:   any method, from any thread.
 // Invariant: a waiter flags its shard and then tests the horizon, under the shard's lock. Wake
-// looks
-//            at the flags after the horizon has risen, so none is missed.
+//            looks at the flags after the horizon has risen, so none is missed.
 class WaitList {
  public:
   // co_await gives true once the horizon has reached the target, and false if it never will. If it

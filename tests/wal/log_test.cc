@@ -104,6 +104,24 @@ TEST_F(LogTest, RecordsThatArriveDuringASyncShareTheNext) {
   EXPECT_EQ(log_->stats().syncs, 2U);
 }
 
+TEST_F(LogTest, SyncThatEndsDuringABurstDoesNotSplitIt) {
+  disk_->StallSyncs();
+  const Position first = Must(Append("first"));
+  disk_->AwaitStalledSync();
+  const Position second = Must(Append("second"));
+  Position last = 0;
+  {
+    const Log::Plug plug(*log_);
+    ASSERT_OK(Append("start of the burst"));
+    disk_->ResumeSyncs();
+    ASSERT_TRUE(loop_.Wait(Durable(first)) && loop_.Wait(Durable(second)));
+    EXPECT_EQ(log_->durable(), second);
+    last = Must(Append("end of the burst"));
+  }
+  ASSERT_TRUE(loop_.Wait(Durable(last)));
+  EXPECT_EQ(log_->stats().syncs, 3U);
+}
+
 TEST_F(LogTest, RecordLargerThanRingAndSegmentsSurvives) {
   const std::string large(20 * kSegmentBytesMin, 'L');
   const Records expected = {{Commit("before"), "before"}, {Commit(large), large}};
