@@ -3,6 +3,7 @@
 // The integers and strings of Baton's file formats. Fixed-width integers are little-endian, varints
 // are unsigned LEB128, and a string is its length as a varint followed by its bytes.
 
+#include <algorithm>
 #include <bit>
 #include <concepts>
 #include <cstdint>
@@ -59,10 +60,12 @@ class Decoder {
 
   std::uint64_t Varint() {
     std::uint64_t number = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const auto byte = Fixed<std::uint8_t>();
-      number |= std::uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return number;
+    for (std::size_t i = 0; i < std::min(rest_.size(), kVarintBytesMax); ++i) {
+      const auto byte = static_cast<std::uint8_t>(rest_[i]);
+      number |= std::uint64_t{byte & 0x7fU} << (7 * i);
+      if (byte >= 0x80) continue;
+      rest_.remove_prefix(i + 1);
+      return number;
     }
     return Fail<std::uint64_t>();
   }

@@ -17,19 +17,33 @@ template <typename Name>
 class Counters {
  public:
   void Add(Name name, std::int64_t amount = 1) {
-    shares_.local()[static_cast<std::size_t>(name)].fetch_add(amount, std::memory_order_relaxed);
+    const std::size_t thread = ThreadIndex();
+    Count& count = shares_.of(thread)[static_cast<std::size_t>(name)];
+    if (thread < PerThread<Share>::kShards) {
+      count.own.store(count.own.load(std::memory_order_relaxed) + amount,
+                      std::memory_order_relaxed);
+    } else {
+      count.of_others.fetch_add(amount, std::memory_order_relaxed);
+    }
   }
 
   std::uint64_t operator[](Name name) const {
     std::int64_t sum = 0;
     for (const Share& share : shares_.all()) {
-      sum += share[static_cast<std::size_t>(name)].load(std::memory_order_relaxed);
+      const Count& count = share[static_cast<std::size_t>(name)];
+      sum += count.own.load(std::memory_order_relaxed) +
+             count.of_others.load(std::memory_order_relaxed);
     }
     return sum < 0 ? 0 : sum;
   }
 
  private:
-  using Share = std::array<std::atomic<std::int64_t>, static_cast<std::size_t>(Name::kCount)>;
+  // A shard's first thread has a word to itself, which spares it an atomic addition.
+  struct Count {
+    std::atomic<std::int64_t> own;
+    std::atomic<std::int64_t> of_others;
+  };
+  using Share = std::array<Count, static_cast<std::size_t>(Name::kCount)>;
 
   PerThread<Share> shares_;
 };

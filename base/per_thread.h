@@ -23,7 +23,10 @@ std::size_t ThreadIndexLimit();
 template <typename T>
 class PerThread {
  public:
-  T& local() const { return (*shards_)[ThreadIndex() % kShards]; }
+  static constexpr std::size_t kShards = 64;
+
+  T& local() const { return of(ThreadIndex()); }
+  T& of(std::size_t thread_index) const { return (*shards_)[thread_index % kShards]; }
 
   // Every shard that may have been used.
   std::span<Padded<T>> all() const {
@@ -31,7 +34,6 @@ class PerThread {
   }
 
  private:
-  static constexpr std::size_t kShards = 64;
   using Shards = std::array<Padded<T>, kShards>;
 
   std::unique_ptr<Shards> shards_ = std::make_unique<Shards>();

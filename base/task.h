@@ -4,6 +4,7 @@
 #include <coroutine>
 #include <exception>
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "base/check.h"
@@ -13,7 +14,10 @@ namespace internal {
 
 template <typename T>
 struct TaskValue {
-  void return_value(T result) { value.emplace(std::move(result)); }
+  template <typename U = T>
+  void return_value(U&& result) {
+    value.emplace(std::forward<U>(result));
+  }
   T Take() { return std::move(*value); }
 
   std::optional<T> value;
@@ -28,7 +32,10 @@ struct TaskValue<void> {
 }  // namespace internal
 
 // The result of a coroutine that starts at once, like a function, and returns to its caller early
-// only if it has to wait. Most never do, and then cost one allocation more than a function.
+// only if it has to wait.
+//
+// A coroutine costs some hundreds of instructions even if it never waits. So where most calls need
+// not, a plain function returns their result as a Task, and leaves only the rest to a coroutine.
 //
 // Threads:  whoever ends the coroutine's last wait goes on to run the coroutine that awaits it.
 // Lifetime: must be awaited, once. Reference arguments must outlive that.
@@ -61,7 +68,15 @@ class [[nodiscard]] Task {
     std::atomic<void*> state = nullptr;
   };
 
-  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
+  // One that is done already.
+  template <typename U = T>
+    requires(!std::is_same_v<std::remove_cvref_t<U>, Task> && std::is_convertible_v<U, T>)
+  Task(U&& result) {  // NOLINT(bugprone-forwarding-reference-overload): constrained above.
+    ready_.return_value(std::forward<U>(result));
+  }
+
+  Task(Task&& other) noexcept
+      : handle_(std::exchange(other.handle_, {})), ready_(std::move(other.ready_)) {}
   Task& operator=(Task&&) = delete;
 
   ~Task() {
@@ -71,7 +86,8 @@ class [[nodiscard]] Task {
   }
 
   bool done() const {
-    return handle_.promise().state.load(std::memory_order_acquire) == &handle_.promise();
+    return !handle_ ||
+           handle_.promise().state.load(std::memory_order_acquire) == &handle_.promise();
   }
 
   bool await_ready() const { return done(); }
@@ -82,13 +98,30 @@ class [[nodiscard]] Task {
                                                            std::memory_order_acq_rel);
   }
 
-  T await_resume() { return handle_.promise().Take(); }
+  T await_resume() { return (handle_ ? handle_.promise() : ready_).Take(); }
 
  private:
   explicit Task(Handle handle) : handle_(handle) {}
 
   Handle handle_;
+  internal::TaskValue<T> ready_;
 };
+
+namespace internal {
+
+template <typename T, typename Next>
+Task<std::invoke_result_t<Next, T>> ThenLater(Task<T> task, Next next) {
+  co_return next(co_await task);
+}
+
+}  // namespace internal
+
+// What `next` makes of the result of `task`. It takes a coroutine only if that has to wait.
+template <typename T, typename Next>
+Task<std::invoke_result_t<Next, T>> Then(Task<T> task, Next next) {
+  if (task.done()) return next(task.await_resume());
+  return internal::ThenLater(std::move(task), std::move(next));
+}
 
 // The result of a coroutine that nobody awaits. It starts at once and frees itself at its end.
 struct Detached {

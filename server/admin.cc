@@ -108,7 +108,7 @@ Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const Principa
   for (const LockReport& report : reports) contended.emplace(report.space, report.key);
   const auto add_held = [&](const Session&, const Transaction& transaction) {
     const Locker& locker = transaction.locker();
-    locker.Inspect([&](const std::vector<Record*>& held) {
+    locker.Inspect([&](const Locker::Records& held) {
       for (const Record* const record : held) {
         if (reports.size() == kRowsMax) return;
         if (!MaySee(admin, record->space(), record->key())) continue;
@@ -160,7 +160,7 @@ Task<Result<v1::TransactionsResponse>> ListTransactions(
     row.set_state(StateOf(transaction));
     row.set_age_ms(age_ms);
     if (!transaction.busy()) row.set_idle_ms(Milliseconds(transaction.idle_since(), now));
-    row.set_locks(locker.Inspect([](const std::vector<Record*>& held) { return held.size(); }));
+    row.set_locks(locker.Inspect([](const Locker::Records& held) { return held.size(); }));
     if (rows.size() < 2 * kRowsMax) return;
     keep_oldest();
     age_ms_min = rows.back().age_ms();

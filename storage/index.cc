@@ -6,12 +6,14 @@
 #include "base/check.h"
 #include "base/pause_point.h"
 #include "storage/index_node.h"
+#include "storage/recent_finds.h"
 
 namespace baton {
 namespace {
 
 constexpr int kCapacity = IndexNode::kCapacity;
 constexpr int kUnderfull = kCapacity / 4;
+constexpr std::size_t kPrefetchedValueBytes = 112;
 
 static_assert(Index::Cursor::kBatchMax >= kCapacity);
 
@@ -50,7 +52,10 @@ bool WorthMerging(const IndexNode& left, const IndexNode& right) {
 }  // namespace
 
 Index::Index(Reclaimer& reclaimer, WaitStats& stats)
-    : reclaimer_(reclaimer), stats_(stats), root_(new IndexNode(0, "", "")) {}
+    : reclaimer_(reclaimer),
+      stats_(stats),
+      root_(new IndexNode(0, "", "")),
+      generation_(RecentFinds::NewGeneration()) {}
 
 Index::~Index() { DeleteTree(root_.load()); }
 
@@ -89,6 +94,8 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
 }
 
 Record* Index::Find(std::string_view key) const {
+  const RecentFinds recent(key, generation_.load());
+  if (Record* const known = recent.Recall()) return known;
   while (true) {
     const Path path = Descend(key, 0);
     const IndexNode& leaf = *path.node;
@@ -96,28 +103,50 @@ Record* Index::Find(std::string_view key) const {
     BATON_PAUSE("index: reached leaf");
     Record* const next = i < leaf.count() ? leaf.record(i) : nullptr;
     if (leaf.version() != path.version) continue;
-    return next != nullptr && next->key() == key ? next : nullptr;
+    if (next == nullptr || next->key() != key) return nullptr;
+    recent.Remember(next);
+    return next;
   }
 }
 
+// Each loop uses what the one before has asked for. A key that meets a writer is left to Find.
 void Index::Prefetch(std::span<const std::string_view> keys) const {
   BATON_CHECK(keys.size() <= kPrefetchMax);
-  std::array<const IndexNode*, kPrefetchMax> leaves{};
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    const Path path = Descend(keys[i], 1);
+  struct Search {
+    std::string_view key;
+    const IndexNode* leaf;
+    std::uint64_t version;
+    int slot;
+    Record* record;
+  };
+  std::array<Search, kPrefetchMax> all;
+  std::size_t count = 0;
+  const std::uint64_t generation = generation_.load();
+  for (const std::string_view key : keys) {
+    const Path path = Descend(key, 1);
     if (path.node->level() == 0) return;
-    const IndexNode* const leaf = path.node->child(std::max(path.node->CountUpTo(keys[i]), 1) - 1);
+    const IndexNode* const leaf = path.node->child(std::max(path.node->CountUpTo(key), 1) - 1);
     if (path.node->version() != path.version) continue;
-    leaf->Prefetch();
-    leaves[i] = leaf;
+    leaf->PrefetchHeads();
+    all[count++] = {key, leaf};
   }
-  std::array<const Record*, kPrefetchMax> records{};
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (leaves[i] != nullptr) records[i] = leaves[i]->LikelyRecord(keys[i]);
-    if (records[i] != nullptr) PrefetchBytes(records[i], sizeof(Record) + keys[i].size());
+  const std::span searches = std::span(all).first(count);
+  for (auto& [key, leaf, version, slot, record] : searches) {
+    version = leaf->version();
+    slot = std::min(leaf->LikelySlot(key), kCapacity - 1);
+    leaf->PrefetchEntry(slot);
   }
-  for (const Record* const record : records) {
-    if (record != nullptr) PrefetchBytes(&record->newest(), sizeof(Version) + 128);
+  for (auto& [key, leaf, version, slot, record] : searches) {
+    if (IndexNode::IsLatched(version) || IndexNode::IsObsolete(version)) continue;
+    Record* const likely = slot < leaf->count() ? leaf->record(slot) : nullptr;
+    if (likely == nullptr || leaf->version() != version) continue;
+    record = likely;
+    PrefetchBytes(record, sizeof(Record) + key.size());
+  }
+  for (const auto& [key, leaf, version, slot, record] : searches) {
+    if (record == nullptr || record->key() != key) continue;
+    PrefetchBytes(&record->newest(), sizeof(Version) + kPrefetchedValueBytes);
+    RecentFinds(key, generation).Remember(record);
   }
 }
 
@@ -149,8 +178,11 @@ void Index::TrySplit(std::string_view key, int level) {
   }
 
   // Keys that arrive in order would leave every node half empty, so then cut near the end.
-  const bool ascending = node->CountBelow(key) >= kCapacity - kCapacity / 8;
-  const int cut = ascending ? kCapacity - kCapacity / 8 : kCapacity / 2;
+  // The key must go to the right, or a descending run would split the same full node for ever.
+  const int below = node->CountBelow(key);
+  const int cut = below >= kCapacity - kCapacity / 8
+                      ? std::min(below - 1, kCapacity - kCapacity / 16)
+                      : kCapacity / 2;
   auto* const left = new IndexNode(level, node->low(), Separator(*node, cut));
   auto* const right = new IndexNode(level, left->high(), node->high());
   left->Append(*node, 0, cut);
@@ -181,6 +213,8 @@ void Index::Remove(const Record& record) {
   const int i = leaf.CountBelow(key);
   BATON_CHECK(i < leaf.count() && leaf.record(i) == &record);
   leaf.EraseAt(i);
+  // Under the latch. Whoever loads the new generation can no longer find the record in the tree.
+  generation_.store(RecentFinds::NewGeneration());
   const bool underfull = leaf.count() < kUnderfull;
   leaf.Unlatch();
 
@@ -245,6 +279,7 @@ std::span<Record* const> Index::Cursor::Next() {
       batch_[filled++] = leaf.record(reverse_ ? first + last - 1 - i : i);
     }
     if (leaf.version() != path.version) continue;
+    for (std::size_t i = 0; i < filled; ++i) __builtin_prefetch(batch_[i]);
 
     done_ = reverse_ ? holds_start : holds_end;
     if (!done_ && reverse_) rest_.end = leaf.low();

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/cache_line.h"
 #include "base/key_range.h"
 #include "base/wait_stats.h"
 #include "storage/epoch.h"
@@ -53,8 +54,8 @@ class Index {
 
   Record* Find(std::string_view key) const;
 
-  // Brings what Find will touch for these keys, and their newest versions, into the cache. One Find
-  // misses it three times in a row. Here the misses of all the keys overlap.
+  // Finds these keys ahead of this thread's Find, and brings their newest versions into the cache.
+  // One lookup misses that three times in a row. Here the misses of all the keys overlap.
   static constexpr std::size_t kPrefetchMax = 16;
   void Prefetch(std::span<const std::string_view> keys) const;
 
@@ -92,6 +93,7 @@ class Index {
   Reclaimer& reclaimer_;
   WaitStats& stats_;
   std::atomic<IndexNode*> root_;
+  Padded<std::atomic<std::uint64_t>> generation_;  // See RecentFinds.
 };
 
 }  // namespace baton

@@ -37,7 +37,8 @@ inline void PrefetchBytes(const void* start, std::size_t bytes) {
 //          every pointer in it is safe under their EpochGuard.
 class IndexNode {
  public:
-  static constexpr int kCapacity = 64;
+  static constexpr int kCapacity =
+      58;  // As many as fit 1 KiB, which the allocator does not round up.
 
   IndexNode(int level, std::string low, std::string high)
       : level_(level),
@@ -52,6 +53,9 @@ class IndexNode {
 
   // Asks for the whole node at once. A search would otherwise miss the cache four times in a row.
   void Prefetch() const { PrefetchBytes(this, sizeof *this); }
+  // The same in two parts, which is less to fetch if there is other work to do in between.
+  void PrefetchHeads() const { PrefetchBytes(this, sizeof *this - sizeof entries_); }
+  void PrefetchEntry(int i) const { __builtin_prefetch(&entries_[i]); }
 
   // The version is read and latched with sequential consistency: a reader that stamps and then
   // finds no key must be ordered against a writer that inserts the key and then looks for stamps.
@@ -79,14 +83,8 @@ class IndexNode {
   int CountBelow(std::string_view key) const { return Search<false>(key); }
   int CountUpTo(std::string_view key) const { return Search<true>(key); }
 
-  // In a leaf: the first record that could be the key's, found without touching any.
-  const Record* LikelyRecord(std::string_view key) const {
-    const std::uint64_t sought = HeadOf(key);
-    const int slots = count();
-    int below = 0;
-    for (int i = 0; i < slots; ++i) below += head(i) < sought ? 1 : 0;
-    return below < slots ? record(below) : nullptr;
-  }
+  // The first slot that could be the key's, or count(). It touches no entry.
+  int LikelySlot(std::string_view key) const { return CountHeads<false>(HeadOf(key), count()); }
 
   void InsertAt(int i, void* added) {
     const int old_count = count();
@@ -147,21 +145,30 @@ class IndexNode {
     return bytes;
   }
 
+  // Among the first `slots`. It has no branch that depends on the data, and so none to mispredict.
+  template <bool kIncludeEqual>
+  int CountHeads(std::uint64_t sought, int slots) const {
+    const auto counts = [&](int i) { return kIncludeEqual ? head(i) <= sought : head(i) < sought; };
+    if (slots == 0) return 0;
+    int first = 0;
+    for (; slots > 1; slots -= slots / 2) first += (slots / 2) * int{counts(first + slots / 2 - 1)};
+    return first + int{counts(first)};
+  }
+
   template <bool kIncludeEqual>
   int Search(std::string_view sought) const {
     const std::uint64_t sought_head = HeadOf(sought);
-    int first = 0;
-    for (int last = count(); first < last;) {
+    const int slots = count();
+    int first = CountHeads<false>(sought_head, slots);
+    if (first == slots || head(first) != sought_head) return first;
+
+    const bool one_tie = first + 1 == slots || head(first + 1) != sought_head;
+    for (int last = one_tie ? first + 1 : CountHeads<true>(sought_head, slots); first < last;) {
       const int middle = (first + last) / 2;
-      const std::uint64_t middle_head = head(middle);
-      bool counted = middle_head < sought_head;
-      if (middle_head == sought_head) {
-        const int order = key(middle).compare(sought);
-        if (order == 0) return kIncludeEqual ? middle + 1 : middle;
-        counted = order < 0;
-      }
-      first = counted ? middle + 1 : first;
-      last = counted ? last : middle;
+      const int order = key(middle).compare(sought);
+      if (order == 0) return kIncludeEqual ? middle + 1 : middle;
+      first = order < 0 ? middle + 1 : first;
+      last = order < 0 ? last : middle;
     }
     return first;
   }
@@ -175,5 +182,7 @@ class IndexNode {
   std::array<std::atomic<std::uint64_t>, kCapacity> heads_{};
   std::array<std::atomic<void*>, kCapacity> entries_{};
 };
+
+static_assert(sizeof(IndexNode) <= 1024);
 
 }  // namespace baton

@@ -29,6 +29,10 @@ inline constexpr std::size_t kSpaceCount = 2;
 // Invariant: the `over_` fields describe the direct overwriter, even after that has been pruned.
 class Version {
  public:
+  // A mark, apart from the commit position of the transaction that is overwriting this version.
+  static constexpr Position kUnmarked = kNever;
+  static constexpr Position kMarkPending = 0;  // Its position is not known yet.
+
   static std::unique_ptr<Version> Make(std::optional<std::string_view> value,
                                        UnixMillis expires_at = 0);
   // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
@@ -38,10 +42,17 @@ class Version {
   std::string_view value() const { return {reinterpret_cast<const char*>(this + 1), value_bytes_}; }
   std::size_t footprint_bytes() const { return sizeof(Version) + value_bytes_; }
 
+  // The mark of a commit under way borrows the word of `over_serial`, and means nothing once
+  // `over_commit` is set, so load that afterwards. For a moment before, the mark is the
+  // overwriter's serial position. That is no higher than its commit position, so nobody waits too
+  // little.
+  Position mark() const { return over_serial.load(); }
+  void SetMark(Position mark) { over_serial.store(mark); }  // For the lock's holder.
+
   Position commit = 0;  // Set before the version is installed.
-  // The overwriter's commit and serial positions. Written once, `over_serial` first.
+  // The overwriter's commit and serial positions. Both are final once the first is set.
   std::atomic<Position> over_commit = kNever;
-  std::atomic<Position> over_serial = kNever;
+  std::atomic<Position> over_serial = kUnmarked;
   std::atomic<Version*> older = nullptr;  // Once installed, changed only by the pruner.
   UnixMillis expires_at = 0;              // 0 for never.
   bool parked = false;                    // The pruner's: kept for a snapshot.
@@ -62,10 +73,6 @@ class Version {
 //            who saw nothing can learn of the insert as of any other overwrite.
 class Record {
  public:
-  // `mark`, apart from the commit position of the transaction that is committing this key.
-  static constexpr Position kUnmarked = kNever;
-  static constexpr Position kMarkPending = 0;  // Its position is not known yet.
-
   // `lock`, apart from the values that the lock table gives it.
   static constexpr std::uintptr_t kUnlocked = 0;
   static constexpr std::uintptr_t kDying = 2;  // Perhaps being removed: look the key up again.
@@ -105,7 +112,6 @@ class Record {
   void Replace(std::unique_ptr<Version> version);
 
   std::atomic<Position> read_stamp = 0;  // No writer of this key may be ordered at or before it.
-  std::atomic<Position> mark = kUnmarked;
   std::atomic<std::uintptr_t> lock = kUnlocked;
   std::uint32_t noted_round = 0;     // The pruner's: which checkpoint has been told of this key.
   std::atomic<bool> queued = false;  // On the store's list of changed records, or removed for good.
@@ -118,6 +124,6 @@ class Record {
   std::atomic<Version*> newest_ = nullptr;
 };
 
-static_assert(sizeof(Version) == 48 && sizeof(Record) == 40);
+static_assert(sizeof(Version) == 48 && sizeof(Record) == 32);
 
 }  // namespace baton

@@ -12,6 +12,7 @@
 #include "txn/expiry.h"
 #include "txn/memory.h"
 #include "txn/receipt.h"
+#include "txn/write_alone.h"
 
 namespace baton {
 namespace {
@@ -86,9 +87,7 @@ Status Application::CheckRoom() const {
   std::uint64_t bytes = 0;
   for (const auto* operations : {&request_.operations, &request_.else_operations}) {
     for (const Operation& operation : *operations) {
-      if (!Stores(operation)) continue;
-      // Once as a record and a version, and once more on its way to the log.
-      bytes += 2 * (operation.key.size() + operation.value.size() + kWriteOverheadBytes);
+      if (Stores(operation)) bytes += BytesToStore(operation);
     }
   }
   if (bytes != 0) return CheckRoomToStore(engine_, bytes);
@@ -128,6 +127,7 @@ std::vector<Record*> Application::Overdue() const {
 
 CommitPlan Application::Plan(Result<OneShotResult>& answer, Record* receipt) {
   CommitPlan plan;
+  plan.writes.reserve(cells_.size() + 1);
   for (auto& [key, cell] : cells_) {
     if (answer.ok() && cell.written) plan.writes.push_back({cell.record, std::move(cell.written)});
   }
@@ -170,8 +170,9 @@ Task<Result<OneShotResult>> Application::Run() {
   const LateLock lock_late = [this, &busy_key](const std::string& key) {
     Record* const record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
     if (record != nullptr &&
-        (cells_.contains(key) || !IsOverdue(record->newest(), engine_.clock())))
+        (cells_.contains(key) || !IsOverdue(record->newest(), engine_.clock()))) {
       return record;
+    }
     busy_key = key;
     return static_cast<Record*>(nullptr);
   };
@@ -214,9 +215,7 @@ Task<Result<OneShotResult>> Application::Run() {
   }
 }
 
-}  // namespace
-
-Task<Result<OneShotResult>> Apply(Engine& engine, OneShot request, Caller caller) {
+Task<Result<OneShotResult>> ApplyAny(Engine& engine, OneShot request, Caller caller) {
   const Result<std::uint64_t> bytes = CheckOneShot(request, engine.limits());
   BATON_CO_TRY(bytes);
 
@@ -236,6 +235,28 @@ Task<Result<OneShotResult>> Apply(Engine& engine, OneShot request, Caller caller
   co_await ReturnTo(*caller.home);
   BATON_CO_TRY(OutcomeOfSync(durable));
   co_return *std::move(answer);
+}
+
+Task<Result<OneShotResult>> AnswerAfterSync(Engine& engine, OperationResult written,
+                                            Executor& home) {
+  const bool durable = co_await engine.log->UntilDurable(written.version, home);
+  BATON_CO_TRY(OutcomeOfSync(durable));
+  OneShotResult answer{.commit = {written.version}};
+  answer.results.push_back(std::move(written));
+  co_return answer;
+}
+
+}  // namespace
+
+Task<Result<OneShotResult>> Apply(Engine& engine, OneShot request, Caller caller) {
+  if (request.operations.size() == 1 && request.conditions.empty() &&
+      request.else_operations.empty() && request.idempotency_id.empty()) {
+    if (std::optional<OperationResult> written =
+            TryWriteAlone(engine, request.operations.front())) {
+      return AnswerAfterSync(engine, *std::move(written), *caller.home);
+    }
+  }
+  return ApplyAny(engine, std::move(request), std::move(caller));
 }
 
 }  // namespace baton

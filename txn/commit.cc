@@ -37,7 +37,7 @@ std::string Encode(const CommitPlan& plan, UnixMillis now) {
 }
 
 void SetMarks(const CommitPlan& plan, Position mark) {
-  for (const PendingWrite& write : plan.writes) write.record->mark.store(mark);
+  for (const PendingWrite& write : plan.writes) write.record->newest().SetMark(mark);
 }
 
 // Steps 2 to 6. A plain function, because nothing here may suspend.
@@ -49,7 +49,7 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
 
   // The slot comes first. Otherwise its holders could be waiting on our marks, and we on them.
   wal::Inserter::Slot slot = engine.inserter().Claim();
-  SetMarks(plan, Record::kMarkPending);
+  SetMarks(plan, Version::kMarkPending);
   BATON_PAUSE("commit: marked");
   const Position commit = slot.Reserve(encoded.size());
   SetMarks(plan, commit);
@@ -67,7 +67,7 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
     }
     if (!verdict.ok()) {
       slot.Skip();
-      SetMarks(plan, Record::kUnmarked);
+      SetMarks(plan, Version::kUnmarked);
       return verdict;
     }
     BATON_PAUSE("commit: validated");
@@ -79,9 +79,8 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
   slot.Write(std::move(encoded));
   for (auto& [record, version] : plan.writes) {
     version->commit = commit;
+    // This ends the mark. Its sleepers are woken, with a full barrier, when the slot is freed.
     engine.store.Install(*record, std::move(version), serial);
-    // Sleepers on this mark are woken, with a full barrier, when the slot is freed.
-    record->mark.store(Record::kUnmarked, std::memory_order_release);
   }
   engine.events.Add(Engine::Event::kCommits);
   if (plan.is_expiry) engine.events.Add(Engine::Event::kExpiries, std::ssize(plan.writes));
@@ -89,19 +88,36 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
   return commit;
 }
 
+Result<Position> SequenceAndKick(Engine& engine, CommitPlan& plan, std::string&& encoded) {
+  Result<Position> commit = Sequence(engine, plan, std::move(encoded));
+  engine.log->Kick();
+  return commit;
+}
+
+wal::Log::Priority PriorityOf(const CommitPlan& plan) {
+  return plan.is_expiry ? wal::Log::Priority::kExpiry : wal::Log::Priority::kOrdinary;
+}
+
+Task<Result<Position>> PublishWithCredit(Engine& engine, CommitPlan& plan, std::string encoded,
+                                         Executor& here) {
+  BATON_CO_TRY(co_await engine.log->TakeCredit(encoded.size(), PriorityOf(plan), here));
+  co_return SequenceAndKick(engine, plan, std::move(encoded));
+}
+
 }  // namespace
 
 Task<Result<Position>> Publish(Engine& engine, CommitPlan& plan, Executor& here) {
-  wal::Log& log = *engine.log;
   std::string encoded = Encode(plan, engine.clock().WallTime());
-  const auto priority =
-      plan.is_expiry ? wal::Log::Priority::kExpiry : wal::Log::Priority::kOrdinary;
-  if (!log.TryTakeCredit(encoded.size(), priority)) {
-    BATON_CO_TRY(co_await log.TakeCredit(encoded.size(), priority, here));
+  if (!engine.log->TryTakeCredit(encoded.size(), PriorityOf(plan))) {
+    return PublishWithCredit(engine, plan, std::move(encoded), here);
   }
-  Result<Position> commit = Sequence(engine, plan, std::move(encoded));
-  log.Kick();
-  co_return commit;
+  return SequenceAndKick(engine, plan, std::move(encoded));
+}
+
+std::optional<Position> TryPublish(Engine& engine, CommitPlan& plan) {
+  std::string encoded = Encode(plan, engine.clock().WallTime());
+  if (!engine.log->TryTakeCredit(encoded.size(), PriorityOf(plan))) return std::nullopt;
+  return *SequenceAndKick(engine, plan, std::move(encoded));
 }
 
 Status OutcomeOfSync(bool durable) {

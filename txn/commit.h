@@ -7,15 +7,17 @@
 //   3. Reserve log space, which yields `c`, and publish that in the marks.
 //   4. Revisit the reads, which yields `p`.
 //   5. If `p < c`, check that nothing stands in the way.
-//   6. Stamp the reads, copy the record, install the versions, clear the marks, free the slot.
+//   6. Stamp the reads, copy the record, install the versions in place of the marks, free the slot.
 //
 // The caller then releases the locks, and only after that waits for the sync. A successor's record
 // lies later in the log, so every durable prefix is consistent, and one sync covers many commits of
 // one key.
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <optional>
 
 #include "base/status.h"
 #include "base/task.h"
@@ -24,7 +26,7 @@
 namespace baton {
 
 struct CommitPlan {
-  std::vector<PendingWrite> writes;  // Not empty. User keys are in key order.
+  absl::InlinedVector<PendingWrite, 2> writes;  // Not empty. User keys are in key order.
   // To be validated, if set. Then the snapshot is set too.
   const ReadSet* reads = nullptr;
   const Snapshot* snapshot = nullptr;
@@ -34,7 +36,10 @@ struct CommitPlan {
 // Returns `c`. `here` is where to go on if step 1 has to wait: the executor of a CommitSite.
 Task<Result<Position>> Publish(Engine& engine, CommitPlan& plan, Executor& here);
 
-// Step 7. Fails with OUTCOME_UNKNOWN if the log fails first.
+// Likewise for a plan without reads, which cannot fail. Gives nothing if it would have to wait.
+std::optional<Position> TryPublish(Engine& engine, CommitPlan& plan);
+
+// For the wait for the sync. Fails with OUTCOME_UNKNOWN if the log fails first.
 Status OutcomeOfSync(bool durable);
 
 // Decides where a commit runs: at home, or on the large commits' thread.

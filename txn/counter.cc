@@ -33,8 +33,9 @@ Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional
   std::optional<EntryView> result = entry;
   for (const auto& [adds, delta, bounds, expires_at] : amendments) {
     if (!adds) {
-      if (!result && check == CheckBounds::kYes)
+      if (!result && check == CheckBounds::kYes) {
         return ConditionFailed(key, entry, "no longer exists");
+      }
       if (result) result = EntryView{result->value, 0, expires_at};
       continue;
     }
@@ -60,8 +61,9 @@ Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional
 Status CheckIf(const Operation& write, std::string_view key,
                const std::optional<EntryView>& entry) {
   if (write.if_absent && entry) return ConditionFailed(key, entry, "already exists");
-  if (write.kind == Operation::Kind::kExpire && !entry)
+  if (write.kind == Operation::Kind::kExpire && !entry) {
     return ConditionFailed(key, entry, "does not exist");
+  }
   if (!write.if_version) return {};
 
   const Position wanted = *write.if_version;

@@ -6,6 +6,7 @@
 #include "txn/apply.h"
 #include "txn/reading.h"
 #include "txn/recovery.h"
+#include "txn/write_alone.h"
 
 namespace baton {
 namespace {
@@ -64,8 +65,8 @@ Status Database::OpenArchive() {
       wal::Archiver::Open(*engine_.log, {options.files, options.archive_directory, id()});
   BATON_TRY(archiver);
   archiver_ = *std::move(archiver);
-  if (archiver_->gap_after() && options.narrator) {
-    options.narrator(
+  if (archiver_->gap_after() && options.on_warning) {
+    options.on_warning(
         fmt::format("the archive lacks the commits between versions {} and {}, which are no longer "
                     "in the log: take a new backup",
                     *archiver_->gap_after(), archiver_->position()));
@@ -86,8 +87,9 @@ Status Database::Rebuild(DatabaseOptions options,
     BATON_TRY(reached);
     loader.Finish();
     OweAllToTier(engine.store);
-    if (*reached >= kNever / 2)
+    if (*reached >= kNever / 2) {
       return Error(Code::kCorruption, "version {} is out of range", *reached);
+    }
 
     const Position start =
         std::max(*reached + wal::kRestartGap, wal::PositionAtTime(engine.clock().WallTime()));
@@ -115,6 +117,10 @@ Task<Result<std::optional<Entry>>> Database::Get(std::string_view key, Executor&
 
 Task<Result<OneShotResult>> Database::Apply(OneShot request, Caller caller) {
   return baton::Apply(engine_, std::move(request), std::move(caller));
+}
+
+std::optional<OperationResult> Database::TryWrite(const Operation& write) {
+  return TryWriteAlone(engine_, write);
 }
 
 std::vector<Figure> Database::Figures() const {

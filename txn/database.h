@@ -47,12 +47,18 @@ class Database {
   // For the requests that start from now on.
   void SetLimits(const Limits& limits) { engine_.SetLimits(limits); }
 
-  // The newest durable value. `key` must outlive the task. It waits for the key's lock only if it
-  // finds the key overdue.
+  // The newest durable value. It waits for the key's lock only if it finds the key overdue.
   Task<Result<std::optional<Entry>>> Get(std::string_view key, Executor& home,
                                          Instant deadline = Instant::max());
 
   Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
+
+  // The two halves of an Apply of one write, for a caller that would rather not build one. See
+  // TryWriteAlone. Give what the second yields to OutcomeOfSync.
+  std::optional<OperationResult> TryWrite(const Operation& write);
+  wal::WaitList::Waiter UntilDurable(Position version, Executor& home) const {
+    return engine_.log->UntilDurable(version, home);
+  }
 
   // A hint that requests for these keys are about to start. See Index::Prefetch.
   void Prefetch(std::span<const std::string_view> keys) const {

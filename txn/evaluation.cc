@@ -51,36 +51,6 @@ Result<bool> Holds(const Condition& condition, const std::optional<EntryView>& e
   return condition.bounds.Allow(*counter);
 }
 
-Status Run(const Operation& operation, const Clock& clock, Cell& cell, OperationResult& result) {
-  const std::string_view key = cell.record->key();
-  std::optional<EntryView> entry = CurrentOf(cell);
-  if (operation.kind == Operation::Kind::kGet) {
-    if (!entry) return {};
-    result = {.value = std::string(entry->value),
-              .version = cell.written ? kThisCommit : entry->version,
-              .lifetime = {entry->expires_at}};
-    return {};
-  }
-
-  BATON_TRY(CheckIf(operation, key, entry));
-  std::string sum;
-  if (operation.kind == Operation::Kind::kPut) {
-    entry = EntryView{operation.value, 0, ExpiryOf(operation, clock)};
-  } else if (operation.kind == Operation::Kind::kDelete) {
-    entry.reset();
-  } else {
-    const Amendment amendment = Amendment::Of(operation, clock);
-    const auto amended = Amend(key, entry, {&amendment, 1}, CheckBounds::kYes, sum);
-    BATON_TRY(amended);
-    entry = *amended;
-    if (amendment.adds) result.value = sum;
-  }
-  cell.written = VersionOf(entry);
-  result.version = kThisCommit;
-  result.lifetime = {cell.written->expires_at};
-  return {};
-}
-
 // Nothing will be written, so a failure shows what is stored rather than what the request had made.
 Status WithStoredValue(const Status& failure, const Cell& cell) {
   if (failure.code() != Code::kConditionFailed || !cell.written) return failure;
@@ -120,6 +90,37 @@ Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits)
   return bytes;
 }
 
+Status Perform(const Operation& operation, const Clock& clock, Cell& cell,
+               OperationResult& result) {
+  const std::string_view key = cell.record->key();
+  std::optional<EntryView> entry = CurrentOf(cell);
+  if (operation.kind == Operation::Kind::kGet) {
+    if (!entry) return {};
+    result = {.value = std::string(entry->value),
+              .version = cell.written ? kThisCommit : entry->version,
+              .lifetime = {entry->expires_at}};
+    return {};
+  }
+
+  BATON_TRY(CheckIf(operation, key, entry));
+  std::string sum;
+  if (operation.kind == Operation::Kind::kPut) {
+    entry = EntryView{operation.value, 0, ExpiryOf(operation, clock)};
+  } else if (operation.kind == Operation::Kind::kDelete) {
+    entry.reset();
+  } else {
+    const Amendment amendment = Amendment::Of(operation, clock);
+    const auto amended = Amend(key, entry, {&amendment, 1}, CheckBounds::kYes, sum);
+    BATON_TRY(amended);
+    entry = *amended;
+    if (amendment.adds) result.value = sum;
+  }
+  cell.written = VersionOf(entry);
+  result.version = kThisCommit;
+  result.lifetime = {cell.written->expires_at};
+  return {};
+}
+
 Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateLock& lock_late,
                                const Limits& limits, const Clock& clock) {
   OneShotResult answer;
@@ -142,7 +143,7 @@ Result<OneShotResult> Evaluate(const OneShot& request, Cells& cells, const LateL
             : &cells.at(operation.key);
     BATON_TRY(cell);
     OperationResult& result = answer.results.emplace_back();
-    if (const Status ran = Run(operation, clock, **cell, result); !ran.ok()) {
+    if (const Status ran = Perform(operation, clock, **cell, result); !ran.ok()) {
       return WithStoredValue(ran, **cell);
     }
     if (operation.suffix_from) result.key = (*cell)->record->key();

@@ -26,6 +26,9 @@ using Cells = std::map<std::string_view, Cell>;
 // Checks all that does not depend on the data, and returns the bytes that it may write.
 Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits);
 
+// Runs one operation on its key's cell, and fills in `result`.
+Status Perform(const Operation& operation, const Clock& clock, Cell& cell, OperationResult& result);
+
 // Locks a key that is known only now, or returns null if that would mean waiting.
 using LateLock = std::function<Record*(const std::string& key)>;
 

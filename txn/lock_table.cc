@@ -54,8 +54,12 @@ Record* LockTable::TryAcquire(Locker& locker, Space space, std::string_view key)
 
 Task<Result<Record*>> LockTable::Acquire(Locker& locker, LockRequest request,
                                          const Caller& caller) {
-  if (Record* const record = TryAcquire(locker, request.space, request.key)) co_return record;
+  if (Record* const record = TryAcquire(locker, request.space, request.key)) return record;
+  return QueueFor(locker, request, caller);
+}
 
+Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
+                                          const Caller& caller) {
   LockWait wait(locker, *caller.home);
   wait.hand_off = request.hand_off;
   wait.will_stay = request.timeout.count() != 0;
@@ -173,16 +177,18 @@ void LockTable::PassOn(Record& record) {
 
 void LockTable::Release(Locker& locker, std::size_t keep,
                         const std::function<bool(const Record&)>& chosen) {
-  std::vector<Record*> released;
+  if (locker.held_.size() == keep) return;
+  Locker::Records released;
   {
     const auto inspection = locker.LockHeld();
-    std::vector<Record*>& held = locker.held_;
-    auto first = held.begin() + static_cast<std::ptrdiff_t>(keep);
+    Locker::Records& held = locker.held_;
+    auto* first = held.begin() + keep;
     if (chosen) {
       first = std::partition(first, held.end(), [&](Record* record) { return !chosen(*record); });
     }
     if (first == held.begin()) {
-      released.swap(held);
+      released = std::move(held);
+      held.clear();
     } else {
       released.assign(first, held.end());
       held.erase(first, held.end());

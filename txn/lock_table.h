@@ -137,6 +137,7 @@ class LockTable {
 
   Shard& ShardOf(const Record* record);
 
+  Task<Result<Record*>> QueueFor(Locker& locker, LockRequest request, const Caller& caller);
   // Returns false if the lock turns out not to be held.
   bool Enqueue(LockWait& wait);
   // Ends the wait with a failure, unless it has ended.

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <string>
-#include <vector>
 
 #include "base/check.h"
 #include "base/clock.h"
@@ -24,6 +24,8 @@ struct LockWait;
 // Lifetime: holds no lock and awaits none when it is destroyed.
 class Locker {
  public:
+  using Records = absl::InlinedVector<Record*, 4>;
+
   Locker() = default;
   Locker(TransactionId id, Instant born) : id_(id), born_(born) {}
   ~Locker() { BATON_CHECK(held_.empty()); }
@@ -37,7 +39,7 @@ class Locker {
   void set_born(Instant born) { born_ = born; }  // Only before the first lock.
 
   // In the order taken.
-  const std::vector<Record*>& held() const { return held_; }
+  const Records& held() const { return held_; }
 
   // Any thread.
   bool waiting() const { return awaited_.load() != nullptr; }
@@ -60,7 +62,7 @@ class Locker {
   const TransactionId id_ = kOneShot;
   Instant born_;
   mutable std::mutex held_mutex_;  // A leaf.
-  std::vector<Record*> held_;
+  Records held_;
 
   // Both change under the mutex of the awaited record's shard.
   std::atomic<Record*> awaited_ = nullptr;

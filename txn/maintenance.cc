@@ -43,8 +43,9 @@ void Maintenance::Start() {
   threads_.emplace_back("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
   Repeat("baton-expiry", kExpiryPause, [this] { return Expire(); });
   if (tier_) Repeat("baton-tier", kDuePause, [this] { return CheckpointIfDue(); });
-  if (archiver_ != nullptr)
+  if (archiver_ != nullptr) {
     Repeat("baton-archiver", engine_.options.archive_interval, [this] { return Archive(); });
+  }
 }
 
 void Maintenance::Stop() {

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "base/one_shot.h"
 #include "base/status.h"
 
 namespace baton {
@@ -16,6 +17,11 @@ struct Engine;
 
 // Roughly what a key costs beside its own bytes and its value's, while it is buffered or committed.
 inline constexpr std::uint64_t kWriteOverheadBytes = 200;
+
+// For a one-shot's put or add: once as a record and a version, and once more on its way to the log.
+inline std::uint64_t BytesToStore(const Operation& write) {
+  return 2 * (write.key.size() + write.value.size() + kWriteOverheadBytes);
+}
 
 // Fails with OUT_OF_MEMORY unless `bytes` more fit under the limit.
 Status CheckRoomToStore(const Engine& engine, std::uint64_t bytes);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <span>
 #include <string_view>
 
 #include "base/key_range.h"
@@ -44,7 +46,12 @@ class MergedCursor {
       while (!done() && visited < Index::Cursor::kBatchMax) offer_own();
       return visited;
     }
-    for (Record* const record : stored_.Next()) {
+    const std::span<Record* const> records = stored_.Next();
+    for (std::size_t asked = 0, i = 0; i < records.size(); ++i) {
+      for (; asked < std::min(records.size(), i + kLookahead); ++asked) {
+        __builtin_prefetch(&records[asked]->newest());
+      }
+      Record* const record = records[i];
       const std::string_view key = record->key();
       while (!stopped_ && first_ != last_ && (reverse_ ? NextOwn() > key : NextOwn() < key)) {
         offer_own();
@@ -56,6 +63,8 @@ class MergedCursor {
   }
 
  private:
+  static constexpr std::size_t kLookahead = 8;  // Versions are scattered, so each is a cache miss.
+
   std::string_view NextOwn() const { return reverse_ ? std::prev(last_)->first : first_->first; }
   const WriteSet::Writes::value_type& TakeOwn() { return reverse_ ? *--last_ : *first_++; }
 

@@ -45,6 +45,7 @@ struct DatabaseOptions {
   int recovery_threads = 0;  // 0 for one a core.
   // Told how recovery is going, and of what an operator should know. Called on any thread.
   Narrator narrator;
+  Narrator on_warning;  // Of what the operator must act on.
 
   // If false, pruning, timeouts, expiry, archiving and checkpoints happen only through
   // Database::maintenance().

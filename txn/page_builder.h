@@ -19,6 +19,7 @@ class PageBuilder {
   // Returns whether there is room for another.
   bool Add(std::string_view key, const EntryView& entry) {
     const std::string_view value = options_.keys_only ? std::string_view() : entry.value;
+    if (page.items.empty()) page.items.reserve(options_.limit == 1 ? 1 : kItemsAtFirst);
     page.items.push_back({std::string(key), std::string(value), entry.version, {entry.expires_at}});
     bytes_ += kReplyItemOverheadBytes + key.size() + value.size();
     const bool at_limit = page.items.size() == options_.limit;
@@ -38,6 +39,8 @@ class PageBuilder {
   Page page;
 
  private:
+  static constexpr std::size_t kItemsAtFirst = 32;
+
   const ScanOptions& options_;
   std::uint64_t bytes_max_;
   std::uint64_t bytes_ = 0;

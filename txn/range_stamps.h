@@ -20,8 +20,7 @@ namespace baton {
 // Posting takes a lock that is contended only by the few writers whose reads went stale.
 //
 // Threads: any method, from any thread. A Post is sequentially consistent with what its caller
-// loads
-//          next, and a Find with what its caller stored before.
+//          loads next, and a Find with what its caller stored before.
 class RangeStamps {
  public:
   struct Hit {

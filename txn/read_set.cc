@@ -45,6 +45,13 @@ void ReadSet::Add(KeyRange range, std::size_t records) {
   CoarsenIfFull();
 }
 
+void ReadSet::Clear() {
+  keys_.clear();
+  ranges_.clear();
+  bytes_ = records_ = 0;
+  coarsened_ = false;
+}
+
 void ReadSet::Merge(KeyRange range) {
   auto next = ranges_.upper_bound(range);
   if (next != ranges_.begin() && Reaches(*std::prev(next), range.start)) --next;

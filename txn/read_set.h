@@ -14,8 +14,7 @@
 
 namespace baton {
 
-// What a transaction has read, as keys and ranges. It holds no pointers, so records may come and
-// go.
+// What a transaction has read, as keys and ranges. It has no pointers, so records may come and go.
 //
 // Past its limits it merges neighbours into wider ranges. That may cost a needless conflict, where
 // forgetting a read would cost an anomaly.
@@ -61,6 +60,8 @@ class ReadSet {
   void Add(std::string_view key);
   // `records` is how many the scan passed.
   void Add(KeyRange range, std::size_t records);
+
+  void Clear();
 
   bool Contains(std::string_view key) const { return keys_.contains(key) || InRange(key); }
   bool empty() const { return keys_.empty() && ranges_.empty(); }

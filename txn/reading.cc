@@ -16,23 +16,23 @@ namespace {
 
 // What a reader makes of a record that it has stamped.
 struct Verdict {
-  bool clear() const { return mark == Record::kUnmarked && overwriter == kNever; }
+  bool clear() const { return mark == Version::kUnmarked && overwriter == kNever; }
 
-  const Version* version = nullptr;   // What the snapshot sees; null without a record.
-  Position mark = Record::kUnmarked;  // If set, the verdict must wait for this commit.
-  Position overwriter = kNever;       // If set, a commit that is ordered before the snapshot.
+  const Version* version = nullptr;    // What the snapshot sees; null without a record.
+  Position mark = Version::kUnmarked;  // If set, the verdict must wait for this commit.
+  Position overwriter = kNever;        // If set, a commit that is ordered before the snapshot.
 };
 
 Verdict Judge(const Record& record, Position snapshot) {
   Verdict verdict{&record.At(snapshot)};
   // Only the direct overwriter matters, so a mark is of no concern once that is known. Nor is a
   // pending one: its writer has yet to look at the stamps.
-  Position mark = Record::kUnmarked;
+  Position mark = Version::kUnmarked;
   Position overwriter = kNever;
   if (!SpinBriefly([&] {
-        mark = record.mark.load();
+        mark = verdict.version->mark();
         overwriter = verdict.version->over_commit.load();
-        return mark == Record::kUnmarked || mark == Record::kMarkPending || overwriter != kNever;
+        return mark == Version::kUnmarked || mark == Version::kMarkPending || overwriter != kNever;
       })) {
     verdict.mark = mark;
   } else if (overwriter != kNever && verdict.version->over_serial.load() <= snapshot) {
@@ -61,7 +61,9 @@ Verdict StampAndJudge(Engine& engine, std::string_view key, Position snapshot) {
 }
 
 Task<> AwaitMark(Engine& engine, Position mark, Executor& home) {
-  return engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
+  // A serial position that passes for a mark may be visible already, while its writer has no core.
+  if (engine.inserter().Visible() >= mark) co_await home.Yield();
+  co_await engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
 }
 
 Task<Status> FailRead(Engine& engine, std::string key, Position overwriter, Executor& home) {
@@ -81,10 +83,39 @@ bool Covers(const Version* version, Position snapshot) {
          snapshot < version->over_commit.load();
 }
 
-Task<Result<std::optional<Entry>>> ReadLocked(Engine& engine, std::string_view key, Executor& home,
-                                              Instant deadline) {
+// Under an EpochGuard.
+Verdict JudgeAtDurable(Engine& engine, std::string_view key) {
+  while (true) {
+    const Position snapshot = engine.log->durable();
+    const Verdict verdict = StampAndJudge(engine, key, snapshot);
+    // Nothing that D can see is pruned while D stands still, so that is as good as a pin. So is
+    // finding a value that covers the snapshot, which keeps a fast D from starving readers.
+    if (engine.log->durable() == snapshot || Covers(verdict.version, snapshot)) return verdict;
+  }
+}
+
+bool IsAnswer(const Engine& engine, const Verdict& verdict) {
+  return verdict.clear() &&
+         (verdict.version == nullptr || !IsOverdue(*verdict.version, engine.clock()));
+}
+
+// Waits out what stands in the way of a read, as often as it takes.
+Task<Result<std::optional<Entry>>> ReadAfter(Verdict verdict, Engine& engine, std::string key,
+                                             Executor& home, Instant deadline) {
+  while (!verdict.clear()) {
+    if (verdict.overwriter != kNever) {
+      BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, home));
+    } else {
+      co_await AwaitMark(engine, verdict.mark, home);
+    }
+    const EpochGuard guard;
+    verdict = JudgeAtDurable(engine, key);
+    if (IsAnswer(engine, verdict)) co_return CopyOf(ViewOf(verdict.version));
+  }
+
+  // It is overdue, and a one-shot commits that first.
   OneShot get;
-  get.operations.push_back(Operation::Get(std::string(key)));
+  get.operations.push_back(Operation::Get(std::move(key)));
   const Caller caller{.home = &home, .deadline = deadline};
   Result<OneShotResult> answer = co_await Apply(engine, std::move(get), caller);
   BATON_CO_TRY(answer);
@@ -149,28 +180,14 @@ Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapsh
 
 Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key, Executor& home,
                                                Instant deadline) {
-  BATON_CO_TRY(engine.limits().CheckKey(key));
-  while (true) {
-    Verdict verdict;
-    {
-      const EpochGuard guard;
-      const Position snapshot = engine.log->durable();
-      verdict = StampAndJudge(engine, key, snapshot);
-      // Nothing that D can see is pruned while D stands still, so that is as good as a pin. So is
-      // finding a value that covers the snapshot, which keeps a fast D from starving readers.
-      if (engine.log->durable() != snapshot && !Covers(verdict.version, snapshot)) continue;
-      if (verdict.clear()) {
-        if (verdict.version != nullptr && IsOverdue(*verdict.version, engine.clock())) break;
-        co_return CopyOf(ViewOf(verdict.version));
-      }
-    }
-    if (verdict.overwriter != kNever) {
-      BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, home));
-    } else {
-      co_await AwaitMark(engine, verdict.mark, home);
-    }
+  BATON_TRY(engine.limits().CheckKey(key));
+  Verdict verdict;
+  {
+    const EpochGuard guard;
+    verdict = JudgeAtDurable(engine, key);
+    if (IsAnswer(engine, verdict)) return CopyOf(ViewOf(verdict.version));
   }
-  co_return co_await ReadLocked(engine, key, home, deadline);
+  return ReadAfter(verdict, engine, std::string(key), home, deadline);
 }
 
 Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& home) {

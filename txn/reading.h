@@ -4,8 +4,7 @@
 //
 // Such a reader is ordered at its snapshot `s`. It stamps what it reads with `s`, so that no later
 // writer of that can be ordered before it, and fails if an earlier one already was. It stamps and
-// then loads the mark, while a writer marks and then loads the stamps, so one always sees the
-// other.
+// then loads the mark, while a writer marks and then loads the stamps, so one sees the other.
 
 #include <optional>
 #include <string_view>

@@ -1,16 +1,17 @@
+// A transaction's life: its begin, its failures, and what it holds until its end.
+
 #include "txn/transaction.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
-#include "base/quote.h"
 #include "txn/database.h"
 #include "txn/engine.h"
 #include "txn/memory.h"
 #include "txn/reading.h"
 #include "txn/retry_token.h"
-#include "txn/wakeup.h"
+#include "txn/transaction_step.h"
 
 namespace baton {
 namespace {
@@ -24,10 +25,6 @@ Detached Discard([[maybe_unused]] WriteSet writes, Executor& elsewhere) {
   co_await elsewhere.Enter();
 }
 
-bool ReadsFirst(const Operation& write) {
-  return write.if_absent || write.if_version || write.kind == Operation::Kind::kExpire;
-}
-
 }  // namespace
 
 Transaction::Transaction(Database& database, Executor& home)
@@ -38,26 +35,22 @@ Transaction::Transaction(Database& database, Executor& home)
       idle_since_(locker_.born()) {}
 
 Transaction::~Transaction() {
-  Finish();
+  engine_.locks.Release(locker_);
+  DiscardWrites();
   if (caller_.allowance != nullptr) caller_.allowance->Shrink(charged_bytes_);
 }
 
-template <typename Request>
-auto Transaction::Step(Request request) -> decltype(request()) {
-  if (doomed()) co_return Aborted();
-  busy_ = true;
-  auto outcome = co_await request();
-  co_await ReturnTo(*caller_.home);
+Status Transaction::EndRequest(const Status& outcome) {
   busy_ = false;
   idle_since_ = engine_.clock().Now();
-
-  if (Status charged = Charge(); !charged.ok() && outcome.ok()) outcome = std::move(charged);
-  if (const Status& failure = StatusOf(outcome); !failure.ok()) {
+  Status failure = Charge();
+  if (!outcome.ok()) failure = outcome;
+  if (!failure.ok()) {
     const bool cancelled = cancellation_ && failure.code() == Code::kAborted;
-    outcome = Doom(cancelled ? Status(Code::kAborted, *cancellation_) : failure);
+    failure = Doom(cancelled ? Status(Code::kAborted, *cancellation_) : failure);
   }
   if (cancellation_) Cancel(*std::exchange(cancellation_, {}));
-  co_return outcome;
+  return failure;
 }
 
 void Transaction::Prepare(Instant deadline) {
@@ -101,16 +94,16 @@ void Transaction::Finish() {
   named_bytes_ = 0;
   // A transaction that has failed may stay open for good.
   options_.lock_keys = std::vector<std::string>();
-  std::string().swap(options_.retry_token);
-  if (options_.idempotency_id.size() > engine_.limits().idempotency_id_bytes) {
-    std::string().swap(options_.idempotency_id);
-  }
   snapshot_ = {};
-  reads_ = ReadSet(engine_.limits());
+  reads_.Clear();
+  DiscardWrites();
+}
+
+void Transaction::DiscardWrites() {
   if (writes_.writes().size() > kDiscardedInPlaceMax && caller_.home->IsCurrent()) {
     Discard(std::move(writes_), engine_.large_commits);
   }
-  writes_ = {};
+  writes_.Clear();
 }
 
 Status Transaction::Charge() {
@@ -181,29 +174,38 @@ Status Transaction::CheckWritable() const {
 }
 
 Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
+  // These two may be large, and are kept only once they have been checked.
+  const std::string retry_token = std::exchange(options.retry_token, {});
+  std::string idempotency_id = std::exchange(options.idempotency_id, {});
   options_ = std::move(options);
   if (options_.lock_timeout.count() == 0) options_.lock_timeout = engine_.limits().lock_timeout;
   if (options_.idle_timeout.count() == 0) options_.idle_timeout = engine_.limits().idle_timeout;
-  return Step([this] { return Start(); });
+  return Step([&] { return Start(retry_token, std::move(idempotency_id)); });
 }
 
-Task<Result<Commit>> Transaction::Start() {
+Task<Result<Commit>> Transaction::Start(std::string_view retry_token, std::string idempotency_id) {
   if (options_.deferrable && !options_.read_only) {
-    co_return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
+    return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
   }
   std::vector<std::string>& keys = options_.lock_keys;
-  if (!keys.empty() || !options_.idempotency_id.empty()) BATON_CO_TRY(CheckWritable());
-  if (!options_.retry_token.empty()) {
-    const Result<RetryToken> token = RetryToken::Decode(options_.retry_token);
-    BATON_CO_TRY(token);
+  if (!keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
+  if (!retry_token.empty()) {
+    const Result<RetryToken> token = RetryToken::Decode(retry_token);
+    BATON_TRY(token);
     locker_.set_born(std::min(locker_.born(), token->born));
     // A reader cannot lock what it lost on, but behind a fence it cannot lose again.
     options_.deferrable = options_.read_only;
     if (!options_.read_only) keys.insert(keys.end(), token->keys.begin(), token->keys.end());
   }
+  if (keys.empty() && idempotency_id.empty()) return baton::Commit();
+  BATON_TRY(engine_.limits().CheckIdempotencyId(idempotency_id));
+  options_.idempotency_id = std::move(idempotency_id);
+  return TakeFirstLocks();
+}
 
+Task<Result<Commit>> Transaction::TakeFirstLocks() {
+  std::vector<std::string>& keys = options_.lock_keys;
   if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
-  std::string().swap(options_.retry_token);
   if (first_commit_) {
     keys = std::vector<std::string>();
     co_return baton::Commit{first_commit_->version, true};
@@ -215,7 +217,6 @@ Task<Result<Commit>> Transaction::Start() {
 }
 
 Task<Status> Transaction::ClaimIdempotencyId() {
-  BATON_CO_TRY(engine_.limits().CheckIdempotencyId(options_.idempotency_id));
   const std::string key = ReceiptKey(caller_.principal, options_.idempotency_id);
   const LockRequest request{Space::kReceipts, key, options_.lock_timeout};
   const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
@@ -233,111 +234,6 @@ Task<Status> Transaction::ClaimIdempotencyId() {
   if (!receipt->of_transaction) co_return IdUsedForAnotherRequest(options_.idempotency_id);
   first_commit_ = first;
   co_return Status();
-}
-
-Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking locking) {
-  if (Fingerprint* print = Fingerprinting("get", true)) print->Add(key);
-  return Step([this, key = std::move(key), locking] {
-    return locking == Locking::kNone ? ReadKey(key) : LockKey(key, locking);
-  });
-}
-
-Task<Result<Page>> Transaction::Scan(ScanOptions options) {
-  if (Fingerprint* print = Fingerprinting("scan", true)) {
-    print->Add(options.range.start).Add(options.range.end);
-  }
-  return Step([this, options = std::move(options)] { return ReadPage(options); });
-}
-
-Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
-  if (Fingerprint* print = Fingerprinting("count", true)) print->Add(range.start).Add(range.end);
-  return Step([this, range = std::move(range)] { return CountKeys(range); });
-}
-
-Task<Status> Transaction::Write(Operation operation) {
-  if (Fingerprint* print = Fingerprinting("write", ReadsFirst(operation))) print->Add(operation);
-  return Step([this, operation = std::move(operation)] { return Buffer(operation); });
-}
-
-Task<Status> Transaction::Buffer(const Operation& operation) {
-  BATON_CO_TRY(CheckWritable());
-  if (operation.suffix_from || operation.kind == Operation::Kind::kGet) {
-    co_return Error(Code::kInvalidArgument, "a key can take a suffix only in a one-shot");
-  }
-  BATON_CO_TRY(engine_.limits().CheckOperation(operation));
-  if (Stores(operation) && !first_commit_) {
-    BATON_CO_TRY(CheckRoomToStore(engine_, operation.key.size() + operation.value.size()));
-    stores_ = true;
-  }
-
-  // A repeat would fail its conditions on the work of the first try, and writes nothing anyway.
-  if (ReadsFirst(operation) && !first_commit_) {
-    const Result<std::optional<Entry>> current = co_await ReadKey(operation.key);
-    BATON_CO_TRY(current);
-    std::optional<EntryView> view;
-    if (*current)
-      view = EntryView{(*current)->value, (*current)->version, (*current)->lifetime.expires_at};
-    BATON_CO_TRY(CheckIf(operation, operation.key, view));
-  }
-  writes_.Add(operation, engine_.clock());
-  co_return engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes());
-}
-
-Task<Result<std::uint64_t>> Transaction::Clear(KeyRange range, Locking locking) {
-  if (Fingerprint* print = Fingerprinting("clear", true)) print->Add(range.start).Add(range.end);
-  return Step([this, range = std::move(range), locking] {
-    return DeleteAll({.range = range, .keys_only = true, .locking = locking});
-  });
-}
-
-Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
-  BATON_CO_TRY(CheckWritable());
-  for (std::uint64_t deleted = 0;; scan.continues = true) {
-    const Result<Page> page = co_await ReadPage(scan);
-    BATON_CO_TRY(page);
-    Pacer pacer(*caller_.home);
-    for (const Item& item : page->items) {
-      writes_.Add(Operation::Delete(item.key), engine_.clock());
-      BATON_CO_TRY(engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes()));
-      co_await pacer.After(1);
-    }
-    BATON_CO_TRY(Charge());
-    deleted += page->items.size();
-    if (!page->more) co_return deleted;
-    scan.range.ResumeAfter(page->items.back().key, false);
-  }
-}
-
-Status Transaction::Savepoint(std::string name) {
-  BATON_TRY(Ping());
-  if (name.empty()) return Doom(Error(Code::kInvalidArgument, "a savepoint needs a name"));
-  const Status fits =
-      engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes() + name.size());
-  if (!fits.ok()) return Doom(fits);
-  if (Fingerprint* print = Fingerprinting("savepoint", false)) print->Add(name);
-  writes_.Savepoint(std::move(name), locker_.held().size());
-  const Status charged = Charge();
-  return charged.ok() ? charged : Doom(charged);
-}
-
-Status Transaction::RollBackTo(std::string_view name) {
-  const std::optional<std::size_t> locks = writes_.RollBackTo(name);
-  if (!locks) {
-    const Status unknown =
-        Error(Code::kInvalidArgument, "there is no savepoint named {}", QuoteBriefly(name));
-    return Refuse(unknown);
-  }
-  if (Fingerprint* print = Fingerprinting("rollback to", false)) print->Add(name);
-  doom_ = {};
-  idle_since_ = engine_.clock().Now();
-  engine_.locks.Release(locker_, *locks);
-  return {};
-}
-
-Task<Result<Commit>> Transaction::Commit() {
-  // A repeat gets the first answer even if it has failed on the work of the first try.
-  if (first_commit_) doom_ = {};
-  return Step([this] { return Conclude(); });
 }
 
 }  // namespace baton

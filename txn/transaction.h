@@ -99,34 +99,51 @@ class Transaction {
     Position version;
   };
 
-  // transaction.cc: the life cycle, and writes.
+  // transaction_step.h
 
-  // Runs one request, unless doomed, and dooms the transaction if it fails.
+  // Runs one request, unless doomed. `request` is called at once, and starts a task that holds no
+  // reference to it.
   template <typename Request>
   auto Step(Request request) -> decltype(request());
+  template <typename Outcome>
+  Task<Outcome> EndRequestLater(Task<Outcome> task);
+
+  // transaction.cc
+
+  // Dooms the transaction if the request has failed, and returns the error to give.
+  Status EndRequest(const Status& outcome);
   Status Aborted() const;
   Status Doom(const Status& cause);
   void Finish();
+  void DiscardWrites();
   // Brings the allowance up to date with what is held. On the home thread.
   Status Charge();
   std::string MakeRetryToken(const Status& cause) const;
-  Task<Result<baton::Commit>> Start();
+  Task<Result<baton::Commit>> Start(std::string_view retry_token, std::string idempotency_id);
+  Task<Result<baton::Commit>> TakeFirstLocks();
   Task<Status> ClaimIdempotencyId();
-  Task<Status> Buffer(const Operation& operation);
-  Task<Result<std::uint64_t>> DeleteAll(ScanOptions scan);
   Status CheckWritable() const;
   // Adds a request to the fingerprint. What follows a read may depend on the data, and is left out.
   Fingerprint* Fingerprinting(std::string_view request, bool is_read);
 
+  // transaction_writes.cc
+
+  Status CheckWrite(const Operation& operation);
+  Status Buffer(const Operation& operation);
+  Task<Result<std::uint64_t>> DeleteAll(ScanOptions scan);
+
   // transaction_reads.cc
 
+  // `keep` keeps the last one even at kReadCommitted. Only the first serves if needs_fence().
   Task<Status> PrepareSnapshot(bool keep);
+  void TakeSnapshot(bool keep);
   Snapshot PinVisible() const;
   Result<std::optional<EntryView>> View(std::string_view key, const Version* stored,
                                         const baton::Write* own);
-  Task<Result<std::optional<Entry>>> ReadKey(const std::string& key);
-  Task<Result<Page>> ReadPage(const ScanOptions& options);
-  Task<Result<std::uint64_t>> CountKeys(const KeyRange& range);
+  Result<std::optional<Entry>> ReadKey(std::string_view key);
+  Task<Result<std::optional<Entry>>> CertifyAndReadKey(std::string key);
+  Task<Result<Page>> ReadPage(ScanOptions options);
+  Task<Result<std::uint64_t>> CountKeys(KeyRange range);
   // Calls `visit(key, entry)` on what the transaction sees until it returns false. Gives the number
   // of records passed.
   template <typename Visit>
@@ -135,13 +152,14 @@ class Transaction {
   Task<Status> NoteRead(const KeyRange& range, std::size_t records);
   bool certifies_reads() const;
   bool remembers_reads() const;
+  bool needs_fence() const;
 
   // transaction_locking.cc
 
   Task<Result<Record*>> Lock(std::string_view key, Locking locking);
   Task<Status> LockInOrder(std::vector<std::string>& keys);
   Task<Status> AdvanceSnapshot(Position newest);
-  Task<Result<std::optional<Entry>>> LockKey(const std::string& key, Locking locking);
+  Task<Result<std::optional<Entry>>> LockKey(std::string key, Locking locking);
   Task<Result<Page>> LockPage(const ScanOptions& options);
   Task<Result<Page>> TakeAvailable(const ScanOptions& options);
   Task<Result<std::size_t>> LockAvailable(const ScanOptions& options, KeyRange range,
@@ -149,9 +167,10 @@ class Transaction {
 
   // transaction_commit.cc
 
-  Task<Result<baton::Commit>> Conclude();
-  Task<Result<Position>> CertifyReads();
-  Task<Result<Position>> CommitWrites();
+  Result<baton::Commit> Repeat();
+  Task<Result<baton::Commit>> CommitReads();
+  Task<Status> CertifyReads();
+  Task<Result<baton::Commit>> CommitWrites();
   Task<Status> PlanWrites(const CommitSite& site, CommitPlan& plan);
   Status CheckNotOverwritten(const Record* record, const baton::Write& write) const;
   Status Overwritten(std::string_view key, std::string_view since) const;

@@ -10,40 +10,40 @@
 #include "txn/expiry.h"
 #include "txn/memory.h"
 #include "txn/reading.h"
-#include "txn/transaction.h"
+#include "txn/transaction_step.h"
 
 namespace baton {
 
-Task<Result<Commit>> Transaction::Conclude() {
-  if (first_commit_) {
-    Finish();
-    if (first_commit_->fingerprint != fingerprint_.value()) {
-      co_return IdUsedForAnotherRequest(options_.idempotency_id);
-    }
-    co_return baton::Commit{first_commit_->version, true};
-  }
+Task<Result<Commit>> Transaction::Commit() {
+  // A repeat gets the first answer even if it has failed on the work of the first try.
+  if (first_commit_) doom_ = {};
+  return Step([this]() -> Task<Result<baton::Commit>> {
+    if (first_commit_) return Repeat();
+    return writes_.writes().empty() && receipt_ == nullptr ? CommitReads() : CommitWrites();
+  });
+}
 
-  if (writes_.writes().empty() && receipt_ == nullptr) {
-    const Result<Position> position = co_await CertifyReads();
-    BATON_CO_TRY(position);
-    Finish();
-    BATON_CO_TRY(co_await AwaitDurable(engine_, *position, *caller_.home));
-    co_return baton::Commit{*position};
+Result<Commit> Transaction::Repeat() {
+  Finish();
+  if (first_commit_->fingerprint != fingerprint_.value()) {
+    return IdUsedForAnotherRequest(options_.idempotency_id);
   }
-
-  const Result<Position> position = co_await CommitWrites();
-  BATON_CO_TRY(position);
-  const bool durable = co_await engine_.log->UntilDurable(*position, *caller_.home);
-  BATON_CO_TRY(OutcomeOfSync(durable));
-  co_return baton::Commit{*position};
+  return baton::Commit{first_commit_->version, true};
 }
 
 // One that has written nothing is a read-only transaction that stamps late, and needs no record.
-Task<Result<Position>> Transaction::CertifyReads() {
-  if (!snapshot_) co_return engine_.log->durable();
-  const Position position = snapshot_.position();
-  if (options_.isolation != Isolation::kSerializable || reads_.empty()) co_return position;
+Task<Result<Commit>> Transaction::CommitReads() {
+  const Position position = snapshot_ ? snapshot_.position() : engine_.log->durable();
+  if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
+    BATON_CO_TRY(co_await CertifyReads());
+  }
+  Finish();
+  BATON_CO_TRY(co_await AwaitDurable(engine_, position, *caller_.home));
+  co_return baton::Commit{position};
+}
 
+Task<Status> Transaction::CertifyReads() {
+  const Position position = snapshot_.position();
   Executor& home = *caller_.home;
   Pacer pacer(home);
   Status verdict;
@@ -55,28 +55,34 @@ Task<Result<Position>> Transaction::CertifyReads() {
     if (verdict.ok()) verdict = co_await CertifyRange(engine_, range, position, home);
   }
   BATON_CO_TRY(snapshot_.Check());
-  BATON_CO_TRY(verdict);
-  co_return position;
+  co_return verdict;
 }
 
-Task<Result<Position>> Transaction::CommitWrites() {
+Task<Result<Commit>> Transaction::CommitWrites() {
   if (stores_ || receipt_ != nullptr) {
     const std::uint64_t bytes = writes_.bytes() + writes_.writes().size() * kWriteOverheadBytes;
     BATON_CO_TRY(CheckRoomToFinish(engine_, stores_ ? bytes : 0));
   }
-  CommitPlan plan;
-  if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
-    plan.reads = &reads_;
-    plan.snapshot = &snapshot_;
-  }
-  const CommitSite site(engine_, caller_, writes_.writes().size(), writes_.bytes(), plan.reads);
-  co_await site.Enter();
+  Position commit = 0;
+  {
+    CommitPlan plan;
+    if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
+      plan.reads = &reads_;
+      plan.snapshot = &snapshot_;
+    }
+    const CommitSite site(engine_, caller_, writes_.writes().size(), writes_.bytes(), plan.reads);
+    co_await site.Enter();
 
-  BATON_CO_TRY(co_await PlanWrites(site, plan));
-  Result<Position> position = co_await Publish(engine_, plan, site.executor());
-  // A failure keeps its locks until it is home, where they go into the retry token.
-  if (position.ok()) Finish();
-  co_return position;
+    // A failure keeps its locks until it is home, where they go into the retry token.
+    BATON_CO_TRY(co_await PlanWrites(site, plan));
+    const Result<Position> published = co_await Publish(engine_, plan, site.executor());
+    BATON_CO_TRY(published);
+    commit = *published;
+    Finish();
+  }
+  const bool durable = co_await engine_.log->UntilDurable(commit, *caller_.home);
+  BATON_CO_TRY(OutcomeOfSync(durable));
+  co_return baton::Commit{commit};
 }
 
 Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
@@ -136,8 +142,9 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
 Status Transaction::CheckNotOverwritten(const Record* record, const baton::Write& write) const {
   if (!snapshot_ || options_.isolation == Isolation::kReadCommitted) return {};
   if (options_.isolation == Isolation::kSnapshot) {
-    if (write.replacement == nullptr && std::ranges::all_of(write.amendments, &Amendment::adds))
+    if (write.replacement == nullptr && std::ranges::all_of(write.amendments, &Amendment::adds)) {
       return {};
+    }
     // Without the snapshot, a tombstone that shows the conflict may be gone.
     BATON_TRY(snapshot_.Check());
   }

@@ -107,7 +107,7 @@ Task<Status> Transaction::AdvanceSnapshot(Position newest) {
   co_return Status();
 }
 
-Task<Result<std::optional<Entry>>> Transaction::LockKey(const std::string& key, Locking locking) {
+Task<Result<std::optional<Entry>>> Transaction::LockKey(std::string key, Locking locking) {
   BATON_CO_TRY(CheckWritable());
   if (locking == Locking::kSkipLocked) {
     co_return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
@@ -115,14 +115,14 @@ Task<Result<std::optional<Entry>>> Transaction::LockKey(const std::string& key, 
   const Result<Record*> record = co_await Lock(key, locking);
   BATON_CO_TRY(record);
   BATON_CO_TRY(co_await AdvanceSnapshot((*record)->newest().commit));
-  co_return co_await ReadKey(key);
+  co_return ReadKey(key);
 }
 
 // Reads a page and locks its keys. If any has changed by then, moves the snapshot and starts again.
 // What is locked stays as it is, so each round can be upset only by keys that are new to the page.
 Task<Result<Page>> Transaction::LockPage(const ScanOptions& options) {
   BATON_CO_TRY(CheckWritable());
-  BATON_CO_TRY(co_await PrepareSnapshot(options.continues));
+  TakeSnapshot(options.continues);
   const std::size_t held_before = locker_.held().size();
   while (true) {
     PageBuilder builder(options, engine_.limits());
@@ -169,8 +169,9 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   std::set<const Record*> vanished;
   const auto take = [&](std::string_view key, Record* record, const baton::Write* own) {
     const auto shown = [&] {
-      if (own == nullptr)
+      if (own == nullptr) {
         return record->newest().present() && !IsOverdue(record->newest(), engine_.clock());
+      }
       if (std::ranges::any_of(own->amendments, &Amendment::adds)) return true;
       if (own->replacement != nullptr) return own->replacement->present();
       return record != nullptr && record->newest().present();
@@ -178,8 +179,7 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
     if (!shown()) return true;
     if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);
     BATON_PAUSE("lock: found record");
-    // The pruner may be having a look at what it took for an empty record. Nobody offers it after
-    // that.
+    // The pruner may be looking at what it took for an empty record, and offers it to nobody after.
     bool locked = false;
     SpinUntil([&] {
       const bool held = Record::IsHeld(record->lock.load());
@@ -238,8 +238,9 @@ Task<Result<Page>> Transaction::TakeAvailable(const ScanOptions& options) {
 
     if (!builder.page.items.empty() || engine_.clock().Now() >= deadline) {
       // Without room for another range, scans of this one are only slower.
-      if (!bookmark && *passed >= kWorthABookmark)
+      if (!bookmark && *passed >= kWorthABookmark) {
         (void)work.Register(options.range, options.reverse);
+      }
       co_return std::move(builder.page);
     }
     if (caller_.stop.stop_requested()) {

@@ -7,9 +7,30 @@
 #include "txn/merged_cursor.h"
 #include "txn/page_builder.h"
 #include "txn/reading.h"
-#include "txn/transaction.h"
+#include "txn/transaction_step.h"
 
 namespace baton {
+
+Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking locking) {
+  if (Fingerprint* print = Fingerprinting("get", true)) print->Add(key);
+  return Step([&]() -> Task<Result<std::optional<Entry>>> {
+    if (locking != Locking::kNone) return LockKey(std::move(key), locking);
+    if (certifies_reads() || needs_fence()) return CertifyAndReadKey(std::move(key));
+    return ReadKey(key);
+  });
+}
+
+Task<Result<Page>> Transaction::Scan(ScanOptions options) {
+  if (Fingerprint* print = Fingerprinting("scan", true)) {
+    print->Add(options.range.start).Add(options.range.end);
+  }
+  return Step([&] { return ReadPage(std::move(options)); });
+}
+
+Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
+  if (Fingerprint* print = Fingerprinting("count", true)) print->Add(range.start).Add(range.end);
+  return Step([&] { return CountKeys(std::move(range)); });
+}
 
 // A reader that cannot write is checked as it goes. One that may is checked when it commits.
 bool Transaction::certifies_reads() const {
@@ -26,18 +47,25 @@ Snapshot Transaction::PinVisible() const {
   return engine_.snapshots.Pin([this] { return engine_.inserter().Visible(); });
 }
 
+bool Transaction::needs_fence() const {
+  return options_.isolation == Isolation::kSerializable && options_.deferrable && !snapshot_;
+}
+
+void Transaction::TakeSnapshot(bool keep) {
+  if (snapshot_ && (keep || options_.isolation != Isolation::kReadCommitted)) return;
+  snapshot_ = options_.read_only ? engine_.snapshots.Pin([this] { return engine_.log->durable(); })
+                                 : PinVisible();
+}
+
 Task<Status> Transaction::PrepareSnapshot(bool keep) {
-  if (snapshot_ && (keep || options_.isolation != Isolation::kReadCommitted)) co_return Status();
-  if (!options_.read_only) {
-    snapshot_ = PinVisible();
-  } else if (options_.deferrable && options_.isolation == Isolation::kSerializable) {
-    Result<Snapshot> fence = co_await Fence(engine_, fenced_, *caller_.home);
-    BATON_CO_TRY(fence);
-    snapshot_ = *std::move(fence);
-  } else {
-    snapshot_ = engine_.snapshots.Pin([this] { return engine_.log->durable(); });
+  if (!needs_fence()) {
+    TakeSnapshot(keep);
+    return Status();
   }
-  co_return Status();
+  return Then(Fence(engine_, fenced_, *caller_.home), [this](Result<Snapshot> fence) {
+    if (fence.ok()) snapshot_ = *std::move(fence);
+    return fence.status();
+  });
 }
 
 Result<std::optional<EntryView>> Transaction::View(std::string_view key, const Version* stored,
@@ -46,28 +74,30 @@ Result<std::optional<EntryView>> Transaction::View(std::string_view key, const V
   return own->ApplyTo(key, stored, CheckBounds::kNo, scratch_);
 }
 
-Task<Result<std::optional<Entry>>> Transaction::ReadKey(const std::string& key) {
-  BATON_CO_TRY(engine_.limits().CheckKey(key));
-  BATON_CO_TRY(co_await PrepareSnapshot(false));
-  const Position position = snapshot_.position();
-
+Result<std::optional<Entry>> Transaction::ReadKey(std::string_view key) {
+  BATON_TRY(engine_.limits().CheckKey(key));
+  TakeSnapshot(false);
   const baton::Write* const own = writes_.Find(key);
-  if (own == nullptr || own->replacement == nullptr) {
-    if (remembers_reads()) reads_.Add(key);
-    if (certifies_reads()) {
-      const Status certified = co_await CertifyKey(engine_, key, position, *caller_.home);
-      BATON_CO_TRY(snapshot_.Check());
-      BATON_CO_TRY(certified);
-    }
-  }
+  if (remembers_reads() && (own == nullptr || own->replacement == nullptr)) reads_.Add(key);
 
   const EpochGuard guard;
   const Record* const record = engine_.store.index().Find(key);
-  const Version* const stored = record == nullptr ? nullptr : &record->At(position);
-  BATON_CO_TRY(snapshot_.Check());
+  const Version* const stored = record == nullptr ? nullptr : &record->At(snapshot_.position());
+  BATON_TRY(snapshot_.Check());
   const Result<std::optional<EntryView>> view = View(key, stored, own);
-  BATON_CO_TRY(view);
-  co_return CopyOf(*view);
+  BATON_TRY(view);
+  return CopyOf(*view);
+}
+
+Task<Result<std::optional<Entry>>> Transaction::CertifyAndReadKey(std::string key) {
+  BATON_CO_TRY(engine_.limits().CheckKey(key));
+  BATON_CO_TRY(co_await PrepareSnapshot(false));
+  if (certifies_reads()) {
+    const Status certified = co_await CertifyKey(engine_, key, snapshot_.position(), *caller_.home);
+    BATON_CO_TRY(snapshot_.Check());
+    BATON_CO_TRY(certified);
+  }
+  co_return ReadKey(key);
 }
 
 template <typename Visit>
@@ -91,8 +121,7 @@ Task<Result<std::size_t>> Transaction::Walk(const KeyRange& range, bool reverse,
     if (cancellation_) co_return Status(Code::kAborted, *cancellation_);
   }
   BATON_CO_TRY(snapshot_.Check());
-  // An error about a value tells something of it too, and a savepoint may let the transaction go
-  // on.
+  // An error about a value tells something of it too, and a savepoint may let it go on.
   if (!failure.ok() && remembers_reads()) reads_.Add(range, records);
   BATON_CO_TRY(failure);
   co_return records;
@@ -106,14 +135,15 @@ Task<Result<std::size_t>> Transaction::FillPage(const ScanOptions& options, Page
 
 Task<Status> Transaction::NoteRead(const KeyRange& range, std::size_t records) {
   if (remembers_reads()) reads_.Add(range, records);
-  if (!certifies_reads()) co_return Status();
-  const Status certified =
-      co_await CertifyRange(engine_, range, snapshot_.position(), *caller_.home);
-  BATON_CO_TRY(snapshot_.Check());
-  co_return certified;
+  if (!certifies_reads()) return Status();
+  return Then(CertifyRange(engine_, range, snapshot_.position(), *caller_.home),
+              [this](const Status& certified) {
+                BATON_TRY(snapshot_.Check());
+                return certified;
+              });
 }
 
-Task<Result<Page>> Transaction::ReadPage(const ScanOptions& options) {
+Task<Result<Page>> Transaction::ReadPage(ScanOptions options) {
   BATON_CO_TRY(engine_.limits().CheckRange(options.range));
   if (options.locking == Locking::kSkipLocked) co_return co_await TakeAvailable(options);
   if (options.wait.count() != 0) {
@@ -131,7 +161,7 @@ Task<Result<Page>> Transaction::ReadPage(const ScanOptions& options) {
   co_return std::move(builder.page);
 }
 
-Task<Result<std::uint64_t>> Transaction::CountKeys(const KeyRange& range) {
+Task<Result<std::uint64_t>> Transaction::CountKeys(KeyRange range) {
   BATON_CO_TRY(engine_.limits().CheckRange(range));
   BATON_CO_TRY(co_await PrepareSnapshot(false));
   std::uint64_t count = 0;

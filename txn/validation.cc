@@ -22,8 +22,7 @@ void BlockUntilVisible(Engine& engine, Position position) {
   });
 }
 
-// Calls `settle` on each record and the version that was read of it, and notes its overwriter if
-// any.
+// Calls `settle` on each version that was read, and then notes its overwriter if any.
 template <typename Settle>
 Staleness FindStaleness(Engine& engine, const ReadSet& reads, Position snapshot, Settle settle) {
   Staleness stale;
@@ -31,7 +30,7 @@ Staleness FindStaleness(Engine& engine, const ReadSet& reads, Position snapshot,
     const EpochGuard guard;
     for (const Record* const record : cursor.Next()) {
       const Version& read = record->At(snapshot);
-      settle(*record, read);
+      settle(read);
       if (read.over_commit.load() != kNever) stale.Note(record->key(), read.over_serial.load());
     }
   }
@@ -62,10 +61,10 @@ std::optional<RangeStamps::Hit> FindObstacle(Engine& engine, std::span<const Pen
 
 Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, Position commit) {
   engine.waits.CountCall(WaitKind::kCommitMarks);
-  return FindStaleness(engine, reads, snapshot, [&](const Record& record, const Version& read) {
+  return FindStaleness(engine, reads, snapshot, [&](const Version& read) {
     // A pending mark is lower than any position, and no mark is higher. Our own equals `commit`.
     engine.inserter().BlockUntil(WaitKind::kCommitMarks, [&] {
-      if (record.mark.load() >= commit || read.over_commit.load() != kNever) return true;
+      if (read.mark() >= commit || read.over_commit.load() != kNever) return true;
       BATON_PAUSE("commit: waiting for a mark");
       return false;
     });
@@ -112,8 +111,7 @@ void OverwriteWatch::Begin(Engine& engine, const ReadSet& reads, Position snapsh
   reads_.store(&reads);
   // Whoever missed that store had reserved by now, and the walk will find its versions installed.
   BlockUntilVisible(engine, engine.inserter().tail());
-  const Staleness walked =
-      FindStaleness(engine, reads, snapshot, [](const Record&, const Version&) {});
+  const Staleness walked = FindStaleness(engine, reads, snapshot, [](const Version&) {});
   const std::scoped_lock lock(mutex_);
   found_.Note(walked.key, walked.serial);
 }

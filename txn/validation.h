@@ -57,8 +57,7 @@ void StampReads(Engine& engine, const ReadSet& reads, Position serial);
 // other commit, for the whole walk. The walk is done before the slot is claimed, and from then on
 // the other committers report their own overwrites. That costs them one load while nobody watches.
 //
-// Threads: Begin and End on the large commits' thread, without suspending in between. Report on
-// any.
+// Threads: Report on any. Begin and End on the large commits' thread, with no wait in between.
 class OverwriteWatch {
  public:
   void Begin(Engine& engine, const ReadSet& reads, Position snapshot);

@@ -62,6 +62,13 @@ void WriteSet::Add(const Operation& operation, const Clock& clock) {
   }
 }
 
+void WriteSet::Clear() {
+  writes_.clear();
+  bytes_ = 0;
+  undo_ = std::vector<Undo>();
+  savepoints_ = std::vector<Mark>();
+}
+
 const Write* WriteSet::Find(std::string_view key) const {
   const auto entry = writes_.find(key);
   return entry == writes_.end() ? nullptr : &entry->second;

@@ -28,8 +28,7 @@ struct Change {
 
 // What a transaction will do to one key.
 struct Write : Change {
-  // Amendments that a later put or delete has replaced. Their sums are lost, but must still be
-  // allowed.
+  // Amendments that a later put or delete has replaced. Their lost sums must still be allowed.
   std::vector<Change> superseded;
 
   // The version to commit, once every amendment has been checked. Takes the replacement.
@@ -48,6 +47,8 @@ class WriteSet {
 
   // Buffers a put, delete, add or expire. Conditions other than bounds are the caller's business.
   void Add(const Operation& operation, const Clock& clock);
+
+  void Clear();  // Savepoints too.
 
   const Write* Find(std::string_view key) const;
   const Writes& writes() const { return writes_; }

@@ -1,12 +1,16 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <latch>
 #include <limits>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "base/background_thread.h"
 #include "base/checksum.h"
 #include "base/coding.h"
+#include "base/counters.h"
 #include "base/file_system.h"
 #include "base/key_range.h"
 #include "base/quote.h"
@@ -102,6 +106,37 @@ TEST(Task, GivesItsResultWhicheverThreadFinishesFirst) {
   RunLoop loop;
   BackgroundThread other("other");
   EXPECT_EQ(loop.Wait(SumHops(other, loop, 3000)), 3000);
+}
+
+TEST(Task, ThenWaitsOnlyIfItMust) {
+  RunLoop loop;
+  const auto twice = [](int number) { return 2 * number; };
+  Task<int> at_once = Then(Task<int>(4), twice);
+  EXPECT_TRUE(at_once.done());
+  EXPECT_EQ(loop.Wait(std::move(at_once)), 8);
+
+  BackgroundThread other("other");
+  Task<int> later = Then(CountHops(other, loop, 2), twice);
+  EXPECT_FALSE(later.done());
+  EXPECT_EQ(loop.Wait(std::move(later)), 4);
+}
+
+TEST(Counters, LoseNothingWhenThreadsShareShards) {
+  enum class Name : std::uint8_t { kOnly, kCount };
+  constexpr int kThreads = 2 * PerThread<std::string>::kShards + 1;
+  constexpr int kAdds = 2000;
+  Counters<Name> counters;
+  std::latch all_numbered(kThreads);
+  std::vector<std::jthread> threads(kThreads);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      ThreadIndex();
+      all_numbered.arrive_and_wait();
+      for (int i = 0; i < kAdds; ++i) counters.Add(Name::kOnly);
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(counters[Name::kOnly], kThreads * kAdds);
 }
 
 TEST(PosixFiles, SecondLockIsRefusedUntilTheFirstEnds) {

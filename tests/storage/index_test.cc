@@ -31,7 +31,7 @@ struct TestIndex {
 
   bool Contains(const std::string& key) const {
     const EpochGuard guard;
-    // It gives no answer, but must survive whatever Find does.
+    // What it finds is what Find then gives.
     index.Prefetch(std::array<std::string_view, 2>{key, std::string_view(key).substr(0, 1)});
     return index.Find(key) != nullptr;
   }
@@ -156,6 +156,38 @@ TEST(Index, KeysThatStayAreSeenThroughEverySplitAndMerge) {
   }
   writers.clear();
   EXPECT_EQ(tree.Scan({}, false), stable);
+}
+
+TEST(Index, NodesStayWellFilledWhereverARunOfKeysBegins) {
+  constexpr int kRun = 2000;
+  for (int before = 0; before < 64; ++before) {
+    for (const bool descending : {false, true}) {
+      TestIndex tree;
+      for (int i = 0; i < before; ++i) tree.Insert("a" + NumberedKey(i));
+      for (int i = 0; i < kRun; ++i) tree.Insert("b" + NumberedKey(descending ? kRun - i : i));
+      EXPECT_LT(tree.index.CountNodes(), kRun / (descending ? 24 : 48)) << "after " << before;
+    }
+  }
+}
+
+TEST(Index, KeyThatWasFoundIsNotSoughtAgainUntilAnotherThreadRemovesIt) {
+  TestIndex tree;
+  TestIndex other;
+  for (int i = 0; i < 1000; ++i) tree.Insert(NumberedKey(i));
+  const std::string key = NumberedKey(500);
+  const EpochGuard guard;
+  tree.index.Prefetch(std::array<std::string_view, 1>{key});
+  const std::uint64_t descents = tree.stats[WaitKind::kIndex].calls;
+  const Record* const first = tree.index.Find(key);
+  EXPECT_EQ(first->key(), key);
+  EXPECT_EQ(tree.stats[WaitKind::kIndex].calls, descents);
+  EXPECT_EQ(other.index.Find(key), nullptr);
+
+  std::jthread([&] { tree.Remove(key); }).join();
+  EXPECT_EQ(tree.index.Find(key), nullptr);
+  const Record* const second = tree.Insert(key);
+  EXPECT_NE(second, first);
+  EXPECT_EQ(tree.index.Find(key), second);
 }
 
 }  // namespace

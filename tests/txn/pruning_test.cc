@@ -73,7 +73,7 @@ TEST_F(Pruning, PastTheBudgetTheOldestSnapshotFailsAndWritersGoOn) {
   const Txn oldest = ReaderOf("x");
   const Txn old_writer = db->Begin();
   Get(old_writer, "x");
-  for (int i = 0; i < 600; ++i) {
+  for (int i = 0; i < 700; ++i) {
     db->Put(std::to_string(i), "");
     db->Delete(std::to_string(i));
   }
