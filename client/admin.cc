@@ -8,6 +8,7 @@
 #include "client/internal/blocking.h"
 #include "client/internal/download.h"
 #include "client/internal/pool.h"
+#include "proto/convert.h"
 
 namespace baton::client {
 namespace {
@@ -70,12 +71,15 @@ void Call(Pool& pool, const char* method, const Request& request, Done done,
       done(Status(Code::kUnavailable, "the client is shutting down"));
     });
   }
-  const auto response = std::make_shared<Response>();
-  channel->Call(std::string("/baton.v1.Admin/") + method, request, *response, Code::kUnavailable,
-                TimeLeft(DeadlineAfter(connection.TimeoutOf(call))),
-                [response, done = std::move(done)](const Status& status) {
-                  if (!status.ok()) return done(status);
-                  done(FromWire(*response));
+  channel->Call(std::string("/baton.v1.Admin/") + method, request.SerializeAsString(),
+                Code::kUnavailable, TimeLeft(DeadlineAfter(connection.TimeoutOf(call))),
+                [done = std::move(done)](const Result<std::string_view>& bytes) {
+                  if (!bytes.ok()) return done(bytes.status());
+                  Response response;
+                  if (!wire::Parse(*bytes, response).ok()) {
+                    return done(Status(Code::kUnavailable, "the server's answer is garbled"));
+                  }
+                  done(FromWire(response));
                 });
 }
 
@@ -132,13 +136,14 @@ Status Admin::Cancel(std::uint64_t transaction, const CallOptions& call) {
 
 Result<BackupProgress> Admin::Backup(const BackupSink& sink, const CallOptions& call) {
   Connection& connection = pool_->Pick();
-  const auto download =
-      Download::Prepare(connection, "/baton.v1.Admin/Backup", v1::BackupRequest(), call.stop);
+  const auto download = Download::Prepare(connection, "/baton.v1.Admin/Backup",
+                                          v1::BackupRequest().SerializeAsString(), call.stop);
   BackupProgress progress;
   v1::BackupChunk chunk;
   while (true) {
-    const auto read = Await<Result<bool>>(
-        [&](auto done) { download->Read(chunk, connection.TimeoutOf(call), done); });
+    const auto read = Await<Result<bool>>([&](auto done) {
+      download->Read(Download::Into(chunk), connection.TimeoutOf(call), done);
+    });
     BATON_TRY(read);
     if (!*read) return progress;
     progress = {chunk.version(), progress.bytes + chunk.data().size(), chunk.keys(),

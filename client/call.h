@@ -25,15 +25,15 @@ using StatusCallback = std::function<void(Status)>;
 struct CallOptions {
   // The call ends by then, whatever the server does: with OUTCOME_UNKNOWN if it is a write or
   // commit that was sent, and otherwise with UNAVAILABLE. The server is told to end a wait for a
-  // lock a tenth sooner. A scan or backup has this long for each page. 0 for
-  // ClientOptions::timeout.
+  // lock a tenth sooner. A scan or backup has this long for each page.
+  // 0 for ClientOptions::timeout.
   std::chrono::milliseconds timeout{0};
 
   // These two leave the decision to the server, so the result always tells what happened: a call
   // that has its locks finishes regardless.
   std::chrono::milliseconds lock_timeout{0};  // Then LOCK_TIMEOUT. 0 leaves the limit on each wait.
-  // Ends a wait for a lock with ABORTED, from any thread. Also a standalone Cursor, watch or
-  // backup.
+  // Ends a wait for a lock with ABORTED, from any thread.
+  // It also ends a standalone Cursor, a watch or a backup.
   std::stop_token stop;
 };
 

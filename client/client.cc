@@ -9,20 +9,19 @@
 #include "client/internal/messages.h"
 #include "client/internal/pool.h"
 #include "client/internal/transaction_state.h"
-#include "proto/convert.h"
 
 namespace baton::client {
 namespace {
 
 // For the requests that have a unary form. Giving up on a unary call leaves its outcome unknown, so
 // a call that can be cut short stays on the stream.
-void Route(Pool& pool, v1::Request request, Reply reply, const CallOptions& call) {
+void Route(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call) {
   Connection& connection = pool.Pick();
   if (pool.unary() && connection.TimeoutOf(call).count() == 0 && call.lock_timeout.count() == 0 &&
       !call.stop.stop_possible()) {
     return connection.SendUnary(std::move(request), std::move(reply));
   }
-  connection.Send(std::move(request), std::move(reply), call);
+  connection.Send(request, std::move(reply), call);
 }
 
 }  // namespace
@@ -32,13 +31,15 @@ void SilenceGrpcLog() {
   if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
 }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a callback may destroy what the caller passed.
+
 Client::Client(ClientOptions options) : pool_(std::make_unique<Pool>(std::move(options))) {}
 
 Client::~Client() { pool_->Close(); }
 
 void Client::GetAsync(std::string key, Callback<std::optional<Entry>> done,
                       const CallOptions& call) {
-  Route(*pool_, GetRequest(std::move(key), Locking::kNone), std::move(done), call);
+  Route(*pool_, GetRequest(key, Locking::kNone), std::move(done), call);
 }
 
 void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
@@ -48,43 +49,35 @@ void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
   put.if_version = options.if_version;
   put.ttl = options.ttl;
   put.expires_at = options.expires_at;
-  Route(*pool_, WriteRequest(std::move(put), std::move(options.idempotency_id)), std::move(done),
-        options.call);
+  Route(*pool_, WriteRequest(put, options.idempotency_id), std::move(done), options.call);
 }
 
 void Client::DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions options) {
   Operation deletion = Operation::Delete(std::move(key));
   deletion.if_version = options.if_version;
-  Route(*pool_, WriteRequest(std::move(deletion), std::move(options.idempotency_id)),
-        std::move(done), options.call);
+  Route(*pool_, WriteRequest(deletion, options.idempotency_id), std::move(done), options.call);
 }
 
 void Client::AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options) {
   Operation add = Operation::Add(std::move(key), delta, options.bounds);
   add.ttl = options.ttl;
-  Route(*pool_, WriteRequest(std::move(add), std::move(options.idempotency_id)), std::move(done),
-        options.call);
+  Route(*pool_, WriteRequest(add, options.idempotency_id), std::move(done), options.call);
 }
 
 void Client::ExpireAsync(std::string key, std::optional<std::chrono::milliseconds> ttl,
                          Callback<Commit> done, ExpireOptions options) {
-  v1::Request request = ExpireRequest(std::move(key), ttl);
-  if (options.if_version) request.mutable_expire()->set_if_version(*options.if_version);
-  request.mutable_expire()->set_idempotency_id(std::move(options.idempotency_id));
-  pool_->Pick().Send(std::move(request), std::move(done), options.call);
+  pool_->Pick().Send(ExpireRequest(std::move(key), ttl, options), std::move(done), options.call);
 }
 
 void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call) {
-  v1::Request request;
-  *request.mutable_apply() = wire::ToWire(std::move(one_shot));
-  Route(*pool_, std::move(request), std::move(done), call);
+  Route(*pool_, ApplyRequest(one_shot), std::move(done), call);
 }
 
 // Most scans fit one page, which takes one trip and no sync. Standalone pages share no snapshot, so
 // a longer scan starts again in a transaction of the kind that cannot conflict.
 void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
                        const CallOptions& call) {
-  v1::Request request = ScanRequest(options);
+  const Request request = ScanRequest(options);
   Callback<Page> on_page = [this, options = std::move(options), call,
                             done = std::move(done)](Result<Page> page) {
     if (!page.ok()) return done(page.status());
@@ -94,7 +87,7 @@ void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
     reader->ScanAsync(
         options, [reader, done](Result<std::vector<Item>> items) { done(std::move(items)); }, call);
   };
-  pool_->Pick().Send(std::move(request), std::move(on_page), call);
+  pool_->Pick().Send(request, std::move(on_page), call);
 }
 
 void Client::CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
@@ -106,15 +99,15 @@ void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallO
 }
 
 void Client::PingAsync(StatusCallback done, const CallOptions& call) {
-  v1::Request request;
-  request.mutable_ping();
-  pool_->Pick().Send(std::move(request), std::move(done), call);
+  pool_->Pick().Send({v1::Request::kPing}, std::move(done), call);
 }
 
 Transaction Client::Begin(TransactionOptions options, std::chrono::milliseconds timeout) {
   return Transaction(std::make_shared<TransactionState>(pool_->Pick(), std::move(options),
                                                         DeadlineAfter(timeout)));
 }
+
+// NOLINTEND(performance-unnecessary-value-param)
 
 Result<std::optional<Entry>> Client::Get(std::string key, const CallOptions& call) {
   return Await<Result<std::optional<Entry>>>(

@@ -47,8 +47,7 @@ struct ClientOptions {
 };
 
 // gRPC writes to standard error about such things as a failed handshake, which calls report anyway.
-// This stops that for the whole process, unless GRPC_VERBOSITY is set. Call it before any thread
-// starts.
+// This stops that for the whole process, unless GRPC_VERBOSITY is set. Call it before any threads.
 void SilenceGrpcLog();
 
 struct RunOptions {
@@ -78,8 +77,7 @@ using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
 //
 // When a connection is lost or a call times out, a write or commit that was sent fails with
 // OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing. A server that ends the
-// connection on purpose has run nothing that it did not answer, and such calls fail with its
-// reason.
+// connection on purpose has run nothing that it did not answer, and gives those calls its reason.
 //
 // Threads:  any method, from any thread. The destructor must not run in a callback.
 // Lifetime: outlives its transactions. The destructor fails the calls in flight as a lost
@@ -131,8 +129,8 @@ class Client {
   Status Ping(const CallOptions& call = {});
   void PingAsync(StatusCallback done, const CallOptions& call = {});
 
-  // Returns once the server has taken the watch, so any later write shows in it. For one key, use
-  // KeyRange::Only.
+  // Returns once the server has taken the watch, so any later write shows in it.
+  // For one key, use KeyRange::Only.
   Result<Watcher> Watch(const KeyRange& range, const WatchOptions& options = {});
   void WatchAsync(const KeyRange& range, Callback<Watcher> done, const WatchOptions& options = {});
 

@@ -8,7 +8,6 @@
 #include "client/internal/download.h"
 #include "client/internal/pool.h"
 #include "client/internal/transaction_state.h"
-#include "proto/convert.h"
 
 namespace baton::client {
 
@@ -38,15 +37,15 @@ Cursor Client::Iterate(const ScanOptions& options, const CallOptions& call) {
   }
   Connection& connection = pool_->Pick();
   auto download =
-      Download::Prepare(connection, "/baton.v1.Baton/Scan", wire::ToWire(options), call.stop);
+      Download::Prepare(connection, "/baton.v1.Baton/Scan", wire::EncodeScan(options), call.stop);
   return Cursor([download = std::move(download),
                  timeout = connection.TimeoutOf(call)]() -> Result<std::optional<Page>> {
-    v1::ScanResponse response;
-    const auto read =
-        Await<Result<bool>>([&](auto done) { download->Read(response, timeout, done); });
+    Page page;
+    const auto parse = [&page](std::string_view bytes) { return wire::Decode(bytes, page); };
+    const auto read = Await<Result<bool>>([&](auto done) { download->Read(parse, timeout, done); });
     if (!read.ok()) return read.status();
     if (!*read) return std::nullopt;
-    return wire::FromWire(std::move(response));
+    return page;
   });
 }
 

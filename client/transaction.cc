@@ -17,7 +17,7 @@ Status NotAWrite() { return {Code::kInvalidArgument, "a get is not a write"}; }
 void CollectPages(const std::shared_ptr<TransactionState>& transaction, ScanOptions options,
                   const CallOptions& call, Callback<std::vector<Item>> done,
                   std::vector<Item> so_far) {
-  v1::Request request = ScanRequest(options);
+  const Request request = ScanRequest(options);
   Callback<Page> on_page = [transaction, options = std::move(options), call, done = std::move(done),
                             items = std::move(so_far)](Result<Page> page) mutable {
     if (!page.ok()) return done(page.status());
@@ -30,7 +30,7 @@ void CollectPages(const std::shared_ptr<TransactionState>& transaction, ScanOpti
     if (!more) return done(std::move(items));
     CollectPages(transaction, std::move(options), call, std::move(done), std::move(items));
   };
-  transaction->Send(std::move(request), std::move(on_page), call);
+  transaction->Send(request, std::move(on_page), call);
 }
 
 }  // namespace
@@ -56,13 +56,15 @@ Transaction::~Transaction() {
   if (state_) state_->Abandon();
 }
 
+// NOLINTBEGIN(performance-unnecessary-value-param): a callback may destroy what the caller passed.
+
 void Transaction::StartAsync(Callback<baton::Commit> done, const CallOptions& call) {
   state_->Start(std::move(done), call);
 }
 
 void Transaction::GetAsync(std::string key, Callback<std::optional<Entry>> done, Locking locking,
                            const CallOptions& call) {
-  state_->Send(GetRequest(std::move(key), locking), std::move(done), call);
+  state_->Send(GetRequest(key, locking), std::move(done), call);
 }
 
 void Transaction::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
@@ -100,12 +102,12 @@ void Transaction::Expire(std::string key, std::optional<std::chrono::millisecond
 
 void Transaction::Queue(Operation write) {
   if (write.kind == Operation::Kind::kGet) return state_->Refuse({}, NotAWrite());
-  state_->Send(WriteRequest(std::move(write)), {});
+  state_->Send(WriteRequest(write), {});
 }
 
 void Transaction::WriteAsync(Operation write, StatusCallback done, const CallOptions& call) {
   if (write.kind == Operation::Kind::kGet) return state_->Refuse(std::move(done), NotAWrite());
-  state_->Send(WriteRequest(std::move(write)), std::move(done), call);
+  state_->Send(WriteRequest(write), std::move(done), call);
 }
 
 void Transaction::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
@@ -113,21 +115,15 @@ void Transaction::ClearAsync(const KeyRange& range, Callback<Tally> done, const 
 }
 
 void Transaction::SavepointAsync(std::string name, StatusCallback done, const CallOptions& call) {
-  v1::Request request;
-  request.mutable_savepoint()->set_name(std::move(name));
-  state_->Send(std::move(request), std::move(done), call);
+  state_->Send({v1::Request::kSavepoint, wire::EncodeSavepoint(name)}, std::move(done), call);
 }
 
 void Transaction::RollbackToAsync(std::string name, StatusCallback done, const CallOptions& call) {
-  v1::Request request;
-  request.mutable_rollback_to()->set_name(std::move(name));
-  state_->Send(std::move(request), std::move(done), call);
+  state_->Send({v1::Request::kRollbackTo, wire::EncodeSavepoint(name)}, std::move(done), call);
 }
 
 void Transaction::CommitAsync(Callback<baton::Commit> done, const CallOptions& call) {
-  v1::Request request;
-  request.mutable_commit();
-  state_->Send(std::move(request), std::move(done), call);
+  state_->Send({v1::Request::kCommit}, std::move(done), call);
 }
 
 void Transaction::RollbackAsync(StatusCallback done, const CallOptions& call) {
@@ -137,6 +133,8 @@ void Transaction::RollbackAsync(StatusCallback done, const CallOptions& call) {
 void Transaction::Doom(Status cause) { state_->Doom(std::move(cause)); }
 
 Status Transaction::failure() const { return state_->failure(); }
+
+// NOLINTEND(performance-unnecessary-value-param)
 
 Result<Commit> Transaction::Start(const CallOptions& call) {
   return AwaitIn<Result<baton::Commit>>(*state_, [&](auto done) { StartAsync(done, call); });

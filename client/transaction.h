@@ -65,8 +65,8 @@ class Transaction {
   // `bounds` are checked at commit. `ttl` applies if the add creates the counter.
   void Add(std::string key, std::int64_t delta, Bounds bounds = {},
            std::chrono::milliseconds ttl = {});
-  void Expire(std::string key,
-              std::optional<std::chrono::milliseconds> ttl);  // Also reads the key.
+  // Also reads the key.
+  void Expire(std::string key, std::optional<std::chrono::milliseconds> ttl);
   void Queue(Operation write);  // Any write, such as a put with `expires_at`.
 
   // A write with a result of its own, which suits one that has a condition.

@@ -28,8 +28,8 @@ class WatchState;
 
 // The durable changes to a range, in commit order, with no gap and no repeat. From Client::Watch.
 // After a lost connection or a restart of the server it resumes by itself. It reads only when
-// asked, so a slow consumer costs no memory; one that falls out of the server's history gets
-// HISTORY_GONE.
+// asked, so a slow consumer costs no memory. One that falls so far behind that the server's
+// history no longer reaches it gets HISTORY_GONE.
 //
 //   for (Result<Changes>& changes : watcher) {  // Until it is stopped, or has given a failure.
 //     if (!changes.ok()) return changes.status();

@@ -9,9 +9,9 @@ find_library(BATON_PROMETHEUS prometheus-cpp-core REQUIRED)
 
 baton_library(baton_front_end
   SOURCES
-    admin.cc admission.cc decoding.cc feeds.cc handlers.cc health.cc outbox.cc server.cc session.cc
+    admin.cc admission.cc feeds.cc handlers.cc health.cc incoming.cc outbox.cc server.cc session.cc
     streams.cc unary_calls.cc worker.cc access/authorize.cc access/tls_credentials.cc
-    monitoring/figures.cc monitoring/metrics.cc
+    monitoring/figures.cc monitoring/metrics.cc monitoring/transaction_tally.cc
     available_memory.cc connections.cc quota.cc access/certificates.cc access/rights.cc access/tokens.cc
     monitoring/logging.cc monitoring/request_stats.cc monitoring/slow_log.cc
   PUBLIC baton_ops baton_proto spdlog::spdlog

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "server/access/authorize.h"
 #include "server/commons.h"
 #include "server/worker.h"
 
@@ -15,8 +16,8 @@ constexpr std::size_t kLabelBytesMax = 256;
 
 constexpr std::uint64_t kHealthWatchesMax = 1024;
 
-// How long a write may take while others wait for buffers: this, and the time for its connection's
-// bytes on a slow link.
+// How long a write may take while others wait for buffers: this, and the time for its
+// connection's bytes on a slow link.
 constexpr std::int64_t kTicksWritingMax = std::chrono::seconds(2) / kTickPause;
 constexpr std::int64_t kBytesEachTickMin = 128 * kKiB;
 
@@ -44,8 +45,9 @@ Status Admission::Admit(Kind kind, const Origin& origin) {
   share_ = worker.ledger().ShareOf(origin.peer);
 
   // Later, other threads may be reading it.
-  if (share_.use_count() == 1)
+  if (share_.use_count() == 1) {
     share_->replies.bytes_max = std::max(limits().buffer_bytes(), 16 * kMiB);
+  }
   if (kind != Kind::kAdmin) BATON_TRY(TakePlace(kind));
   worker.admitted.push_back(*this);
   if (worker.draining()) Stop(ShuttingDown());
@@ -98,6 +100,11 @@ void Admission::Stop(const Status& why) {
   why_stopped_ = why;
   stop_.request_stop();
   changed_.Notify();
+}
+
+Status Admission::Explain(const Status& failure) const {
+  if (failure.code() == Code::kAborted && !why_stopped_.ok()) return why_stopped_;
+  return Redact(principal(), failure);
 }
 
 Status Admission::CheckRoomForTransaction() const {

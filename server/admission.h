@@ -55,6 +55,10 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   std::stop_token stopped() const { return stop_.get_token(); }
   const Status& why_stopped() const { return why_stopped_; }
 
+  // A request's failure as its client may be told it. One that Stop interrupted fails for that
+  // reason, which may say to try again later.
+  Status Explain(const Status& failure) const;
+
   Status CheckRoomForTransaction() const;
 
   // Whether the connection may take on more requests and replies. If not, changed() will be

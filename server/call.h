@@ -15,14 +15,14 @@
 #include <utility>
 
 #include "base/error.h"
+#include "proto/buffers.h"
+#include "proto/convert.h"
 #include "proto/grpc_status.h"
-#include "server/decoding.h"
 #include "server/worker.h"
 
 namespace baton::server {
 
-// The end of one gRPC operation at a time: pass tag() to start it, then co_await Wait() for its
-// `ok`.
+// The end of one gRPC operation at a time: pass tag() to start it, then co_await Wait().
 class Completion : public Tag {
  public:
   struct Awaiter {
@@ -68,6 +68,12 @@ class Call final : public Completion, public Admission {
   Status Admit(Kind kind) {
     return Admission::Admit(kind,
                             {context.peer(), Header("authorization"), Header("baton-client")});
+  }
+
+  // For a call that is one request, and so has nothing to wait for while the server recovers.
+  Status AdmitIfOpen() {
+    BATON_TRY(Admit(Kind::kData));
+    return worker.CheckOpen();
   }
 
   // Counts `bytes` of reply against the connection until the operation under way has ended.
@@ -122,40 +128,23 @@ class RawService final : public Generated::Service {
   }
 };
 
-// A received message in one piece.
-class Received {
- public:
-  explicit Received(grpc::ByteBuffer& buffer) {
-    readable_ = buffer.TrySingleSlice(&slice_).ok() || buffer.DumpToSingleSlice(&slice_).ok();
-    buffer.Clear();
-  }
-
-  // False for a call that ended without its message.
-  bool readable() const { return readable_; }
-  std::string_view bytes() const {
-    return {reinterpret_cast<const char*>(slice_.begin()), slice_.size()};
-  }
+// The message of a call that has only one.
+struct Received : wire::Received {
+  using wire::Received::Received;
 
   // For calls whose requests are small by nature, and so are not counted.
   Status CheckSize(std::size_t bytes_max) const {
-    if (slice_.size() <= bytes_max) return {};
+    if (!readable()) return wire::NotA("gRPC message");
+    if (bytes().size() <= bytes_max) return {};
     return Error(Code::kTooLarge, "a request of {} bytes exceeds this call's limit of {}",
-                 slice_.size(), FormatSize(bytes_max));
+                 bytes().size(), FormatSize(bytes_max));
   }
 
-  Status Parse(google::protobuf::Message& message) const {
-    return readable_ ? server::Parse(bytes(), message) : NotA(message.GetTypeName());
+  Status Parse(google::protobuf::MessageLite& message, std::size_t bytes_max) const {
+    BATON_TRY(CheckSize(bytes_max));
+    return wire::Parse(bytes(), message);
   }
-
- private:
-  grpc::Slice slice_;
-  bool readable_;
 };
-
-inline grpc::ByteBuffer ToBuffer(const std::string& bytes) {
-  const grpc::Slice slice(bytes);
-  return {&slice, 1};
-}
 
 // The status to end a call with. Also sets the trailer that names the code.
 inline grpc::Status Conclude(Call& call, const Status& status) {

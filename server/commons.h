@@ -20,6 +20,7 @@ struct Commons {
   Reloadable<Tokens> tokens{Tokens()};
   std::function<std::uint64_t()> memory_in_use = [] { return 0; };
   std::function<std::uint64_t()> memory_resident = [] { return 0; };
+  std::chrono::microseconds busy_poll{0};  // Set before there are workers.
   const Instant started = Clock::System().Now();
 
   Connections connections;

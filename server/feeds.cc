@@ -2,6 +2,7 @@
 // has taken the last, so a slow reader costs one message of memory.
 
 #include <chrono>
+#include <string>
 #include <utility>
 
 #include "ops/backup.h"
@@ -27,11 +28,14 @@ Task<> Gather(Call& call, Holding& gathering, std::uint64_t bytes) {
   gathering.Set(bytes);
 }
 
-Task<Status> WritePages(Call& call, const v1::ScanRequest& request, Writer& writer) {
-  const Result<ScanOptions> options = StandaloneScan(request);
-  BATON_CO_TRY(options);
-  BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
-  PagedScan scan(call.worker.database(), *options, call.worker);
+Task<Status> WritePages(Call& call, const Received& received, Writer& writer) {
+  BATON_CO_TRY(received.CheckSize(kRangeRequestBytesMax));
+  wire::Arguments arguments;
+  BATON_CO_TRY(wire::DecodeArguments(v1::Request::kScan, received.bytes(), arguments));
+  const auto& options = std::get<ScanOptions>(arguments);
+  BATON_CO_TRY(CheckStandalone(options));
+  BATON_CO_TRY(AuthorizeRead(call.principal(), options.range));
+  PagedScan scan(call.worker.database(), options, call.worker);
   for (bool more = true; more;) {
     Holding gathering(call.share(), Resource::kBufferBytes);
     co_await Gather(call, gathering, kPageWeightBytes);
@@ -39,9 +43,9 @@ Task<Status> WritePages(Call& call, const v1::ScanRequest& request, Writer& writ
     Result<Page> page = co_await scan.Next();
     gathering.Set(0);
     BATON_CO_TRY(page);
-    const v1::ScanResponse response = wire::ToWire(*std::move(page));
-    const Status written = co_await Write(call, writer, response);
-    more = response.more();
+    more = page->more;
+    std::string message = wire::EncodeAnswer(*std::move(page));
+    const Status written = co_await Write(call, writer, std::move(message));
     if (more) BATON_CO_TRY(written);
   }
   co_return Status();
@@ -61,7 +65,9 @@ Result<Watch::Options> WatchOptionsOf(const v1::WatchRequest& request) {
   return options;
 }
 
-Task<Status> WriteChanges(Call& call, const v1::WatchRequest& request, Writer& writer) {
+Task<Status> WriteChanges(Call& call, const Received& received, Writer& writer) {
+  v1::WatchRequest request;
+  BATON_CO_TRY(received.Parse(request, kRangeRequestBytesMax));
   const Result<Watch::Options> options = WatchOptionsOf(request);
   BATON_CO_TRY(options);
   BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
@@ -75,12 +81,14 @@ Task<Status> WriteChanges(Call& call, const v1::WatchRequest& request, Writer& w
     gathering.Set(0);
     BATON_CO_TRY(call.why_stopped());
     BATON_CO_TRY(changes);
-    const v1::WatchResponse response = wire::ToWire(*std::move(changes));
-    BATON_CO_TRY(co_await Write(call, writer, response));
+    std::string message = wire::ToWire(*std::move(changes)).SerializeAsString();
+    BATON_CO_TRY(co_await Write(call, writer, std::move(message)));
   }
 }
 
-Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Writer& writer) {
+Task<Status> WriteBackup(Call& call, const Received& received, Writer& writer) {
+  v1::BackupRequest request;
+  BATON_CO_TRY(received.Parse(request, kKiB));
   if (!call.principal().admin.has_all()) {
     co_return Error(Code::kPermissionDenied,
                     "a backup needs the admin right for all keys, which the token of {} lacks",
@@ -97,7 +105,7 @@ Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Write
     message.set_data(std::move(chunk->bytes));
     message.set_version(chunk->version);
     message.set_keys(chunk->keys);
-    const Status written = co_await Write(call, writer, message);
+    const Status written = co_await Write(call, writer, message.SerializeAsString());
     more = !chunk->last;
     if (more) BATON_CO_TRY(written);
     // A write may finish at once, and gRPC reads the sockets only when its queue is empty.
@@ -106,19 +114,10 @@ Task<Status> WriteBackup(Call& call, const v1::BackupRequest& /*request*/, Write
   co_return Status();
 }
 
-template <typename Request, auto kWrite>
-Task<Status> RunFeed(Call& call, const Received& received, Writer& writer) {
-  BATON_CO_TRY(call.Admit(Call::Kind::kData));
-  BATON_CO_TRY(call.worker.CheckOpen());
-  BATON_CO_TRY(received.CheckSize(kRangeRequestBytesMax));
-  Request request;
-  BATON_CO_TRY(received.Parse(request));
-  co_return co_await kWrite(call, request, writer);
-}
-
-template <typename Request, auto kWrite>
+template <auto kWrite>
 Task<grpc::Status> Feed(Call& call, const Received& received, Writer& writer) {
-  const Status status = co_await RunFeed<Request, kWrite>(call, received, writer);
+  Status status = call.AdmitIfOpen();
+  if (status.ok()) status = co_await kWrite(call, received, writer);
   // A watch has no other way to end than that its client goes.
   if (status.code() != Code::kAborted) call.worker.stats().CountFailure(status.code());
   co_return Conclude(call, status);
@@ -130,9 +129,9 @@ void AcceptFeeds(Services& services, Worker& worker) {
   const auto feed = [&](auto& service, const std::string& method, StreamHandler handle) {
     ServeStreaming(service, worker, service.MethodIndex(method), handle);
   };
-  feed(services.baton, "Scan", Feed<v1::ScanRequest, WritePages>);
-  feed(services.baton, "Watch", Feed<v1::WatchRequest, WriteChanges>);
-  feed(services.admin, "Backup", Feed<v1::BackupRequest, WriteBackup>);
+  feed(services.baton, "Scan", Feed<WritePages>);
+  feed(services.baton, "Watch", Feed<WriteChanges>);
+  feed(services.admin, "Backup", Feed<WriteBackup>);
 }
 
 }  // namespace baton::server

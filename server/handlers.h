@@ -2,59 +2,47 @@
 
 // From a request to the engine and back. Every kind of call comes through here.
 
+#include <optional>
+
 #include "base/status.h"
 #include "base/task.h"
-#include "baton/v1/baton.pb.h"
-#include "server/decoding.h"
+#include "proto/response.h"
+#include "server/incoming.h"
 #include "txn/caller.h"
 
 namespace baton {
 
+class Database;
 class Transaction;
 
 namespace server {
 
 class Admission;
 
-// A page is gathered a turn at a time, while others are too.
-inline constexpr std::size_t kPageWeightBytes = kMiB;
+// Both move from the request, and set `answer`, which counts only on success. The request has been
+// authorized, but for a bulky Apply.
 
-// What running a request may take, for as long as it goes a turn at a time. A count gathers
-// nothing, but each that is under way makes the others slower.
-inline std::size_t WalkWeightOf(const v1::Request& request) {
-  if (request.has_count() || request.has_clear()) return kPageWeightBytes;
-  if (!request.has_scan() || request.scan().wait_ms() != 0) return 0;
-  const std::uint64_t limit = request.scan().limit();
-  return limit == 0 || limit > kPageWeightBytes / kKiB ? kPageWeightBytes : limit * kKiB;
-}
-
-// What holding on to a request costs, with its coroutines. A standalone one is running all the
-// while.
-inline std::size_t WeightOf(const Incoming& incoming) {
-  const v1::Request& request = incoming.request;
-  const v1::ApplyRequest& apply = request.apply();
-  const std::size_t keys = request.begin().lock_keys_size() + apply.conditions_size() +
-                           apply.operations_size() + apply.else_operations_size();
-  // Of one that is still encoded, the keys can only be guessed.
-  return kKiB + incoming.bytes + 256 * keys + 8 * incoming.bulky_apply.size() +
-         (request.transaction() == 0 ? WalkWeightOf(request) : 0);
-}
-
-// Counts a request that has been answered, and logs a standalone one that was slow.
-void RecordAnswer(Admission& call, const v1::Request& request, const Status& status,
-                  Instant arrived);
-
-// Both move from the request, and fill in the response's result only on success. The request has
-// been authorized, but for a bulky Apply.
-
-Task<Status> HandleStandalone(Admission& call, Incoming& incoming, const Caller& caller,
-                              v1::Response& response);
+Task<Status> HandleStandalone(Admission& call, Incoming& request, const Caller& caller,
+                              wire::Answer& answer);
 
 // `begin` is taken to be the transaction's first request. `rollback` is the session's business.
-Task<Status> HandleInTransaction(Transaction& transaction, v1::Request& request,
-                                 v1::Response& response);
+Task<Status> HandleInTransaction(Transaction& transaction, Incoming& request, wire::Answer& answer);
 
-Result<ScanOptions> StandaloneScan(const v1::ScanRequest& request);
+// A standalone put, delete or add that has been made without waiting, and not yet synced.
+struct PromptWrite {
+  Position version;
+  wire::Answer answer;
+};
+
+// Gives nothing, and leaves the request as it is, if that needs HandleStandalone.
+std::optional<PromptWrite> TryWrite(Database& database, const Incoming& request);
+
+Status CheckStandalone(const ScanOptions& scan);
+
+// Counts a request that has been answered, and logs a standalone one that was slow. Returns the
+// time.
+Instant RecordAnswer(Admission& call, const wire::Envelope& request, const Status& status,
+                     Instant arrived);
 
 }  // namespace server
 }  // namespace baton

@@ -25,8 +25,7 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
 
 Task<Reply> CheckHealth(Services& /*services*/, Call& call, const Received& received) {
   health::HealthCheckRequest request;
-  BATON_CO_TRY(received.CheckSize(kKiB));
-  BATON_CO_TRY(received.Parse(request));
+  BATON_CO_TRY(received.Parse(request, kKiB));
   const health::HealthCheckResponse response = HealthOf(request.service(), call.worker);
   if (response.status() == health::HealthCheckResponse::SERVICE_UNKNOWN) {
     co_return grpc::Status(grpc::NOT_FOUND, "unknown service");
@@ -37,14 +36,14 @@ Task<Reply> CheckHealth(Services& /*services*/, Call& call, const Received& rece
 Task<grpc::Status> WatchHealth(Call& call, const Received& received, Writer& writer) {
   health::HealthCheckRequest request;
   Status status = call.Admit(Call::Kind::kHealthWatch);
-  if (status.ok()) status = received.CheckSize(kKiB);
-  if (status.ok()) status = received.Parse(request);
+  if (status.ok()) status = received.Parse(request, kKiB);
   const std::stop_callback on_open(call.worker.opened(), [&call] { call.changed().Notify(); });
 
   for (std::optional<int> told; status.ok();) {
     const health::HealthCheckResponse response = HealthOf(request.service(), call.worker);
     if (std::exchange(told, response.status()) != response.status()) {
-      (void)co_await Write(call, writer, response);  // A drain is news to tell, before the end.
+      (void)co_await Write(
+          call, writer, response.SerializeAsString());  // A drain is news to tell, before the end.
     } else if (status = call.why_stopped(); status.ok()) {
       co_await call.changed().Wait();
     }

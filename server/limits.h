@@ -10,6 +10,8 @@ namespace baton::server {
 // How often the limits on time are looked at.
 inline constexpr std::chrono::milliseconds kTickPause{50};
 
+inline constexpr std::chrono::microseconds kBusyPollDefault{100};
+
 // The front end's bounds, for all clients together. They can change while it runs.
 struct ServerLimits {
   std::uint64_t connections = 10'000;

@@ -1,41 +1,48 @@
 #include "server/outbox.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "base/coding.h"
 #include "proto/convert.h"
 
 namespace baton::server {
 namespace {
 
-// A repeated field is its elements one after another, each behind this tag and its length. So a
-// batch can grow without being held as objects.
-constexpr char kResponseTag = v1::ResponseBatch::kResponsesFieldNumber << 3 | 2;
+// A batch starts with room for one like the last, up to this much.
+constexpr std::size_t kRoomAtFirstMax = 16 * kKiB;
 
 }  // namespace
 
-void Outbox::Add(const v1::Response& response) {
-  const std::size_t size = response.ByteSizeLong();
-  if (framing_ == Framing::kSingle || messages_.empty() ||
-      messages_.back().size() + size > wire::kBatchBytesTarget) {
-    messages_.emplace_back();
+void Outbox::Add(std::uint64_t id, const Status& status, const wire::Answer& answer) {
+  const auto put = [&](wire::FieldWriter& out) { wire::PutResponse(out, id, status, answer); };
+  if (framing_ == Framing::kSingle) {
+    std::string& message = messages_.emplace_back(wire::Encoded(put));
+    message.shrink_to_fit();  // Only its size is counted.
+    bytes_ += message.size();
+    return;
   }
-  std::string& message = messages_.back();
-  const std::size_t before = message.size();
-  if (framing_ == Framing::kBatches) {
-    message.push_back(kResponseTag);
-    PutVarint(message, size);
+
+  if (messages_.empty()) messages_.emplace_back().reserve(room_at_first_);
+  std::string& batch = messages_.back();
+  const std::size_t before = batch.size();
+  {
+    wire::FieldWriter out(batch);
+    out.Message(v1::ResponseBatch::kResponsesFieldNumber, [&] { put(out); });
   }
-  message.resize(message.size() + size);
-  response.SerializeWithCachedSizesToArray(
-      reinterpret_cast<std::uint8_t*>(message.data() + message.size() - size));
-  bytes_ += message.size() - before;
+  bytes_ += batch.size() - before;
+  // Its size is known only now.
+  if (before != 0 && batch.size() > wire::kBatchBytesTarget) {
+    messages_.push_back(batch.substr(before));
+    batch.resize(before);
+    batch.shrink_to_fit();
+  }
 }
 
 std::string Outbox::TakeMessage() {
   std::string message = std::move(messages_.front());
   messages_.pop_front();
   bytes_ -= message.size();
+  room_at_first_ = std::min(message.size() + message.size() / 2 + 256, kRoomAtFirstMax);
   return message;
 }
 

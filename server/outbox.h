@@ -5,7 +5,7 @@
 #include <deque>
 #include <string>
 
-#include "baton/v1/baton.pb.h"
+#include "proto/response.h"
 
 namespace baton::server {
 
@@ -19,7 +19,8 @@ class Outbox {
 
   explicit Outbox(Framing framing) : framing_(framing) {}
 
-  void Add(const v1::Response& response);
+  // `answer` counts only if `status` is ok.
+  void Add(std::uint64_t id, const Status& status, const wire::Answer& answer);
 
   bool empty() const { return messages_.empty(); }
   std::size_t bytes() const { return bytes_; }
@@ -30,6 +31,7 @@ class Outbox {
   Framing framing_;
   std::deque<std::string> messages_;
   std::size_t bytes_ = 0;
+  std::size_t room_at_first_ = 0;
 };
 
 }  // namespace baton::server

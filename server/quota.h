@@ -100,8 +100,9 @@ class Share {
   // Negative to give back.
   void Add(Resource resource, std::int64_t amount) {
     held_.of(resource) += amount;
-    if (resource == Resource::kBufferBytes)
+    if (resource == Resource::kBufferBytes) {
       replies.unsent.store(held(resource), std::memory_order_relaxed);
+    }
     const std::int64_t unpublished = ledger_.unpublished_.of(resource) += amount;
     if (std::abs(unpublished) >= Ledger::kLumps.of(resource)) ledger_.Publish();
   }

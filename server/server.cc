@@ -40,8 +40,9 @@ constexpr int kTimeWithoutCallsMsMax = 300'000;
 constexpr int kReflectionThreadsMax = 16;
 
 void LogFromGrpc(gpr_log_func_args* entry) {
-  if (entry->severity != GPR_LOG_SEVERITY_ERROR)
+  if (entry->severity != GPR_LOG_SEVERITY_ERROR) {
     return spdlog::debug("gRPC: {}", Quote(entry->message));
+  }
   // The process is about to abort, and cannot leave its last words to another thread.
   if (std::string_view(entry->message).starts_with("assertion failed")) {
     return spdlog::critical("gRPC: {}", Quote(entry->message));
@@ -99,6 +100,7 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   auto parts = std::make_unique<Parts>();
   Commons& commons = parts->commons;
+  commons.busy_poll = options.busy_poll;
   commons.memory_in_use = options.memory_in_use;
   commons.memory_resident = options.memory_resident;
   commons.limits.Set(settings.limits);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -33,6 +34,7 @@ class Server {
 
   struct Options {
     int threads = 1;
+    std::chrono::microseconds busy_poll{0};  // See PollPolicy.
     std::function<std::uint64_t()> memory_in_use;
     std::function<std::uint64_t()> memory_resident;
   };

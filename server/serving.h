@@ -16,6 +16,7 @@ using Writer = grpc::ServerAsyncWriter<grpc::ByteBuffer>;
 // A unary call's serialized response, or its failure.
 struct Reply {
   Reply(const google::protobuf::MessageLite& message) : bytes(message.SerializeAsString()) {}
+  Reply(std::string encoded) : bytes(std::move(encoded)) {}
   Reply(Status error) : failure(std::move(error)) {}
   Reply(grpc::Status status) : foreign_failure(std::move(status)) {}
 
@@ -47,7 +48,7 @@ Detached ServeUnary(Services& services, Service& service, Worker& worker, int me
   received.reset();  // The client can put off the end of the call for as long as it likes.
   const grpc::Status status =
       reply.failure.ok() ? reply.foreign_failure : Conclude(call, reply.failure);
-  responder.Finish(ToBuffer(reply.bytes), status, step.tag());
+  responder.Finish(wire::ToBuffer(reply.bytes), status, step.tag());
   if (call.admitted()) {
     co_await call.AwaitSent(step, reply.bytes.size());
   } else {
@@ -78,12 +79,12 @@ Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHand
 }
 
 // Ends once the message is on its way. Fails if the call must end.
-inline Task<Status> Write(Call& call, Writer& writer,
-                          const google::protobuf::MessageLite& message) {
+inline Task<Status> Write(Call& call, Writer& writer, std::string message) {
   Completion write;
-  writer.Write(ToBuffer(message.SerializeAsString()), write.tag());
-  // The message lasts as long as its bytes.
-  const bool sent = co_await call.AwaitSent(write, 2 * message.ByteSizeLong());
+  writer.Write(wire::ToBuffer(message), write.tag());
+  // The caller may still hold what it was made of.
+  const std::size_t bytes = 2 * std::exchange(message, {}).size();
+  const bool sent = co_await call.AwaitSent(write, bytes);
   if (!sent) call.Stop(ClientGone());
   co_return call.why_stopped();
 }

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "proto/convert.h"
 #include "server/access/authorize.h"
-#include "server/handlers.h"
+#include "txn/commit.h"
 #include "txn/database.h"
 
 namespace baton::server {
@@ -16,10 +16,6 @@ namespace {
 // For each stream, however much its connection may have.
 constexpr std::size_t kUnansweredBytesMax = 256 * kMiB;
 constexpr std::size_t kUnsentBytesMax = 16 * kMiB;
-
-bool EndsTransaction(const v1::Request& request) {
-  return request.has_commit() || request.has_rollback();
-}
 
 // Requests may be sent without waiting for their begin's answer.
 Status NotOpen(std::uint64_t name, const Status& begin_refusal) {
@@ -36,7 +32,7 @@ Status NotOpen(std::uint64_t name, const Status& begin_refusal) {
 Session::Open::Open(Admission& call, Instant now)
     : counted(call.share(), Resource::kTransactions, 1),
       transaction(call.worker.database(), call.worker),
-      began(now) {
+      tally(call, transaction, now) {
   transaction.ActFor(call.principal().name, &call.allowance());
 }
 
@@ -65,183 +61,174 @@ std::string Session::TakeMessage() {
   return message;
 }
 
-Session::Pending Session::Accept(Incoming incoming, Instant arrived) {
-  incoming.bytes = WeightOf(incoming);
-  Pending pending{std::move(incoming), arrived};
+Session::Ticket Session::Accept(Incoming& request, Instant arrived) {
+  Ticket ticket{request, arrived};
+  ticket.weight = request.weight();
   ++unanswered_;
-  unanswered_bytes_ += pending.bytes;
+  unanswered_bytes_ += ticket.weight;
   CountBuffers();
-  if (pending.refusal.ok()) pending.refusal = worker_.CheckOpen();
-  if (pending.refusal.ok()) pending.refusal = Authorize(call_.principal(), pending.request);
-  if (pending.refusal.ok() && pending.request.timeout_ms() != 0) {
-    const auto timeout = wire::DurationFromWire(pending.request.timeout_ms());
-    pending.refusal = timeout.status();
-    if (timeout.ok()) pending.deadline = worker_.database().clock().Now() + *timeout;
+  Status& refusal = request.refusal;
+  if (refusal.ok()) refusal = worker_.CheckOpen();
+  if (refusal.ok()) refusal = Authorize(call_.principal(), request.verb, request.arguments);
+  if (refusal.ok() && request.timeout_ms != 0) {
+    const auto timeout = wire::DurationFromWire(request.timeout_ms);
+    refusal = timeout.status();
+    if (timeout.ok()) ticket.deadline = worker_.database().clock().Now() + *timeout;
   }
-  return pending;
+  return ticket;
 }
 
-void Session::Submit(Incoming incoming, Instant arrived) {
-  Route(Accept(std::move(incoming), arrived));
+void Session::Submit(Incoming&& request, Instant arrived) {
+  const Ticket ticket = Accept(request, arrived);
+  if (ticket.transaction == 0) return StartStandalone(ticket, std::move(request));
+  Enqueue(ticket, std::move(request));
 }
 
 void Session::BeginSilently(std::uint64_t name) {
-  Incoming begin;
-  begin.request.set_transaction(name);
-  begin.request.mutable_begin();
-  Pending pending = Accept(std::move(begin), Clock::System().Now());
-  pending.silent = true;
-  Route(std::move(pending));
+  Incoming begin{{.transaction = name, .verb = v1::Request::kBegin}, TransactionOptions()};
+  Ticket ticket = Accept(begin, Clock::System().Now());
+  ticket.silent = true;
+  Enqueue(ticket, std::move(begin));
 }
 
-void Session::Route(Pending pending) {
-  const v1::Request& request = pending.request;
-  const std::uint64_t name = request.transaction();
-  if (name == 0) {
-    if (!aborted_.ok()) return AnswerNow(pending, aborted_);
-    if (!pending.refusal.ok()) return AnswerNow(pending, pending.refusal);
-    if (!request.has_interrupt()) return void(RunStandalone(std::move(pending)));
-    Interrupt(request.interrupt().id());
-    return AnswerNow(pending, {});
-  }
+Instant Session::Answer(const Ticket& ticket, const Status& status, const wire::Answer& answer) {
+  const Status told = status.ok() ? status : call_.Explain(status);
+  if (ticket.verb == v1::Request::kCommit) commit_status_ = told;
+  if (!ticket.silent) outbox_.Add(ticket.id, told, answer);
+  --unanswered_;
+  unanswered_bytes_ -= ticket.weight;
+  CountBuffers();
+  changed().Notify();
+  return RecordAnswer(call_, ticket, told, ticket.arrived);
+}
 
+// Most gets and writes wait for nothing, or only for the sync, and so need no means of stopping
+// them.
+void Session::StartStandalone(const Ticket& ticket, Incoming&& request) {
+  const auto* const get = std::get_if<wire::Get>(&request.arguments);
+  if (!call_.why_stopped().ok()) {
+    Answer(ticket, call_.why_stopped());
+  } else if (!request.refusal.ok()) {
+    Answer(ticket, request.refusal);
+  } else if (get != nullptr && get->locking == Locking::kNone) {
+    auto found = worker_.database().Get(get->key, worker_, ticket.deadline);
+    if (found.done()) return AnswerGet(ticket, found.await_resume());
+    AnswerGetLater(ticket, std::move(found));
+  } else if (std::optional<PromptWrite> write = TryWrite(worker_.database(), request)) {
+    AnswerAfterSync(ticket, *std::move(write));
+  } else if (const auto* const interrupt = std::get_if<wire::Interrupt>(&request.arguments)) {
+    Interrupt(interrupt->id);
+    Answer(ticket, {});
+  } else {
+    RunStandalone(ticket, std::move(request));
+  }
+}
+
+void Session::AnswerGet(const Ticket& ticket, Result<std::optional<Entry>>&& found) {
+  Answer(ticket, found.status(), found.ok() ? wire::Answer(std::move(*found)) : wire::Answer());
+}
+
+Detached Session::AnswerGetLater(Ticket ticket, Task<Result<std::optional<Entry>>> get) {
+  AnswerGet(ticket, co_await get);
+}
+
+Detached Session::AnswerAfterSync(Ticket ticket, PromptWrite write) {
+  const bool durable = co_await worker_.database().UntilDurable(write.version, worker_);
+  Answer(ticket, OutcomeOfSync(durable), write.answer);
+}
+
+Detached Session::RunStandalone(Ticket ticket, Incoming request) {
+  Stoppable stoppable;
+  stoppable.id = ticket.id;
+  stoppable_.push_back(stoppable);
+  const Caller caller{&worker_,           stoppable.source.get_token(),
+                      ticket.deadline,    &call_.share().replies,
+                      &call_.allowance(), call_.principal().name};
+  wire::Answer answer;
+  const Status status = co_await HandleStandalone(call_, request, caller, answer);
+  stoppable_.erase(stoppable_.iterator_to(stoppable));
+  Answer(ticket, status, answer);
+}
+
+void Session::Enqueue(const Ticket& ticket, Incoming&& request) {
+  const std::uint64_t name = ticket.transaction;
+  const bool begins = ticket.verb == v1::Request::kBegin;
   auto named = by_name_.find(name);
-  if (named != by_name_.end() && request.has_begin()) {
-    pending.refusal = Error(Code::kInvalidArgument, "transaction {} is already open", name);
+  if (named != by_name_.end() && begins) {
+    request.refusal = Error(Code::kInvalidArgument, "transaction {} is already open", name);
   } else if (named == by_name_.end()) {
-    if (!aborted_.ok()) return AnswerNow(pending, aborted_);
-    if (!request.has_begin()) return AnswerNow(pending, NotOpen(name, begin_refusal_));
+    if (!call_.why_stopped().ok()) return void(Answer(ticket, call_.why_stopped()));
+    if (!begins) return void(Answer(ticket, NotOpen(name, begin_refusal_)));
     Status possible = worker_.CheckOpen();
     if (possible.ok()) possible = call_.CheckRoomForTransaction();
-    if (!possible.ok()) return AnswerNow(pending, begin_refusal_ = possible);
-    const auto open = transactions_.emplace(transactions_.end(), call_, pending.arrived);
+    if (!possible.ok()) return void(Answer(ticket, begin_refusal_ = possible));
+    const auto open = transactions_.emplace(transactions_.end(), call_, ticket.arrived);
     named = by_name_.emplace(name, open).first;
   }
 
   const OpenList::iterator open = named->second;
-  if (EndsTransaction(request)) by_name_.erase(named);
-  open->queue.push_back(std::move(pending));
+  if (ticket.ends_transaction()) by_name_.erase(named);
+  open->queue.emplace_back(ticket, std::move(request));
   if (open->queue.size() == 1) RunQueue(open);
 }
 
-void Session::Answer(const Pending& pending, const Status& status, v1::Response& response) {
-  response.set_id(pending.request.id());
-  // What Abort interrupted fails for its reason, which may tell the client to try again later.
-  const bool interrupted = status.code() == Code::kAborted && !aborted_.ok();
-  const Status told = interrupted ? aborted_ : Redact(call_.principal(), status);
-  if (!told.ok()) *response.mutable_error() = wire::ToWire(told);
-  if (pending.request.has_commit()) commit_status_ = told;
-  if (!pending.silent) outbox_.Add(response);
-  RecordAnswer(call_, pending.request, told, pending.arrived);
-  --unanswered_;
-  unanswered_bytes_ -= pending.bytes;
-  CountBuffers();
-  changed().Notify();
-}
-
-void Session::AnswerNow(const Pending& pending, const Status& status) {
-  v1::Response response;
-  response.mutable_done();
-  Answer(pending, status, response);
-}
-
-Detached Session::RunStandalone(Pending pending) {
-  Stoppable stoppable;
-  if (!pending.request.has_get() && !pending.request.has_ping()) {
-    stoppable.id = pending.request.id();
-    stoppable.source = {};
-    stoppable_.push_back(stoppable);
-  }
-  const Caller caller{&worker_,           stoppable.source.get_token(),
-                      pending.deadline,   &call_.share().replies,
-                      &call_.allowance(), call_.principal().name};
-  v1::Response response;
-  const Status status = co_await HandleStandalone(call_, pending, caller, response);
-  if (stoppable.is_linked()) stoppable_.erase(stoppable_.iterator_to(stoppable));
-  Answer(pending, status, response);
-}
-
 Detached Session::RunQueue(OpenList::iterator open) {
-  Transaction& transaction = open->transaction;
   bool ended = false;
+  Instant now;
   for (; !open->queue.empty(); open->queue.pop_front()) {
     while (!outbox_.empty() && (outbox_.bytes() >= kUnsentBytesMax || !call_.HasBufferRoom())) {
       co_await changed().Wait();
     }
-    Pending& pending = open->queue.front();
-    ended = EndsTransaction(pending.request);
-    if (ended) NoteKeyIfSlow(*open, pending.arrived);
-    if (pending.request.has_rollback()) {
-      AnswerNow(pending, {});
-    } else if (!pending.refusal.ok()) {
-      AnswerNow(pending, transaction.Refuse(pending.refusal));
-    } else {
-      transaction.Prepare(pending.deadline);
-      if (pending.interrupted) transaction.Interrupt();
-      v1::Response response;
-      const Status status = co_await Run(transaction, pending.request, response);
-      if (pending.request.has_commit()) open->committed = status.ok();
-      if (pending.request.scan().wait_ms() != 0) open->began = Clock::System().Now();
-      Answer(pending, status, response);
-    }
+    Queued& queued = open->queue.front();
+    const Ticket& ticket = queued.ticket;
+    const auto* const scan = std::get_if<ScanOptions>(&queued.request.arguments);
+    const bool waits_for_work = scan != nullptr && scan->wait.count() != 0;
+    ended = ticket.ends_transaction();
+    if (ended) open->tally.BeforeEnd(ticket.arrived);
+
+    wire::Answer answer;
+    const Status status = co_await Run(open->transaction, queued, answer);
+    now = Answer(ticket, status, answer);
+    if (ticket.verb == v1::Request::kCommit) open->tally.SetCommitted(status.ok());
+    if (waits_for_work) open->tally.Restart(now);
   }
-  if (ended || closed_) End(open);
+  if (ended || closed_) End(open, now);
 }
 
-Task<Status> Session::Run(Transaction& transaction, v1::Request& request, v1::Response& response) {
+Task<Status> Session::Run(Transaction& transaction, Queued& queued, wire::Answer& answer) {
+  Incoming& request = queued.request;
+  if (request.verb == v1::Request::kRollback) return Status();
+  if (!request.refusal.ok()) return transaction.Refuse(request.refusal);
+  transaction.Prepare(queued.ticket.deadline);
+  if (queued.interrupted) transaction.Interrupt();
+
   // Any number of reads can wait for one fence, and would then all copy their values at once.
-  const bool fenced = transaction.options().deferrable && (request.has_get() || request.has_scan());
-  const std::size_t weight = fenced ? kPageWeightBytes : WalkWeightOf(request);
-  if (weight == 0) return HandleInTransaction(transaction, request, response);
-  return RunWalk(transaction, request, weight, response);
+  const bool fenced = transaction.options().deferrable &&
+                      (request.verb == v1::Request::kGet || request.verb == v1::Request::kScan);
+  const std::size_t weight = fenced ? kPageWeightBytes : request.walk_weight();
+  if (weight == 0) return HandleInTransaction(transaction, request, answer);
+  return RunWalk(transaction, request, weight, answer);
 }
 
 // Walks wait for each other when there is no room. But one that locks could then be waited for by
 // the holder of its lock, so that kind is refused instead.
-Task<Status> Session::RunWalk(Transaction& transaction, v1::Request& request, std::size_t weight,
-                              v1::Response& response) {
-  const bool locks = request.scan().locking() != v1::LOCKING_NONE;
+Task<Status> Session::RunWalk(Transaction& transaction, Incoming& request, std::size_t weight,
+                              wire::Answer& answer) {
+  const auto* const scan = std::get_if<ScanOptions>(&request.arguments);
+  const bool locks = scan != nullptr && scan->locking != Locking::kNone;
   if (locks && weight == kPageWeightBytes && !call_.HasBufferRoom()) {
     co_return transaction.Refuse(call_.NoBufferRoom());
   }
   while (!locks && walks_ > 0 && !call_.HasBufferRoom()) co_await changed().Wait();
   const Holding gathering(call_.share(), Resource::kBufferBytes, weight);
   walks_ += locks ? 0 : 1;
-  Status status = co_await HandleInTransaction(transaction, request, response);
+  Status status = co_await HandleInTransaction(transaction, request, answer);
   walks_ -= locks ? 0 : 1;
   co_return status;
 }
 
-void Session::NoteKeyIfSlow(Open& open, Instant now) const {
-  if (now - open.began < worker_.commons().limits->slow_transaction) return;
-  const Transaction& transaction = open.transaction;
-  for (const Record* const record : transaction.locker().held()) {
-    if (record->space() == Space::kUser) return void(open.key = record->key());
-  }
-  const WriteSet::Writes& writes = transaction.writes().writes();
-  if (!writes.empty()) open.key = writes.begin()->first;
-}
-
-Session::OpenList::iterator Session::End(OpenList::iterator open) {
-  const Transaction& transaction = open->transaction;
-  const bool rolled_back = !open->committed && !transaction.doomed();
-  const Status outcome = open->committed ? Status() : transaction.doom();
-  worker_.stats().CountTransaction(rolled_back ? std::nullopt : std::optional(outcome.code()));
-
-  // A reader holds up nobody, and may be meant to last for hours.
-  const Instant now = Clock::System().Now();
-  if (now - open->began >= worker_.commons().limits->slow_transaction &&
-      !transaction.options().read_only) {
-    if (open->key.empty()) NoteKeyIfSlow(*open, now);
-    worker_.slow_log().Report(call_,
-                              {.kind = "transaction",
-                               .took = now - open->began,
-                               .outcome = outcome,
-                               .rolled_back = rolled_back,
-                               .id = transaction.locker().id(),
-                               .key = open->key},
-                              now);
-  }
+Session::OpenList::iterator Session::End(OpenList::iterator open, Instant now) {
+  open->tally.Report(now);
   return transactions_.erase(open);
 }
 
@@ -250,13 +237,13 @@ void Session::Interrupt(std::uint64_t id) {
     if (stoppable.id == id) return void(stoppable.source.request_stop());
   }
   for (Open& open : transactions_) {
-    if (std::ranges::count(open.queue, id, [](const Pending& p) { return p.request.id(); }) == 0) {
+    if (std::ranges::count(open.queue, id, [](const Queued& one) { return one.ticket.id; }) == 0) {
       continue;
     }
     // Nor may those ahead of it keep it waiting.
-    for (Pending& pending : open.queue) {
-      pending.interrupted = true;
-      if (pending.request.id() == id) break;
+    for (Queued& queued : open.queue) {
+      queued.interrupted = true;
+      if (queued.ticket.id == id) break;
     }
     return open.transaction.Interrupt();
   }
@@ -265,17 +252,16 @@ void Session::Interrupt(std::uint64_t id) {
 void Session::Close() {
   closed_ = true;
   by_name_.clear();
+  const Instant now = Clock::System().Now();
   for (auto open = transactions_.begin(); open != transactions_.end();) {
-    open = open->queue.empty() ? End(open) : std::next(open);
+    open = open->queue.empty() ? End(open, now) : std::next(open);
   }
   changed().Notify();
 }
 
-void Session::Abort(const Status& why) {
-  if (!aborted_.ok()) return;
-  aborted_ = why;
+void Session::Abort() {
   for (Stoppable& stoppable : stoppable_) stoppable.source.request_stop();
-  for (Open& open : transactions_) open.transaction.Cancel(why.message());
+  for (Open& open : transactions_) open.transaction.Cancel(call_.why_stopped().message());
   Close();
 }
 

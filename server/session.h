@@ -8,10 +8,12 @@
 #include <stop_token>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "base/task.h"
-#include "baton/v1/baton.pb.h"
-#include "server/decoding.h"
+#include "server/handlers.h"
+#include "server/incoming.h"
+#include "server/monitoring/transaction_tally.h"
 #include "server/outbox.h"
 #include "server/worker.h"
 #include "txn/transaction.h"
@@ -29,15 +31,16 @@ class Session {
   ~Session();
 
   // Call only after HasRoom. `arrived` is when the request's turn came.
-  void Submit(Incoming incoming, Instant arrived);
+  void Submit(Incoming&& request, Instant arrived);
 
   // Opens a transaction with the default options, and gives no response for that.
   void BeginSilently(std::uint64_t name);
 
   // The client will send no more. Each transaction rolls back when it runs out of requests.
   void Close();
-  // Also ends all lock waits, and fails with `why` whatever has not started or is submitted later.
-  void Abort(const Status& why);
+  // For a call that has been stopped. Also ends all lock waits, and fails for the call's reason
+  // whatever has not started or is submitted later.
+  void Abort();
 
   // Whether to go on with the requests. A client that floods or never reads is held back by gRPC's
   // flow control.
@@ -61,12 +64,21 @@ class Session {
   }
 
  private:
-  // A request that has been accepted and not answered.
-  struct Pending : Incoming {
+  // What is kept of a request from when it is accepted until it is answered.
+  struct Ticket : wire::Envelope {
     Instant arrived;
     Instant deadline = Instant::max();
-    bool interrupted = false;
+    std::size_t weight = 0;
     bool silent = false;
+  };
+
+  struct Queued {
+    Queued(const Ticket& accepted, Incoming&& incoming)
+        : ticket(accepted), request(std::move(incoming)) {}
+
+    Ticket ticket;
+    Incoming request;
+    bool interrupted = false;
   };
 
   struct Open {
@@ -74,32 +86,36 @@ class Session {
 
     Holding counted;
     Transaction transaction;
-    std::list<Pending> queue;  // The first is running.
-    Instant began;             // Or last had to wait for work.
-    bool committed = false;
-    std::string key;  // One that it wrote or locked, noted only if it is slow.
+    TransactionTally tally;
+    std::list<Queued> queue;  // The first is running.
   };
   using OpenList = std::list<Open>;
 
   // A standalone request that may take long.
   struct Stoppable : boost::intrusive::list_base_hook<> {
     std::uint64_t id = 0;
-    std::stop_source source{std::nostopstate};
+    std::stop_source source;
   };
 
-  Pending Accept(Incoming incoming, Instant arrived);
-  void Route(Pending pending);
-  void Answer(const Pending& pending, const Status& status, v1::Response& response);
-  void AnswerNow(const Pending& pending, const Status& status);
+  // Sets the request's refusal if it may not run.
+  Ticket Accept(Incoming& request, Instant arrived);
+  // Returns the time.
+  Instant Answer(const Ticket& ticket, const Status& status, const wire::Answer& answer = {});
   void CountBuffers();
   void Interrupt(std::uint64_t id);
-  Detached RunStandalone(Pending pending);
+
+  void StartStandalone(const Ticket& ticket, Incoming&& request);
+  void AnswerGet(const Ticket& ticket, Result<std::optional<Entry>>&& found);
+  Detached AnswerGetLater(Ticket ticket, Task<Result<std::optional<Entry>>> get);
+  Detached AnswerAfterSync(Ticket ticket, PromptWrite write);
+  Detached RunStandalone(Ticket ticket, Incoming request);
+
+  void Enqueue(const Ticket& ticket, Incoming&& request);
   Detached RunQueue(OpenList::iterator open);
-  Task<Status> Run(Transaction& transaction, v1::Request& request, v1::Response& response);
-  Task<Status> RunWalk(Transaction& transaction, v1::Request& request, std::size_t weight,
-                       v1::Response& response);
-  void NoteKeyIfSlow(Open& open, Instant now) const;
-  OpenList::iterator End(OpenList::iterator open);
+  Task<Status> Run(Transaction& transaction, Queued& queued, wire::Answer& answer);
+  Task<Status> RunWalk(Transaction& transaction, Incoming& request, std::size_t weight,
+                       wire::Answer& answer);
+  OpenList::iterator End(OpenList::iterator open, Instant now);
 
   Admission& call_;
   Worker& worker_;
@@ -117,7 +133,6 @@ class Session {
   int walks_ = 0;         // Transactions' requests that are walking a range, and take no locks.
   Status begin_refusal_;  // The latest that left no transaction to doom.
   bool closed_ = false;
-  Status aborted_;
   Status commit_status_;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proto/convert.h"
+#include "server/read_ahead.h"
 #include "server/services.h"
 #include "server/session.h"
 #include "txn/database.h"
@@ -22,16 +23,15 @@ enum class Kind : std::uint8_t { kExchange, kTransact };
 // Requests are decoded some at a time, so that their keys can be looked up together.
 using Group = std::vector<Incoming>;
 
-// On failure, the group has the requests that came before the broken one.
-Status DecodeGroup(FieldReader& fields, Group& group) {
-  group.clear();
+// Fills an empty group. On failure, it has the requests that came before the broken one.
+Status DecodeGroup(wire::FieldReader& fields, Group& group) {
   // Until it is submitted, what has been decoded is not counted. So large requests go one by one.
   for (std::size_t seen = 0, bytes = 0; seen < Index::kPrefetchMax && bytes < 8 * kKiB; ++seen) {
-    const std::optional<FieldReader::Field> field = fields.Next();
-    if (!field) return fields.broken() ? NotA(v1::RequestBatch().GetTypeName()) : Status();
-    if (field->number != v1::RequestBatch::kRequestsFieldNumber) continue;
-    bytes += field->contents.size();
-    if (Status decoded = group.emplace_back().Decode(field->contents); !decoded.ok()) {
+    const std::optional<wire::Field> field = fields.Next();
+    if (!field) return fields.broken() ? wire::NotA(v1::RequestBatch().GetTypeName()) : Status();
+    if (field->tag != wire::BytesTag(v1::RequestBatch::kRequestsFieldNumber)) continue;
+    bytes += field->bytes.size();
+    if (Status decoded = group.emplace_back().Decode(field->bytes); !decoded.ok()) {
       group.pop_back();
       return decoded;
     }
@@ -43,7 +43,8 @@ void PrefetchGroup(const Database& database, const Group& group) {
   std::array<std::string_view, Index::kPrefetchMax> keys;
   std::size_t count = 0;
   for (const Incoming& incoming : group) {
-    // A hot key comes again and again, and is in the cache anyway.
+    // A transaction only buffers its writes. A hot key comes again and again, and is in the cache.
+    if (incoming.transaction != 0 && incoming.verb != v1::Request::kGet) continue;
     const std::string_view key = incoming.key();
     if (!key.empty() && (count == 0 || key != keys[count - 1])) keys[count++] = key;
   }
@@ -75,22 +76,22 @@ class Stream {
     session_.Close();
   }
 
-  void Abort(const Status& why) {
-    session_.Abort(why);
-    End(why);
-  }
-
   Call& call_;
   Transport& transport_;
   const Kind kind_;
   Session session_;
+  ReadAhead read_ahead_;
+  bool holding_replies_ = false;  // For one turn of the worker.
   bool ending_ = false;
   bool finished_ = false;
   Status status_;
 };
 
 Task<> Stream::Run() {
-  const std::stop_callback on_stop(call_.stopped(), [this] { Abort(call_.why_stopped()); });
+  const std::stop_callback on_stop(call_.stopped(), [this] {
+    session_.Abort();
+    End(call_.why_stopped());
+  });
 
   Task<> reading = kind_ == Kind::kExchange ? ReadBatches() : ReadTransaction();
   co_await WriteUntilIdle();
@@ -106,13 +107,24 @@ Task<> Stream::Run() {
 }
 
 Task<std::optional<Received>> Stream::Read() {
-  // The replies and the flusher go first. See proto/grpc_runtime.h.
-  co_await call_.worker.Later();
-  while (!finished_ && !call_.HasBufferRoom()) co_await call_.changed().Wait();
+  const bool ahead = kind_ == Kind::kExchange && session_.has_message() && call_.HasBufferRoom() &&
+                     read_ahead_.ShouldLook(Clock::System().Now());
+  if (!ahead) {
+    // The replies and the flusher go first. See proto/grpc_runtime.h.
+    co_await call_.worker.Later();
+    while (!finished_ && !call_.HasBufferRoom()) co_await call_.changed().Wait();
+  }
   if (finished_) co_return std::nullopt;
   grpc::ByteBuffer buffer;
   Completion read;
   transport_.Read(&buffer, read.tag());
+  if (ahead) {
+    holding_replies_ = true;
+    co_await call_.worker.Yield();
+    holding_replies_ = false;
+    call_.changed().Notify();
+    read_ahead_.NoteLook(read.Wait().await_ready());
+  }
   const bool got = co_await read.Wait();
   if (!got || finished_) co_return std::nullopt;
 
@@ -125,7 +137,7 @@ Task<std::optional<Received>> Stream::Read() {
   }
   Received received(buffer);
   if (received.readable()) co_return received;
-  End(NotA("gRPC message"));
+  End(wire::NotA("gRPC message"));
   co_return std::nullopt;
 }
 
@@ -137,7 +149,7 @@ Task<> Stream::ReadBatches() {
     const Holding unread(call_.share(), Resource::kBufferBytes, batch->bytes().size());
     Instant now = Clock::System().Now();
     Instant turn_began = now;
-    for (FieldReader fields(batch->bytes()); !fields.done();) {
+    for (wire::FieldReader fields(batch->bytes()); !fields.done();) {
       const Status decoded = DecodeGroup(fields, group);
       if (call_.worker.CheckOpen().ok()) PrefetchGroup(call_.worker.database(), group);
       for (Incoming& incoming : group) {
@@ -145,6 +157,7 @@ Task<> Stream::ReadBatches() {
         if (finished_) co_return;
         session_.Submit(std::move(incoming), now);
       }
+      group.clear();  // What was not moved from is no longer counted.
       if (!decoded.ok()) co_return End(decoded);
       now = Clock::System().Now();
       if (now - turn_began < kTurn || fields.done()) continue;
@@ -169,10 +182,9 @@ Task<> Stream::ReadTransaction() {
     if (usable.ok() && first) usable = call_.CheckRoomForTransaction();
     if (!usable.ok()) co_return End(usable);
 
-    v1::Request& request = incoming.request;
-    if (first && !request.has_begin()) session_.BeginSilently(kName);
-    const bool last = request.has_commit() || request.has_rollback();
-    request.set_transaction(kName);
+    if (first && incoming.verb != v1::Request::kBegin) session_.BeginSilently(kName);
+    const bool last = incoming.ends_transaction();
+    incoming.transaction = kName;
     session_.Submit(std::move(incoming), Clock::System().Now());
     if (last) co_return End({});
   }
@@ -181,11 +193,12 @@ Task<> Stream::ReadTransaction() {
 
 Task<> Stream::WriteUntilIdle() {
   for (bool connected = true; session_.has_message() || !ending_ || !session_.idle();) {
-    if (!session_.has_message()) {
+    if (!session_.has_message() || holding_replies_) {
       co_await session_.changed().Wait();
       continue;
     }
-    const grpc::ByteBuffer message = ToBuffer(session_.TakeMessage());
+    const grpc::ByteBuffer message = wire::ToBuffer(session_.TakeMessage());
+    read_ahead_.NoteWrite();
     if (!connected) continue;
     Completion write;
     transport_.Write(message, write.tag());

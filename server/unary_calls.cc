@@ -6,46 +6,39 @@
 #include "server/admin.h"
 #include "server/handlers.h"
 #include "server/serving.h"
-#include "txn/database.h"
 
 namespace baton::server {
 namespace {
 
 // The call's deadline ends a lock wait by cancelling the call.
-Task<Status> RunUnary(Call& call, const Received& received, google::protobuf::Message& message,
-                      Incoming& incoming, v1::Response& response) {
-  BATON_CO_TRY(call.Admit(Call::Kind::kData));
-  BATON_CO_TRY(call.worker.CheckOpen());
+Task<Status> RunUnary(Call& call, const Received& received, Incoming& request,
+                      wire::Answer& answer) {
+  BATON_CO_TRY(call.AdmitIfOpen());
   if (!call.HasBufferRoom()) co_return call.NoBufferRoom();
-  incoming.bytes = received.bytes().size();
-  if (incoming.request.has_apply() && incoming.bytes >= kBulkyBytes) {
-    incoming.bulky_apply = received.bytes();
-  } else {
-    BATON_CO_TRY(received.Parse(message));
-    BATON_CO_TRY(Authorize(call.principal(), incoming.request));
-  }
+  BATON_CO_TRY(received.CheckSize(wire::kRequestMessageBytesMax));
+  request.DecodeBody(received.bytes());
+  BATON_CO_TRY(request.refusal);
+  BATON_CO_TRY(Authorize(call.principal(), request.verb, request.arguments));
 
-  const Holding held(call.share(), Resource::kBufferBytes, WeightOf(incoming));
+  const Holding held(call.share(), Resource::kBufferBytes, request.weight());
   const Caller caller{.home = &call.worker,
                       .stop = call.stopped(),
                       .replies = &call.share().replies,
                       .principal = call.principal().name};
-  const Status status = co_await HandleStandalone(call, incoming, caller, response);
-  const bool interrupted = status.code() == Code::kAborted && !call.why_stopped().ok();
-  co_return interrupted ? call.why_stopped() : Redact(call.principal(), status);
+  const Status status = co_await HandleStandalone(call, request, caller, answer);
+  co_return call.Explain(status);
 }
 
-// Wraps the message as a Request, and unwraps the Response.
-template <auto kRequestField, auto kResponseField>
+template <wire::Verb kVerb>
 Task<Reply> Standalone(Services& /*services*/, Call& call, const Received& received) {
   const Instant arrived = Clock::System().Now();
-  Incoming incoming;
-  v1::Response response;
-  const Status status =
-      co_await RunUnary(call, received, *(incoming.request.*kRequestField)(), incoming, response);
-  RecordAnswer(call, incoming.request, status, arrived);
+  Incoming request;
+  request.verb = kVerb;
+  wire::Answer answer;
+  const Status status = co_await RunUnary(call, received, request, answer);
+  RecordAnswer(call, request, status, arrived);
   BATON_CO_TRY(status);
-  co_return (response.*kResponseField)();
+  co_return wire::EncodeAnswer(answer);
 }
 
 template <typename Request, auto kHandle>
@@ -59,8 +52,7 @@ Task<Reply> Administer(Services& services, Call& call, const Received& received)
   BATON_CO_TRY(admitted);
   BATON_CO_TRY(call.worker.CheckOpen());
   Request request;
-  BATON_CO_TRY(received.CheckSize(kKiB));
-  BATON_CO_TRY(received.Parse(request));
+  BATON_CO_TRY(received.Parse(request, kKiB));
   const auto response = co_await kHandle(services.workers, call.principal(), request);
   co_await call.worker.Enter();
   BATON_CO_TRY(response);
@@ -73,14 +65,12 @@ void AcceptUnaryCalls(Services& services, Worker& worker) {
   const auto unary = [&](auto& service, const std::string& method, UnaryHandler handle) {
     ServeUnary(services, service, worker, service.MethodIndex(method), handle);
   };
-  using In = v1::Request;
-  using Out = v1::Response;
-  unary(services.baton, "Get", Standalone<&In::mutable_get, &Out::get>);
-  unary(services.baton, "Put", Standalone<&In::mutable_put, &Out::write>);
-  unary(services.baton, "Delete", Standalone<&In::mutable_delete_, &Out::write>);
-  unary(services.baton, "Add", Standalone<&In::mutable_add, &Out::add>);
-  unary(services.baton, "Expire", Standalone<&In::mutable_expire, &Out::write>);
-  unary(services.baton, "Apply", Standalone<&In::mutable_apply, &Out::apply>);
+  unary(services.baton, "Get", Standalone<v1::Request::kGet>);
+  unary(services.baton, "Put", Standalone<v1::Request::kPut>);
+  unary(services.baton, "Delete", Standalone<v1::Request::kDelete>);
+  unary(services.baton, "Add", Standalone<v1::Request::kAdd>);
+  unary(services.baton, "Expire", Standalone<v1::Request::kExpire>);
+  unary(services.baton, "Apply", Standalone<v1::Request::kApply>);
   unary(services.admin, "Status", Administer<v1::StatusRequest, ReportStatus>);
   unary(services.admin, "Locks", Administer<v1::LocksRequest, ListLocks>);
   unary(services.admin, "Transactions", Administer<v1::TransactionsRequest, ListTransactions>);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/background_thread.h"
+#include "server/poller.h"
 #include "server/session.h"
 #include "txn/database.h"
 
@@ -50,7 +51,8 @@ void Worker::Run() {
   void* tag = nullptr;
   bool ok = false;
   const auto complete = [&] { static_cast<Tag*>(tag)->Complete(ok); };
-  while (queue_->Next(&tag, &ok)) {
+  PollPolicy polling(commons_.busy_poll);
+  while (AwaitEvent(*queue_, polling, &tag, &ok)) {
     Dispatch(complete);
     // gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken
     // through the queue, it would run again and again ahead of every request still on the network.

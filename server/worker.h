@@ -97,8 +97,7 @@ class Worker final : public Executor, private Tag {
   Detached Drain();
   bool draining() const { return draining_; }
 
-  // Stopping a call never ends it on the spot, so either can be walked while its members are
-  // stopped.
+  // Stopping a call never ends it on the spot, so both can be walked while stopping members.
   boost::intrusive::list<Admission> admitted;
   std::list<Session*> sessions;
 

@@ -209,10 +209,11 @@ Result<Report> Drive(const Options& options, Workload& workload, Store& store) {
   Report report = Crowd(options, workload).Run(store);
 
   const auto keep = [&report](auto result, auto& field) {
-    if (result.ok())
+    if (result.ok()) {
       field = *std::move(result);
-    else if (report.aftermath.ok())
+    } else if (report.aftermath.ok()) {
       report.aftermath = result.status();
+    }
   };
   keep(GrowthSince(*before, store), report.growth);
   if (options.open_snapshot) keep(snapshot.Close(), report.snapshot);

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <cerrno>
 #include <condition_variable>
@@ -13,6 +12,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/open_files.h"
 #include "client/bench/command_line.h"
 #include "client/bench/driver.h"
 #include "client/bench/interrupts.h"
@@ -59,14 +59,6 @@ std::jthread StartWatchdog(const Options& options, const std::optional<ScratchDi
     if (scratch) scratch->Remove();
     std::_Exit(EXIT_FAILURE);
   });
-}
-
-// The usual soft limit is too low for a thousand connections.
-void RaiseOpenFileLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Result<Report> Run(const Command& command) {

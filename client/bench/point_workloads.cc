@@ -3,31 +3,14 @@
 #include <utility>
 
 #include "base/error.h"
-#include "client/bench/table.h"
-#include "client/bench/workload.h"
+#include "client/bench/table_workload.h"
 
 namespace baton::bench {
 namespace {
 
-class PointWorkload : public Workload {
+class PointRead final : public TableWorkload {
  public:
-  explicit PointWorkload(const Options& options)
-      : table_('v', options.keys),
-        loaded_(options.loaded),
-        transaction_{.isolation = options.isolation} {}
-
-  KeyRange Range() const override { return table_.All(); }
-  Task<Status> Load(Session& session) override { return table_.Provide(session, loaded_); }
-
- protected:
-  const Table table_;
-  const bool loaded_;
-  const TransactionOptions transaction_;
-};
-
-class PointRead final : public PointWorkload {
- public:
-  using PointWorkload::PointWorkload;
+  using TableWorkload::TableWorkload;
 
   Task<Outcome> Transact(Client& client) override {
     const Table::Key key = table_.Any(client.random);
@@ -36,9 +19,9 @@ class PointRead final : public PointWorkload {
   }
 };
 
-class PointWrite final : public PointWorkload {
+class PointWrite final : public TableWorkload {
  public:
-  using PointWorkload::PointWorkload;
+  using TableWorkload::TableWorkload;
 
   Task<Outcome> Transact(Client& client) override {
     const Table::Key key = table_.Any(client.random);
@@ -47,14 +30,14 @@ class PointWrite final : public PointWorkload {
   }
 };
 
-class ReadModifyWrite final : public PointWorkload {
+class ReadModifyWrite final : public TableWorkload {
  public:
-  using PointWorkload::PointWorkload;
+  using TableWorkload::TableWorkload;
 
   Task<Outcome> Transact(Client& client) override {
     const Table::Key key = table_.Any(client.random);
     const Body body = [&key](Attempt& attempt) { return Rewrite(attempt, key); };
-    co_return co_await client.session.Run(transaction_, body);
+    co_return co_await client.session.Run(writer_, body);
   }
 };
 

@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "client/bench/table.h"
-#include "client/bench/workload.h"
+#include "client/bench/table_workload.h"
 
 namespace baton::bench {
 namespace {
@@ -24,27 +23,9 @@ Task<Status> ScanRows(Attempt& attempt, const Table& table, std::uint32_t first,
                   table.At(first).view(), seen);
 }
 
-class ScanWorkload : public Workload {
+class Ssi final : public TableWorkload {
  public:
-  explicit ScanWorkload(const Options& options)
-      : table_('v', options.keys),
-        loaded_(options.loaded),
-        reader_{.isolation = options.isolation, .read_only = true},
-        writer_{.isolation = options.isolation} {}
-
-  KeyRange Range() const override { return table_.All(); }
-  Task<Status> Load(Session& session) override { return table_.Provide(session, loaded_); }
-
- protected:
-  const Table table_;
-  const bool loaded_;
-  const TransactionOptions reader_;
-  const TransactionOptions writer_;
-};
-
-class Ssi final : public ScanWorkload {
- public:
-  using ScanWorkload::ScanWorkload;
+  using TableWorkload::TableWorkload;
 
   Task<Outcome> Transact(Client& client) override {
     const std::uint32_t starts = table_.rows() - kSsiScanRows + 1;
@@ -74,9 +55,9 @@ class Ssi final : public ScanWorkload {
   }
 };
 
-class Storm final : public ScanWorkload {
+class Storm final : public TableWorkload {
  public:
-  using ScanWorkload::ScanWorkload;
+  using TableWorkload::TableWorkload;
 
   std::vector<Role> Roles(int clients) const override {
     const int scanners = (clients * 35 + 42) / 85;  // 35 in 85, rounded.

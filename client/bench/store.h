@@ -108,7 +108,7 @@ class Store {
 // Returns once every connection is open.
 Result<std::unique_ptr<Store>> Connect(const Options& options);
 
-// An engine that writes its log in `directory` and never syncs it.
+// An engine that writes its log in `directory`. No commit waits for a sync.
 Result<std::unique_ptr<Store>> Embed(const Options& options,
                                      const std::filesystem::path& directory);
 

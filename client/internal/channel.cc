@@ -2,7 +2,6 @@
 
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/credentials.h>
 
 #include <mutex>
@@ -13,14 +12,12 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "client/internal/credentials.h"
-#include "proto/convert.h"
+#include "proto/buffers.h"
 #include "proto/grpc_runtime.h"
 #include "proto/grpc_status.h"
 
 namespace baton::client {
 namespace {
-
-using google::protobuf::MessageLite;
 
 std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
                                     const std::optional<Certificates>& tls,
@@ -67,7 +64,7 @@ std::string HeaderValue(std::string_view label) {
 // Owned by the queue until it has finished.
 struct UnaryCall final : Event {
   UnaryCall(Activity& activity, const std::stop_token& cancel, const Endpoint& to,
-            std::shared_ptr<grpc::Channel> over, Code lost, StatusCallback callback)
+            std::shared_ptr<grpc::Channel> over, Code lost, Callback<std::string_view> callback)
       : hold(activity),
         endpoint(to),
         channel(std::move(over)),
@@ -78,7 +75,11 @@ struct UnaryCall final : Event {
   void Complete(bool /*ok*/) override {
     const std::unique_ptr<UnaryCall> self(this);
     const std::optional<Status> answer = wire::FromGrpc(status);
-    done(answer ? *answer : Status(if_lost, DescribeLoss()));
+    if (!answer) return done(Status(if_lost, DescribeLoss()));
+    if (!answer->ok()) return done(*answer);
+    const wire::Received received(response);
+    if (!received.readable()) return done(Status(if_lost, "the server's answer has no message"));
+    done(received.bytes());
   }
 
   std::string DescribeLoss() const {
@@ -96,10 +97,11 @@ struct UnaryCall final : Event {
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext context;
   std::stop_callback<std::function<void()>> on_cancel;
-  std::unique_ptr<grpc::ClientAsyncResponseReader<MessageLite>> reader;
+  std::unique_ptr<grpc::ClientAsyncResponseReader<grpc::ByteBuffer>> reader;
+  grpc::ByteBuffer response;
   grpc::Status status;
   Code if_lost;
-  StatusCallback done;
+  Callback<std::string_view> done;
 };
 
 // What stands in for a channel that must not be dialled.
@@ -110,11 +112,10 @@ class RefusedChannel final : public Channel {
     loop.Post([&listener, cause = cause_] { listener.OnClosed(cause, true); });
   }
 
-  void Write(const v1::RequestBatch& /*batch*/) override { BATON_CHECK(false); }  // Never writable.
+  void Write(std::string_view /*batch*/) override { BATON_CHECK(false); }  // Never writable.
 
-  void Call(const std::string& /*method*/, const MessageLite& /*request*/,
-            MessageLite& /*response*/, Code /*if_lost*/, std::chrono::milliseconds /*timeout*/,
-            StatusCallback done) override {
+  void Call(const std::string& /*method*/, std::string_view /*request*/, Code /*if_lost*/,
+            std::chrono::milliseconds /*timeout*/, Callback<std::string_view> done) override {
     loop_.Post([done = std::move(done), cause = cause_] { done(cause); });
   }
 
@@ -142,25 +143,27 @@ class GrpcChannel final : public Channel {
         channel_(Dial(endpoint, tls)),
         on_closing_(closing_, [this] { context_.TryCancel(); }) {
     AddHeaders(context_);
-    stream_ = grpc::TemplatedGenericStub<v1::RequestBatch, v1::ResponseBatch>(channel_).PrepareCall(
-        &context_, "/baton.v1.Baton/Exchange", &loop.queue());
+    stream_ = grpc::GenericStub(channel_).PrepareCall(&context_, "/baton.v1.Baton/Exchange",
+                                                      &loop.queue());
     stream_->StartCall(started_.tag());
   }
 
-  void Write(const v1::RequestBatch& batch) override { stream_->Write(batch, written_.tag()); }
+  void Write(std::string_view batch) override {
+    stream_->Write(wire::ToBuffer(batch), written_.tag());
+  }
 
-  void Call(const std::string& method, const MessageLite& request, MessageLite& response,
-            Code if_lost, std::chrono::milliseconds timeout, StatusCallback done) override {
+  void Call(const std::string& method, std::string_view request, Code if_lost,
+            std::chrono::milliseconds timeout, Callback<std::string_view> done) override {
     auto* call =
         new UnaryCall(loop_.activity(), closing_, endpoint_, channel_, if_lost, std::move(done));
     AddHeaders(call->context);
     if (timeout.count() != 0) {
       call->context.set_deadline(gpr_time_from_millis(timeout.count(), GPR_TIMESPAN));
     }
-    call->reader = grpc::TemplatedGenericStub<MessageLite, MessageLite>(channel_).PrepareUnaryCall(
-        &call->context, method, request, &loop_.queue());
+    call->reader = grpc::GenericStub(channel_).PrepareUnaryCall(
+        &call->context, method, wire::ToBuffer(request), &loop_.queue());
     call->reader->StartCall();
-    call->reader->Finish(&response, &call->status, static_cast<Event*>(call));
+    call->reader->Finish(&call->response, &call->status, static_cast<Event*>(call));
   }
 
   Result<std::shared_ptr<grpc::Channel>> Prepare(grpc::ClientContext& context) override {
@@ -211,7 +214,15 @@ class GrpcChannel final : public Channel {
   }
 
   void OnRead(bool ok) {
-    if (!ok || listener_.OnResponses(responses_)) return ReadOrFinish(ok);
+    if (!ok) return ReadOrFinish(false);
+    const wire::Received batch(responses_);
+    const auto next =
+        batch.readable() ? listener_.OnResponses(batch.bytes()) : Listener::Next::kBreak;
+    if (next == Listener::Next::kBreak) {
+      garbled_ = true;
+      context_.TryCancel();
+    }
+    if (next != Listener::Next::kWriteFirst) return ReadOrFinish(!garbled_);
     // After the write that the callbacks have deferred. See proto/grpc_runtime.h.
     loop_.Defer([this] { ReadOrFinish(true); });
   }
@@ -219,6 +230,8 @@ class GrpcChannel final : public Channel {
   // The listener may destroy the channel in either of these.
   void OnWritten(bool ok) { listener_.OnWritable(ok); }
   void OnFinished(bool /*ok*/) {
+    if (garbled_)
+      return listener_.OnClosed(endpoint_.Lost("the server's answer is garbled"), false);
     if (status_.ok()) return listener_.OnClosed(endpoint_.Lost("the server closed it"), false);
     // When gRPC drops unread answers it replaces the status's message, but not its details.
     std::optional<Status> refusal = wire::FromGrpc(status_);
@@ -247,8 +260,9 @@ class GrpcChannel final : public Channel {
   grpc::ClientContext context_;
   std::stop_callback<std::function<void()>> on_closing_;
   bool reached_server_ = false;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<v1::RequestBatch, v1::ResponseBatch>> stream_;
-  v1::ResponseBatch responses_;
+  bool garbled_ = false;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  grpc::ByteBuffer responses_;
   grpc::Status status_;
   Step started_{this, &GrpcChannel::OnStarted};
   Step read_{this, &GrpcChannel::OnRead};

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
-#include "baton/v1/baton.pb.h"
 #include "client/client.h"
 #include "client/internal/loop.h"
 
@@ -38,10 +39,15 @@ class Channel {
  public:
   class Listener {
    public:
+    enum class Next : std::uint8_t {
+      kWriteFirst,
+      kRead,   // So many other responses are due that it is worth reading on before writing.
+      kBreak,  // The batch is garbled.
+    };
+
     // The stream has opened, or a write has finished. If not `ok` it is broken, and will close.
     virtual void OnWritable(bool ok) = 0;
-    // Returns whether so many others are due that it is worth reading on before writing.
-    virtual bool OnResponses(v1::ResponseBatch& batch) = 0;
+    virtual Next OnResponses(std::string_view batch) = 0;  // A ResponseBatch.
     // If `refused`, it is certain that no unanswered request has run or will.
     virtual void OnClosed(Status cause, bool refused) = 0;
 
@@ -55,14 +61,13 @@ class Channel {
                                        const std::stop_token& closing);
   virtual ~Channel() = default;
 
-  // At most once after each OnWritable. Done with `batch` on return.
-  virtual void Write(const v1::RequestBatch& batch) = 0;
+  // At most once after each OnWritable. Done with the RequestBatch on return.
+  virtual void Write(std::string_view batch) = 0;
 
-  // A unary call. Done with `request` on return; `response` must last until `done`. A failure that
-  // is the transport's and not the server's gets the code `if_lost`.
-  virtual void Call(const std::string& method, const google::protobuf::MessageLite& request,
-                    google::protobuf::MessageLite& response, Code if_lost,
-                    std::chrono::milliseconds timeout, StatusCallback done) = 0;
+  // A unary call. Done with `request` on return, and the response lasts as long as `done` runs. A
+  // failure that is the transport's and not the server's gets the code `if_lost`.
+  virtual void Call(const std::string& method, std::string_view request, Code if_lost,
+                    std::chrono::milliseconds timeout, Callback<std::string_view> done) = 0;
 
   // Labels `context` for a download, and gives the second socket, which the first download opens.
   virtual Result<std::shared_ptr<grpc::Channel>> Prepare(grpc::ClientContext& context) = 0;

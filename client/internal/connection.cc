@@ -9,19 +9,20 @@
 namespace baton::client {
 namespace {
 
-// Room for a request's id, and for its tag and length within a batch.
-constexpr std::size_t kFramingBytes = 16;
+constexpr std::size_t kBatchRoomAtFirst = 4000;
 
 thread_local Connection* just_answered = nullptr;
 
-Status CheckSize(std::size_t bytes) {
+// gRPC would end the stream for one that is too large, and everyone else's requests with it.
+Status CheckSendable(const Request& request) {
+  BATON_TRY(request.refusal);
+  const std::size_t bytes = request.body.size() + wire::kEnvelopeBytesMax;
   if (bytes <= wire::kRequestMessageBytesMax) return {};
   return Error(Code::kTooLarge, "a request of {} bytes exceeds the limit of {}", bytes,
                FormatSize(wire::kRequestMessageBytesMax));
 }
 
-// Short of the deadline, so that the server's LOCK_TIMEOUT, which leaves no doubt, can arrive
-// first.
+// Short of the deadline, so that the server's LOCK_TIMEOUT, which leaves no doubt, can come first.
 std::chrono::milliseconds LockWaitLimit(const CallOptions& call, Deadline deadline) {
   if (deadline == kNoDeadline) return call.lock_timeout;
   const std::chrono::milliseconds left = TimeLeft(deadline);
@@ -31,23 +32,22 @@ std::chrono::milliseconds LockWaitLimit(const CallOptions& call, Deadline deadli
 
 struct UnaryMethod {
   const char* name;
-  const google::protobuf::MessageLite& request;
-  google::protobuf::MessageLite& response;
+  int answer_field;  // Of Response, for what it returns.
 };
 
-UnaryMethod MethodFor(const v1::Request& request, v1::Response& response) {
-  switch (request.operation_case()) {
+UnaryMethod MethodFor(wire::Verb verb) {
+  switch (verb) {
     case v1::Request::kPut:
-      return {"/baton.v1.Baton/Put", request.put(), *response.mutable_write()};
+      return {"/baton.v1.Baton/Put", v1::Response::kWrite};
     case v1::Request::kDelete:
-      return {"/baton.v1.Baton/Delete", request.delete_(), *response.mutable_write()};
+      return {"/baton.v1.Baton/Delete", v1::Response::kWrite};
     case v1::Request::kAdd:
-      return {"/baton.v1.Baton/Add", request.add(), *response.mutable_add()};
+      return {"/baton.v1.Baton/Add", v1::Response::kAdd};
     case v1::Request::kApply:
-      return {"/baton.v1.Baton/Apply", request.apply(), *response.mutable_apply()};
+      return {"/baton.v1.Baton/Apply", v1::Response::kApply};
     default:
-      BATON_CHECK(request.has_get());
-      return {"/baton.v1.Baton/Get", request.get(), *response.mutable_get()};
+      BATON_CHECK(verb == v1::Request::kGet);
+      return {"/baton.v1.Baton/Get", v1::Response::kGet};
   }
 }
 
@@ -55,75 +55,77 @@ UnaryMethod MethodFor(const v1::Request& request, v1::Response& response) {
 
 Connection* Connection::TakeJustAnswered() { return std::exchange(just_answered, nullptr); }
 
-Result<Connection::Ticket> Connection::TrySend(v1::Request& request, Delivery& delivery,
-                                               const CallOptions& call, std::uint64_t stream,
-                                               Deadline latest) {
-  Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), latest);
-  request.set_timeout_ms(LockWaitLimit(call, deadline).count());
-  BATON_TRY(CheckDurations(request));
-  const std::size_t bytes = request.ByteSizeLong() + kFramingBytes;
-  BATON_TRY(CheckSize(bytes));  // gRPC would end the stream, and everyone else's requests with it.
+Result<Connection::Ticket> Connection::TrySend(const Request& request, Delivery& delivery,
+                                               const CallOptions& call, const Context& context) {
+  Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), context.latest);
+  const std::chrono::milliseconds lock_wait = LockWaitLimit(call, deadline);
+  BATON_TRY(CheckDuration("a lock timeout", lock_wait));
+  BATON_TRY(CheckSendable(request));
   const bool awaited = IsAwaited(delivery.reply);
   if (!awaited) deadline = kNoDeadline;
-  if (deadline != kNoDeadline && !request.has_rollback() && deadline <= Deadline::clock::now()) {
+  if (deadline != kNoDeadline && request.verb != v1::Request::kRollback &&
+      deadline <= Deadline::clock::now()) {
     return Status(Code::kUnavailable, "the time ran out before the request was sent");
   }
-  const auto on_stop = call.stop.stop_possible() ? std::make_shared<StopCallback>() : nullptr;
+  // Once the request has left, its callback may destroy `call`.
+  const std::stop_token stop = call.stop;
+  const auto on_stop = stop.stop_possible() ? std::make_shared<StopCallback>() : nullptr;
 
   std::unique_lock lock(mutex_);
   if (closed_) return Status(Code::kUnavailable, "the client is shutting down");
-  if (stream != kAnyStream && stream != stream_) {
-    // A refusal may overtake a transaction's next request, which should tell the reason too.
-    if (stream + 1 == stream_ && !last_refusal_.ok()) return last_refusal_;
-    return Error(Code::kUnavailable, "the transaction was lost with its connection to {}",
-                 endpoint_.address);
+  if (context.stream != kAnyStream && context.stream != stream_) {
+    // The stream's end may overtake a transaction's next request, which should tell the reason too.
+    const bool just_ended = context.stream + 1 == stream_;
+    if (just_ended && last_refused_) return last_cause_;
+    return Error(Code::kUnavailable, "the transaction was lost with its connection to {}{}",
+                 endpoint_.address, just_ended ? ": " + last_cause_.message() : "");
   }
   Connect();
   WakeBy(deadline);
+  const wire::Envelope envelope{.transaction = context.transaction,
+                                .timeout_ms = static_cast<std::uint64_t>(lock_wait.count()),
+                                .verb = request.verb};
   const Ticket ticket{
       stream_,
-      Enqueue(request, bytes,
+      Enqueue(envelope, request.body,
               {.delivery = std::move(delivery), .deadline = deadline, .on_stop = on_stop})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
-  if (on_stop) on_stop->emplace(call.stop, [this, id = ticket.id] { Interrupt(id); });
+  if (on_stop) on_stop->emplace(stop, [this, id = ticket.id] { Interrupt(id); });
   return ticket;
 }
 
-void Connection::Send(v1::Request request, Reply reply, const CallOptions& call) {
-  Delivery delivery{.reply = std::move(reply), .commits = Writes(request)};
-  const Result<Ticket> sent = TrySend(request, delivery, call, kAnyStream);
+void Connection::Send(const Request& request, Reply&& reply, const CallOptions& call) {
+  Delivery delivery{.reply = std::move(reply), .commits = request.writes()};
+  const Result<Ticket> sent = TrySend(request, delivery, call, {});
   if (!sent.ok()) Refuse(std::move(delivery.reply), sent.status());
 }
 
-void Connection::SendUnary(v1::Request request, Reply reply) {
-  for (const Status& check : {CheckDurations(request), CheckSize(request.ByteSizeLong())}) {
-    if (!check.ok()) return Refuse(std::move(reply), check);
+void Connection::SendUnary(Request request, Reply reply) {
+  if (const Status sendable = CheckSendable(request); !sendable.ok()) {
+    return Refuse(std::move(reply), sendable);
   }
-
-  struct Exchange {
-    v1::Request request;
-    Delivery delivery;
-    v1::Response response;
+  const UnaryMethod method = MethodFor(request.verb);
+  auto finish = [this, method,
+                 delivery = Delivery{std::move(reply)}](const Result<std::string_view>& body) {
+    wire::Response response{.failure = body.status()};
+    if (body.ok())
+      response.answer.Add({.tag = wire::BytesTag(method.answer_field), .bytes = *body});
+    Dispatch(delivery, response);
   };
-  auto exchange = std::make_shared<Exchange>(Exchange{std::move(request), {std::move(reply)}});
-  WithChannel([this, exchange](Result<std::shared_ptr<Channel>> channel) {
-    const auto finish = [this, exchange](const Status& status) {
-      if (!status.ok()) exchange->response = FailureResponse(status);
-      Dispatch(exchange->delivery, exchange->response);
-    };
+  WithChannel([method, request = std::move(request),
+               finish = std::move(finish)](Result<std::shared_ptr<Channel>> channel) {
     if (!channel.ok()) return finish(channel.status());
-    const UnaryMethod method = MethodFor(exchange->request, exchange->response);
-    const Code if_lost = Writes(exchange->request) ? Code::kOutcomeUnknown : Code::kUnavailable;
-    (*channel)->Call(method.name, method.request, method.response, if_lost, {}, finish);
+    const Code if_lost = request.writes() ? Code::kOutcomeUnknown : Code::kUnavailable;
+    (*channel)->Call(method.name, request.body, if_lost, {}, finish);
   });
 }
 
 void Connection::Refuse(Reply reply, Status failure) {
   if (!IsAwaited(reply)) return;
   loop_.Post([this, delivery = Delivery{std::move(reply)}, failure = std::move(failure)] {
-    v1::Response response = FailureResponse(failure);
+    wire::Response response{.failure = failure};
     Dispatch(delivery, response);
   });
 }
@@ -140,9 +142,7 @@ void Connection::Await(std::uint64_t id, const CallOptions& call, Deadline lates
 void Connection::Interrupt(std::uint64_t id) {
   std::unique_lock lock(mutex_);
   if (!pending_.Contains(id)) return;
-  v1::Request request;
-  request.mutable_interrupt()->set_id(id);
-  Enqueue(request, request.ByteSizeLong() + kFramingBytes, {});
+  Enqueue({.verb = v1::Request::kInterrupt}, wire::EncodeInterrupt(id), {});
   WriteSoon(lock);
 }
 
@@ -154,9 +154,7 @@ void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
     return use(std::move(channel));
   }
   lock.unlock();
-  v1::Request ping;
-  ping.mutable_ping();
-  Send(std::move(ping), StatusCallback([this, use = std::move(use)](const Status& reached) {
+  Send({v1::Request::kPing}, StatusCallback([this, use = std::move(use)](const Status& reached) {
          if (!reached.ok()) return use(reached);
          WithChannel(use);
        }));
@@ -180,20 +178,27 @@ void Connection::OnWritable(bool ok) {
   std::unique_lock lock(mutex_);
   state_ = ok ? State::kIdle : State::kBroken;
   if (!close_cause_.ok()) return FailAll(lock);
-  WriteNow(lock);
+  if (!outbox_.empty()) WriteSoon(lock);
 }
 
-bool Connection::OnResponses(v1::ResponseBatch& batch) {
+Channel::Listener::Next Connection::OnResponses(std::string_view batch) {
   std::unique_lock lock(mutex_);
-  const bool most_are_due = pending_.size() > 2 * static_cast<std::size_t>(batch.responses_size());
+  const std::size_t due = pending_.size();
   lock.unlock();
-  for (v1::Response& response : *batch.mutable_responses()) {
+  std::size_t answered = 0;
+  wire::FieldReader fields(batch);
+  while (const std::optional<wire::Field> field = fields.Next()) {
+    if (field->tag != wire::BytesTag(v1::ResponseBatch::kResponsesFieldNumber)) continue;
+    wire::Response response;
+    if (!wire::Decode(field->bytes, response)) return Next::kBreak;
+    ++answered;
     lock.lock();
-    const std::optional<Pending> pending = pending_.Take(response.id());
+    const std::optional<Pending> pending = pending_.Take(response.id);
     lock.unlock();
     if (pending) Dispatch(pending->delivery, response);
   }
-  return most_are_due;
+  if (fields.broken()) return Next::kBreak;
+  return due > 2 * answered ? Next::kRead : Next::kWriteFirst;
 }
 
 void Connection::OnClosed(Status cause, bool refused) {
@@ -209,17 +214,16 @@ void Connection::Connect() {
   channel_ = Channel::Open(endpoint_, loop_, *this, closing());
 }
 
-std::uint64_t Connection::Enqueue(v1::Request& request, std::size_t bytes, Pending pending) {
-  if (outbox_.empty() || outbox_.back().bytes + bytes > wire::kBatchBytesTarget) {
-    outbox_.emplace_back();
+std::uint64_t Connection::Enqueue(wire::Envelope envelope, std::string_view body,
+                                  Pending&& pending) {
+  if (outbox_.empty() ||
+      outbox_.back().size() + wire::kEnvelopeBytesMax + body.size() > wire::kBatchBytesTarget) {
+    outbox_.emplace_back().reserve(kBatchRoomAtFirst);
   }
   pending.batch = batches_sent_ + outbox_.size();
-  pending.place = outbox_.back().message.requests_size();
-  const std::uint64_t id = pending_.Insert(std::move(pending));
-  request.set_id(id);
-  outbox_.back().message.add_requests()->Swap(&request);
-  outbox_.back().bytes += bytes;
-  return id;
+  envelope.id = pending_.Insert(std::move(pending));
+  wire::AppendToBatch(outbox_.back(), envelope, body);
+  return envelope.id;
 }
 
 void Connection::WriteSoon(std::unique_lock<std::mutex>& lock) {
@@ -238,11 +242,11 @@ void Connection::WriteNow(std::unique_lock<std::mutex>& lock) {
   if (state_ != State::kIdle || outbox_.empty()) return;
   state_ = State::kWriting;
   ++batches_sent_;
-  const Batch batch = std::move(outbox_.front());
+  const std::string batch = std::move(outbox_.front());
   outbox_.pop_front();
   const std::shared_ptr<Channel> channel = channel_;
   lock.unlock();
-  channel->Write(batch.message);
+  channel->Write(batch);
 }
 
 void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
@@ -254,7 +258,8 @@ void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
   const std::uint64_t batches_sent = batches_sent_;
   state_ = State::kAbsent;
   ++stream_;
-  last_refusal_ = refused ? cause : Status();
+  last_cause_ = cause;
+  last_refused_ = refused;
   outbox_.clear();
   lock.unlock();
 
@@ -262,13 +267,12 @@ void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
       Error(Code::kOutcomeUnknown, "the commit was sent and no answer came: {}", cause.message());
   for (const auto& [id, orphan] : orphans) {
     const bool in_doubt = !refused && orphan.delivery.commits && orphan.batch <= batches_sent;
-    v1::Response response = FailureResponse(in_doubt ? unknown : cause);
-    response.set_id(id);
+    wire::Response response{id, in_doubt ? unknown : cause};
     Dispatch(orphan.delivery, response);
   }
 }
 
-void Connection::Dispatch(const Delivery& delivery, v1::Response& response) {
+void Connection::Dispatch(const Delivery& delivery, wire::Response& response) {
   just_answered = this;
   if (delivery.interceptor) {
     delivery.interceptor->OnResponse(delivery.reply, response);

@@ -10,6 +10,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "client/call.h"
 #include "client/internal/channel.h"
@@ -38,7 +39,7 @@ class Connection final : private Channel::Listener {
   // Stands between a response and its Reply.
   class Interceptor {
    public:
-    virtual void OnResponse(const Reply& reply, v1::Response& response) = 0;
+    virtual void OnResponse(const Reply& reply, wire::Response& response) = 0;
     // Before OnResponse, for a request that is given up. Returns the failure to report.
     virtual Status OnTimeout(std::uint64_t id, const Status& failure) = 0;
 
@@ -60,19 +61,25 @@ class Connection final : private Channel::Listener {
 
   static constexpr std::uint64_t kAnyStream = 0;
 
+  // What a transaction adds to its requests.
+  struct Context {
+    std::uint64_t transaction = 0;
+    std::uint64_t stream = kAnyStream;
+    Deadline latest = kNoDeadline;  // Caps the call's timeout.
+  };
+
   Connection(const Endpoint& endpoint, Loop& loop) : endpoint_(endpoint), loop_(loop) {}
 
   // The connection of the response that this thread is delivering, once for each response.
   static Connection* TakeJustAnswered();
 
-  // Takes `request` and `delivery`, unless it fails: the request is too large, or `stream` is gone.
-  // `latest` caps the call's timeout.
-  Result<Ticket> TrySend(v1::Request& request, Delivery& delivery, const CallOptions& call,
-                         std::uint64_t stream, Deadline latest = kNoDeadline);
+  // Takes `delivery`, unless it fails: the request is refused or too large, or the stream is gone.
+  Result<Ticket> TrySend(const Request& request, Delivery& delivery, const CallOptions& call,
+                         const Context& context);
   // A standalone request. Every failure goes to `reply`.
-  void Send(v1::Request request, Reply reply, const CallOptions& call = {});
+  void Send(const Request& request, Reply&& reply, const CallOptions& call = {});
   // The same as a unary call. For a get, put, delete, add or one-shot.
-  void SendUnary(v1::Request request, Reply reply);
+  void SendUnary(Request request, Reply reply);
   // Fails `reply` without asking the server.
   void Refuse(Reply reply, Status failure);
 
@@ -102,22 +109,15 @@ class Connection final : private Channel::Listener {
   struct Pending {
     Delivery delivery;
     std::uint64_t batch = 0;  // It has been sent once `batches_sent_` is this.
-    int place = 0;            // In that batch.
     Deadline deadline = kNoDeadline;
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
   };
 
-  struct Batch {
-    v1::RequestBatch message;
-    std::size_t bytes = 0;
-  };
-
-  // A stream is kConnecting, then kIdle and kWriting by turns. Once kBroken it takes no more
-  // writes.
+  // A stream is kConnecting, then kIdle and kWriting by turns. A kBroken one takes no writes.
   enum class State : std::uint8_t { kAbsent, kConnecting, kIdle, kWriting, kBroken };
 
   void OnWritable(bool ok) override;
-  bool OnResponses(v1::ResponseBatch& batch) override;
+  Next OnResponses(std::string_view batch) override;
   void OnClosed(Status cause, bool refused) override;
 
   void OnAlarm();
@@ -129,13 +129,13 @@ class Connection final : private Channel::Listener {
   // These need `mutex_`. Those that take the lock may release it.
   void Connect();
   void WakeBy(Deadline deadline);
-  void Withdraw(const Pending& unsent);
-  std::uint64_t Enqueue(v1::Request& request, std::size_t bytes, Pending pending);
+  void WithdrawOverdue(std::string& batch);
+  std::uint64_t Enqueue(wire::Envelope envelope, std::string_view body, Pending&& pending);
   void WriteSoon(std::unique_lock<std::mutex>& lock);
   void WriteNow(std::unique_lock<std::mutex>& lock);
   void FailAll(std::unique_lock<std::mutex>& lock);
 
-  void Dispatch(const Delivery& delivery, v1::Response& response);
+  void Dispatch(const Delivery& delivery, wire::Response& response);
 
   const Endpoint& endpoint_;
   Loop& loop_;
@@ -148,10 +148,11 @@ class Connection final : private Channel::Listener {
   std::uint64_t stream_ = 1;  // Numbers the present stream, or else the next.
   Status close_cause_;        // From OnClosed, until its requests have been failed.
   bool close_refused_ = false;
-  Status last_refusal_;  // Of the stream before `stream_`, if it ended in one.
+  Status last_cause_;  // Likewise, of the stream before `stream_`.
+  bool last_refused_ = false;
   bool write_deferred_ = false;
   bool closed_ = false;
-  std::deque<Batch> outbox_;
+  std::deque<std::string> outbox_;  // Each is a RequestBatch.
   std::uint64_t batches_sent_ = 0;
   SlotTable<Pending> pending_;
   Deadline wake_at_ = kNoDeadline;  // An alarm is set unless there is none.

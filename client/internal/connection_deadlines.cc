@@ -1,6 +1,7 @@
 // Giving up on the requests that a server does not answer in time.
 
 #include <algorithm>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -32,10 +33,13 @@ void Connection::OnAlarm() {
 
   std::ranges::sort(due);
   std::vector<std::pair<std::uint64_t, Pending>> overdue;
+  std::set<std::uint64_t> unsent_batches;
   for (const auto& [deadline, id] : due) {
     const Pending& pending = overdue.emplace_back(id, *pending_.Take(id)).second;
-    if (pending.batch > batches_sent_) Withdraw(pending);
+    if (pending.batch > batches_sent_) unsent_batches.insert(pending.batch);
   }
+  for (const std::uint64_t batch : unsent_batches)
+    WithdrawOverdue(outbox_[batch - batches_sent_ - 1]);
   const std::uint64_t batches_sent = batches_sent_;
   lock.unlock();
 
@@ -47,22 +51,26 @@ void Connection::OnAlarm() {
                     address())
             : Error(Code::kUnavailable, "no answer came from {} in time", address());
     if (delivery.interceptor) failure = delivery.interceptor->OnTimeout(id, failure);
-    v1::Response response = FailureResponse(failure);
-    response.set_id(id);
+    wire::Response response{id, failure};
     Dispatch(delivery, response);
   }
 }
 
-// Its caller will hear that nothing was written, so nothing may be. The other requests of a
-// transaction stay as they are: they write nothing by themselves, and the server needs its `begin`.
-void Connection::Withdraw(const Pending& unsent) {
-  v1::Request& request =
-      *outbox_[unsent.batch - batches_sent_ - 1].message.mutable_requests(unsent.place);
-  if (request.transaction() == 0) {
-    request.mutable_ping();
-  } else if (request.has_commit()) {
-    request.mutable_rollback();
-  }
+// For the unsent requests that have been given up. Their callers will hear that nothing was
+// written, so nothing may be. The other requests of a transaction stay as they are: they write
+// nothing by themselves, and the server needs its `begin`.
+void Connection::WithdrawOverdue(std::string& batch) {
+  std::string rest;
+  BATON_CHECK(wire::ForEachField(batch, [&](const wire::Field& request) {
+    wire::Envelope envelope;
+    wire::Submessage body;
+    BATON_CHECK(wire::DecodeEnvelope(request.bytes, envelope, body));
+    const bool given_up = !pending_.Contains(envelope.id);
+    if (given_up && envelope.transaction == 0) return;
+    if (given_up && envelope.verb == v1::Request::kCommit) envelope.verb = v1::Request::kRollback;
+    wire::AppendToBatch(rest, envelope, body.bytes());
+  }));
+  batch = std::move(rest);
 }
 
 }  // namespace baton::client

@@ -170,8 +170,9 @@ Result<std::string> LoadAuthorization(const Security& security, std::string_view
   };
   const std::string_view token = WithoutSpaceAround(*text);
   if (token.empty()) return refuse("it is blank");
-  if (token.size() > kTokenBytesMax)
+  if (token.size() > kTokenBytesMax) {
     return refuse("it is larger than " + FormatSize(kTokenBytesMax));
+  }
   if (!IsOneHeaderWord(token)) return refuse("a token is one word of printable ASCII");
   return "Bearer " + std::string(token);
 }

@@ -2,7 +2,6 @@
 
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 
 #include <atomic>
 #include <optional>
@@ -12,6 +11,8 @@
 #include "base/error.h"
 #include "client/internal/connection.h"
 #include "client/internal/timer.h"
+#include "proto/buffers.h"
+#include "proto/convert.h"
 #include "proto/grpc_status.h"
 
 namespace baton::client {
@@ -22,21 +23,17 @@ class GrpcDownload final : public Download,
                            public Event,
                            public std::enable_shared_from_this<GrpcDownload> {
  public:
-  using Message = google::protobuf::MessageLite;
-
-  GrpcDownload(Connection& connection, std::string method, const Message& request,
+  GrpcDownload(Connection& connection, std::string method, std::string_view request,
                const std::stop_token& stop)
       : connection_(connection),
         method_(std::move(method)),
-        request_(request.New()),
+        request_(wire::ToBuffer(request)),
         on_stop_(stop, [this] { Cancel(Cause::kStopped); }),
-        on_close_(connection.closing(), [this] { Cancel(Cause::kClosing); }) {
-    request_->CheckTypeAndMergeFrom(request);
-  }
+        on_close_(connection.closing(), [this] { Cancel(Cause::kClosing); }) {}
 
-  void Read(Message& message, std::chrono::milliseconds timeout, Callback<bool> done) override {
-    reading_ = std::make_unique<Reading>(connection_.loop().activity(), shared_from_this(), message,
-                                         std::move(done));
+  void Read(Parser parse, std::chrono::milliseconds timeout, Callback<bool> done) override {
+    reading_ = std::make_unique<Reading>(connection_.loop().activity(), shared_from_this(),
+                                         std::move(parse), std::move(done));
     if (timeout.count() != 0) StartTimer(timeout);
     if (stream_) return Continue(true);
 
@@ -49,23 +46,26 @@ class GrpcDownload final : public Download,
     if (!socket.ok()) {
       return connection_.loop().Post([this, failure = socket.status()] { Answer(failure); });
     }
-    stream_ = grpc::TemplatedGenericStub<Message, Message>(*socket).PrepareCall(
-        &context_, method_, &connection_.loop().queue());
+    stream_ =
+        grpc::GenericStub(*socket).PrepareCall(&context_, method_, &connection_.loop().queue());
     stream_->StartCall(Tag(Step::kStart));
   }
 
  private:
   enum class Step : std::uint8_t { kStart, kWrite, kRead, kFinish };
-  enum class Cause : std::uint8_t { kNone, kStopped, kClosing, kTimedOut };
+  enum class Cause : std::uint8_t { kNone, kStopped, kClosing, kTimedOut, kGarbled };
 
   struct Reading {
-    Reading(Activity& activity, std::shared_ptr<GrpcDownload> download, Message& into,
+    Reading(Activity& activity, std::shared_ptr<GrpcDownload> download, Parser parser,
             Callback<bool> callback)
-        : hold(activity), self(std::move(download)), message(into), done(std::move(callback)) {}
+        : hold(activity),
+          self(std::move(download)),
+          parse(std::move(parser)),
+          done(std::move(callback)) {}
 
     Activity::Hold hold;
     std::shared_ptr<GrpcDownload> self;
-    Message& message;
+    Parser parse;
     Callback<bool> done;
     std::stop_source answered;
   };
@@ -93,10 +93,11 @@ class GrpcDownload final : public Download,
       case Step::kStart:
         reached_server_ = ok;
         if (!ok) return Continue(false);
-        return stream_->WriteLast(*request_, {}, Tag(Step::kWrite));
+        return stream_->WriteLast(request_, {}, Tag(Step::kWrite));
       case Step::kWrite:
         return Continue(true);  // If it failed, so will the read.
       case Step::kRead:
+        if (ok && cause_ == Cause::kNone && !ParseMessage()) Cancel(Cause::kGarbled);
         if (!ok || cause_ != Cause::kNone) return Continue(false);
         return Answer(true);
       case Step::kFinish:
@@ -104,8 +105,13 @@ class GrpcDownload final : public Download,
     }
   }
 
+  bool ParseMessage() {
+    const wire::Received received(message_);
+    return received.readable() && reading_->parse(received.bytes());
+  }
+
   void Continue(bool ok) {
-    if (ok) return stream_->Read(&reading_->message, Tag(Step::kRead));
+    if (ok) return stream_->Read(&message_, Tag(Step::kRead));
     stream_->Finish(&status_, Tag(Step::kFinish));
   }
 
@@ -117,6 +123,8 @@ class GrpcDownload final : public Download,
         return Status(Code::kUnavailable, "the client is shutting down");
       case Cause::kTimedOut:
         return Error(Code::kUnavailable, "no answer came from {} in time", connection_.address());
+      case Cause::kGarbled:
+        return connection_.endpoint().Lost("the server's answer is garbled");
       case Cause::kNone:
         break;
     }
@@ -136,10 +144,11 @@ class GrpcDownload final : public Download,
 
   Connection& connection_;
   const std::string method_;
-  const std::unique_ptr<Message> request_;
+  const grpc::ByteBuffer request_;
 
   grpc::ClientContext context_;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<Message, Message>> stream_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  grpc::ByteBuffer message_;
   grpc::Status status_;
   Step step_ = Step::kStart;
   bool reached_server_ = false;
@@ -152,9 +161,12 @@ class GrpcDownload final : public Download,
 
 }  // namespace
 
+Download::Parser Download::Into(google::protobuf::MessageLite& message) {
+  return [&message](std::string_view bytes) { return wire::Parse(bytes, message).ok(); };
+}
+
 std::shared_ptr<Download> Download::Prepare(Connection& connection, std::string method,
-                                            const google::protobuf::MessageLite& request,
-                                            const std::stop_token& stop) {
+                                            std::string_view request, const std::stop_token& stop) {
   return std::make_shared<GrpcDownload>(connection, std::move(method), request, stop);
 }
 

@@ -3,9 +3,11 @@
 #include <google/protobuf/message_lite.h>
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <string_view>
 
 #include "client/call.h"
 
@@ -20,17 +22,19 @@ class Connection;
 // Lifetime: a Read in flight keeps it alive. Dropping it ends the call.
 class Download {
  public:
+  // Takes one message in, and returns false if it is broken.
+  using Parser = std::function<bool(std::string_view)>;
+  static Parser Into(google::protobuf::MessageLite& message);
+
   // Sends nothing until the first Read.
   static std::shared_ptr<Download> Prepare(Connection& connection, std::string method,
-                                           const google::protobuf::MessageLite& request,
-                                           const std::stop_token& stop);
+                                           std::string_view request, const std::stop_token& stop);
   virtual ~Download() = default;
 
-  // Gives true once `message` holds the next one, and false at the stream's proper end. A failure
-  // of the transport or a timeout is UNAVAILABLE, and a stop ABORTED. Only true allows another
-  // Read.
-  virtual void Read(google::protobuf::MessageLite& message, std::chrono::milliseconds timeout,
-                    Callback<bool> done) = 0;
+  // Gives true once `parse` has had the next message, and false at the stream's proper end. Only
+  // true allows another Read. A failure of the transport or a timeout is UNAVAILABLE, and a stop
+  // ABORTED.
+  virtual void Read(Parser parse, std::chrono::milliseconds timeout, Callback<bool> done) = 0;
 };
 
 }  // namespace baton::client

@@ -8,25 +8,32 @@
 #include <string_view>
 #include <variant>
 
-#include "baton/v1/baton.pb.h"
 #include "client/call.h"
+#include "proto/request.h"
+#include "proto/response.h"
 
 namespace baton::client {
 
-v1::Request GetRequest(std::string key, Locking locking);
-v1::Request WriteRequest(Operation write, std::string idempotency_id = {});
-v1::Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl);
-v1::Request ScanRequest(const ScanOptions& options);
-v1::Request CountRequest(const KeyRange& range);
-v1::Request ClearRequest(const KeyRange& range);
+// A request, encoded but for its envelope.
+struct Request {
+  bool writes() const;
 
-inline bool Writes(const v1::Request& request) {
-  return request.has_put() || request.has_delete_() || request.has_add() || request.has_expire() ||
-         request.has_apply() || request.has_clear();
-}
+  wire::Verb verb = v1::Request::kPing;
+  std::string body;
+  Status refusal;  // If set, it cannot be sent.
+};
+
+Request GetRequest(std::string_view key, Locking locking);
+Request WriteRequest(const Operation& write, std::string_view idempotency_id = {});
+Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                      const ExpireOptions& options = {});
+Request ApplyRequest(const OneShot& one_shot);
+Request ScanRequest(const ScanOptions& options);
+Request CountRequest(const KeyRange& range);
+Request ClearRequest(const KeyRange& range);
+Request BeginRequest(const TransactionOptions& options);
 
 // Refuses a negative duration, which the wire would carry as a huge one.
-Status CheckDurations(const v1::Request& request);
 Status CheckDuration(std::string_view name, std::chrono::milliseconds duration);
 
 // A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
@@ -36,10 +43,7 @@ using Reply =
 
 inline bool IsAwaited(const Reply& reply) { return !std::holds_alternative<std::monostate>(reply); }
 
-// Calls `reply` with what `response` holds, moving from it.
-void Deliver(const Reply& reply, v1::Response& response);
-
-// The response that the server would give for `failure`.
-v1::Response FailureResponse(const Status& failure);
+// Calls `reply` with what `response` holds.
+void Deliver(const Reply& reply, const wire::Response& response);
 
 }  // namespace baton::client

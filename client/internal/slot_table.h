@@ -15,7 +15,7 @@ namespace baton::client {
 template <typename T>
 class SlotTable {
  public:
-  std::uint64_t Insert(T value) {
+  std::uint64_t Insert(T&& value) {
     if (free_.empty()) {
       free_.push_back(static_cast<std::uint32_t>(slots_.size()));
       slots_.emplace_back();

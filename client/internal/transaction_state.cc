@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "proto/convert.h"
 
 namespace baton::client {
 namespace {
@@ -31,13 +30,13 @@ void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
   connection_.Await(begin_.id, call, deadline_);
 }
 
-void TransactionState::Send(v1::Request request, Reply reply, const CallOptions& call) {
+void TransactionState::Send(const Request& request, Reply reply, const CallOptions& call) {
   const std::lock_guard lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(reply), Ended());
 
-  const bool commits = request.has_commit();
-  const bool revives = request.has_rollback_to();
-  wrote_ |= Writes(request);
+  const bool commits = request.verb == v1::Request::kCommit;
+  const bool revives = request.verb == v1::Request::kRollbackTo;
+  wrote_ |= request.writes();
   Connection::Delivery delivery{std::move(reply), shared_from_this(), commits && wrote_};
 
   Status status =
@@ -89,17 +88,15 @@ Status TransactionState::failure() const {
   return failure_;
 }
 
-void TransactionState::OnResponse(const Reply& reply, v1::Response& response) {
+void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {
   std::unique_lock lock(mutex_);
-  const bool begins = response.id() == begin_.id;
-  if (response.has_error()) {
-    const Status failure = wire::FromWire(response.error());
-    if (begins) begin_answer_ = failure;
-    const bool awaited = begins ? !awaiting_begin_.empty() : IsAwaited(reply);
-    *response.mutable_error() = wire::ToWire(Note(failure, awaited));
-  } else if (begins) {
-    begin_answer_ = Commit{response.write().version(), response.write().replayed()};
-  } else if (response.id() == revival_id_) {
+  const bool begins = response.id == begin_.id;
+  if (begins)
+    Deliver(Callback<Commit>([this](Result<Commit> begun) { begin_answer_ = std::move(begun); }),
+            response);
+  if (!response.failure.ok()) {
+    response.failure = Note(response.failure, begins ? !awaiting_begin_.empty() : IsAwaited(reply));
+  } else if (response.id == revival_id_) {
     failure_ = unknown_to_server_;
   }
   const auto starters = begins ? std::exchange(awaiting_begin_, {}) : decltype(awaiting_begin_)();
@@ -122,21 +119,18 @@ Status TransactionState::OnTimeout(std::uint64_t id, const Status& failure) {
 
 Status TransactionState::BeginOnce(const CallOptions& call) {
   if (begin_.id != 0) return {};
-  v1::Request request;
-  request.set_transaction(name_);
-  *request.mutable_begin() = wire::ToWire(options_);
   Connection::Delivery delivery{.interceptor = shared_from_this()};
-  const auto sent = connection_.TrySend(request, delivery, call, Connection::kAnyStream, deadline_);
+  const auto sent = connection_.TrySend(BeginRequest(options_), delivery, call,
+                                        {name_, Connection::kAnyStream, deadline_});
   BATON_TRY(sent);
   begin_ = *sent;
   last_id_ = sent->id;
   return {};
 }
 
-Status TransactionState::Transmit(v1::Request& request, Connection::Delivery& delivery,
+Status TransactionState::Transmit(const Request& request, Connection::Delivery& delivery,
                                   const CallOptions& call) {
-  request.set_transaction(name_);
-  const auto sent = connection_.TrySend(request, delivery, call, begin_.stream, deadline_);
+  const auto sent = connection_.TrySend(request, delivery, call, {name_, begin_.stream, deadline_});
   BATON_TRY(sent);
   last_id_ = sent->id;
   return {};
@@ -152,9 +146,7 @@ void TransactionState::End(StatusCallback done, const CallOptions& call) {
   })};
   if (begin_.id != 0) {
     connection_.Interrupt(last_id_);  // Or the rollback would queue behind a wait for a lock.
-    v1::Request request;
-    request.mutable_rollback();
-    if (Transmit(request, delivery, {.timeout = call.timeout}).ok()) return;
+    if (Transmit({v1::Request::kRollback}, delivery, {.timeout = call.timeout}).ok()) return;
   }
   if (awaited) connection_.Refuse(std::move(delivery.reply), Ended());
 }

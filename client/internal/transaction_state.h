@@ -33,7 +33,7 @@ class TransactionState final : public Connection::Interceptor,
   void Start(Callback<Commit> done, const CallOptions& call);
 
   // Any request but `begin` and `rollback`.
-  void Send(v1::Request request, Reply reply, const CallOptions& call = {});
+  void Send(const Request& request, Reply reply, const CallOptions& call = {});
   void Rollback(StatusCallback done, const CallOptions& call);
   void Abandon();  // Rolls back unless it has ended.
 
@@ -43,12 +43,12 @@ class TransactionState final : public Connection::Interceptor,
   Status failure() const;
 
  private:
-  void OnResponse(const Reply& reply, v1::Response& response) override;
+  void OnResponse(const Reply& reply, wire::Response& response) override;
   Status OnTimeout(std::uint64_t id, const Status& failure) override;
 
   // These need `mutex_`.
   Status BeginOnce(const CallOptions& call);
-  Status Transmit(v1::Request& request, Connection::Delivery& delivery, const CallOptions& call);
+  Status Transmit(const Request& request, Connection::Delivery& delivery, const CallOptions& call);
   void End(StatusCallback done, const CallOptions& call = {});
   Status Note(const Status& failure, bool awaited);
 

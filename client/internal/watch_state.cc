@@ -47,14 +47,16 @@ void WatchState::Read() {
   if (!download_) {
     if (started_) request_.set_after(version_);
     timeout = started_ ? TimeLeft(give_up_at_) : start_timeout_;
-    download_ =
-        Download::Prepare(connection_, "/baton.v1.Baton/Watch", request_, stop_.get_token());
+    download_ = Download::Prepare(connection_, "/baton.v1.Baton/Watch",
+                                  request_.SerializeAsString(), stop_.get_token());
   }
-  download_->Read(response_, timeout, [self = shared_from_this()](const Result<bool>& read) {
-    if (!read.ok()) return self->OnFailure(read.status());
-    if (!*read) return self->OnFailure({Code::kUnavailable, "the server ended the watch"});
-    self->OnResponse();
-  });
+  download_->Read(Download::Into(response_), timeout,
+                  [self = shared_from_this()](const Result<bool>& read) {
+                    if (!read.ok()) return self->OnFailure(read.status());
+                    if (!*read)
+                      return self->OnFailure({Code::kUnavailable, "the server ended the watch"});
+                    self->OnResponse();
+                  });
 }
 
 void WatchState::OnResponse() {

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/quote.h"
-#include "proto/convert.h"
 #include "txn/retry_token.h"
 
 namespace baton::server {
@@ -56,62 +55,52 @@ class Right {
 Right Reading(const Principal& principal) { return {principal, false}; }
 Right Writing(const Principal& principal) { return {principal, true}; }
 
-// For a Request or an Operation, which spell these five alike.
-template <typename Message>
-Status AuthorizeKey(const Principal& principal, const Message& message) {
-  if (message.has_get()) {
-    return Right(principal, message.get().locking() != v1::LOCKING_NONE).On(message.get().key());
-  }
-  if (message.has_put()) return Writing(principal).On(message.put().key());
-  if (message.has_delete_()) return Writing(principal).On(message.delete_().key());
-  if (message.has_add()) return Writing(principal).On(message.add().key());
-  if (message.has_expire()) return Writing(principal).On(message.expire().key());
-  return {};  // To be refused as unknown.
-}
-
-Status AuthorizeApply(const Principal& principal, const v1::ApplyRequest& apply) {
-  if (!apply.idempotency_id().empty()) BATON_TRY(Writing(principal).OnAny());
-  for (const v1::Condition& condition : apply.conditions()) {
-    BATON_TRY(Reading(principal).On(condition.key()));
-  }
-  for (const auto* operations : {&apply.operations(), &apply.else_operations()}) {
-    for (const v1::Operation& operation : *operations) {
-      BATON_TRY(AuthorizeKey(principal, operation));
+Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
+  if (!apply.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
+  for (const Condition& condition : apply.conditions)
+    BATON_TRY(Reading(principal).On(condition.key));
+  for (const auto* operations : {&apply.operations, &apply.else_operations}) {
+    for (const Operation& operation : *operations) {
+      BATON_TRY(Right(principal, operation.kind != Operation::Kind::kGet).On(operation.key));
     }
   }
   return {};
 }
 
-Status AuthorizeBegin(const Principal& principal, v1::BeginRequest& begin) {
-  if (!begin.idempotency_id().empty()) BATON_TRY(Writing(principal).OnAny());
-  for (const std::string& key : begin.lock_keys()) BATON_TRY(Writing(principal).On(key));
-  begin.set_retry_token(WithLockableKeys(principal, begin.retry_token()));
+Status AuthorizeBegin(const Principal& principal, TransactionOptions& begin) {
+  if (!begin.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
+  for (const std::string& key : begin.lock_keys) BATON_TRY(Writing(principal).On(key));
+  begin.retry_token = WithLockableKeys(principal, begin.retry_token);
   return {};
 }
 
 }  // namespace
 
-Status Authorize(const Principal& principal, v1::Request& request) {
+Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments) {
   if (principal.write.has_all()) return {};
   // No default, so that a new operation does not compile until it has been thought about.
-  switch (request.operation_case()) {
-    case v1::Request::kGet:
+  switch (verb) {
+    case v1::Request::kGet: {
+      const auto& get = std::get<wire::Get>(arguments);
+      return Right(principal, get.locking != Locking::kNone).On(get.key);
+    }
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
     case v1::Request::kExpire:
-      return AuthorizeKey(principal, request);
-    case v1::Request::kScan:
-      return Right(principal, request.scan().locking() != v1::LOCKING_NONE)
-          .On(wire::FromWire(request.scan().range()));
+      return Writing(principal).On(std::get<wire::Write>(arguments).operation.key);
+    case v1::Request::kScan: {
+      const auto& scan = std::get<ScanOptions>(arguments);
+      return Right(principal, scan.locking != Locking::kNone).On(scan.range);
+    }
     case v1::Request::kCount:
-      return Reading(principal).On(wire::FromWire(request.count().range()));
+      return Reading(principal).On(std::get<KeyRange>(arguments));
     case v1::Request::kClear:
-      return Writing(principal).On(wire::FromWire(request.clear().range()));
+      return Writing(principal).On(std::get<KeyRange>(arguments));
     case v1::Request::kApply:
-      return AuthorizeApply(principal, request.apply());
+      return AuthorizeApply(principal, std::get<OneShot>(arguments));
     case v1::Request::kBegin:
-      return AuthorizeBegin(principal, *request.mutable_begin());
+      return AuthorizeBegin(principal, std::get<TransactionOptions>(arguments));
     case v1::Request::kCommit:
     case v1::Request::kRollback:
     case v1::Request::kSavepoint:

@@ -4,14 +4,14 @@
 
 #include "base/key_range.h"
 #include "base/status.h"
-#include "baton/v1/baton.pb.h"
+#include "proto/request.h"
 #include "server/access/rights.h"
 
 namespace baton::server {
 
 // Looks at every key that the request names, on both branches of an Apply. Locking is writing.
 // Takes the keys that the principal may not lock out of a retry token.
-Status Authorize(const Principal& principal, v1::Request& request);
+Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments);
 
 // A range must be readable as a whole. Leaving keys out would make counts and scans lie.
 Status AuthorizeRead(const Principal& principal, const KeyRange& range);

@@ -12,8 +12,9 @@ std::string_view OperationName(std::size_t number) {
 
 void RequestStats::AddTo(Totals& totals) const {
   const auto add = [](const auto& counts, auto& sums) {
-    for (std::size_t i = 0; i < sums.size(); ++i)
+    for (std::size_t i = 0; i < sums.size(); ++i) {
       sums[i] += counts[i].load(std::memory_order_relaxed);
+    }
   };
   for (std::size_t i = 0; i < kOperations; ++i) add(counts_.latencies[i], totals.latencies[i]);
   add(counts_.nanoseconds, totals.nanoseconds);

@@ -87,6 +87,8 @@ void DescribeServing(CLI::App& app, Config& config) {
                "Allow addresses beyond loopback without TLS and tokens");
   app.add_option("--threads", config.threads, "Threads that serve requests")
       ->check(CLI::Range(1, 1024));
+  AddAmount(app, "--busy-poll-us", config.busy_poll_us, kNumber.From(0, 1000),
+            "Microseconds for which a busy thread polls before it sleeps");
   AddChoice(app, "--log-format", config.log_format, "How the log is written",
             {{"text", LogFormat::kText}, {"json", LogFormat::kJson}});
   AddChoice(app, "--grant-order", config.database.grant_order, "Which waiter gets a lock next",

@@ -28,6 +28,7 @@ struct Config {
   TlsFiles tls;
   Path tokens;  // Empty for none.
   int threads = 1;
+  std::uint64_t busy_poll_us = kBusyPollDefault.count();
   std::string log_level = "info";
   LogFormat log_format = LogFormat::kText;
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(5);

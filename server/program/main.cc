@@ -1,5 +1,4 @@
 #include <spdlog/spdlog.h>
-#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdio>
@@ -7,19 +6,13 @@
 #include <exception>
 #include <utility>
 
+#include "base/open_files.h"
 #include "server/program/config.h"
 #include "server/program/daemon.h"
 #include "server/program/tools.h"
 
 namespace baton::server {
 namespace {
-
-void RaiseFileLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 void ReportToLog(DatabaseOptions& options) {
   options.log.on_failure = [](const Status& failure) {
@@ -29,6 +22,7 @@ void ReportToLog(DatabaseOptions& options) {
   options.on_background_failure = [](const Status& failure) {
     spdlog::warn("{}; will try again", failure.message());
   };
+  options.on_warning = [](std::string_view line) { spdlog::warn("{}", line); };
   options.narrator = [](std::string_view line) { spdlog::info("{}", line); };
 }
 
@@ -46,7 +40,7 @@ int Main(std::vector<std::string> arguments) {
   const bool serves = config.command == Command::kServe;
   if (serves) std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  RaiseFileLimit();
+  RaiseOpenFileLimit();
 
   if (const Status status = serves ? RunDaemon(config) : RunTool(config); !status.ok()) {
     spdlog::error("{}", status.message());

@@ -1,4 +1,5 @@
-// A server that ends an Exchange stream at a chosen moment, with or without a reason of Baton's.
+// A server that ends an Exchange stream at a chosen moment, with or without a reason of Baton's,
+// and one whose answers make no sense.
 
 #include "baton/v1/baton.grpc.pb.h"
 #include "proto/grpc_status.h"
@@ -60,6 +61,44 @@ TEST(EndedStream, ReasonUnderAnotherStatusIsNotTrusted) {
   const std::string details = wire::ToGrpc({Code::kUnavailable, "not now"}).error_details();
   EXPECT_ERROR(FateOfUnansweredWrite({grpc::UNAVAILABLE, "Socket closed", details}),
                Code::kOutcomeUnknown, "Socket closed");
+}
+
+// Answers with broken bytes in place of a `get`, or of the whole response.
+class GarblingService final : public v1::Baton::Service {
+ public:
+  explicit GarblingService(bool whole) : whole_(whole) {}
+
+  grpc::Status Exchange(
+      grpc::ServerContext* /*context*/,
+      grpc::ServerReaderWriter<v1::ResponseBatch, v1::RequestBatch>* stream) override {
+    for (v1::RequestBatch requests; stream->Read(&requests);) {
+      v1::ResponseBatch batch;
+      google::protobuf::Message* outer = &batch;
+      if (!whole_) {
+        outer = batch.add_responses();
+        batch.mutable_responses(0)->set_id(requests.requests(0).id());
+      }
+      const int field =
+          whole_ ? int{v1::ResponseBatch::kResponsesFieldNumber} : int{v1::Response::kGet};
+      outer->GetReflection()->MutableUnknownFields(outer)->AddLengthDelimited(field, "\x0a\x05x");
+      stream->Write(batch);
+    }
+    return grpc::Status::OK;
+  }
+
+ private:
+  const bool whole_;
+};
+
+TEST(GarbledAnswer, IsAFailureAndNeverAnAbsentKey) {
+  for (const bool whole : {true, false}) {
+    GarblingService service(whole);
+    const MockServer server(service);
+    Client client({.address = server.address(), .connections = 1});
+    EXPECT_ERROR(client.Get("k"), whole ? Code::kUnavailable : Code::kOutcomeUnknown,
+                 whole ? "garbled" : "does not fit");
+    EXPECT_ERROR(client.Put("k", "v"), Code::kOutcomeUnknown);
+  }
 }
 
 }  // namespace

@@ -51,16 +51,17 @@ class FuzzedServer {
       BATON_CHECK(call.Admit(Admission::Kind::kData, Admission::Origin()).ok());
       Session session(call, Outbox::Framing::kBatches);
       std::multiset<std::uint64_t> unanswered;
-      FieldReader fields(batch);
-      while (const std::optional<FieldReader::Field> field = fields.Next()) {
+      wire::FieldReader fields(batch);
+      while (const std::optional<wire::Field> field = fields.Next()) {
         Incoming incoming;
-        if (!session.HasRoom() || !incoming.Decode(field->contents).ok()) break;
-        unanswered.insert(incoming.request.id());
+        if (!session.HasRoom() || !incoming.Decode(field->bytes).ok()) break;
+        unanswered.insert(incoming.id);
         session.Submit(std::move(incoming), Clock::System().Now());
       }
       // Whatever has not ended after a few turns is waiting for a lock or for work.
       for (int turns = 0; turns < 8 && !session.idle(); ++turns) co_await worker_.Yield();
-      session.Abort(Status(Code::kAborted, "the client has gone"));
+      call.Stop(Status(Code::kAborted, "the client has gone"));
+      session.Abort();
       while (!session.idle()) co_await session.changed().Wait();
       while (session.has_message()) CrossOff(session.TakeMessage(), unanswered);
       BATON_CHECK(unanswered.empty());

@@ -120,6 +120,21 @@ TEST_F(Overload, ClientThatNeverReadsIsHeldBackAndLosesNothing) {
   EXPECT_TRUE(Reaches("baton_buffer_bytes", 0));
 }
 
+TEST_F(Overload, IdleStreamsKeepNothingOfTheirLastRequests) {
+  Start("max-memory = 128MiB\n");
+  StockClient client(server_->address());
+  v1::RequestBatch batch;
+  batch.add_requests()->mutable_get()->set_key(std::string(4 * kMiB, 'k'));
+  std::vector<std::unique_ptr<StockClient::Stream>> streams(30);
+  for (auto& stream : streams) {
+    stream = client->Exchange(client.NewContext());
+    v1::ResponseBatch responses;
+    ASSERT_TRUE(stream->Write(batch) && stream->Read(&responses));
+    EXPECT_EQ(responses.responses(0).error().code(), v1::ERROR_CODE_TOO_LARGE);
+  }
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_memory_bytes") < 100 * kMiB; }));
+}
+
 TEST_F(Overload, FloodOfWaitersIsHeldBack) {
   Start("max-memory = 128MiB\nlock-timeout = 1h\n");
   const auto db = Connect();

@@ -4,9 +4,11 @@
 
 #include "server/access/authorize.h"
 #include "server/available_memory.h"
-#include "server/decoding.h"
+#include "server/incoming.h"
 #include "server/monitoring/request_stats.h"
+#include "server/poller.h"
 #include "server/quota.h"
+#include "server/read_ahead.h"
 #include "tests/server/server_test.h"
 #include "tests/support/seed.h"
 #include "txn/retry_token.h"
@@ -82,30 +84,72 @@ TEST(Decoding, BulkyApplyIsSetAsideAndTheRestIsAsProtobufHasIt) {
       std::string(kBulkyBytes, 'v'));
   Incoming incoming;
   ASSERT_OK(incoming.Decode(request.SerializeAsString()));
-  EXPECT_EQ(incoming.request.apply().operations_size(), 0);
-  ASSERT_OK(Parse(incoming.bulky_apply, *incoming.request.mutable_apply()));
-  EXPECT_EQ(incoming.request.SerializeAsString(), request.SerializeAsString());
+  EXPECT_TRUE(std::get<OneShot>(incoming.arguments).operations.empty());
+  EXPECT_EQ(incoming.bulky_apply, request.apply().SerializeAsString());
+  EXPECT_TRUE(incoming.id == 7 && incoming.timeout_ms == 9 && incoming.verb == v1::Request::kApply);
 
   // Of two operations the last counts. Running the first would be running it unauthorized.
   v1::Request ping;
   ping.mutable_ping();
   Incoming both;
   ASSERT_OK(both.Decode(request.SerializeAsString() + ping.SerializeAsString()));
-  EXPECT_TRUE(both.request.has_ping() && both.bulky_apply.empty());
+  EXPECT_TRUE(both.verb == v1::Request::kPing && both.bulky_apply.empty());
 
   for (const char* const tail : {"\x0a", "\x0a\x05x", "\x0b", "\x08\xff", "\x02"}) {
     EXPECT_ERROR(Incoming().Decode(request.SerializeAsString() + tail), Code::kInvalidArgument);
   }
 }
 
-TEST(Decoding, RequestOfCountlessFieldsIsRefusedUndecoded) {
+TEST(Decoding, BeginOfCountlessKeysIsRefusedUndecoded) {
   v1::Request request;
   request.set_id(7);
-  for (std::size_t i = 0; i < kFieldsMax; ++i) request.mutable_begin()->add_lock_keys("k");
+  for (std::size_t i = 0; i <= wire::kLockKeysMax; ++i) request.mutable_begin()->add_lock_keys("k");
   Incoming incoming;
   ASSERT_OK(incoming.Decode(request.SerializeAsString()));
-  EXPECT_ERROR(incoming.refusal, Code::kTooLarge, "65536 fields");
-  EXPECT_EQ(incoming.request.ShortDebugString(), "id: 7 begin { }");
+  EXPECT_ERROR(incoming.refusal, Code::kTooLarge, "65536 keys");
+  EXPECT_TRUE(incoming.id == 7 && incoming.verb == v1::Request::kBegin);
+  EXPECT_TRUE(std::holds_alternative<std::monostate>(incoming.arguments));
+}
+
+TEST(Polling, GoesOnOnlyWhileEventsComeWithinItsWindowAndTheCoreIsFree) {
+  using namespace std::chrono_literals;
+  const Instant start = Instant() + 1s;
+  PollPolicy policy(100us);
+  policy.NoteWait(1us);  // Such as the end of a write, which says nothing of the clients.
+  EXPECT_FALSE(policy.ShouldPoll(start, start));
+  policy.NoteWait(50us);
+  EXPECT_TRUE(policy.ShouldPoll(start, start + 99us));
+  EXPECT_FALSE(policy.ShouldPoll(start, start + 100us));
+
+  policy.NotePoll(start, start + 2ms);
+  EXPECT_FALSE(policy.ShouldPoll(start + 60ms, start + 60ms));
+  EXPECT_TRUE(policy.ShouldPoll(start + 70ms, start + 70ms));
+  policy.NoteWait(100us);
+  EXPECT_FALSE(policy.ShouldPoll(start + 70ms, start + 70ms));
+
+  PollPolicy off(0us);
+  off.NoteWait(5us);
+  EXPECT_FALSE(off.ShouldPoll(start, start));
+}
+
+TEST(ReadingAhead, HoldsRepliesOnlyBrieflyAndSeldomLooksInVain) {
+  using namespace std::chrono_literals;
+  const Instant start;
+  ReadAhead ahead;
+  EXPECT_TRUE(ahead.ShouldLook(start));
+  ahead.NoteLook(true);
+  EXPECT_TRUE(ahead.ShouldLook(start + 200us));
+  ahead.NoteLook(true);
+  EXPECT_FALSE(ahead.ShouldLook(start + 250us));
+
+  int looks = 0;
+  for (int batch = 0; batch < 6400; ++batch) {
+    ahead.NoteWrite();
+    if (!ahead.ShouldLook(start)) continue;
+    ahead.NoteLook(false);
+    ++looks;
+  }
+  EXPECT_NEAR(looks, 100, 10);
 }
 
 TEST(RequestCounts, HaveAPlaceForEveryOperationAndCode) {

@@ -13,6 +13,8 @@
 #include "echo.grpc.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
+#include "server/limits.h"
+#include "server/poller.h"
 #include "tests/micro/echo/echo.h"
 
 namespace baton::echo {
@@ -110,7 +112,10 @@ Status Serve(const std::string& address, int threads) {
       new ServedCall(service, *queue);
       new ServedStream(service, *queue);
       void* tag = nullptr;
-      for (bool ok = false; queue->Next(&tag, &ok);) static_cast<EchoTag*>(tag)->Complete(ok);
+      server::PollPolicy polling(server::kBusyPollDefault);
+      for (bool ok = false; server::AwaitEvent(*queue, polling, &tag, &ok);) {
+        static_cast<EchoTag*>(tag)->Complete(ok);
+      }
     });
   }
   fmt::print("listening on {}\n", address);

@@ -1,0 +1,347 @@
+// Each message is read whole and only then checked, because of two like fields the last counts.
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "proto/convert.h"
+#include "proto/request.h"
+
+namespace baton::wire {
+namespace {
+
+using std::chrono::milliseconds;
+
+// ForEachField, for a message of type M.
+template <typename M, typename Visit>
+Status ReadAs(std::string_view body, Visit visit) {
+  return ForEachField(body, visit) ? Status() : NotA(M::descriptor()->full_name());
+}
+
+Status SetDuration(milliseconds& duration, std::uint64_t count) {
+  if (count == 0) return {};
+  const Result<milliseconds> checked = DurationFromWire(count);
+  if (checked.ok()) duration = *checked;
+  return checked.status();
+}
+
+// Protobuf cuts an enum's number to 32 bits.
+template <typename Enum>
+Status SetEnum(Enum& target, std::uint64_t number, int highest, std::string_view name) {
+  const auto value = static_cast<std::int32_t>(number);
+  if (value < 0 || value > highest)
+    return Error(Code::kInvalidArgument, "unknown {} {}", name, value);
+  target = static_cast<Enum>(value);
+  return {};
+}
+
+Status SetLocking(Locking& locking, std::uint64_t number) {
+  return SetEnum(locking, number, v1::Locking_MAX, "locking mode");
+}
+
+Status ReadGet(std::string_view body, Get& get) {
+  using M = v1::GetRequest;
+  std::uint64_t locking = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) get.key = field.bytes;
+    if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
+  }));
+  return SetLocking(get.locking, locking);
+}
+
+Status ReadPut(std::string_view body, Operation& put, std::string& idempotency_id) {
+  using M = v1::PutRequest;
+  put.kind = Operation::Kind::kPut;
+  std::uint64_t ttl = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) put.key = field.bytes;
+    if (field.tag == BytesTag(M::kValueFieldNumber)) put.value = field.bytes;
+    if (field.tag == NumberTag(M::kIfAbsentFieldNumber)) put.if_absent = field.number != 0;
+    if (field.tag == NumberTag(M::kIfVersionFieldNumber)) put.if_version = field.number;
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) idempotency_id = field.bytes;
+    if (field.tag == NumberTag(M::kSuffixFromFieldNumber)) put.suffix_from = field.number;
+    if (field.tag == NumberTag(M::kTtlMsFieldNumber)) ttl = field.number;
+    if (field.tag == NumberTag(M::kExpiresAtMsFieldNumber)) put.expires_at = field.int64();
+  }));
+  return SetDuration(put.ttl, ttl);
+}
+
+Status ReadDelete(std::string_view body, Operation& deletion, std::string& idempotency_id) {
+  using M = v1::DeleteRequest;
+  deletion.kind = Operation::Kind::kDelete;
+  return ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) deletion.key = field.bytes;
+    if (field.tag == NumberTag(M::kIfVersionFieldNumber)) deletion.if_version = field.number;
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) idempotency_id = field.bytes;
+  });
+}
+
+Status ReadAdd(std::string_view body, Operation& add, std::string& idempotency_id) {
+  using M = v1::AddRequest;
+  add.kind = Operation::Kind::kAdd;
+  std::uint64_t ttl = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) add.key = field.bytes;
+    if (field.tag == NumberTag(M::kDeltaFieldNumber)) add.delta = field.sint64();
+    if (field.tag == NumberTag(M::kMinFieldNumber)) add.bounds.min = field.sint64();
+    if (field.tag == NumberTag(M::kMaxFieldNumber)) add.bounds.max = field.sint64();
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) idempotency_id = field.bytes;
+    if (field.tag == NumberTag(M::kTtlMsFieldNumber)) ttl = field.number;
+  }));
+  return SetDuration(add.ttl, ttl);
+}
+
+Status ReadExpire(std::string_view body, Operation& expiry, std::string& idempotency_id) {
+  using M = v1::ExpireRequest;
+  expiry.kind = Operation::Kind::kExpire;
+  std::uint64_t ttl = 0;
+  bool never = false;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) expiry.key = field.bytes;
+    if (field.tag == NumberTag(M::kTtlMsFieldNumber)) ttl = field.number;
+    if (field.tag == NumberTag(M::kNeverFieldNumber)) never = field.number != 0;
+    if (field.tag == NumberTag(M::kIfVersionFieldNumber)) expiry.if_version = field.number;
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) idempotency_id = field.bytes;
+  }));
+  if (never == (ttl != 0)) {
+    return Error(Code::kInvalidArgument, "expire needs either a lifetime above 0, or never");
+  }
+  return SetDuration(expiry.ttl, ttl);
+}
+
+Status ReadGetStep(std::string_view body, Operation& step, std::string& /*idempotency_id*/) {
+  Get get;
+  BATON_TRY(ReadGet(body, get));
+  step.key = std::move(get.key);
+  if (get.locking == Locking::kNone) return {};
+  return Error(Code::kInvalidArgument, "a locking read needs a transaction");
+}
+
+// One of an Apply's operations.
+Status ReadStep(std::string_view body, Operation& step) {
+  using M = v1::Operation;
+  static_assert(M::kGet == 1 && M::kPut == 2 && M::kDelete == 3 && M::kAdd == 4 && M::kExpire == 5);
+  static constexpr std::array kReaders = {ReadGetStep, ReadPut, ReadDelete, ReadAdd, ReadExpire};
+  Submessage operation;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.has_bytes() && field.field() <= std::ssize(kReaders)) operation.Add(field);
+  }));
+  if (operation.field() == 0) {
+    return Error(Code::kInvalidArgument, "an operation is of no kind that this server knows");
+  }
+  std::string idempotency_id;
+  BATON_TRY(kReaders.at(operation.field() - 1)(operation.bytes(), step, idempotency_id));
+  if (idempotency_id.empty()) return {};
+  return Error(Code::kInvalidArgument,
+               "an idempotency id belongs on the whole request, not on one of its operations");
+}
+
+Status ReadBounds(std::string_view body, Bounds& bounds) {
+  using M = v1::Bounds;
+  return ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kMinFieldNumber)) bounds.min = field.sint64();
+    if (field.tag == NumberTag(M::kMaxFieldNumber)) bounds.max = field.sint64();
+  });
+}
+
+Status ReadCondition(std::string_view body, Condition& condition) {
+  using M = v1::Condition;
+  Field test;
+  Submessage counter;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) condition.key = field.bytes;
+    if (field.tag == NumberTag(M::kExistsFieldNumber) ||
+        field.tag == NumberTag(M::kVersionFieldNumber) ||
+        field.tag == BytesTag(M::kValueFieldNumber) ||
+        field.tag == BytesTag(M::kCounterFieldNumber)) {
+      test = field;
+      counter.Add(field);
+    }
+  }));
+  switch (test.field()) {
+    case M::kExistsFieldNumber:
+      condition.kind = test.number != 0 ? Condition::Kind::kExists : Condition::Kind::kAbsent;
+      return {};
+    case M::kVersionFieldNumber:
+      condition.kind = Condition::Kind::kVersion;
+      condition.version = test.number;
+      return {};
+    case M::kValueFieldNumber:
+      condition.kind = Condition::Kind::kValue;
+      condition.value = test.bytes;
+      return {};
+    case M::kCounterFieldNumber:
+      condition.kind = Condition::Kind::kCounter;
+      return ReadBounds(counter.bytes(), condition.bounds);
+    default:
+      return Error(Code::kInvalidArgument, "a condition has no test that this server knows");
+  }
+}
+
+template <typename T>
+Status ReadAll(std::string_view message, int repeated, Status (*read)(std::string_view, T&),
+               std::vector<T>& all) {
+  const std::size_t count = CountFields(message, repeated);
+  if (count == 0) return {};
+  all.reserve(count);
+  FieldReader fields(message);
+  while (const std::optional<Field> field = fields.Next()) {
+    if (field->tag == BytesTag(repeated)) BATON_TRY(read(field->bytes, all.emplace_back()));
+  }
+  return {};
+}
+
+Status ReadApply(std::string_view body, OneShot& one_shot) {
+  using M = v1::ApplyRequest;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) one_shot.idempotency_id = field.bytes;
+  }));
+  BATON_TRY(ReadAll(body, M::kConditionsFieldNumber, ReadCondition, one_shot.conditions));
+  BATON_TRY(ReadAll(body, M::kOperationsFieldNumber, ReadStep, one_shot.operations));
+  return ReadAll(body, M::kElseOperationsFieldNumber, ReadStep, one_shot.else_operations);
+}
+
+Status ReadRange(std::string_view body, KeyRange& range) {
+  using M = v1::Range;
+  std::string_view prefix;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kStartFieldNumber)) range.start = field.bytes;
+    if (field.tag == BytesTag(M::kEndFieldNumber)) range.end = field.bytes;
+    if (field.tag == BytesTag(M::kPrefixFieldNumber)) prefix = field.bytes;
+  }));
+  if (!prefix.empty()) range = range.Intersect(KeyRange::Prefix(prefix));
+  return {};
+}
+
+Status ReadRangeRequest(std::string_view body, KeyRange& range) {
+  using M = v1::RangeRequest;
+  Submessage bounds;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
+  }));
+  return ReadRange(bounds.bytes(), range);
+}
+
+Status ReadScan(std::string_view body, ScanOptions& options) {
+  using M = v1::ScanRequest;
+  Submessage range;
+  std::uint64_t locking = 0;
+  std::uint64_t wait = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kRangeFieldNumber)) range.Add(field);
+    if (field.tag == NumberTag(M::kLimitFieldNumber)) options.limit = field.number;
+    if (field.tag == NumberTag(M::kReverseFieldNumber)) options.reverse = field.number != 0;
+    if (field.tag == NumberTag(M::kKeysOnlyFieldNumber)) options.keys_only = field.number != 0;
+    if (field.tag == NumberTag(M::kContinuesFieldNumber)) options.continues = field.number != 0;
+    if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
+    if (field.tag == NumberTag(M::kWaitMsFieldNumber)) wait = field.number;
+  }));
+  BATON_TRY(ReadRange(range.bytes(), options.range));
+  BATON_TRY(SetLocking(options.locking, locking));
+  return SetDuration(options.wait, wait);
+}
+
+Status ReadBegin(std::string_view body, TransactionOptions& options) {
+  using M = v1::BeginRequest;
+  if (CountFields(body, M::kLockKeysFieldNumber) > kLockKeysMax) {
+    return Error(Code::kTooLarge, "a begin exceeds the limit of {} keys to lock", kLockKeysMax);
+  }
+  std::uint64_t isolation = 0;
+  std::uint64_t lock_timeout = 0;
+  std::uint64_t idle_timeout = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kIsolationFieldNumber)) isolation = field.number;
+    if (field.tag == NumberTag(M::kReadOnlyFieldNumber)) options.read_only = field.number != 0;
+    if (field.tag == NumberTag(M::kDeferrableFieldNumber)) options.deferrable = field.number != 0;
+    if (field.tag == BytesTag(M::kLockKeysFieldNumber)) options.lock_keys.emplace_back(field.bytes);
+    if (field.tag == BytesTag(M::kRetryTokenFieldNumber)) options.retry_token = field.bytes;
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) options.idempotency_id = field.bytes;
+    if (field.tag == NumberTag(M::kLockTimeoutMsFieldNumber)) lock_timeout = field.number;
+    if (field.tag == NumberTag(M::kIdleTimeoutMsFieldNumber)) idle_timeout = field.number;
+  }));
+  BATON_TRY(SetEnum(options.isolation, isolation, v1::Isolation_MAX, "isolation level"));
+  BATON_TRY(SetDuration(options.lock_timeout, lock_timeout));
+  return SetDuration(options.idle_timeout, idle_timeout);
+}
+
+Status ReadSavepoint(std::string_view body, Savepoint& savepoint) {
+  using M = v1::SavepointRequest;
+  return ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kNameFieldNumber)) savepoint.name = field.bytes;
+  });
+}
+
+Status ReadInterrupt(std::string_view body, Interrupt& interrupt) {
+  using M = v1::InterruptRequest;
+  return ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kIdFieldNumber)) interrupt.id = field.number;
+  });
+}
+
+template <auto kRead>
+Status ReadWrite(std::string_view body, Write& write) {
+  return kRead(body, write.operation, write.idempotency_id);
+}
+
+}  // namespace
+
+bool DecodeEnvelope(std::string_view request, Envelope& envelope, Submessage& body) {
+  using M = v1::Request;
+  const bool whole = ForEachField(request, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kIdFieldNumber)) envelope.id = field.number;
+    if (field.tag == NumberTag(M::kTransactionFieldNumber)) envelope.transaction = field.number;
+    if (field.tag == NumberTag(M::kTimeoutMsFieldNumber)) envelope.timeout_ms = field.number;
+    if (field.has_bytes() && field.field() >= M::kGet && field.field() <= M::kExpire &&
+        field.field() != M::kTimeoutMsFieldNumber) {
+      body.Add(field);
+    }
+  });
+  envelope.verb = static_cast<Verb>(body.field());
+  return whole;
+}
+
+Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
+  switch (verb) {
+    case v1::Request::kGet:
+      return ReadGet(body, arguments.emplace<Get>());
+    case v1::Request::kPut:
+      return ReadWrite<ReadPut>(body, arguments.emplace<Write>());
+    case v1::Request::kDelete:
+      return ReadWrite<ReadDelete>(body, arguments.emplace<Write>());
+    case v1::Request::kAdd:
+      return ReadWrite<ReadAdd>(body, arguments.emplace<Write>());
+    case v1::Request::kExpire:
+      return ReadWrite<ReadExpire>(body, arguments.emplace<Write>());
+    case v1::Request::kScan:
+      return ReadScan(body, arguments.emplace<ScanOptions>());
+    case v1::Request::kCount:
+    case v1::Request::kClear:
+      return ReadRangeRequest(body, arguments.emplace<KeyRange>());
+    case v1::Request::kBegin:
+      return ReadBegin(body, arguments.emplace<TransactionOptions>());
+    case v1::Request::kApply:
+      return ReadApply(body, arguments.emplace<OneShot>());
+    case v1::Request::kSavepoint:
+    case v1::Request::kRollbackTo:
+      return ReadSavepoint(body, arguments.emplace<Savepoint>());
+    case v1::Request::kInterrupt:
+      return ReadInterrupt(body, arguments.emplace<Interrupt>());
+    case v1::Request::kCommit:
+    case v1::Request::kRollback:
+    case v1::Request::kPing:
+      return ReadAs<v1::Empty>(body, [](const Field& /*unknown*/) {});
+    case v1::Request::OPERATION_NOT_SET:
+      break;
+  }
+  return Error(Code::kInvalidArgument, "the request has no operation that this server knows");
+}
+
+std::size_t CountSteps(std::string_view apply) {
+  using M = v1::ApplyRequest;
+  return CountFields(apply, M::kConditionsFieldNumber) +
+         CountFields(apply, M::kOperationsFieldNumber) +
+         CountFields(apply, M::kElseOperationsFieldNumber);
+}
+
+}  // namespace baton::wire

@@ -1,0 +1,173 @@
+#include <array>
+
+#include "proto/request.h"
+
+namespace baton::wire {
+namespace {
+
+void PutOperation(FieldWriter& out, const Operation& operation, std::string_view idempotency_id) {
+  switch (operation.kind) {
+    case Operation::Kind::kGet:
+      return out.Bytes(v1::GetRequest::kKeyFieldNumber, operation.key);
+    case Operation::Kind::kPut: {
+      using M = v1::PutRequest;
+      out.Bytes(M::kKeyFieldNumber, operation.key);
+      out.Bytes(M::kValueFieldNumber, operation.value);
+      out.Number(M::kIfAbsentFieldNumber, operation.if_absent);
+      out.Number(M::kIfVersionFieldNumber, operation.if_version);
+      out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+      out.Number(M::kSuffixFromFieldNumber, operation.suffix_from);
+      out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
+      return out.Number(M::kExpiresAtMsFieldNumber, operation.expires_at);
+    }
+    case Operation::Kind::kDelete: {
+      using M = v1::DeleteRequest;
+      out.Bytes(M::kKeyFieldNumber, operation.key);
+      out.Number(M::kIfVersionFieldNumber, operation.if_version);
+      return out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+    }
+    case Operation::Kind::kAdd: {
+      using M = v1::AddRequest;
+      out.Bytes(M::kKeyFieldNumber, operation.key);
+      out.Signed(M::kDeltaFieldNumber, operation.delta);
+      out.Signed(M::kMinFieldNumber, operation.bounds.min);
+      out.Signed(M::kMaxFieldNumber, operation.bounds.max);
+      out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+      return out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
+    }
+    case Operation::Kind::kExpire: {
+      using M = v1::ExpireRequest;
+      out.Bytes(M::kKeyFieldNumber, operation.key);
+      out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
+      out.Number(M::kNeverFieldNumber, operation.ttl.count() == 0);
+      out.Number(M::kIfVersionFieldNumber, operation.if_version);
+      return out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+    }
+  }
+}
+
+// One of an Apply's operations.
+void PutStep(FieldWriter& out, int field, const Operation& operation) {
+  using M = v1::Operation;
+  static_assert(static_cast<int>(Operation::Kind::kExpire) == 4);
+  constexpr std::array<int, 5> kFieldOfKind = {M::kGetFieldNumber, M::kPutFieldNumber,
+                                               M::kDeleteFieldNumber, M::kAddFieldNumber,
+                                               M::kExpireFieldNumber};
+  out.Message(field, [&] {
+    out.Message(kFieldOfKind.at(static_cast<std::size_t>(operation.kind)),
+                [&] { PutOperation(out, operation, {}); });
+  });
+}
+
+void PutCondition(FieldWriter& out, const Condition& condition) {
+  using M = v1::Condition;
+  out.Bytes(M::kKeyFieldNumber, condition.key);
+  switch (condition.kind) {
+    case Condition::Kind::kExists:
+    case Condition::Kind::kAbsent:
+      return out.PresentNumber(M::kExistsFieldNumber, condition.kind == Condition::Kind::kExists);
+    case Condition::Kind::kVersion:
+      return out.PresentNumber(M::kVersionFieldNumber, condition.version);
+    case Condition::Kind::kValue:
+      return out.PresentBytes(M::kValueFieldNumber, condition.value);
+    case Condition::Kind::kCounter:
+      return out.Message(M::kCounterFieldNumber, [&] {
+        out.Signed(v1::Bounds::kMinFieldNumber, condition.bounds.min);
+        out.Signed(v1::Bounds::kMaxFieldNumber, condition.bounds.max);
+      });
+  }
+}
+
+void PutRange(FieldWriter& out, int field, const KeyRange& range) {
+  out.Message(field, [&] {
+    out.Bytes(v1::Range::kStartFieldNumber, range.start);
+    out.Bytes(v1::Range::kEndFieldNumber, range.end);
+  });
+}
+
+}  // namespace
+
+void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body) {
+  FieldWriter out(batch);
+  out.Message(v1::RequestBatch::kRequestsFieldNumber, [&] {
+    out.Number(v1::Request::kIdFieldNumber, envelope.id);
+    out.Number(v1::Request::kTransactionFieldNumber, envelope.transaction);
+    out.Number(v1::Request::kTimeoutMsFieldNumber, envelope.timeout_ms);
+    out.PresentBytes(envelope.verb, body);
+  });
+}
+
+Verb VerbOf(const Operation& operation) {
+  constexpr std::array<Verb, 5> kVerbOfKind = {v1::Request::kGet, v1::Request::kPut,
+                                               v1::Request::kDelete, v1::Request::kAdd,
+                                               v1::Request::kExpire};
+  return kVerbOfKind.at(static_cast<std::size_t>(operation.kind));
+}
+
+std::string EncodeGet(std::string_view key, Locking locking) {
+  return Encoded([&](FieldWriter& out) {
+    out.Bytes(v1::GetRequest::kKeyFieldNumber, key);
+    out.Number(v1::GetRequest::kLockingFieldNumber, static_cast<std::uint64_t>(locking));
+  });
+}
+
+std::string EncodeWrite(const Operation& write, std::string_view idempotency_id) {
+  return Encoded([&](FieldWriter& out) { PutOperation(out, write, idempotency_id); });
+}
+
+std::string EncodeScan(const ScanOptions& options) {
+  return Encoded([&](FieldWriter& out) {
+    using M = v1::ScanRequest;
+    PutRange(out, M::kRangeFieldNumber, options.range);
+    out.Number(M::kLimitFieldNumber, options.limit);
+    out.Number(M::kReverseFieldNumber, options.reverse);
+    out.Number(M::kKeysOnlyFieldNumber, options.keys_only);
+    out.Number(M::kContinuesFieldNumber, options.continues);
+    out.Number(M::kLockingFieldNumber, static_cast<std::uint64_t>(options.locking));
+    out.Number(M::kWaitMsFieldNumber, options.wait.count());
+  });
+}
+
+std::string EncodeRange(const KeyRange& range) {
+  return Encoded(
+      [&](FieldWriter& out) { PutRange(out, v1::RangeRequest::kRangeFieldNumber, range); });
+}
+
+std::string EncodeBegin(const TransactionOptions& options) {
+  return Encoded([&](FieldWriter& out) {
+    using M = v1::BeginRequest;
+    out.Number(M::kIsolationFieldNumber, static_cast<std::uint64_t>(options.isolation));
+    out.Number(M::kReadOnlyFieldNumber, options.read_only);
+    out.Number(M::kDeferrableFieldNumber, options.deferrable);
+    for (const std::string& key : options.lock_keys) out.PresentBytes(M::kLockKeysFieldNumber, key);
+    out.Bytes(M::kRetryTokenFieldNumber, options.retry_token);
+    out.Bytes(M::kIdempotencyIdFieldNumber, options.idempotency_id);
+    out.Number(M::kLockTimeoutMsFieldNumber, options.lock_timeout.count());
+    out.Number(M::kIdleTimeoutMsFieldNumber, options.idle_timeout.count());
+  });
+}
+
+std::string EncodeApply(const OneShot& one_shot) {
+  return Encoded([&](FieldWriter& out) {
+    using M = v1::ApplyRequest;
+    for (const Condition& condition : one_shot.conditions) {
+      out.Message(M::kConditionsFieldNumber, [&] { PutCondition(out, condition); });
+    }
+    for (const Operation& step : one_shot.operations) PutStep(out, M::kOperationsFieldNumber, step);
+    for (const Operation& step : one_shot.else_operations) {
+      PutStep(out, M::kElseOperationsFieldNumber, step);
+    }
+    out.Bytes(M::kIdempotencyIdFieldNumber, one_shot.idempotency_id);
+  });
+}
+
+std::string EncodeSavepoint(std::string_view name) {
+  return Encoded(
+      [&](FieldWriter& out) { out.Bytes(v1::SavepointRequest::kNameFieldNumber, name); });
+}
+
+std::string EncodeInterrupt(std::uint64_t id) {
+  return Encoded([&](FieldWriter& out) { out.Number(v1::InterruptRequest::kIdFieldNumber, id); });
+}
+
+}  // namespace baton::wire

@@ -1,0 +1,103 @@
+#include "proto/convert.h"
+#include "proto/response.h"
+
+namespace baton::wire {
+namespace {
+
+constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and version, as a rule.
+
+template <typename M>
+void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {
+  if (!lifetime) return;
+  out.Number(M::kExpiresAtMsFieldNumber, lifetime.expires_at);
+  out.Number(M::kTtlMsFieldNumber, MillisecondsLeft(lifetime.expires_at));
+}
+
+template <typename M>
+void PutCommit(FieldWriter& out, const Commit& commit) {
+  out.Number(M::kVersionFieldNumber, commit.version);
+  out.Number(M::kReplayedFieldNumber, commit.replayed);
+}
+
+void PutAnswer(FieldWriter& /*out*/, Done /*done*/) {}
+
+void PutAnswer(FieldWriter& out, const std::optional<Entry>& entry) {
+  using M = v1::GetResponse;
+  if (!entry) return;
+  out.PresentBytes(M::kValueFieldNumber, entry->value);
+  out.Number(M::kVersionFieldNumber, entry->version);
+  PutLifetime<M>(out, entry->lifetime);
+}
+
+void PutAnswer(FieldWriter& out, const Commit& commit) {
+  PutCommit<v1::WriteResponse>(out, commit);
+}
+
+void PutAnswer(FieldWriter& out, const Added& added) {
+  using M = v1::AddResponse;
+  out.Signed(M::kValueFieldNumber, added.sum);
+  PutCommit<M>(out, added.commit);
+  PutLifetime<M>(out, added.lifetime);
+}
+
+void PutAnswer(FieldWriter& out, const Page& page) {
+  std::size_t bytes = 0;
+  for (const Item& item : page.items)
+    bytes += kItemOverheadBytes + item.key.size() + item.value.size();
+  out.Reserve(bytes);
+  for (const Item& item : page.items) {
+    out.Message(v1::ScanResponse::kItemsFieldNumber, [&] {
+      using M = v1::Item;
+      out.Bytes(M::kKeyFieldNumber, item.key);
+      out.Bytes(M::kValueFieldNumber, item.value);
+      out.Number(M::kVersionFieldNumber, item.version);
+      PutLifetime<M>(out, item.lifetime);
+    });
+  }
+  out.Number(v1::ScanResponse::kMoreFieldNumber, page.more);
+  out.Number(v1::ScanResponse::kVersionFieldNumber, page.version);
+}
+
+void PutAnswer(FieldWriter& out, const Tally& tally) {
+  out.Number(v1::CountResponse::kCountFieldNumber, tally.count);
+  out.Number(v1::CountResponse::kVersionFieldNumber, tally.version);
+}
+
+void PutAnswer(FieldWriter& out, const OneShotResult& result) {
+  std::size_t bytes = 0;
+  for (const OperationResult& one : result.results) {
+    bytes += kItemOverheadBytes + one.key.size() + (one.value ? one.value->size() : 0);
+  }
+  out.Reserve(bytes);
+  out.Number(v1::ApplyResponse::kSucceededFieldNumber, result.succeeded);
+  PutCommit<v1::ApplyResponse>(out, result.commit);
+  for (const OperationResult& one : result.results) {
+    out.Message(v1::ApplyResponse::kResultsFieldNumber, [&] {
+      using M = v1::OperationResult;
+      if (one.value) out.PresentBytes(M::kValueFieldNumber, *one.value);
+      out.Number(M::kVersionFieldNumber, one.version);
+      out.Bytes(M::kKeyFieldNumber, one.key);
+      PutLifetime<M>(out, one.lifetime);
+    });
+  }
+}
+
+}  // namespace
+
+void PutResponse(FieldWriter& out, std::uint64_t id, const Status& status, const Answer& answer) {
+  out.Number(v1::Response::kIdFieldNumber, id);
+  if (!status.ok())
+    return out.PresentBytes(v1::Response::kError, ToWire(status).SerializeAsString());
+  const auto put = [&out]<typename T>(const T& one) {
+    out.Message(kAnswerField<T>, [&] { PutAnswer(out, one); });
+  };
+  std::visit(put, answer);
+}
+
+std::string EncodeAnswer(const Answer& answer) {
+  return Encoded([&](FieldWriter& out) {
+    std::visit([&out](const auto& one) { PutAnswer(out, one); }, answer);
+  });
+}
+
+}  // namespace baton::wire

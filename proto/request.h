@@ -1,0 +1,85 @@
+#pragma once
+
+// A Request and the messages within it, as the types of base/. See fields.h.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "base/types.h"
+#include "baton/v1/baton.pb.h"
+#include "proto/fields.h"
+
+namespace baton::wire {
+
+using Verb = v1::Request::OperationCase;
+
+inline constexpr std::size_t kLockKeysMax = 65'536;
+
+// A Request but for the *body*, which is the encoded message of its operation. A unary call has
+// only that.
+struct Envelope {
+  std::uint64_t id = 0;
+  std::uint64_t transaction = 0;
+  std::uint64_t timeout_ms = 0;
+  Verb verb = v1::Request::OPERATION_NOT_SET;
+
+  bool ends_transaction() const {
+    return verb == v1::Request::kCommit || verb == v1::Request::kRollback;
+  }
+};
+
+// Returns false if it is broken. `body` refers to `request`.
+[[nodiscard]] bool DecodeEnvelope(std::string_view request, Envelope& envelope, Submessage& body);
+
+// For the client, in encode_request.cc. Commit, rollback and ping have an empty body.
+
+void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body);
+// The most that this adds beside the body.
+inline constexpr std::size_t kEnvelopeBytesMax = 48;
+
+Verb VerbOf(const Operation& operation);
+std::string EncodeGet(std::string_view key, Locking locking);
+std::string EncodeWrite(const Operation& write, std::string_view idempotency_id);
+std::string EncodeScan(const ScanOptions& options);
+std::string EncodeRange(const KeyRange& range);  // For count and clear.
+std::string EncodeBegin(const TransactionOptions& options);
+std::string EncodeApply(const OneShot& one_shot);
+std::string EncodeSavepoint(std::string_view name);  // Also for rollback_to.
+std::string EncodeInterrupt(std::uint64_t id);
+
+// For the server, in decode_request.cc.
+
+struct Get {
+  std::string key;
+  Locking locking = Locking::kNone;
+};
+
+// A put, delete, add or expire.
+struct Write {
+  Operation operation;
+  std::string idempotency_id;
+};
+
+struct Savepoint {
+  std::string name;
+};
+
+struct Interrupt {
+  std::uint64_t id = 0;
+};
+
+using Arguments = std::variant<std::monostate, Get, Write, ScanOptions, KeyRange,
+                               TransactionOptions, OneShot, Savepoint, Interrupt>;
+
+// Fails if the body is broken, or holds what the types cannot. On success the verb's kind is set.
+Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments);
+
+// The conditions and operations of an Apply's body, so that it can be refused before it is decoded.
+std::size_t CountSteps(std::string_view apply);
+
+}  // namespace baton::wire

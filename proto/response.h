@@ -1,0 +1,72 @@
+#pragma once
+
+// A Response and the messages within it, as the types of base/. See fields.h.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "base/one_shot.h"
+#include "base/status.h"
+#include "base/types.h"
+#include "baton/v1/baton.pb.h"
+#include "proto/fields.h"
+
+namespace baton::wire {
+
+struct Done {};
+
+struct Added {
+  std::optional<std::int64_t> sum;  // Not known within a transaction.
+  Commit commit;
+  Lifetime lifetime;
+};
+
+// What a request that succeeded is told.
+using Answer = std::variant<Done, std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult>;
+
+// For the server, in encode_response.cc. Lifetimes get what is left of them at this moment.
+
+// The fields of a Response. `answer` counts only if `status` is ok.
+void PutResponse(FieldWriter& out, std::uint64_t id, const Status& status, const Answer& answer);
+// The answer's own message, for a call that has no Response around it.
+std::string EncodeAnswer(const Answer& answer);
+
+// For the client, in decode_response.cc. Each returns false if the bytes are broken.
+
+struct Response {
+  std::uint64_t id = 0;
+  Status failure;
+  Submessage answer;  // Still encoded. Its field is a v1::Response::ResultCase.
+};
+
+[[nodiscard]] bool Decode(std::string_view bytes, Response& response);  // It refers to `bytes`.
+
+[[nodiscard]] bool Decode(std::string_view bytes, std::optional<Entry>& entry);
+[[nodiscard]] bool Decode(std::string_view bytes, Commit& commit);
+[[nodiscard]] bool Decode(std::string_view bytes, Added& added);
+[[nodiscard]] bool Decode(std::string_view bytes, Page& page);
+[[nodiscard]] bool Decode(std::string_view bytes, Tally& tally);
+[[nodiscard]] bool Decode(std::string_view bytes, OneShotResult& result);
+
+// The field of Response that holds each kind of answer.
+template <typename T>
+inline constexpr int kAnswerField = 0;
+template <>
+inline constexpr int kAnswerField<Done> = v1::Response::kDone;
+template <>
+inline constexpr int kAnswerField<std::optional<Entry>> = v1::Response::kGet;
+template <>
+inline constexpr int kAnswerField<Commit> = v1::Response::kWrite;
+template <>
+inline constexpr int kAnswerField<Added> = v1::Response::kAdd;
+template <>
+inline constexpr int kAnswerField<Page> = v1::Response::kScan;
+template <>
+inline constexpr int kAnswerField<Tally> = v1::Response::kCount;
+template <>
+inline constexpr int kAnswerField<OneShotResult> = v1::Response::kApply;
+
+}  // namespace baton::wire

@@ -1,0 +1,265 @@
+// Holds our encoding of requests and responses to protobuf's. The messages are made by reflection,
+// so a field that is added to the contract fails here until it has been coded.
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "proto/convert.h"
+#include "proto/request.h"
+#include "proto/response.h"
+#include "tests/support/assertions.h"
+#include "tests/support/seed.h"
+
+namespace baton::wire {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+constexpr int kRounds = 8000;
+
+class Maker {
+ public:
+  template <typename M>
+  M Make() {
+    M message;
+    Fill(message);
+    return message;
+  }
+
+  bool OneIn(std::uint64_t chances) { return random_() % chances == 0; }
+
+ private:
+  void Fill(Message& message) {
+    const auto& type = *message.GetDescriptor();
+    for (int i = 0; i < type.field_count(); ++i) {
+      const FieldDescriptor& field = *type.field(i);
+      // The last of a oneof wins, so this gives each the same chance.
+      const bool chosen =
+          field.real_containing_oneof() != nullptr ? OneIn(field.index_in_oneof() + 1) : OneIn(2);
+      for (int n = field.is_repeated() ? 2 : 1; chosen && n > 0; --n) Set(message, field);
+    }
+  }
+
+  void Set(Message& message, const FieldDescriptor& field) {
+    const auto& access = *message.GetReflection();
+    const std::uint64_t number = random_() >> (OneIn(4) ? 0 : 32 + random_() % 32);
+    // On both sides of where a length takes a second byte, and a third.
+    std::size_t longest = OneIn(4) ? 140 : 3;
+    if (OneIn(50)) longest = 20'000;
+    const std::string text(random_() % longest, static_cast<char>('a' + random_() % 26));
+    switch (field.cpp_type()) {
+      case FieldDescriptor::CPPTYPE_MESSAGE:
+        return Fill(field.is_repeated() ? *access.AddMessage(&message, &field)
+                                        : *access.MutableMessage(&message, &field));
+      case FieldDescriptor::CPPTYPE_STRING:
+        return field.is_repeated() ? access.AddString(&message, &field, text)
+                                   : access.SetString(&message, &field, text);
+      case FieldDescriptor::CPPTYPE_ENUM:
+        return access.SetEnumValue(&message, &field, static_cast<int>(random_() % 5));
+      case FieldDescriptor::CPPTYPE_BOOL:
+        return access.SetBool(&message, &field, true);
+      case FieldDescriptor::CPPTYPE_UINT32:
+        return access.SetUInt32(&message, &field, number);
+      case FieldDescriptor::CPPTYPE_INT64:
+        return access.SetInt64(&message, &field, static_cast<std::int64_t>(number));
+      default:
+        return access.SetUInt64(&message, &field, number);
+    }
+  }
+
+  std::mt19937_64 random_{TestSeed()};
+};
+
+std::string BodyOf(Verb verb, const Arguments& arguments) {
+  if (const auto* get = std::get_if<Get>(&arguments)) return EncodeGet(get->key, get->locking);
+  if (const auto* write = std::get_if<Write>(&arguments)) {
+    EXPECT_EQ(VerbOf(write->operation), verb);
+    return EncodeWrite(write->operation, write->idempotency_id);
+  }
+  if (const auto* scan = std::get_if<ScanOptions>(&arguments)) return EncodeScan(*scan);
+  if (const auto* range = std::get_if<KeyRange>(&arguments)) return EncodeRange(*range);
+  if (const auto* begin = std::get_if<TransactionOptions>(&arguments)) return EncodeBegin(*begin);
+  if (const auto* apply = std::get_if<OneShot>(&arguments)) return EncodeApply(*apply);
+  if (const auto* point = std::get_if<Savepoint>(&arguments)) return EncodeSavepoint(point->name);
+  if (const auto* stop = std::get_if<Interrupt>(&arguments)) return EncodeInterrupt(stop->id);
+  return {};
+}
+
+// Through our decoder and our encoder, and back through protobuf's decoder.
+Result<v1::Request> Recode(std::string_view bytes) {
+  Envelope envelope;
+  Submessage body;
+  if (!DecodeEnvelope(bytes, envelope, body)) return NotA("request");
+  Arguments arguments;
+  if (Status read = DecodeArguments(envelope.verb, body.bytes(), arguments); !read.ok())
+    return read;
+  const std::string encoded = BodyOf(envelope.verb, arguments);
+  std::string batch;
+  AppendToBatch(batch, envelope, encoded);
+  EXPECT_LE(batch.size(), encoded.size() + kEnvelopeBytesMax);
+  v1::RequestBatch parsed;
+  EXPECT_OK(Parse(batch, parsed));
+  return parsed.requests().at(0);
+}
+
+// Our types hold a prefix as bounds.
+v1::Request WithoutPrefix(v1::Request request) {
+  const auto fold = [](auto* with) { *with->mutable_range() = ToWire(FromWire(with->range())); };
+  if (request.has_scan()) fold(request.mutable_scan());
+  if (request.has_count()) fold(request.mutable_count());
+  if (request.has_clear()) fold(request.mutable_clear());
+  return request;
+}
+
+TEST(WireCoding, RequestsMeanWhatProtobufMakesOfThem) {
+  const std::string unknown =
+      Encoded([](FieldWriter& out) {
+        out.Number(99, 1);
+        out.Number(v1::Request::kGet, 1);  // A known number, in another encoding.
+        out.Bytes(v1::Request::kTimeoutMsFieldNumber, "x");
+      }) +
+      "\xa1\x06"
+      "12345678"
+      "\xa5\x06"
+      "1234";
+  Maker maker;
+  std::map<Verb, int> accepted;
+  for (int round = 0; round < kRounds; ++round) {
+    std::string bytes = maker.Make<v1::Request>().SerializeAsString();
+    if (maker.OneIn(4)) bytes += unknown;
+    // Two messages in a row are one, in which fields are merged or replaced.
+    if (maker.OneIn(2)) bytes += maker.Make<v1::Request>().SerializeAsString();
+    v1::Request expected;
+    ASSERT_OK(Parse(bytes, expected));
+    expected.DiscardUnknownFields();
+
+    const Result<v1::Request> recoded = Recode(bytes);
+    ASSERT_EQ(recoded.status().ToString(),
+              Recode(expected.SerializeAsString()).status().ToString());
+    ASSERT_EQ(recoded.status().message().find("not a valid"), std::string::npos);
+    if (!recoded.ok()) continue;
+    ++accepted[expected.operation_case()];
+    ASSERT_EQ(recoded->SerializeAsString(), WithoutPrefix(expected).SerializeAsString())
+        << expected.DebugString();
+  }
+  EXPECT_EQ(accepted.size(),
+            v1::Request::descriptor()->FindOneofByName("operation")->field_count());
+}
+
+TEST(WireCoding, RequestThatIsCutShortIsBrokenWhereProtobufSaysSo) {
+  Maker maker;
+  for (int round = 0; round < 100; ++round) {
+    const std::string bytes = maker.Make<v1::Request>().SerializeAsString();
+    for (std::size_t size = 0; size < std::min<std::size_t>(bytes.size(), 200); ++size) {
+      const std::string cut = bytes.substr(0, size);
+      Envelope envelope;
+      Submessage body;
+      ASSERT_EQ(DecodeEnvelope(cut, envelope, body), v1::Request().ParseFromString(cut));
+    }
+  }
+}
+
+TEST(WireCoding, WhatTheTypesCannotHoldIsRefusedByName) {
+  const auto refusal = [](const auto& change) {
+    v1::Request request;
+    change(request);
+    return Recode(request.SerializeAsString()).status();
+  };
+  using R = v1::Request;
+  constexpr Code kInvalid = Code::kInvalidArgument;
+  EXPECT_ERROR(refusal([](R&) {}), kInvalid, "no operation");
+  EXPECT_ERROR(refusal([](R& r) { r.mutable_get()->set_locking(static_cast<v1::Locking>(-1)); }),
+               kInvalid, "unknown locking mode -1");
+  EXPECT_ERROR(
+      refusal([](R& r) { r.mutable_begin()->set_isolation(static_cast<v1::Isolation>(3)); }),
+      kInvalid, "unknown isolation level 3");
+  EXPECT_ERROR(refusal([](R& r) { r.mutable_put()->set_ttl_ms(UINT64_MAX); }), Code::kOutOfRange,
+               "a duration");
+  EXPECT_ERROR(refusal([](R& r) { r.mutable_expire(); }), kInvalid, "either a lifetime");
+  EXPECT_ERROR(refusal([](R& r) { r.mutable_apply()->add_conditions(); }), kInvalid, "no test");
+  EXPECT_ERROR(refusal([](R& r) { r.mutable_apply()->add_else_operations(); }), kInvalid,
+               "no kind");
+  EXPECT_ERROR(refusal([](R& r) {
+                 r.mutable_apply()->add_operations()->mutable_add()->set_idempotency_id("id");
+               }),
+               kInvalid, "the whole request");
+  EXPECT_ERROR(refusal([](R& r) {
+                 r.mutable_apply()->add_operations()->mutable_get()->set_locking(v1::LOCKING_WAIT);
+               }),
+               kInvalid, "needs a transaction");
+  Arguments arguments;
+  EXPECT_ERROR(DecodeArguments(R::kPut, "\x0a\x05x", arguments), kInvalid,
+               "not a valid baton.v1.PutRequest");
+}
+
+// What is left of a lifetime is reckoned as it leaves, and an absent key has nothing but its
+// absence.
+void KeepWhatLasts(Message& message) {
+  const auto& access = *message.GetReflection();
+  const auto& type = *message.GetDescriptor();
+  if (const auto* const left = type.FindFieldByName("ttl_ms")) access.ClearField(&message, left);
+  if (&type == v1::GetResponse::descriptor() && !access.HasField(message, type.field(0)))
+    message.Clear();
+  std::vector<const FieldDescriptor*> fields;
+  access.ListFields(message, &fields);
+  for (const FieldDescriptor* const field : fields) {
+    if (field->message_type() == nullptr) continue;
+    if (!field->is_repeated()) KeepWhatLasts(*access.MutableMessage(&message, field));
+    for (int i = 0; field->is_repeated() && i < access.FieldSize(message, field); ++i) {
+      KeepWhatLasts(*access.MutableRepeatedMessage(&message, field, i));
+    }
+  }
+}
+
+template <typename... Kinds>
+Answer AnswerIn(const Response& response) {
+  Answer answer;
+  const auto take = [&]<typename T>(T one) {
+    if (response.answer.field() != kAnswerField<T>) return;
+    EXPECT_TRUE(Decode(response.answer.bytes(), one));
+    answer = one;
+  };
+  (take(Kinds()), ...);
+  return answer;
+}
+
+TEST(WireCoding, ResponsesMeanWhatProtobufMakesOfThem) {
+  Maker maker;
+  std::map<int, int> kinds;
+  for (int round = 0; round < kRounds; ++round) {
+    auto expected = maker.Make<v1::Response>();
+    if (expected.has_error()) {
+      expected.mutable_error()->set_code(v1::ERROR_CODE_CONDITION_FAILED);
+      expected.mutable_error()->mutable_current();
+    }
+    ++kinds[expected.result_case()];
+    const std::string bytes = expected.SerializeAsString();
+    Response response;
+    ASSERT_TRUE(Decode(bytes, response));
+    const Answer answer =
+        AnswerIn<std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult>(response);
+    v1::Response recoded;
+    ASSERT_OK(Parse(
+        Encoded([&](FieldWriter& out) { PutResponse(out, response.id, response.failure, answer); }),
+        recoded));
+    KeepWhatLasts(expected);
+    KeepWhatLasts(recoded);
+    ASSERT_EQ(recoded.SerializeAsString(), expected.SerializeAsString()) << expected.DebugString();
+  }
+  EXPECT_EQ(kinds.size(), v1::Response::descriptor()->FindOneofByName("result")->field_count());
+}
+
+TEST(WireCoding, LifetimeLeavesWithWhatIsLeftOfIt) {
+  constexpr UnixMillis kYear3000 = 32'503'680'000'000;
+  const std::uint64_t before = MillisecondsLeft(kYear3000);
+  std::optional<Entry> entry;
+  ASSERT_TRUE(Decode(EncodeAnswer(std::optional(Entry{"v", 1, {kYear3000}})), entry));
+  EXPECT_LE(entry->lifetime.left.count(), before);
+  EXPECT_GE(entry->lifetime.left.count(), MillisecondsLeft(kYear3000));
+}
+
+}  // namespace
+}  // namespace baton::wire
