@@ -151,6 +151,7 @@ Task<> Admission::AwaitBufferRoom() {
 }
 
 void Admission::Tick(std::uint64_t tick, bool short_of_buffers) {
+  if (std::exchange(notify_at_tick_, false)) changed_.Notify();
   if (std::exchange(starved_, false)) {
     changed_.Notify();
     if (writing_bytes_ == 0) share_->crowded_at = tick;

@@ -67,6 +67,7 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   Status NoBufferRoom() const;
   Task<> AwaitBufferRoom();  // Or for Stop.
   Signal& changed() { return changed_; }
+  void NotifyByNextTick() { notify_at_tick_ = true; }
 
   // Before each write, and with 0 after it, so that a client that has stopped reading can be found.
   void SetWriting(std::size_t bytes) {
@@ -101,6 +102,7 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   Status why_stopped_;
   Signal changed_;
   bool starved_ = false;
+  bool notify_at_tick_ = false;
   std::size_t writing_bytes_ = 0;
   std::int64_t ticks_writing_ = 0;
 };

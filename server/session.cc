@@ -133,7 +133,9 @@ Detached Session::AnswerGetLater(Ticket ticket, Task<Result<std::optional<Entry>
 }
 
 Detached Session::AnswerAfterSync(Ticket ticket, PromptWrite write) {
+  ++awaiting_sync_;
   const bool durable = co_await worker_.database().UntilDurable(write.version, worker_);
+  --awaiting_sync_;
   Answer(ticket, OutcomeOfSync(durable), write.answer);
 }
 

@@ -46,6 +46,8 @@ class Session {
   // flow control.
   bool HasRoom();
   bool idle() const { return unanswered_ == 0; }
+  // Whether all that is unanswered is one write, which lacks nothing but its sync.
+  bool awaits_one_sync() const { return unanswered_ == 1 && awaiting_sync_ == 1; }
   // How the latest commit ended.
   const Status& commit_status() const { return commit_status_; }
 
@@ -130,6 +132,7 @@ class Session {
 
   std::size_t unanswered_ = 0;
   std::size_t unanswered_bytes_ = 0;
+  std::size_t awaiting_sync_ = 0;
   int walks_ = 0;         // Transactions' requests that are walking a range, and take no locks.
   Status begin_refusal_;  // The latest that left no transaction to doom.
   bool closed_ = false;

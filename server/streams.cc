@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "proto/convert.h"
-#include "server/read_ahead.h"
+#include "server/read_timing.h"
 #include "server/services.h"
 #include "server/session.h"
 #include "txn/database.h"
@@ -81,6 +81,8 @@ class Stream {
   const Kind kind_;
   Session session_;
   ReadAhead read_ahead_;
+  ReadLate read_late_;
+  Instant wrote_at_;
   bool holding_replies_ = false;  // For one turn of the worker.
   bool ending_ = false;
   bool finished_ = false;
@@ -107,10 +109,16 @@ Task<> Stream::Run() {
 }
 
 Task<std::optional<Received>> Stream::Read() {
+  const Instant began = Clock::System().Now();
   const bool ahead = kind_ == Kind::kExchange && session_.has_message() && call_.HasBufferRoom() &&
-                     read_ahead_.ShouldLook(Clock::System().Now());
+                     read_ahead_.ShouldLook(began);
+  const bool lone = session_.awaits_one_sync() && !session_.has_message();
+  if (lone && read_late_.ShouldWait()) {
+    call_.NotifyByNextTick();  // The disk may have stalled.
+    co_await call_.changed().Wait();
+  }
   if (!ahead) {
-    // The replies and the flusher go first. See proto/grpc_runtime.h.
+    // The replies and the flusher go first.
     co_await call_.worker.Later();
     while (!finished_ && !call_.HasBufferRoom()) co_await call_.changed().Wait();
   }
@@ -127,6 +135,8 @@ Task<std::optional<Received>> Stream::Read() {
   }
   const bool got = co_await read.Wait();
   if (!got || finished_) co_return std::nullopt;
+  if (lone)
+    read_late_.NoteReply(wrote_at_ > began ? std::optional(wrote_at_ - began) : std::nullopt);
 
   // Any number of a connection's streams may have been reading since it had room.
   const auto of_others = call_.share().held(Resource::kBufferBytes) - session_.buffer_bytes();
@@ -199,6 +209,7 @@ Task<> Stream::WriteUntilIdle() {
     }
     const grpc::ByteBuffer message = wire::ToBuffer(session_.TakeMessage());
     read_ahead_.NoteWrite();
+    wrote_at_ = Clock::System().Now();
     if (!connected) continue;
     Completion write;
     transport_.Write(message, write.tag());

@@ -8,7 +8,7 @@
 #include "server/monitoring/request_stats.h"
 #include "server/poller.h"
 #include "server/quota.h"
-#include "server/read_ahead.h"
+#include "server/read_timing.h"
 #include "tests/server/server_test.h"
 #include "tests/support/seed.h"
 #include "txn/retry_token.h"
@@ -150,6 +150,23 @@ TEST(ReadingAhead, HoldsRepliesOnlyBrieflyAndSeldomLooksInVain) {
     ++looks;
   }
   EXPECT_NEAR(looks, 100, 10);
+}
+
+TEST(ReadingLate, IsOnlyForAClientThatHasBeenAwaitingQuickReplies) {
+  using namespace std::chrono_literals;
+  ReadLate late;
+  const auto waits_in = [&late](int requests, std::optional<std::chrono::nanoseconds> took) {
+    int waits = 0;
+    for (int i = 0; i < requests; ++i) {
+      waits += late.ShouldWait() ? 1 : 0;
+      late.NoteReply(took);
+    }
+    return waits;
+  };
+  EXPECT_EQ(waits_in(4, 100us), 0);
+  EXPECT_EQ(waits_in(160, 100us), 150);
+  EXPECT_EQ(waits_in(100, std::nullopt), 1);
+  EXPECT_EQ(waits_in(100, 5ms), 0);
 }
 
 TEST(RequestCounts, HaveAPlaceForEveryOperationAndCode) {

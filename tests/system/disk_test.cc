@@ -217,6 +217,19 @@ TEST_F(Disk, StalledSyncShowsNobodyAValueThatIsThenTornAndStopsNoRead) {
   ExpectJustTheAcknowledged();
 }
 
+// The server learns not to read while such a client's write is being synced.
+TEST_F(Disk, StalledSyncStopsNoReadOfAClientThatHasOnlyEverWaitedForItsWrites) {
+  ASSERT_TRUE(Start());
+  for (int i = 0; i < 40; ++i) ASSERT_OK(PutNext(1));
+  Break("stall-sync", ".wal");
+  LaterCommit put;
+  client_->PutAsync("x", "1", put.callback());
+  ASSERT_TRUE(Eventually([this] { return std::filesystem::exists(root_ / "stalled"); }));
+  EXPECT_EQ(Shown(client_->Get("x")), kAbsent);
+  Mend("stall-sync");
+  EXPECT_OK(put.Get());
+}
+
 TEST_F(Disk, LargestTransactionBehindAStalledSyncStopsNoRead) {
   ASSERT_TRUE(Start("--wal-segment-size=4MiB"));
   ASSERT_OK(PutNext());
