@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -215,7 +216,7 @@ Status Daemon::Reload() {
 template <typename Done>
 void Daemon::RunUntil(milliseconds poll, Done done) {
   while (!done()) {
-    events_.run_one_for(poll);
+    events_.run_one_until(std::min(Clock::System().Now() + poll, next_tick_));
     if (Clock::System().Now() >= next_tick_) Tick();
   }
 }
