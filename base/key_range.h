@@ -41,6 +41,15 @@ struct KeyRange {
     }
   }
 
+  // Makes `key` the first that a scan visits, whether that narrows the range or widens it.
+  void RestartAt(std::string_view key, bool reverse) {
+    if (reverse) {
+      end = KeyAfter(key);
+    } else {
+      start = key;
+    }
+  }
+
   bool operator==(const KeyRange&) const = default;
 };
 

@@ -17,11 +17,9 @@ namespace baton {
 template <typename T>
 class RangeIndex {
  public:
-  RangeIndex() = default;
-
   explicit RangeIndex(std::vector<T*> things) : things_(std::move(things)), reach_(things_.size()) {
-    std::ranges::sort(things_, {},
-                      [](const T* one) -> std::string_view { return one->range.start; });
+    const auto start_of = [](const T* one) -> std::string_view { return one->range.start; };
+    if (!std::ranges::is_sorted(things_, {}, start_of)) std::ranges::sort(things_, {}, start_of);
     Build(0, things_.size());
   }
 
@@ -36,8 +34,9 @@ class RangeIndex {
     const std::size_t middle = (first + last) / 2;
     const KeyRange* furthest = &things_[middle]->range;
     for (const KeyRange* const side : {Build(first, middle), Build(middle + 1, last)}) {
-      if (side != nullptr && !furthest->end.empty() && side->EndsAfter(furthest->end))
+      if (side != nullptr && !furthest->end.empty() && side->EndsAfter(furthest->end)) {
         furthest = side;
+      }
     }
     return reach_[middle] = furthest;
   }

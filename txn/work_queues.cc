@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "txn/range_index.h"
 #include "txn/wakeup.h"
 
 namespace baton {
@@ -34,15 +35,6 @@ struct WorkQueues::Queue {
     waiter.wakeup.Fire();
   }
 
-  // Moves the bookmark to `key`, from either side.
-  void RestartAt(std::string_view key) {
-    if (reverse) {
-      rest.end = KeyAfter(key);
-    } else {
-      rest.start = key;
-    }
-  }
-
   const KeyRange range;
   const bool reverse;
   Instant last_used;
@@ -56,8 +48,7 @@ struct WorkQueues::Queue {
 
 struct WorkQueues::Directory {
   std::vector<Queue*> queues;  // Sorted by identity.
-  // For each, the range that ends last among it and those before it.
-  std::vector<const KeyRange*> furthest;
+  RangeIndex<Queue> by_key{queues};
 };
 
 WorkQueues::WorkQueues(Store& store, const Clock& clock, WaitStats& stats)
@@ -79,14 +70,7 @@ WorkQueues::Queue* WorkQueues::Find(const KeyRange& range, bool reverse) const {
 
 void WorkQueues::Publish(std::vector<Queue*> queues) {
   std::unique_ptr<Directory> next;
-  if (!queues.empty()) {
-    next = std::make_unique<Directory>(Directory{std::move(queues)});
-    const KeyRange* furthest = &next->queues.front()->range;
-    for (const Queue* queue : next->queues) {
-      if (!furthest->end.empty() && queue->range.EndsAfter(furthest->end)) furthest = &queue->range;
-      next->furthest.push_back(furthest);
-    }
-  }
+  if (!queues.empty()) next = std::make_unique<Directory>(Directory{std::move(queues)});
   if (const Directory* old = directory_.exchange(next.release())) store_.reclaimer().Retire(old);
 }
 
@@ -125,7 +109,7 @@ std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, b
       return !Record::IsHeld(record->lock.load()) && record->newest().present();
     });
     if (available != records.end()) {
-      queue->RestartAt((*available)->key());
+      queue->rest.RestartAt((*available)->key(), reverse);
       break;
     }
     if (!records.empty()) queue->rest.ResumeAfter(records.back()->key(), reverse);
@@ -163,17 +147,12 @@ Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t
 void WorkQueues::Offer(std::string_view key) {
   const Directory* const directory = directory_.load();
   if (directory == nullptr) return;
-  const auto start_of = [](const Queue* queue) -> std::string_view { return queue->range.start; };
-  std::size_t i =
-      std::ranges::upper_bound(directory->queues, key, {}, start_of) - directory->queues.begin();
-  while (i-- > 0 && directory->furthest[i]->EndsAfter(key)) {
-    Queue& queue = *directory->queues[i];
-    if (!queue.range.EndsAfter(key)) continue;
+  directory->by_key.ForEachContaining(key, [key](Queue& queue) {
     const std::scoped_lock lock(queue.mutex);
     ++queue.offers;
-    if (!queue.rest.Contains(key)) queue.RestartAt(key);
+    if (!queue.rest.Contains(key)) queue.rest.RestartAt(key, queue.reverse);
     if (!queue.waiters.empty()) queue.Wake(queue.waiters.front());
-  }
+  });
 }
 
 void WorkQueues::Tick() {
