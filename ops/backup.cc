@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "txn/reading.h"
+#include "txn/waiting.h"
 
 namespace baton {
 

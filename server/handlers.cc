@@ -57,8 +57,8 @@ Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& calle
 }
 
 Status DecodeBulky(const Engine& engine, std::string_view body, wire::Arguments& arguments) {
-  constexpr std::size_t kStepsAlwaysDecoded =
-      8192;  // Deletes must get through, whatever the memory.
+  // Deletes must get through, whatever the memory.
+  constexpr std::size_t kStepsAlwaysDecoded = 8192;
   constexpr std::size_t kBytesEachStep = 256;
   const std::size_t steps = wire::CountSteps(body);
   BATON_TRY(engine.limits().CheckWrites(steps, 0));

@@ -7,5 +7,6 @@ baton_library(baton_txn
     deadlock.cc evaluation.cc expiry.cc limits.cc loader.cc lock_table.cc maintenance.cc memory.cc
     range_stamps.cc read_set.cc reading.cc receipt.cc recovery.cc retry_token.cc snapshots.cc
     standalone.cc transaction.cc transaction_commit.cc transaction_locking.cc transaction_reads.cc
-    transaction_writes.cc validation.cc wakeup.cc watch.cc work_queues.cc write_alone.cc write_set.cc
+    transaction_writes.cc validation.cc waiting.cc wakeup.cc watch.cc work_queues.cc write_alone.cc
+    write_set.cc
   PUBLIC baton_storage baton_wal Boost::headers absl::inlined_vector)

@@ -50,7 +50,7 @@ void LockTable::BreakDeadlockThrough(Locker& start) {
   for (std::size_t i = 0; i < cycle.size(); ++i) {
     const auto [waiter, record] = cycle[i];
     const Locker* const holder = cycle[(i + 1) % cycle.size()].waiter;
-    const std::uintptr_t expected = reinterpret_cast<std::uintptr_t>(holder) | kQueued;
+    const std::uintptr_t expected = WordOf(*holder) | kQueued;
     if (waiter->awaited_.load() != record || record->lock.load() != expected) return;
   }
 
@@ -69,8 +69,9 @@ void LockTable::BreakDeadlockThrough(Locker& start) {
                          NameOf(HolderIn(record.lock.load())));
     if (record.space() == Space::kUser) details.keys.emplace_back(record.key());
   }
-  if (cycle.size() > kEdgesShown)
+  if (cycle.size() > kEdgesShown) {
     story += fmt::format(", and so on round a cycle of {}", cycle.size());
+  }
 
   LockWait& victim = *cycle.front().waiter->wait_;
   victim.outcome = Status(Code::kDeadlock, std::move(story), std::move(details));

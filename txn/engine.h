@@ -21,7 +21,7 @@
 namespace baton {
 
 // The parts of a database that requests share. Each is thread-safe by itself, and there is no lock
-// over them. For the use of txn/ and its tests alone.
+// over them. Outside txn/, only backups and the server's checks of limits and size reach in.
 struct Engine {
   enum class Event : std::uint8_t {
     kCommits,

@@ -87,8 +87,9 @@ Status Loader::Apply(std::string_view batch) {
 }
 
 void Loader::Tidy() {
-  if (const std::unique_lock lock(tidy_mutex_, std::try_to_lock); lock)
+  if (const std::unique_lock lock(tidy_mutex_, std::try_to_lock); lock) {
     store_.reclaimer().Collect();
+  }
 }
 
 }  // namespace baton

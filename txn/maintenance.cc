@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "txn/expiry.h"
 #include "txn/memory.h"
-#include "txn/reading.h"
+#include "txn/waiting.h"
 
 namespace baton {
 namespace {

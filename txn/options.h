@@ -42,8 +42,8 @@ struct DatabaseOptions {
   // A watcher with this much unread goes on from the log's files.
   std::uint64_t watch_queue_bytes = 2 * kMiB;
 
-  int recovery_threads = 0;  // 0 for one a core.
-  // Told how recovery is going, and of what an operator should know. Called on any thread.
+  int recovery_threads = 0;  // 0 for one a core, up to 32.
+  // Told how a long job, such as recovery, is going. Both are called on any thread.
   Narrator narrator;
   Narrator on_warning;  // Of what the operator must act on.
 

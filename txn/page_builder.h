@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/types.h"
-#include "txn/counter.h"
+#include "txn/entry_view.h"
 #include "txn/limits.h"
 
 namespace baton {

@@ -8,8 +8,9 @@
 #include "base/pause_point.h"
 #include "base/quote.h"
 #include "txn/apply.h"
-#include "txn/counter.h"
+#include "txn/entry_view.h"
 #include "txn/expiry.h"
+#include "txn/waiting.h"
 
 namespace baton {
 namespace {
@@ -62,7 +63,10 @@ Verdict StampAndJudge(Engine& engine, std::string_view key, Position snapshot) {
 
 Task<> AwaitMark(Engine& engine, Position mark, Executor& home) {
   // A serial position that passes for a mark may be visible already, while its writer has no core.
-  if (engine.inserter().Visible() >= mark) co_await home.Yield();
+  if (engine.inserter().Visible() >= mark) {
+    std::this_thread::yield();
+    co_await home.Yield();
+  }
   co_await engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
 }
 
@@ -125,16 +129,6 @@ Task<Result<std::optional<Entry>>> ReadAfter(Verdict verdict, Engine& engine, st
 }
 
 }  // namespace
-
-Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home) {
-  const bool durable = co_await engine.log->UntilDurable(position, home);
-  co_return durable ? Status() : Error(Code::kUnavailable, "the log has failed");
-}
-
-Task<Status> AwaitSynced(Engine& engine, Position position, Executor& home) {
-  const bool synced = co_await engine.log->UntilSynced(position, home);
-  co_return synced ? Status() : Error(Code::kUnavailable, "the log has failed");
-}
 
 Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot, Executor& home) {
   while (true) {

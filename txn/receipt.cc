@@ -45,8 +45,9 @@ Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version) {
   OperationResult subject = TakeResult(decoder);
   FailureDetails details;
   if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
-  if (subject.value)
+  if (subject.value) {
     details.current = Entry{*std::move(subject.value), subject.version, subject.lifetime};
+  }
   return Status(code, message, std::move(details));
 }
 
@@ -118,8 +119,9 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expire
     PutString(bytes, status.message());
     const FailureDetails& details = status.details();
     OperationResult subject;
-    if (details.current)
+    if (details.current) {
       subject = {details.current->value, details.current->version, {}, details.current->lifetime};
+    }
     if (!details.keys.empty()) subject.key = details.keys.front();
     PutResult(bytes, subject);
   }

@@ -10,7 +10,8 @@
 namespace baton {
 
 // What a transaction that lost passes on to its next try, by way of the client. The server keeps
-// nothing, and a forged token can do no more than `begin lock` can.
+// nothing. A forged token can lock what `begin lock` can, and claim any age, which only decides who
+// loses a deadlock.
 struct RetryToken {
   Instant born;
   std::vector<std::string> keys;  // Most important first.

@@ -50,7 +50,7 @@ Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range,
 Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller) {
   constexpr int kTriesMax = 32;
   TransactionOptions options;
-  for (int tries = 0; tries < kTriesMax && database.clock().Now() < caller.deadline; ++tries) {
+  for (int tries = 0; tries < kTriesMax; ++tries) {
     Transaction transaction(database, *caller.home);
     transaction.ActFor(caller.principal, caller.allowance);
     transaction.Prepare(caller.deadline);
@@ -59,18 +59,19 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
 
     // Locking as it goes, it can lose only to keys that appear behind it, or in a deadlock.
     Status failure = StatusOf(co_await transaction.Begin(options));
-    Tally tally;
+    std::uint64_t cleared = 0;
     if (failure.ok()) {
       const Result<std::uint64_t> count = co_await transaction.Clear(range, Locking::kWait);
       failure = count.status();
-      if (count.ok()) tally.count = *count;
+      if (count.ok()) cleared = *count;
     }
     if (failure.ok()) {
       const Result<Commit> commit = co_await transaction.Commit();
-      if (commit.ok()) co_return Tally{tally.count, commit->version};
+      if (commit.ok()) co_return Tally{cleared, commit->version};
       failure = commit.status();
     }
     if (!IsRetryable(failure.code())) co_return failure;
+    if (database.clock().Now() >= caller.deadline) break;
     options.retry_token = failure.details().retry_token;
     co_await caller.home->Yield();
   }

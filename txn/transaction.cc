@@ -9,9 +9,9 @@
 #include "txn/database.h"
 #include "txn/engine.h"
 #include "txn/memory.h"
-#include "txn/reading.h"
 #include "txn/retry_token.h"
 #include "txn/transaction_step.h"
+#include "txn/waiting.h"
 
 namespace baton {
 namespace {

@@ -134,7 +134,8 @@ class Transaction {
 
   // transaction_reads.cc
 
-  // `keep` keeps the last one even at kReadCommitted. Only the first serves if needs_fence().
+  // Both take a snapshot if one is due, and only the first can make a fence. With `keep`,
+  // kReadCommitted keeps its last one.
   Task<Status> PrepareSnapshot(bool keep);
   void TakeSnapshot(bool keep);
   Snapshot PinVisible() const;
@@ -173,6 +174,7 @@ class Transaction {
   Task<Result<baton::Commit>> CommitWrites();
   Task<Status> PlanWrites(const CommitSite& site, CommitPlan& plan);
   Status CheckNotOverwritten(const Record* record, const baton::Write& write) const;
+  Status ReadOverwritten(std::string_view key) const;
   Status Overwritten(std::string_view key, std::string_view since) const;
 
   Engine& engine_;

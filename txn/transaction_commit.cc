@@ -11,6 +11,7 @@
 #include "txn/memory.h"
 #include "txn/reading.h"
 #include "txn/transaction_step.h"
+#include "txn/waiting.h"
 
 namespace baton {
 
@@ -153,12 +154,16 @@ Status Transaction::CheckNotOverwritten(const Record* record, const baton::Write
     return Overwritten(record->key(), "this transaction's snapshot");
   }
   if (!reads_.Contains(record->key())) return {};
-  return Overwritten(record->key(), "this transaction read it");
+  return ReadOverwritten(record->key());
+}
+
+Status Transaction::ReadOverwritten(std::string_view key) const {
+  if (reads_.coarsened()) engine_.events.Add(Engine::Event::kConservativeConflicts);
+  return Overwritten(key, "this transaction read it");
 }
 
 Status Transaction::Overwritten(std::string_view key, std::string_view since) const {
   engine_.events.Add(Engine::Event::kConflicts);
-  if (reads_.coarsened()) engine_.events.Add(Engine::Event::kConservativeConflicts);
   return {Code::kConflict,
           fmt::format("{} changed after {}", QuoteBriefly(key), since),
           {.keys = {std::string(key)}}};

@@ -16,8 +16,8 @@
 #include "txn/expiry.h"
 #include "txn/merged_cursor.h"
 #include "txn/page_builder.h"
-#include "txn/reading.h"
 #include "txn/transaction.h"
+#include "txn/waiting.h"
 
 namespace baton {
 namespace {
@@ -29,12 +29,7 @@ constexpr std::size_t kWorthABookmark = 128;
 KeyRange WithOwnKeys(KeyRange rest, const ScanOptions& options, const Locker& locker,
                      const WriteSet& writes) {
   const auto include = [&](std::string_view key) {
-    if (!options.range.Contains(key) || rest.Contains(key)) return;
-    if (options.reverse) {
-      rest.end = KeyAfter(key);
-    } else {
-      rest.start = key;
-    }
+    if (options.range.Contains(key) && !rest.Contains(key)) rest.RestartAt(key, options.reverse);
   };
   for (const Record* const record : locker.held()) {
     if (record->space() == Space::kUser) include(record->key());
@@ -94,7 +89,7 @@ Task<Status> Transaction::AdvanceSnapshot(Position newest) {
         for (const Record* const record : cursor.Next()) {
           ++visited;
           if (record->At(snapshot_.position()).over_commit.load() > next.position()) continue;
-          changed = Overwritten(record->key(), "this transaction read it");
+          changed = ReadOverwritten(record->key());
           break;
         }
       }

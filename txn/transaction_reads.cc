@@ -8,6 +8,7 @@
 #include "txn/page_builder.h"
 #include "txn/reading.h"
 #include "txn/transaction_step.h"
+#include "txn/waiting.h"
 
 namespace baton {
 

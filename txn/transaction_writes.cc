@@ -6,8 +6,8 @@
 #include "base/quote.h"
 #include "txn/engine.h"
 #include "txn/memory.h"
-#include "txn/reading.h"
 #include "txn/transaction_step.h"
+#include "txn/waiting.h"
 
 namespace baton {
 namespace {
@@ -28,7 +28,10 @@ Task<Status> Transaction::Write(Operation operation) {
 
 Status Transaction::CheckWrite(const Operation& operation) {
   BATON_TRY(CheckWritable());
-  if (operation.suffix_from || operation.kind == Operation::Kind::kGet) {
+  if (operation.kind == Operation::Kind::kGet) {
+    return Error(Code::kInvalidArgument, "a get is not a write");
+  }
+  if (operation.suffix_from) {
     return Error(Code::kInvalidArgument, "a key can take a suffix only in a one-shot");
   }
   BATON_TRY(engine_.limits().CheckOperation(operation));

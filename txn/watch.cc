@@ -142,8 +142,9 @@ Task<Status> Watch::State::GatherFromFiles() {
       if (matching.empty()) BeginCommitRecord(matching, reader.time());
       AppendMutation(matching, *mutation);
     }
-    if (!matching.empty())
+    if (!matching.empty()) {
       backlog_.push_back({position, std::make_shared<const std::string>(std::move(matching))});
+    }
     return reader.Check();
   });
   gathered_ = cursor_->position();

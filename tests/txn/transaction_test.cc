@@ -145,6 +145,28 @@ TEST_F(Transactions, CoarsenedReadSetStaysBoundedAndForgetsNothing) {
   EXPECT_FALSE(reads.Contains("orders/1")) << "the gap between kinds of keys should be kept";
 }
 
+TEST_F(Transactions, OnlyAConflictThatRestsOnACoarsenedReadSetIsConservative) {
+  Reconfigure([](DatabaseOptions& options) { options.limits.read_set_entries = 128; });
+  for (const Isolation isolation : {Isolation::kSnapshot, Isolation::kSerializable}) {
+    const Txn slow = db->Begin({.isolation = isolation});
+    for (int i = 0; i < 1000; ++i) Get(slow, std::to_string(i));
+    db->Put("7", "fast");
+    Put(slow, "7", "slow");
+    EXPECT_ERROR(Commit(slow), Code::kConflict);
+    EXPECT_EQ(db->Figure("conservative_conflicts"), isolation == Isolation::kSnapshot ? 0U : 1U);
+  }
+}
+
+TEST_F(Transactions, ClearThatNeedNotWaitSucceedsPastItsDeadline) {
+  db->Put("x", "1");
+  const Caller late{.home = &db->loop(), .deadline = db->database().clock().Now()};
+  EXPECT_EQ(Must(db->Wait(ClearOnce(db->database(), {}, late))).count, 1U);
+}
+
+TEST_F(Transactions, GetIsRefusedAsAWrite) {
+  EXPECT_ERROR(Write(db->Begin(), Operation::Get("x")), Code::kInvalidArgument, "not a write");
+}
+
 TEST_F(Transactions, TransactionAtTheLimitCommitsAndOneBeyondItDoesNot) {
   Reconfigure([](DatabaseOptions& options) { options.limits.transaction_keys = 3000; });
   Txn fits = db->Begin();

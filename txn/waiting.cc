@@ -1,0 +1,17 @@
+#include "txn/waiting.h"
+
+#include "base/error.h"
+
+namespace baton {
+
+Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home) {
+  const bool durable = co_await engine.log->UntilDurable(position, home);
+  co_return durable ? Status() : Error(Code::kUnavailable, "the log has failed");
+}
+
+Task<Status> AwaitSynced(Engine& engine, Position position, Executor& home) {
+  const bool synced = co_await engine.log->UntilSynced(position, home);
+  co_return synced ? Status() : Error(Code::kUnavailable, "the log has failed");
+}
+
+}  // namespace baton
