@@ -46,8 +46,9 @@ Result<std::optional<std::string>> BlockReader::ReadBlock(std::uint64_t offset) 
   const auto bytes = decoder.Fixed<std::uint32_t>();
   const auto checksum = decoder.Fixed<std::uint64_t>();
   if (!decoder.ok()) return Damage("the file is cut short");
-  if (magic != kBlockMagic)
+  if (magic != kBlockMagic) {
     return Damage(offset == 0 ? "the file is not one of Baton's" : "a block is damaged");
+  }
 
   Result<std::string> payload = files_->ReadAt(path_, offset + kBlockHeaderBytes, bytes);
   BATON_TRY(payload);

@@ -45,8 +45,6 @@ class BlockReader {
   // CORRUPTION that names the file, and the block last given or refused.
   Status Damage(std::string_view cause) const;
 
-  const Path& path() const { return path_; }
-
  private:
   Result<std::optional<std::string>> ReadBlock(std::uint64_t offset) const;
 

@@ -23,17 +23,15 @@ class EventCount {
     }
   }
 
-  // Returns whether `done` came true in time.
   template <typename Predicate>
-  bool AwaitFor(std::chrono::nanoseconds timeout, Predicate done) {
-    if (done()) return true;
+  void AwaitFor(std::chrono::nanoseconds timeout, Predicate done) {
+    if (done()) return;
     const auto deadline = std::chrono::steady_clock::now() + timeout;
     for (; timeout.count() > 0; timeout = deadline - std::chrono::steady_clock::now()) {
       const std::uint32_t seen = state_.fetch_or(kSleepers) | kSleepers;
       if (!done()) FutexWait(state_, seen, timeout);
-      if (done()) return true;
+      if (done()) return;
     }
-    return false;
   }
 
   void Notify() {

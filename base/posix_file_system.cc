@@ -173,7 +173,7 @@ class PosixFileSystem final : public FileSystem {
   static Result<std::unique_ptr<File>> OpenToWrite(const Path& file, int flags, Access access) {
     Result<Descriptor> descriptor = Descriptor::Open(file, O_WRONLY | flags);
     BATON_TRY(descriptor);
-    // A direct write and sync takes a third less time and CPU than a buffered one. File systems
+    // A direct write and sync takes less time and CPU than a buffered one. File systems
     // that refuse the flag work all the same.
     if (access == Access::kBlocks) fcntl(descriptor->number(), F_SETFL, O_DIRECT);
     return std::make_unique<PosixFile>(*std::move(descriptor), file);

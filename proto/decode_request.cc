@@ -30,8 +30,9 @@ Status SetDuration(milliseconds& duration, std::uint64_t count) {
 template <typename Enum>
 Status SetEnum(Enum& target, std::uint64_t number, int highest, std::string_view name) {
   const auto value = static_cast<std::int32_t>(number);
-  if (value < 0 || value > highest)
+  if (value < 0 || value > highest) {
     return Error(Code::kInvalidArgument, "unknown {} {}", name, value);
+  }
   target = static_cast<Enum>(value);
   return {};
 }

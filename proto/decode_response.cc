@@ -7,8 +7,9 @@ namespace {
 template <typename M>
 void ReadLifetime(const Field& field, Lifetime& lifetime) {
   if (field.tag == NumberTag(M::kExpiresAtMsFieldNumber)) lifetime.expires_at = field.int64();
-  if (field.tag == NumberTag(M::kTtlMsFieldNumber))
+  if (field.tag == NumberTag(M::kTtlMsFieldNumber)) {
     lifetime.left = std::chrono::milliseconds(field.int64());
+  }
 }
 
 template <typename M>

@@ -42,8 +42,9 @@ void PutAnswer(FieldWriter& out, const Added& added) {
 
 void PutAnswer(FieldWriter& out, const Page& page) {
   std::size_t bytes = 0;
-  for (const Item& item : page.items)
+  for (const Item& item : page.items) {
     bytes += kItemOverheadBytes + item.key.size() + item.value.size();
+  }
   out.Reserve(bytes);
   for (const Item& item : page.items) {
     out.Message(v1::ScanResponse::kItemsFieldNumber, [&] {
@@ -86,8 +87,9 @@ void PutAnswer(FieldWriter& out, const OneShotResult& result) {
 
 void PutResponse(FieldWriter& out, std::uint64_t id, const Status& status, const Answer& answer) {
   out.Number(v1::Response::kIdFieldNumber, id);
-  if (!status.ok())
+  if (!status.ok()) {
     return out.PresentBytes(v1::Response::kError, ToWire(status).SerializeAsString());
+  }
   const auto put = [&out]<typename T>(const T& one) {
     out.Message(kAnswerField<T>, [&] { PutAnswer(out, one); });
   };

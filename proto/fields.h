@@ -140,8 +140,9 @@ class FieldWriter {
 
   // For a long message, which would otherwise be moved each time that the string doubles.
   void Reserve(std::size_t bytes) {
-    if (out_.capacity() < end_ + bytes)
+    if (out_.capacity() < end_ + bytes) {
       out_.reserve(end_ + bytes + std::min(bytes, kSpareBytesMax));
+    }
   }
 
   void PresentNumber(int field, std::uint64_t number) {
@@ -177,8 +178,9 @@ class FieldWriter {
   // For two varints and `bytes` more. Small messages grow the string once, and long ones seldom.
   char* Room(std::size_t bytes) {
     const std::size_t needed = end_ + 2 * kVarintBytesMax + bytes;
-    if (out_.size() < needed)
+    if (out_.size() < needed) {
       out_.resize(needed + std::clamp<std::size_t>(end_ - start_, 172, kSpareBytesMax));
+    }
     return out_.data() + end_;
   }
 

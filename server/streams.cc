@@ -135,8 +135,9 @@ Task<std::optional<Received>> Stream::Read() {
   }
   const bool got = co_await read.Wait();
   if (!got || finished_) co_return std::nullopt;
-  if (lone)
+  if (lone) {
     read_late_.NoteReply(wrote_at_ > began ? std::optional(wrote_at_ - began) : std::nullopt);
+  }
 
   // Any number of a connection's streams may have been reading since it had room.
   const auto of_others = call_.share().held(Resource::kBufferBytes) - session_.buffer_bytes();

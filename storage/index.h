@@ -54,9 +54,10 @@ class Index {
 
   Record* Find(std::string_view key) const;
 
-  // Finds these keys ahead of this thread's Find, and brings their newest versions into the cache.
-  // One lookup misses that three times in a row. Here the misses of all the keys overlap.
   static constexpr std::size_t kPrefetchMax = 16;
+
+  // Finds these keys ahead of this thread's Find, and brings their newest versions into the cache.
+  // A lookup misses the cache three times in a row. Here the misses of all the keys overlap.
   void Prefetch(std::span<const std::string_view> keys) const;
 
   // Returns the index's record for that key: `record`, or one that was there already.

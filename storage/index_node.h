@@ -37,8 +37,8 @@ inline void PrefetchBytes(const void* start, std::size_t bytes) {
 //          every pointer in it is safe under their EpochGuard.
 class IndexNode {
  public:
-  static constexpr int kCapacity =
-      58;  // As many as fit 1 KiB, which the allocator does not round up.
+  // As many as fit 1 KiB, which the allocator does not round up.
+  static constexpr int kCapacity = 58;
 
   IndexNode(int level, std::string low, std::string high)
       : level_(level),

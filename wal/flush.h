@@ -20,8 +20,6 @@ using RecordVisitor = std::function<Status(std::string_view payload, Position en
 struct Place {
   std::uint64_t segment = 0;
   std::uint64_t offset = 0;
-
-  auto operator<=>(const Place&) const = default;
 };
 
 // A stretch of the stream, all whole records.

@@ -71,7 +71,7 @@ class Inserter {
 
   Task<> UntilVisible(Position target, Executor& home, WaitKind kind);
 
-  // For a thread that holds a slot and waits on other holders. `done` is tested again after each
+  // Blocks the thread on holders of slots. `done` is tested again after each
   // Announce() and whenever a slot is freed, and must read with sequential consistency.
   template <typename Predicate>
   void BlockUntil(WaitKind kind, Predicate done) {

@@ -31,8 +31,8 @@ struct LogOptions {
   std::uint64_t spare_bytes_max = 512 * kMiB;
   // The newest log that stays readable though the tier has it.
   std::uint64_t history_bytes = 0;
-  // Beyond this much log that the tier lacks, flushes slow down in proportion, so that the tier can
-  // catch up.
+  // Beyond this much log that the tier lacks, flushes slow down with the square of the excess, so
+  // that the tier can catch up.
   std::uint64_t slowdown_bytes = kGiB;
   std::chrono::milliseconds seal_after{200};
   // Called on one of the log's threads when a write or sync fails.
@@ -82,7 +82,7 @@ class Log {
     ~Listener() = default;
   };
 
-  // Who may use the last of a full disk's room. Expiry cannot use up what a backup's fence needs.
+  // Who may use the last of a full disk's room. Expiry cannot use up what fences need.
   enum class Priority : std::uint8_t { kOrdinary, kExpiry, kEssential };
 
   struct Stats {

@@ -12,8 +12,7 @@
 
 namespace baton::wal {
 
-// Makes stretches of the stream durable, as frames in segment files. This is all that the flusher
-// knows of disks: whatever else can promise durability, such as a quorum, would take its place.
+// Makes stretches of the stream durable, as frames in segment files.
 //
 // Threads:   one at a time, except for the methods that say otherwise.
 // Invariant: after a failure nobody knows what the file holds, and the writer is never used again.

@@ -230,8 +230,9 @@ class GrpcChannel final : public Channel {
   // The listener may destroy the channel in either of these.
   void OnWritten(bool ok) { listener_.OnWritable(ok); }
   void OnFinished(bool /*ok*/) {
-    if (garbled_)
+    if (garbled_) {
       return listener_.OnClosed(endpoint_.Lost("the server's answer is garbled"), false);
+    }
     if (status_.ok()) return listener_.OnClosed(endpoint_.Lost("the server closed it"), false);
     // When gRPC drops unread answers it replaces the status's message, but not its details.
     std::optional<Status> refusal = wire::FromGrpc(status_);

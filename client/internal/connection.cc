@@ -110,8 +110,9 @@ void Connection::SendUnary(Request request, Reply reply) {
   auto finish = [this, method,
                  delivery = Delivery{std::move(reply)}](const Result<std::string_view>& body) {
     wire::Response response{.failure = body.status()};
-    if (body.ok())
+    if (body.ok()) {
       response.answer.Add({.tag = wire::BytesTag(method.answer_field), .bytes = *body});
+    }
     Dispatch(delivery, response);
   };
   WithChannel([method, request = std::move(request),

@@ -38,8 +38,9 @@ void Connection::OnAlarm() {
     const Pending& pending = overdue.emplace_back(id, *pending_.Take(id)).second;
     if (pending.batch > batches_sent_) unsent_batches.insert(pending.batch);
   }
-  for (const std::uint64_t batch : unsent_batches)
+  for (const std::uint64_t batch : unsent_batches) {
     WithdrawOverdue(outbox_[batch - batches_sent_ - 1]);
+  }
   const std::uint64_t batches_sent = batches_sent_;
   lock.unlock();
 

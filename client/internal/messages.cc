@@ -100,8 +100,9 @@ Request ClearRequest(const KeyRange& range) {
 Request BeginRequest(const TransactionOptions& options) {
   Request request{v1::Request::kBegin, wire::EncodeBegin(options),
                   CheckDuration("a lock timeout", options.lock_timeout)};
-  if (request.refusal.ok())
+  if (request.refusal.ok()) {
     request.refusal = CheckDuration("an idle timeout", options.idle_timeout);
+  }
   return request;
 }
 

@@ -91,9 +91,10 @@ Status TransactionState::failure() const {
 void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {
   std::unique_lock lock(mutex_);
   const bool begins = response.id == begin_.id;
-  if (begins)
+  if (begins) {
     Deliver(Callback<Commit>([this](Result<Commit> begun) { begin_answer_ = std::move(begun); }),
             response);
+  }
   if (!response.failure.ok()) {
     response.failure = Note(response.failure, begins ? !awaiting_begin_.empty() : IsAwaited(reply));
   } else if (response.id == revival_id_) {

@@ -53,8 +53,9 @@ void WatchState::Read() {
   download_->Read(Download::Into(response_), timeout,
                   [self = shared_from_this()](const Result<bool>& read) {
                     if (!read.ok()) return self->OnFailure(read.status());
-                    if (!*read)
+                    if (!*read) {
                       return self->OnFailure({Code::kUnavailable, "the server ended the watch"});
+                    }
                     self->OnResponse();
                   });
 }

@@ -57,8 +57,9 @@ Right Writing(const Principal& principal) { return {principal, true}; }
 
 Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
   if (!apply.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
-  for (const Condition& condition : apply.conditions)
+  for (const Condition& condition : apply.conditions) {
     BATON_TRY(Reading(principal).On(condition.key));
+  }
   for (const auto* operations : {&apply.operations, &apply.else_operations}) {
     for (const Operation& operation : *operations) {
       BATON_TRY(Right(principal, operation.kind != Operation::Kind::kGet).On(operation.key));

@@ -71,8 +71,9 @@ class DamageSweep : public testing::Test {
     std::size_t offset = random_() % bytes.size();
     if (bytes.size() % kBlockBytes != 0) return offset;
     if (random_() % 3 == 0) return offset - offset % kBlockBytes + random_() % 64;
-    for (int tries = 0; tries < 50 && bytes[offset] == 0; ++tries)
+    for (int tries = 0; tries < 50 && bytes[offset] == 0; ++tries) {
       offset = random_() % bytes.size();
+    }
     return offset;
   }
 

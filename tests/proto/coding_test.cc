@@ -94,8 +94,9 @@ Result<v1::Request> Recode(std::string_view bytes) {
   Submessage body;
   if (!DecodeEnvelope(bytes, envelope, body)) return NotA("request");
   Arguments arguments;
-  if (Status read = DecodeArguments(envelope.verb, body.bytes(), arguments); !read.ok())
+  if (Status read = DecodeArguments(envelope.verb, body.bytes(), arguments); !read.ok()) {
     return read;
+  }
   const std::string encoded = BodyOf(envelope.verb, arguments);
   std::string batch;
   AppendToBatch(batch, envelope, encoded);
@@ -201,8 +202,9 @@ void KeepWhatLasts(Message& message) {
   const auto& access = *message.GetReflection();
   const auto& type = *message.GetDescriptor();
   if (const auto* const left = type.FindFieldByName("ttl_ms")) access.ClearField(&message, left);
-  if (&type == v1::GetResponse::descriptor() && !access.HasField(message, type.field(0)))
+  if (&type == v1::GetResponse::descriptor() && !access.HasField(message, type.field(0))) {
     message.Clear();
+  }
   std::vector<const FieldDescriptor*> fields;
   access.ListFields(message, &fields);
   for (const FieldDescriptor* const field : fields) {

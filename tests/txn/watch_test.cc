@@ -110,9 +110,10 @@ TEST_F(Watching, TransactionIsSplitOnlyIfItExceedsAPage) {
   const Position start = db->Put("first", "");
   const auto write = [this](int keys) {
     OneShot request;
-    for (int i = 0; i < keys; ++i)
+    for (int i = 0; i < keys; ++i) {
       request.operations.push_back(
           Operation::Put(std::string(1, static_cast<char>('a' + i)), std::string(200, 'v')));
+    }
     return Must(db->Apply(request)).commit.version;
   };
   const std::vector<Position> commits = {write(3), write(3), write(10)};
@@ -228,8 +229,9 @@ TEST_F(Watching, ScanThenWatchMissesNothingAndRepeatsNothingAtAnyPace) {
           if (event.kind == KeyEvent::Kind::kDelete) return;
           ASSERT_EQ(std::stoi(event.value), ++counters[event.key]) << event.key;
         }
-        if (random() % 8 == 0)
+        if (random() % 8 == 0) {
           std::this_thread::sleep_for(std::chrono::milliseconds(random() % 10));
+        }
       }
     });
   }
