@@ -71,7 +71,10 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
     if (TryAcquire(locker, *wait.record)) co_return wait.record;
     if (!Enqueue(wait)) {
       // A dying record leaves the index in a moment, unless the pruner has lost its core.
-      if (wait.record->lock.load() == Record::kDying) std::this_thread::yield();
+      if (wait.record->lock.load() == Record::kDying) {
+        BATON_PAUSE("lock: met a dying record");
+        std::this_thread::yield();
+      }
       continue;
     }
     BATON_PAUSE("lock: enqueued");

@@ -90,7 +90,7 @@ TEST_F(Removal, LockerWaitsForADyingRecordToLeave) {
   pruner_.Start(Sweep());
   ASSERT_TRUE(pruner_.RunTo("store: dying"));
   writer_.Start(Put(y_, "new"));
-  for (int lookups = 0; lookups < 5; ++lookups) ASSERT_TRUE(writer_.RunTo(kAtLeaf));
+  for (int tries = 0; tries < 5; ++tries) ASSERT_TRUE(writer_.RunTo("lock: met a dying record"));
   EXPECT_OK(pruner_.Finish());
   EXPECT_OK(writer_.Finish());
   EXPECT_OK(reader_.Do(Expect(y_, "new")));
