@@ -59,7 +59,7 @@ Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& calle
 Status DecodeBulky(const Engine& engine, std::string_view body, wire::Arguments& arguments) {
   // Deletes must get through, whatever the memory.
   constexpr std::size_t kStepsAlwaysDecoded = 8192;
-  constexpr std::size_t kBytesEachStep = 256;
+  constexpr std::size_t kBytesEachStep = 384;  // The step, its place in the plan, and its result.
   const std::size_t steps = wire::CountSteps(body);
   BATON_TRY(engine.limits().CheckWrites(steps, 0));
   if (steps > kStepsAlwaysDecoded && !CheckRoomToFinish(engine, steps * kBytesEachStep).ok()) {
