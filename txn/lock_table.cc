@@ -190,8 +190,7 @@ void LockTable::Release(Locker& locker, std::size_t keep,
       first = std::partition(first, held.end(), [&](Record* record) { return !chosen(*record); });
     }
     if (first == held.begin()) {
-      released = std::move(held);
-      held.clear();
+      released.swap(held);
     } else {
       released.assign(first, held.end());
       held.erase(first, held.end());

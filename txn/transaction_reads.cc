@@ -64,8 +64,9 @@ Task<Status> Transaction::PrepareSnapshot(bool keep) {
     return Status();
   }
   return Then(Fence(engine_, fenced_, *caller_.home), [this](Result<Snapshot> fence) {
-    if (fence.ok()) snapshot_ = *std::move(fence);
-    return fence.status();
+    if (!fence.ok()) return fence.status();
+    snapshot_ = *std::move(fence);
+    return Status();
   });
 }
 
