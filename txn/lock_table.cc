@@ -190,7 +190,8 @@ void LockTable::Release(Locker& locker, std::size_t keep,
       first = std::partition(first, held.end(), [&](Record* record) { return !chosen(*record); });
     }
     if (first == held.begin()) {
-      released.swap(held);
+      released = std::move(held);
+      held.clear();  // NOLINT(bugprone-use-after-move): this makes it usable again.
     } else {
       released.assign(first, held.end());
       held.erase(first, held.end());
