@@ -118,7 +118,11 @@ Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& director
   BATON_TRY(tier->OpenRocks(Mode::kRead));
 
   std::string state;
-  BATON_TRY(Check(tier->rocks_->db->Get({}, kStateKey, &state), "read the position of", directory));
+  const rocksdb::Status found = tier->rocks_->db->Get({}, kStateKey, &state);
+  // RocksDB takes a record with a damaged length for a torn one, and opens what came before it.
+  if (found.IsNotFound())
+    return Malformed(directory, "it has no position: its MANIFEST is damaged");
+  BATON_TRY(Check(found, "read the position of", directory));
   Decoder decoder(state);
   const auto stored_owner = decoder.Fixed<std::uint64_t>();
   tier->position_ = decoder.Fixed<Position>();
