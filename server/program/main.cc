@@ -1,3 +1,4 @@
+#include <openssl/crypto.h>
 #include <spdlog/spdlog.h>
 
 #include <csignal>
@@ -57,6 +58,8 @@ int Main(std::vector<std::string> arguments) {
 }  // namespace baton::server
 
 int main(int argc, char** argv) {
+  // gRPC's threads may outlive main, so OpenSSL must not be torn down at exit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   try {
     return baton::server::Main({argv + 1, argv + argc});
   } catch (const std::exception& failure) {  // Out of memory, threads or file descriptors.
