@@ -200,7 +200,8 @@ def test_a_process_can_exit_with_everything_open(server, db, importable):
 
 
 def test_a_forked_child_is_told_and_the_parent_goes_on(server, importable):
-    said = python("-c", f"""if True:
+    # Python 3.12 warns of any fork in a process with threads.
+    said = python("-W", "ignore:This process:DeprecationWarning", "-c", f"""if True:
         import baton, os
         with baton.Client({server.address!r}) as db, db.transaction(lock_keys=["k"]) as txn:
             if os.fork() == 0:

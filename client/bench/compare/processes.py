@@ -1,6 +1,5 @@
 """Finding, running and watching programs."""
 
-import ctypes
 import os
 import pwd
 import re
@@ -15,9 +14,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
 PATIENCE_SECONDS = 900  # For any one step that is not a measurement.
-
-_PR_SET_PDEATHSIG = 1
-_prctl = ctypes.CDLL(None).prctl
 
 
 class Failure(Exception):
@@ -63,14 +59,14 @@ class Process:
         try:
             # In a session of its own, so that a Ctrl-C reaches only us, and we end it in order.
             self._child = subprocess.Popen(
-                words, stdin=subprocess.DEVNULL, stdout=self._out, stderr=self._err, cwd="/",
+                ["setpriv", "--pdeathsig", ending.name, "--", *words],
+                stdin=subprocess.DEVNULL, stdout=self._out, stderr=self._err, cwd="/",
                 env=environment | {"LC_ALL": "C"}, start_new_session=True, user=user,
                 group=pwd.getpwnam(user).pw_gid if user else None,
-                extra_groups=[] if user else None,
-                preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, ending))
+                extra_groups=[] if user else None)
         except OSError as failure:
             self._close()
-            raise Failure(f"could not run {words[0]}: {failure.strerror}") from None
+            raise Failure(f"could not run {words[0]}: {failure}") from None
 
     def __enter__(self) -> "Process":
         return self

@@ -42,6 +42,20 @@ _SPOILS_CHANNEL = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNAUTHENTICATED,
                    grpc.StatusCode.RESOURCE_EXHAUSTED)
 
 
+def _let_the_process_fork() -> None:
+    """Debian 13 builds gRPC 1.51 with an experiment on, whose idle poller every fork waits for.
+
+    gRPC reads the variable once, when it is first used.
+    """
+    experiment = "posix_event_engine_enable_polling"
+    chosen = os.environ.get("GRPC_EXPERIMENTS", "")
+    if grpc.__version__.startswith("1.51.") and experiment not in chosen:
+        os.environ["GRPC_EXPERIMENTS"] = f"{chosen},-{experiment}".lstrip(",")
+
+
+_let_the_process_fork()
+
+
 class Endpoint:
     """One server, and the calls in progress to it. Any thread may use it.
 
