@@ -120,8 +120,9 @@ Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& director
   std::string state;
   const rocksdb::Status found = tier->rocks_->db->Get({}, kStateKey, &state);
   // RocksDB takes a record with a damaged length for a torn one, and opens what came before it.
-  if (found.IsNotFound())
+  if (found.IsNotFound()) {
     return Malformed(directory, "it has no position: its MANIFEST is damaged");
+  }
   BATON_TRY(Check(found, "read the position of", directory));
   Decoder decoder(state);
   const auto stored_owner = decoder.Fixed<std::uint64_t>();

@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "base/coding.h"
 #include "tests/faults/life.h"
 #include "tests/support/assertions.h"
 #include "tests/support/seed.h"
@@ -21,6 +22,18 @@ std::size_t FrameAround(std::size_t offset, std::string_view segment) {
   offset -= offset % kBlockBytes;
   while (offset > 0 && segment.substr(offset + 8, 4) != "BATW") offset -= kBlockBytes;
   return offset;
+}
+
+std::string Contents(const Remains& remains, const Path& file) {
+  return Must(remains.disk->AfterKill()->Read(file));
+}
+
+Path CurrentManifest(const Remains& remains) {
+  for (const auto& [file, bytes] : remains.disk->FileSizes()) {
+    if (file.filename() != "CURRENT") continue;
+    return file.parent_path() / Contents(remains, file).substr(0, bytes - 1);
+  }
+  return {};
 }
 
 class DamageSweep : public testing::Test {
@@ -58,10 +71,41 @@ class DamageSweep : public testing::Test {
         }
         ASSERT_FALSE(files.empty());
       }
-      if (Refuses(intact, files[random_() % files.size()])) ++refusals;
+      const Path& file = files[random_() % files.size()];
+      const std::size_t offset = ChooseOffset(Contents(intact, file));
+      if (!StartAfterFlip(intact, file, offset, random_() % 8).ok()) ++refusals;
     }
     fmt::print("{} of {} flips were refused, and the rest did no harm\n", refusals, flips);
     EXPECT_GT(refusals, 0);
+  }
+
+  // Checks the data if the engine starts, and the message if it refuses.
+  Status StartAfterFlip(Remains remains, const Path& file, std::size_t offset, unsigned bit) {
+    const std::string intact = Contents(remains, file);
+    std::unique_ptr<FakeDisk> disk = remains.disk->AfterKill();
+    disk->Damage(file, [&](std::string& bytes) {
+      bytes[offset] = static_cast<char>(bytes[offset] ^ (1 << bit));
+    });
+    remains.story += fmt::format("\n  then a flip of bit {} of byte {} of {} in {}", bit, offset,
+                                 intact.size(), file.native());
+    remains.disk = std::move(disk);
+
+    Life life(remains, random_);
+    Status refusal = life.Start();
+    if (refusal.ok()) return refusal;
+    SCOPED_TRACE(refusal.ToString() + "\nafter " + remains.story);
+    const std::string& message = refusal.message();
+    // One digit for another is just what a newer server would have written.
+    if (file.filename() == "FORMAT" && HasCode(refusal, Code::kInvalidArgument, "has format ")) {
+      return refusal;
+    }
+    const std::string name = IsManifest(file) ? "MANIFEST" : file.filename();
+    EXPECT_NE(message.find(name), std::string::npos) << "the file is not named";
+    if (IsSegment(file)) {
+      const std::string place = fmt::format("at byte {}", FrameAround(offset, intact));
+      EXPECT_TRUE(message.ends_with(place)) << "expected " << place;
+    }
+    return refusal;
   }
 
  private:
@@ -77,37 +121,6 @@ class DamageSweep : public testing::Test {
     return offset;
   }
 
-  bool Refuses(Remains remains, const Path& file) {
-    std::unique_ptr<FakeDisk> disk = remains.disk->AfterKill();
-    std::size_t offset = 0;
-    const std::string intact = Must(disk->Read(file));
-    disk->Damage(file, [&](std::string& bytes) {
-      offset = ChooseOffset(bytes);
-      const int bit = static_cast<int>(random_() % 8);
-      bytes[offset] = static_cast<char>(bytes[offset] ^ (1 << bit));
-      remains.story += fmt::format("\n  then a flip of bit {} of byte {} of {} in {}", bit, offset,
-                                   bytes.size(), file.native());
-    });
-    remains.disk = std::move(disk);
-
-    Life life(remains, random_);
-    const Status refusal = life.Start();
-    if (refusal.ok()) return false;
-    SCOPED_TRACE(refusal.ToString() + "\nafter " + remains.story);
-    const std::string& message = refusal.message();
-    // One digit for another is just what a newer server would have written.
-    if (file.filename() == "FORMAT" && HasCode(refusal, Code::kInvalidArgument, "has format ")) {
-      return true;
-    }
-    const std::string name = IsManifest(file) ? "MANIFEST" : file.filename();
-    EXPECT_NE(message.find(name), std::string::npos) << "the file is not named";
-    if (IsSegment(file)) {
-      const std::string place = fmt::format("at byte {}", FrameAround(offset, intact));
-      EXPECT_TRUE(message.ends_with(place)) << "expected " << place;
-    }
-    return true;
-  }
-
   Random random_{TestSeed()};
 };
 
@@ -116,6 +129,25 @@ TEST_F(DamageSweep, SealedLog) { Sweep(400, true, IsSegment); }
 TEST_F(DamageSweep, UnsealedLogLosesAtMostItsLastFlush) { Sweep(400, false, IsSegment); }
 
 TEST_F(DamageSweep, Tables) { Sweep(400, true, IsTable); }
+
+// RocksDB takes a record that runs past the end of the file for a torn one, and opens what came
+// before it without complaint.
+TEST_F(DamageSweep, EachLengthInTheManifest) {
+  constexpr std::size_t kLengthAt = 4;  // After a checksum, and before a byte for the type.
+  constexpr std::size_t kHeaderBytes = 7;
+  const Remains intact = Used(true);
+  const Path manifest = CurrentManifest(intact);
+  const std::string bytes = Contents(intact, manifest);
+  ASSERT_LT(bytes.size(), 1U << 14) << "the flipped bit must reach past the end";
+
+  int without_position = 0;
+  for (std::size_t record = 0; record < bytes.size();) {
+    const Status refusal = StartAfterFlip(intact, manifest, record + kLengthAt + 1, 6);
+    if (HasCode(refusal, Code::kCorruption, "it has no position")) ++without_position;
+    record += kHeaderBytes + Decoder(bytes.substr(record + kLengthAt)).Fixed<std::uint16_t>();
+  }
+  EXPECT_GT(without_position, 0);
+}
 
 TEST_F(DamageSweep, OtherFiles) {
   // The checkpoint's scratch file, if it is still there, is another name of a table.
