@@ -132,9 +132,8 @@ CommitPlan Application::Plan(Result<OneShotResult>& answer, Record* receipt) {
     if (answer.ok() && cell.written) plan.writes.push_back({cell.record, std::move(cell.written)});
   }
   if (receipt != nullptr) {
-    const UnixMillis expiry = engine_.clock().WallTime() + engine_.limits().idempotency_ttl.count();
-    plan.writes.push_back(
-        {receipt, EncodeReceipt({Fingerprint().Add(request_).value(), false, answer}, expiry)});
+    const Receipt kept{Fingerprint().Add(request_).value(), false, answer};
+    plan.writes.push_back({receipt, EncodeReceipt(kept, engine_.ReceiptExpiry())});
   }
   return plan;
 }

@@ -45,6 +45,9 @@ struct Engine {
   const Clock& clock() const { return *options.clock; }
   wal::Inserter& inserter() const { return log->inserter(); }
 
+  // For a receipt that is written now.
+  UnixMillis ReceiptExpiry() const { return clock().WallTime() + limits().idempotency_ttl.count(); }
+
   const DatabaseOptions options;
   Reloadable<Limits> current_limits{Limits()};
   WaitStats waits;

@@ -131,9 +131,8 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
   }
 
   if (receipt_ != nullptr) {
-    const UnixMillis expiry = engine_.clock().WallTime() + engine_.limits().idempotency_ttl.count();
-    plan.writes.push_back(
-        {receipt_, EncodeReceipt({fingerprint_.value(), true, OneShotResult()}, expiry)});
+    const Receipt kept{fingerprint_.value(), true, OneShotResult()};
+    plan.writes.push_back({receipt_, EncodeReceipt(kept, engine_.ReceiptExpiry())});
   }
   co_return Status();
 }
