@@ -25,10 +25,14 @@ class Archiving : public OpsTest {
     return version;
   }
 
-  Path ArchiveFile(std::size_t index) const {
+  std::vector<Path> ArchiveFiles() const {
     const wal::Archive archive{&db->disk(), kArchive, db->database().id()};
-    return archive.PathOf(Must(archive.List()).at(index));
+    std::vector<Path> files;
+    for (const Position start : Must(archive.List())) files.push_back(archive.PathOf(start));
+    return files;
   }
+
+  Path ArchiveFile(std::size_t index) const { return ArchiveFiles().at(index); }
 
   void Flip(std::string_view text) const {
     db->disk().Damage(ArchiveFile(0), [text](std::string& bytes) { bytes[bytes.find(text)] ^= 1; });
@@ -127,6 +131,25 @@ TEST_F(Archiving, DamagedBlockThatSpansTheBackupIsRefused) {
   PutAndArchive("c", "later");
   Flip("before");
   EXPECT_ERROR(Restored({kBackup, kArchive}), Code::kCorruption, "checksum mismatch at byte");
+}
+
+TEST_F(Archiving, RestoreAndRestartCrossTheEndOfAFullFile) {
+  TakeBackup();
+  const auto put_megabyte = [this](int i) {
+    PutAndArchive("large", std::string(kMiB, static_cast<char>('a' + i % 26)));
+    return PutAndArchive("small/" + std::to_string(i), "v");
+  };
+  for (int i = 0; i < 62; ++i) put_megabyte(i);
+  const Position in_first_file = put_megabyte(62);
+  const Items early = Contents();
+  ASSERT_EQ(ArchiveFiles().size(), 1U);
+  put_megabyte(63);
+  ASSERT_EQ(ArchiveFiles().size(), 2U) << "a file ends once it has passed 64 MiB";
+
+  ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
+  put_megabyte(64);
+  EXPECT_TRUE(Must(Restored({kBackup, kArchive, in_first_file})) == early);
+  EXPECT_TRUE(Must(Restored({kBackup, kArchive})) == Contents());
 }
 
 TEST_F(Archiving, MissingFileIsRefusedAndShownByADump) {
