@@ -1,3 +1,4 @@
+find_package(OpenSSL REQUIRED)
 find_package(Protobuf MODULE REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
@@ -41,4 +42,4 @@ baton_library(baton_proto
   SOURCES convert.cc decode_request.cc decode_response.cc encode_request.cc encode_response.cc
           grpc_runtime.cc grpc_status.cc
   PUBLIC baton_base baton_generated
-  PRIVATE absl::synchronization)
+  PRIVATE absl::synchronization OpenSSL::Crypto)

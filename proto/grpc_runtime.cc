@@ -3,6 +3,7 @@
 #include <absl/synchronization/mutex.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/support/channel_arguments.h>
+#include <openssl/crypto.h>
 
 #include "proto/convert.h"
 
@@ -12,6 +13,8 @@ void TuneGrpcRuntime() {
   // Debian builds Abseil with its debugging aid for lock order on, which puts every mutex that gRPC
   // takes through one process-wide graph.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // gRPC's threads may outlive main, so OpenSSL must not be torn down at exit.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 }
 
 void TuneTransport(grpc::ChannelArguments& client) {

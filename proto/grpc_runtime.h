@@ -13,7 +13,7 @@ class ServerBuilder;
 
 namespace baton::wire {
 
-// Call before using gRPC. Any thread, any number of times.
+// Call before using gRPC or OpenSSL. Any thread, any number of times.
 void TuneGrpcRuntime();
 
 void TuneTransport(grpc::ChannelArguments& client);

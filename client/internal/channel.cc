@@ -22,7 +22,6 @@ namespace {
 std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
                                     const std::optional<Certificates>& tls,
                                     grpc::ChannelArguments arguments = {}) {
-  wire::TuneGrpcRuntime();
   wire::TuneTransport(arguments);
   if (const std::string& name = endpoint.security.server_name; !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
@@ -284,6 +283,7 @@ Status Endpoint::Lost(const std::string& reason) const {
 
 std::shared_ptr<Channel> Channel::Open(const Endpoint& endpoint, Loop& loop, Listener& listener,
                                        const std::stop_token& closing) {
+  wire::TuneGrpcRuntime();
   const Result<std::optional<Certificates>> tls = LoadCertificates(endpoint.security);
   if (!tls.ok()) return std::make_shared<RefusedChannel>(tls.status(), loop, listener);
   Result<std::string> authorization = LoadAuthorization(endpoint.security, endpoint.address);

@@ -1,4 +1,3 @@
-#include <openssl/crypto.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -61,8 +60,6 @@ int Main(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // gRPC's threads may outlive main, so OpenSSL must not be torn down at exit.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   try {
     return Main(argc, argv);
   } catch (const std::exception& error) {

@@ -1,4 +1,3 @@
-#include <openssl/crypto.h>
 #include <spdlog/spdlog.h>
 
 #include <csignal>
@@ -8,6 +7,7 @@
 #include <utility>
 
 #include "base/open_files.h"
+#include "proto/grpc_runtime.h"
 #include "server/program/config.h"
 #include "server/program/daemon.h"
 #include "server/program/tools.h"
@@ -28,6 +28,7 @@ void ReportToLog(DatabaseOptions& options) {
 }
 
 int Main(std::vector<std::string> arguments) {
+  wire::TuneGrpcRuntime();
   std::variant<Config, Exit> read = ReadConfig(std::move(arguments));
   if (const Exit* const exit = std::get_if<Exit>(&read)) {
     std::fputs(exit->text.c_str(), exit->failed ? stderr : stdout);
@@ -58,8 +59,6 @@ int Main(std::vector<std::string> arguments) {
 }  // namespace baton::server
 
 int main(int argc, char** argv) {
-  // gRPC's threads may outlive main, so OpenSSL must not be torn down at exit.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   try {
     return baton::server::Main({argv + 1, argv + argc});
   } catch (const std::exception& failure) {  // Out of memory, threads or file descriptors.

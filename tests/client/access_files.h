@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "tests/support/certificates.h"
+#include "tests/system/certificates.h"
 #include "tests/system/system_test.h"
 
 namespace baton {

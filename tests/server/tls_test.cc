@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/server/server_test.h"
-#include "tests/support/certificates.h"
+#include "tests/system/certificates.h"
 
 namespace baton {
 namespace {

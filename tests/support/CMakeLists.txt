@@ -1,9 +1,6 @@
-find_package(OpenSSL REQUIRED)
-
 baton_library(baton_test_support
-  SOURCES certificates.cc seed.cc temp_dir.cc
-  PUBLIC baton_base GTest::gtest
-  PRIVATE OpenSSL::Crypto)
+  SOURCES seed.cc temp_dir.cc
+  PUBLIC baton_base GTest::gtest)
 
 find_package(RocksDB CONFIG REQUIRED)
 

@@ -1,4 +1,4 @@
-#include "tests/support/certificates.h"
+#include "tests/system/certificates.h"
 
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/check.h"
+#include "proto/grpc_runtime.h"
 
 namespace baton {
 namespace {
@@ -32,6 +33,7 @@ void AddExtension(X509* cert, int kind, const std::string& value) {
 KeyPair WriteKeyPair(const std::filesystem::path& dir, const std::string& name,
                      const CertificateOptions& options, const KeyPair* issuer) {
   static std::atomic<int> serial = 0;
+  wire::TuneGrpcRuntime();
   const auto key = OwnOpenSsl(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
   const auto cert = OwnOpenSsl(X509_new(), X509_free);
   X509_set_version(cert.get(), X509_VERSION_3);
