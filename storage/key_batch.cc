@@ -15,7 +15,8 @@ void KeyBatch::Add(Space space, std::string_view key) {
 std::vector<SpacedKey> KeyBatch::Sorted() const {
   std::vector<SpacedKey> keys;
   for (Decoder decoder(buffer_); !decoder.done();) keys.emplace_back(decoder.String());
-  std::ranges::sort(keys);
+  // A merge sort, which gains from the ascending runs that loads and queues leave.
+  std::ranges::stable_sort(keys);
   keys.erase(std::ranges::unique(keys).begin(), keys.end());
   return keys;
 }
