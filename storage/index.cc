@@ -49,6 +49,52 @@ bool WorthMerging(const IndexNode& left, const IndexNode& right) {
   return left_count == 0 || right_count == 0 || left_count + right_count <= kCapacity - kUnderfull;
 }
 
+// One key's way down the tree, in steps that each end by asking the cache for what the next reads.
+// It never waits: at a node that a writer has disturbed it stops, and leaves the key to Find.
+class Descent {
+ public:
+  Descent() = default;
+  Descent(std::string_view key, const IndexNode* root) : key_(key), node_(root) {}
+
+  void ChooseSlot() {
+    if (node_ == nullptr) return;
+    version_ = node_->version();
+    slot_ = node_->level() > 0 ? std::max(node_->CountUpTo(key_), 1) - 1
+                               : std::min(node_->LikelySlot(key_), kCapacity - 1);
+    node_->PrefetchEntry(slot_);
+  }
+
+  // Only an undisturbed node gives a child whose fences hold the key, which a search there needs.
+  void EnterChild() {
+    if (node_ == nullptr) return;
+    const IndexNode* const child = node_->child(slot_);
+    node_ = Undisturbed() ? child : nullptr;
+    if (node_ != nullptr) node_->PrefetchHeads();
+  }
+
+  void EnterRecord() {
+    if (node_ == nullptr || slot_ >= node_->count()) return;
+    Record* const likely = node_->record(slot_);
+    if (!Undisturbed()) return;
+    record_ = likely;
+    PrefetchBytes(record_, sizeof(Record) + key_.size());
+  }
+
+  Record* found() const { return record_ != nullptr && record_->key() == key_ ? record_ : nullptr; }
+
+ private:
+  bool Undisturbed() const {
+    return !IndexNode::IsLatched(version_) && !IndexNode::IsObsolete(version_) &&
+           node_->version() == version_;
+  }
+
+  std::string_view key_;
+  const IndexNode* node_ = nullptr;
+  std::uint64_t version_ = 0;
+  int slot_ = 0;
+  Record* record_ = nullptr;
+};
+
 }  // namespace
 
 Index::Index(Reclaimer& reclaimer, WaitStats& stats)
@@ -94,10 +140,15 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
 }
 
 Record* Index::Find(std::string_view key) const {
+  Path path;
+  return Find(key, path);
+}
+
+Record* Index::Find(std::string_view key, Path& path) const {
   const RecentFinds recent(key, generation_.load());
   if (Record* const known = recent.Recall()) return known;
   while (true) {
-    const Path path = Descend(key, 0);
+    path = Descend(key, 0);
     const IndexNode& leaf = *path.node;
     const int i = leaf.CountBelow(key);
     BATON_PAUSE("index: reached leaf");
@@ -109,51 +160,38 @@ Record* Index::Find(std::string_view key) const {
   }
 }
 
-// Each loop uses what the one before has asked for. A key that meets a writer is left to Find.
+// The keys go down in step, and each loop reads what the one before has asked the cache for.
 void Index::Prefetch(std::span<const std::string_view> keys) const {
   BATON_CHECK(keys.size() <= kPrefetchMax);
-  struct Search {
-    std::string_view key;
-    const IndexNode* leaf;
-    std::uint64_t version;
-    int slot;
-    Record* record;
-  };
-  std::array<Search, kPrefetchMax> all;
-  std::size_t count = 0;
   const std::uint64_t generation = generation_.load();
-  for (const std::string_view key : keys) {
-    const Path path = Descend(key, 1);
-    if (path.node->level() == 0) return;
-    const IndexNode* const leaf = path.node->child(std::max(path.node->CountUpTo(key), 1) - 1);
-    if (path.node->version() != path.version) continue;
-    leaf->PrefetchHeads();
-    all[count++] = {key, leaf};
+  const IndexNode* const root = root_.load();
+  std::array<Descent, kPrefetchMax> all;
+  const std::span descents = std::span(all).first(keys.size());
+  for (std::size_t i = 0; i < keys.size(); ++i) descents[i] = Descent(keys[i], root);
+
+  for (int level = root->level(); level > 0; --level) {
+    for (Descent& descent : descents) descent.ChooseSlot();
+    BATON_PAUSE("index: chose children");
+    for (Descent& descent : descents) descent.EnterChild();
   }
-  const std::span searches = std::span(all).first(count);
-  for (auto& [key, leaf, version, slot, record] : searches) {
-    version = leaf->version();
-    slot = std::min(leaf->LikelySlot(key), kCapacity - 1);
-    leaf->PrefetchEntry(slot);
-  }
-  for (auto& [key, leaf, version, slot, record] : searches) {
-    if (IndexNode::IsLatched(version) || IndexNode::IsObsolete(version)) continue;
-    Record* const likely = slot < leaf->count() ? leaf->record(slot) : nullptr;
-    if (likely == nullptr || leaf->version() != version) continue;
-    record = likely;
-    PrefetchBytes(record, sizeof(Record) + key.size());
-  }
-  for (const auto& [key, leaf, version, slot, record] : searches) {
-    if (record == nullptr || record->key() != key) continue;
+  for (Descent& descent : descents) descent.ChooseSlot();
+  for (Descent& descent : descents) descent.EnterRecord();
+  BATON_PAUSE("index: chose records");
+  for (const Descent& descent : descents) {
+    Record* const record = descent.found();
+    if (record == nullptr) continue;
     PrefetchBytes(&record->newest(), sizeof(Version) + kPrefetchedValueBytes);
-    RecentFinds(key, generation).Remember(record);
+    RecentFinds(record->key(), generation).Remember(record);
   }
 }
 
 Record* Index::Insert(std::unique_ptr<Record> record) {
-  const std::string_view key = record->key();
-  while (true) {
-    const Path path = Descend(key, 0);
+  const Path path = Descend(record->key(), 0);
+  return Insert(std::move(record), path);
+}
+
+Record* Index::Insert(std::unique_ptr<Record> record, Path path) {
+  for (const std::string_view key = record->key();; path = Descend(key, 0)) {
     IndexNode& leaf = *path.node;
     if (leaf.count() == kCapacity) {
       TrySplit(key, 0);

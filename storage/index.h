@@ -57,11 +57,19 @@ class Index {
   static constexpr std::size_t kPrefetchMax = 16;
 
   // Finds these keys ahead of this thread's Find, and brings their newest versions into the cache.
-  // A lookup misses the cache three times in a row. Here the misses of all the keys overlap.
+  // A lookup misses the cache several times in a row. Here the misses of all the keys overlap.
   void Prefetch(std::span<const std::string_view> keys) const;
 
   // Returns the index's record for that key: `record`, or one that was there already.
   Record* Insert(std::unique_ptr<Record> record);
+
+  // Find, and if that fails Insert, in one descent. `make` must return a record for `key`.
+  template <typename Make>
+  Record* FindOrInsert(std::string_view key, Make make) {
+    Path path;
+    Record* const found = Find(key, path);
+    return found != nullptr ? found : Insert(make(), path);
+  }
 
   // `record` must be in the index.
   void Remove(const Record& record);
@@ -86,6 +94,11 @@ class Index {
   // Stops at `level`, or at the root if the tree is lower than that.
   Path Descend(std::string_view key, int level, Seek seek = Seek::kAt) const;
   std::uint64_t StableVersion(const IndexNode& node) const;
+
+  // If it returns null, `path` ends at the key's leaf.
+  Record* Find(std::string_view key, Path& path) const;
+  // Starts at the end of `path`, and descends again only if that leaf is full or has changed.
+  Record* Insert(std::unique_ptr<Record> record, Path path);
 
   // Each acts on the node for `key` at `level`, and does nothing if it loses a race.
   void TrySplit(std::string_view key, int level);

@@ -18,10 +18,13 @@ Store::Store(WaitStats& stats)
     : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats)}, absent_stamps_(kAbsentStamps) {}
 
 Record& Store::FindOrCreate(Space space, std::string_view key) {
-  if (Record* const found = index(space).Find(key)) return *found;
-  std::unique_ptr<Record> fresh = Record::Make(space, key, Version::Make(std::nullopt));
-  const Record* const offered = fresh.get();
-  Record& record = *mutable_index(space).Insert(std::move(fresh));
+  const Record* offered = nullptr;
+  Record& record = *mutable_index(space).FindOrInsert(key, [&] {
+    std::unique_ptr<Record> fresh = Record::Make(space, key, Version::Make(std::nullopt));
+    offered = fresh.get();
+    return fresh;
+  });
+  if (offered == nullptr) return record;
   if (&record == offered) CountRecord(record);
   Enqueue(record);  // So that it goes away again if nobody writes it.
   return record;

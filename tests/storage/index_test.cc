@@ -1,6 +1,5 @@
 #include "storage/index.h"
 
-#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
@@ -12,47 +11,10 @@
 #include <vector>
 
 #include "tests/support/seed.h"
+#include "tests/support/test_index.h"
 
 namespace baton {
 namespace {
-
-struct TestIndex {
-  Record* Insert(const std::string& key) {
-    const EpochGuard guard;
-    return index.Insert(Record::Make(Space::kUser, key, Version::Make("")));
-  }
-
-  bool Remove(const std::string& key) {
-    const EpochGuard guard;
-    const Record* const record = index.Find(key);
-    if (record != nullptr) index.Remove(*record);
-    return record != nullptr;
-  }
-
-  bool Contains(const std::string& key) const {
-    const EpochGuard guard;
-    // What it finds is what Find then gives.
-    index.Prefetch(std::array<std::string_view, 2>{key, std::string_view(key).substr(0, 1)});
-    return index.Find(key) != nullptr;
-  }
-
-  // In ascending order, whichever way it was walked.
-  std::vector<std::string> Scan(const KeyRange& range, bool reverse) const {
-    std::vector<std::string> keys;
-    for (Index::Cursor cursor(index, range, reverse); !cursor.done();) {
-      const EpochGuard guard;
-      for (const Record* const record : cursor.Next()) keys.emplace_back(record->key());
-    }
-    if (reverse) std::ranges::reverse(keys);
-    return keys;
-  }
-
-  Reclaimer reclaimer;
-  WaitStats stats;
-  Index index{reclaimer, stats};
-};
-
-std::string NumberedKey(std::uint64_t number) { return fmt::format("key/{:08}", number); }
 
 // Few letters, the extreme bytes among them, so that keys share prefixes and tie on their heads.
 rc::Gen<std::string> AwkwardBytes() {
@@ -147,12 +109,16 @@ TEST(Index, KeysThatStayAreSeenThroughEverySplitAndMerge) {
       --running;
     });
   }
+  const std::jthread collector([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::yield()) tree.reclaimer.Collect();
+  });
   for (bool reverse = false; running > 0; reverse = !reverse) {
     const std::vector<std::string> seen = tree.Scan({}, reverse);
     ASSERT_EQ(std::ranges::adjacent_find(seen, std::greater_equal()), seen.end());
     ASSERT_TRUE(std::ranges::includes(seen, stable));
     for (const std::string& key : stable) ASSERT_TRUE(tree.Contains(key));
-    tree.reclaimer.Collect();
+    // These come and go, so only the sanitizers can judge.
+    for (std::size_t i = 0; i < seen.size(); i += kStableEvery) tree.Contains(seen[i]);
   }
   writers.clear();
   EXPECT_EQ(tree.Scan({}, false), stable);
@@ -177,10 +143,10 @@ TEST(Index, KeyThatWasFoundIsNotSoughtAgainUntilAnotherThreadRemovesIt) {
   const std::string key = NumberedKey(500);
   const EpochGuard guard;
   tree.index.Prefetch(std::array<std::string_view, 1>{key});
-  const std::uint64_t descents = tree.stats[WaitKind::kIndex].calls;
+  const std::uint64_t descents = tree.descents();
   const Record* const first = tree.index.Find(key);
   EXPECT_EQ(first->key(), key);
-  EXPECT_EQ(tree.stats[WaitKind::kIndex].calls, descents);
+  EXPECT_EQ(tree.descents(), descents);
   EXPECT_EQ(other.index.Find(key), nullptr);
 
   std::jthread([&] { tree.Remove(key); }).join();
@@ -188,6 +154,53 @@ TEST(Index, KeyThatWasFoundIsNotSoughtAgainUntilAnotherThreadRemovesIt) {
   const Record* const second = tree.Insert(key);
   EXPECT_NE(second, first);
   EXPECT_EQ(tree.index.Find(key), second);
+}
+
+TEST(Index, FullBatchIsFoundAheadInATreeOfThreeLevels) {
+  constexpr int kKeys = 20'000;
+  TestIndex tree;
+  for (int i = 0; i < kKeys; ++i) tree.Insert(NumberedKey(i));
+  // No two of these share a slot of RecentFinds, where one would push the other out.
+  std::vector<std::string> keys(Index::kPrefetchMax);
+  for (std::size_t i = 0; i < keys.size(); ++i) keys[i] = NumberedKey(i * kKeys / keys.size());
+
+  const EpochGuard guard;
+  tree.index.Prefetch(std::vector<std::string_view>(keys.begin(), keys.end()));
+  const std::uint64_t before = tree.descents();
+  for (const std::string& key : keys) EXPECT_EQ(tree.index.Find(key)->key(), key);
+  EXPECT_EQ(tree.descents(), before);
+}
+
+TEST(Index, FindOrInsertDescendsOnceUnlessTheLeafChanges) {
+  const std::string key = NumberedKey(1000);
+  // What another writer does between the search and the insert: nothing, a shift, splits, a tie.
+  for (const int rivals : {0, 1, 500, 1001}) {
+    TestIndex tree;
+    const EpochGuard guard;
+    std::vector<std::string> expected;
+    std::uint64_t searched = 0;
+    const Record* const record = tree.index.FindOrInsert(key, [&] {
+      for (int i = 0; i < rivals; ++i) tree.Insert(expected.emplace_back(NumberedKey(i)));
+      searched = tree.descents();
+      return Record::Make(Space::kUser, key, Version::Make("ours"));
+    });
+    EXPECT_EQ(tree.descents() == searched, rivals == 0);
+    EXPECT_EQ(record->newest().value(), rivals == 1001 ? "" : "ours");
+    if (rivals != 1001) expected.push_back(key);
+    EXPECT_EQ(tree.Scan({}, false), expected);
+  }
+}
+
+TEST(Index, FindOrInsertLeavesALeafThatIsMergedAway) {
+  constexpr int kKeys = 200;
+  TestIndex tree;
+  for (int i = 0; i < kKeys; ++i) tree.Insert(NumberedKey(i));
+  const EpochGuard guard;
+  tree.index.FindOrInsert("z", [&] {
+    for (int i = 0; i < kKeys; ++i) tree.Remove(NumberedKey(i));
+    return Record::Make(Space::kUser, "z", Version::Make(""));
+  });
+  EXPECT_EQ(tree.Scan({}, false), std::vector<std::string>{"z"});
 }
 
 }  // namespace
