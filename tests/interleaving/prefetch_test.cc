@@ -18,7 +18,8 @@ constexpr std::string_view kChoseRecords = "index: chose records";
 class Prefetch : public testing::Test {
  protected:
   // Runs `write` on another thread, the first time that the prefetch passes `point`.
-  void Interrupted(std::string_view key, std::string_view point, std::function<void()> write) {
+  void Interrupted(std::string_view key, std::string_view point,
+                   std::function<void()> write) const {
     at_pause_point = [&](std::string_view name) {
       if (name == point && write) std::jthread(std::exchange(write, {})).join();
     };
