@@ -1,7 +1,6 @@
 """A server process, a relay that misbehaves on request, and small helpers."""
 
 import os
-import re
 import shutil
 import signal
 import socket
@@ -55,7 +54,11 @@ def python(*arguments, interpreter=sys.executable, **options):
 class Server:
     def __init__(self, directory, *flags):
         directory.mkdir()
-        self.address = "127.0.0.1:0"
+        # Bound but never listening, this keeps the port from other tests while the server is down.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.address = "127.0.0.1:%d" % self._reservation.getsockname()[1]
         self.data = directory / "data"
         self._log = directory / "log"
         self._flags = ["--wal-segment-size", "1MiB", *flags]
@@ -68,13 +71,14 @@ class Server:
     def __exit__(self, *exception):
         if self._process:
             self.kill()
+        self._reservation.close()
         shutil.rmtree(self.data)
 
     def start(self):
         command = [SERVER, "--data-dir", self.data, "--listen", self.address, *self._flags]
         with self._log.open("w") as log:
             self._process = subprocess.Popen(command, stderr=log)
-        self.address = eventually(self._listening)[1]
+        eventually(self._listening)
 
     def kill(self):
         self._end(signal.SIGKILL, -signal.SIGKILL)
@@ -96,7 +100,7 @@ class Server:
 
     def _listening(self):
         assert self._process.poll() is None, self._log.read_text()
-        return re.search(r"listening on (\S+)\n", self._log.read_text())
+        return f"listening on {self.address}\n" in self._log.read_text()
 
     def _end(self, number, expected_exit):
         process, self._process = self._process, None

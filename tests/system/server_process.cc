@@ -43,13 +43,11 @@ int ServerProcess::Wait() {
 
 void ServerProcess::Start() {
   std::vector<std::string> command = {ProgramPath("baton-server"), "--data-dir", data_dir(),
-                                      "--listen", address_};
+                                      "--listen", address()};
   command.insert(command.end(), flags_.begin(), flags_.end());
   process_.emplace(command);
-  const std::optional<std::string> address = AwaitListening(*process_);
   // The one way to end a test from a constructor or a helper.
-  if (!address) throw std::runtime_error("the server did not start:\n" + log());
-  address_ = *address;
+  if (!AwaitListening(*process_)) throw std::runtime_error("the server did not start:\n" + log());
   running_ = true;
 }
 

@@ -7,6 +7,7 @@
 
 #include "tests/support/temp_dir.h"
 #include "tests/system/process.h"
+#include "tests/system/reserved_port.h"
 
 namespace baton {
 
@@ -30,7 +31,7 @@ class ServerProcess {
   // After Kill or Stop: starts again on the same directory and port.
   void Start();
 
-  const std::string& address() const { return address_; }
+  const std::string& address() const { return port_.address(); }
   std::filesystem::path data_dir() const { return dir_.path() / "data"; }
   std::string log() const { return process_->err(); }  // Of the latest start.
   pid_t pid() const { return process_->pid(); }
@@ -40,7 +41,7 @@ class ServerProcess {
 
   const std::vector<std::string> flags_;
   TempDir dir_;
-  std::string address_ = "127.0.0.1:0";
+  ReservedPort port_;
   std::optional<Process> process_;
   bool running_ = false;
 };
