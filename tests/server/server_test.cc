@@ -1,11 +1,12 @@
 #include "tests/server/server_test.h"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
+
+#include "tests/system/loopback.h"
 
 namespace baton {
 
@@ -84,12 +85,8 @@ std::string ServerTest::Refusal(const Strings& flags, const Strings& environment
   return server.err();
 }
 
-RawSocket::RawSocket(const std::string& address)
-    : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  const sockaddr_in target{.sin_family = AF_INET,
-                           .sin_port = htons(std::stoi(address.substr(address.rfind(':') + 1))),
-                           .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  EXPECT_EQ(connect(socket_, reinterpret_cast<const sockaddr*>(&target), sizeof target), 0);
+RawSocket::RawSocket(const std::string& address) : socket_(NewSocket()) {
+  EXPECT_TRUE(Connect(socket_, address));
 }
 
 RawSocket::~RawSocket() { close(socket_); }

@@ -1,13 +1,12 @@
 // Starting, refusing to start, and stopping.
 
-#include <netinet/in.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <fstream>
 
 #include "base/units.h"
+#include "tests/system/loopback.h"
 #include "tests/system/system_test.h"
 
 namespace baton {
@@ -46,11 +45,8 @@ TEST_F(Lifecycle, BusyPortIsRefused) {
 // Otherwise a test that runs beside this one could be given the port before the restart.
 TEST_F(Lifecycle, TestKeepsItsPortWhileItsServerIsDown) {
   server_.Kill();  // It has had no connection, which would hold the port for a while by itself.
-  const int port = std::stoi(server_.address().substr(server_.address().rfind(':') + 1));
-  const sockaddr_in address = {
-      .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  const int rival = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  EXPECT_EQ(bind(rival, reinterpret_cast<const sockaddr*>(&address), sizeof address), -1);
+  const int rival = NewSocket();
+  EXPECT_FALSE(Bind(rival, server_.address()));
   EXPECT_EQ(errno, EADDRINUSE);
   close(rival);
   StartServer();

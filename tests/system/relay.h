@@ -12,7 +12,7 @@ namespace baton {
 // Threads: any method, from any thread.
 class Relay {
  public:
-  explicit Relay(const std::string& server_address);
+  explicit Relay(std::string server_address);
   ~Relay();
 
   const std::string& address() const { return address_; }
@@ -26,9 +26,9 @@ class Relay {
   void Serve(const std::stop_token& stop);
   void Forward(int client, int server, const std::stop_token& stop);
 
-  const int server_port_;
+  const std::string server_address_;
   const int listener_;
-  std::string address_;
+  const std::string address_;
   std::atomic<bool> muted_ = false;
   std::atomic<bool> cut_ = false;
   std::jthread thread_;
