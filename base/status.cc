@@ -10,7 +10,7 @@ std::string_view CodeName(Code code) {
       "LOCK_BUSY",   "CONDITION_FAILED", "NOT_A_NUMBER", "OUT_OF_RANGE",     "INVALID_ARGUMENT",
       "TOO_LARGE",   "READ_ONLY",        "ABORTED",      "OUT_OF_MEMORY",    "OVERLOADED",
       "UNAVAILABLE", "OUTCOME_UNKNOWN",  "HISTORY_GONE", "UNAUTHENTICATED",  "PERMISSION_DENIED",
-      "IO_ERROR",    "CORRUPTION",
+      "IO_ERROR",    "CORRUPTION",       "TOO_MANY_IDS",
   });
   const auto index = static_cast<std::size_t>(code);
   return index < kNames.size() ? kNames[index] : "UNKNOWN";  // From a newer server.

@@ -39,6 +39,7 @@ enum class Code : std::uint8_t {
   kPermissionDenied = 19,
   kIoError = 20,
   kCorruption = 21,
+  kTooManyIds = 22,
 };
 
 // The spelling that users see, such as "SNAPSHOT_TOO_OLD".

@@ -64,6 +64,8 @@ struct KeyEvent {
 struct Changes {
   std::vector<KeyEvent> events;
   Position version = 0;  // All changes up to here have been given. A watch resumes after it.
+  // Tells the commits up to `version` from those of a directory that was wiped or replaced.
+  std::uint64_t history = 0;
 };
 
 struct Commit {
@@ -109,6 +111,9 @@ struct TransactionOptions {
   std::string idempotency_id;
   std::chrono::milliseconds lock_timeout{0};  // 0 for the server's default.
   std::chrono::milliseconds idle_timeout{0};  // Likewise. Applies while locks are held.
+  // Fail with CONFLICT if anything that was read has changed by the commit, so that the commit's
+  // version is the transaction's place in the serial order.
+  bool strict = false;
 };
 
 }  // namespace baton

@@ -8,7 +8,7 @@
 
 namespace baton::wire {
 
-static_assert(static_cast<int>(Code::kCorruption) == v1::ErrorCode_MAX);
+static_assert(static_cast<int>(Code::kTooManyIds) == v1::ErrorCode_MAX);
 static_assert(static_cast<int>(Isolation::kReadCommitted) == v1::Isolation_MAX);
 static_assert(static_cast<int>(KeyEvent::Kind::kExpire) == v1::EventKind_MAX);
 static_assert(static_cast<int>(Locking::kSkipLocked) == v1::Locking_MAX);
@@ -61,7 +61,7 @@ Status FromWire(const v1::Error& error) {
 v1::Range ToWire(const KeyRange& range) {
   v1::Range message;
   message.set_start(range.start);
-  message.set_end(range.end);
+  if (!range.end.empty()) message.set_end(range.end);
   return message;
 }
 
@@ -74,6 +74,7 @@ KeyRange FromWire(const v1::Range& range) {
 v1::WatchResponse ToWire(Changes changes) {
   v1::WatchResponse response;
   response.set_version(changes.version);
+  response.set_history(changes.history);
   for (KeyEvent& event : changes.events) {
     v1::Event& message = *response.add_events();
     message.set_kind(static_cast<v1::EventKind>(event.kind));
@@ -86,7 +87,7 @@ v1::WatchResponse ToWire(Changes changes) {
 }
 
 Changes FromWire(v1::WatchResponse&& response) {
-  Changes changes{.version = response.version()};
+  Changes changes{.version = response.version(), .history = response.history()};
   changes.events.reserve(response.events_size());
   for (v1::Event& event : *response.mutable_events()) {
     changes.events.push_back({static_cast<KeyEvent::Kind>(event.kind()),

@@ -260,6 +260,7 @@ Status ReadBegin(std::string_view body, TransactionOptions& options) {
     if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) options.idempotency_id = field.bytes;
     if (field.tag == NumberTag(M::kLockTimeoutMsFieldNumber)) lock_timeout = field.number;
     if (field.tag == NumberTag(M::kIdleTimeoutMsFieldNumber)) idle_timeout = field.number;
+    if (field.tag == NumberTag(M::kStrictFieldNumber)) options.strict = field.number != 0;
   }));
   BATON_TRY(SetEnum(options.isolation, isolation, v1::Isolation_MAX, "isolation level"));
   BATON_TRY(SetDuration(options.lock_timeout, lock_timeout));

@@ -144,6 +144,7 @@ std::string EncodeBegin(const TransactionOptions& options) {
     out.Bytes(M::kIdempotencyIdFieldNumber, options.idempotency_id);
     out.Number(M::kLockTimeoutMsFieldNumber, options.lock_timeout.count());
     out.Number(M::kIdleTimeoutMsFieldNumber, options.idle_timeout.count());
+    out.Number(M::kStrictFieldNumber, options.strict);
   });
 }
 

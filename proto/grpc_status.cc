@@ -29,6 +29,7 @@ grpc::StatusCode GrpcCode(Code code) {
       return grpc::INVALID_ARGUMENT;
     case Code::kOutOfMemory:
     case Code::kOverloaded:
+    case Code::kTooManyIds:
       return grpc::RESOURCE_EXHAUSTED;
     case Code::kUnavailable:
       return grpc::UNAVAILABLE;
