@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 
 # What the client shares with the engine.
 baton_library(baton_base
-  SOURCES check.cc quote.cc slips.cc status.cc units.cc
+  SOURCES check.cc clock.cc quote.cc slips.cc status.cc units.cc
   PUBLIC fmt::fmt Threads::Threads)
 
 if(BATON_CLIENT_ONLY)
@@ -17,7 +17,7 @@ baton_library(baton_time_text SOURCES time_text.cc PUBLIC baton_base PRIVATE abs
 
 # Threads, files and time.
 baton_library(baton_runtime
-  SOURCES background_thread.cc block_file.cc checksum.cc clock.cc executor.cc per_thread.cc
+  SOURCES background_thread.cc block_file.cc checksum.cc executor.cc per_thread.cc
           posix_file_system.cc work_group.cc
   PUBLIC baton_base
   PRIVATE Boost::headers)

@@ -38,7 +38,7 @@ Result<std::optional<std::string>> BlockReader::Next() {
 }
 
 Result<std::optional<std::string>> BlockReader::ReadBlock(std::uint64_t offset) const {
-  const Result<std::string> header = files_->ReadAt(path_, offset, kBlockHeaderBytes);
+  const Result<std::string> header = ReadAt(offset, kBlockHeaderBytes);
   BATON_TRY(header);
   if (header->empty()) return std::nullopt;
   Decoder decoder(*header);
@@ -50,7 +50,7 @@ Result<std::optional<std::string>> BlockReader::ReadBlock(std::uint64_t offset) 
     return Damage(offset == 0 ? "the file is not one of Baton's" : "a block is damaged");
   }
 
-  Result<std::string> payload = files_->ReadAt(path_, offset + kBlockHeaderBytes, bytes);
+  Result<std::string> payload = ReadAt(offset + kBlockHeaderBytes, bytes);
   BATON_TRY(payload);
   if (payload->size() < bytes) return Damage("the file is cut short");
   if (Checksum(*payload, seed_ + offset) != checksum) return Damage("checksum mismatch");

@@ -7,6 +7,7 @@
 // so a block counts only in its own place in its own file.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,6 +35,9 @@ class BlockEncoder {
 class BlockReader {
  public:
   BlockReader(FileSystem& files, Path path) : files_(&files), path_(std::move(path)) {}
+  // Reads from `input`, which may be a pipe. Nothing may follow a failure.
+  BlockReader(std::unique_ptr<InputFile> input, Path path)
+      : input_(std::move(input)), path_(std::move(path)) {}
 
   // The next payload, or nothing at the end of the file. Stays put after a failure, which is
   // CORRUPTION if the block is not whole and valid.
@@ -48,7 +52,12 @@ class BlockReader {
  private:
   Result<std::optional<std::string>> ReadBlock(std::uint64_t offset) const;
 
-  FileSystem* files_;
+  Result<std::string> ReadAt(std::uint64_t offset, std::size_t bytes) const {
+    return input_ ? input_->Read(bytes) : files_->ReadAt(path_, offset, bytes);
+  }
+
+  FileSystem* files_ = nullptr;
+  std::unique_ptr<InputFile> input_;
   Path path_;
   std::uint64_t seed_ = 0;
   std::uint64_t offset_ = 0;

@@ -1,16 +1,31 @@
 #include "base/clock.h"
 
+#include <ctime>
+
 namespace baton {
 namespace {
+
+std::chrono::nanoseconds ReadClock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 class SystemClock final : public Clock {
  public:
   Instant Now() const override { return std::chrono::steady_clock::now(); }
 
-  UnixMillis WallTime() const override {
-    const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
-    return std::chrono::duration_cast<std::chrono::milliseconds>(since_1970).count();
+  UnixMillis WallTime() const override { return ReadClock(CLOCK_REALTIME) / kMillisecond; }
+
+  // Unlike Now, this counts the time for which the machine was suspended.
+  UnixMillis SteadyTime() const override {
+    return (booted_ + ReadClock(CLOCK_BOOTTIME)) / kMillisecond;
   }
+
+ private:
+  static constexpr std::chrono::milliseconds kMillisecond{1};
+
+  const std::chrono::nanoseconds booted_ = ReadClock(CLOCK_REALTIME) - ReadClock(CLOCK_BOOTTIME);
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include "base/error.h"
 #include "base/file_system.h"
 #include "base/quote.h"
+#include "base/units.h"
 
 namespace baton {
 namespace {
@@ -53,15 +55,44 @@ class PosixFile final : public File {
       const ssize_t written =
           pwrite(descriptor_.number(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
       if (written < 0 && errno == EINTR) continue;
-      if (written < 0) return Failure("write", path_);
+      if (written < 0) return Fail("write");
       bytes.remove_prefix(written);
       offset += written;
     }
     return {};
   }
 
-  Status Sync() override {
-    return fdatasync(descriptor_.number()) == 0 ? Status() : Failure("sync", path_);
+  Status Sync() override { return fdatasync(descriptor_.number()) == 0 ? Status() : Fail("sync"); }
+
+  bool out_of_room() const override { return out_of_room_; }
+
+ private:
+  Status Fail(std::string_view verb) {
+    out_of_room_ = errno == ENOSPC || errno == EDQUOT;
+    return Failure(verb, path_);
+  }
+
+  Descriptor descriptor_;
+  Path path_;
+  bool out_of_room_ = false;
+};
+
+class PosixInput final : public InputFile {
+ public:
+  PosixInput(Descriptor descriptor, Path path)
+      : descriptor_(std::move(descriptor)), path_(std::move(path)) {}
+
+  Result<std::string> Read(std::size_t count) override {
+    std::string bytes;
+    for (std::size_t filled = 0; filled < count;) {
+      if (filled == bytes.size()) bytes.resize(std::min<std::size_t>(count, 2 * filled + kMiB));
+      const ssize_t got = read(descriptor_.number(), &bytes[filled], bytes.size() - filled);
+      if (got < 0 && errno == EINTR) continue;
+      if (got < 0) return Failure("read", path_);
+      if (got == 0) return bytes.erase(filled);
+      filled += got;
+    }
+    return bytes;
   }
 
  private:
@@ -69,7 +100,7 @@ class PosixFile final : public File {
   Path path_;
 };
 
-struct PosixLock final : DirectoryLock {
+struct PosixLock final : FileLock {
   explicit PosixLock(Descriptor locked) : descriptor(std::move(locked)) {}
 
   Descriptor descriptor;
@@ -105,6 +136,33 @@ class PosixFileSystem final : public FileSystem {
     // Reading ahead could cache blocks that are being written directly.
     posix_fadvise(descriptor->number(), 0, 0, POSIX_FADV_RANDOM);
     return ReadOpen(*descriptor, file, offset, std::min(bytes, size - std::min(size, offset)));
+  }
+
+  Result<std::unique_ptr<InputFile>> OpenInput(const Path& file) override {
+    Result<Descriptor> descriptor = Descriptor::Open(file, O_RDONLY);
+    BATON_TRY(descriptor);
+    return std::make_unique<PosixInput>(*std::move(descriptor), file);
+  }
+
+  void Uncache(const Path& file) override {
+    const Result<Descriptor> descriptor = Descriptor::Open(file, O_RDONLY);
+    if (descriptor.ok()) posix_fadvise(descriptor->number(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+
+  Result<std::optional<FileFacts>> Inspect(const Path& path) override {
+    struct stat facts {};
+    if (stat(path.c_str(), &facts) == 0) {
+      return FileFacts{facts.st_ino, static_cast<std::uint64_t>(facts.st_size)};
+    }
+    if (errno == ENOENT || errno == ENOTDIR || errno == ESTALE) return std::nullopt;
+    return Failure("find", path);
+  }
+
+  Result<std::uint64_t> FreeBytes(const Path& directory) override {
+    struct statvfs disk {};
+    if (statvfs(directory.c_str(), &disk) != 0) return Failure("measure", directory);
+    // Some file systems, which have no fixed size, give zeros.
+    return disk.f_blocks == 0 ? UINT64_MAX : std::uint64_t{disk.f_bavail} * disk.f_frsize;
   }
 
   Status Rename(const Path& from, const Path& to) override {
@@ -144,15 +202,23 @@ class PosixFileSystem final : public FileSystem {
     return fsync(descriptor->number()) == 0 ? Status() : Failure("sync", directory);
   }
 
-  Result<std::unique_ptr<DirectoryLock>> Lock(const Path& directory) override {
-    Result<Descriptor> descriptor = Descriptor::Open(directory, O_RDONLY | O_DIRECTORY);
+  Result<std::unique_ptr<FileLock>> Lock(const Path& path, IfMissing if_missing) override {
+    // NFS locks a file exclusively only if it is open for writing. Whoever may not write it needs
+    // no more than to keep out those who may.
+    std::error_code open_will_say;
+    const bool is_directory = std::filesystem::is_directory(path, open_will_say);
+    const bool writes = !is_directory && (if_missing == IfMissing::kCreate ||
+                                          faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) == 0);
+    const int flags =
+        (writes ? O_RDWR : O_RDONLY) | (if_missing == IfMissing::kCreate ? O_CREAT : 0);
+    Result<Descriptor> descriptor = Descriptor::Open(path, flags);
     BATON_TRY(descriptor);
-    if (flock(descriptor->number(), LOCK_EX | LOCK_NB) == 0) {
+    if (flock(descriptor->number(), (writes || is_directory ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0) {
       return std::make_unique<PosixLock>(*std::move(descriptor));
     }
-    if (errno != EWOULDBLOCK) return Failure("lock", directory);
+    if (errno != EWOULDBLOCK) return Failure("lock", path);
     return Error(Code::kUnavailable, "{} is locked: it is in use by another server",
-                 Quote(directory.native()));
+                 Quote((is_directory ? path : path.parent_path()).native()));
   }
 
  private:

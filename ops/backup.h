@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ops/backup_file.h"
 #include "txn/database.h"
@@ -32,14 +33,17 @@ class Backup {
   static constexpr std::size_t kChunkBytes = 256 * kKiB;
 
   Task<Status> Start();
-  bool Step();
+  bool AddKeys();
+  bool AddReceipts();
 
   Database& database_;
   Executor& home_;
   Snapshot snapshot_;
   std::optional<BackupEncoder> encoder_;
-  std::size_t space_ = 0;
-  KeyRange rest_;  // Of that space.
+  KeyRange rest_;
+  bool has_all_keys_ = false;
+  std::size_t shard_ = 0;                  // The next of the receipts'.
+  std::vector<std::string> receipt_keys_;  // What is left of the one before.
   std::uint64_t keys_ = 0;
 };
 

@@ -12,7 +12,7 @@ namespace baton {
 namespace {
 
 constexpr std::string_view kBackupKind = "backup";
-constexpr std::uint64_t kBackupFormat = 1;
+constexpr std::uint64_t kBackupFormat = 2;
 
 // The first byte of each block after the header.
 constexpr char kKeysBlock = 1;
@@ -30,11 +30,11 @@ BackupEncoder::BackupEncoder(const BackupHeader& header) : batch_(1, kKeysBlock)
   header_ = blocks_.Encode(payload);
 }
 
-void BackupEncoder::Add(Space space, std::string_view key, const Version& version) {
+void BackupEncoder::Add(const Row& row) {
   record_.clear();
   BeginCommitRecord(record_, 0);
-  AppendMutation(record_, {Mutation::Kind::kPut, space, key, version.value(), version.expires_at});
-  wal::AppendToBatch(batch_, record_, version.commit);
+  AppendMutation(record_, {Mutation::Kind::kPut, row.space, row.key, *row.value, row.expires_at});
+  wal::AppendToBatch(batch_, record_, row.commit);
   ++count_;
 }
 
@@ -52,7 +52,9 @@ std::string BackupEncoder::Finish() {
 }
 
 Result<BackupReader> BackupReader::Open(FileSystem& files, const Path& path) {
-  BackupReader reader(BlockReader(files, path));
+  auto input = files.OpenInput(path);
+  BATON_TRY(input);
+  BackupReader reader(BlockReader(*std::move(input), path));
   const auto block = reader.blocks_.Next();
   BATON_TRY(block);
   if (!*block) return reader.blocks_.Damage("the file is cut short");
@@ -60,8 +62,9 @@ Result<BackupReader> BackupReader::Open(FileSystem& files, const Path& path) {
   if (decoder.String() != kBackupKind) {
     return Error(Code::kInvalidArgument, "{} is not a backup", Quote(path.native()));
   }
-  if (const std::uint64_t format = decoder.Varint(); format != kBackupFormat) {
-    return Error(Code::kInvalidArgument, "backup {} has format {}, and this server reads format {}",
+  if (const std::uint64_t format = decoder.Varint(); format == 0 || format > kBackupFormat) {
+    return Error(Code::kInvalidArgument,
+                 "backup {} has format {}, and this server reads formats 1 to {}",
                  Quote(path.native()), format, kBackupFormat);
   }
   reader.header_ = {decoder.Fixed<wal::LogId>(), decoder.Fixed<Position>(),

@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "base/block_file.h"
-#include "storage/record.h"
+#include "storage/row.h"
 #include "wal/flush.h"
 
 namespace baton {
@@ -27,8 +27,8 @@ class BackupEncoder {
  public:
   explicit BackupEncoder(const BackupHeader& header);
 
-  // In order of space, and then of key.
-  void Add(Space space, std::string_view key, const Version& version);
+  // Each key once, with a value.
+  void Add(const Row& row);
   std::size_t buffered_bytes() const { return batch_.size(); }
 
   // Both give the next bytes of the file.

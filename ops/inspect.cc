@@ -14,8 +14,8 @@ Result<CheckedTier> CheckTier(const DataDirectory& directory, const DatabaseOpti
   BATON_TRY(tier);
   CheckedTier checked{*std::move(tier)};
   Progress progress(*options.clock, options.narrator);
-  const Tier::Visitor count = [&](SpacedKey key, std::unique_ptr<Version> /*version*/) {
-    if (key.space() == Space::kUser && ++checked.keys % 65'536 == 0) {
+  const Tier::Visitor count = [&](const Row& row) {
+    if (row.space == Space::kUser && ++checked.keys % 65'536 == 0) {
       progress.Report("checking the tier: {} keys so far", checked.keys);
     }
   };

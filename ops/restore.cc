@@ -45,7 +45,6 @@ Result<Position> RollForward(const RestoreOptions& source, const wal::Archive& a
   const Position until_version = source.until_version.value_or(kNever);
   // Times are only nearly in the log's order. Stopping at the first that is late gives a prefix.
   bool passed = false;
-  std::uint64_t bytes_since_drop = 0;
   const auto apply = [&](std::string_view record, Position commit) {
     const UnixMillis time = CommitReader(record).time();
     passed = passed || commit > until_version || time > source.until_time.value_or(time);
@@ -53,12 +52,6 @@ Result<Position> RollForward(const RestoreOptions& source, const wal::Archive& a
     restored.version = commit;
     restored.time = time;
     ++restored.archived_commits;
-    // Or memory would grow with every job that a queue has ever held.
-    bytes_since_drop += record.size();
-    if (bytes_since_drop > 16 * kMiB) {
-      loader.DropDeleted();
-      bytes_since_drop = 0;
-    }
     return loader.Add(record, commit);
   };
   const auto enough = [&](Position reached) { return passed || reached >= until_version; };

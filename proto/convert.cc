@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "proto/response.h"
 
@@ -31,8 +32,7 @@ Result<std::chrono::milliseconds> DurationFromWire(std::uint64_t milliseconds) {
 }
 
 std::uint64_t MillisecondsLeft(UnixMillis expires_at) {
-  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-  return std::max<UnixMillis>(expires_at - now.time_since_epoch().count(), 0);
+  return std::max<UnixMillis>(expires_at - Clock::System().SteadyTime(), 0);
 }
 
 v1::Error ToWire(const Status& failure) {

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "proto/convert.h"
 #include "proto/response.h"
 
@@ -9,7 +10,7 @@ constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and version
 template <typename M>
 void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {
   if (!lifetime) return;
-  out.Number(M::kExpiresAtMsFieldNumber, lifetime.expires_at);
+  out.Number(M::kExpiresAtMsFieldNumber, Clock::System().ToWall(lifetime.expires_at));
   out.Number(M::kTtlMsFieldNumber, MillisecondsLeft(lifetime.expires_at));
 }
 

@@ -54,6 +54,7 @@ Task<Status> WritePages(Call& call, const Received& received, Writer& writer) {
 Result<Watch::Options> WatchOptionsOf(const v1::WatchRequest& request) {
   Watch::Options options{wire::FromWire(request.range())};
   if (request.has_after()) options.after = request.after();
+  options.history = request.history();
   if (request.progress_ms() == 0) return options;
   const auto progress = wire::DurationFromWire(request.progress_ms());
   BATON_TRY(progress);

@@ -2,7 +2,7 @@ find_package(absl CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 
 baton_library(baton_storage
-  SOURCES epoch.cc expiry_schedule.cc index.cc key_batch.cc pruner.cc record.cc store.cc tier.cc
+  SOURCES defragmenter.cc epoch.cc expiry_schedule.cc index.cc pruner.cc record.cc sorted_run.cc store.cc tier.cc
           tier_files.cc
   PUBLIC baton_runtime
-  PRIVATE absl::btree RocksDB::rocksdb-shared)
+  PRIVATE absl::btree absl::flat_hash_set RocksDB::rocksdb-shared)

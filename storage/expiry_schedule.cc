@@ -24,6 +24,14 @@ void ExpirySchedule::Update(Record& record, Version& newest) {
   slots_->insert({newest.expires_at, &record});
 }
 
+void ExpirySchedule::Replace(Record& old, Record& moved) {
+  // The old one, since the other may have been written already.
+  const Version& version = old.newest();
+  if (!version.scheduled) return;
+  slots_->erase({version.expires_at, &old});
+  slots_->insert({version.expires_at, &moved});
+}
+
 ExpirySchedule::Slot ExpirySchedule::VisitDue(Slot after, UnixMillis now,
                                               const std::function<bool(Record&)>& visit) const {
   for (auto slot = slots_->upper_bound(after); slot != slots_->end() && slot->first <= now;

@@ -26,6 +26,9 @@ class ExpirySchedule {
   // any of those is unlinked.
   void Update(Record& record, Version& newest);
 
+  // For a record that has been moved.
+  void Replace(Record& old, Record& moved);
+
   // Visits what is due by `now` and lies beyond `after`, until `visit` returns false. Gives the
   // last slot visited.
   Slot VisitDue(Slot after, UnixMillis now, const std::function<bool(Record&)>& visit) const;

@@ -242,19 +242,30 @@ void Index::TrySplit(std::string_view key, int level) {
   reclaimer_.Retire(node);
 }
 
+std::pair<IndexNode*, int> Index::LatchLeafOf(const Record& record) {
+  Path path = Descend(record.key(), 0);
+  while (!path.node->TryLatch(path.version)) path = Descend(record.key(), 0);
+  const int i = path.node->CountBelow(record.key());
+  BATON_CHECK(i < path.node->count() && path.node->record(i) == &record);
+  return {path.node, i};
+}
+
+void Index::Replace(const Record& record, std::unique_ptr<Record> other) {
+  const auto [leaf, i] = LatchLeafOf(record);
+  leaf->ReplaceRecord(i, other.release());
+  generation_.store(RecentFinds::NewGeneration());  // As in Remove.
+  leaf->Unlatch();
+  reclaimer_.Retire(&record);
+}
+
 void Index::Remove(const Record& record) {
   const std::string_view key = record.key();
-  Path path = Descend(key, 0);
-  while (!path.node->TryLatch(path.version)) path = Descend(key, 0);
-
-  IndexNode& leaf = *path.node;
-  const int i = leaf.CountBelow(key);
-  BATON_CHECK(i < leaf.count() && leaf.record(i) == &record);
-  leaf.EraseAt(i);
+  const auto [leaf, i] = LatchLeafOf(record);
+  leaf->EraseAt(i);
   // Under the latch. Whoever loads the new generation can no longer find the record in the tree.
   generation_.store(RecentFinds::NewGeneration());
-  const bool underfull = leaf.count() < kUnderfull;
-  leaf.Unlatch();
+  const bool underfull = leaf->count() < kUnderfull;
+  leaf->Unlatch();
 
   for (int level = 0; underfull && TryMerge(key, level);) ++level;
   reclaimer_.Retire(&record);

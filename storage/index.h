@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "base/cache_line.h"
 #include "base/key_range.h"
@@ -73,6 +74,8 @@ class Index {
 
   // `record` must be in the index.
   void Remove(const Record& record);
+  // Likewise. The other has the same key.
+  void Replace(const Record& record, std::unique_ptr<Record> other);
 
   // Walks the whole tree, and is exact only while nobody changes it.
   std::size_t CountNodes() const;
@@ -99,6 +102,9 @@ class Index {
   Record* Find(std::string_view key, Path& path) const;
   // Starts at the end of `path`, and descends again only if that leaf is full or has changed.
   Record* Insert(std::unique_ptr<Record> record, Path path);
+
+  // Latches the leaf that has `record`, and gives its slot.
+  std::pair<IndexNode*, int> LatchLeafOf(const Record& record);
 
   // Each acts on the node for `key` at `level`, and does nothing if it loses a race.
   void TrySplit(std::string_view key, int level);

@@ -102,6 +102,11 @@ class IndexNode {
   // The replacement has the same low fence.
   void ReplaceChild(int i, IndexNode* node) { entries_[i].store(node, std::memory_order_release); }
 
+  // The replacement has the same key.
+  void ReplaceRecord(int i, Record* record) {
+    entries_[i].store(record, std::memory_order_release);
+  }
+
   // Fills a new node with entries [from, to) of a latched one.
   void Append(const IndexNode& source, int from, int to) {
     const bool same_heads = source.prefix_bytes_ == prefix_bytes_;

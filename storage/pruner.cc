@@ -36,10 +36,6 @@ void Pruner::ReleaseEnded(const Readers& readers) {
 void Pruner::Visit(Record& record, const Readers& readers) {
   record.queued.store(false);
   Version& newest = record.newest();
-  if (newest.commit > taken_through_ && std::exchange(record.noted_round, round_) != round_) {
-    changed_.Add(record.space(), record.key());
-  }
-
   schedule_.Update(record, newest);
   bool settled = PruneChain(record, newest, readers);
   // Any snapshot from before a tombstone would have kept an older version.
@@ -77,12 +73,6 @@ std::map<Position, std::uint64_t> Pruner::ParkedBytes() const {
   std::map<Position, std::uint64_t> bytes;
   for (const auto& [snapshot, lot] : lots_) bytes.emplace(snapshot, lot.bytes);
   return bytes;
-}
-
-KeyBatch Pruner::TakeChanged(Position position) {
-  taken_through_ = position;
-  ++round_;
-  return std::exchange(changed_, {});
 }
 
 }  // namespace baton

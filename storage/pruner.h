@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "storage/expiry_schedule.h"
-#include "storage/key_batch.h"
 #include "storage/store.h"
 
 namespace baton {
@@ -17,8 +16,7 @@ struct Readers {
 };
 
 // Visits the records that have changed. It unlinks the versions that nobody can see, removes the
-// records that hold nothing, keeps the expiry schedule, and collects the keys that the tier must be
-// told about.
+// records that hold nothing, and keeps the expiry schedule.
 //
 // A version lives while its overwriter is not durable, or a snapshot falls between the two. So a
 // chain grows with the number of snapshots and not with their age. A version kept for a snapshot is
@@ -30,19 +28,14 @@ struct Readers {
 // Threads: one at a time.
 class Pruner {
  public:
-  Pruner(Store& store, Position tier_position) : store_(store), taken_through_(tier_position) {}
+  explicit Pruner(Store& store) : store_(store) {}
 
   void Sweep(const Readers& readers);
 
   // For each snapshot, the bytes that are kept for it and for no older one.
   std::map<Position, std::uint64_t> ParkedBytes() const;
 
-  // Hands over the keys changed since the last call, for a checkpoint at `position`. That must have
-  // been visible before the latest Sweep. Those also changed after it must be given back.
-  KeyBatch TakeChanged(Position position);
-  void GiveBack(const KeyBatch& keys) { changed_.Add(keys); }
-
-  const ExpirySchedule& schedule() const { return schedule_; }
+  ExpirySchedule& schedule() { return schedule_; }
 
  private:
   struct Lot {
@@ -58,9 +51,6 @@ class Pruner {
   Store& store_;
   std::map<Position, Lot> lots_;
   ExpirySchedule schedule_;
-  KeyBatch changed_;
-  Position taken_through_;
-  std::uint32_t round_ = 1;
 };
 
 }  // namespace baton

@@ -38,7 +38,30 @@ std::unique_ptr<Record> Record::Make(Space space, std::string_view key,
   return record;
 }
 
+std::unique_ptr<Version> Version::CopyTo(void* memory) const {
+  std::unique_ptr<Version> copy(::new (memory) Version);
+  copy->commit = commit;
+  copy->expires_at = expires_at;
+  copy->scheduled = scheduled;
+  copy->present_ = present_;
+  copy->value_bytes_ = value_bytes_;
+  value().copy(static_cast<char*>(memory) + sizeof(Version), value_bytes_);
+  return copy;
+}
+
+std::unique_ptr<Record> Record::MoveTo(void* memory) {
+  std::unique_ptr<Record> copy(::new (memory) Record);
+  copy->read_stamp.store(read_stamp.load());
+  copy->space_ = space_;
+  copy->key_bytes_ = key_bytes_;
+  copy->newest_.store(newest_.load());
+  key().copy(static_cast<char*>(memory) + sizeof(Record), key_bytes_);
+  moved_ = true;
+  return copy;
+}
+
 Record::~Record() {
+  if (moved_) return;
   for (Version* version = newest_.load(); version != nullptr;) {
     delete std::exchange(version, version->older.load());
   }
@@ -54,8 +77,8 @@ void Record::Install(std::unique_ptr<Version> version, Position serial) {
   newest_.store(version.release());
 }
 
-void Record::Replace(std::unique_ptr<Version> version) {
-  delete newest_.exchange(version.release());
+std::unique_ptr<Version> Record::Replace(std::unique_ptr<Version> version) {
+  return std::unique_ptr<Version>(newest_.exchange(version.release()));
 }
 
 }  // namespace baton

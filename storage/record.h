@@ -19,9 +19,11 @@ inline constexpr Position kNever = std::numeric_limits<Position>::max();
 enum class Space : std::uint8_t {
   kUser = 0,
   kReceipts = 1,  // Answers, under their idempotency ids.
+  kRanges = 2,    // The locks that stand for ranges. Never written.
 };
 
-inline constexpr std::size_t kSpaceCount = 2;
+inline constexpr std::size_t kStoredSpaceCount = 2;
+inline constexpr std::size_t kSpaceCount = 3;
 
 // What a key holds from `commit` until `over_commit`: a value, or nothing.
 //
@@ -37,6 +39,9 @@ class Version {
                                        UnixMillis expires_at = 0);
   // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
   static void operator delete(void* memory) { ::operator delete(memory); }
+
+  // A copy of one that has no other version beside it, in `memory` from operator new's heap.
+  std::unique_ptr<Version> CopyTo(void* memory) const;
 
   bool present() const { return present_; }
   std::string_view value() const { return {reinterpret_cast<const char*>(this + 1), value_bytes_}; }
@@ -54,7 +59,7 @@ class Version {
   std::atomic<Position> over_commit = kNever;
   std::atomic<Position> over_serial = kUnmarked;
   std::atomic<Version*> older = nullptr;  // Once installed, changed only by the pruner.
-  UnixMillis expires_at = 0;              // 0 for never.
+  UnixMillis expires_at = 0;              // In steady time. 0 for never.
   bool parked = false;                    // The pruner's: kept for a snapshot.
   bool scheduled = false;                 // The pruner's: listed for expiry.
 
@@ -108,17 +113,20 @@ class Record {
   // For the lock's holder. `version->commit` must be above every earlier one.
   void Install(std::unique_ptr<Version> version, Position serial);
 
-  // For recovery, while nobody reads.
-  void Replace(std::unique_ptr<Version> version);
+  // Exchanges its only version for another, and returns it.
+  std::unique_ptr<Version> Replace(std::unique_ptr<Version> version);
+
+  // An unlocked copy in `memory`, which takes over the versions. This one can still be read.
+  std::unique_ptr<Record> MoveTo(void* memory);
 
   std::atomic<Position> read_stamp = 0;  // No writer of this key may be ordered at or before it.
   std::atomic<std::uintptr_t> lock = kUnlocked;
-  std::uint32_t noted_round = 0;     // The pruner's: which checkpoint has been told of this key.
   std::atomic<bool> queued = false;  // On the store's list of changed records, or removed for good.
 
  private:
   Record() = default;
 
+  bool moved_ = false;
   Space space_ = Space::kUser;
   std::uint16_t key_bytes_ = 0;
   std::atomic<Version*> newest_ = nullptr;

@@ -15,7 +15,8 @@ constexpr std::size_t kAbsentStamps = std::size_t{1} << 18;
 }  // namespace
 
 Store::Store(WaitStats& stats)
-    : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats)}, absent_stamps_(kAbsentStamps) {}
+    : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats), Index(reclaimer_, stats)},
+      absent_stamps_(kAbsentStamps) {}
 
 Record& Store::FindOrCreate(Space space, std::string_view key) {
   const Record* offered = nullptr;
@@ -36,24 +37,23 @@ void Store::Install(Record& record, std::unique_ptr<Version> version, Position s
   Enqueue(record);
 }
 
-void Store::Load(Space space, std::string_view key, std::unique_ptr<Version> version) {
-  const bool expires = version->expires_at != 0;
-  Record& record = *mutable_index(space).Insert(Record::Make(space, key, std::move(version)));
-  CountKey(space, false, true);
-  CountRecord(record);
-  if (expires) Enqueue(record);
-}
-
-void Store::Replay(Space space, std::string_view key, std::unique_ptr<Version> version) {
-  Record& record = FindOrCreate(space, key);
-  // Nobody but other replaying threads looks at the lock word yet.
-  SpinUntil([&record] { return record.lock.exchange(Record::kDying) == Record::kUnlocked; });
-  if (version->commit >= record.newest().commit) {
-    CountKey(space, record.newest().present(), version->present());
-    record.Replace(std::move(version));
+void Store::Load(std::string_view key, std::unique_ptr<Version> version) {
+  Index& index = mutable_index(Space::kUser);
+  if (!version->present()) {
+    const Record* const record = index.Find(key);
+    if (record == nullptr) return;
+    index.Remove(*record);
+    counts_.Add(Count::kRecords, -1);
+    return CountKey(Space::kUser, true, false);
   }
-  record.lock.store(Record::kUnlocked, std::memory_order_release);
-  Enqueue(record);
+  bool is_new = false;
+  Record& record = *index.FindOrInsert(key, [&] {
+    is_new = true;
+    return Record::Make(Space::kUser, key, std::move(version));
+  });
+  if (!is_new) return record.Replace(std::move(version)).reset();
+  CountKey(Space::kUser, false, true);
+  CountRecord(record);
 }
 
 void Store::CountRecord(const Record& record) {
@@ -106,6 +106,33 @@ bool Store::TryRemove(Record& record, const Version& tombstone) {
   mutable_index(record.space()).Remove(record);
   counts_.Add(Count::kRecords, -1);
   return true;
+}
+
+// Whoever is still looking at the old copy found it before any writer could lock the new one. So it
+// sees a state that was current during its request, and that writer sees its stamps.
+Record* Store::TryMove(Record& record, Parts parts, Heap& heap) {
+  BATON_PAUSE("store: about to move");
+  std::uintptr_t unlocked = Record::kUnlocked;
+  if (!record.lock.compare_exchange_strong(unlocked, Record::kDying)) return nullptr;
+  const Version& version = record.newest();
+  if (version.older.load() != nullptr || record.queued.exchange(true)) {
+    record.lock.store(Record::kUnlocked);
+    return nullptr;
+  }
+  if (parts.version) {
+    void* const memory = heap.AllocateDensely(version.footprint_bytes());
+    reclaimer_.Retire(record.Replace(version.CopyTo(memory)).release());
+  }
+  if (!parts.record) {
+    record.queued.store(false);
+    record.lock.store(Record::kUnlocked);
+    return &record;
+  }
+  // As in TryRemove, the old one stays dying and queued, and a late stamp is made again.
+  std::unique_ptr<Record> copy = record.MoveTo(heap.AllocateDensely(record.footprint_bytes()));
+  Record* const moved = copy.get();
+  mutable_index(record.space()).Replace(record, std::move(copy));
+  return moved;
 }
 
 }  // namespace baton

@@ -9,6 +9,7 @@
 
 #include "base/counters.h"
 #include "storage/epoch.h"
+#include "storage/heap.h"
 #include "storage/index.h"
 #include "storage/record.h"
 
@@ -31,10 +32,9 @@ class Store {
   // For the record's lock holder.
   void Install(Record& record, std::unique_ptr<Version> version, Position serial);
 
-  // For recovery, while nobody reads. Load takes a new key from the tier. Replay takes a version
-  // that the tier lacks, and drops it if the key has a newer one.
-  void Load(Space space, std::string_view key, std::unique_ptr<Version> version);
-  void Replay(Space space, std::string_view key, std::unique_ptr<Version> version);
+  // For recovery, while nobody reads and one thread at a time has each key. An absent version
+  // removes the key.
+  void Load(std::string_view key, std::unique_ptr<Version> version);
 
   // Stands in for the read stamp of every key without a record that hashes alike. Writers heed it
   // whether their key has a record or not.
@@ -47,6 +47,14 @@ class Store {
 
   // For the pruner. Removes the record if it is unlocked and all that it has is `tombstone`.
   bool TryRemove(Record& record, const Version& tombstone);
+
+  // Likewise. Moves those parts to new memory, if the record is unlocked and has one version that
+  // the pruner has seen. Gives the record as it is afterwards, or null.
+  struct Parts {
+    bool record;
+    bool version;
+  };
+  Record* TryMove(Record& record, Parts parts, Heap& heap);
 
   Reclaimer& reclaimer() { return reclaimer_; }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <rocksdb/db.h>
 #include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
 
 #include <algorithm>
 #include <string>
@@ -12,7 +13,6 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "base/units.h"
-#include "storage/epoch.h"
 #include "storage/tier_files.h"
 
 namespace baton {
@@ -32,10 +32,20 @@ std::string KeyBetween(std::string_view low, std::string_view high) {
   return std::string(high.begin(), in_high) + static_cast<char>((below + above + 1) / 2);
 }
 
+Code CodeOf(const rocksdb::Status& failure) {
+  // RocksDB has no code for this.
+  if (failure.ToString().find("Too many open files") != std::string::npos) return Code::kOverloaded;
+  return failure.IsIOError() ? Code::kIoError : Code::kCorruption;
+}
+
+// A file that cannot be read is as bad as a damaged one.
+Status AsDamage(const Status& failure) {
+  return failure.code() == Code::kIoError ? Status(Code::kCorruption, failure.message()) : failure;
+}
+
 Status Check(const rocksdb::Status& status, std::string_view verb, const Path& directory) {
   if (status.ok()) return {};
-  return Error(status.IsIOError() ? Code::kIoError : Code::kCorruption,
-               "could not {} the tier in {}: {}", verb, Quote(directory.native()),
+  return Error(CodeOf(status), "could not {} the tier in {}: {}", verb, Quote(directory.native()),
                status.ToString());
 }
 
@@ -68,6 +78,12 @@ Status Tier::OpenRocks(Mode mode) {
   rocksdb::Options& options = rocks_->options;
   options.create_if_missing = mode == Mode::kCreate;
   options.error_if_exists = mode == Mode::kCreate;
+  // Fixed, so that what a build with a newer RocksDB writes still opens with 7.8.
+  rocksdb::BlockBasedTableOptions tables;
+  tables.format_version = 5;
+  tables.checksum = rocksdb::kXXH3;
+  tables.no_block_cache = true;  // No block is read twice.
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options.compression = rocksdb::kLZ4Compression;
   options.level_compaction_dynamic_level_bytes = true;
   options.max_open_files = 128;
@@ -80,12 +96,18 @@ Status Tier::OpenRocks(Mode mode) {
   rocksdb::DB* db = nullptr;
   rocks_->db.reset();
   if (mode == Mode::kRead) BATON_TRY(SettleManifest(rocks_->files, directory_));
-  const rocksdb::Status opened = mode == Mode::kRead
-                                     ? rocksdb::DB::OpenForReadOnly(options, directory_, &db)
-                                     : rocksdb::DB::Open(options, directory_, &db);
+  const bool only_reads = mode == Mode::kRead || mode == Mode::kVerify;
+  const rocksdb::Status opened = only_reads ? rocksdb::DB::OpenForReadOnly(options, directory_, &db)
+                                            : rocksdb::DB::Open(options, directory_, &db);
   rocks_->db.reset(db);
-  rocks_->writable = opened.ok() && mode != Mode::kRead;
-  if (!opened.ok() && mode == Mode::kRead) {
+  rocks_->writable = opened.ok() && !only_reads;
+  if (!opened.ok() && only_reads && CodeOf(opened) != Code::kOverloaded) {
+    if (opened.ToString().find("unsupported format_version: 6") != std::string::npos) {
+      return Error(Code::kInvalidArgument,
+                   "the tier in {} has tables of a newer RocksDB than this server's: take a backup "
+                   "with the build that wrote them, and restore that ({})",
+                   Quote(directory_.native()), Quote(opened.ToString()));
+    }
     const std::vector<std::string> damaged = FindDamagedFiles(rocks_->files, directory_, options);
     if (!damaged.empty()) {
       return Malformed(directory_, fmt::format("found damage in {} ({})", fmt::join(damaged, ", "),
@@ -107,7 +129,7 @@ Result<std::unique_ptr<Tier>> Tier::Create(FileSystem& files, const Path& direct
                                            std::uint64_t owner) {
   std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
   BATON_TRY(tier->OpenRocks(Mode::kCreate));
-  BATON_TRY(tier->Checkpoint(0, {}, {}));
+  BATON_TRY(tier->Ingest(SortedRun(), 0));
   return tier;
 }
 
@@ -116,22 +138,30 @@ Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& director
   std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
   // Opening to write needs room, and a full disk must not keep the data from being served.
   BATON_TRY(tier->OpenRocks(Mode::kRead));
+  BATON_TRY(tier->ReadPosition());
+  return tier;
+}
 
+Status Tier::ReadPosition() {
   std::string state;
-  const rocksdb::Status found = tier->rocks_->db->Get({}, kStateKey, &state);
+  const rocksdb::Status found = rocks_->db->Get({}, kStateKey, &state);
   // RocksDB takes a record with a damaged length for a torn one, and opens what came before it.
   if (found.IsNotFound()) {
-    return Malformed(directory, "it has no position: its MANIFEST is damaged");
+    return Malformed(directory_, "it has no position: its MANIFEST is damaged");
   }
-  BATON_TRY(Check(found, "read the position of", directory));
+  BATON_TRY(Check(found, "read the position of", directory_));
   Decoder decoder(state);
   const auto stored_owner = decoder.Fixed<std::uint64_t>();
-  tier->position_ = decoder.Fixed<Position>();
-  if (!decoder.ok()) return Malformed(directory, "its position is malformed");
-  if (stored_owner != owner) {
-    return Malformed(directory, "it belongs to another data directory, or FORMAT is damaged");
+  const auto stored = decoder.Fixed<Position>();
+  if (!decoder.ok()) return Malformed(directory_, "its position is malformed");
+  if (stored_owner != owner_) {
+    return Malformed(directory_, "it belongs to another data directory, or FORMAT is damaged");
   }
-  return tier;
+  if (stored < position()) {
+    return Malformed(directory_, "its position has gone back: its MANIFEST is damaged");
+  }
+  position_ = stored;
+  return {};
 }
 
 // RocksDB knows the sizes of ranges but not where they divide, so halve them until they are small.
@@ -183,20 +213,27 @@ Status Tier::Load(const KeyRange& part, const Visitor& visit) const {
     const Position commit = decoder.Varint();
     const auto expires_at = static_cast<UnixMillis>(decoder.Varint());
     if (!decoder.ok() || commit == 0 || expires_at < 0 || commit > position() || key.size() < 2 ||
-        key.size() > 1 + Record::kKeyBytesMax || static_cast<std::uint8_t>(key[0]) >= kSpaceCount) {
+        key.size() > 1 + Record::kKeyBytesMax ||
+        static_cast<std::uint8_t>(key[0]) >= kStoredSpaceCount) {
       return Malformed(directory_, fmt::format("the entry {} is malformed", QuoteBriefly(key)));
     }
-    std::unique_ptr<Version> version = Version::Make(decoder.rest(), expires_at);
-    version->commit = commit;
-    visit(SpacedKey(key), std::move(version));
+    visit({static_cast<Space>(key[0]), key.substr(1), decoder.rest(), commit, expires_at});
   }
   return Check(rows->status(), "load", directory_);
 }
 
-Status Tier::Checkpoint(Position position, std::span<const SpacedKey> changed,
-                        const Lookup& lookup) {
-  if (!rocks_->writable) BATON_TRY(OpenRocks(Mode::kWrite));
-  Status status = WriteScratch(position, changed, lookup);
+Status Tier::PrepareToWrite() {
+  if (rocks_->writable) return {};
+  BATON_TRY(OpenRocks(Mode::kWrite));
+  Status read = ReadPosition();
+  rocks_->writable = read.ok();
+  return read;
+}
+
+Status Tier::Ingest(const SortedRun& run, std::optional<Position> position) {
+  BATON_CHECK(rocks_->writable);
+  if (run.empty() && !position) return {};
+  Status status = WriteScratch(run, position);
   if (status.ok()) {
     rocksdb::IngestExternalFileOptions ingestion;
     ingestion.move_files = true;
@@ -207,40 +244,73 @@ Status Tier::Checkpoint(Position position, std::span<const SpacedKey> changed,
     // RocksDB remembers some errors until it is opened again.
     rocks_->writable = status.ok();
   }
-  if (status.ok()) {
-    position_.store(position);
-  } else {
+  if (!status.ok()) {
     (void)RemoveScratch();  // On a full disk, the log needs that room.
+  } else if (position) {
+    position_.store(*position);
   }
   return status;
 }
 
-Status Tier::WriteScratch(Position position, std::span<const SpacedKey> changed,
-                          const Lookup& lookup) const {
+Status Tier::WriteScratch(const SortedRun& run, std::optional<Position> position) const {
   const auto check = [this](const rocksdb::Status& status) {
     return Check(status, "write to", directory_);
   };
   BATON_TRY(RemoveScratch());
   rocksdb::SstFileWriter file(rocksdb::EnvOptions(rocks_->options), rocks_->options);
   BATON_TRY(check(file.Open(scratch_)));
-  std::string row;
-  for (const SpacedKey key : changed) {
-    row.clear();
-    {
-      const EpochGuard guard;
-      if (const Version* const version = lookup(key); version != nullptr && version->present()) {
-        PutVarint(row, version->commit);
-        PutVarint(row, version->expires_at);
-        row += version->value();
-      }
+  std::string stored;
+  for (const SortedRun::Entry* const entry : run.Sorted()) {
+    const Row row = entry->row();
+    if (!row.value) {
+      BATON_TRY(check(file.Delete(entry->spaced_key())));
+      continue;
     }
-    BATON_TRY(check(row.empty() ? file.Delete(key.bytes()) : file.Put(key.bytes(), row)));
+    stored.clear();
+    PutVarint(stored, row.commit);
+    PutVarint(stored, row.expires_at);
+    BATON_TRY(check(file.Put(entry->spaced_key(), stored.append(*row.value))));
   }
-  row.clear();
-  PutFixed(row, owner_);
-  PutFixed(row, position);
-  BATON_TRY(check(file.Put(kStateKey, row)));
+  if (position) {
+    stored.clear();
+    PutFixed(stored, owner_);
+    PutFixed(stored, *position);
+    BATON_TRY(check(file.Put(kStateKey, stored)));
+  }
   return check(file.Finish());
+}
+
+std::uint64_t Tier::bytes_on_disk() const {
+  std::uint64_t bytes = 0;
+  if (rocks_->db) rocks_->db->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &bytes);
+  return bytes;
+}
+
+std::vector<std::string> Tier::ListTables() const {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  if (rocks_->db) rocks_->db->GetLiveFilesMetaData(&tables);
+  std::vector<std::string> names;
+  names.reserve(tables.size());
+  for (const rocksdb::LiveFileMetaData& table : tables) names.push_back(table.relative_filename);
+  return names;
+}
+
+Status Tier::VerifyManifest() const {
+  const std::vector<std::string> tables = ListTables();
+  Tier again(rocks_->files, directory_, owner_);
+  again.position_ = position();
+  Status verdict = again.OpenRocks(Mode::kVerify);
+  if (verdict.ok()) verdict = again.ReadPosition();
+  // A compaction may have deleted files from under it.
+  return verdict.ok() || tables != ListTables() ? Status() : AsDamage(verdict);
+}
+
+Status Tier::VerifyTable(const std::string& name) const {
+  rocks_->files.Uncache(directory_ / name);
+  const Status verdict = Check(ReadWholeTable(directory_ / name, rocks_->options),
+                               "verify " + name + " of", directory_);
+  rocks_->files.Uncache(directory_ / name);
+  return verdict.ok() || std::ranges::count(ListTables(), name) == 0 ? Status() : AsDamage(verdict);
 }
 
 }  // namespace baton

@@ -4,27 +4,27 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <span>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "base/file_system.h"
-#include "storage/key_batch.h"
-#include "storage/record.h"
+#include "base/key_range.h"
+#include "storage/sorted_run.h"
 
 namespace baton {
 
 // A copy of all data as of one position, in RocksDB. It is what lets the log be cut, and is read
 // only at start-up.
 //
-// A checkpoint is one sorted file that holds the changed keys and the new position, and RocksDB
-// ingests it atomically. So after any crash the tier is exactly the state at its position.
+// It moves on by one sorted file at a time, which holds the changed keys and the new position, and
+// which RocksDB ingests atomically. So after any crash the tier is exactly the state at its
+// position.
 //
 // Threads: one at a time, except for position() and Load.
 class Tier {
  public:
-  using Visitor = std::function<void(SpacedKey key, std::unique_ptr<Version> version)>;
-  // The version of a key to store, or null if it has none. Called under an EpochGuard.
-  using Lookup = std::function<const Version*(SpacedKey key)>;
+  using Visitor = std::function<void(const Row& row)>;
 
   // `owner` identifies the data directory, so that another's tier is refused. Open writes nothing.
   static Result<std::unique_ptr<Tier>> Create(FileSystem& files, const Path& directory,
@@ -35,7 +35,7 @@ class Tier {
 
   Position position() const { return position_.load(); }
 
-  // Cuts the SpacedKeys into ranges that each hold about this fraction of the data, or less.
+  // Cuts the stored keys into ranges that each hold about this fraction of the data, or less.
   std::vector<KeyRange> Partition(int parts) const;
 
   // Visits one such range in order, verifying checksums. Only before any checkpoint.
@@ -44,19 +44,32 @@ class Tier {
   // Deletes what an unfinished checkpoint has left.
   Status RemoveScratch() const;
 
-  // Durably moves the tier to `position`. `changed` is sorted. May be tried again after a failure.
-  Status Checkpoint(Position position, std::span<const SpacedKey> changed, const Lookup& lookup);
+  // Comes before each stretch of Ingest calls. It may move the position, if an Ingest that failed
+  // turns out to have taken effect.
+  Status PrepareToWrite();
+
+  // Durably adds the newest version of each key in `run`, and moves the tier to `position`. Without
+  // that, it is no exact state until a later call has one.
+  Status Ingest(const SortedRun& run, std::optional<Position> position);
+
+  std::uint64_t bytes_on_disk() const;
+
+  // Between them, these two read from the disk all that a restart would. Both fail with CORRUPTION
+  // for damage, and else only if they could not look. A table that has gone out of use is sound.
+  Status VerifyManifest() const;
+  Status VerifyTable(const std::string& name) const;
+  std::vector<std::string> ListTables() const;
 
  private:
   struct Rocks;  // Keeps RocksDB out of this header.
 
   Tier(FileSystem& files, Path directory, std::uint64_t owner);
 
-  enum class Mode : std::uint8_t { kCreate, kRead, kWrite };
+  enum class Mode : std::uint8_t { kCreate, kRead, kVerify, kWrite };
 
   Status OpenRocks(Mode mode);
-  Status WriteScratch(Position position, std::span<const SpacedKey> changed,
-                      const Lookup& lookup) const;
+  Status ReadPosition();
+  Status WriteScratch(const SortedRun& run, std::optional<Position> position) const;
 
   const Path directory_;
   const Path scratch_;  // The checkpoint being written.

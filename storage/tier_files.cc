@@ -21,14 +21,15 @@ bool IsManifest(const Path& file) { return file.filename().native().starts_with(
 
 bool IsTable(const Path& file) { return file.extension() == ".sst"; }
 
-bool TableOpens(const Path& file, const rocksdb::Options& options) {
-  rocksdb::SstFileReader table(options);
-  if (!table.Open(file).ok()) return false;
+rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file) {
+  if (rocksdb::Status opened = table.Open(file); !opened.ok()) return opened;
   // No checksum covers this field of an ingested table. We never let RocksDB fill it in.
   const auto properties = table.GetTableProperties();
   const auto& fields = properties->user_collected_properties;
   const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
-  return field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos;
+  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos)
+    return {};
+  return rocksdb::Status::Corruption("its sequence number is damaged");
 }
 
 class SilentLogger final : public rocksdb::Logger {
@@ -84,9 +85,16 @@ std::vector<std::string> FindDamagedFiles(FileSystem& files, const Path& directo
     damaged.emplace_back("CURRENT");
   }
   for (const std::string& name : *names) {
-    if (IsTable(name) && !TableOpens(directory / name, options)) damaged.push_back(name);
+    rocksdb::SstFileReader table(options);
+    if (IsTable(name) && !OpenTable(table, directory / name).ok()) damaged.push_back(name);
   }
   return damaged;
+}
+
+rocksdb::Status ReadWholeTable(const Path& file, const rocksdb::Options& options) {
+  rocksdb::SstFileReader table(options);
+  const rocksdb::Status opened = OpenTable(table, file);
+  return opened.ok() ? table.VerifyChecksum() : opened;
 }
 
 std::shared_ptr<rocksdb::Logger> NoInfoLog() { return std::make_shared<SilentLogger>(); }

@@ -12,6 +12,7 @@
 namespace rocksdb {
 class Logger;
 struct Options;
+class Status;
 }  // namespace rocksdb
 
 namespace baton {
@@ -25,6 +26,9 @@ Status SettleManifest(FileSystem& files, const Path& directory);
 // what goes wrong at that stage on the manifest.
 std::vector<std::string> FindDamagedFiles(FileSystem& files, const Path& directory,
                                           const rocksdb::Options& options);
+
+// Checks every checksum of a table.
+rocksdb::Status ReadWholeTable(const Path& file, const rocksdb::Options& options);
 
 // Takes the place of RocksDB's LOG file. Once a write to that has failed, as on a full disk, the
 // next line trips an assertion in Debian's build. Errors reach us through checkpoints anyway.

@@ -61,8 +61,9 @@ class Application {
   Position position() const { return position_; }
 
  private:
+  // Null if another holds a range with the key.
   Task<Result<Record*>> Lock(Space space, std::string_view key) {
-    return site_.Lock(locker_, space, key, engine_.limits().lock_timeout);
+    return site_.LockUnlessBarred(locker_, space, key, engine_.limits().lock_timeout);
   }
 
   Status CheckRoom() const;
@@ -133,7 +134,8 @@ CommitPlan Application::Plan(Result<OneShotResult>& answer, Record* receipt) {
   }
   if (receipt != nullptr) {
     const Receipt kept{Fingerprint().Add(request_).value(), false, answer};
-    plan.writes.push_back({receipt, EncodeReceipt(kept, engine_.ReceiptExpiry())});
+    plan.writes.push_back(
+        {receipt, EncodeReceipt(kept, engine_.limits().idempotency_ttl, engine_.clock())});
   }
   return plan;
 }
@@ -151,16 +153,17 @@ Task<Result<OneShotResult>> Application::Run() {
     const Result<Record*> locked = co_await Lock(Space::kReceipts, key);
     BATON_CO_TRY(locked);
     receipt = *locked;
-    if (std::optional<Receipt> first =
-            DecodeReceipt(receipt->newest(), engine_.clock().WallTime())) {
-      position_ = receipt->newest().commit;
-      if (first->of_transaction || first->fingerprint != Fingerprint().Add(request_).value()) {
+    if (const auto stored = engine_.receipts.FindLive(key, engine_.limits().idempotency_ttl)) {
+      const Receipt first = DecodeReceipt(stored->value, stored->commit, engine_.clock());
+      position_ = stored->commit;
+      if (first.of_transaction || first.fingerprint != Fingerprint().Add(request_).value()) {
         co_return IdUsedForAnotherRequest(request_.idempotency_id);
       }
       // An error that says "nothing was written" would be a lie, so a repeat is only counted.
-      (void)charge_.Take(first->answer);
-      co_return first->answer;
+      (void)charge_.Take(first.answer);
+      co_return first.answer;
     }
+    BATON_CO_TRY(CheckRoomForId(engine_));
   }
 
   BATON_CO_TRY(CheckRoom());  // Only now, since a repeat must get the first answer.
@@ -177,10 +180,17 @@ Task<Result<OneShotResult>> Application::Run() {
   };
   while (true) {
     NameCells();
-    for (auto& [key, cell] : cells_) {
-      const Result<Record*> locked = co_await Lock(Space::kUser, key);
+    for (auto cell = cells_.begin(); cell != cells_.end();) {
+      const Result<Record*> locked = co_await Lock(Space::kUser, cell->first);
       BATON_CO_TRY(locked);
-      cell.record = *locked;
+      if (*locked != nullptr) {
+        (cell++)->second.record = *locked;
+        continue;
+      }
+      // The range's holder may want these keys next, and would lose any deadlock with a one-shot.
+      engine_.locks.Release(locker_, receipt == nullptr ? 0 : 1);
+      BATON_CO_TRY(co_await site_.AwaitRange(locker_, cell->first, engine_.limits().lock_timeout));
+      cell = cells_.begin();
     }
     if (const std::vector<Record*> overdue = Overdue(); !overdue.empty()) {
       BATON_CO_TRY(co_await CommitExpiry(engine_, overdue, site_.executor()));

@@ -24,8 +24,12 @@ Detached Signal(Executor& thread, std::promise<void> reached) {
 
 }  // namespace
 
-ChangeFeed::ChangeFeed(wal::Log& log, const Clock& clock, QueueBound queue_bytes_max)
-    : log_(log), clock_(clock), queue_bytes_max_(std::move(queue_bytes_max)) {
+ChangeFeed::ChangeFeed(wal::Log& log, const Clock& clock, std::uint64_t queue_bytes_max,
+                       std::function<std::uint64_t()> budget_bytes)
+    : log_(log),
+      clock_(clock),
+      queue_bytes_max_(queue_bytes_max),
+      budget_bytes_(std::move(budget_bytes)) {
   log_.SetListener(this);
   const std::scoped_lock lock(mutex_);
   pending_.start = std::max(pending_.start, log_.synced());
@@ -114,7 +118,8 @@ bool ChangeFeed::Dispatch(const wal::Stretch& stretch) {
   const Status visited = stretch.Visit(0, [&](std::string_view record, Position position) {
     SharedCommit commit{position};
     const auto offer = [&](Subscriber& subscriber) {
-      if (!commit.record) commit.record = std::make_shared<const std::string>(record);
+      if (commit.position <= subscriber.live_after) return;
+      if (!commit.record) commit.record = Share(record);
       if (subscriber.sleeper && subscriber.queue.empty()) touched.push_back(&subscriber);
       Enqueue(subscriber, commit);
     };
@@ -130,12 +135,26 @@ bool ChangeFeed::Dispatch(const wal::Stretch& stretch) {
   return !touched.empty();
 }
 
+std::shared_ptr<const std::string> ChangeFeed::Share(std::string_view record) const {
+  // Without files there is nowhere else to read it.
+  if (record.size() <= queue_bytes_max_ || log_.writer() == nullptr) {
+    return std::make_shared<const std::string>(record);
+  }
+  if (*large_bytes_ > budget_bytes_()) return nullptr;
+  *large_bytes_ += record.size();
+  return {new std::string(record), [held = large_bytes_](const std::string* copy) {
+            *held -= copy->size();
+            delete copy;
+          }};
+}
+
 void ChangeFeed::Enqueue(Subscriber& subscriber, const SharedCommit& commit) const {
   std::deque<SharedCommit>& queue = subscriber.queue;
-  if (commit.position <= subscriber.live_after) return;
   if (!queue.empty() && queue.back().position == commit.position) return;
   // One that is waiting is not slow, however much a flush brings.
-  if (!subscriber.sleeper && subscriber.queue_bytes >= queue_bytes_max_(subscribers_.size())) {
+  const bool slow =
+      !subscriber.sleeper && subscriber.queue_bytes >= std::min(queue_bytes_max_, share_bytes());
+  if (slow || !commit.record) {
     queue.clear();
     subscriber.queue_bytes = 0;
     subscriber.live_after = commit.position;

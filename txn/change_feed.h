@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <coroutine>
 #include <cstdint>
 #include <deque>
@@ -21,6 +22,7 @@ namespace baton {
 struct SharedCommit {
   Position position;
   std::shared_ptr<const std::string> record;
+  bool goes_on = false;  // This is not the last of it.
 };
 
 // Hands the log's records to those whose ranges they touch, as they are synced.
@@ -44,9 +46,9 @@ class ChangeFeed final : private wal::Log::Listener {
     Instant wake_at;
   };
 
-  // `queue_bytes_max` is told how many subscribers there are.
-  using QueueBound = std::function<std::uint64_t(std::size_t subscribers)>;
-  ChangeFeed(wal::Log& log, const Clock& clock, QueueBound queue_bytes_max);
+  // `budget_bytes` gives what all subscribers together may hold.
+  ChangeFeed(wal::Log& log, const Clock& clock, std::uint64_t queue_bytes_max,
+             std::function<std::uint64_t()> budget_bytes);
   ~ChangeFeed();
 
   // Any thread.
@@ -58,6 +60,7 @@ class ChangeFeed final : private wal::Log::Listener {
   void Remove(Subscriber& subscriber);
   static void Wake(Subscriber& subscriber);
 
+  std::uint64_t share_bytes() const { return budget_bytes_() / (subscribers_.size() + 1); }
   Position position() const { return dispatched_; }
 
  private:
@@ -65,12 +68,18 @@ class ChangeFeed final : private wal::Log::Listener {
   Detached DispatchPending();
   // Returns whether anybody's range was touched.
   bool Dispatch(const wal::Stretch& stretch);
+  // Null if it is large, and slow subscribers hold too many of those already.
+  std::shared_ptr<const std::string> Share(std::string_view record) const;
   void Enqueue(Subscriber& subscriber, const SharedCommit& commit) const;
   void WakeThoseDue();
 
   wal::Log& log_;
   const Clock& clock_;
-  const QueueBound queue_bytes_max_;
+  const std::uint64_t queue_bytes_max_;
+  const std::function<std::uint64_t()> budget_bytes_;
+  // Of the large records that are shared. Those may outlive the feed.
+  const std::shared_ptr<std::atomic<std::uint64_t>> large_bytes_ =
+      std::make_shared<std::atomic<std::uint64_t>>();
 
   mutable std::mutex mutex_;  // A leaf. Guards what the flusher sees.
   wal::Stretch pending_;

@@ -20,24 +20,34 @@ bool IsLarge(const ReadSet* reads) {
   return reads != nullptr && (reads->coarsened() || reads->records() > kLargeReads);
 }
 
-std::string Encode(const CommitPlan& plan, UnixMillis now) {
+std::string Encode(const CommitPlan& plan, const Clock& clock) {
   std::size_t bytes = kMutationOverheadBytes;
   for (const auto& [record, version] : plan.writes) {
     bytes += kMutationOverheadBytes + record->key().size() + version->value().size();
   }
   std::string encoded;
   encoded.reserve(bytes);
-  BeginCommitRecord(encoded, now);
+  BeginCommitRecord(encoded, clock.SettledTime());
   const auto removal = plan.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
   for (const auto& [record, version] : plan.writes) {
     AppendMutation(encoded, {version->present() ? Mutation::Kind::kPut : removal, record->space(),
-                             record->key(), version->value(), version->expires_at});
+                             record->key(), version->value(), clock.ToWall(version->expires_at)});
   }
   return encoded;
 }
 
 void SetMarks(const CommitPlan& plan, Position mark) {
   for (const PendingWrite& write : plan.writes) write.record->newest().SetMark(mark);
+}
+
+// The record is only there to be locked, and stays empty.
+void InstallReceipt(ReceiptTable& receipts, Record& record, const Version& version) {
+  if (version.present()) {
+    receipts.Put(record.key(), version.value(), version.commit, version.expires_at);
+  } else {
+    receipts.Erase(record.key());
+  }
+  record.newest().SetMark(Version::kUnmarked);
 }
 
 // Steps 2 to 6. A plain function, because nothing here may suspend.
@@ -60,10 +70,10 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
   if (plan.reads != nullptr) {
     const Staleness stale = watched ? engine.overwrite_watch.End(engine, slot.start())
                                     : RevisitReads(engine, *plan.reads, snapshot, commit);
-    serial = std::min(commit, stale.serial);
+    serial = std::min(commit, stale.any.serial);
     Status verdict = plan.snapshot->Check();
     if (verdict.ok() && serial < commit) {
-      verdict = CheckOrder(engine, plan.writes, *plan.reads, snapshot, stale, slot.start());
+      verdict = CheckOrder(engine, plan, stale, slot.start(), commit);
     }
     if (!verdict.ok()) {
       slot.Skip();
@@ -79,9 +89,14 @@ Result<Position> Sequence(Engine& engine, CommitPlan& plan, std::string&& encode
   slot.Write(std::move(encoded));
   for (auto& [record, version] : plan.writes) {
     version->commit = commit;
-    // This ends the mark. Its sleepers are woken, with a full barrier, when the slot is freed.
-    engine.store.Install(*record, std::move(version), serial);
+    // Either ends the mark. Its sleepers are woken, with a full barrier, when the slot is freed.
+    if (record->space() == Space::kUser) {
+      engine.store.Install(*record, std::move(version), serial);
+    } else {
+      InstallReceipt(engine.receipts, *record, *version);
+    }
   }
+  engine.events.Add(Engine::Event::kMutations, std::ssize(plan.writes));
   engine.events.Add(Engine::Event::kCommits);
   if (plan.is_expiry) engine.events.Add(Engine::Event::kExpiries, std::ssize(plan.writes));
   BATON_PAUSE("commit: installed");
@@ -107,7 +122,7 @@ Task<Result<Position>> PublishWithCredit(Engine& engine, CommitPlan& plan, std::
 }  // namespace
 
 Task<Result<Position>> Publish(Engine& engine, CommitPlan& plan, Executor& here) {
-  std::string encoded = Encode(plan, engine.clock().WallTime());
+  std::string encoded = Encode(plan, engine.clock());
   if (!engine.log->TryTakeCredit(encoded.size(), PriorityOf(plan))) {
     return PublishWithCredit(engine, plan, std::move(encoded), here);
   }
@@ -115,7 +130,7 @@ Task<Result<Position>> Publish(Engine& engine, CommitPlan& plan, Executor& here)
 }
 
 std::optional<Position> TryPublish(Engine& engine, CommitPlan& plan) {
-  std::string encoded = Encode(plan, engine.clock().WallTime());
+  std::string encoded = Encode(plan, engine.clock());
   if (!engine.log->TryTakeCredit(encoded.size(), PriorityOf(plan))) return std::nullopt;
   return *SequenceAndKick(engine, plan, std::move(encoded));
 }

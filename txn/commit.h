@@ -30,6 +30,7 @@ struct CommitPlan {
   // To be validated, if set. Then the snapshot is set too.
   const ReadSet* reads = nullptr;
   const Snapshot* snapshot = nullptr;
+  bool strict = false;     // Every read must still hold.
   bool is_expiry = false;  // Its deletes are lifetimes running out.
 };
 
@@ -60,6 +61,15 @@ class CommitSite {
   Task<Result<Record*>> Lock(Locker& locker, Space space, std::string_view key,
                              std::chrono::milliseconds timeout) const {
     return engine_.locks.Acquire(locker, {space, key, timeout, !away_}, caller_);
+  }
+  // The same in two halves. See LockTable.
+  Task<Result<Record*>> LockUnlessBarred(Locker& locker, Space space, std::string_view key,
+                                         std::chrono::milliseconds timeout) const {
+    return engine_.locks.AcquireUnlessBarred(locker, {space, key, timeout, !away_}, caller_);
+  }
+  Task<Status> AwaitRange(Locker& locker, std::string_view key,
+                          std::chrono::milliseconds timeout) const {
+    return engine_.locks.AwaitRange(locker, {Space::kUser, key, timeout}, caller_);
   }
 
  private:

@@ -41,7 +41,7 @@ std::optional<Mutation> CommitReader::Next() {
   if ((tag & kExpiresFlag) != 0) mutation.expires_at = static_cast<UnixMillis>(decoder_.Varint());
 
   malformed_ = !decoder_.ok() || mutation.kind > Mutation::Kind::kExpire ||
-               (tag & kReservedFlag) != 0 || (tag >> kSpaceShift) >= kSpaceCount ||
+               (tag & kReservedFlag) != 0 || (tag >> kSpaceShift) >= kStoredSpaceCount ||
                mutation.key.empty() || mutation.key.size() > Record::kKeyBytesMax ||
                mutation.expires_at < 0;
   if (malformed_) return std::nullopt;

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/coding.h"
 #include "base/status.h"
-#include "storage/record.h"
+#include "storage/row.h"
 
 namespace baton {
 
@@ -25,6 +25,11 @@ struct Mutation {
   std::string_view key;
   std::string_view value;     // Of a put.
   UnixMillis expires_at = 0;  // Of a put; 0 for never.
+
+  Row At(Position commit) const {
+    if (kind != Kind::kPut) return {space, key, std::nullopt, commit, 0};
+    return {space, key, value, commit, expires_at};
+  }
 
   bool operator==(const Mutation&) const = default;
 };

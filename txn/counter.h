@@ -19,7 +19,8 @@ Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryVi
 
 // When the lifetime that a write asks for ends, or 0. Reads the clock only if it must.
 inline UnixMillis ExpiryOf(const Operation& write, const Clock& clock) {
-  return write.ttl.count() == 0 ? write.expires_at : clock.WallTime() + write.ttl.count();
+  return write.ttl.count() == 0 ? clock.ToSteady(write.expires_at)
+                                : clock.SteadyTime() + write.ttl.count();
 }
 
 // An add or an expire: a write that depends on what the key holds.

@@ -27,16 +27,71 @@ Result<DataDirectory> DataDirectory::Lock(FileSystem& files, const Path& path,
                                           IfMissing if_missing) {
   if (path.empty()) return Error(Code::kInvalidArgument, "the data directory's name is empty");
   if (if_missing == IfMissing::kCreate) BATON_TRY(files.CreateDirectory(path));
-  auto lock = files.Lock(path);
+  DataDirectory directory(files, path);
+  auto lock = files.Lock(path, IfMissing::kFail);
   BATON_TRY(lock);
-  auto names = files.List(path);
+  directory.directory_lock_ = *std::move(lock);
+  BATON_TRY(directory.ListNames());
+  for (const std::string_view name : {kFormatFile, kUnfinishedFormatFile, kUnfilledFormatFile}) {
+    if (!directory.Has(name)) continue;
+    BATON_TRY(directory.LockFile(name, IfMissing::kFail));
+    BATON_TRY(directory.ListNames());  // Its last holder may have changed them.
+    break;
+  }
+  directory.tier_is_moving_ = directory.Has("tier.new");
+  return directory;
+}
+
+Status DataDirectory::ListNames() {
+  auto names = files_->List(path_);
   BATON_TRY(names);
   std::erase(*names, "lost+found");  // The root of a file system of its own is empty enough.
+  names_ = *std::move(names);
+  return {};
+}
 
-  DataDirectory directory(files, path);
-  directory.lock_ = *std::move(lock);
-  directory.names_ = *std::move(names);
-  return directory;
+Status DataDirectory::LockFile(std::string_view name, IfMissing if_missing) {
+  auto lock = files_->Lock(path_ / name, if_missing);
+  BATON_TRY(lock);
+  file_lock_ = *std::move(lock);
+  const auto facts = files_->Inspect(path_ / name);
+  BATON_TRY(facts);
+  locked_identity_ = facts->value_or(FileFacts()).identity;
+  return {};
+}
+
+Status DataDirectory::CheckInPlace() const {
+  const auto facts = files_->Inspect(path_ / kFormatFile);
+  if (!facts.ok() || (*facts && (*facts)->identity == locked_identity_)) return {};
+  return Error(Code::kCorruption, "data directory {} has been {}", Quote(path_.native()),
+               *facts ? "replaced" : "removed or renamed, or has lost its FORMAT file");
+}
+
+Status DataDirectory::Upgrade() {
+  if (format_ == kFormat) return {};
+  // Only one byte differs, so a power cut leaves either text.
+  const auto file = files_->Open(path_ / kFormatFile, FileSystem::Access::kBytes);
+  BATON_TRY(file);
+  BATON_TRY((*file)->WriteAt(0, FormatText(kFormat, id_)));
+  BATON_TRY((*file)->Sync());
+  format_ = kFormat;
+  return {};
+}
+
+Status DataDirectory::ReplaceTier() {
+  BATON_TRY(files_->Rename(unfinished_tier_path(), path_ / "tier.new"));
+  tier_is_moving_ = true;
+  return SettleTier();
+}
+
+Status DataDirectory::SettleTier() {
+  if (!tier_is_moving_) return files_->Remove(unfinished_tier_path());
+  BATON_TRY(files_->SyncDirectory(path_));
+  BATON_TRY(files_->Remove(path_ / "tier"));
+  BATON_TRY(files_->SyncDirectory(path_));
+  BATON_TRY(files_->Rename(path_ / "tier.new", path_ / "tier"));
+  tier_is_moving_ = false;
+  return files_->SyncDirectory(path_);
 }
 
 bool DataDirectory::Has(std::string_view name) const {
@@ -53,7 +108,7 @@ Result<DataDirectory> DataDirectory::Open(FileSystem& files, const Path& path) {
   }
   BATON_TRY(directory->CheckSetUp());
   for (const std::string_view part : {"wal", "tier"}) {
-    if (directory->Has(part)) continue;
+    if (directory->Has(part) || (part == "tier" && directory->tier_is_moving_)) continue;
     return Error(Code::kCorruption, "data directory {} has lost its {}/ directory",
                  Quote(path.native()), part);
   }
@@ -100,15 +155,14 @@ Status DataDirectory::ReadFormat() {
   const Path file = path_ / kFormatFile;
   const Result<std::string> text = files_->Read(file);
   BATON_TRY(text);
-  int format = 0;
   const int fields =
-      std::sscanf(text->c_str(), "baton data directory format %9d id %16" SCNx64, &format, &id_);
-  if (fields >= 1 && format != kFormat) {
+      std::sscanf(text->c_str(), "baton data directory format %9d id %16" SCNx64, &format_, &id_);
+  if (fields >= 1 && (format_ < 1 || format_ > kFormat)) {
     return Error(Code::kInvalidArgument,
-                 "data directory {} has format {}, and this server reads format {}",
-                 Quote(path_.native()), format, kFormat);
+                 "data directory {} has format {}, and this server reads formats 1 to {}",
+                 Quote(path_.native()), format_, kFormat);
   }
-  if (*text != FormatText(kFormat, id_)) {
+  if (*text != FormatText(format_, id_)) {
     return Error(Code::kCorruption, "{} is damaged, or this is not a Baton data directory",
                  Quote(file.native()));
   }
@@ -121,6 +175,15 @@ Status DataDirectory::BeginSetUp(std::string_view unfinished_name) {
   id_ = std::uniform_int_distribution<std::uint64_t>()(entropy);
 
   SyncAncestors(*files_, path_);
+  if (file_lock_ == nullptr) {
+    BATON_TRY(LockFile(unfinished_name_, IfMissing::kCreate));
+    BATON_TRY(ListNames());
+    if (names_.size() > 1) {  // Another host found it empty too.
+      BATON_TRY(files_->Remove(path_ / unfinished_name_));
+      return Error(Code::kUnavailable, "{} is locked: it is in use by another server",
+                   Quote(path_.native()));
+    }
+  }
 
   const auto file = files_->Create(path_ / unfinished_name_, FileSystem::Access::kBytes);
   BATON_TRY(file);

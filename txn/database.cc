@@ -4,24 +4,13 @@
 
 #include "base/error.h"
 #include "txn/apply.h"
+#include "txn/memory.h"
 #include "txn/reading.h"
 #include "txn/recovery.h"
+#include "txn/tier_writer.h"
 #include "txn/write_alone.h"
 
 namespace baton {
-namespace {
-
-// What was loaded from another tier is not in this one.
-void OweAllToTier(Store& store) {
-  const EpochGuard guard;
-  for (const Space space : {Space::kUser, Space::kReceipts}) {
-    for (Index::Cursor cursor(store.index(space), {}, false); !cursor.done();) {
-      for (Record* const record : cursor.Next()) store.Enqueue(*record);
-    }
-  }
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
   BATON_TRY(options.log.Check());
@@ -36,10 +25,8 @@ Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
   } else {
     return Error(Code::kInvalidArgument, "with durability none there is no log to archive");
   }
-  database->feed_.emplace(*engine.log, engine.clock(), [&engine](std::size_t watchers) {
-    return std::min(engine.options.watch_queue_bytes,
-                    engine.limits().memory_bytes / 32 / (watchers + 1));
-  });
+  database->feed_.emplace(*engine.log, engine.clock(), engine.options.watch_queue_bytes,
+                          [&engine] { return engine.limits().memory_bytes / 32; });
   database->maintenance_->Start();
   return database;
 }
@@ -54,8 +41,8 @@ Status Database::OpenOnDisk() {
   BATON_TRY(tier);
   if (directory_->is_new()) BATON_TRY(directory_->FinishSetUp());
   if (!engine_.options.archive_directory.empty()) BATON_TRY(OpenArchive());
-  engine_.log->Cut((*tier)->position());
-  maintenance_.emplace(engine_, *std::move(tier), archiver_.get());
+  checkpointer_.emplace(engine_, *directory_, *std::move(tier));
+  maintenance_.emplace(engine_, &*checkpointer_, archiver_.get());
   return {};
 }
 
@@ -82,11 +69,10 @@ Status Database::Rebuild(DatabaseOptions options,
   BATON_TRY(directory);
   {
     Engine engine(std::move(options));
-    Loader loader(engine.store, engine.options);
+    Loader loader(engine.store, engine.receipts, engine.options);
     const Result<Position> reached = fill(loader);
     BATON_TRY(reached);
     loader.Finish();
-    OweAllToTier(engine.store);
     if (*reached >= kNever / 2) {
       return Error(Code::kCorruption, "version {} is out of range", *reached);
     }
@@ -95,7 +81,7 @@ Status Database::Rebuild(DatabaseOptions options,
         std::max(*reached + wal::kRestartGap, wal::PositionAtTime(engine.clock().WallTime()));
     auto tier = StartHistory(engine, *directory, start);
     BATON_TRY(tier);
-    BATON_TRY(Maintenance(engine, *std::move(tier), nullptr).Checkpoint());
+    BATON_TRY(CopyMemoryToTier(engine, **tier));
   }
   return directory->FinishSetUp();
 }
@@ -105,6 +91,7 @@ Database::~Database() { Close(); }
 void Database::Close() {
   if (maintenance_) maintenance_->Stop();
   maintenance_.reset();
+  checkpointer_.reset();
   feed_.reset();
   archiver_.reset();
   engine_.log.reset();
@@ -132,7 +119,7 @@ std::vector<Figure> Database::Figures() const {
   const wal::Log::Stats log = engine_.log->stats();
   const Position durable = engine_.log->durable();
   const std::uint64_t snapshot_age_ms = maintenance_->oldest_snapshot_age().count();
-  const Position tier = maintenance_->tier_position();
+  const Position tier = checkpointer_ ? checkpointer_->position() : 0;
   const Position archive = archiver_ ? archiver_->position() : 0;
   return {
       {kLevel, "keys", engine_.store.key_count(), "Keys present"},
@@ -154,15 +141,22 @@ std::vector<Figure> Database::Figures() const {
       {kLevel, "synced_position", engine_.log->synced(), "The newest version on disk"},
       {kLevel, "tier_position", tier, "The newest version in the tier"},
       {kLevel, "tier_lag_bytes", log.unapplied_bytes, "Full log segments that the tier lacks"},
-      {kCount, "checkpoints", maintenance_->checkpoints(), "Checkpoints"},
+      {kCount, "checkpoints", checkpointer_ ? checkpointer_->checkpoints() : 0, "Checkpoints"},
       {kLevel, "log_bytes", log.full_segment_bytes, "Full log segments not yet cut"},
       {kCount, "log_segments_cut", log.segments_cut, "Log segments cut"},
-      {kLevel, "disk_full", log.short_of_room, "1 while no log segment can be made"},
+      {kLevel, "disk_full", log.short_of_room, "1 while the log lacks room"},
+      {kLevel, "storage_lost", engine_.log->lost(), "1 once the data directory has gone"},
+      {kCount, "damaged_files", checkpointer_ ? checkpointer_->damaged_files() : 0,
+       "Damaged files that were found while memory had their data"},
       {kLevel, "history_position", engine_.log->earliest(), "The oldest version to watch after"},
       {kLevel, "archive_position", archive, "The newest version in the archive"},
       {kCount, "background_failures", maintenance_->failures(),
        "Failed tries to checkpoint, archive or expire"},
       {kCount, "expired_keys", events[Event::kExpiries], "Keys and ids whose lifetime ran out"},
+      {kCount, "clock_steps", maintenance_->clock_steps(), "Times that the wall clock was set"},
+      {kLevel, "idempotency_ids", engine_.receipts.count(), "Stored idempotency ids"},
+      {kLevel, "idempotency_bytes", engine_.receipts.bytes(), "Memory that they take"},
+      {kLevel, "max_idempotency_bytes", ReceiptBudget(engine_), "The limit on that"},
       {kLevel, "watchers", feed_->subscriber_count(), "Open watches"},
       {kLevel, "max_key_bytes", engine_.limits().key_bytes, "The limit on a key"},
       {kLevel, "max_value_bytes", engine_.limits().value_bytes, "The limit on a value"},

@@ -90,6 +90,7 @@ class Database {
   std::optional<DataDirectory> directory_;  // Unless nothing is durable.
   Engine engine_;
   std::unique_ptr<wal::Archiver> archiver_;
+  std::optional<Checkpointer> checkpointer_;
   std::optional<ChangeFeed> feed_;
   std::optional<Maintenance> maintenance_;
 };

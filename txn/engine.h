@@ -13,8 +13,10 @@
 #include "txn/lock_table.h"
 #include "txn/options.h"
 #include "txn/range_stamps.h"
+#include "txn/receipt_table.h"
 #include "txn/snapshots.h"
 #include "txn/validation.h"
+#include "txn/watched_keys.h"
 #include "txn/work_queues.h"
 #include "wal/log.h"
 
@@ -29,6 +31,7 @@ struct Engine {
     // Those that rest only on a hashed stamp, a ring's floor or a coarsened read set.
     kConservativeConflicts,
     kExpiries,
+    kMutations,  // Keys written, counting those that recovery replayed.
     kCount,
   };
 
@@ -45,19 +48,18 @@ struct Engine {
   const Clock& clock() const { return *options.clock; }
   wal::Inserter& inserter() const { return log->inserter(); }
 
-  // For a receipt that is written now.
-  UnixMillis ReceiptExpiry() const { return clock().WallTime() + limits().idempotency_ttl.count(); }
-
   const DatabaseOptions options;
   Reloadable<Limits> current_limits{Limits()};
   WaitStats waits;
   Counters<Event> events;
   Store store{waits};
+  ReceiptTable receipts{clock()};
   SnapshotRegistry snapshots;
   RangeStamps range_stamps{options.range_stamps};
   WorkQueues work{store, clock(), waits};
   LockTable locks{store, work, clock(), waits, options.grant_order};
   OverwriteWatch overwrite_watch;
+  WatchedKeys watched_keys;
   std::unique_ptr<wal::Log> log;  // Set once recovery is done.
 
   Padded<std::atomic<TransactionId>> last_transaction_id{0};

@@ -13,7 +13,7 @@ namespace baton {
 
 // Reads the clock only if there is a lifetime.
 inline bool IsOverdue(const Version& version, const Clock& clock) {
-  return version.expires_at != 0 && version.expires_at <= clock.WallTime();
+  return version.expires_at != 0 && version.expires_at <= clock.SteadyTime();
 }
 
 // Commits the deletes of these records, which the caller has locked, and returns without waiting

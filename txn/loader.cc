@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "txn/commit_record.h"
 #include "wal/record_batch.h"
@@ -11,14 +12,16 @@
 namespace baton {
 namespace {
 
-constexpr std::size_t kLoadBatchBytes = 256 * kKiB;
+constexpr std::size_t kLoadBatchBytes = kMiB;
 constexpr std::size_t kKeysPerTidy = 16'384;
 constexpr int kPartsPerThread = 4;
 
 }  // namespace
 
-Loader::Loader(Store& store, const DatabaseOptions& options)
+Loader::Loader(Store& store, ReceiptTable& receipts, const DatabaseOptions& options)
     : store_(store),
+      receipts_(receipts),
+      clock_(*options.clock),
       threads_(options.recovery_threads > 0
                    ? options.recovery_threads
                    : std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 32)),
@@ -34,56 +37,69 @@ Status Loader::LoadTier(const Tier& tier) {
 
 Status Loader::LoadPart(const Tier& tier, const KeyRange& part) {
   std::size_t keys = 0;
-  return tier.Load(part, [&](SpacedKey key, std::unique_ptr<Version> version) {
+  return tier.Load(part, [&](const Row& row) {
     if (++keys % kKeysPerTidy == 0) {
       Tidy();
       progress_.Report("loading the tier: {} keys so far", store_.key_count());
     }
     const EpochGuard guard;
-    store_.Load(key.space(), key.key(), std::move(version));
+    Apply(row);
   });
 }
 
 Status Loader::Add(std::string_view record, Position commit) {
-  BATON_TRY(CommitReader(record).Check());
-  wal::AppendToBatch(batch_, record, commit);
-  ++added_;
-  if (batch_.size() >= kLoadBatchBytes) Dispatch();
+  CommitReader reader(record);
+  while (reader.Next()) ++mutations_;
+  BATON_TRY(reader.Check());
+  wal::AppendToBatch(gathering_, record, commit);
+  if (gathering_.size() >= kLoadBatchBytes) Dispatch();
   return {};
 }
 
 void Loader::Dispatch() {
-  work_.Add([this, batch = std::exchange(batch_, {})] { return Apply(batch); });
-  progress_.Report("replaying: {} records and {} keys so far", added_, store_.key_count());
+  BATON_CHECK(work_.Finish().ok());  // Add has checked the records.
+  Tidy();
+  applying_ = std::exchange(gathering_, {});
+  for (int share = 0; share < threads_; ++share) {
+    work_.Add([this, share] { return ApplyShare(share); });
+  }
+  progress_.Report("replaying: {} writes and {} keys so far", mutations_, store_.key_count());
 }
 
 void Loader::Finish() {
   Dispatch();
-  BATON_CHECK(work_.Finish().ok());  // Add has checked the records.
-}
-
-void Loader::DropDeleted() {
-  Finish();
-  const EpochGuard guard;
-  for (Record* const record : store_.TakeQueued()) {
-    record->queued.store(false);
-    if (!record->newest().present()) store_.TryRemove(*record, record->newest());
+  BATON_CHECK(work_.Finish().ok());
+  Tidy();
+  // Only now can the pruner be told of records, since none of them will be removed behind its back.
+  for (Index::Cursor cursor(store_.index(), {}, false); has_lifetimes_ && !cursor.done();) {
+    const EpochGuard guard;
+    for (Record* const record : cursor.Next()) {
+      if (record->newest().expires_at != 0) store_.Enqueue(*record);
+    }
   }
 }
 
-Status Loader::Apply(std::string_view batch) {
-  Tidy();
+Status Loader::ApplyShare(int share) {
   const EpochGuard guard;
-  return wal::VisitBatch(batch, [this](std::string_view record, Position commit) {
+  return wal::VisitBatch(applying_, [this, share](std::string_view record, Position commit) {
     for (CommitReader reader(record); const std::optional<Mutation> mutation = reader.Next();) {
-      std::optional<std::string_view> value;
-      if (mutation->kind == Mutation::Kind::kPut) value = mutation->value;
-      std::unique_ptr<Version> version = Version::Make(value, value ? mutation->expires_at : 0);
-      version->commit = commit;
-      store_.Replay(mutation->space, mutation->key, std::move(version));
+      if (static_cast<int>(Checksum(mutation->key) % threads_) == share)
+        Apply(mutation->At(commit));
     }
     return Status();
   });
+}
+
+void Loader::Apply(const Row& row) {
+  const UnixMillis expires_at = clock_.ToSteady(row.expires_at);
+  if (row.space == Space::kReceipts) {
+    return row.value ? receipts_.Put(row.key, *row.value, row.commit, expires_at)
+                     : receipts_.Erase(row.key);
+  }
+  if (expires_at != 0 && !has_lifetimes_) has_lifetimes_ = true;
+  std::unique_ptr<Version> version = Version::Make(row.value, expires_at);
+  version->commit = row.commit;
+  store_.Load(row.key, std::move(version));
 }
 
 void Loader::Tidy() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -10,44 +11,49 @@
 #include "storage/tier.h"
 #include "txn/options.h"
 #include "txn/progress.h"
+#include "txn/receipt_table.h"
 
 namespace baton {
 
 // Fills a store that nobody reads yet, on several threads.
 //
-// A record holds results rather than operations, and a key keeps its newest version. So records can
-// be applied in any order, and need no sorting by key or waiting for each other.
+// Each thread takes its share of the keys through every record in turn. So a delete can free its
+// key at once, and memory never holds more than the server did at that point in the log.
 //
 // Threads: one caller.
 class Loader {
  public:
-  Loader(Store& store, const DatabaseOptions& options);
+  Loader(Store& store, ReceiptTable& receipts, const DatabaseOptions& options);
 
   // Before any Add.
   Status LoadTier(const Tier& tier);
 
-  // Fails at once if the record is malformed, so that the caller can say where it is.
+  // The records that write a key come oldest first. Fails at once if this one is malformed, so that
+  // the caller can say where it is.
   Status Add(std::string_view record, Position commit);
 
   // Returns once all that was added is in the store.
   void Finish();
 
-  // Finishes, and frees the keys that have been deleted. Only for Database::Rebuild, and only if
-  // all records still to come are newer.
-  void DropDeleted();
+  std::uint64_t mutations() const { return mutations_; }  // Of those records.
 
  private:
   void Dispatch();
   Status LoadPart(const Tier& tier, const KeyRange& part);
-  Status Apply(std::string_view batch);
-  // Frees the nodes that splits have left behind.
+  Status ApplyShare(int share);
+  void Apply(const Row& row);
+  // Frees deleted keys, and the nodes that splits have left behind.
   void Tidy();
 
   Store& store_;
+  ReceiptTable& receipts_;
+  const Clock& clock_;
   const int threads_;
   Progress progress_;
-  std::string batch_;
-  std::uint64_t added_ = 0;
+  std::string gathering_;
+  std::string applying_;
+  std::uint64_t mutations_ = 0;
+  std::atomic<bool> has_lifetimes_ = false;
   std::mutex tidy_mutex_;
   WorkGroup work_;  // Last, so that it stops first.
 };

@@ -17,6 +17,7 @@ std::string LockTable::NameOf(const Locker& locker) {
 
 std::string LockTable::NameOf(const Record& record) {
   if (record.space() == Space::kUser) return QuoteBriefly(record.key());
+  if (record.space() == Space::kRanges) return std::string(record.key());
   return "idempotency id " + QuoteBriefly(IdOfReceipt(record.key()));
 }
 
@@ -36,7 +37,19 @@ LockTable::Shard& LockTable::ShardOf(const Record* record) {
 bool LockTable::TryAcquire(Locker& locker, Record& record) {
   std::uintptr_t word = record.lock.load();
   if ((word & ~kQueued) == WordOf(locker)) return true;
-  if (word != Record::kUnlocked || !record.lock.compare_exchange_strong(word, WordOf(locker))) {
+  if (word != Record::kUnlocked || Bars(locker, record) ||
+      !record.lock.compare_exchange_strong(word, WordOf(locker))) {
+    return false;
+  }
+  return Keep(locker, record);
+}
+
+// It has locked and now looks for ranges, while their holder lists them and then looks for locks.
+// So one of the two sees the other.
+bool LockTable::Keep(Locker& locker, Record& record) {
+  if (Bars(locker, record)) {
+    const EpochGuard guard;
+    Unlock(locker, record, MayHandOff::kNo);
     return false;
   }
   const auto inspection = locker.LockHeld();
@@ -55,6 +68,12 @@ Record* LockTable::TryAcquire(Locker& locker, Space space, std::string_view key)
 Task<Result<Record*>> LockTable::Acquire(Locker& locker, LockRequest request,
                                          const Caller& caller) {
   if (Record* const record = TryAcquire(locker, request.space, request.key)) return record;
+  return AcquireBehindRanges(locker, request, caller);
+}
+
+Task<Result<Record*>> LockTable::AcquireUnlessBarred(Locker& locker, LockRequest request,
+                                                     const Caller& caller) {
+  if (Record* const record = TryAcquire(locker, request.space, request.key)) return record;
   return QueueFor(locker, request, caller);
 }
 
@@ -69,6 +88,7 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
     const EpochGuard guard;
     wait.record = &store_.FindOrCreate(request.space, request.key);
     if (TryAcquire(locker, *wait.record)) co_return wait.record;
+    if (Bars(locker, *wait.record)) co_return nullptr;
     if (!Enqueue(wait)) {
       // A dying record leaves the index in a moment, unless the pruner has lost its core.
       if (wait.record->lock.load() == Record::kDying) {
@@ -93,9 +113,17 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
     co_await wait.wakeup.Wait();
   }
   BATON_CO_TRY(wait.outcome);
-  const auto inspection = locker.LockHeld();
-  locker.held_.push_back(wait.record);
-  co_return wait.record;
+  if (caller.deadline != Instant::max() && clock_.Now() >= caller.deadline) {
+    // The caller is about to stop listening, and would not learn whether it had committed.
+    const EpochGuard guard;
+    events_.Add(Event::kTimeouts);
+    FailureDetails details;
+    if (request.space == Space::kUser) details.keys.emplace_back(request.key);
+    const std::string message = "the deadline passed while waiting for " + NameOf(*wait.record);
+    Unlock(locker, *wait.record, MayHandOff::kNo);
+    co_return Status(Code::kLockTimeout, message, std::move(details));
+  }
+  co_return Keep(locker, *wait.record) ? wait.record : nullptr;
 }
 
 bool LockTable::Enqueue(LockWait& wait) {
@@ -107,7 +135,7 @@ bool LockTable::Enqueue(LockWait& wait) {
     return false;
   }
   shard.queues[&record].push_back(wait);
-  shard.earliest_deadline = std::min(shard.earliest_deadline, wait.deadline);
+  shard.deadlines.Add(wait);
   ++HolderIn(word).blocking_;
   wait.locker.wait_ = &wait;
   // One that has come only to learn the holder's name must not be taken for part of a deadlock.
@@ -126,6 +154,7 @@ void LockTable::Unlink(Shard& shard, LockWait& wait) {
 
   wait.locker.awaited_.store(nullptr);
   --HolderIn(record.lock.load()).blocking_;
+  shard.deadlines.Remove(wait);
   const auto queue = shard.queues.find(&record);
   queue->second.erase(queue->second.iterator_to(wait));
   if (queue->second.empty()) {
@@ -139,7 +168,7 @@ void LockTable::Abandon(LockWait& wait, Code code, std::string_view how) {
   {
     Shard& shard = ShardOf(wait.record);
     const std::scoped_lock lock(shard.mutex);
-    if (!wait.is_linked()) return;
+    if (!wait.is_pending()) return;
     wait.outcome = NotGranted(code, how, *wait.record);
     Unlink(shard, wait);
   }
@@ -160,7 +189,7 @@ LockWait& LockTable::ChooseSuccessor(Queue& queue) {
   return *best;
 }
 
-void LockTable::PassOn(Record& record) {
+void LockTable::PassOn(Record& record, MayHandOff may_hand_off) {
   Shard& shard = ShardOf(&record);
   std::unique_lock lock(shard.mutex);
   const auto queue = shard.queues.find(&record);
@@ -175,12 +204,24 @@ void LockTable::PassOn(Record& record) {
   lock.unlock();
 
   events_.Add(Event::kHandoffs);
-  successor.hand_off ? successor.wakeup.HandOff() : successor.wakeup.Fire();
+  const bool hands_off = successor.hand_off && may_hand_off == MayHandOff::kYes;
+  hands_off ? successor.wakeup.HandOff() : successor.wakeup.Fire();
+}
+
+void LockTable::Unlock(const Locker& locker, Record& record, MayHandOff may_hand_off) {
+  if (record.space() == Space::kRanges) {
+    for (const KeyRange& range : ranges_.Remove(locker, record.key())) work_.OfferAll(range);
+  }
+  std::uintptr_t alone = WordOf(locker);
+  if (!record.lock.compare_exchange_strong(alone, Record::kUnlocked)) PassOn(record, may_hand_off);
+  if (work_.active() && record.space() == Space::kUser && record.newest().present()) {
+    work_.Offer(record.key());
+  }
 }
 
 void LockTable::Release(Locker& locker, std::size_t keep,
                         const std::function<bool(const Record&)>& chosen) {
-  if (locker.held_.size() == keep) return;
+  if (locker.held_.size() <= keep) return;
   Locker::Records released;
   {
     const auto inspection = locker.LockHeld();
@@ -199,13 +240,7 @@ void LockTable::Release(Locker& locker, std::size_t keep,
   }
   {
     const EpochGuard guard;
-    for (Record* const record : released) {
-      std::uintptr_t alone = WordOf(locker);
-      if (!record->lock.compare_exchange_strong(alone, Record::kUnlocked)) PassOn(*record);
-      if (work_.active() && record->space() == Space::kUser && record->newest().present()) {
-        work_.Offer(record->key());
-      }
-    }
+    for (Record* const record : released) Unlock(locker, *record, MayHandOff::kYes);
   }
   RunHandoffs();
 }
@@ -214,19 +249,9 @@ void LockTable::Tick() {
   const Instant now = clock_.Now();
   for (Shard& shard : shards_) {
     std::unique_lock lock(shard.mutex);
-    if (shard.earliest_deadline > now) continue;
-    shard.earliest_deadline = Instant::max();
     std::vector<LockWait*> overdue;
-    for (auto& [record, queue] : shard.queues) {
-      for (LockWait& wait : queue) {
-        if (wait.deadline <= now) {
-          overdue.push_back(&wait);
-        } else {
-          shard.earliest_deadline = std::min(shard.earliest_deadline, wait.deadline);
-        }
-      }
-    }
-    for (LockWait* const wait : overdue) {
+    while (LockWait* const wait = shard.deadlines.FirstDue(now)) {
+      overdue.push_back(wait);
       const auto waited = std::chrono::floor<std::chrono::milliseconds>(now - wait->since);
       wait->outcome = NotGranted(Code::kLockTimeout,
                                  fmt::format("gave up after {}ms of waiting for", waited.count()),

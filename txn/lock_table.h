@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -16,9 +17,11 @@
 #include "base/task.h"
 #include "storage/store.h"
 #include "txn/caller.h"
+#include "txn/deadlines.h"
 #include "txn/hot_keys.h"
 #include "txn/locker.h"
 #include "txn/options.h"
+#include "txn/range_locks.h"
 #include "txn/wakeup.h"
 #include "txn/work_queues.h"
 
@@ -33,7 +36,7 @@ struct LockRequest {
 };
 
 // A place in a lock's queue. It lives in the waiting coroutine's frame.
-struct LockWait : boost::intrusive::list_base_hook<> {
+struct LockWait : boost::intrusive::list_base_hook<>, Timed {
   LockWait(Locker& waiter, Executor& home) : locker(waiter), wakeup(home) {}
 
   Locker& locker;
@@ -42,7 +45,6 @@ struct LockWait : boost::intrusive::list_base_hook<> {
   bool hand_off = false;
   bool will_stay = true;
   Instant since;
-  Instant deadline;
   int overtaken = 0;
   Status outcome;
 };
@@ -92,13 +94,32 @@ class LockTable {
   LockTable(Store& store, WorkQueues& work, const Clock& clock, WaitStats& stats, GrantOrder order)
       : store_(store), work_(work), clock_(clock), stats_(stats), order_(order) {}
 
-  // The locked record, or null if another holds it. Locks are reentrant.
+  // The locked record, or null if another holds it or a range with it. Locks are reentrant.
   Record* TryAcquire(Locker& locker, Space space, std::string_view key);
   bool TryAcquire(Locker& locker, Record& record);
 
   // Queues if need be. Fails with LOCK_BUSY, LOCK_TIMEOUT, DEADLOCK, or ABORTED if the caller
   // stops.
   Task<Result<Record*>> Acquire(Locker& locker, LockRequest request, const Caller& caller);
+  // The two halves of Acquire. The first gives null if another holds a range with the key, and the
+  // second waits for that. A one-shot lets go of its keys in between.
+  Task<Result<Record*>> AcquireUnlessBarred(Locker& locker, LockRequest request,
+                                            const Caller& caller);
+  Task<Status> AwaitRange(Locker& locker, LockRequest request, const Caller& caller);
+
+  // Keeps others from locking keys in `ranges`, which are sorted and disjoint, and waits for those
+  // who have. The locker holds no key yet. The ranges count as one lock, and are released as one.
+  Task<Status> AcquireRanges(Locker& locker, std::span<const KeyRange> ranges,
+                             std::chrono::milliseconds timeout, const Caller& caller);
+
+  static bool Holds(const Locker& locker, const Record& record) {
+    return (record.lock.load() & ~kQueued) == WordOf(locker);
+  }
+  // Whether another's range keeps `locker` from this record.
+  bool Bars(const Locker& locker, const Record& record) const {
+    return ranges_.active() && record.space() == Space::kUser &&
+           ranges_.GateBefore(locker, record.key());
+  }
 
   // Releases all but the first `keep` locks taken, or only those of them that `chosen` picks. May
   // run the successors' commits before it returns, so the caller must hold no log slot.
@@ -119,8 +140,8 @@ class LockTable {
 
   struct Shard {
     mutable std::mutex mutex;
-    std::unordered_map<Record*, Queue> queues;   // None is empty.
-    Instant earliest_deadline = Instant::max();  // Or earlier.
+    std::unordered_map<Record*, Queue> queues;  // None is empty.
+    Deadlines<LockWait> deadlines;              // Of all in those.
     HotKeys hot_keys;
   };
 
@@ -138,6 +159,14 @@ class LockTable {
   Shard& ShardOf(const Record* record);
 
   Task<Result<Record*>> QueueFor(Locker& locker, LockRequest request, const Caller& caller);
+  Task<Result<Record*>> AcquireBehindRanges(Locker& locker, LockRequest request,
+                                            const Caller& caller);
+  // Takes a gate's lock, and gives it up again.
+  Task<Status> PassGate(Locker& locker, std::string gate, std::chrono::milliseconds timeout,
+                        const Caller& caller);
+  // Adds a record that has just become the locker's to what it holds. Unlocks it instead, and
+  // returns false, if a range bars the locker from it.
+  bool Keep(Locker& locker, Record& record);
   // Returns false if the lock turns out not to be held.
   bool Enqueue(LockWait& wait);
   // Ends the wait with a failure, unless it has ended.
@@ -145,7 +174,10 @@ class LockTable {
   // These two under the shard's mutex. The caller fires the wake-up after releasing that.
   void Unlink(Shard& shard, LockWait& wait);
   LockWait& ChooseSuccessor(Queue& queue);
-  void PassOn(Record& record);
+  enum class MayHandOff : bool { kNo, kYes };
+  void PassOn(Record& record, MayHandOff may_hand_off);
+  // Under an EpochGuard.
+  void Unlock(const Locker& locker, Record& record, MayHandOff may_hand_off);
 
   // In deadlock.cc.
   void BreakDeadlockThrough(Locker& start);
@@ -155,6 +187,7 @@ class LockTable {
   const Clock& clock_;
   WaitStats& stats_;
   const GrantOrder order_;
+  RangeLocks ranges_{store_.reclaimer()};
   Counters<Event> events_;
   std::array<Padded<Shard>, 61> shards_;  // A prime, since records' addresses are regular.
 };

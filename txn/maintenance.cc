@@ -14,26 +14,26 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kTickPause{20};
+constexpr milliseconds kTickPause{5};
 constexpr milliseconds kSweepPause{20};
 constexpr milliseconds kDuePause{50};
+constexpr milliseconds kGuardPause{250};
 constexpr milliseconds kPauseAfterFailure{1000};
 constexpr milliseconds kExpiryPause{10};
 constexpr std::size_t kExpiriesPerCommit = 1024;
 
-Status BlockUntilSynced(Engine& engine, Position position) {
-  RunLoop loop;
-  return loop.Wait(AwaitSynced(engine, position, loop));
-}
-
 }  // namespace
 
-Maintenance::Maintenance(Engine& engine, std::unique_ptr<Tier> tier, wal::Archiver* archiver)
+Maintenance::Maintenance(Engine& engine, Checkpointer* checkpointer, wal::Archiver* archiver)
     : engine_(engine),
-      tier_(std::move(tier)),
+      checkpointer_(checkpointer),
       archiver_(archiver),
-      pruner_(engine.store, tier_ ? tier_->position() : kNever),
-      last_checkpoint_(engine.clock().Now()) {}
+      pruner_(engine.store),
+      clock_steps_(*engine.options.clock, engine.options.on_warning) {
+  if (Heap* const heap = engine.options.heap) {
+    defragmenter_.emplace(engine.store, pruner_.schedule(), *heap);
+  }
+}
 
 void Maintenance::Start() {
   Sweep();
@@ -42,14 +42,19 @@ void Maintenance::Start() {
   threads_.emplace_back("baton-timeouts").Every(kTickPause, [this] { Tick(); });
   threads_.emplace_back("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
   Repeat("baton-expiry", kExpiryPause, [this] { return Expire(); });
-  if (tier_) Repeat("baton-tier", kDuePause, [this] { return CheckpointIfDue(); });
+  if (checkpointer_ != nullptr) {
+    Repeat("baton-tier", kDuePause, [this] { return checkpointer_->Tend(); });
+    threads_.emplace_back("baton-guard").Every(kGuardPause, [this] { Guard(); });
+  }
   if (archiver_ != nullptr) {
     Repeat("baton-archiver", engine_.options.archive_interval, [this] { return Archive(); });
   }
 }
 
 void Maintenance::Stop() {
+  if (checkpointer_ != nullptr) checkpointer_->Interrupt();
   threads_.clear();
+  if (checkpointer_ != nullptr) Report(checkpointer_->Close());
   if (archiver_ != nullptr) Report(Archive());
 }
 
@@ -61,22 +66,18 @@ Status Maintenance::Archive() {
 void Maintenance::Tick() {
   engine_.locks.Tick();
   engine_.work.Tick();
+  const std::scoped_lock lock(tick_mutex_);
+  clock_steps_.Check();
 }
 
 void Maintenance::Sweep() {
   const std::scoped_lock lock(sweep_mutex_);
-  SweepLocked();
-}
-
-void Maintenance::SweepLocked() {
   const Readers readers = engine_.snapshots.List(engine_.log->durable());
   pruner_.Sweep(readers);
+  if (defragmenter_) defragmenter_->Step();
   oldest_snapshot_age_.store(snapshot_age_.Update(readers, engine_.clock().Now()));
 
-  // What a checkpoint keeps is not the clients' doing, and its snapshot must never be given up.
-  const Position spared = checkpoint_snapshot_ ? checkpoint_snapshot_.position() : kNever;
-  std::map<Position, std::uint64_t> parked = pruner_.ParkedBytes();
-  parked.erase(spared);
+  const std::map<Position, std::uint64_t> parked = pruner_.ParkedBytes();
   std::uint64_t total = 0;
   for (const auto& [snapshot, bytes] : parked) total += bytes;
   old_version_bytes_.store(total);
@@ -85,92 +86,77 @@ void Maintenance::SweepLocked() {
   // Snapshots nearly as old keep nearly the same versions. Taken one a sweep, a crowd of them would
   // pass the lot from hand to hand while it grew.
   const Position oldest = parked.begin()->first;
-  engine_.snapshots.Revoke(oldest, oldest + (readers.durable - oldest) / 16, spared);
+  engine_.snapshots.Revoke(oldest, oldest + (readers.durable - oldest) / 16);
 }
 
-Status Maintenance::Checkpoint() {
-  const std::scoped_lock lock(checkpoint_mutex_);
-  std::unique_lock sweeping(sweep_mutex_);
-  checkpoint_snapshot_ = engine_.snapshots.Pin([this] { return engine_.log->durable(); });
-  const Position position = checkpoint_snapshot_.position();
-  SweepLocked();
-  const KeyBatch changed = pruner_.TakeChanged(position);
-  sweeping.unlock();
-
-  KeyBatch still_owed;
-  const auto lookup = [&](SpacedKey key) -> const Version* {
-    const Record* const record = engine_.store.index(key.space()).Find(key.key());
-    if (record == nullptr) return nullptr;
-    if (record->newest().commit > position) still_owed.Add(key.space(), key.key());
-    return &record->At(position);
-  };
-  const std::vector<SpacedKey> keys = changed.Sorted();
-  // The tier must never be ahead of the log on disk.
-  Status status = BlockUntilSynced(engine_, position);
-  if (status.ok()) status = tier_->Checkpoint(position, keys, lookup);
-  if (!status.ok()) {
-    still_owed = {};
-    for (const SpacedKey key : keys) still_owed.Add(key.space(), key.key());
-    engine_.log->ShedSpares();  // In case it failed for lack of room.
+void Maintenance::Guard() {
+  const std::scoped_lock lock(guard_mutex_);
+  checkpointer_->CheckInPlace();
+  const Status refusal = engine_.log->refusal();
+  const bool is_news = std::exchange(warned_of_, refusal.message()) != refusal.message();
+  if (is_news && !refusal.ok() && engine_.options.on_warning) {
+    engine_.options.on_warning(refusal.message());
   }
+}
 
-  sweeping.lock();
-  pruner_.GiveBack(still_owed);
-  checkpoint_snapshot_ = {};
-  BATON_TRY(status);
-  engine_.log->Cut(position);
-  ++checkpoints_;
+Status Maintenance::CommitExpiries(Locker& locker, std::vector<Record*> overdue, RunLoop& loop) {
+  std::ranges::sort(overdue, {}, &Record::key);
+  const Result<Position> commit =
+      overdue.empty() ? Position{0} : loop.Wait(CommitExpiry(engine_, overdue, loop));
+  engine_.locks.Release(locker);
+  BATON_TRY(commit);
+  // One commit to a flush, so that a crowd of expiries does not lengthen other people's syncs.
+  return *commit == 0 ? Status() : loop.Wait(AwaitDurable(engine_, *commit, loop));
+}
+
+Status Maintenance::ExpireKeys(RunLoop& loop) {
+  const UnixMillis now = engine_.clock().SteadyTime();
+  const auto is_due = [this](const Record& record) {
+    return IsOverdue(record.newest(), engine_.clock());
+  };
+  ExpirySchedule::Slot after;
+  for (bool more = true; more;) {
+    Locker locker;
+    std::vector<Record*> overdue;
+    {
+      const std::scoped_lock lock(sweep_mutex_);
+      const EpochGuard guard;
+      after = pruner_.schedule().VisitDue(after, now, [&](Record& record) {
+        // Looked at again under the lock, since the key may just have been written anew.
+        if (is_due(record) && engine_.locks.TryAcquire(locker, record) && is_due(record)) {
+          overdue.push_back(&record);
+        }
+        return overdue.size() < kExpiriesPerCommit;
+      });
+    }
+    more = !overdue.empty();
+    BATON_TRY(CommitExpiries(locker, std::move(overdue), loop));
+  }
   return {};
 }
 
-Result<Position> Maintenance::ExpireSome(ExpirySchedule::Slot& after, UnixMillis now,
-                                         RunLoop& loop) {
+Status Maintenance::ExpireReceipts(RunLoop& loop) {
+  if (engine_.receipts.count() == 0) return {};
+  const milliseconds ttl = engine_.limits().idempotency_ttl;
+  const UnixMillis now = engine_.clock().SteadyTime();
   Locker locker;
   std::vector<Record*> overdue;
-  {
-    const std::scoped_lock lock(sweep_mutex_);
-    const EpochGuard guard;
-    const auto is_due = [this](const Record& record) {
-      return IsOverdue(record.newest(), engine_.clock());
-    };
-    after = pruner_.schedule().VisitDue(after, now, [&](Record& record) {
-      // Looked at again under the lock, since the key may just have been written anew.
-      if (is_due(record) && engine_.locks.TryAcquire(locker, record) && is_due(record)) {
-        overdue.push_back(&record);
-      }
-      return overdue.size() < kExpiriesPerCommit;
-    });
+  for (std::size_t shard = 0; shard < ReceiptTable::kShards; ++shard) {
+    for (const std::string& key : engine_.receipts.FindEnded(shard, ttl, now)) {
+      Record* const record = engine_.locks.TryAcquire(locker, Space::kReceipts, key);
+      if (record != nullptr && !engine_.receipts.FindLive(key, ttl)) overdue.push_back(record);
+      if (overdue.size() < kExpiriesPerCommit) continue;
+      BATON_TRY(CommitExpiries(locker, std::exchange(overdue, {}), loop));
+      BATON_TRY(ExpireKeys(loop));  // Those are seen, and must not wait behind a crowd of ids.
+    }
   }
-  std::ranges::sort(overdue, {},
-                    [](const Record* one) { return std::pair(one->space(), one->key()); });
-  Result<Position> commit =
-      overdue.empty() ? Position{0} : loop.Wait(CommitExpiry(engine_, overdue, loop));
-  engine_.locks.Release(locker);
-  return commit;
+  return CommitExpiries(locker, std::move(overdue), loop);
 }
 
 Status Maintenance::Expire() {
   RunLoop loop;
-  const UnixMillis now = engine_.clock().WallTime();
-  for (ExpirySchedule::Slot after;;) {
-    const Result<Position> commit = ExpireSome(after, now, loop);
-    BATON_TRY(commit);
-    if (*commit == 0) return {};
-    // One commit to a flush, so that a crowd of expiries does not lengthen other people's syncs.
-    BATON_TRY(loop.Wait(AwaitDurable(engine_, *commit, loop)));
-  }
-}
-
-Status Maintenance::CheckpointIfDue() {
-  const DatabaseOptions& options = engine_.options;
-  const wal::Log::Stats log = engine_.log->stats();
-  const bool due = log.unapplied_bytes >= options.checkpoint_bytes ||
-                   (log.short_of_room && log.unapplied_bytes > 0) ||
-                   engine_.clock().Now() - last_checkpoint_ >= options.checkpoint_interval;
-  if (!due || engine_.log->durable() == tier_position()) return {};
-  BATON_TRY(Checkpoint());
-  last_checkpoint_ = engine_.clock().Now();
-  return {};
+  BATON_TRY(ExpireKeys(loop));
+  return ExpireReceipts(loop);
 }
 
 void Maintenance::Repeat(const char* name, milliseconds pause, std::function<Status()> job) {

@@ -30,6 +30,16 @@ Status CheckRoomToCopy(const Engine& engine, std::uint64_t bytes) {
   return bytes <= 64 * kKiB ? Status() : CheckRoomToFinish(engine, 2 * bytes);
 }
 
+std::uint64_t ReceiptBudget(const Engine& engine) { return engine.limits().memory_bytes / 4; }
+
+Status CheckRoomForId(const Engine& engine) {
+  if (engine.receipts.bytes() < ReceiptBudget(engine)) return {};
+  return Error(Code::kTooManyIds,
+               "the {} stored idempotency ids fill their quarter of the memory limit, {}; lower "
+               "idempotency-ttl, or raise max-memory",
+               engine.receipts.count(), FormatSize(ReceiptBudget(engine)));
+}
+
 std::uint64_t OldVersionBudget(const Engine& engine) {
   const Limits& limits = engine.limits();
   // Writes fail a little short of the limit, by their own size.

@@ -32,6 +32,10 @@ Status CheckRoomToFinish(const Engine& engine, std::uint64_t bytes);
 // lifetime is a way out too, so a few always pass.
 Status CheckRoomToCopy(const Engine& engine, std::uint64_t bytes);
 
+// Fails with TOO_MANY_IDS if receipts have used up their share, so that they never crowd out data.
+Status CheckRoomForId(const Engine& engine);
+std::uint64_t ReceiptBudget(const Engine& engine);
+
 // What snapshots may keep alive now. Little at the limit, or deleting would free nothing.
 std::uint64_t OldVersionBudget(const Engine& engine);
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file_system.h"
+#include "storage/heap.h"
 #include "txn/limits.h"
 #include "txn/progress.h"
 #include "wal/log.h"
@@ -29,10 +30,13 @@ struct DatabaseOptions {
   // Called for every write, on any thread.
   std::function<std::uint64_t()> memory_in_use = [] { return 0; };
 
+  Heap* heap = nullptr;  // Without it, nothing is done about holes.
+
   // Range reads that each thread remembers exactly. Older ones count as reads of everything.
   std::size_t range_stamps = 8192;
 
-  // A checkpoint starts at this much log that the tier lacks, or this long after the last.
+  // A checkpoint starts at this much log that the tier lacks, or this long after the last. See
+  // Checkpointer for what makes it start sooner.
   std::uint64_t checkpoint_bytes = 256 * kMiB;
   std::chrono::milliseconds checkpoint_interval = std::chrono::minutes(5);
 

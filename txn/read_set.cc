@@ -26,13 +26,14 @@ std::span<Record* const> ReadSet::Cursor::Next() {
   return scan_->Next();
 }
 
-bool ReadSet::InRange(std::string_view key) const {
+const KeyRange* ReadSet::RangeOf(std::string_view key) const {
   const auto after = ranges_.upper_bound(key);
-  return after != ranges_.begin() && std::prev(after)->EndsAfter(key);
+  if (after == ranges_.begin() || !std::prev(after)->EndsAfter(key)) return nullptr;
+  return &*std::prev(after);
 }
 
 void ReadSet::Add(std::string_view key) {
-  if (InRange(key) || !keys_.emplace(key).second) return;
+  if (RangeOf(key) != nullptr || !keys_.emplace(key).second) return;
   bytes_ += key.size();
   ++records_;
   CoarsenIfFull();
@@ -43,6 +44,14 @@ void ReadSet::Add(KeyRange range, std::size_t records) {
   Merge(std::move(range));
   records_ += records;
   CoarsenIfFull();
+}
+
+void ReadSet::Remove(std::string_view key) {
+  if (RangeOf(key) == nullptr) return;
+  const KeyRange whole = ranges_.extract(std::prev(ranges_.upper_bound(key))).value();
+  bytes_ -= BytesOf(whole);
+  if (whole.start < key) Merge({whole.start, std::string(key)});
+  if (KeyRange rest{KeyAfter(key), whole.end}; !rest.empty()) Merge(std::move(rest));
 }
 
 void ReadSet::Clear() {

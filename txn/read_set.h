@@ -61,9 +61,14 @@ class ReadSet {
   // `records` is how many the scan passed.
   void Add(KeyRange range, std::size_t records);
 
+  // For a key that only coarsening has brought in.
+  void Remove(std::string_view key);
   void Clear();
 
-  bool Contains(std::string_view key) const { return keys_.contains(key) || InRange(key); }
+  bool Contains(std::string_view key) const {
+    return keys_.contains(key) || RangeOf(key) != nullptr;
+  }
+  const KeyRange* RangeOf(std::string_view key) const;  // Null if no range has it.
   bool empty() const { return keys_.empty() && ranges_.empty(); }
   std::size_t footprint_bytes() const { return bytes_ + 96 * (keys_.size() + ranges_.size()); }
   bool coarsened() const { return coarsened_; }
@@ -74,7 +79,6 @@ class ReadSet {
   const Ranges& ranges() const { return ranges_; }
 
  private:
-  bool InRange(std::string_view key) const;
   void Merge(KeyRange range);
   void CoarsenIfFull();
 

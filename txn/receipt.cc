@@ -1,5 +1,6 @@
 #include "txn/receipt.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/checksum.h"
@@ -10,39 +11,45 @@
 namespace baton {
 namespace {
 
+// The byte after a receipt's fingerprint.
+constexpr unsigned kOfTransaction = 1;
+constexpr unsigned kHasTtl = 2;
+
 // A result's first byte.
 constexpr unsigned kHasValue = 1;
 constexpr unsigned kHasLifetime = 2;
 
-void PutResult(std::string& out, const OperationResult& result) {
+void PutResult(std::string& out, const OperationResult& result, const Clock& clock) {
   PutFixed<std::uint8_t>(out,
                          (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0));
   if (result.value) PutString(out, *result.value);
-  if (result.lifetime) PutVarint(out, result.lifetime.expires_at);
+  if (result.lifetime) PutVarint(out, clock.ToWall(result.lifetime.expires_at));
   PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
   PutString(out, result.key);
 }
 
-OperationResult TakeResult(Decoder& decoder) {
+OperationResult TakeResult(Decoder& decoder, const Clock& clock) {
   OperationResult result;
   const unsigned has = decoder.Fixed<std::uint8_t>();
   if ((has & kHasValue) != 0) result.value = decoder.String();
-  if ((has & kHasLifetime) != 0) result.lifetime = {static_cast<UnixMillis>(decoder.Varint())};
+  if ((has & kHasLifetime) != 0) {
+    result.lifetime = {clock.ToSteady(static_cast<UnixMillis>(decoder.Varint()))};
+  }
   result.version = decoder.Varint() - 1;
   result.key = decoder.String();
   return result;
 }
 
-Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version) {
+Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, const Clock& clock) {
   const auto code = static_cast<Code>(decoder.Fixed<std::uint8_t>());
   if (code == Code::kOk) {
     OneShotResult result{decoder.Fixed<std::uint8_t>() != 0, {.replayed = true}};
-    while (!decoder.done()) result.results.push_back(TakeResult(decoder));
+    while (!decoder.done()) result.results.push_back(TakeResult(decoder, clock));
     SetCommitVersion(result, version);
     return result;
   }
   const std::string message(decoder.String());
-  OperationResult subject = TakeResult(decoder);
+  OperationResult subject = TakeResult(decoder, clock);
   FailureDetails details;
   if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
   if (subject.value) {
@@ -106,15 +113,17 @@ std::string_view IdOfReceipt(std::string_view key) {
   return decoder.rest();
 }
 
-std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expires_at) {
+std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::milliseconds ttl,
+                                       const Clock& clock) {
   std::string bytes;
   PutFixed(bytes, receipt.fingerprint);
-  PutFixed<std::uint8_t>(bytes, receipt.of_transaction);
+  PutFixed<std::uint8_t>(bytes, kHasTtl | (receipt.of_transaction ? kOfTransaction : 0));
+  PutVarint(bytes, ttl.count());
   const Status& status = receipt.answer.status();
   PutFixed(bytes, static_cast<std::uint8_t>(status.code()));
   if (status.ok()) {
     PutFixed<std::uint8_t>(bytes, receipt.answer->succeeded);
-    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result);
+    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result, clock);
   } else {
     PutString(bytes, status.message());
     const FailureDetails& details = status.details();
@@ -123,18 +132,26 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expire
       subject = {details.current->value, details.current->version, {}, details.current->lifetime};
     }
     if (!details.keys.empty()) subject.key = details.keys.front();
-    PutResult(bytes, subject);
+    PutResult(bytes, subject, clock);
   }
-  return Version::Make(bytes, expires_at);
+  return Version::Make(bytes, clock.SteadyTime() + ttl.count());
 }
 
-std::optional<Receipt> DecodeReceipt(const Version& version, UnixMillis now) {
-  if (!version.present() || version.expires_at <= now) return std::nullopt;
-  Decoder decoder(version.value());
-  Receipt receipt{decoder.Fixed<std::uint64_t>(), decoder.Fixed<std::uint8_t>() != 0,
-                  TakeAnswer(decoder, version.commit)};
+Receipt DecodeReceipt(std::string_view value, Position commit, const Clock& clock) {
+  Decoder decoder(value);
+  const auto fingerprint = decoder.Fixed<std::uint64_t>();
+  const unsigned flags = decoder.Fixed<std::uint8_t>();
+  if ((flags & kHasTtl) != 0) decoder.Varint();
+  Receipt receipt{fingerprint, (flags & kOfTransaction) != 0, TakeAnswer(decoder, commit, clock)};
   if (!decoder.ok()) receipt.answer = Error(Code::kCorruption, "the stored answer is malformed");
   return receipt;
+}
+
+std::optional<std::chrono::milliseconds> TtlOfReceipt(std::string_view value) {
+  Decoder decoder(value);
+  decoder.Fixed<std::uint64_t>();
+  if ((decoder.Fixed<std::uint8_t>() & kHasTtl) == 0) return std::nullopt;
+  return std::chrono::milliseconds(std::min<std::uint64_t>(decoder.Varint(), INT64_MAX));
 }
 
 void SetCommitVersion(OneShotResult& result, Position version) {

@@ -1,9 +1,10 @@
 #pragma once
 
-// A receipt is the answer to a request that carried an idempotency id. It is a hidden, expiring
-// key, locked before any other and written in the same record as the request's own writes. So it
-// exists exactly if they do, and a concurrent repeat simply queues for its lock.
+// A receipt is the answer to a request that carried an idempotency id. It has a hidden
+// key, which is locked before any other and written in the same record as the request's own writes.
+// So it exists exactly if they do, and a concurrent repeat simply queues for its lock.
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -43,11 +44,14 @@ struct Receipt {
 std::string ReceiptKey(std::string_view principal, std::string_view id);
 std::string_view IdOfReceipt(std::string_view key);
 
-std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, UnixMillis expires_at);
+// For a receipt that is written now.
+std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::milliseconds ttl,
+                                       const Clock& clock);
 
-// The receipt in `version` with its answer marked as replayed, or nothing if it is absent or
-// overdue.
-std::optional<Receipt> DecodeReceipt(const Version& version, UnixMillis now);
+// With its answer marked as replayed.
+Receipt DecodeReceipt(std::string_view value, Position commit, const Clock& clock);
+// What it was written with. Format 1 does not have it.
+std::optional<std::chrono::milliseconds> TtlOfReceipt(std::string_view value);
 
 // Replaces kThisCommit.
 void SetCommitVersion(OneShotResult& result, Position version);

@@ -11,11 +11,12 @@ namespace baton {
 namespace {
 
 Result<wal::LogState> LoadAll(Engine& engine, const Tier& tier, const wal::Location& log) {
-  Loader loader(engine.store, engine.options);
+  Loader loader(engine.store, engine.receipts, engine.options);
   BATON_TRY(loader.LoadTier(tier));
   Result<wal::LogState> state =
       wal::Replay(log, tier.position(), std::bind_front(&Loader::Add, &loader));
   loader.Finish();
+  engine.events.Add(Engine::Event::kMutations, static_cast<std::int64_t>(loader.mutations()));
   return state;
 }
 
@@ -28,13 +29,15 @@ Status OpenLog(Engine& engine, const DataDirectory& directory, const wal::LogSta
 
 }  // namespace
 
-Result<std::unique_ptr<Tier>> Recover(Engine& engine, const DataDirectory& directory) {
+Result<std::unique_ptr<Tier>> Recover(Engine& engine, DataDirectory& directory) {
+  BATON_TRY(directory.SettleTier());
   auto tier = Tier::Open(*engine.options.files, directory.tier_path(), directory.id());
   BATON_TRY(tier);
   // On a full disk, the log may need that room.
   BATON_TRY((*tier)->RemoveScratch());
   const Result<wal::LogState> state = LoadAll(engine, **tier, directory.log());
   BATON_TRY(state);
+  BATON_TRY(directory.Upgrade());
   BATON_TRY(OpenLog(engine, directory, *state));
   return tier;
 }

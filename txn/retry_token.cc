@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <set>
+#include <utility>
 
 #include "base/coding.h"
 #include "base/error.h"
@@ -10,8 +11,10 @@
 namespace baton {
 namespace {
 
-constexpr std::uint8_t kFormat = 1;
-constexpr std::size_t kBytesTarget = 64 * kKiB;
+constexpr std::uint8_t kFormat = 2;
+constexpr std::size_t kKeyBytesTarget = 64 * kKiB;
+// Beyond each target there may be one more key or range, of the longest kind.
+constexpr std::size_t kTokenBytesMax = 512 * kKiB;
 
 }  // namespace
 
@@ -19,25 +22,43 @@ std::string RetryToken::Encode() const {
   std::string bytes;
   PutFixed(bytes, kFormat);
   PutFixed<std::int64_t>(bytes, born.time_since_epoch().count());
+  PutFixed(bytes, losses);
+  PutVarint(bytes, ranges.size());
+  for (const KeyRange& range : ranges) {
+    PutString(bytes, range.start);
+    PutString(bytes, range.end);
+  }
+  const std::size_t keys_start = bytes.size();
   std::set<std::string_view> seen;
   for (const std::string& key : keys) {
-    if (bytes.size() >= kBytesTarget) break;
+    if (bytes.size() - keys_start >= kKeyBytesTarget) break;
     if (seen.insert(key).second) PutString(bytes, key);
   }
   return bytes;
 }
 
 Result<RetryToken> RetryToken::Decode(std::string_view bytes) {
+  const auto forged = [] {
+    return Error(Code::kInvalidArgument, "the retry token is not one that a server gave out");
+  };
   Decoder decoder(bytes);
-  const auto format = decoder.Fixed<std::uint8_t>();
+  if (bytes.size() > kTokenBytesMax || decoder.Fixed<std::uint8_t>() != kFormat) return forged();
   const auto born = decoder.Fixed<std::int64_t>();
-  RetryToken token{Instant(Instant::duration(born))};
-  while (!decoder.done() && bytes.size() <= 2 * kBytesTarget) {
+  RetryToken token{.born = Instant(Instant::duration(born)),
+                   .losses = decoder.Fixed<std::uint8_t>()};
+  const std::uint64_t range_count = decoder.Varint();
+  if (born < 0 || range_count > kRangesMax) return forged();
+  while (token.ranges.size() < range_count) {
+    KeyRange range{std::string(decoder.String()), std::string(decoder.String())};
+    const bool in_order = token.ranges.empty() || !token.ranges.back().EndsAfter(range.start);
+    if (range.empty() || !in_order) return forged();
+    token.ranges.push_back(std::move(range));
+  }
+  const std::size_t keys_bytes = decoder.rest().size();
+  while (!decoder.done() && keys_bytes - decoder.rest().size() < kKeyBytesTarget) {
     token.keys.emplace_back(decoder.String());
   }
-  if (!decoder.ok() || !decoder.done() || format != kFormat || born < 0) {
-    return Error(Code::kInvalidArgument, "the retry token is not one that a server gave out");
-  }
+  if (!decoder.ok() || !decoder.done()) return forged();
   return token;
 }
 

@@ -18,13 +18,11 @@ Readers SnapshotRegistry::List(Position durable) const {
   return readers;
 }
 
-void SnapshotRegistry::Revoke(Position first, Position last, Position spared) {
+void SnapshotRegistry::Revoke(Position first, Position last) {
   for (Shard& shard : shards_.all()) {
     const std::scoped_lock lock(shard.mutex);
     for (Pinned& pin : shard.pins) {
-      if (pin.position >= first && pin.position <= last && pin.position != spared) {
-        pin.revoked.store(true);
-      }
+      if (pin.position >= first && pin.position <= last) pin.revoked.store(true);
     }
   }
 }

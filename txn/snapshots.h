@@ -28,9 +28,9 @@ class SnapshotRegistry {
   // `durable` must have been read before the call.
   Readers List(Position durable) const;
 
-  // Gives up the snapshots from `first` through `last`, but for those at `spared`. Their owners
-  // find out from Snapshot::Check.
-  void Revoke(Position first, Position last, Position spared);
+  // Gives up the snapshots from `first` through `last`. Their owners find out from
+  // Snapshot::Check.
+  void Revoke(Position first, Position last);
 
  private:
   friend Snapshot;

@@ -9,14 +9,11 @@
 #include "txn/database.h"
 #include "txn/engine.h"
 #include "txn/memory.h"
-#include "txn/retry_token.h"
 #include "txn/transaction_step.h"
 #include "txn/waiting.h"
 
 namespace baton {
 namespace {
-
-constexpr std::size_t kRetryKeysMax = 1024;
 
 // Freeing this many writes takes about a millisecond.
 constexpr std::size_t kDiscardedInPlaceMax = 16'384;
@@ -90,10 +87,13 @@ Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : 
 
 void Transaction::Finish() {
   receipt_ = nullptr;
+  own_keys_.Clear();
+  known_gap_.Clear();
   engine_.locks.Release(locker_);
   named_bytes_ = 0;
   // A transaction that has failed may stay open for good.
   options_.lock_keys = std::vector<std::string>();
+  lock_ranges_ = std::vector<KeyRange>();
   snapshot_ = {};
   reads_.Clear();
   DiscardWrites();
@@ -139,29 +139,6 @@ void Transaction::CancelIfIdle(Instant now) {
                      locker_.id(), FormatDuration(options_.idle_timeout)));
 }
 
-// Beside the keys that it lost on, a retry locks those that it could lose on next: what it had
-// locked, and what it both read and wrote.
-std::string Transaction::MakeRetryToken(const Status& cause) const {
-  RetryToken token{locker_.born(), cause.details().keys};
-  // The rest of a deadlock's keys are other people's business.
-  if (cause.code() == Code::kDeadlock && token.keys.size() > 1) token.keys.resize(1);
-  token.keys.insert(token.keys.end(), options_.lock_keys.begin(), options_.lock_keys.end());
-  // A worker's job will be someone else's by then, and there is no sense in queueing for it.
-  if (skipped_locks_) return token.Encode();
-
-  const auto has_room = [&token] { return token.keys.size() < kRetryKeysMax; };
-  for (const Record* const record : locker_.held()) {
-    // A written key is locked for the commit alone, unless it was read too.
-    if (has_room() && record->space() == Space::kUser && writes_.Find(record->key()) == nullptr) {
-      token.keys.emplace_back(record->key());
-    }
-  }
-  for (const auto& [key, write] : writes_.writes()) {
-    if (has_room() && reads_.Contains(key)) token.keys.push_back(key);
-  }
-  return token.Encode();
-}
-
 Fingerprint* Transaction::Fingerprinting(std::string_view request, bool is_read) {
   if (options_.idempotency_id.empty() || fingerprint_complete_) return nullptr;
   fingerprint_complete_ = is_read;
@@ -187,17 +164,14 @@ Task<Result<Commit>> Transaction::Start(std::string_view retry_token, std::strin
   if (options_.deferrable && !options_.read_only) {
     return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
   }
-  std::vector<std::string>& keys = options_.lock_keys;
-  if (!keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
-  if (!retry_token.empty()) {
-    const Result<RetryToken> token = RetryToken::Decode(retry_token);
-    BATON_TRY(token);
-    locker_.set_born(std::min(locker_.born(), token->born));
-    // A reader cannot lock what it lost on, but behind a fence it cannot lose again.
-    options_.deferrable = options_.read_only;
-    if (!options_.read_only) keys.insert(keys.end(), token->keys.begin(), token->keys.end());
+  if (options_.strict && (options_.read_only || options_.isolation != Isolation::kSerializable)) {
+    return Error(Code::kInvalidArgument,
+                 "only a serializable transaction that may write can be strict");
   }
-  if (keys.empty() && idempotency_id.empty()) return baton::Commit();
+  const std::vector<std::string>& keys = options_.lock_keys;
+  if (!keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
+  if (!retry_token.empty()) BATON_TRY(AdoptRetryToken(retry_token));
+  if (keys.empty() && lock_ranges_.empty() && idempotency_id.empty()) return baton::Commit();
   BATON_TRY(engine_.limits().CheckIdempotencyId(idempotency_id));
   options_.idempotency_id = std::move(idempotency_id);
   return TakeFirstLocks();
@@ -208,10 +182,23 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
   if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
   if (first_commit_) {
     keys = std::vector<std::string>();
+    lock_ranges_ = std::vector<KeyRange>();
     co_return baton::Commit{first_commit_->version, true};
   }
   for (const std::string& key : keys) named_bytes_ += sizeof(std::string) + key.size();
+  // These are kept here, and in the lock table.
+  for (const auto& [start, end] : lock_ranges_) {
+    named_bytes_ += 2 * (sizeof(KeyRange) + start.size() + end.size());
+  }
   BATON_CO_TRY(Charge());
+  if (!lock_ranges_.empty()) {
+    BATON_CO_TRY(co_await engine_.locks.AcquireRanges(locker_, lock_ranges_, options_.lock_timeout,
+                                                      caller_));
+    // Whoever was in the ranges has reserved by now, and the snapshot must be above them all.
+    engine_.waits.CountCall(WaitKind::kVisibility);
+    co_await engine_.inserter().UntilVisible(engine_.inserter().tail(), *caller_.home,
+                                             WaitKind::kVisibility);
+  }
   if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(keys));
   co_return baton::Commit();
 }
@@ -222,16 +209,17 @@ Task<Status> Transaction::ClaimIdempotencyId() {
   const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
   BATON_CO_TRY(locked);
 
-  const Version& stored = (*locked)->newest();
-  const std::optional<Receipt> receipt = DecodeReceipt(stored, engine_.clock().WallTime());
-  if (!receipt) {
+  const std::optional<ReceiptTable::Stored> stored =
+      engine_.receipts.FindLive(key, engine_.limits().idempotency_ttl);
+  if (!stored) {
     receipt_ = *locked;
-    co_return Status();
+    co_return CheckRoomForId(engine_);
   }
-  const FirstCommit first{receipt->fingerprint, stored.commit};
+  const Receipt receipt = DecodeReceipt(stored->value, stored->commit, engine_.clock());
+  const FirstCommit first{receipt.fingerprint, stored->commit};
   engine_.locks.Release(locker_);
   BATON_CO_TRY(co_await AwaitDurable(engine_, first.version, *caller_.home));
-  if (!receipt->of_transaction) co_return IdUsedForAnotherRequest(options_.idempotency_id);
+  if (!receipt.of_transaction) co_return IdUsedForAnotherRequest(options_.idempotency_id);
   first_commit_ = first;
   co_return Status();
 }

@@ -1,18 +1,23 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/one_shot.h"
 #include "base/status.h"
 #include "base/task.h"
 #include "base/types.h"
 #include "txn/caller.h"
+#include "txn/known_gap.h"
 #include "txn/locker.h"
+#include "txn/own_keys.h"
 #include "txn/read_set.h"
 #include "txn/receipt.h"
 #include "txn/snapshots.h"
@@ -93,6 +98,8 @@ class Transaction {
   Instant idle_since() const { return idle_since_; }
 
  private:
+  static constexpr UnixMillis kNoExpirySeen = INT64_MAX;
+
   // The first answer under the idempotency id.
   struct FirstCommit {
     std::uint64_t fingerprint;
@@ -118,13 +125,18 @@ class Transaction {
   void DiscardWrites();
   // Brings the allowance up to date with what is held. On the home thread.
   Status Charge();
-  std::string MakeRetryToken(const Status& cause) const;
   Task<Result<baton::Commit>> Start(std::string_view retry_token, std::string idempotency_id);
   Task<Result<baton::Commit>> TakeFirstLocks();
   Task<Status> ClaimIdempotencyId();
   Status CheckWritable() const;
   // Adds a request to the fingerprint. What follows a read may depend on the data, and is left out.
   Fingerprint* Fingerprinting(std::string_view request, bool is_read);
+
+  // transaction_retry.cc
+
+  std::string MakeRetryToken(const Status& cause) const;
+  // Sets out what this try will lock first.
+  Status AdoptRetryToken(std::string_view bytes);
 
   // transaction_writes.cc
 
@@ -139,6 +151,11 @@ class Transaction {
   Task<Status> PrepareSnapshot(bool keep);
   void TakeSnapshot(bool keep);
   Snapshot PinVisible() const;
+  void NoteExpiry(const Version* shown) {
+    if (shown != nullptr && shown->expires_at != 0) {
+      first_expiry_seen_ = std::min(first_expiry_seen_, shown->expires_at);
+    }
+  }
   Result<std::optional<EntryView>> View(std::string_view key, const Version* stored,
                                         const baton::Write* own);
   Result<std::optional<Entry>> ReadKey(std::string_view key);
@@ -148,7 +165,7 @@ class Transaction {
   // Calls `visit(key, entry)` on what the transaction sees until it returns false. Gives the number
   // of records passed.
   template <typename Visit>
-  Task<Result<std::size_t>> Walk(const KeyRange& range, bool reverse, Visit visit);
+  Task<Result<std::size_t>> Walk(KeyRange range, bool reverse, Visit visit);
   Task<Result<std::size_t>> FillPage(const ScanOptions& options, PageBuilder& builder);
   Task<Status> NoteRead(const KeyRange& range, std::size_t records);
   bool certifies_reads() const;
@@ -158,8 +175,12 @@ class Transaction {
   // transaction_locking.cc
 
   Task<Result<Record*>> Lock(std::string_view key, Locking locking);
+  // For keys that have just been locked and are overdue, in order.
+  Task<Result<Position>> ExpireLocked(std::span<Record* const> overdue, Executor& here);
   Task<Status> LockInOrder(std::vector<std::string>& keys);
   Task<Status> AdvanceSnapshot(Position newest);
+  // Fails with CONFLICT if anything read so far is not the same at `later`, which is visible.
+  Task<Status> CheckReadsHoldAt(Position later);
   Task<Result<std::optional<Entry>>> LockKey(std::string key, Locking locking);
   Task<Result<Page>> LockPage(const ScanOptions& options);
   Task<Result<Page>> TakeAvailable(const ScanOptions& options);
@@ -185,7 +206,12 @@ class Transaction {
   Locker locker_;
   Snapshot snapshot_;
   ReadSet reads_;
+  UnixMillis first_expiry_seen_ = kNoExpirySeen;  // Of all the versions that it has been shown.
   WriteSet writes_;
+  OwnKeys own_keys_{locker_, writes_};
+  KnownGap known_gap_;
+  std::vector<KeyRange> lock_ranges_;  // From the retry token.
+  std::uint8_t losses_ = 0;            // Of earlier tries.
   std::string scratch_;
 
   std::uint64_t named_bytes_ = 0;  // Of the options, the keys ever locked, and a page being locked.

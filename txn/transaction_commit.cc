@@ -37,6 +37,7 @@ Task<Result<Commit>> Transaction::CommitReads() {
   const Position position = snapshot_ ? snapshot_.position() : engine_.log->durable();
   if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
     BATON_CO_TRY(co_await CertifyReads());
+    if (options_.strict) BATON_CO_TRY(co_await CheckReadsHoldAt(engine_.inserter().Visible()));
   }
   Finish();
   BATON_CO_TRY(co_await AwaitDurable(engine_, position, *caller_.home));
@@ -70,6 +71,7 @@ Task<Result<Commit>> Transaction::CommitWrites() {
     if (options_.isolation == Isolation::kSerializable && !reads_.empty()) {
       plan.reads = &reads_;
       plan.snapshot = &snapshot_;
+      plan.strict = options_.strict;
     }
     const CommitSite site(engine_, caller_, writes_.writes().size(), writes_.bytes(), plan.reads);
     co_await site.Enter();
@@ -104,13 +106,10 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
       BATON_CO_TRY(locked);
       record = *locked;
     }
-    BATON_CO_TRY(CheckNotOverwritten(record, write));
-    // An add starts an overdue counter afresh, unless the transaction has seen it.
-    if (write.replacement == nullptr && IsOverdue(record->newest(), engine_.clock()) &&
-        locker_.held().size() > held_before && !reads_.Contains(key) &&
-        write.amendments.front().adds) {
-      BATON_CO_TRY(co_await CommitExpiry(engine_, std::span(&record, 1), site.executor()));
+    if (locker_.held().size() > held_before && IsOverdue(record->newest(), engine_.clock())) {
+      BATON_CO_TRY(co_await ExpireLocked(std::span(&record, 1), site.executor()));
     }
+    BATON_CO_TRY(CheckNotOverwritten(record, write));
 
     if (write.replacement == nullptr) {
       copied_bytes += record->newest().value().size();
@@ -132,7 +131,8 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
 
   if (receipt_ != nullptr) {
     const Receipt kept{fingerprint_.value(), true, OneShotResult()};
-    plan.writes.push_back({receipt_, EncodeReceipt(kept, engine_.ReceiptExpiry())});
+    plan.writes.push_back(
+        {receipt_, EncodeReceipt(kept, engine_.limits().idempotency_ttl, engine_.clock())});
   }
   co_return Status();
 }

@@ -25,19 +25,6 @@ namespace {
 // A scan that passes this many unavailable keys asks for a bookmark to be kept.
 constexpr std::size_t kWorthABookmark = 128;
 
-// Widens `rest`, the part of a scan's range that may hold available keys, over the scanner's own.
-KeyRange WithOwnKeys(KeyRange rest, const ScanOptions& options, const Locker& locker,
-                     const WriteSet& writes) {
-  const auto include = [&](std::string_view key) {
-    if (options.range.Contains(key) && !rest.Contains(key)) rest.RestartAt(key, options.reverse);
-  };
-  for (const Record* const record : locker.held()) {
-    if (record->space() == Space::kUser) include(record->key());
-  }
-  for (const auto& [key, write] : writes.writes()) include(key);
-  return rest;
-}
-
 }  // namespace
 
 Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
@@ -50,11 +37,23 @@ Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
   if (locker_.held().size() == held_before) co_return record;
   named_bytes_ += key.size();
   BATON_CO_TRY(Charge());
-  // The expirer passes over locked keys, and a hot one is never unlocked.
   if (IsOverdue((*record)->newest(), engine_.clock())) {
-    BATON_CO_TRY(co_await CommitExpiry(engine_, std::span(&*record, 1), *caller_.home));
+    BATON_CO_TRY(co_await ExpireLocked(std::span(&*record, 1), *caller_.home));
   }
   co_return record;
+}
+
+// The one rule for overdue keys: whoever locks one commits its delete first, and then goes on as if
+// the expirer had been on time. That passes over locked keys, and a hot one is never unlocked.
+Task<Result<Position>> Transaction::ExpireLocked(std::span<Record* const> overdue, Executor& here) {
+  for (const Record* const record : overdue) {
+    // A coarse read set may have a key that was never shown, and the delete would conflict with it.
+    const Version& version = record->newest();
+    const bool unseen = reads_.coarsened() && version.commit <= snapshot_.position() &&
+                        version.expires_at < first_expiry_seen_;
+    if (unseen) reads_.Remove(record->key());
+  }
+  return CommitExpiry(engine_, overdue, here);
 }
 
 Task<Status> Transaction::LockInOrder(std::vector<std::string>& keys) {
@@ -78,28 +77,29 @@ Task<Status> Transaction::AdvanceSnapshot(Position newest) {
   engine_.waits.CountCall(WaitKind::kVisibility);
   co_await engine_.inserter().UntilVisible(newest, *caller_.home, WaitKind::kVisibility);
   Snapshot next = PinVisible();
-
-  if (!reads_.empty()) {
-    Status changed;
-    Pacer pacer(*caller_.home);
-    for (ReadSet::Cursor cursor(reads_, engine_.store.index()); changed.ok() && !cursor.done();) {
-      std::size_t visited = 0;
-      {
-        const EpochGuard guard;
-        for (const Record* const record : cursor.Next()) {
-          ++visited;
-          if (record->At(snapshot_.position()).over_commit.load() > next.position()) continue;
-          changed = ReadOverwritten(record->key());
-          break;
-        }
-      }
-      co_await pacer.After(visited);
-    }
-    BATON_CO_TRY(snapshot_.Check());
-    BATON_CO_TRY(changed);
-  }
+  if (!reads_.empty()) BATON_CO_TRY(co_await CheckReadsHoldAt(next.position()));
   snapshot_ = std::move(next);
   co_return Status();
+}
+
+Task<Status> Transaction::CheckReadsHoldAt(Position later) {
+  Status changed;
+  Pacer pacer(*caller_.home);
+  for (ReadSet::Cursor cursor(reads_, engine_.store.index()); changed.ok() && !cursor.done();) {
+    std::size_t visited = 0;
+    {
+      const EpochGuard guard;
+      for (const Record* const record : cursor.Next()) {
+        ++visited;
+        if (record->At(snapshot_.position()).over_commit.load() > later) continue;
+        changed = ReadOverwritten(record->key());
+        break;
+      }
+    }
+    co_await pacer.After(visited);
+  }
+  BATON_CO_TRY(snapshot_.Check());
+  co_return changed;
 }
 
 Task<Result<std::optional<Entry>>> Transaction::LockKey(std::string key, Locking locking) {
@@ -147,6 +147,8 @@ Task<Result<Page>> Transaction::LockPage(const ScanOptions& options) {
     named_bytes_ -= page_bytes;
     BATON_CO_TRY(locked);
     if (newest <= snapshot_.position()) {
+      // Without the snapshot, the tombstone of a key that was deleted meanwhile may be gone.
+      BATON_CO_TRY(snapshot_.Check());
       if (remembers_reads()) reads_.Add(builder.Covered(), *records);
       co_return std::move(builder.page);
     }
@@ -162,32 +164,43 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   Position newest = 0;
   Status failure;
   std::set<const Record*> vanished;
+  std::vector<Record*> overdue;  // Counters that the transaction's own adds will start afresh.
   const auto take = [&](std::string_view key, Record* record, const baton::Write* own) {
-    const auto shown = [&] {
-      if (own == nullptr) {
-        return record->newest().present() && !IsOverdue(record->newest(), engine_.clock());
-      }
-      if (std::ranges::any_of(own->amendments, &Amendment::adds)) return true;
-      if (own->replacement != nullptr) return own->replacement->present();
-      return record != nullptr && record->newest().present();
+    const bool held_already = record != nullptr && LockTable::Holds(locker_, *record);
+    const auto stored = [&]() -> const Version* {
+      if (record == nullptr) return nullptr;
+      const Version& version = record->newest();
+      const bool live = version.present() && (held_already || !IsOverdue(version, engine_.clock()));
+      return live ? &version : nullptr;
     };
-    if (!shown()) return true;
+    const auto leaves = [own](const Version* version) {
+      return own == nullptr ? version != nullptr : own->Leaves(version != nullptr);
+    };
+    if (!leaves(stored())) {
+      if (own != nullptr && !held_already && stored() != nullptr) engine_.work.PassOn(key);
+      return true;
+    }
     if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);
     BATON_PAUSE("lock: found record");
-    // The pruner may be looking at what it took for an empty record, and offers it to nobody after.
+    // The pruner may be looking at the record or moving it, and offers it to nobody after.
     bool locked = false;
     SpinUntil([&] {
       const bool held = Record::IsHeld(record->lock.load());
       locked = engine_.locks.TryAcquire(locker_, *record);
-      return locked || held || !record->newest().present();
+      if (locked || held || engine_.locks.Bars(locker_, *record)) return true;
+      if (own == nullptr && !record->newest().present()) return true;
+      record = &engine_.store.FindOrCreate(Space::kUser, key);
+      return false;
     });
     if (!locked) return true;
-    if (!shown()) {  // Its last holder deleted it a moment ago.
+    const Version* const version = stored();
+    if (!leaves(version)) {  // Its last holder deleted it a moment ago.
       vanished.insert(record);
       return true;
     }
+    if (version == nullptr && record->newest().present()) overdue.push_back(record);
     newest = std::max(newest, record->newest().commit);
-    const Result<std::optional<EntryView>> view = View(key, &record->newest(), own);
+    const Result<std::optional<EntryView>> view = View(key, version, own);
     failure = view.status();
     return view.ok() && builder.Add(key, **view);
   };
@@ -203,6 +216,12 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   if (!vanished.empty()) {
     engine_.locks.Release(locker_, held_before,
                           [&vanished](const Record& held) { return vanished.contains(&held); });
+  }
+  if (!overdue.empty()) {
+    std::ranges::sort(overdue, {}, &Record::key);
+    const Result<Position> expired = co_await ExpireLocked(overdue, *caller_.home);
+    BATON_CO_TRY(expired);
+    newest = *expired;
   }
   BATON_CO_TRY(failure);
 
@@ -226,7 +245,11 @@ Task<Result<Page>> Transaction::TakeAvailable(const ScanOptions& options) {
     const std::optional<WorkQueues::Bookmark> bookmark =
         work.Consult(options.range, options.reverse);
     KeyRange range = options.range;
-    if (bookmark) range = WithOwnKeys(bookmark->rest, options, locker_, writes_);
+    if (bookmark) {
+      range = bookmark->rest;
+      const std::optional<std::string_view> own = own_keys_.First(options.range, options.reverse);
+      if (own && !range.Contains(*own)) range.RestartAt(*own, options.reverse);
+    }
     PageBuilder builder(options, engine_.limits());
     const Result<std::size_t> passed = co_await LockAvailable(options, range, builder);
     BATON_CO_TRY(passed);
@@ -242,7 +265,8 @@ Task<Result<Page>> Transaction::TakeAvailable(const ScanOptions& options) {
       co_return Error(Code::kAborted, "cancelled while waiting for a key to come free");
     }
     if (bookmark) {
-      co_await work.AwaitOffer(options.range, options.reverse, bookmark->offers, deadline, caller_);
+      co_await work.AwaitOffer(options.range, options.reverse, bookmark->offers, deadline, writes_,
+                               caller_);
     } else {
       BATON_CO_TRY(work.Register(options.range, options.reverse));
     }

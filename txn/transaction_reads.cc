@@ -72,8 +72,8 @@ Task<Status> Transaction::PrepareSnapshot(bool keep) {
 
 Result<std::optional<EntryView>> Transaction::View(std::string_view key, const Version* stored,
                                                    const baton::Write* own) {
-  if (own == nullptr) return ViewOf(stored);
-  return own->ApplyTo(key, stored, CheckBounds::kNo, scratch_);
+  NoteExpiry(stored);
+  return own == nullptr ? ViewOf(stored) : own->Preview(key, stored, scratch_);
 }
 
 Result<std::optional<Entry>> Transaction::ReadKey(std::string_view key) {
@@ -103,11 +103,12 @@ Task<Result<std::optional<Entry>>> Transaction::CertifyAndReadKey(std::string ke
 }
 
 template <typename Visit>
-Task<Result<std::size_t>> Transaction::Walk(const KeyRange& range, bool reverse, Visit visit) {
+Task<Result<std::size_t>> Transaction::Walk(KeyRange range, bool reverse, Visit visit) {
   const Position position = snapshot_.position();
   Status failure;
   const auto visit_key = [&](std::string_view key, const Record* record, const baton::Write* own) {
     const Version* const stored = record == nullptr ? nullptr : &record->At(position);
+    NoteExpiry(stored);
     if (own == nullptr) return !stored->present() || visit(key, *ViewOf(stored));
     const Result<std::optional<EntryView>> view = View(key, stored, own);
     failure = view.status();
@@ -130,9 +131,14 @@ Task<Result<std::size_t>> Transaction::Walk(const KeyRange& range, bool reverse,
 }
 
 Task<Result<std::size_t>> Transaction::FillPage(const ScanOptions& options, PageBuilder& builder) {
-  return Walk(options.range, options.reverse, [&builder](std::string_view key, EntryView entry) {
+  const auto add = [this, &options, &builder](std::string_view key, EntryView entry) {
+    // Only deletes of its own make a gap that costs more than the keys which are really there.
+    if (builder.page.items.empty() && !writes_.writes().empty()) {
+      known_gap_.NoteScan(options, key, snapshot_.position());
+    }
     return builder.Add(key, entry);
-  });
+  };
+  return Walk(known_gap_.Narrow(options, snapshot_.position()), options.reverse, add);
 }
 
 Task<Status> Transaction::NoteRead(const KeyRange& range, std::size_t records) {

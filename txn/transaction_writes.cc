@@ -54,6 +54,10 @@ Status Transaction::CheckWrite(const Operation& operation) {
 
 Status Transaction::Buffer(const Operation& operation) {
   writes_.Add(operation, engine_.clock());
+  if (Stores(operation)) {
+    own_keys_.NoteWrite(operation.key);
+    known_gap_.NoteWrite(operation.key);
+  }
   return engine_.limits().CheckWrites(writes_.writes().size(), writes_.bytes());
 }
 
@@ -101,6 +105,8 @@ Status Transaction::RollBackTo(std::string_view name) {
     return Refuse(unknown);
   }
   if (Fingerprint* print = Fingerprinting("rollback to", false)) print->Add(name);
+  own_keys_.Clear();
+  known_gap_.Clear();
   doom_ = {};
   idle_since_ = engine_.clock().Now();
   engine_.locks.Release(locker_, *locks);

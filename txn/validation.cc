@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "base/quote.h"
+#include "txn/commit.h"
 #include "txn/engine.h"
 
 namespace baton {
@@ -31,7 +32,9 @@ Staleness FindStaleness(Engine& engine, const ReadSet& reads, Position snapshot,
     for (const Record* const record : cursor.Next()) {
       const Version& read = record->At(snapshot);
       settle(read);
-      if (read.over_commit.load() != kNever) stale.Note(record->key(), read.over_serial.load());
+      if (read.over_commit.load() == kNever) continue;
+      stale.any.Note(record->key(), read.over_serial.load());
+      if (read.expires_at != 0) stale.of_lifetime.Note(record->key(), read.over_serial.load());
     }
   }
   return stale;
@@ -57,6 +60,16 @@ std::optional<RangeStamps::Hit> FindObstacle(Engine& engine, std::span<const Pen
   return ranged && (ranged->exact || !hashed) ? ranged : hashed;
 }
 
+const Record* FindWatched(const Engine& engine, std::span<const PendingWrite> writes) {
+  for (const PendingWrite& write : writes) {
+    const Record* const record = write.record;
+    if (record->space() == Space::kUser && engine.watched_keys.Contains(record->key())) {
+      return record;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, Position commit) {
@@ -71,27 +84,43 @@ Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, 
   });
 }
 
-Status CheckOrder(Engine& engine, std::span<const PendingWrite> writes, const ReadSet& reads,
-                  Position snapshot, const Staleness& stale, Position start) {
-  FailureDetails details{.keys = {stale.key}};
-  std::string reason = "it had seen the work of one that must come later";
-  bool exact = !reads.coarsened();
-  if (stale.serial > snapshot) {
-    BlockUntilVisible(engine, start);
-    BATON_PAUSE("commit: about to load stamps");
-    const std::optional<RangeStamps::Hit> obstacle = FindObstacle(engine, writes, stale.serial);
-    if (!obstacle) return {};
-    reason = fmt::format("{}, which it writes, {} been read or written since",
-                         QuoteBriefly(obstacle->key), obstacle->exact ? "has" : "may have");
-    if (obstacle->key != stale.key) details.keys.emplace_back(obstacle->key);
-    exact = exact && obstacle->exact;
+Status CheckOrder(Engine& engine, const CommitPlan& plan, const Staleness& stale, Position start,
+                  Position commit) {
+  const auto conflict = [&](const std::string& changed, std::string_view reason,
+                            std::optional<RangeStamps::Hit> written = std::nullopt) {
+    engine.events.Add(Engine::Event::kConflicts);
+    if (plan.reads->coarsened() || (written && !written->exact)) {
+      engine.events.Add(Engine::Event::kConservativeConflicts);
+    }
+    FailureDetails details{.keys = {changed}};
+    if (written && written->key != changed) details.keys.emplace_back(written->key);
+    return Status(Code::kConflict,
+                  fmt::format("{} changed after this transaction read it, and {}",
+                              QuoteBriefly(changed), reason),
+                  std::move(details));
+  };
+
+  const auto& [serial, key] = stale.any;
+  if (plan.strict) return conflict(key, "the transaction is strict");
+  if (stale.of_lifetime.serial < commit) {
+    return conflict(stale.of_lifetime.key, "a key with a lifetime must hold until the commit");
   }
-  engine.events.Add(Engine::Event::kConflicts);
-  if (!exact) engine.events.Add(Engine::Event::kConservativeConflicts);
-  return {Code::kConflict,
-          fmt::format("{} changed after this transaction read it, and {}", QuoteBriefly(stale.key),
-                      reason),
-          std::move(details)};
+  if (serial <= plan.snapshot->position()) {
+    return conflict(key, "it had seen the work of one that must come later");
+  }
+  if (const Record* const watched = FindWatched(engine, plan.writes)) {
+    return conflict(key, QuoteBriefly(watched->key()) + ", which it writes, is being watched",
+                    RangeStamps::Hit{watched->key(), true});
+  }
+
+  BlockUntilVisible(engine, start);
+  BATON_PAUSE("commit: about to load stamps");
+  const std::optional<RangeStamps::Hit> obstacle = FindObstacle(engine, plan.writes, serial);
+  if (!obstacle) return {};
+  return conflict(key,
+                  fmt::format("{}, which it writes, {} been read or written since",
+                              QuoteBriefly(obstacle->key), obstacle->exact ? "has" : "may have"),
+                  obstacle);
 }
 
 void StampReads(Engine& engine, const ReadSet& reads, Position serial) {
@@ -108,12 +137,14 @@ void StampReads(Engine& engine, const ReadSet& reads, Position serial) {
 }
 
 void OverwriteWatch::Begin(Engine& engine, const ReadSet& reads, Position snapshot) {
+  snapshot_ = snapshot;
   reads_.store(&reads);
   // Whoever missed that store had reserved by now, and the walk will find its versions installed.
   BlockUntilVisible(engine, engine.inserter().tail());
   const Staleness walked = FindStaleness(engine, reads, snapshot, [](const Version&) {});
   const std::scoped_lock lock(mutex_);
-  found_.Note(walked.key, walked.serial);
+  found_.any.Note(walked.any.key, walked.any.serial);
+  found_.of_lifetime.Note(walked.of_lifetime.key, walked.of_lifetime.serial);
 }
 
 Staleness OverwriteWatch::End(Engine& engine, Position start) {
@@ -127,11 +158,15 @@ void OverwriteWatch::Report(std::span<const PendingWrite> writes, Position seria
   if (reads_.load() == nullptr) return;
   const std::scoped_lock lock(mutex_);
   const ReadSet* const reads = reads_.load();
-  if (reads == nullptr || serial >= found_.serial) return;
+  if (reads == nullptr) return;
   for (const PendingWrite& write : writes) {
-    if (write.record->space() == Space::kUser && reads->Contains(write.record->key())) {
-      return found_.Note(write.record->key(), serial);
-    }
+    const Record& record = *write.record;
+    const bool ends_lifetime =
+        record.newest().expires_at != 0 && record.newest().commit <= snapshot_;
+    if (serial >= (ends_lifetime ? found_.of_lifetime : found_.any).serial) continue;
+    if (record.space() != Space::kUser || !reads->Contains(record.key())) continue;
+    found_.any.Note(record.key(), serial);
+    if (ends_lifetime) found_.of_lifetime.Note(record.key(), serial);
   }
 }
 

@@ -7,6 +7,10 @@
 // overwritten: then it must come no later than the overwriter, at `p < c`. That is possible only if
 // everything that must come before it lies below `p`: its snapshot, the versions that it
 // overwrites, and the stamps of all who read those.
+//
+// Versions and watches show the order of commits, so `p < c` is also refused wherever somebody
+// relies on that order: the writer itself if it is strict, the next holder of a key with a
+// lifetime, and an open watch.
 
 #include <atomic>
 #include <memory>
@@ -21,6 +25,7 @@
 
 namespace baton {
 
+struct CommitPlan;
 struct Engine;
 
 // A new version for a record whose lock the committer holds.
@@ -29,26 +34,32 @@ struct PendingWrite {
   std::unique_ptr<Version> version;
 };
 
-// The earliest overwriter of what a transaction read, in the serial order.
+// What has become of the versions that a transaction read.
 struct Staleness {
-  void Note(std::string_view overwritten, Position overwriter_serial) {
-    if (overwriter_serial >= serial) return;
-    serial = overwriter_serial;
-    key = overwritten;
-  }
+  // Of several overwriters, the earliest in the serial order.
+  struct Overwrite {
+    void Note(std::string_view overwritten, Position overwriter_serial) {
+      if (overwriter_serial >= serial) return;
+      serial = overwriter_serial;
+      key = overwritten;
+    }
 
-  Position serial = kNever;
-  std::string key;
+    Position serial = kNever;
+    std::string key;
+  };
+
+  Overwrite any;
+  Overwrite of_lifetime;  // Among the versions that had one.
 };
 
 // Finds the staleness of a writer that has reserved `commit` and holds its slot. Waits for marks of
 // earlier commits, never of later ones, so two committers cannot wait for each other.
 Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, Position commit);
 
-// Fails with CONFLICT unless the writer can be ordered at `stale.serial`. User keys are in key
-// order. Waits until every commit before `start` has posted its stamps.
-Status CheckOrder(Engine& engine, std::span<const PendingWrite> writes, const ReadSet& reads,
-                  Position snapshot, const Staleness& stale, Position start);
+// Fails with CONFLICT unless the writer can be ordered at `stale.any.serial`, which is below
+// `commit`. Waits until every commit before `start` has posted its stamps.
+Status CheckOrder(Engine& engine, const CommitPlan& plan, const Staleness& stale, Position start,
+                  Position commit);
 
 // Keeps every later writer of what was read from being ordered at or before `serial`.
 void StampReads(Engine& engine, const ReadSet& reads, Position serial);
@@ -69,7 +80,8 @@ class OverwriteWatch {
 
  private:
   Padded<std::atomic<const ReadSet*>> reads_{nullptr};
-  std::mutex mutex_;  // A leaf. Keeps the read set alive for reporters.
+  std::mutex mutex_;       // A leaf. Keeps the read set alive for reporters.
+  Position snapshot_ = 0;  // Set before the read set.
   Staleness found_;
 };
 

@@ -8,6 +8,7 @@
 #include "txn/change_feed.h"
 #include "txn/commit_record.h"
 #include "txn/database.h"
+#include "txn/waiting.h"
 #include "wal/cursor.h"
 
 namespace baton {
@@ -25,6 +26,7 @@ class Watch::State {
         home_(home),
         options_(std::move(options)) {
     subscriber_.range = options_.range;
+    engine_.watched_keys.Add(options_.range);
   }
 
   Task<Result<Changes>> Next();
@@ -38,6 +40,7 @@ class Watch::State {
     ChangeFeed::Wake(state->subscriber_);
   }
   static Detached Close(std::shared_ptr<State> state) {
+    state->engine_.watched_keys.Remove(state->options_.range);
     co_await state->feed_.thread().Enter();
     state->feed_.Remove(state->subscriber_);
   }
@@ -49,7 +52,7 @@ class Watch::State {
     ChangeFeed::Subscriber* subscriber;
   };
 
-  Status Start();
+  Task<Status> Start();
   Task<> Announce(std::uint64_t bytes);
   // About what the next page will take.
   std::uint64_t NextPageBytes() const;
@@ -72,6 +75,7 @@ class Watch::State {
   std::optional<CommitReader> split_;  // What is left of the first, if part of it has been given.
   Position given_ = 0;
   Position gathered_ = 0;
+  std::uint64_t gathered_of_next_ = 0;  // Matching mutations of a commit too large to hold at once.
   std::optional<wal::Cursor> cursor_;
 };
 
@@ -79,12 +83,12 @@ Task<Result<Changes>> Watch::State::Next() {
   co_await feed_.thread().Enter();
   subscriber_.wake_at = engine_.clock().Now() + options_.progress;
   if (!std::exchange(started_, true)) {
-    BATON_CO_TRY(Start());
+    BATON_CO_TRY(co_await Start());
     co_return TakePage();
   }
   announced_ = false;
   while (!stopped_) {
-    if (backlog_.empty() && gathered_ < subscriber_.live_after) {
+    if (backlog_.empty() && (gathered_ < subscriber_.live_after || gathered_of_next_ > 0)) {
       co_await Announce(engine_.limits().page_bytes);
       BATON_CO_TRY(co_await GatherFromFiles());
     } else if (backlog_.empty()) {
@@ -120,34 +124,60 @@ std::uint64_t Watch::State::NextPageBytes() const {
   return std::min(bytes, limits.page_bytes + limits.value_bytes);
 }
 
-Status Watch::State::Start() {
-  BATON_TRY(engine_.limits().CheckRange(options_.range));
+Task<Status> Watch::State::Start() {
+  BATON_CO_TRY(engine_.limits().CheckRange(options_.range));
   feed_.Add(subscriber_);
-  given_ = gathered_ = options_.after.value_or(std::max(engine_.log->durable(), feed_.position()));
-  if (given_ > engine_.inserter().tail()) {
-    return Error(Code::kHistoryGone,
-                 "version {} is not of this server's history, which has only reached {}", given_,
-                 engine_.log->durable());
+  const Position tail = engine_.inserter().tail();
+  given_ = gathered_ = options_.after.value_or(tail);
+  if (!options_.after) {
+    // A writer that has not heard of this watch had reserved by now, and may be out of order. Once
+    // all those are durable, a scan that follows the first mark has them instead.
+    co_return co_await AwaitDurable(engine_, tail, feed_.thread());
   }
-  return given_ < subscriber_.live_after ? engine_.log->CheckRetained(given_) : Status();
+  if (options_.history != 0) BATON_CO_TRY(engine_.log->CheckHistory(options_.history, given_));
+  if (given_ > tail) {
+    co_return Error(Code::kHistoryGone,
+                    "version {} is not of this server's history, which has only reached {}", given_,
+                    engine_.log->durable());
+  }
+  co_return given_ < subscriber_.live_after ? engine_.log->CheckRetained(given_) : Status();
 }
 
 Task<Status> Watch::State::GatherFromFiles() {
+  // A flush may be far larger than that. What does not fit is read again next time.
+  const std::uint64_t bytes_max = std::max(4 * engine_.limits().page_bytes, feed_.share_bytes());
   co_await feed_.history_thread().Enter();
   if (!cursor_) cursor_.emplace(*engine_.log, gathered_);
-  const Status read = cursor_->Advance([this](std::string_view record, Position position) {
+  const wal::Cursor before = *cursor_;
+  std::uint64_t bytes = 0;
+  bool full = false;
+  const Status read = cursor_->Advance([&](std::string_view record, Position position) {
+    full = full || bytes >= bytes_max;
+    if (full || position <= gathered_) return Status();
     CommitReader reader(record);
     std::string matching;
+    std::uint64_t taken = 0;
     while (const std::optional<Mutation> mutation = NextMatch(reader)) {
+      full = matching.size() >= bytes_max;
+      if (full) break;
+      if (++taken <= gathered_of_next_) continue;
       if (matching.empty()) BeginCommitRecord(matching, reader.time());
       AppendMutation(matching, *mutation);
     }
-    if (!matching.empty()) {
-      backlog_.push_back({position, std::make_shared<const std::string>(std::move(matching))});
-    }
-    return reader.Check();
+    BATON_TRY(reader.Check());
+    gathered_of_next_ = full ? taken : 0;
+    if (!full) gathered_ = position;
+    if (matching.empty()) return Status();
+    matching.shrink_to_fit();
+    bytes += matching.size();
+    backlog_.push_back({position, std::make_shared<const std::string>(std::move(matching)), full});
+    return Status();
   });
-  gathered_ = cursor_->position();
+  if (full) {
+    cursor_.emplace(before);
+  } else {
+    gathered_ = std::max(gathered_, cursor_->position());
+  }
   co_await feed_.thread().Enter();
   co_return read;
 }
@@ -171,7 +201,7 @@ Changes Watch::State::TakePage() {
   std::vector<KeyEvent> events;
   std::uint64_t bytes = 0;
   for (; !backlog_.empty(); backlog_.pop_front()) {
-    const auto& [position, record] = backlog_.front();
+    const auto& [position, record, goes_on] = backlog_.front();
     const std::size_t whole = events.size();
     CommitReader reader = std::exchange(split_, {}).value_or(CommitReader(*record));
     for (CommitReader rest = reader; const auto mutation = NextMatch(reader); rest = reader) {
@@ -179,16 +209,16 @@ Changes Watch::State::TakePage() {
         // A transaction that does not fit starts the next page, unless it started this one.
         if (whole == 0) split_ = rest;
         if (whole > 0) events.resize(whole);
-        return {std::move(events), given_};
+        return {std::move(events), given_, engine_.log->history()};
       }
       bytes += kReplyItemOverheadBytes + mutation->key.size() + mutation->value.size();
       events.push_back({static_cast<KeyEvent::Kind>(mutation->kind), std::string(mutation->key),
                         std::string(mutation->value), position, mutation->expires_at});
     }
-    given_ = position;
+    if (!goes_on) given_ = position;
   }
   given_ = gathered_;
-  return {std::move(events), given_};
+  return {std::move(events), given_, engine_.log->history()};
 }
 
 Watch::Watch(Database& database, Options options, Executor& home)

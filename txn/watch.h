@@ -26,6 +26,7 @@ class Watch {
     KeyRange range;
     std::optional<Position> after;  // If unset, from now on.
     std::chrono::milliseconds progress{5000};
+    std::uint64_t history = 0;  // That `after` came with. If 0, it is taken on trust.
   };
 
   Watch(Database& database, Options options, Executor& home);

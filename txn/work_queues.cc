@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "txn/deadlines.h"
 #include "txn/range_index.h"
 #include "txn/wakeup.h"
 
@@ -20,11 +21,11 @@ constexpr int kLeavesPerConsult = 64;
 
 }  // namespace
 
-struct WorkQueues::Waiter : boost::intrusive::list_base_hook<> {
-  Waiter(Executor& home, Instant until) : wakeup(home), deadline(until) {}
+struct WorkQueues::Waiter : boost::intrusive::list_base_hook<>, Timed {
+  Waiter(Executor& home, const WriteSet& writes) : wakeup(home), own(writes) {}
 
   Wakeup wakeup;
-  Instant deadline;
+  const WriteSet& own;
 };
 
 struct WorkQueues::Queue {
@@ -32,7 +33,15 @@ struct WorkQueues::Queue {
 
   void Wake(Waiter& waiter) {
     waiters.erase(waiters.iterator_to(waiter));
+    deadlines.Remove(waiter);
     waiter.wakeup.Fire();
+  }
+
+  void WakeOneFor(std::string_view key) {
+    for (Waiter& waiter : waiters) {
+      const Write* const own = waiter.own.Find(key);
+      if (own == nullptr || !own->Deletes()) return Wake(waiter);
+    }
   }
 
   const KeyRange range;
@@ -42,6 +51,7 @@ struct WorkQueues::Queue {
   KeyRange rest = range;
   std::mutex mutex;
   boost::intrusive::list<Waiter> waiters;
+  Deadlines<Waiter> deadlines;
   int users = 0;  // Coroutines inside AwaitOffer, which need the queue to stay.
   bool forgotten = false;
 };
@@ -118,8 +128,9 @@ std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, b
 }
 
 Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers,
-                              Instant deadline, const Caller& caller) {
-  Waiter waiter(*caller.home, deadline);
+                              Instant deadline, const WriteSet& own, const Caller& caller) {
+  Waiter waiter(*caller.home, own);
+  waiter.deadline = deadline;
   Queue* queue = nullptr;
   {
     const EpochGuard guard;
@@ -128,13 +139,14 @@ Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t
     const std::scoped_lock lock(queue->mutex);
     if (queue->forgotten || queue->offers != offers) co_return;
     queue->waiters.push_back(waiter);
+    queue->deadlines.Add(waiter);
     ++queue->users;
   }
   {
     const WaitStats::Timer timer(stats_, WaitKind::kWork);
     const std::stop_callback on_stop(caller.stop, [queue, &waiter] {
       const std::scoped_lock lock(queue->mutex);
-      if (waiter.is_linked()) queue->Wake(waiter);
+      if (waiter.is_pending()) queue->Wake(waiter);
     });
     co_await waiter.wakeup.Wait();
   }
@@ -151,8 +163,28 @@ void WorkQueues::Offer(std::string_view key) {
     const std::scoped_lock lock(queue.mutex);
     ++queue.offers;
     if (!queue.rest.Contains(key)) queue.rest.RestartAt(key, queue.reverse);
-    if (!queue.waiters.empty()) queue.Wake(queue.waiters.front());
+    queue.WakeOneFor(key);
   });
+}
+
+void WorkQueues::PassOn(std::string_view key) {
+  const Directory* const directory = directory_.load();
+  if (directory == nullptr) return;
+  directory->by_key.ForEachContaining(key, [key](Queue& queue) {
+    const std::scoped_lock lock(queue.mutex);
+    queue.WakeOneFor(key);
+  });
+}
+
+void WorkQueues::OfferAll(const KeyRange& range) {
+  const Directory* const directory = directory_.load();
+  if (directory == nullptr) return;
+  for (Queue* const queue : directory->queues) {
+    if (queue->range.Intersect(range).empty()) continue;
+    const std::scoped_lock lock(queue->mutex);
+    ++queue->offers;
+    while (!queue->waiters.empty()) queue->Wake(queue->waiters.front());
+  }
 }
 
 void WorkQueues::Tick() {
@@ -166,9 +198,7 @@ void WorkQueues::Tick() {
   std::vector<Queue*> forgotten;
   for (Queue* const queue : directory_.load()->queues) {
     const std::scoped_lock lock(queue->mutex);
-    for (auto next = queue->waiters.begin(); next != queue->waiters.end();) {
-      if (Waiter& waiter = *next++; waiter.deadline <= now) queue->Wake(waiter);
-    }
+    while (Waiter* const overdue = queue->deadlines.FirstDue(now)) queue->Wake(*overdue);
     queue->forgotten = queue->users == 0 && now - queue->last_used > kForgetAfter;
     (queue->forgotten ? forgotten : kept).push_back(queue);
   }

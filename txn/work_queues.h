@@ -13,6 +13,7 @@
 #include "base/task.h"
 #include "storage/store.h"
 #include "txn/caller.h"
+#include "txn/write_set.h"
 
 namespace baton {
 
@@ -43,14 +44,22 @@ class WorkQueues {
 
   // Waits until a key is offered, the deadline passes or the caller stops. Returns at once if one
   // has been offered since the bookmark was made. The caller must scan again in any case, since a
-  // wake-up that it ignored would be lost to the others.
+  // wake-up that it ignored would be lost to the others. It is not woken for a key that `own`,
+  // which stands still meanwhile, deletes.
   Task<> AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers, Instant deadline,
-                    const Caller& caller);
+                    const WriteSet& own, const Caller& caller);
 
   bool active() const { return directory_.load() != nullptr; }
 
-  // Wakes one waiter on each range that holds `key`. Under an EpochGuard.
+  // These three under an EpochGuard.
+
+  // Wakes one waiter on each range that holds `key`.
   void Offer(std::string_view key);
+  // Likewise, for a scan that finds the key available and cannot use it. It may have been woken for
+  // that one.
+  void PassOn(std::string_view key);
+  // Wakes every waiter whose range overlaps `range`.
+  void OfferAll(const KeyRange& range);
 
   // Ends the waits that are overdue, and forgets unused ranges.
   void Tick();

@@ -1,5 +1,7 @@
 #include "txn/write_set.h"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 #include <ranges>
 #include <utility>
@@ -14,19 +16,46 @@ constexpr std::size_t kAmendmentBytes = sizeof(Amendment);
 
 }  // namespace
 
-Result<std::optional<EntryView>> Change::ApplyTo(std::string_view key, const Version* stored,
-                                                 CheckBounds check, std::string& scratch) const {
+Change::Net Change::net() const {
+  Net net = nets.empty() ? Net() : nets.back();
+  for (auto i = static_cast<std::uint32_t>(nets.size()); i < amendments.size(); ++i) {
+    if (amendments[i].adds) {
+      net.first_add = std::min(net.first_add, i);
+      if (__builtin_add_overflow(net.delta, amendments[i].delta, &net.delta)) net.overflowed = true;
+    } else {
+      net.last_expire = i;
+    }
+    nets.push_back(net);
+  }
+  return net;
+}
+
+Result<std::optional<EntryView>> Change::Apply(std::string_view key, const Version* stored,
+                                               std::string& scratch) const {
   const std::optional<EntryView> base = ViewOf(replacement ? replacement.get() : stored);
-  return Amend(key, base, amendments, check, scratch);
+  return Amend(key, base, amendments, CheckBounds::kYes, scratch);
+}
+
+Result<std::optional<EntryView>> Change::Preview(std::string_view key, const Version* stored,
+                                                 std::string& scratch) const {
+  const std::optional<EntryView> base = ViewOf(replacement ? replacement.get() : stored);
+  const Net all = net();
+  if (all.overflowed) return Amend(key, base, amendments, CheckBounds::kNo, scratch);
+  absl::InlinedVector<Amendment, 2> steps;
+  for (const std::uint32_t i :
+       {std::min(all.first_add, all.last_expire), std::max(all.first_add, all.last_expire)}) {
+    if (i != Net::kNone) steps.emplace_back(amendments[i]).delta = all.delta;
+  }
+  return Amend(key, base, steps, CheckBounds::kNo, scratch);
 }
 
 Result<std::unique_ptr<Version>> Write::Resolve(std::string_view key, const Version& stored) {
   std::string sum;
   for (const Change& change : superseded) {
-    BATON_TRY(change.ApplyTo(key, &stored, CheckBounds::kYes, sum));
+    BATON_TRY(change.Apply(key, &stored, sum));
   }
   if (amendments.empty()) return std::move(replacement);
-  const Result<std::optional<EntryView>> result = ApplyTo(key, &stored, CheckBounds::kYes, sum);
+  const Result<std::optional<EntryView>> result = Apply(key, &stored, sum);
   BATON_TRY(result);
   return VersionOf(*result);
 }
@@ -95,6 +124,7 @@ std::optional<std::size_t> WriteSet::RollBackTo(std::string_view name) {
         break;
       case Undo::Kind::kAdded:
         write.amendments.pop_back();
+        if (write.nets.size() > write.amendments.size()) write.nets.pop_back();
         break;
       case Undo::Kind::kReplaced:
         write.replacement = std::move(undo.replaced);

@@ -18,12 +18,34 @@ namespace baton {
 
 // A change to one key: replace it or not, and then amend it.
 struct Change {
+  // What the amendments up to one come to: the first add, the sum of all, and the last expire.
+  struct Net {
+    static constexpr std::uint32_t kNone = UINT32_MAX;
+
+    std::int64_t delta = 0;
+    std::uint32_t first_add = kNone;
+    std::uint32_t last_expire = kNone;
+    bool overflowed = false;
+  };
+
   std::unique_ptr<Version> replacement;  // Null if the amendments apply to what is stored.
   std::vector<Amendment> amendments;
+  mutable std::vector<Net> nets;  // Of the first amendments. Only a read needs them, and adds more.
 
-  // What the key holds afterwards, given what is `stored`. A sum is spelled into `scratch`.
-  Result<std::optional<EntryView>> ApplyTo(std::string_view key, const Version* stored,
-                                           CheckBounds check, std::string& scratch) const;
+  // What the key holds afterwards, given what is `stored`. A sum is spelled into `scratch`. Apply
+  // checks each step, and Preview takes the same time however many there are.
+  Result<std::optional<EntryView>> Apply(std::string_view key, const Version* stored,
+                                         std::string& scratch) const;
+  Result<std::optional<EntryView>> Preview(std::string_view key, const Version* stored,
+                                           std::string& scratch) const;
+
+  Net net() const;
+  // As !Leaves(true) for a change whose commit can succeed, but safe on several threads at once.
+  bool Deletes() const { return replacement && !replacement->present() && amendments.empty(); }
+  // Whether the key exists afterwards.
+  bool Leaves(bool stored) const {
+    return net().first_add != Net::kNone || (replacement ? replacement->present() : stored);
+  }
 };
 
 // What a transaction will do to one key.

@@ -13,9 +13,18 @@
 namespace baton::wal {
 namespace {
 
-constexpr int kArchiveFormat = 1;
+constexpr int kArchiveFormat = 2;
 
 std::string ArchiveFileName(Position start) { return fmt::format("{:020}.log", start); }
+
+std::string HeaderOf(const Archive& archive, Position start, int format) {
+  std::string header;
+  PutString(header, "archive");
+  PutVarint(header, format);
+  PutFixed(header, archive.id);
+  PutFixed(header, start);
+  return header;
+}
 
 // Where a block's first record starts, or without one, the position that the block reaches. The
 // records of all earlier blocks end at or before this.
@@ -32,14 +41,16 @@ class ArchiveFile {
  public:
   ArchiveFile(const Archive& archive, Position start)
       : blocks_(*archive.files, archive.PathOf(start)),
-        header_(archive.EncodeHeader(start)),
+        archive_(archive),
+        start_(start),
         end_(start) {}
 
   Status Read(Position needed_after, const RecordVisitor& visit,
               const std::function<bool(Position)>& enough) {
     const auto header = blocks_.Next();
     BATON_TRY(header);
-    if (*header != header_) {
+    if (*header != HeaderOf(archive_, start_, kArchiveFormat) &&
+        *header != HeaderOf(archive_, start_, 1)) {
       return blocks_.Damage("the header does not fit the file's name, or has a newer format");
     }
     while (!enough || !enough(end_)) {
@@ -83,7 +94,8 @@ class ArchiveFile {
   }
 
   BlockReader blocks_;
-  const std::string header_;
+  const Archive& archive_;
+  const Position start_;
   Position end_;
   bool torn_ = false;
 };
@@ -107,12 +119,7 @@ Result<std::vector<Position>> Archive::List() const {
 }
 
 std::string Archive::EncodeHeader(Position start) const {
-  std::string header;
-  PutString(header, "archive");
-  PutVarint(header, kArchiveFormat);
-  PutFixed(header, id);
-  PutFixed(header, start);
-  return header;
+  return HeaderOf(*this, start, kArchiveFormat);
 }
 
 std::string Archive::EncodeRecords(std::string_view batch, Position end) {

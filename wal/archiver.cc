@@ -23,7 +23,7 @@ Result<std::unique_ptr<Archiver>> Archiver::Open(Log& log, const Archive& archiv
   std::unique_ptr<Archiver> archiver(new Archiver(log, archive));
   BATON_TRY(archive.files->CreateDirectory(archive.directory()));
   SyncAncestors(*archive.files, archive.directory());
-  auto lock = archive.files->Lock(archive.directory());
+  auto lock = archive.files->Lock(archive.directory() / "LOCK", FileSystem::IfMissing::kCreate);
   BATON_TRY(lock);
   archiver->lock_ = *std::move(lock);
   BATON_TRY(archiver->FindStart());

@@ -41,7 +41,7 @@ class Archiver {
 
   Log& log_;
   const Archive archive_;
-  std::unique_ptr<DirectoryLock> lock_;
+  std::unique_ptr<FileLock> lock_;
   std::optional<Position> gap_after_;
   std::atomic<Position> position_ = 0;
 

@@ -12,7 +12,13 @@ constexpr std::uint64_t kChunkBytes = 4 * kFrameBytesMax;
 }  // namespace
 
 Status Cursor::Advance(const RecordVisitor& visit) {
-  if (position_ >= log_.synced()) return {};
+  const Position synced = log_.synced();
+  if (position_ >= synced) return {};
+  // A run that has found no room to begin has nothing beyond the end of the last.
+  if (position_ >= log_.stored() && !log_.lost()) {
+    position_ = synced;
+    return {};
+  }
   Status read;
   // A segment that is recycled under us looks damaged. If we had finished it, the next will do.
   for (int tries = 0; tries < 2; ++tries) {

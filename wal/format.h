@@ -44,6 +44,10 @@ inline constexpr std::uint64_t kSegmentBytesMax = kGiB;
 // nor a value that imitates a frame can pass for one of ours.
 using LogId = std::uint64_t;
 
+// Chosen at random each time a log is opened, so that two copies of one data directory can be told
+// apart once they go their own ways. 0 in format 1.
+using RunId = std::uint32_t;
+
 struct FrameHeader {
   static constexpr std::uint32_t kMagic = 0x57544142;  // "BATW"
   static constexpr std::uint32_t kFirst = 1;           // Begins a flush.
@@ -60,7 +64,7 @@ struct FrameHeader {
   Position start = 0;
   Position durable = 0;  // All before this had been synced when the frame was written.
   std::uint32_t payload_bytes = 0;
-  std::uint32_t reserved = 0;
+  RunId run = 0;
 };
 
 static_assert(sizeof(FrameHeader) == 56);

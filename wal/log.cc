@@ -1,6 +1,7 @@
 #include "wal/log.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "base/background_thread.h"
@@ -11,6 +12,18 @@ namespace {
 
 // Between the flushes that nobody waits for.
 constexpr std::chrono::milliseconds kAsyncPause{5};
+
+constexpr std::chrono::milliseconds kRoomPause{100};
+
+std::uint64_t NewHistory(const Writer* writer) {
+  if (writer != nullptr) return writer->location().id ^ writer->run();
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>(1)(entropy);
+}
+
+Status NoRoom(const Status& cause) {
+  return Error(Code::kUnavailable, "no room in the log: {}", cause.message());
+}
 
 }  // namespace
 
@@ -40,19 +53,28 @@ Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState&
       {options.segment_bytes, options.spare_bytes_max, options.history_bytes, options.on_failure},
       stats);
   BATON_TRY(writer);
-  return std::unique_ptr<Log>(new Log(*std::move(writer), state.end, std::move(options), stats));
+  // On a full disk the flusher goes on trying, and meanwhile the data can be read.
+  const Status resumed = (*writer)->Resume([](const Status&) { return false; });
+  if (!(*writer)->out_of_room() || state.segments.empty()) BATON_TRY(resumed);
+  return std::unique_ptr<Log>(
+      new Log(*std::move(writer), state, resumed, std::move(options), stats));
 }
 
 std::unique_ptr<Log> Log::OpenInMemory(Position start, LogOptions options, WaitStats& stats) {
-  return std::unique_ptr<Log>(new Log(nullptr, start, std::move(options), stats));
+  return std::unique_ptr<Log>(new Log(nullptr, {.end = start}, {}, std::move(options), stats));
 }
 
-Log::Log(std::unique_ptr<Writer> writer, Position recovered, LogOptions options, WaitStats& stats)
+Log::Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& resumed,
+         LogOptions options, WaitStats& stats)
     : options_(std::move(options)),
       stats_(stats),
       writer_(std::move(writer)),
-      recovered_(recovered),
-      inserter_(writer_ ? writer_->end() : recovered, options_.slots, options_.ring_bytes, stats),
+      recovered_(state.end),
+      history_(NewHistory(writer_.get())),
+      earlier_runs_(state.runs),
+      state_(resumed.ok() ? State::kWriting : State::kOutOfRoom),
+      refusal_(resumed.ok() ? resumed : NoRoom(resumed)),
+      inserter_(writer_ ? writer_->start() : state.end, options_.slots, options_.ring_bytes, stats),
       promised_(inserter_.tail()),
       offered_(inserter_.tail()),
       durable_(inserter_.tail()),
@@ -63,6 +85,48 @@ Log::~Log() {
   stopping_.store(true);
   work_.Notify();
   flusher_.join();
+}
+
+void Log::Enter(State state, Status refusal) {
+  const std::scoped_lock lock(refusal_mutex_);
+  if (state_.load() >= State::kLost) return;
+  refusal_ = std::move(refusal);
+  state_.store(state);
+}
+
+Status Log::refusal() const {
+  const std::scoped_lock lock(refusal_mutex_);
+  return refusal_;
+}
+
+bool Log::Admits(Priority priority) const {
+  const State state = state_.load();
+  return state == State::kWriting || (state == State::kLost && priority != Priority::kOrdinary);
+}
+
+void Log::Lose(const Status& cause) {
+  Enter(State::kLost, Error(Code::kUnavailable,
+                            "writes are refused, since {}; memory has the only whole copy of the "
+                            "data, so take a backup before the server stops",
+                            cause.message()));
+}
+
+void Log::CheckFiles() {
+  if (const Status present = writer_->segments().CheckPresent(); !present.ok()) Lose(present);
+}
+
+Status Log::CheckHistory(std::uint64_t history, Position position) const {
+  if (history == history_) return {};
+  if (const std::uint64_t run = writer_ ? history ^ writer_->location().id : 0;
+      run != 0 && run <= UINT32_MAX) {
+    const auto earlier = earlier_runs_.find(static_cast<RunId>(run));
+    if (earlier != earlier_runs_.end() && position <= earlier->second) return {};
+  }
+  BATON_TRY(CheckRetained(position));
+  return Error(Code::kHistoryGone,
+               "version {} is of another history than this server's: its data has been wiped, "
+               "restored or replaced since, or a crash has erased that version",
+               position);
 }
 
 std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
@@ -77,8 +141,8 @@ std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
 bool Log::TryPromise(std::size_t payload_bytes, Priority priority) {
   for (Position start = promised_.load();;) {
     const Position end = start + sizeof(RecordHeader) + payload_bytes;
-    if (failed_.load() || start > synced() + options_.ring_bytes) return false;
-    if (writer_) {
+    if (!Admits(priority) || start > synced() + options_.ring_bytes) return false;
+    if (writer_ && !lost()) {
       // In this order: a segment leaves the spares before it raises the limit.
       const std::uint64_t needed = SpareBytesNeeded(end, priority);
       if (needed > writer_->segments().spare_bytes()) return false;
@@ -94,20 +158,18 @@ bool Log::TryTakeCredit(std::size_t payload_bytes, Priority priority) {
 
 Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Executor& home) {
   while (!TryPromise(payload_bytes, priority)) {
-    if (failed_.load()) co_return Error(Code::kUnavailable, "the log has failed");
+    if (!Admits(priority)) BATON_CO_TRY(refusal());
     const Position start = promised_.load();
     if (start > synced() + options_.ring_bytes) {
       co_await synced_waiters_.Until(start - options_.ring_bytes, home, WaitKind::kRingSpace);
       continue;
     }
-    if (!writer_) continue;
+    if (!writer_ || lost()) continue;
     Segments& segments = writer_->segments();
     const std::uint64_t needed =
         SpareBytesNeeded(start + sizeof(RecordHeader) + payload_bytes, priority);
     if (needed <= segments.spare_bytes()) continue;
-    if (const Status failure = segments.failure(); !failure.ok()) {
-      co_return Error(Code::kUnavailable, "no room in the log: {}", failure.message());
-    }
+    if (const Status failure = segments.failure(); !failure.ok()) co_return NoRoom(failure);
     co_await segments.Demand(needed, home);
   }
   co_return Status();
@@ -147,22 +209,47 @@ void Log::Kick() {
 Log::Stats Log::stats() const {
   if (!writer_) return {};
   const Segments& segments = writer_->segments();
-  return {syncs_.load(), segments.full_bytes(), segments.unapplied_bytes(), segments.cut_count(),
-          !segments.failure().ok()};
+  return {syncs_.load(),
+          segments.full_bytes(),
+          segments.unapplied_bytes(),
+          segments.cut_count(),
+          !lost() && (!segments.failure().ok() || state_.load() == State::kOutOfRoom),
+          segments.awaits_cut()};
 }
 
 void Log::RunFlusher() {
   NameThisThread("baton-flusher");
   if (const Status status = FlushUntilStopped(); !status.ok()) {
     // Never retried: the kernel may have dropped the pages, and a second sync would report success.
-    failed_.store(true);
-    if (options_.on_failure) options_.on_failure(status);
+    Enter(State::kFailed, Error(Code::kUnavailable, "the log has failed"));
+    // Room is waited for until the log closes, and nobody has been told that the rest is synced.
+    if (options_.on_failure && !writer_->out_of_room()) options_.on_failure(status);
     durable_waiters_.Close();
     synced_waiters_.Close();
   }
 }
 
+Status Log::Store(const std::function<Status(const Writer::AwaitRoom&)>& write) {
+  if (!writer_ || lost()) return {};
+  const Status written = write([this](const Status& cause) {
+    Enter(State::kOutOfRoom, NoRoom(cause));
+    ShedSpares();
+    if (stopping_.load() || lost()) return false;
+    std::this_thread::sleep_for(kRoomPause);
+    return true;
+  });
+  if (!written.ok()) {
+    CheckFiles();
+  } else if (state_.load() == State::kOutOfRoom) {
+    Enter(State::kWriting, {});
+  }
+  return lost() ? Status() : written;
+}
+
 Status Log::FlushUntilStopped() {
+  if (writer_ && writer_->end() != writer_->start()) {
+    BATON_TRY(Store([this](const auto& await_room) { return writer_->Resume(await_room); }));
+  }
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);
   const auto has_work = [this] { return offered_.load() > synced() || stopping_.load(); };
 
@@ -180,7 +267,8 @@ Status Log::FlushUntilStopped() {
       continue;
     }
 
-    if (writer_) BATON_TRY(writer_->Flush(to, source));
+    BATON_TRY(
+        Store([&](const auto& await_room) { return writer_->Flush(to, source, await_room); }));
     sealed = to == from;
     Publish(from, to, source);
     if (!stopping) Rest(to - from);
@@ -207,7 +295,7 @@ void Log::Rest(std::uint64_t flushed_bytes) const {
     std::this_thread::sleep_for(kAsyncPause);
   }
 
-  const std::uint64_t uncut = writer_ ? writer_->segments().unapplied_bytes() : 0;
+  const std::uint64_t uncut = writer_ && !lost() ? writer_->segments().unapplied_bytes() : 0;
   if (uncut <= options_.slowdown_bytes) return;
   // At twice the threshold the log grows by 10 MB a second, at three times by 2.5, and so on.
   const double excess =

@@ -4,8 +4,10 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "base/event_count.h"
@@ -90,7 +92,8 @@ class Log {
     std::uint64_t full_segment_bytes;
     std::uint64_t unapplied_bytes;  // Of those, what a replay needs.
     std::uint64_t segments_cut;
-    bool short_of_room;  // The latest attempt to make a segment failed.
+    bool short_of_room;  // The latest attempt to make a segment, or to write, found no room.
+    bool awaits_cut;     // It would have to take the room that a checkpoint needs.
   };
 
   // Goes on from `state`, which is what Replay found.
@@ -122,6 +125,7 @@ class Log {
   // For what outlives the process, such as a checkpoint or a backup.
   Position synced() const { return synced_.load(); }
   WaitList::Waiter UntilSynced(Position target, Executor& home) {
+    stats_.CountCall(WaitKind::kSync);
     return synced_waiters_.Until(target, home, WaitKind::kSync);
   }
 
@@ -129,18 +133,41 @@ class Log {
   void SetListener(Listener* listener);
 
   // The files hold every record after this.
-  Position earliest() const { return writer_ ? writer_->segments().earliest() : synced(); }
+  Position earliest() const {
+    return writer_ && !lost() ? writer_->segments().earliest() : synced();
+  }
   // Fails with HISTORY_GONE if they may not hold those after `position`.
   Status CheckRetained(Position position) const;
+  // Names this log as this run continues it. No other directory, and no copy of this one, has it.
+  std::uint64_t history() const { return history_; }
+  // Fails with HISTORY_GONE unless this log has what `history` had up to `position`.
+  Status CheckHistory(std::uint64_t history, Position position) const;
   // Where the last run's records end.
   Position recovered() const { return recovered_; }
-  // Null if there are no files, and then the three methods below must not be called.
+  // Why writes are refused for now or for good, if they are, apart from a lack of segments.
+  Status refusal() const;
+  bool lost() const { return state_.load() == State::kLost; }
+
+  // Null if there are no files, and then the methods from here to ShedSpares must not be called.
   const Writer* writer() const { return writer_.get(); }
+
+  // Where the files end. That is S, or a moment ahead of it, unless writes are refused.
+  Position stored() const { return writer_->tip().position; }
+
+  // For when the files have gone from under it. It refuses ordinary records from then on, and takes
+  // the rest without storing them, so that reads and a backup can still get the data out.
+  void Lose(const Status& cause);
+  // Calls Lose if a segment is missing.
+  void CheckFiles();
 
   // Declares that no replay will start before `applied` again.
   void Cut(Position applied) { writer_->segments().Cut(applied); }
   // Keeps the records after `position` all the same.
   void Hold(Position position) { writer_->segments().Hold(position); }
+
+  void SetReserve(std::optional<Segments::Reserve> reserve) {
+    writer_->segments().SetReserve(reserve);
+  }
 
   // Gives the disk back the spare segments that no promise needs.
   void ShedSpares();
@@ -148,7 +175,14 @@ class Log {
   Stats stats() const;
 
  private:
-  Log(std::unique_ptr<Writer> writer, Position recovered, LogOptions options, WaitStats& stats);
+  enum class State : std::uint8_t { kWriting, kOutOfRoom, kLost, kFailed };
+
+  Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& resumed,
+      LogOptions options, WaitStats& stats);
+
+  // kLost and kFailed are final.
+  void Enter(State state, Status refusal);
+  bool Admits(Priority priority) const;
 
   // The spare segment bytes that the stream needs in order to reach `end`.
   std::uint64_t SpareBytesNeeded(Position end, Priority priority) const;
@@ -156,6 +190,8 @@ class Log {
 
   void RunFlusher();
   Status FlushUntilStopped();
+  // Runs a write of the writer's, which waits for room if it must.
+  Status Store(const std::function<Status(const Writer::AwaitRoom&)>& write);
   void Publish(Position from, Position to, const Writer::Source& source);
   void Rest(std::uint64_t flushed_bytes) const;
 
@@ -163,7 +199,11 @@ class Log {
   WaitStats& stats_;
   const std::unique_ptr<Writer> writer_;
   const Position recovered_;
-  std::atomic<bool> failed_ = false;
+  const std::uint64_t history_;
+  const std::map<RunId, Position> earlier_runs_;
+  std::atomic<State> state_;
+  mutable std::mutex refusal_mutex_;  // A leaf. Held to change the state.
+  Status refusal_;
   std::atomic<bool> stopping_ = false;
 
   Inserter inserter_;

@@ -109,6 +109,7 @@ class Replayer {
          segment != state_.segments.rend() && segment->number >= flush->place.segment; ++segment) {
       segment->needed_until = flush->end();
     }
+    state_.runs[frame.header.run] = flush->end();
     if (flush->follows != chain_end_) state_.earliest = flush->follows;
     chain_end_ = flush->end();
     first_gap_.reset();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -33,7 +34,8 @@ struct Segment {
 struct LogState {
   Position earliest = 0;  // The files hold every record after this.
   Position end = 0;
-  std::vector<Segment> segments;  // Consecutive. Those after the last used one are spare.
+  std::vector<Segment> segments;   // Consecutive. Those after the last used one are spare.
+  std::map<RunId, Position> runs;  // Where each run that has frames in them ended.
 };
 
 // Visits, in order, every record that ends after `from`, which is 0 or a synced record's end.

@@ -7,6 +7,7 @@
 
 #include "base/background_thread.h"
 #include "base/error.h"
+#include "base/quote.h"
 
 namespace baton::wal {
 namespace {
@@ -67,7 +68,51 @@ void Segments::Shed(std::uint64_t keep_bytes) {
   const std::scoped_lock lock(mutex_);
   shed_to_bytes_ = keep_bytes + kSparesAhead * options_.segment_bytes;
   history_bytes_ = std::min(history_bytes_, full_bytes_.load()) / 2;
+  checkpoints_fail_ = true;
   changed_.notify_all();
+}
+
+void Segments::SetReserve(std::optional<Reserve> reserve) {
+  const std::scoped_lock lock(mutex_);
+  reserve_ = reserve;
+}
+
+void Segments::NoteOpened(const Segment& segment) {
+  const auto facts = log_.files->Inspect(log_.PathOf(segment.number));
+  const std::scoped_lock lock(mutex_);
+  current_ = segment;
+  current_identity_ = facts.ok() && *facts ? (*facts)->identity : 0;
+}
+
+Status Segments::CheckPresent() {
+  std::unique_lock lock(mutex_);
+  std::vector<Segment> segments(full_.begin(), full_.end());
+  const std::size_t full_count = segments.size();
+  if (current_.number != 0) segments.push_back(current_);
+  segments.insert(segments.end(), spares_.begin(), spares_.end());
+  const std::uint64_t open_identity = current_identity_;
+  const std::uint64_t spares_removed = spares_removed_;
+  lock.unlock();
+
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const Path path = log_.PathOf(segments[i].number);
+    const auto facts = log_.files->Inspect(path);
+    if (!facts.ok()) continue;  // That proves nothing.
+    const bool is_open = i == full_count && open_identity != 0;
+    if (*facts && (*facts)->bytes == segments[i].bytes &&
+        (!is_open || (*facts)->identity == open_identity)) {
+      continue;
+    }
+    const std::scoped_lock again(mutex_);
+    if (segments[i].number <= gone_through_ || spares_removed != spares_removed_) continue;
+    if (i >= full_count || segments[i].needed_until > applied_) {
+      return Error(Code::kCorruption, "{} has been {}", Quote(path.native()),
+                   *facts ? "replaced" : "removed");
+    }
+    spoiled_through_ = segments[i].number;
+    changed_.notify_all();
+  }
+  return {};
 }
 
 Result<Segment> Segments::TakeSpare() {
@@ -75,6 +120,8 @@ Result<Segment> Segments::TakeSpare() {
   BATON_TRY(AwaitSpare(lock));
   const Segment spare = spares_.front();
   spares_.pop_front();
+  current_ = spare;
+  current_identity_ = 0;
   spare_bytes_ -= spare.bytes;
   changed_.notify_all();
   return spare;
@@ -91,6 +138,8 @@ void Segments::Retire(const Segment& segment) {
 void Segments::Cut(Position applied) {
   const std::scoped_lock lock(mutex_);
   applied_ = applied;
+  checkpoints_fail_ = false;
+  awaits_cut_ = false;
   history_bytes_ = options_.history_bytes;
   CountUnapplied();
   changed_.notify_all();
@@ -134,6 +183,7 @@ bool Segments::HasUnneededSegment() const {
 }
 
 bool Segments::HasCutSegment() const {
+  if (!full_.empty() && full_.front().number <= spoiled_through_) return true;
   return HasUnneededSegment() && full_bytes_ - full_.front().bytes >= history_bytes_;
 }
 
@@ -160,10 +210,7 @@ void Segments::Run() {
     } else if (HasCutSegment()) {
       failure_ = Recycle(lock);
     } else if (WantsSpare()) {
-      Status made = Allocate(lock);
-      // Writers come before history.
-      if (!made.ok() && !directory_dirty_ && HasUnneededSegment()) made = Recycle(lock);
-      failure_ = made;
+      failure_ = MakeSpare(lock);
     } else if (demanded_bytes_ == 0) {
       failure_ = {};
       changed_.wait(lock);
@@ -186,20 +233,57 @@ Status Segments::RemoveLastSpare(std::unique_lock<std::mutex>& lock) {
   spares_.pop_back();
   spare_bytes_ -= spare.bytes;
   next_number_ = spare.number;
+  ++spares_removed_;
   Status removed = Unlocked(lock, [&] { return log_.files->Remove(log_.PathOf(spare.number)); });
   if (!removed.ok()) shed_to_bytes_.reset();
   return removed.ok() ? Publish(lock) : removed;
 }
 
+bool Segments::WouldUseReserve(std::unique_lock<std::mutex>& lock) {
+  if (!reserve_) return false;
+  lock.unlock();
+  const Result<std::uint64_t> free = log_.files->FreeBytes(log_.directory);
+  lock.lock();
+  if (!reserve_ || !free.ok()) return false;
+  const std::uint64_t log_bytes = unapplied_bytes_ + options_.segment_bytes;
+  return *free <
+         options_.segment_bytes + reserve_->bytes + std::min(log_bytes, reserve_->log_bytes_max);
+}
+
+// Writers come before history, and the checkpoint that frees the log comes before both.
+Status Segments::MakeSpare(std::unique_lock<std::mutex>& lock) {
+  if (WouldUseReserve(lock)) {
+    if (HasUnneededSegment()) return Recycle(lock);
+    // With no spare at all, the flusher may be waiting for one.
+    if (unapplied_bytes_ > 0 && !spares_.empty()) {
+      if (checkpoints_fail_) {
+        return Error(Code::kIoError,
+                     "no space is left on the disk of {} but what a checkpoint needs",
+                     Quote(log_.directory.native()));
+      }
+      awaits_cut_ = true;
+      changed_.wait_for(lock, kRetryPause);
+      return {};
+    }
+  }
+  Status made = Allocate(lock);
+  if (!made.ok() && !directory_dirty_ && HasUnneededSegment()) made = Recycle(lock);
+  return made;
+}
+
 Status Segments::Recycle(std::unique_lock<std::mutex>& lock) {
   const Segment old = full_.front();
   const Path path = log_.PathOf(old.number);
-  const bool keep = old.bytes == options_.segment_bytes &&
+  const bool keep = old.bytes == options_.segment_bytes && old.number > spoiled_through_ &&
                     (WantsSpare() || spare_bytes_ < options_.spare_bytes_max);
   earliest_ = std::max(earliest_.load(), old.needed_until);
-  BATON_TRY(Unlocked(lock, [&] {
+  gone_through_ = old.number;
+  const Status moved = Unlocked(lock, [&] {
+    log_.files->Uncache(path);  // Or each direct write would have to drop a page first.
     return keep ? log_.files->Rename(path, log_.PathOf(next_number_)) : log_.files->Remove(path);
-  }));
+  });
+  if (!moved.ok()) gone_through_ = old.number - 1;  // Perhaps somebody else has removed it.
+  BATON_TRY(moved);
   full_.pop_front();
   full_bytes_ -= old.bytes;
   ++cut_count_;
@@ -235,7 +319,10 @@ Status Segments::Publish(std::unique_lock<std::mutex>& lock) {
   directory_dirty_ = true;
   const Status synced = Unlocked(lock, [this] {
     Status status = log_.files->SyncDirectory(log_.directory);
-    if (status.code() == Code::kIoError && options_.on_failure) options_.on_failure(status);
+    // If the files are gone, memory has the only copy, and the server must stay up.
+    if (status.code() == Code::kIoError && options_.on_failure && CheckPresent().ok()) {
+      options_.on_failure(status);
+    }
     return status;
   });
   // A second sync could report success for a change that the first has dropped.

@@ -40,9 +40,26 @@ class Segments {
   Status AwaitSpare();
   Result<Segment> TakeSpare();
 
-  // Makes room on the disk: deletes the spares beyond this many bytes and the usual few, and halves
-  // the history until the next Cut.
+  // For the writer, which now has this one open.
+  void NoteOpened(const Segment& segment);
+
+  // Makes room on the disk for a checkpoint that has failed: deletes the spares beyond this many
+  // bytes and the usual few, and halves the history until the next Cut.
   void Shed(std::uint64_t keep_bytes);
+
+  // What checkpoints need of the disk: `bytes`, and as much again as they have log to take in, up
+  // to `log_bytes_max`. Rather than use that, the log gives up its history and then waits to be
+  // cut.
+  struct Reserve {
+    std::uint64_t bytes;
+    std::uint64_t log_bytes_max;
+  };
+  void SetReserve(std::optional<Reserve> reserve);
+  bool awaits_cut() const { return awaits_cut_.load(); }
+
+  // Fails if a segment that a replay or the writer needs has been removed, cut short or replaced.
+  // The log is cut behind any other that has. Blocks on the disk.
+  Status CheckPresent();
 
   // Hands back a segment whose frames are all synced, as is a frame in a later one.
   void Retire(const Segment& segment);
@@ -80,6 +97,8 @@ class Segments {
   Status AwaitSpare(std::unique_lock<std::mutex>& lock);
   // These release the lock while they work.
   Status RemoveLastSpare(std::unique_lock<std::mutex>& lock);
+  Status MakeSpare(std::unique_lock<std::mutex>& lock);
+  bool WouldUseReserve(std::unique_lock<std::mutex>& lock);
   Status Recycle(std::unique_lock<std::mutex>& lock);
   Status Allocate(std::unique_lock<std::mutex>& lock);
   Status WriteZeros(const Path& path) const;
@@ -93,6 +112,7 @@ class Segments {
   std::atomic<std::uint64_t> unapplied_bytes_ = 0;
   std::atomic<Position> earliest_;
   std::atomic<std::uint64_t> cut_count_ = 0;
+  std::atomic<bool> awaits_cut_ = false;
   std::atomic<std::uint64_t> attempts_ = 0;
   WaitList attempt_waiters_;
 
@@ -100,7 +120,14 @@ class Segments {
   std::condition_variable changed_;
   std::deque<Segment> full_;
   std::deque<Segment> spares_;
+  Segment current_;                     // The writer's.
+  std::uint64_t current_identity_ = 0;  // Once that is open.
   std::uint64_t next_number_;
+  std::uint64_t gone_through_ = 0;     // These numbers are no longer on disk, or about to go.
+  std::uint64_t spoiled_through_ = 0;  // These must go, whatever would keep them.
+  std::uint64_t spares_removed_ = 0;
+  std::optional<Reserve> reserve_;
+  bool checkpoints_fail_ = false;
   // A rename or removal is done, and the next must wait until the directory has been synced.
   bool directory_dirty_ = false;
   std::optional<Segment> unpublished_;  // The spare that it made.

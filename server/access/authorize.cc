@@ -15,6 +15,7 @@ std::string WithLockableKeys(const Principal& principal, const std::string& retr
   Result<RetryToken> token = RetryToken::Decode(retry_token);
   if (!token.ok()) return retry_token;  // Empty, or for the engine to refuse.
   std::erase_if(token->keys, [&](const auto& key) { return !principal.write.Contains(key); });
+  std::erase_if(token->ranges, [&](const auto& range) { return !principal.write.Covers(range); });
   return token->Encode();
 }
 

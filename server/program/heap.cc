@@ -6,6 +6,8 @@
 
 #include <jemalloc/jemalloc.h>
 
+#include <algorithm>
+#include <array>
 #include <string>
 
 #include "base/check.h"
@@ -24,7 +26,45 @@ T AskAllocator(const char* name) {
   return value;
 }
 
+class Jemalloc final : public Heap {
+ public:
+  Jemalloc() {
+    std::size_t length = query_.size();
+    BATON_CHECK(mallctlnametomib("experimental.utilization.batch_query", query_.data(), &length) ==
+                0);
+  }
+
+  Usage usage() const override {
+    const std::uint64_t allocated = HeapBytes();
+    const std::uint64_t active = AskAllocator<std::size_t>("stats.active");
+    return {allocated, active - std::min(active, allocated)};
+  }
+
+  bool IsAmongHoles(const void* allocation) const override {
+    struct {
+      std::size_t free_slots, slots, bytes;
+    } slab{};
+    std::size_t size = sizeof slab;
+    mallctlbymib(query_.data(), query_.size(), &slab, &size, &allocation, sizeof allocation);
+    return slab.free_slots * 5 > slab.slots;
+  }
+
+  void* AllocateDensely(std::size_t bytes) override {
+    void* const memory = mallocx(bytes, MALLOCX_TCACHE_NONE);
+    BATON_CHECK(memory != nullptr);
+    return memory;
+  }
+
+ private:
+  std::array<std::size_t, 3> query_{};
+};
+
 }  // namespace
+
+Heap* MovableHeap() {
+  static Jemalloc heap;
+  return &heap;
+}
 
 std::uint64_t HeapBytes() {
   std::uint64_t refresh = 1;
@@ -53,6 +93,7 @@ namespace baton::server {
 std::uint64_t HeapBytes() { return __sanitizer_get_current_allocated_bytes(); }
 std::uint64_t BytesAllocatedHere() { return 0; }
 void ReturnFreeMemory() {}
+Heap* MovableHeap() { return nullptr; }
 
 }  // namespace baton::server
 

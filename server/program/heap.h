@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "storage/heap.h"
+
 namespace baton::server {
 
 // Sanitizers bring an allocator of their own, beside which resident memory says nothing.
@@ -24,5 +26,8 @@ std::uint64_t BytesAllocatedHere();
 
 // Gives free pages back to the system now, rather than over the next seconds.
 void ReturnFreeMemory();
+
+// For the defragmenter. Null under a sanitizer.
+Heap* MovableHeap();
 
 }  // namespace baton::server

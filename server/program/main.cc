@@ -10,6 +10,7 @@
 #include "proto/grpc_runtime.h"
 #include "server/program/config.h"
 #include "server/program/daemon.h"
+#include "server/program/heap.h"
 #include "server/program/tools.h"
 
 namespace baton::server {
@@ -23,6 +24,7 @@ void ReportToLog(DatabaseOptions& options) {
   options.on_background_failure = [](const Status& failure) {
     spdlog::warn("{}; will try again", failure.message());
   };
+  options.heap = MovableHeap();
   options.on_warning = [](std::string_view line) { spdlog::warn("{}", line); };
   options.narrator = [](std::string_view line) { spdlog::info("{}", line); };
 }

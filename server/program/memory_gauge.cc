@@ -52,7 +52,7 @@ std::uint64_t MemoryGauge::InUse() {
   if (allocated - measured_at > stride_.load()) {
     if (const std::unique_lock lock(measuring_, std::try_to_lock); lock) {
       measured_at = allocated;
-      Measure();
+      MeasureAndPurge();
     }
   }
   return in_use_.load();
@@ -61,6 +61,11 @@ std::uint64_t MemoryGauge::InUse() {
 void MemoryGauge::Tick(std::uint64_t limit) {
   limit_.store(limit);
   const std::scoped_lock lock(measuring_);
+  MeasureAndPurge();
+}
+
+void MemoryGauge::MeasureAndPurge() {
+  const std::uint64_t limit = limit_.load();
   const std::uint64_t heap = Measure();
   // What the last try could not give back is holes, and trying again would find the same.
   const std::uint64_t idle = resident() - std::min(resident(), heap);

@@ -25,13 +25,14 @@ class MemoryGauge {
   std::uint64_t InUse();
   std::uint64_t resident() const { return resident_.load(); }
 
-  // Call every so often, from one thread. Measures, and gives back free pages if they are in the
-  // way.
+  // Call every so often, from one thread.
   void Tick(std::uint64_t limit);
 
  private:
   // Returns the heap and what is beside it.
   std::uint64_t Measure();
+  // Gives back free pages if they are in the way, so that no write is refused for them.
+  void MeasureAndPurge();
 
   const int statm_;  // Kept open, for when descriptors run out.
   std::uint64_t beside_heap_ = 0;

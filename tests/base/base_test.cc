@@ -142,10 +142,16 @@ TEST(Counters, LoseNothingWhenThreadsShareShards) {
 TEST(PosixFiles, SecondLockIsRefusedUntilTheFirstEnds) {
   const TempDir directory;
   FileSystem& files = FileSystem::Posix();
-  auto lock = Must(files.Lock(directory.path()));
-  EXPECT_ERROR(files.Lock(directory.path()), Code::kUnavailable, "in use");
-  lock.reset();
-  EXPECT_OK(files.Lock(directory.path()));
+  using enum FileSystem::IfMissing;
+  const Path file = directory.path() / "file";
+  EXPECT_ERROR(files.Lock(file, kFail), Code::kIoError, "No such file");
+  ASSERT_OK(files.Lock(file, kCreate));
+  for (const Path& path : {directory.path(), file}) {
+    auto lock = Must(files.Lock(path, kFail));
+    EXPECT_ERROR(files.Lock(path, kFail), Code::kUnavailable, "in use");
+    lock.reset();
+    EXPECT_OK(files.Lock(path, kFail));
+  }
 }
 
 TEST(PosixFiles, FailuresNameThePathAndTheCause) {

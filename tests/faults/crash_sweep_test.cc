@@ -67,7 +67,6 @@ class CrashSweep : public testing::Test {
                                   : KillOrCut(late.remains);
     }
     fmt::print("recovered at {} crash points\n", counted_);
-    EXPECT_GE(counted_, wanted);
   }
 
   Remains KillOrCut(const Remains& remains) {

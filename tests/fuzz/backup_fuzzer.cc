@@ -52,14 +52,15 @@ void FuzzBackup(std::string_view input) {
   // What passes the check can be loaded, and its receipts can be read.
   WaitStats stats;
   Store store(stats);
-  Loader loader(store, {.recovery_threads = 1});
+  ReceiptTable receipts(Clock::System());
+  Loader loader(store, receipts, {.recovery_threads = 1});
   const wal::RecordVisitor add = std::bind_front(&Loader::Add, &loader);
   BATON_CHECK(BackupReader::Open(disk, "/backup")->Read(add).ok());
   BATON_CHECK(wal::ReadArchive(archive, checked->header.version, add).ok());
   loader.Finish();
-  const EpochGuard guard;
-  for (Index::Cursor cursor(store.index(Space::kReceipts), {}, false); !cursor.done();) {
-    for (const Record* const record : cursor.Next()) DecodeReceipt(record->newest(), 0);
+  for (std::size_t shard = 0; shard < ReceiptTable::kShards; ++shard) {
+    receipts.Visit(shard,
+                   [](const Row& row) { DecodeReceipt(*row.value, row.commit, Clock::System()); });
   }
 }
 

@@ -1,6 +1,6 @@
 # Links nothing of the engine, so it cannot share the engine's mistakes.
 baton_library(baton_history_checker
-  SOURCES checker.cc dependency_graph.cc evidence.cc serial_order.cc
+  SOURCES checker.cc dependency_graph.cc evidence.cc serial_order.cc watcher.cc
   PUBLIC baton_base)
 
 baton_library(baton_history_worker

@@ -12,9 +12,12 @@
 
 #include "tests/history/checker.h"
 #include "tests/history/engine_driver.h"
+#include "tests/history/watcher.h"
 #include "tests/history/workload.h"
+#include "tests/support/assertions.h"
 #include "tests/support/seed.h"
 #include "tests/support/test_database.h"
+#include "txn/watch.h"
 
 namespace baton::history {
 namespace {
@@ -30,6 +33,27 @@ class Schedules : public testing::Test {
     std::vector<Driver*> drivers(workers);
     for (Driver*& driver : drivers) driver = &owned.emplace_back(db_.database(), db_.loop());
     return Interleave(drivers, mix, attempts, random_);
+  }
+
+  // With a watcher of some of the keys, which is open meanwhile or reads the past afterwards.
+  History RunWatched(bool open) {
+    const std::string prefix = fmt::format("{}/", runs_ + 1);
+    KeyRange range = KeyRange::Prefix(prefix);
+    range.start = Mix{.prefix = prefix}.KeyAt(static_cast<int>(random_() % 4));
+    const Watch::Options options{range, db_.Put("start", "")};
+    std::optional<Watch> watch;
+    if (open) watch.emplace(db_.database(), options, db_.loop());
+    History history = Run({.keys = 5, .plain = true}, 5, 20);
+    if (!open) watch.emplace(db_.database(), options, db_.loop());
+
+    const Position end = db_.Put(prefix + "~end", "");
+    std::vector<KeyEvent> events;
+    while (events.empty() || events.back().version != end) {
+      std::ranges::move(Must(db_.Wait(watch->Next())).events, std::back_inserter(events));
+    }
+    events.pop_back();
+    std::ranges::move(ViewsOfWatcher("watcher", range, events), std::back_inserter(history));
+    return history;
   }
 
   std::set<Kind> AnomaliesAt(Isolation isolation) {
@@ -66,6 +90,21 @@ TEST_F(Schedules, SerializableHasNoAnomaly) {
   for (int round = 0; round < TestRounds(10); ++round) {
     ASSERT_EQ(DescribeAnomalies(Run({.keys = 5}, 5, 20)), "");
   }
+}
+
+TEST_F(Schedules, EveryViewOfAnOpenWatchHasAPlaceInTheSerialOrder) {
+  for (int round = 0; round < TestRounds(30); ++round) {
+    ASSERT_EQ(DescribeAnomalies(RunWatched(true)), "");
+  }
+}
+
+// Or the test above could not fail, or SSI would be aborting more than it must.
+TEST_F(Schedules, CommitOrderIsNotAlwaysASerialOrderWhileNobodyWatches) {
+  bool found = false;
+  for (int round = 0; round < 300 && !found; ++round) {
+    found = !FindAnomalies(RunWatched(false)).empty();
+  }
+  EXPECT_TRUE(found);
 }
 
 // A checker that found nothing at the next two levels would be blind.

@@ -13,6 +13,7 @@
 #include "tests/history/engine_driver.h"
 #include "tests/history/workload.h"
 #include "tests/support/assertions.h"
+#include "tests/support/restless_heap.h"
 #include "tests/support/seed.h"
 #include "tests/support/test_database.h"
 
@@ -70,6 +71,14 @@ TEST_F(Threads, SerializableWhenAllWantTheSameFewKeys) {
 TEST_F(Threads, SerializableWhileTheIndexSplitsAndMerges) {
   mix_.keys = 120;
   ExpectSerializable(2);
+}
+
+TEST_F(Threads, SerializableWhileRecordsAndVersionsMoveInMemory) {
+  RestlessHeap heap;
+  options_.heap = &heap;
+  mix_.keys = 20;
+  ExpectSerializable(4);
+  EXPECT_GT(heap.moves(), 100U);
 }
 
 TEST_F(Threads, SerializableWhenRangeStampsAreEvictedAtOnce) {

@@ -199,7 +199,8 @@ TEST_F(Archiving, CopyThatWentItsOwnWayCannotEither) {
 TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
   WaitStats stats;
   Store store(stats);
-  Loader loader(store, OptionsFor(kCopy));
+  ReceiptTable receipts(db->clock());
+  Loader loader(store, receipts, OptionsFor(kCopy));
   Position version = 0;
   for (const Mutation& mutation : {Mutation{Mutation::Kind::kPut, Space::kUser, "stays"},
                                    Mutation{Mutation::Kind::kPut, Space::kUser, "goes"},
@@ -209,7 +210,7 @@ TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
     AppendMutation(record, mutation);
     ASSERT_OK(loader.Add(record, ++version));
   }
-  loader.DropDeleted();
+  loader.Finish();
   EXPECT_EQ(store.record_count(), 1U);
   EXPECT_EQ(store.key_count(), 1U);
 }

@@ -37,7 +37,9 @@ Status FakeDisk::OpenFile::WriteAt(std::uint64_t offset, std::string_view bytes)
   const std::scoped_lock lock(disk_.mutex_);
   Status status = disk_.Attempt(Kind::kWrite, path_);
   if (!status.ok()) bytes.remove_suffix((bytes.size() + 1) / 2);
-  if (const std::uint64_t limit = size() + disk_.free_bytes(); offset + bytes.size() > limit) {
+  const std::uint64_t limit = (disk_.copies_on_write_ ? offset : size()) + disk_.free_bytes();
+  out_of_room_ = offset + bytes.size() > limit;
+  if (out_of_room_) {
     bytes = bytes.substr(0, limit - std::min(limit, offset));
     status = Failure({Kind::kWrite, path_}, "No space left on device");
   }
@@ -47,6 +49,7 @@ Status FakeDisk::OpenFile::WriteAt(std::uint64_t offset, std::string_view bytes)
 
 Status FakeDisk::OpenFile::Sync() {
   std::unique_lock lock(disk_.mutex_);
+  out_of_room_ = false;
   if (role_ == Role::kSegment) {
     ++disk_.stalled_;
     disk_.changed_.notify_all();
@@ -120,6 +123,11 @@ void FakeDisk::FailNextSync() {
 void FakeDisk::SetCapacity(std::optional<std::uint64_t> bytes) {
   const std::scoped_lock lock(mutex_);
   capacity_ = bytes;
+}
+
+void FakeDisk::SetCopyOnWrite() {
+  const std::scoped_lock lock(mutex_);
+  copies_on_write_ = true;
 }
 
 std::uint64_t FakeDisk::used_bytes() const {
@@ -224,6 +232,32 @@ Result<std::string> FakeDisk::ReadAt(const Path& file, std::uint64_t offset, std
   return (*node)->file->Read(offset, bytes);
 }
 
+Result<std::unique_ptr<InputFile>> FakeDisk::OpenInput(const Path& file) {
+  struct Input final : InputFile {
+    Result<std::string> Read(std::size_t bytes) override {
+      std::string next = file->ReadAt(offset, bytes);
+      offset += next.size();
+      return next;
+    }
+
+    std::unique_ptr<OpenFile> file;
+    std::uint64_t offset = 0;
+  };
+  auto opened = OpenAs(Role::kOrdinary, file, false);
+  BATON_TRY(opened);
+  auto input = std::make_unique<Input>();
+  input->file = *std::move(opened);
+  return input;
+}
+
+Result<std::optional<FileFacts>> FakeDisk::Inspect(const Path& path) {
+  const std::scoped_lock lock(mutex_);
+  const FileTree::NodePtr node = tree_.Find(path);
+  if (node == nullptr) return std::nullopt;
+  return FileFacts{reinterpret_cast<std::uintptr_t>(node.get()),
+                   node->file ? node->file->size() : 0};
+}
+
 Status FakeDisk::Link(const Path& from, const Path& to) {
   const std::scoped_lock lock(mutex_);
   const Result<FileTree::NodePtr> node = FindFile(from);
@@ -283,8 +317,9 @@ Status FakeDisk::SyncDirectory(const Path& directory) {
   return {};
 }
 
-Result<std::unique_ptr<DirectoryLock>> FakeDisk::Lock(const Path& /*directory*/) {
-  return std::make_unique<DirectoryLock>();
+Result<std::unique_ptr<FileLock>> FakeDisk::Lock(const Path& path, IfMissing if_missing) {
+  if (if_missing == IfMissing::kCreate && !Exists(path)) BATON_TRY(Create(path, Access::kBytes));
+  return std::make_unique<FileLock>();
 }
 
 }  // namespace baton

@@ -60,6 +60,8 @@ class FakeDisk final : public FileSystem {
   void SetCapacity(std::optional<std::uint64_t> bytes);
   // While full, no file can grow.
   void SetFull(bool full) { SetCapacity(full ? std::optional<std::uint64_t>(0) : std::nullopt); }
+  // Then overwriting needs room too, as on btrfs.
+  void SetCopyOnWrite();
   std::uint64_t used_bytes() const;
   std::uint64_t free_bytes() const;
   std::map<Path, std::uint64_t> FileSizes() const;
@@ -71,12 +73,15 @@ class FakeDisk final : public FileSystem {
   Result<std::unique_ptr<File>> Open(const Path& file, Access access) override;
   Result<std::string> Read(const Path& file) override;
   Result<std::string> ReadAt(const Path& file, std::uint64_t offset, std::size_t bytes) override;
+  Result<std::unique_ptr<InputFile>> OpenInput(const Path& file) override;
+  Result<std::optional<FileFacts>> Inspect(const Path& path) override;
+  Result<std::uint64_t> FreeBytes(const Path& /*directory*/) override { return free_bytes(); }
   Status Rename(const Path& from, const Path& to) override;
   Status Remove(const Path& path) override;
   Status CreateDirectory(const Path& directory) override;
   Result<std::vector<std::string>> List(const Path& directory) override;
   Status SyncDirectory(const Path& directory) override;
-  Result<std::unique_ptr<DirectoryLock>> Lock(const Path& directory) override;
+  Result<std::unique_ptr<FileLock>> Lock(const Path& path, IfMissing if_missing) override;
   rocksdb::Env* rocksdb_env() override;  // In fake_disk_rocksdb.cc.
 
   // What RocksDB needs beyond that.
@@ -97,6 +102,7 @@ class FakeDisk final : public FileSystem {
   FileTree tree_;
   Interceptor interceptor_;
   std::optional<std::uint64_t> capacity_;
+  bool copies_on_write_ = false;
   bool stalling_ = false;
   int stalled_ = 0;
   bool fail_next_sync_ = false;
@@ -110,6 +116,7 @@ class FakeDisk::OpenFile final : public File {
 
   Status WriteAt(std::uint64_t offset, std::string_view bytes) override;
   Status Sync() override;
+  bool out_of_room() const override { return out_of_room_; }
   std::string ReadAt(std::uint64_t offset, std::size_t bytes) const;
   std::uint64_t size() const;
 
@@ -118,6 +125,7 @@ class FakeDisk::OpenFile final : public File {
   const Role role_;
   const Path path_;
   const FileTree::NodePtr node_;
+  bool out_of_room_ = false;
 };
 
 }  // namespace baton

@@ -45,8 +45,10 @@ TEST_F(Durability, AsyncCheckpointInTheMiddleOfAFlushRecovers) {
   db->Put("first flush", "");
   db->disk().AwaitStalledSync();
   const Position middle = db->Put("x", "1");
+  const auto sync_calls = [this] { return db->database().waits()[WaitKind::kSync].calls; };
+  const std::uint64_t calls_before = sync_calls();
   std::jthread checkpoint([this] { EXPECT_OK(db->maintenance().Checkpoint()); });
-  while (db->Figure("snapshots") == 0) std::this_thread::yield();
+  while (sync_calls() == calls_before) std::this_thread::yield();
   db->Put("y", "2");
   EXPECT_EQ(db->Figure("tier_position"), 0U);
   db->disk().ResumeSyncs();

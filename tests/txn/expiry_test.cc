@@ -1,3 +1,4 @@
+#include "tests/support/restless_heap.h"
 #include "tests/txn/engine_test.h"
 
 namespace baton {
@@ -189,6 +190,94 @@ TEST_F(Expiry, ImpossibleLifetimesAreRefused) {
     put.expires_at = time;
     EXPECT_ERROR(db->Apply({.operations = {put}}), Code::kOutOfRange);
   }
+}
+
+TEST_F(Expiry, AddStartsAnOverdueCounterAfreshThoughACoarseReadSetCoversIt) {
+  Reconfigure([](DatabaseOptions& options) { options.limits.read_set_entries = 2; });
+  Run(For(1s, Operation::Put("k", "5")));
+  const Txn blind = db->Begin();
+  for (const char* key : {"a", "b", "z"}) Get(blind, key);
+  Txn holder = Holding({"k"});
+  RunExpirerAfter(1s);
+  ASSERT_OK(Write(blind, For(1min, Operation::Add("k", 1))));
+  auto commit = blind->Commit();
+  holder.reset();
+  ASSERT_OK(db->Wait(std::move(commit)));
+  EXPECT_EQ(db->Get("k"), "1");
+  EXPECT_EQ(Left("k"), 1min);
+}
+
+TEST_F(Expiry, OneThatSawAKeyCannotWriteItOnceItIsOverdue) {
+  for (const std::size_t entries : {2, 100}) {
+    Reconfigure([=](DatabaseOptions& options) { options.limits.read_set_entries = entries; });
+    Run(For(1s, Operation::Put("k", "5")));
+    const Txn txn = db->Begin();
+    for (const char* key : {"a", "k", "z"}) Get(txn, key);
+    db->clock().Advance(1s);  // The expirer does not run.
+    ASSERT_OK(Write(txn, Operation::Add("k", 1)));
+    EXPECT_ERROR(Commit(txn), Code::kConflict);
+  }
+}
+
+TEST_F(Expiry, SkipLockedShowsAnOverdueCounterAsItsOwnAddWillLeaveIt) {
+  Run(For(1s, Operation::Put("k", "5")));
+  db->clock().Advance(1s);
+  const Txn txn = db->Begin();
+  ASSERT_OK(Write(txn, For(1min, Operation::Add("k", 1))));
+  EXPECT_EQ(Must(db->Wait(txn->Scan({.locking = Locking::kSkipLocked}))).items.at(0).value, "1");
+  ASSERT_OK(Commit(txn));
+  EXPECT_EQ(db->Get("k"), "1");
+  EXPECT_EQ(Left("k"), 1min);
+}
+
+TEST_F(Expiry, NoStepOfTheClockEndsALifetimeEarlyOrLate) {
+  for (const std::chrono::hours step : {48h, -48h}) {
+    const std::uint64_t steps = db->Figure("clock_steps");
+    Run(For(1h, Operation::Put("k", "v")));
+    db->clock().Step(step);
+    Pass(0s);
+    Pass(1min);
+    EXPECT_EQ(db->Figure("clock_steps"), steps + 1);
+    RunExpirerAfter(59min - 1ms);
+    EXPECT_EQ(db->Get("k"), "v");
+    RunExpirerAfter(1ms);
+    EXPECT_EQ(db->Figure("keys"), 0U);
+  }
+}
+
+TEST_F(Expiry, WhatIsStoredFollowsAStepThatLastsAndNoOther) {
+  db->clock().Step(-48h);
+  Pass(300ms);
+  Run(For(1h, Operation::Put("during a glitch", "v")));
+  db->clock().Step(48h);
+  Pass(0s);
+  ASSERT_OK(db->Restart());
+  EXPECT_EQ(Left("during a glitch"), 1h);
+
+  db->clock().Step(48h);
+  Pass(0s);
+  Pass(ClockSteps::kSettleTime);
+  Operation absolute = Operation::Put("absolute", "v");
+  absolute.expires_at = db->clock().WallTime() + 1000;
+  Run(absolute);
+  Run(For(1s, Operation::Put("relative", "v")));
+  ASSERT_OK(db->Restart());
+  RunExpirerAfter(999ms);
+  EXPECT_EQ(db->Figure("keys"), 2U);
+  RunExpirerAfter(1ms);
+  EXPECT_EQ(db->Figure("keys"), 0U);
+}
+
+TEST_F(Expiry, KeyThatIsMovedInMemoryKeepsItsLifetime) {
+  static RestlessHeap heap;
+  Reconfigure([](DatabaseOptions& options) { options.heap = &heap; });
+  for (int i = 0; i < 100; ++i) Run(For(1s, Operation::Put(std::to_string(i), "v")));
+  const std::uint64_t moves_before = heap.moves();
+  for (int i = 0; i < 5; ++i) db->maintenance().Sweep();
+  ASSERT_GT(heap.moves(), moves_before + 200);
+  db->Put("7", "for good");
+  RunExpirerAfter(1s);
+  EXPECT_EQ(db->Figure("keys"), 1U);
 }
 
 }  // namespace

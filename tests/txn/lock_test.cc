@@ -216,5 +216,33 @@ TEST_F(Locks, LockingScanMovesOnWhenItsKeyIsDeletedUnderIt) {
   EXPECT_EQ(Get(db->Begin(), "job/2", Locking::kNoWait), "LOCK_BUSY");
 }
 
+class LockWaits : public EngineTest {};
+
+TEST_F(LockWaits, LockThatComesAfterTheCallersDeadlineIsRefused) {
+  Txn holder = Holding({"k"});
+  const Caller caller{.home = &db->loop(),
+                      .deadline = db->clock().Now() + std::chrono::milliseconds(50)};
+  auto late = db->database().Apply({.operations = {Operation::Add("k", 1)}}, caller);
+  auto patient = db->StartApply({.operations = {Operation::Add("k", 10)}});
+  db->clock().Advance(std::chrono::milliseconds(50));  // No timer has looked yet.
+  holder.reset();
+  EXPECT_ERROR(db->Wait(std::move(late)), Code::kLockTimeout);
+  EXPECT_EQ(Must(db->Wait(std::move(patient))).results.at(0).value, "10");
+}
+
+TEST_F(LockWaits, PageIsNotTrustedIfItsSnapshotWasLostDuringTheWait) {
+  for (const Isolation isolation : {Isolation::kReadCommitted, Isolation::kSnapshot}) {
+    Reconfigure([](DatabaseOptions& options) { options.limits.old_version_bytes = kKiB; });
+    for (const char* key : {"order/1", "order/2"}) db->Put(key, std::string(2 * kKiB, 'v'));
+    Txn holder = Holding({"order/1"});
+    const Txn txn = db->Begin({.isolation = isolation});
+    auto scan = txn->Scan({.range = KeyRange::Prefix("order/"), .locking = Locking::kWait});
+    db->Delete("order/2");
+    for (int i = 0; i < 3; ++i) db->maintenance().Sweep();
+    holder.reset();
+    EXPECT_ERROR(db->Wait(std::move(scan)), Code::kSnapshotTooOld);
+  }
+}
+
 }  // namespace
 }  // namespace baton

@@ -126,8 +126,8 @@ TEST_F(Recovery, LogThatEndsBeforeTheTierIsRefused) {
 
 TEST_F(Recovery, NewerFormatIsRefusedByNumber) {
   db->disk().Damage(db->path() / "FORMAT",
-                    [](std::string& text) { text.replace(text.find("format 1"), 8, "format 2"); });
-  EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "has format 2");
+                    [](std::string& text) { text.replace(text.find("format 2"), 8, "format 3"); });
+  EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "has format 3");
 }
 
 TEST(CommitRecord, HasTheDocumentedLayout) {

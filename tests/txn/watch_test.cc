@@ -150,6 +150,57 @@ TEST_F(Watching, VersionThatWasCutErasedOrNeverGivenIsGone) {
   EXPECT_ERROR(FailureOfWatchAfter(erased), Code::kHistoryGone, "never durable");
 }
 
+TEST_F(Watching, VersionOfAnotherHistoryIsGoneThoughThisOneHasReachedIt) {
+  const auto mark = [this] {
+    Watch watch(db->database(), {}, db->loop());
+    return Must(db->Wait(watch.Next()));
+  };
+  const auto resume = [this](const Changes& seen) {
+    for (int i = 0; i < 20; ++i) db->Put("x", "more");
+    Watch watch(db->database(), {.after = seen.version, .history = seen.history}, db->loop());
+    return StatusOf(db->Wait(watch.Next()));
+  };
+
+  // A copy of the directory is put back, and goes through the same restart as the original did.
+  db->Put("x", "1");
+  const Changes common = mark();
+  std::unique_ptr<FakeDisk> copy = db->disk().AfterPowerCut();
+  ASSERT_OK(db->Restart());
+  db->Put("x", "2");
+  const Changes lost = mark();
+  ASSERT_OK(db->Restart());
+  EXPECT_OK(resume(lost));
+  ASSERT_OK(db->RestartOn(std::move(copy)));
+  EXPECT_ERROR(resume(lost), Code::kHistoryGone, "another history");
+  EXPECT_OK(resume(common));
+
+  ASSERT_OK(db->RestartOn(std::make_unique<FakeDisk>()));
+  EXPECT_ERROR(resume(common), Code::kHistoryGone, "another history");
+}
+
+TEST_F(Watching, HugeCommitsComeWholeThoughOnlyAPartIsHeldAtOnce) {
+  Reconfigure([](DatabaseOptions& options) {
+    options.limits.page_bytes = 1000;
+    options.limits.memory_bytes = kMiB;
+    options.watch_queue_bytes = kKiB;
+  });
+  const Position start = db->Put("first", "");
+  const auto live = Start({});
+  Events expected;
+  for (const int keys : {700, 1, 700, 700}) {
+    OneShot request;
+    for (int i = 0; i < keys; ++i) {
+      request.operations.push_back(Operation::Put(std::to_string(1000 + i), std::string(200, 'v')));
+    }
+    const Position version = Must(db->Apply(request)).commit.version;
+    for (const Operation& put : request.operations) {
+      expected.push_back({KeyEvent::Kind::kPut, put.key, put.value, version});
+    }
+  }
+  EXPECT_TRUE(Through(*Start({}, start), expected.back().version) == expected);
+  EXPECT_TRUE(Through(*live, expected.back().version) == expected);
+}
+
 TEST_F(Watching, LogThatHoldsOnlyTheEndOfAFlushHasNoHistory) {
   Reconfigure([](DatabaseOptions& options) { options.log.seal_after = 1h; });
   const Position early = db->Put("x", "1");

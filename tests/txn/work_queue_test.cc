@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
+#include <array>
 #include <deque>
+#include <thread>
 
 #include "tests/txn/engine_test.h"
 
@@ -93,6 +95,67 @@ TEST_F(SkipLocked, FinishedJobsThatASnapshotKeepsCostLaterScansNothing) {
     EXPECT_EQ(KeysOf(Take(db->Begin(), 0, reverse)), Keys());
     EXPECT_EQ(KeysOf(Take(worker, 0, reverse)), Keys{Job(kJobs / 2)}) << "its own is not skipped";
     Finish(worker, Job(kJobs / 2));
+  }
+}
+
+TEST_F(SkipLocked, JobGoesPastAWaiterThatCannotUseIt) {
+  const Txn first = db->Begin();
+  const Txn second = db->Begin();
+  ASSERT_OK(Write(first, Operation::Delete(Job(1))));
+  auto in_vain = Take(first, 5);
+  auto take = Take(second, 5);
+  db->Put(Job(1), "");
+  ASSERT_FALSE(Waits(take));
+  EXPECT_EQ(KeysOf(std::move(take)), Keys{Job(1)});
+  Pass(std::chrono::seconds(5));
+  EXPECT_EQ(KeysOf(std::move(in_vain)), Keys());
+}
+
+TEST_F(SkipLocked, JobIsPassedOnByAWaiterWhoseOwnWasTaken) {
+  const std::array<Txn, 3> workers = {db->Begin(), db->Begin(), db->Begin()};
+  ASSERT_OK(Write(workers[1], Operation::Delete(Job(2))));
+  std::array takes = {Take(workers[0], 5), Take(workers[1], 5), Take(workers[2], 5)};
+  // The first is woken for job 2 and takes job 1, for which the second was woken.
+  std::jthread([this] {
+    RunLoop loop;
+    for (const int job : {2, 1}) {
+      OneShot put{.operations = {Operation::Put(Job(job), "")}};
+      EXPECT_OK(loop.Wait(db->database().Apply(std::move(put), {&loop})));
+    }
+  }).join();
+  ASSERT_FALSE(Waits(takes[2]));
+  EXPECT_EQ(KeysOf(std::move(takes[2])), Keys{Job(2)});
+  EXPECT_EQ(KeysOf(std::move(takes[0])), Keys{Job(1)});
+  Pass(std::chrono::seconds(5));
+  EXPECT_EQ(KeysOf(std::move(takes[1])), Keys());
+}
+
+TEST_F(SkipLocked, EachJobCostsOneTransactionTheSameHoweverManyItHasDeleted) {
+  constexpr int kJobs = 2000;
+  for (const Locking locking : {Locking::kNone, Locking::kWait, Locking::kSkipLocked}) {
+    for (const bool reverse : {false, true}) {
+      OneShot load;
+      for (int i = 0; i < kJobs; ++i) load.operations.push_back(Operation::Put(Job(i), ""));
+      ASSERT_OK(db->Apply(load));
+      const Txn worker = db->Begin();
+      const ScanOptions first{KeyRange::Prefix("job/"), 1, reverse, false, false, locking};
+      const auto descents = [this] { return db->database().waits()[WaitKind::kIndex].calls; };
+      std::uint64_t cost = 0;
+      for (int i = 0; i < kJobs; ++i) {
+        const std::string job = Job(reverse ? kJobs - 1 - i : i);
+        const std::uint64_t before = descents();
+        ASSERT_EQ(KeysOf(worker->Scan(first)), Keys{job});
+        cost = descents() - before;
+        ASSERT_OK(worker->Savepoint("before"));
+        ASSERT_OK(Write(worker, Operation::Delete(job)));
+      }
+      EXPECT_LE(cost, 4U) << "the deleted jobs fill some 35 leaves";
+
+      Put(worker, Job(kJobs / 2), "again");
+      EXPECT_EQ(KeysOf(worker->Scan(first)), Keys{Job(kJobs / 2)});
+      ASSERT_OK(worker->RollBackTo("before"));
+      EXPECT_EQ(KeysOf(worker->Scan(first)), Keys{Job(reverse ? 0 : kJobs - 1)});
+    }
   }
 }
 

@@ -1,0 +1,94 @@
+#include "storage/sorted_run.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <new>
+#include <span>
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/units.h"
+
+namespace baton {
+namespace {
+
+constexpr std::size_t kArenaWords = 256 * kKiB / sizeof(std::uint64_t);
+// A slot in the hash set at its emptiest and while it grows, or that and a place in the sort.
+constexpr std::size_t kBytesPerKey = 32;
+
+}  // namespace
+
+struct SortedRun::Contents {
+  struct Chain {
+    bool operator==(const Chain& other) const {
+      return newest->spaced_key() == other.newest->spaced_key();
+    }
+
+    mutable const Entry* newest;
+  };
+
+  struct HashOfKey {
+    std::size_t operator()(const Chain& chain) const {
+      return Checksum(chain.newest->spaced_key());
+    }
+  };
+
+  void* Allocate(std::size_t words) {
+    // A large entry gets an arena of its own, so that the rest of the last is not wasted.
+    if (words > kArenaWords / 16) return arenas.emplace_back(words).data();
+    if (words > unused.size()) unused = arenas.emplace_back(kArenaWords);
+    void* const memory = unused.data();
+    unused = unused.subspan(words);
+    return memory;
+  }
+
+  std::vector<std::vector<std::uint64_t>> arenas;
+  std::span<std::uint64_t> unused;
+  absl::flat_hash_set<Chain, HashOfKey, std::equal_to<>> chains;
+};
+
+Row SortedRun::Entry::row() const {
+  const std::string_view key = spaced_key();
+  Row row{static_cast<Space>(key.front()), key.substr(1), std::nullopt, commit, expires_at};
+  if (present != 0) row.value.emplace(key.data() + key.size(), value_bytes);
+  return row;
+}
+
+SortedRun::SortedRun() : contents_(std::make_unique<Contents>()) {}
+
+SortedRun::~SortedRun() = default;
+
+void SortedRun::Add(const Row& row) {
+  const std::string_view value = row.value.value_or("");
+  const std::size_t words = (sizeof(Entry) + 1 + row.key.size() + value.size() + 7) / 8;
+  auto* const entry =
+      new (contents_->Allocate(words)) Entry{nullptr,
+                                             row.commit,
+                                             row.expires_at,
+                                             static_cast<std::uint32_t>(value.size()),
+                                             static_cast<std::uint32_t>(1 + row.key.size()),
+                                             row.value ? 1U : 0U};
+  char* tail = reinterpret_cast<char*>(entry + 1);
+  *tail++ = static_cast<char>(row.space);
+  std::ranges::copy(value, std::ranges::copy(row.key, tail).out);
+
+  const auto [chain, is_new] = contents_->chains.insert({entry});
+  if (!is_new) entry->older = std::exchange(chain->newest, entry);
+  bytes_ += 8 * words + (is_new ? kBytesPerKey : 0);
+}
+
+void SortedRun::Clear() {
+  contents_ = std::make_unique<Contents>();
+  bytes_ = 0;
+}
+
+std::vector<const SortedRun::Entry*> SortedRun::Sorted() const {
+  std::vector<const Entry*> entries;
+  entries.reserve(contents_->chains.size());
+  for (const Contents::Chain& chain : contents_->chains) entries.push_back(chain.newest);
+  std::ranges::sort(entries, {}, &Entry::spaced_key);
+  return entries;
+}
+
+}  // namespace baton
