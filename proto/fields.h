@@ -41,26 +41,8 @@ class FieldReader {
 
   // Nothing at the end, or where the message is broken. Inlined, the field stays in registers.
   [[gnu::always_inline]] std::optional<Field> Next() {
-    enum Encoding : std::uint8_t { kVarint = 0, kEightBytes = 1, kDelimited = 2, kFourBytes = 5 };
     if (decoder_.done()) return std::nullopt;
-    const std::uint64_t tag = decoder_.Varint();
-    Field field{static_cast<std::uint32_t>(tag)};
-    switch (tag < NumberTag(1) || tag > UINT32_MAX ? 7 : tag & 7) {
-      case kVarint:
-        field.number = decoder_.Varint();
-        break;
-      case kDelimited:
-        field.bytes = decoder_.String();
-        break;
-      case kEightBytes:
-        decoder_.Bytes(8);
-        break;
-      case kFourBytes:
-        decoder_.Bytes(4);
-        break;
-      default:
-        decoder_.Bytes(UINT64_MAX);  // More than is left, which marks it as broken.
-    }
+    const Field field = ReadField(decoder_, decoder_.Varint(), 0);
     if (broken()) return std::nullopt;
     return field;
   }
@@ -69,6 +51,56 @@ class FieldReader {
   bool broken() const { return !decoder_.ok(); }
 
  private:
+  enum Encoding : std::uint8_t {
+    kVarint = 0,
+    kEightBytes = 1,
+    kDelimited = 2,
+    kGroupStart = 3,
+    kGroupEnd = 4,
+    kFourBytes = 5,
+  };
+  static constexpr int kGroupDepthMax = 100;  // As in protobuf.
+
+  static void MarkBroken(Decoder& in) { in.Bytes(UINT64_MAX); }  // More than is left.
+
+  // Reads what follows `tag`, inside `depth` groups.
+  [[gnu::always_inline]] static Field ReadField(Decoder& in, std::uint64_t tag, int depth) {
+    Field field{static_cast<std::uint32_t>(tag)};
+    switch (tag < NumberTag(1) || tag > UINT32_MAX ? 7 : tag & 7) {
+      case kVarint:
+        field.number = in.Varint();
+        break;
+      case kDelimited:
+        field.bytes = in.String();
+        break;
+      case kEightBytes:
+        in.Bytes(8);
+        break;
+      case kFourBytes:
+        in.Bytes(4);
+        break;
+      case kGroupStart:
+        in = AfterGroup(in, NumberTag(field.field()) | kGroupEnd, depth + 1);
+        break;
+      default:
+        MarkBroken(in);
+    }
+    return field;
+  }
+
+  // The contract has no groups, so each is an unknown field. The decoder goes by value, since
+  // taking its address would keep it out of registers for every other field.
+  [[gnu::cold, gnu::noinline]] static Decoder AfterGroup(Decoder in, std::uint32_t end_tag,
+                                                         int depth) {
+    if (depth > kGroupDepthMax) MarkBroken(in);
+    while (in.ok()) {
+      const std::uint64_t tag = in.Varint();
+      if (tag == end_tag) break;
+      ReadField(in, tag, depth);
+    }
+    return in;
+  }
+
   Decoder decoder_;
 };
 
