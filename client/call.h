@@ -60,6 +60,9 @@ using ExpireOptions = DeleteOptions;
 // For Expire: takes the key's lifetime away.
 inline constexpr std::optional<std::chrono::milliseconds> kNever;
 
+// For Clear: every key. A literal `{}` is this too, unlike a range whose bounds came out empty.
+enum AllKeys : std::uint8_t { kAllKeys };
+
 struct AddOptions {
   Bounds bounds;  // On the sum.
   std::string idempotency_id;

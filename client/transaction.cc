@@ -114,6 +114,15 @@ void Transaction::ClearAsync(const KeyRange& range, Callback<Tally> done, const 
   state_->Send(ClearRequest(range), std::move(done), call);
 }
 
+void Transaction::ClearFromAsync(const std::string& start, Callback<Tally> done,
+                                 const CallOptions& call) {
+  state_->Send(ClearFromRequest(start), std::move(done), call);
+}
+
+void Transaction::ClearAsync(AllKeys /*all*/, Callback<Tally> done, const CallOptions& call) {
+  state_->Send(ClearAllRequest(), std::move(done), call);
+}
+
 void Transaction::SavepointAsync(std::string name, StatusCallback done, const CallOptions& call) {
   state_->Send({v1::Request::kSavepoint, wire::EncodeSavepoint(name)}, std::move(done), call);
 }
@@ -165,6 +174,14 @@ Status Transaction::Write(Operation write, const CallOptions& call) {
 
 Result<Tally> Transaction::Clear(const KeyRange& range, const CallOptions& call) {
   return AwaitIn<Result<Tally>>(*state_, [&](auto done) { ClearAsync(range, done, call); });
+}
+
+Result<Tally> Transaction::ClearFrom(const std::string& start, const CallOptions& call) {
+  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { ClearFromAsync(start, done, call); });
+}
+
+Result<Tally> Transaction::Clear(AllKeys all, const CallOptions& call) {
+  return AwaitIn<Result<Tally>>(*state_, [&](auto done) { ClearAsync(all, done, call); });
 }
 
 Status Transaction::Savepoint(std::string name, const CallOptions& call) {

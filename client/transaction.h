@@ -73,8 +73,13 @@ class Transaction {
   Status Write(Operation write, const CallOptions& call = {});
   void WriteAsync(Operation write, StatusCallback done, const CallOptions& call = {});
 
+  // As in Client.
   Result<Tally> Clear(const KeyRange& range, const CallOptions& call = {});
   void ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
+  Result<Tally> ClearFrom(const std::string& start, const CallOptions& call = {});
+  void ClearFromAsync(const std::string& start, Callback<Tally> done, const CallOptions& call = {});
+  Result<Tally> Clear(AllKeys all, const CallOptions& call = {});
+  void ClearAsync(AllKeys all, Callback<Tally> done, const CallOptions& call = {});
 
   Status Savepoint(std::string name, const CallOptions& call = {});
   void SavepointAsync(std::string name, StatusCallback done, const CallOptions& call = {});

@@ -1,6 +1,7 @@
 // Each message is read whole and only then checked, because of two like fields the last counts.
 
 #include <array>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -203,34 +204,64 @@ Status ReadApply(std::string_view body, OneShot& one_shot) {
   return ReadAll(body, M::kElseOperationsFieldNumber, ReadStep, one_shot.else_operations);
 }
 
-Status ReadRange(std::string_view body, KeyRange& range) {
+// A Range as it was sent, in which a bound may be set and yet empty.
+struct SentRange {
+  KeyRange keys() const {
+    const KeyRange bounds{std::string(start), std::string(end.value_or(""))};
+    return prefix ? bounds.Intersect(KeyRange::Prefix(*prefix)) : bounds;
+  }
+
+  std::string_view start;
+  std::optional<std::string_view> end;
+  std::optional<std::string_view> prefix;
+};
+
+Status ReadRange(std::string_view body, SentRange& range) {
   using M = v1::Range;
-  std::string_view prefix;
-  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+  return ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kStartFieldNumber)) range.start = field.bytes;
     if (field.tag == BytesTag(M::kEndFieldNumber)) range.end = field.bytes;
-    if (field.tag == BytesTag(M::kPrefixFieldNumber)) prefix = field.bytes;
-  }));
-  if (!prefix.empty()) range = range.Intersect(KeyRange::Prefix(prefix));
-  return {};
+    if (field.tag == BytesTag(M::kPrefixFieldNumber)) range.prefix = field.bytes;
+  });
 }
 
-Status ReadRangeRequest(std::string_view body, KeyRange& range) {
+// An empty bound is what an unset variable gives, so it must not widen a deletion.
+Status CheckClear(const SentRange& range, bool all) {
+  const bool bounded = range.keys() != KeyRange();
+  if (all) {
+    if (!bounded) return {};
+    return Error(Code::kInvalidArgument, "a clear takes either bounds or `all`, and not both");
+  }
+  if (!bounded) {
+    return Error(Code::kInvalidArgument,
+                 "the clear has no bound; to delete every key, set `all` in the request");
+  }
+  if (range.end != "" && range.prefix != "") return {};
+  return Error(Code::kInvalidArgument, "the clear's `{}` is empty; for no bound, leave it unset",
+               range.end == "" ? "end" : "prefix");
+}
+
+Status ReadRangeRequest(Verb verb, std::string_view body, KeyRange& keys) {
   using M = v1::RangeRequest;
   Submessage bounds;
+  bool all = false;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
+    if (field.tag == NumberTag(M::kAllFieldNumber)) all = field.number != 0;
   }));
-  return ReadRange(bounds.bytes(), range);
+  SentRange range;
+  BATON_TRY(ReadRange(bounds.bytes(), range));
+  keys = range.keys();
+  return verb == v1::Request::kClear ? CheckClear(range, all) : Status();
 }
 
 Status ReadScan(std::string_view body, ScanOptions& options) {
   using M = v1::ScanRequest;
-  Submessage range;
+  Submessage bounds;
   std::uint64_t locking = 0;
   std::uint64_t wait = 0;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kRangeFieldNumber)) range.Add(field);
+    if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
     if (field.tag == NumberTag(M::kLimitFieldNumber)) options.limit = field.number;
     if (field.tag == NumberTag(M::kReverseFieldNumber)) options.reverse = field.number != 0;
     if (field.tag == NumberTag(M::kKeysOnlyFieldNumber)) options.keys_only = field.number != 0;
@@ -238,7 +269,9 @@ Status ReadScan(std::string_view body, ScanOptions& options) {
     if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
     if (field.tag == NumberTag(M::kWaitMsFieldNumber)) wait = field.number;
   }));
-  BATON_TRY(ReadRange(range.bytes(), options.range));
+  SentRange range;
+  BATON_TRY(ReadRange(bounds.bytes(), range));
+  options.range = range.keys();
   BATON_TRY(SetLocking(options.locking, locking));
   return SetDuration(options.wait, wait);
 }
@@ -319,7 +352,7 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
       return ReadScan(body, arguments.emplace<ScanOptions>());
     case v1::Request::kCount:
     case v1::Request::kClear:
-      return ReadRangeRequest(body, arguments.emplace<KeyRange>());
+      return ReadRangeRequest(verb, body, arguments.emplace<KeyRange>());
     case v1::Request::kBegin:
       return ReadBegin(body, arguments.emplace<TransactionOptions>());
     case v1::Request::kApply:

@@ -128,9 +128,16 @@ std::string EncodeScan(const ScanOptions& options) {
   });
 }
 
-std::string EncodeRange(const KeyRange& range) {
+std::string EncodeCount(const KeyRange& range) {
   return Encoded(
       [&](FieldWriter& out) { PutRange(out, v1::RangeRequest::kRangeFieldNumber, range); });
+}
+
+std::string EncodeClear(const KeyRange& range) {
+  return Encoded([&](FieldWriter& out) {
+    PutRange(out, v1::RangeRequest::kRangeFieldNumber, range);
+    out.Number(v1::RangeRequest::kAllFieldNumber, range == KeyRange());
+  });
 }
 
 std::string EncodeBegin(const TransactionOptions& options) {

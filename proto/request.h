@@ -46,7 +46,8 @@ Verb VerbOf(const Operation& operation);
 std::string EncodeGet(std::string_view key, Locking locking);
 std::string EncodeWrite(const Operation& write, std::string_view idempotency_id);
 std::string EncodeScan(const ScanOptions& options);
-std::string EncodeRange(const KeyRange& range);  // For count and clear.
+std::string EncodeCount(const KeyRange& range);
+std::string EncodeClear(const KeyRange& range);  // A range with no bound is sent as `all`.
 std::string EncodeBegin(const TransactionOptions& options);
 std::string EncodeApply(const OneShot& one_shot);
 std::string EncodeSavepoint(std::string_view name);  // Also for rollback_to.

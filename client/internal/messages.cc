@@ -13,6 +13,14 @@ Status CheckLifetime(const Operation& write) {
   return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
 }
 
+Status CheckBeginOptions(const TransactionOptions& options) {
+  if (options.strict && (options.read_only || options.isolation != Isolation::kSerializable)) {
+    return {Code::kInvalidArgument, "strict is only for a serializable transaction that may write"};
+  }
+  BATON_TRY(CheckDuration("a lock timeout", options.lock_timeout));
+  return CheckDuration("an idle timeout", options.idle_timeout);
+}
+
 struct Deliverer {
   void operator()(std::monostate /*nobody*/) const {}
   void operator()(const StatusCallback& done) const { done(response.failure); }
@@ -90,20 +98,33 @@ Request ScanRequest(const ScanOptions& options) {
 }
 
 Request CountRequest(const KeyRange& range) {
-  return {v1::Request::kCount, wire::EncodeRange(range)};
+  return {v1::Request::kCount, wire::EncodeCount(range)};
 }
 
 Request ClearRequest(const KeyRange& range) {
-  return {v1::Request::kClear, wire::EncodeRange(range)};
-}
-
-Request BeginRequest(const TransactionOptions& options) {
-  Request request{v1::Request::kBegin, wire::EncodeBegin(options),
-                  CheckDuration("a lock timeout", options.lock_timeout)};
-  if (request.refusal.ok()) {
-    request.refusal = CheckDuration("an idle timeout", options.idle_timeout);
+  Request request{v1::Request::kClear, wire::EncodeClear(range)};
+  // A prefix of 0xff bytes has no end, because no key comes after those that it covers.
+  if (range.end.empty() && !range.start.starts_with('\xff')) {
+    request.refusal = {Code::kInvalidArgument,
+                       "the range to clear has an empty end or prefix; to delete up to the last "
+                       "key, use ClearFrom or Clear(kAllKeys)"};
   }
   return request;
+}
+
+Request ClearFromRequest(const std::string& start) {
+  Request request{v1::Request::kClear, wire::EncodeClear({.start = start})};
+  if (start.empty()) {
+    request.refusal = {Code::kInvalidArgument,
+                       "the key to clear from is empty; to delete every key, use Clear(kAllKeys)"};
+  }
+  return request;
+}
+
+Request ClearAllRequest() { return {v1::Request::kClear, wire::EncodeClear({})}; }
+
+Request BeginRequest(const TransactionOptions& options) {
+  return {v1::Request::kBegin, wire::EncodeBegin(options), CheckBeginOptions(options)};
 }
 
 Status CheckDuration(std::string_view name, std::chrono::milliseconds duration) {

@@ -31,6 +31,8 @@ Request ApplyRequest(const OneShot& one_shot);
 Request ScanRequest(const ScanOptions& options);
 Request CountRequest(const KeyRange& range);
 Request ClearRequest(const KeyRange& range);
+Request ClearFromRequest(const std::string& start);
+Request ClearAllRequest();
 Request BeginRequest(const TransactionOptions& options);
 
 // Refuses a negative duration, which the wire would carry as a huge one.

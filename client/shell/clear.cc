@@ -21,7 +21,7 @@ Result<Tally> ClearFirst(client::Client& client, std::uint64_t keys, std::option
   BATON_TRY(first);
   const bool last = first->size() < keys;
   const KeyRange part{rest->start, last ? rest->end : KeyAfter(first->back().key)};
-  Result<Tally> cleared = client.Clear(part, call);
+  Result<Tally> cleared = ClearRange(client, part, call);
   BATON_TRY(cleared);
   rest->start = part.end;
   if (last) rest.reset();
@@ -59,7 +59,7 @@ Result<Answer> ClearOnce(client::Client& client, const KeyRange& range, const st
   std::uint64_t count = 0;
   const client::RunResult run = client.Run(
       [&](client::Transaction& transaction) {
-        const Result<Tally> cleared = transaction.Clear(range);
+        const Result<Tally> cleared = ClearRange(transaction, range);
         if (cleared.ok()) count = cleared->count;
         return cleared.status();
       },
@@ -76,7 +76,7 @@ Result<Answer> Clear(client::Client& client, const Command& command,
   if (command.batched) return ClearInBatches(client, range, call);
   const std::string& id = command.idempotency_id;
   Result<Answer> cleared =
-      id.empty() ? AsAnswer(client.Clear(range, call)) : ClearOnce(client, range, id, call);
+      id.empty() ? AsAnswer(ClearRange(client, range, call)) : ClearOnce(client, range, id, call);
   if (!SmallerMayFit(cleared.status())) return cleared;
   return Error(cleared.status().code(), "{}; `batched` clears a range in many transactions",
                cleared.status().message());

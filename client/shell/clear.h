@@ -11,4 +11,13 @@ namespace baton::shell {
 Result<Answer> Clear(client::Client& client, const Command& command,
                      const client::CallOptions& call);
 
+// For a client or a transaction. The parser leaves a bound open only if the user did.
+template <typename Target>
+Result<Tally> ClearRange(Target& target, const KeyRange& range,
+                         const client::CallOptions& call = {}) {
+  if (!range.end.empty()) return target.Clear(range, call);
+  if (!range.start.empty()) return target.ClearFrom(range.start, call);
+  return target.Clear(client::kAllKeys, call);
+}
+
 }  // namespace baton::shell

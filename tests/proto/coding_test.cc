@@ -1,11 +1,13 @@
 // Holds our encoding of requests and responses to protobuf's. The messages are made by reflection,
 // so a field that is added to the contract fails here until it has been coded.
 
+#include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
 #include <map>
 #include <random>
 
+#include "base/error.h"
 #include "proto/convert.h"
 #include "proto/request.h"
 #include "proto/response.h"
@@ -80,7 +82,9 @@ std::string BodyOf(Verb verb, const Arguments& arguments) {
     return EncodeWrite(write->operation, write->idempotency_id);
   }
   if (const auto* scan = std::get_if<ScanOptions>(&arguments)) return EncodeScan(*scan);
-  if (const auto* range = std::get_if<KeyRange>(&arguments)) return EncodeRange(*range);
+  if (const auto* range = std::get_if<KeyRange>(&arguments)) {
+    return verb == v1::Request::kClear ? EncodeClear(*range) : EncodeCount(*range);
+  }
   if (const auto* begin = std::get_if<TransactionOptions>(&arguments)) return EncodeBegin(*begin);
   if (const auto* apply = std::get_if<OneShot>(&arguments)) return EncodeApply(*apply);
   if (const auto* point = std::get_if<Savepoint>(&arguments)) return EncodeSavepoint(point->name);
@@ -106,11 +110,12 @@ Result<v1::Request> Recode(std::string_view bytes) {
   return parsed.requests().at(0);
 }
 
-// Our types hold a prefix as bounds.
+// Our types hold a prefix as bounds, and `all` means nothing to a count.
 v1::Request WithoutPrefix(v1::Request request) {
   const auto fold = [](auto* with) { *with->mutable_range() = ToWire(FromWire(with->range())); };
   if (request.has_scan()) fold(request.mutable_scan());
   if (request.has_count()) fold(request.mutable_count());
+  if (request.has_count()) request.mutable_count()->clear_all();
   if (request.has_clear()) fold(request.mutable_clear());
   return request;
 }
@@ -125,7 +130,9 @@ TEST(WireCoding, RequestsMeanWhatProtobufMakesOfThem) {
       "\xa1\x06"
       "12345678"
       "\xa5\x06"
-      "1234";
+      "1234"
+      "\xa3\x06\x08\x07\x1b\x12\x01x\x1c\xa4\x06";  // A group with known numbers, and another in
+                                                    // it.
   Maker maker;
   std::map<Verb, int> accepted;
   for (int round = 0; round < kRounds; ++round) {
@@ -161,6 +168,50 @@ TEST(WireCoding, RequestThatIsCutShortIsBrokenWhereProtobufSaysSo) {
       ASSERT_EQ(DecodeEnvelope(cut, envelope, body), v1::Request().ParseFromString(cut));
     }
   }
+}
+
+TEST(WireCoding, GroupIsSkippedOrBrokenWhereProtobufSaysSo) {
+  const auto nested = [](std::size_t depth) {
+    return std::string(depth, '\x0b') + std::string(depth, '\x0c');
+  };
+  const std::vector<std::pair<std::string, bool>> cases = {
+      {nested(1), true},         {nested(100), true}, {"\x0b\x12\x01\x0c\x0c", true},
+      {nested(101), false},      {"\x0b", false},     {"\x0c", false},
+      {"\x0b\x14", false},       {"\x0b\x08", false}, {"\x0b\x13\x0c\x14", false},
+      {nested(1'000'000), false}};
+  for (const auto& [group, whole] : cases) {
+    const std::string bytes = group + "\x08\x07";
+    Envelope envelope;
+    Submessage body;
+    EXPECT_EQ(v1::Request().ParseFromString(bytes), whole) << group.size();
+    EXPECT_EQ(DecodeEnvelope(bytes, envelope, body), whole) << group.size();
+    EXPECT_EQ(envelope.id, whole ? 7 : 0);
+  }
+}
+
+TEST(WireCoding, ClearIsNeverWidenedByAnEmptyBound) {
+  const auto decode = [](Verb verb, const std::string& text) -> Result<KeyRange> {
+    v1::RangeRequest request;
+    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request));
+    Arguments arguments;
+    BATON_TRY(DecodeArguments(verb, request.SerializeAsString(), arguments));
+    return std::get<KeyRange>(arguments);
+  };
+  const std::vector<std::pair<std::string, std::string>> refused = {
+      {"", "set `all`"},
+      {"range {}", "set `all`"},
+      {"range { prefix: '' }", "set `all`"},
+      {"range { start: 'b' end: '' }", "`end` is empty"},
+      {"range { prefix: 'p' end: '' }", "`end` is empty"},
+      {"range { prefix: '' end: 'm' }", "`prefix` is empty"},
+      {"range { prefix: 'p' } all: true", "not both"}};
+  for (const auto& [text, message] : refused) {
+    EXPECT_ERROR(decode(v1::Request::kClear, text), Code::kInvalidArgument, message) << text;
+    EXPECT_OK(decode(v1::Request::kCount, text)) << text;
+  }
+  EXPECT_EQ(Must(decode(v1::Request::kClear, "all: true")), KeyRange());
+  EXPECT_EQ(Must(decode(v1::Request::kClear, "range { start: 'b' }")), KeyRange{"b"});
+  EXPECT_EQ(Must(decode(v1::Request::kClear, "range { prefix: 'p' }")), KeyRange::Prefix("p"));
 }
 
 TEST(WireCoding, WhatTheTypesCannotHoldIsRefusedByName) {
