@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "client/internal/address.h"
 #include "client/internal/blocking.h"
 #include "client/internal/messages.h"
 #include "client/internal/pool.h"
@@ -24,6 +25,14 @@ void Route(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call
   connection.Send(request, std::move(reply), call);
 }
 
+// A bad address stays as it is, and each call is refused with the reason.
+ClientOptions WithFullAddress(ClientOptions options) {
+  if (const Result<Address> address = ParseAddress(options.address); address.ok()) {
+    options.address = address->target;
+  }
+  return options;
+}
+
 }  // namespace
 
 void SilenceGrpcLog() {
@@ -33,7 +42,8 @@ void SilenceGrpcLog() {
 
 // NOLINTBEGIN(performance-unnecessary-value-param): a callback may destroy what the caller passed.
 
-Client::Client(ClientOptions options) : pool_(std::make_unique<Pool>(std::move(options))) {}
+Client::Client(ClientOptions options)
+    : pool_(std::make_unique<Pool>(WithFullAddress(std::move(options)))) {}
 
 Client::~Client() { pool_->Close(); }
 
@@ -98,6 +108,15 @@ void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallO
   pool_->Pick().Send(ClearRequest(range), std::move(done), call);
 }
 
+void Client::ClearFromAsync(const std::string& start, Callback<Tally> done,
+                            const CallOptions& call) {
+  pool_->Pick().Send(ClearFromRequest(start), std::move(done), call);
+}
+
+void Client::ClearAsync(AllKeys /*all*/, Callback<Tally> done, const CallOptions& call) {
+  pool_->Pick().Send(ClearAllRequest(), std::move(done), call);
+}
+
 void Client::PingAsync(StatusCallback done, const CallOptions& call) {
   pool_->Pick().Send({v1::Request::kPing}, std::move(done), call);
 }
@@ -151,6 +170,14 @@ Result<Tally> Client::Count(const KeyRange& range, const CallOptions& call) {
 
 Result<Tally> Client::Clear(const KeyRange& range, const CallOptions& call) {
   return Await<Result<Tally>>([&](auto done) { ClearAsync(range, done, call); });
+}
+
+Result<Tally> Client::ClearFrom(const std::string& start, const CallOptions& call) {
+  return Await<Result<Tally>>([&](auto done) { ClearFromAsync(start, done, call); });
+}
+
+Result<Tally> Client::Clear(AllKeys all, const CallOptions& call) {
+  return Await<Result<Tally>>([&](auto done) { ClearAsync(all, done, call); });
 }
 
 Status Client::Ping(const CallOptions& call) {

@@ -35,7 +35,7 @@ struct Security {
 };
 
 struct ClientOptions {
-  std::string address = "127.0.0.1:7420";
+  std::string address = "127.0.0.1:7420";  // HOST:PORT, or HOST for port 7420.
   int connections = 2;  // Each opens at its first call, and again at the next call once lost.
   int threads = 0;      // For I/O and callbacks. 0 for half the cores; never above `connections`.
   std::string label;    // Names this client in the server's listings.
@@ -123,8 +123,14 @@ class Client {
   Result<Tally> Count(const KeyRange& range, const CallOptions& call = {});
   void CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
 
+  // An empty end or prefix is INVALID_ARGUMENT, so that an unset variable deletes nothing. To go on
+  // to the last key use ClearFrom, and for every key, kAllKeys.
   Result<Tally> Clear(const KeyRange& range, const CallOptions& call = {});
   void ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
+  Result<Tally> ClearFrom(const std::string& start, const CallOptions& call = {});
+  void ClearFromAsync(const std::string& start, Callback<Tally> done, const CallOptions& call = {});
+  Result<Tally> Clear(AllKeys all, const CallOptions& call = {});
+  void ClearAsync(AllKeys all, Callback<Tally> done, const CallOptions& call = {});
 
   Status Ping(const CallOptions& call = {});
   void PingAsync(StatusCallback done, const CallOptions& call = {});
@@ -140,7 +146,7 @@ class Client {
                                   std::chrono::milliseconds timeout = {});
 
   // Runs `body` in a transaction and commits it. After a conflict or deadlock it runs `body` again,
-  // holding the keys that it lost on, so that it queues instead of starving.
+  // holding the keys and ranges that it lost on, so that it queues instead of starving.
   //
   // With an idempotency id it also tries again after OUTCOME_UNKNOWN, until the outcome is known.
   // Once the id has committed, the result is that commit, even if `body` now fails. Only a use of

@@ -73,7 +73,7 @@ void Declare(CLI::App& app, Command& command) {
                                              "Use an engine in this process, with async commits");
   app.add_option("--threads", options.threads, "The library's I/O threads, or the engine's")
       ->check(CLI::Range(1, 1024));
-  app.add_option("--address", options.address, "The server, as HOST:PORT")
+  app.add_option("--address", options.address, "The server, as HOST or HOST:PORT")
       ->capture_default_str()
       ->excludes(embedded);
   app.add_option("--connections", options.connections, "Shared by the clients")

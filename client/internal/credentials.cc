@@ -1,6 +1,5 @@
 #include "client/internal/credentials.h"
 
-#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
@@ -14,6 +13,7 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "base/units.h"
+#include "client/internal/address.h"
 
 namespace baton::client {
 namespace {
@@ -100,24 +100,6 @@ std::string_view WithoutSpaceAround(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-// By its spelling alone. What another name resolves to may change before gRPC looks it up.
-bool IsLoopbackAddress(std::string_view address) {
-  if (address.starts_with("unix:") || address.starts_with("unix-abstract:")) return true;
-  if (address.find(',') != std::string_view::npos) return false;  // A list.
-  for (const std::string_view scheme : {"dns:///", "ipv4:", "ipv6:"}) {
-    if (address.starts_with(scheme)) address.remove_prefix(scheme.size());
-  }
-  const std::string host(address.substr(0, address.rfind(':')));
-  if (host.starts_with('[') && host.ends_with(']')) {
-    in6_addr six{};
-    return inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &six) == 1 &&
-           IN6_IS_ADDR_LOOPBACK(&six);
-  }
-  in_addr four{};
-  return host == "localhost" || (inet_pton(AF_INET, host.c_str(), &four) == 1 &&
-                                 ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
-}
-
 }  // namespace
 
 bool UsesTls(const Security& security) {
@@ -154,9 +136,11 @@ Result<std::optional<Certificates>> LoadCertificates(const Security& security) {
 }
 
 Result<std::string> LoadAuthorization(const Security& security, std::string_view address) {
+  const Result<Address> server = ParseAddress(address);
+  BATON_TRY(server);
   const bool from_file = !security.token_file.empty();
   if (!from_file && security.token.empty()) return "";
-  if (!UsesTls(security) && !IsLoopbackAddress(address)) {
+  if (!UsesTls(security) && !server->loopback) {
     return Error(Code::kInvalidArgument,
                  "will not send a token in the clear to {}, which is beyond loopback; use TLS",
                  address);

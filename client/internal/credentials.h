@@ -27,6 +27,7 @@ bool UsesTls(const Security& security);
 Result<std::optional<Certificates>> LoadCertificates(const Security& security);
 
 // The value of the `authorization` header for calls to `address`. Empty without a token.
+// With or without one, it fails for an address that must not be dialled.
 Result<std::string> LoadAuthorization(const Security& security, std::string_view address);
 
 // gRPC's `reason` for not reaching a server, with the mismatch of TLS that it points to, if any.

@@ -205,8 +205,8 @@ TEST(Authorization, TokenTravelsInTheClearOnlyToLoopback) {
   }
   for (const char* const address :
        {"192.0.2.1:1", "db.test:1", "127.0.0.1.test:1", "localhost.test:1", "[2001:db8::1]:1",
-        "ipv4:127.0.0.1:1,192.0.2.1:1", "ipv4:127.0.0.1:1,192.0.2.1", "dns://192.0.2.1/localhost:1",
-        ""}) {
+        "ipv4:127.0.0.1:1,192.0.2.1:1", "ipv4:127.0.0.1:1,192.0.2.1",
+        "dns://192.0.2.1/localhost:1"}) {
     EXPECT_ERROR(LoadAuthorization({.token = "t"}, address), Code::kInvalidArgument, "in the clear")
         << address;
     EXPECT_OK(LoadAuthorization({.tls = true, .token = "t"}, address));
