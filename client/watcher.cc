@@ -44,6 +44,8 @@ void Watcher::Stop() { state_->Stop(); }
 
 Position Watcher::version() const { return state_->version(); }
 
+std::uint64_t Watcher::history() const { return state_->history(); }
+
 std::optional<Result<Changes>> Watcher::Pull() {
   Result<Changes> changes = Next();
   if (changes.status().code() == Code::kAborted && state_->stopped()) return std::nullopt;

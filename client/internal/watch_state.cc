@@ -16,6 +16,13 @@ bool MayPass(Code code) {
   return code == Code::kUnavailable || code == Code::kOverloaded || code == Code::kOutOfMemory;
 }
 
+Status CheckWatchOptions(const WatchOptions& options) {
+  if (options.history != 0 && !options.after) {
+    return {Code::kInvalidArgument, "a history id needs the version that it came with, as `after`"};
+  }
+  return CheckDuration("a time between progress marks", options.progress);
+}
+
 }  // namespace
 
 WatchState::WatchState(Connection& connection, const KeyRange& range, const WatchOptions& options)
@@ -25,7 +32,8 @@ WatchState::WatchState(Connection& connection, const KeyRange& range, const Watc
       on_stop_(options.call.stop, [this] { Stop(); }),
       on_close_(connection.closing(), [this] { Stop(); }),
       version_(options.after.value_or(0)),
-      ended_(CheckDuration("a time between progress marks", options.progress)) {
+      history_(options.history),
+      ended_(CheckWatchOptions(options)) {
   *request_.mutable_range() = wire::ToWire(range);
   if (options.after) request_.set_after(*options.after);
   request_.set_progress_ms(options.progress.count());
@@ -46,6 +54,7 @@ void WatchState::Read() {
   std::chrono::milliseconds timeout{0};  // Silence is usual, and keepalive finds a frozen server.
   if (!download_) {
     if (started_) request_.set_after(version_);
+    request_.set_history(history_);
     timeout = started_ ? TimeLeft(give_up_at_) : start_timeout_;
     download_ = Download::Prepare(connection_, "/baton.v1.Baton/Watch",
                                   request_.SerializeAsString(), stop_.get_token());
@@ -77,6 +86,7 @@ void WatchState::OnResponse() {
   changes.events = std::exchange(partial_, std::move(rest));
 
   version_ = changes.version;
+  history_ = changes.history;
   Answer(std::move(changes));
 }
 

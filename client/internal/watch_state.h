@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -30,6 +31,7 @@ class WatchState : public std::enable_shared_from_this<WatchState> {
 
   bool stopped() const { return stop_.stop_requested(); }
   Position version() const { return version_; }
+  std::uint64_t history() const { return history_; }
 
  private:
   void Read();
@@ -44,6 +46,7 @@ class WatchState : public std::enable_shared_from_this<WatchState> {
   std::stop_callback<std::function<void()>> on_stop_;
   std::stop_callback<std::function<void()>> on_close_;
   std::atomic<Position> version_;
+  std::atomic<std::uint64_t> history_;  // Came with `version_`. A restart may change it.
   std::atomic<bool> busy_ = false;
 
   Callback<Changes> done_;

@@ -57,15 +57,29 @@ struct Imported {
   std::uint64_t rows = 0;
   std::uint64_t written = 0;
   std::uint64_t kept = 0;
+  std::uint64_t expired = 0;  // Rows left out because their lifetime was over.
   std::uint64_t batches = 0;
   std::vector<std::string> notes;
   Status failure;  // Unlike that of other commands, it leaves something written.
   std::uint64_t resume_line = 0;
 };
 
+// One event of a watch.
+struct Watched {
+  KeyEvent event;
+  std::uint64_t history = 0;  // To resume with, after the event's version.
+};
+
 // Its events have been printed as they came.
 struct WatchEnded {
-  Position version = 0;  // To resume after.
+  // The words that resume it.
+  std::string Clause() const {
+    return "after " + std::to_string(version) +
+           (history == 0 ? "" : " history " + std::to_string(history));
+  }
+
+  Position version = 0;
+  std::uint64_t history = 0;
 };
 
 struct TopEnded {};
@@ -79,9 +93,9 @@ using Help = std::vector<Syntax>;
 
 using Answer =
     std::variant<Done, Queued, Quit, Timing, std::optional<Entry>, Commit, client::Sum, Items,
-                 Tally, BatchResult, KeyEvent, WatchEnded, Saved, Exported, Imported, Help,
-                 Interval, TopEnded, client::ServerStatus, client::LockListing,
-                 client::TransactionListing, std::vector<client::WaitTotals>>;
+                 Tally, BatchResult, Watched, WatchEnded, Saved, Exported, Imported, Help, Interval,
+                 TopEnded, client::ServerStatus, client::LockListing, client::TransactionListing,
+                 std::vector<client::WaitTotals>>;
 
 template <typename T>
 Result<Answer> AsAnswer(Result<T> result) {

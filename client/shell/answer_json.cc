@@ -94,12 +94,14 @@ void Fill(Json& object, const BatchResult& batch) {
   }
 }
 
-void Fill(Json& object, const KeyEvent& event) {
+void Fill(Json& object, const Watched& watched) {
+  const KeyEvent& event = watched.event;
   object["event"] = NameOf(event.kind);
   SetBytes(object, "key", event.key);
   if (event.kind == KeyEvent::Kind::kPut) SetBytes(object, "value", event.value);
   SetVersion(object, event.version);
   if (event.expires_at != 0) object["expires_at"] = FormatTime(event.expires_at);
+  if (watched.history != 0) object["history"] = std::to_string(watched.history);
 }
 
 void Fill(Json& object, WatchEnded end) { SetVersion(object, end.version); }
@@ -120,6 +122,7 @@ void Fill(Json& object, const Imported& imported) {
   object["rows"] = imported.rows;
   object["count"] = imported.written;
   object["kept"] = imported.kept;
+  object["expired"] = imported.expired;
   object["batches"] = imported.batches;
   object["notes"] = imported.notes;
   if (!imported.failure.ok()) object["resume_line"] = imported.resume_line;

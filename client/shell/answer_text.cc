@@ -101,7 +101,8 @@ Text Describe(const BatchResult& batch) {
   return {text + Describe(batch.result.commit).body};
 }
 
-Text Describe(const KeyEvent& event) {
+Text Describe(const Watched& watched) {
+  const KeyEvent& event = watched.event;
   return {fmt::format("{} {}{} (version {}{})\n", NameOf(event.kind), Spell(event.key),
                       event.kind == KeyEvent::Kind::kPut ? ' ' + Spell(event.value) : "",
                       event.version,
@@ -109,7 +110,7 @@ Text Describe(const KeyEvent& event) {
 }
 
 Text Describe(WatchEnded end) {
-  return {.remarks = fmt::format("(to resume, watch with `after {}`)\n", end.version)};
+  return {.remarks = fmt::format("(to resume, watch with `{}`)\n", end.Clause())};
 }
 
 Text Describe(const Saved& saved) {

@@ -9,6 +9,7 @@
 #include "baton/v1/baton.grpc.pb.h"
 #include "proto/convert.h"
 #include "tests/client/mock_server.h"
+#include "tests/client/restarting_service.h"
 #include "tests/system/system_test.h"
 
 namespace baton::client {
@@ -58,6 +59,22 @@ TEST(WatchOnTheWire, TransactionCutInHalfIsGivenOnceAndWhole) {
     if (!keys.empty()) batches.push_back(keys);
   }
   EXPECT_EQ(batches, (Strings{"a", "bcd"}));
+}
+
+TEST(WatchOnTheWire, ResumesWithTheHistoryIdThatCameWithItsVersion) {
+  RestartingService service;
+  const MockServer server(service);
+  Client client({.address = server.address()});
+  Watcher watcher = Must(client.Watch({}));
+  while (watcher.version() < RestartingService::kLast) {
+    const Changes changes = Must(watcher.Next());
+    EXPECT_EQ(watcher.history(), changes.history);
+  }
+  EXPECT_EQ(watcher.history(), RestartingService::HistoryOf(RestartingService::kLast));
+  EXPECT_ERROR(watcher.Next(), Code::kHistoryGone);
+
+  EXPECT_OK(client.Watch({}, {.after = 1, .history = RestartingService::HistoryOf(1)}));
+  EXPECT_ERROR(client.Watch({}, {.after = 1, .history = 7}), Code::kHistoryGone);
 }
 
 using IdleConnection = SystemTest;

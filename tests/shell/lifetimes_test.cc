@@ -68,8 +68,9 @@ TEST_F(Shell, WatchCarriesOnFromAScanUntilCtrlC) {
   const Transcript ended{watch.Wait(), watch.out()};
   EXPECT_EQ(ended.exit, 0);
 
-  const std::vector<Json> events = ended.Lines();
+  std::vector<Json> events = ended.Lines();
   ASSERT_EQ(events.size(), 4);
+  events[0].erase("history");  // It is random.
   EXPECT_EQ(events[0], (Json{{"ok", true},
                              {"event", "put"},
                              {"key", "w/a"},
