@@ -14,7 +14,7 @@ namespace {
 
 void CheckRoundTrip(const Item& item) {
   for (const Format format :
-       {Format::kJsonLines, Format::kCsv, Format::kTsv, Format::kSpreadsheet}) {
+       {Format::kJsonLines, Format::kCsv, Format::kTsv, Format::kSpreadsheet, Format::kRawCsv}) {
     std::string file = FileHeader(format);
     AppendRow(format, item, file);
     const Reading reading = ReadRows(file, {}, SIZE_MAX);

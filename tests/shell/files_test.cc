@@ -62,16 +62,31 @@ TEST_F(Shell, AnInterruptedWriteLeavesTheEarlierFileAndNoOther) {
   EXPECT_EQ(ReadFile("kept"), "earlier");
 }
 
-TEST_F(Shell, ExportFollowsALinkAndKeepsTheMode) {
-  Given({{"a", "1"}, {"b", "2"}});
-  const perms mode = perms::owner_read | perms::owner_write | perms::group_write;
-  std::filesystem::permissions(WriteFile("real", ""), mode);
+TEST_F(Shell, ExportFollowsALinkAndIsSafeToOpen) {
+  Given({{"a", "1"}, {"b", "=2"}});
+  WriteFile("real", "");
   std::filesystem::create_symlink("real", PathOf("link.CSV"));
   EXPECT_EQ(Answer({"export", PathOf("link.CSV"), "from", "b"})["count"], 1);
-  EXPECT_EQ(ReadFile("real"), "key,value,expires_at,key_base64,value_base64\nb,2,,,\n");
-  EXPECT_EQ(std::filesystem::status(PathOf("real")).permissions(), mode);
+  EXPECT_EQ(ReadFile("real"),
+            "key,value,expires_at,key_base64,value_base64,escaped\nb,'=2,,,,yes\n");
   EXPECT_TRUE(Contains(Baton({"export", PathOf("")}).err, "Is a directory"));
   EXPECT_TRUE(Contains(Baton({"export", PathOf("no/such")}).err, "No such file"));
+}
+
+TEST_F(Shell, FilesArePrivateButAValueKeepsTheModeOfTheFileThatItReplaces) {
+  Given({{"k", "secret"}});
+  const perms owner = perms::owner_read | perms::owner_write;
+  const perms shared = owner | perms::group_write | perms::others_read;
+  const auto mode_after = [&](Strings words, const std::string& name) {
+    words.push_back(PathOf(name));
+    EXPECT_EQ(Baton(words).exit, 0);
+    return std::filesystem::status(PathOf(name)).permissions();
+  };
+  EXPECT_EQ(mode_after({"export"}, "new.csv"), owner);
+  EXPECT_EQ(mode_after({"get", "k", "to", "file"}, "new"), owner);
+  std::filesystem::permissions(WriteFile("old", ""), shared);
+  EXPECT_EQ(mode_after({"get", "k", "to", "file"}, "old"), shared);
+  EXPECT_EQ(mode_after({"export"}, "old"), owner);
 }
 
 TEST_F(Shell, DataOnStandardOutputIsNotMixedWithTheAnswer) {

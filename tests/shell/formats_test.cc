@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "client/shell/formats/row_writer.h"
 #include "tests/shell/read_rows.h"
 
@@ -152,11 +154,91 @@ TEST(ImportFormats, AnEndlessLineOrQuoteIsRefusedInBoundedMemory) {
             "line 2: a quote is not closed within 48MiB");
 }
 
+TEST(ImportFormats, JsonNumbersOfAnySizeStayAsWritten) {
+  for (const std::string value : {"123456789012345678901234567890", "-9223372036854775809", "1e999",
+                                  R"({"a\"1234":[18446744073709551616,"\\",1.5E+400]})"}) {
+    EXPECT_EQ(Read(R"({"key":"k\u00e91234","value":)" + value + '}'), "[ké1234=" + value + ']');
+  }
+  EXPECT_EQ(Read(R"({"id":99999999999999999999,"key":99999999999999999999,"value":"1234"})"),
+            "[99999999999999999999=1234]");
+  for (const std::string value : {"000123456789012345678901234567890", "1234.", "1e", "12x"}) {
+    EXPECT_TRUE(Read(R"({"key":"k","value":)" + value + '}').starts_with("line 1: a number is"));
+  }
+}
+
+TEST(ImportFormats, Base64MayBeInLines) {
+  for (const char* file :
+       {"key,value_base64\na,\"b25l\ndHdv\"\n", "key,value_base64\r\na,\"b25l\r\ndHdv\r\n\"\r\n",
+        "key\tvalue_base64\na\tb25l\\ndHdv\n", R"({"key":"a","value_base64":"b25l\ndHdv\n"})"}) {
+    EXPECT_EQ(Read(file), "[a=onetwo]") << file;
+  }
+}
+
+TEST(ImportFormats, PostgresTextIsNeverGuessedAt) {
+  struct Case {
+    std::string cell, as_postgres, as_csv;
+  };
+  for (const Case& one : {
+           Case{R"(one\ntwo\t\\n)", "[a=one\ntwo\t\\n]", R"([a=one\ntwo\t\\n])"},
+           Case{R"(\\N)", R"([a=\N])", R"([a=\\N])"},
+           Case{R"(\N)", "line 2: the row has no value", R"([a=\N])"},
+           Case{R"("ada")", R"([a="ada"])", "[a=ada]"},
+       }) {
+    const std::string file = "key\tvalue\na\t" + one.cell + '\n';
+    EXPECT_TRUE(Read(file).starts_with("line 2: ")) << Read(file);
+    EXPECT_NE(Read(file).find("`as postgres`"), std::string::npos) << Read(file);
+    EXPECT_EQ(Read(file, {.dialect = Dialect::kPostgres}), one.as_postgres);
+    EXPECT_EQ(Read(file, {.dialect = Dialect::kCsv}), one.as_csv);
+  }
+  const ReadOptions postgres{.dialect = Dialect::kPostgres};
+  EXPECT_EQ(Read("key\tvalue\texpires_at\na\t1\t\\N\n", postgres), "[a=1]");
+  EXPECT_TRUE(Read("key\tvalue\na\t987", postgres).starts_with("line 2: the file ends"));
+  EXPECT_TRUE(Read("key\tvalue\na\tC:\\data\n", postgres).ends_with("starts no escape"));
+  EXPECT_TRUE(Read("key,value\na,\\N\n").starts_with(R"(line 2: "\\N" may be)"));
+  // PostgreSQL wrote none of these.
+  EXPECT_EQ(Read("key\tvalue\na\tC:\\data\\new\nb\t\"1,5\"\n"), "[a=C:\\data\\new][b=1,5]");
+  EXPECT_EQ(Read("\"key\"\t\"value\"\n\"a\"\t\"C:\\new\"\n"), "[a=C:\\new]");
+  EXPECT_EQ(Read("key,value\na,C:\\new\n"), "[a=C:\\new]");
+}
+
+constexpr std::array kExportFormats = {Format::kJsonLines, Format::kCsv, Format::kTsv,
+                                       Format::kSpreadsheet, Format::kRawCsv};
+
+TEST(ImportFormats, AnExportCutInARowNeverGivesAnotherValue) {
+  for (const Format format : kExportFormats) {
+    for (const Item& item : {Item{"bal/b", "987654"}, Item{"k", "=1+1"}, Item{"k", "a\"b\nc"},
+                             Item{"k", "\xff binary"}, Item{"\xff", "", 0, {kIn2031}}}) {
+      std::string file = FileHeader(format);
+      AppendRow(format, {"first", "C:\\new"}, file);
+      const std::size_t row_start = file.size();
+      const std::string line = format == Format::kJsonLines ? "line 2: " : "line 3: ";
+      AppendRow(format, item, file);
+      const std::string whole = Read(file);
+      ASSERT_TRUE(whole.starts_with("[first=C:\\new][")) << whole;
+      for (std::size_t size = row_start + 1; size < file.size(); ++size) {
+        const std::string cut = Read(file.substr(0, size));
+        EXPECT_TRUE(cut == whole || cut.starts_with(line)) << file.substr(0, size) << '\n' << cut;
+      }
+    }
+  }
+}
+
+TEST(ImportFormats, AWholeRowNeedsNoLineEnd) {
+  EXPECT_EQ(Read(FileHeader(Format::kCsv) + "a,1,,,,"), "[a=1]");
+  EXPECT_EQ(Read(FileHeader(Format::kRawCsv) + "a,1,,,"), "[a=1]");
+  EXPECT_EQ(Read("key,value,ttl\na,1\nb,2"), "[a=1][b=2]");
+  EXPECT_TRUE(Read("key,value,ttl\na,1,\nb,2").starts_with("line 3: the file ends"));
+}
+
 TEST(ExportFormats, SpreadsheetsFindNoFormula) {
   for (const auto& [value, row] : Cases{
            {"plain, text", "k,\"plain, text\",,,,"},
            {"=1+1", "k,'=1+1,,,,yes"},
-           {"-5", "k,'-5,,,,yes"},
+           {"-5", "k,-5,,,,"},
+           {"+1.5e-3", "k,+1.5e-3,,,,"},
+           {"-5+A1", "k,'-5+A1,,,,yes"},
+           {"-e1", "k,'-e1,,,,yes"},
+           {"-", "k,'-,,,,yes"},
            {" @A1", "k,' @A1,,,,yes"},
            {"＝1", "k,'＝1,,,,yes"},
            {"\tx", "k,\"'\tx\",,,,yes"},
@@ -165,11 +247,23 @@ TEST(ExportFormats, SpreadsheetsFindNoFormula) {
            {"a\n\"+1", "k,,,,YQoiKzE=,"},
            {"\xf8", "k,,,,'+A==,yes"},
        }) {
-    std::string text;
-    AppendRow(Format::kSpreadsheet, {"k", value}, text);
-    EXPECT_EQ(text, row + "\r\n");
-    EXPECT_EQ(Read(FileHeader(Format::kSpreadsheet) + text), "[k=" + value + ']');
+    for (const Format format : {Format::kCsv, Format::kSpreadsheet}) {
+      std::string text;
+      AppendRow(format, {"k", value}, text);
+      EXPECT_EQ(text, row + (format == Format::kCsv ? "\n" : "\r\n"));
+      EXPECT_EQ(Read(FileHeader(format) + text), "[k=" + value + ']');
+    }
   }
+}
+
+TEST(ExportFormats, OnlyRawCsvLeavesAFormulaBare) {
+  std::string tsv;
+  AppendRow(Format::kTsv, {"@k", "=1"}, tsv);
+  EXPECT_EQ(tsv, "'@k\t'=1\t\t\t\tyes\n");
+  std::string raw = FileHeader(Format::kRawCsv);
+  AppendRow(Format::kRawCsv, {"'k", "=1;=2"}, raw);
+  EXPECT_EQ(raw, "key,value,expires_at,key_base64,value_base64\n'k,\"=1;=2\",,,\n");
+  EXPECT_EQ(Read(raw), "['k==1;=2]");
 }
 
 TEST(ExportFormats, ALifetimeIsAnAbsoluteTime) {

@@ -49,7 +49,7 @@ TEST_F(Shell, ExportAndImportKeepEveryByteAndLifetime) {
   ASSERT_OK(client_.Apply(load));
   const Contents original = ContentsOf(client_);
 
-  for (const std::string format : {"jsonl", "csv", "tsv", "spreadsheet"}) {
+  for (const std::string format : {"jsonl", "csv", "tsv", "spreadsheet", "raw-csv"}) {
     EXPECT_EQ(Answer({"export", PathOf("all"), "as", format})["count"], original.size());
     ASSERT_OK(client_.Clear({}));
     const Json imported = Answer({"import", PathOf("all")});
@@ -125,10 +125,25 @@ TEST_F(Shell, ImportCanKeepExistingKeys) {
   EXPECT_EQ(ValueOf("twice"), "first");
 }
 
-TEST_F(Shell, RowsPastTheirLifetimeExpireAtOnce) {
-  const Json answer = Answer({"import", "-"}, "key,value,expires_at\nk,v,2001-01-01T00:00Z\n");
+TEST_F(Shell, ARowPastItsLifetimeLeavesTheLiveKey) {
+  Given({{"k", "live"}});
+  const std::string csv = "key,value,expires_at\nk,old,2001-01-01T00:00Z\nnew,1,\n";
+  EXPECT_EQ(Answer({"import", "-", "check", "only"}, csv)["expired"], 1);
+  const Json answer = Answer({"import", "-"}, csv);
+  EXPECT_EQ(answer["count"], 1);
+  EXPECT_EQ(answer["expired"], 1);
   EXPECT_TRUE(Contains(answer["notes"].at(0), "has run out"));
+  EXPECT_EQ(ValueOf("k"), "live");
+}
+
+TEST_F(Shell, ImportIsToldWhatBackslashesMean) {
+  const std::string path = WriteFile("in.tsv", "key\tvalue\nk\tone\\ntwo\n");
+  EXPECT_TRUE(Contains(Baton({"import", path}).err, "`as postgres`"));
   EXPECT_EQ(ValueOf("k"), kAbsent);
+  EXPECT_EQ(Baton({"import", path, "as", "postgres"}).exit, 0);
+  EXPECT_EQ(ValueOf("k"), "one\ntwo");
+  EXPECT_EQ(Baton({"import", path, "as", "csv"}).exit, 0);
+  EXPECT_EQ(ValueOf("k"), "one\\ntwo");
 }
 
 TEST_F(Shell, InterruptedImportSaysWhereToResume) {

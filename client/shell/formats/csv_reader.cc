@@ -1,6 +1,8 @@
 // CSV as people save it: finding the header and its separator, and reading the rows under it.
 
 #include <algorithm>
+#include <array>
+#include <forward_list>
 #include <utility>
 
 #include "base/error.h"
@@ -14,6 +16,9 @@ namespace baton::shell {
 namespace {
 
 constexpr std::uint64_t kTitleLinesMax = 100;
+constexpr std::string_view kPostgresNull = "\\N";
+constexpr std::array kExportedFields = {Field::kKey, Field::kValue, Field::kExpiresAt,
+                                        Field::kKeyBase64, Field::kValueBase64};
 
 bool IsEmpty(const CsvRecord::Cell& cell) {
   return (cell.quoted ? cell.text : Trimmed(cell.text)).empty();
@@ -29,7 +34,7 @@ std::size_t FilledWidth(const CsvRecord& record) {
 class CsvReader final : public RowReader {
  public:
   CsvReader(std::unique_ptr<LineReader> lines, ReadOptions options)
-      : lines_(std::move(lines)), options_(std::move(options)) {}
+      : lines_(std::move(lines)), options_(std::move(options)), dialect_(options_.dialect) {}
 
   Status FindHeader() {
     std::string first;
@@ -67,6 +72,13 @@ class CsvReader final : public RowReader {
       }
       BATON_TRY(ReadRecord(start));
       if (FilledWidth(record_) == 0) continue;
+      if (lines_->ending().empty() && MayBeCut()) {
+        return Error(Code::kInvalidArgument,
+                     "line {}: the file ends in the middle of the row, so it seems to be cut "
+                     "short; if the row is whole, end its line",
+                     start);
+      }
+      rows_may_be_short_ |= record_.size() < columns_.size();
       Result<Operation> put = ToPut(start);
       if (!put.ok()) return AtLine(start, put.status());
       return Row{*std::move(put), start};
@@ -105,7 +117,7 @@ class CsvReader final : public RowReader {
 
   // Whether the line, split at `separator`, names a key and a value.
   bool ReadAsHeader(char separator) {
-    record_ = CsvRecord(separator);
+    record_ = CsvRecord(separator, /*quoting=*/dialect_ != Dialect::kPostgres);
     if (!record_.AddLine(lines_->line(), "").ok() || record_.unfinished()) return false;
     columns_.resize(FilledWidth(record_));
     for (std::size_t i = 0; i < columns_.size(); ++i) {
@@ -117,6 +129,9 @@ class CsvReader final : public RowReader {
 
   Status AdoptHeader() {
     header_ = lines_->line();
+    exported_ = std::ranges::all_of(kExportedFields, [this](Field one) { return HasColumn(one); });
+    // PostgreSQL's text format has no quotes around the names.
+    if (dialect_ == Dialect::kUnknown && (exported_ || record_[0].quoted)) dialect_ = Dialect::kCsv;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       header_indented_ |= i > 0 && record_[i].indented;
       if (!columns_[i] || columns_[i] == Field::kKey || columns_[i] == Field::kValue) {
@@ -149,6 +164,62 @@ class CsvReader final : public RowReader {
     }
   }
 
+  // For a last row that has no line end. People leave that out, so it takes a further sign.
+  bool MayBeCut() const {
+    if (dialect_ == Dialect::kPostgres) return true;  // Only a program writes that.
+    if (record_.size() < columns_.size()) return !rows_may_be_short_;
+    if (!exported_) return false;
+    const std::string_view last = record_[columns_.size() - 1].text;
+    bool guarded = false;
+    bool has_value = false;
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      guarded |= record_[i].text.starts_with('\'');
+      has_value |= columns_[i] == Field::kValue && !record_[i].text.empty();
+    }
+    if (columns_.back() == Field::kEscaped) return guarded && last != "yes";
+    return columns_.back() == Field::kValueBase64 && !has_value;
+  }
+
+  // Nothing in a file says whether PostgreSQL wrote it, and a guess could store the wrong bytes.
+  Status CheckUnambiguous(const CsvRecord::Cell& cell) const {
+    std::string_view doubt;
+    if (!cell.quoted && cell.text == kPostgresNull) {
+      doubt = "may be PostgreSQL's null";
+    } else if (record_.separator() != '\t') {
+      return {};
+    } else if (cell.text.find('\\') != std::string_view::npos && FromPostgresText(cell.text)) {
+      doubt = "may have PostgreSQL's escapes";
+    } else if (cell.quoted && !cell.text.empty() && Trimmed(cell.text) == cell.text &&
+               cell.text.find_first_of(",;\t\r\n\"") == std::string_view::npos) {
+      doubt = "is in quotes that it does not need, which may be part of it";
+    } else {
+      return {};
+    }
+    return Error(Code::kInvalidArgument,
+                 "{} {}; add `as postgres` for the text format of COPY, or `as csv` if backslashes "
+                 "are text and quotes are not",
+                 QuoteBriefly(cell.text), doubt);
+  }
+
+  // Nothing for a null. The text lasts until the next row.
+  Result<std::optional<std::string_view>> TextOf(Field field, const CsvRecord::Cell& cell,
+                                                 bool keep_spaces) {
+    const std::string_view text = keep_spaces || cell.quoted ? cell.text : Trimmed(cell.text);
+    // Base64 has no backslashes of its own, so there they leave no doubt.
+    const bool base64 = field == Field::kKeyBase64 || field == Field::kValueBase64;
+    if (dialect_ == Dialect::kUnknown && !base64) BATON_TRY(CheckUnambiguous(cell));
+    const bool escapes =
+        dialect_ == Dialect::kPostgres || (dialect_ == Dialect::kUnknown && base64);
+    if (!escapes || text.find('\\') == std::string_view::npos) return std::optional(text);
+    if (text == kPostgresNull) return std::optional<std::string_view>();
+    std::optional<std::string> meant = FromPostgresText(text);
+    if (!meant) {
+      return Error(Code::kInvalidArgument, "{} has a backslash that starts no escape",
+                   QuoteBriefly(text));
+    }
+    return std::optional<std::string_view>(unescaped_.emplace_front(*std::move(meant)));
+  }
+
   Result<Operation> ToPut(std::uint64_t line) {
     if (FilledWidth(record_) > columns_.size()) {
       return Error(Code::kInvalidArgument,
@@ -160,16 +231,18 @@ class CsvReader final : public RowReader {
       return Error(Code::kInvalidArgument, "the row has {} of the header's {} fields",
                    record_.size(), columns_.size());
     }
+    unescaped_.clear();
     Fields fields;
     bool spaced = false;
     for (std::size_t i = 0; i < std::min(record_.size(), columns_.size()); ++i) {
       if (!columns_[i]) continue;
       const CsvRecord::Cell cell = record_[i];
-      const std::string_view bare = cell.quoted ? cell.text : Trimmed(cell.text);
       const bool keep = !options_.trim && !header_indented_ &&
                         (columns_[i] == Field::kKey || columns_[i] == Field::kValue);
-      spaced |= keep && bare.size() != cell.text.size();
-      fields[*columns_[i]] = keep ? cell.text : bare;
+      spaced |= keep && !cell.quoted && Trimmed(cell.text).size() != cell.text.size();
+      const Result<std::optional<std::string_view>> text = TextOf(*columns_[i], cell, keep);
+      BATON_TRY(text);
+      fields[*columns_[i]] = *text;
     }
     if (spaced) spaced_.Add(line);
     return fields.ToPut();
@@ -177,13 +250,17 @@ class CsvReader final : public RowReader {
 
   const std::unique_ptr<LineReader> lines_;
   const ReadOptions options_;
+  Dialect dialect_;
   CsvRecord record_{','};
+  std::forward_list<std::string> unescaped_;  // Those of its cells that had escapes.
   std::string header_;
   std::vector<std::optional<Field>> columns_;
   // A row may stop before our optional columns. If it is shorter still, any field may be the one
   // that is missing.
   std::size_t fields_least_ = 0;
-  bool header_indented_ = false;  // As in "key, value": such spaces are layout, not data.
+  bool rows_may_be_short_ = false;  // One has stopped there.
+  bool exported_ = false;           // The header is one that `export` writes.
+  bool header_indented_ = false;    // As in "key, value": such spaces are layout, not data.
   LineTally title_;
   LineTally spaced_;
   IgnoredNames ignored_;

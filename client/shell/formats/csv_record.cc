@@ -49,7 +49,7 @@ CsvRecord::Cell CsvRecord::operator[](std::size_t index) const {
 
 void CsvRecord::StartCell(std::string_view& rest) {
   const std::size_t spaces = CountSpaces(rest);
-  in_quotes_ = rest.substr(spaces).starts_with('"');
+  in_quotes_ = quoting_ && rest.substr(spaces).starts_with('"');
   cells_.push_back({text_.size(), in_quotes_, spaces != 0});
   if (in_quotes_) return rest.remove_prefix(spaces + 1);
   const std::size_t length = std::min(rest.find(separator_), rest.size());

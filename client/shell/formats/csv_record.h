@@ -19,7 +19,9 @@ class CsvRecord {
     bool indented = false;  // A space stood before it, or before its quote.
   };
 
-  explicit CsvRecord(char separator) : separator_(separator) {}
+  // Without `quoting`, every quote is text.
+  explicit CsvRecord(char separator, bool quoting = true)
+      : separator_(separator), quoting_(quoting) {}
 
   // Starts a record, unless the last is unfinished. `ending` is kept if it falls inside quotes.
   Status AddLine(std::string_view line, std::string_view ending);
@@ -43,6 +45,7 @@ class CsvRecord {
   std::size_t CountSpaces(std::string_view text) const;
 
   char separator_;
+  bool quoting_;
   bool in_quotes_ = false;
   std::string text_;
   std::vector<Extent> cells_;

@@ -21,7 +21,7 @@ enum class Field : std::uint8_t {
   kExpiresAtMs,
   kTtl,
   kTtlMs,
-  kEscaped,  // "yes" in a spreadsheet's row if an apostrophe was put before any of its cells.
+  kEscaped,  // "yes" in an export's row if an apostrophe was put before any of its cells.
 };
 
 std::string_view NameOf(Field field);

@@ -11,15 +11,25 @@ namespace baton::shell {
 
 enum class Format : std::uint8_t {
   kJsonLines,
+  // In these three, no cell can be taken for a formula.
   kCsv,
   kTsv,
-  kSpreadsheet,  // CSV in which no cell can be taken for a formula.
+  kSpreadsheet,  // CSV with a byte order mark and CRLF.
+  kRawCsv,
+};
+
+// What quotes and backslashes mean in a file of rows and columns.
+enum class Dialect : std::uint8_t {
+  kUnknown,   // As kCsv, but a cell that PostgreSQL would have meant otherwise is refused.
+  kCsv,       // Quotes stand around a cell, and a backslash is text.
+  kPostgres,  // The text format of COPY: a quote is text, and a backslash starts an escape.
 };
 
 struct ReadOptions {
   std::optional<Format> format;  // Unset to go by the content.
-  std::string encoding;          // As iconv names it; empty for UTF-8. A byte order mark wins.
-  std::string key_column;        // Empty for the usual names.
+  Dialect dialect = Dialect::kUnknown;
+  std::string encoding;    // As iconv names it; empty for UTF-8. A byte order mark wins.
+  std::string key_column;  // Empty for the usual names.
   std::string value_column;
   bool trim = false;  // Drop the spaces around unquoted fields.
 };

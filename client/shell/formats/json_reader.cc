@@ -30,9 +30,25 @@ Status WhyNotAnObject(std::string_view line, simdjson::error_code error) {
   } else if (error == simdjson::UNESCAPED_CHARS) {
     cause = "a string has a tab or other control character that is not escaped";
   } else if (error == simdjson::NUMBER_ERROR) {
-    cause = "a number is malformed or beyond 64 bits; put it in quotes";
+    cause = "a number is malformed";
   }
   return Error(Code::kInvalidArgument, "{}: {}", cause, QuoteBriefly(line));
+}
+
+// simdjson refuses a number that fits neither 64 bits nor a double. A number is stored as written,
+// so only its form matters, and that stays as it was when each run of digits is cut to two.
+std::string WithShortNumbers(std::string_view line) {
+  std::string text;
+  bool in_string = false;
+  bool escaped = false;
+  std::size_t digits = 0;
+  for (const char c : line) {
+    if (c == '"' && !escaped) in_string = !in_string;
+    escaped = c == '\\' && !escaped;
+    digits = !in_string && c >= '0' && c <= '9' ? digits + 1 : 0;
+    if (digits <= 2) text += c;
+  }
+  return text;
 }
 
 class JsonReader final : public RowReader {
@@ -66,7 +82,8 @@ class JsonReader final : public RowReader {
   Result<Operation> ParseObject(std::string_view line) {
     padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
     simdjson::dom::object object;
-    const auto error = parser_.parse(padded_.data(), line.size(), false).get(object);
+    auto error = parser_.parse(padded_.data(), line.size(), false).get(object);
+    if (error != simdjson::SUCCESS) error = parser_.parse(WithShortNumbers(line)).get(object);
     if (error != simdjson::SUCCESS) return WhyNotAnObject(line, error);
 
     Fields fields;

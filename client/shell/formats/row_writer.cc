@@ -56,6 +56,28 @@ bool StartsFormula(std::string_view text) {
   return std::ranges::any_of(kSigns, [text](auto sign) { return text.starts_with(sign); });
 }
 
+// Such as -5 or +1.5e3. Though it starts with a sign, a spreadsheet only reads it.
+bool IsPlainNumber(std::string_view text) {
+  const auto skip_one_of = [&text](std::string_view these) {
+    const bool found = text.find_first_of(these) == 0;
+    if (found) text.remove_prefix(1);
+    return found;
+  };
+  const auto skip_digits = [&text] {
+    const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+    text.remove_prefix(digits);
+    return digits;
+  };
+  skip_one_of("+-");
+  std::size_t digits = skip_digits();
+  if (skip_one_of(".")) digits += skip_digits();
+  if (digits != 0 && skip_one_of("eE")) {
+    skip_one_of("+-");
+    digits = skip_digits();
+  }
+  return digits != 0 && text.empty();
+}
+
 // A spreadsheet that expects another separator ignores our quotes, and may start a cell after any
 // separator or line end. An apostrophe at the front would not guard that one.
 bool HidesFormula(std::string_view text) {
@@ -70,14 +92,14 @@ bool HidesFormula(std::string_view text) {
 bool FitsACell(Format format, std::string_view bytes) {
   const auto is_binary = [](char c) { return IsControl(c) && c != '\t' && c != '\n' && c != '\r'; };
   return IsUtf8(bytes) && std::ranges::none_of(bytes, is_binary) &&
-         (format != Format::kSpreadsheet || !HidesFormula(bytes));
+         (format == Format::kRawCsv || !HidesFormula(bytes));
 }
 
 // Puts an apostrophe before each cell that could be run, and says so in the last cell. One that
 // already starts with an apostrophe gets another, so that the reader can drop the first of each.
 void GuardFormulas(Cells& cells) {
   for (std::string& cell : cells) {
-    if (StartsFormula(cell) || cell.find_first_of("'\t\r\n") == 0) {
+    if ((StartsFormula(cell) && !IsPlainNumber(cell)) || cell.find_first_of("'\t\r\n") == 0) {
       cell.insert(0, 1, '\'');
       cells.back() = "yes";
     }
@@ -85,8 +107,8 @@ void GuardFormulas(Cells& cells) {
 }
 
 void AppendCells(Format format, const Cells& cells, std::string& out) {
-  const bool spreadsheet = format == Format::kSpreadsheet;
-  for (const std::string& cell : std::span(cells).first(cells.size() - (spreadsheet ? 0 : 1))) {
+  const std::size_t columns = cells.size() - (format == Format::kRawCsv ? 1 : 0);
+  for (const std::string& cell : std::span(cells).first(columns)) {
     if (&cell != &cells.front()) out += format == Format::kTsv ? '\t' : ',';
     if (cell.find_first_of(",;\t\"\r\n") == std::string::npos && Trimmed(cell) == cell) {
       out += cell;
@@ -96,7 +118,7 @@ void AppendCells(Format format, const Cells& cells, std::string& out) {
     for (const char c : cell) out.append(c == '"' ? 2 : 1, c);
     out += '"';
   }
-  out += spreadsheet ? "\r\n" : "\n";
+  out += format == Format::kSpreadsheet ? "\r\n" : "\n";
 }
 
 }  // namespace
@@ -118,7 +140,7 @@ void AppendRow(Format format, const Item& item, std::string& out) {
   Cells cells = {plain_key ? item.key : "", plain_value ? item.value : "",
                  item.lifetime ? FormatTime(item.lifetime.expires_at) : "",
                  plain_key ? "" : ToBase64(item.key), plain_value ? "" : ToBase64(item.value)};
-  if (format == Format::kSpreadsheet) GuardFormulas(cells);
+  if (format != Format::kRawCsv) GuardFormulas(cells);
   AppendCells(format, cells, out);
 }
 

@@ -11,7 +11,7 @@ namespace baton::shell {
 Result<Exported> Export(client::Client& client, const Command& command,
                         const client::CallOptions& call) {
   constexpr std::size_t kWriteBytes = 256 * kKiB;
-  const auto created = OutputFile::Create(command.file, OutputFile::Access::kUsual);
+  const auto created = OutputFile::Create(command.file, OutputFile::Access::kOwnerOnly);
   BATON_TRY(created);
   OutputFile& file = **created;
   const Format format =
@@ -69,7 +69,7 @@ Result<Saved> SaveValue(const Command& get, const std::optional<Entry>& entry) {
                               QuoteBriefly(get.operation.key)),
                   {.keys = {get.operation.key}});
   }
-  const auto file = OutputFile::Create(get.file, OutputFile::Access::kUsual);
+  const auto file = OutputFile::Create(get.file, OutputFile::Access::kAsReplaced);
   BATON_TRY(file);
   BATON_TRY((*file)->Write(entry->value));
   BATON_TRY((*file)->Finish());

@@ -36,6 +36,15 @@ Status CheckFieldSize(std::string_view name, const std::string& bytes, std::uint
                FormatSize(limit));
 }
 
+UnixMillis WallClockNow() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+}
+
+// Writing such a row would delete the key, which may have a newer value and a longer life.
+bool HasExpired(const Row& row) {
+  return row.put.expires_at != 0 && row.put.expires_at <= WallClockNow();
+}
+
 class Importer {
  public:
   Importer(InputFile file, const Command& command, std::stop_token stop)
@@ -45,21 +54,18 @@ class Importer {
 
   Status Check(const SizeLimits& limits) {
     if (!options_.check_only) BATON_TRY(file_.KeepForRereading());
-    const auto since_1970 = std::chrono::system_clock::now().time_since_epoch();
-    const UnixMillis now = since_1970 / std::chrono::milliseconds(1);
-    std::uint64_t overdue = 0;
+    const UnixMillis now = WallClockNow();
     Result<std::vector<std::string>> notes = ForEachRow("checking", [&](const Row& row) -> Status {
       for (const Status& size : {CheckFieldSize("key", row.put.key, limits.key_bytes),
                                  CheckFieldSize("value", row.put.value, limits.value_bytes)}) {
         if (!size.ok()) return AtLine(row.line, size);
       }
-      const UnixMillis deadline = row.put.expires_at;
-      if (deadline > now + kDurationMax.count()) {
+      if (row.put.expires_at > now + kDurationMax.count()) {
         return Error(Code::kOutOfRange,
                      "line {}: the lifetime ends in over 100 years; leave it empty for none",
                      row.line);
       }
-      overdue += deadline != 0 && deadline <= now ? 1 : 0;
+      if (options_.check_only && HasExpired(row)) ++result_.expired;
       ++result_.rows;
       return {};
     });
@@ -69,10 +75,6 @@ class Importer {
     if (options_.check_only && !limits.known) {
       result_.notes.emplace_back(
           "sizes were not checked, since the server did not tell its limits");
-    }
-    if (overdue != 0) {
-      result_.notes.push_back(fmt::format(
-          "rows whose lifetime has run out, and whose keys expire at once: {}", overdue));
     }
     if (result_.rows == 0 && options_.from_line > 1) {
       result_.notes.push_back(fmt::format("there is no row from line {}", options_.from_line));
@@ -87,7 +89,9 @@ class Importer {
     std::uint64_t next_line = options_.from_line;
     Status status = ForEachRow("importing", [&](Row row) {
                       next_line = row.line + 1;
-                      return loader.Add(std::move(row));
+                      if (!HasExpired(row)) return loader.Add(std::move(row));
+                      ++result_.expired;
+                      return Status();
                     }).status();
     if (status.ok()) status = loader.Flush();
     if (const Status drained = loader.Drain(); !drained.ok()) status = drained;
@@ -105,7 +109,15 @@ class Importer {
         status.details()};
   }
 
-  const Imported& result() const { return result_; }
+  Imported result() const {
+    Imported result = result_;
+    if (result.expired != 0) {
+      result.notes.push_back(
+          fmt::format("rows left out because their lifetime has run out: {}", result.expired));
+    }
+    return result;
+  }
+
   const std::string& file_name() const { return file_.name(); }
 
  private:

@@ -61,7 +61,7 @@ Status OutputFile::Open(const std::string& path, Access access) {
       target_.parent_path() / fmt::format("{}.partial-{:08x}",
                                           target_.filename().string().substr(0, kStemBytesMax),
                                           std::random_device()());
-  const mode_t mode = access == Access::kOwnerOnly ? 0600 : (exists ? old.st_mode & 0777 : 0666);
+  const mode_t mode = exists && access == Access::kAsReplaced ? old.st_mode & 0777 : 0600;
   file_ = Descriptor(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file_.valid()) return FileError("create", name_);
   temporary_ = temporary;

@@ -21,7 +21,7 @@ bool IsStandardOutput(std::string_view path);
 class OutputFile {
  public:
   enum class Access : std::uint8_t {
-    kUsual,  // As the file that it replaces, or else as the umask allows.
+    kAsReplaced,  // As the file that it replaces, or else kOwnerOnly.
     kOwnerOnly,
   };
 
