@@ -38,14 +38,17 @@ constexpr auto kSyntax = std::to_array<Syntax>({
     {Verb::kClear, "clear", "clear RANGE|all [batched | id TOKEN]",
      "Deletes a range. `batched` uses many transactions, for one too large for a single one.",
      "clear prefix cache/\nclear all batched"},
-    {Verb::kWatch, "watch", "watch RANGE|[key] KEY [after VERSION] [limit N]",
-     "Prints changes as they become durable, until Ctrl-C or N events.",
+    {Verb::kWatch, "watch", "watch RANGE|[key] KEY [after VERSION [history ID]] [limit N]",
+     "Prints changes as they become durable, until Ctrl-C or N events. With `history`, it fails if "
+     "the data has been replaced since that version.",
      "watch prefix order/\nwatch stock/42 after 4096 limit 1"},
     {Verb::kBegin, "begin",
      "begin [serializable | snapshot | read committed] [read only [deferrable]] "
-     "[idle DURATION] [id TOKEN] [lock KEY...]",
-     "Starts a transaction. Any failed command dooms it.",
-     "begin\nbegin read only deferrable\nbegin id transfer-81 lock account/1 account/2"},
+     "[strict] [idle DURATION] [id TOKEN] [lock KEY...]",
+     "Starts a transaction. Any failed command dooms it. With `strict`, the commit fails if "
+     "anything that it read has changed.",
+     "begin\nbegin strict\nbegin read only deferrable\n"
+     "begin id transfer-81 lock account/1 account/2"},
     {Verb::kBatch, "batch", "batch [id TOKEN]",
      "Gathers reads and writes of keys until `commit`, which runs them at once and cannot "
      "conflict.",
@@ -58,12 +61,14 @@ constexpr auto kSyntax = std::to_array<Syntax>({
     {Verb::kSavepoint, "savepoint", "savepoint NAME", "Marks a place to roll back to.",
      "savepoint before-seat\nput seat/4 ada if absent\nrollback to before-seat"},
     {Verb::kImport, "import",
-     "import FILE [as jsonl|csv] [keep existing] [from line N] [check only] [encoding NAME] "
-     "[key column NAME] [value column NAME] [trim]",
+     "import FILE [as jsonl|csv|postgres] [keep existing] [from line N] [check only] "
+     "[encoding NAME] [key column NAME] [value column NAME] [trim]",
      "Checks a whole file, and then writes its rows in batches. `-` is standard input.",
-     "import users.jsonl keep existing\nimport stock.csv key column sku value column quantity"},
-    {Verb::kExport, "export", "export FILE [RANGE] [as jsonl|csv|tsv|spreadsheet]",
-     "Writes one snapshot of a range to a file. `-` is standard output.",
+     "import users.jsonl keep existing\nimport stock.csv key column sku value column quantity\n"
+     "import from-psql.tsv as postgres"},
+    {Verb::kExport, "export", "export FILE [RANGE] [as jsonl|csv|tsv|spreadsheet|raw-csv]",
+     "Writes one snapshot of a range to a file. `-` is standard output. Only in `raw-csv` can a "
+     "spreadsheet take a cell for a formula.",
      "export all.jsonl\nexport orders.csv prefix order/ as spreadsheet"},
     {Verb::kBackup, "backup", "backup FILE",
      "Copies all data, while writers go on, to a file for `baton-server restore`.",

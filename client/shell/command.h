@@ -67,6 +67,7 @@ struct Command {
   ScanOptions scan;      // Scan. Count, clear and export use its range; watch, its limit too.
   bool batched = false;  // Clear.
   std::optional<Position> after;  // Watch.
+  std::uint64_t history = 0;      // Watch: the id that came with `after`.
   TransactionOptions begin;
   std::string idempotency_id;     // Standalone writes and batch.
   std::string name;               // A savepoint's, or the topic of help.

@@ -17,8 +17,8 @@ namespace {
 std::optional<std::string> ReadBegunWord(std::string_view text) {
   for (const char* const closing : {"", "\"", "'"}) {
     // After another word, so that it is no comment.
-    const auto words = SplitWords("_ ''" + std::string(text) + closing);
-    if (words.ok() && words->size() == 2) return words->back();
+    const auto words = SplitWords("_ " + std::string(text) + closing);
+    if (words.ok()) return text.empty() ? "" : words->back();
   }
   return std::nullopt;
 }
@@ -82,9 +82,12 @@ Completion Complete(std::string_view line, const KeyLister& list_keys) {
   const bool directory = expected.slot == Slot::kPath && shared.ends_with('/');
   const bool whole = all.size() == 1 && !directory;
   if (whole || shared.size() > begun->size()) {
-    // A closed quote does no harm, since pieces that touch are one word.
     completion.line = std::string(head) + (only_keywords ? shared : Spell(shared));
-    if (whole) completion.line += ' ';
+    if (whole) {
+      completion.line += ' ';
+    } else if (completion.line.ends_with('"')) {
+      completion.line.pop_back();  // The rest of the word belongs inside the quotes.
+    }
   }
   return completion;
 }

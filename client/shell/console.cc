@@ -4,8 +4,10 @@
 #include <iostream>
 #include <optional>
 
+#include "base/quote.h"
 #include "client/shell/answer.h"
 #include "client/shell/completion.h"
+#include "client/shell/formats/codecs.h"
 #include "client/shell/printer.h"
 #include "client/shell/session.h"
 #include "client/shell/terminal/interrupts.h"
@@ -32,6 +34,10 @@ Status CheckEncoding(std::string_view line) {
   if (line.find('\r') != std::string_view::npos) {
     return {Code::kInvalidArgument,
             R"(a carriage return is inside the line; end lines with LF or CRLF, or write "\x0d")"};
+  }
+  if (!IsUtf8(line) && !Trimmed(line).starts_with('#')) {
+    return {Code::kInvalidArgument,
+            R"(the line is not UTF-8; save the script as UTF-8, or write such bytes like "\xe9")"};
   }
   return {};
 }

@@ -13,11 +13,21 @@ bool AcceptId(WordReader& in, std::string& id) {
   return true;
 }
 
-bool AcceptBound(WordReader& in, KeyRange& range) {
+// An empty prefix or start is no bound. That suits a read, but `clear prefix "$UNSET"` must fail.
+enum class EmptyBound : std::uint8_t { kOpen, kRefused };
+
+bool AcceptBound(WordReader& in, KeyRange& range, EmptyBound empty = EmptyBound::kOpen) {
+  const auto key = [&](std::string_view what) {
+    std::string word = in.Key(what);
+    if (word.empty() && empty == EmptyBound::kRefused) {
+      in.Reject(fmt::format("{} cannot be empty, and clearing every key needs `all`", what));
+    }
+    return word;
+  };
   if (in.Accept("prefix")) {
-    range = range.Intersect(KeyRange::Prefix(in.Key("the prefix")));
+    range = range.Intersect(KeyRange::Prefix(key("the prefix")));
   } else if (in.Accept("from")) {
-    range = range.Intersect({.start = in.Key("the key after `from`")});
+    range = range.Intersect({.start = key("the key after `from`")});
   } else if (in.Accept("to")) {
     range = range.Intersect({.end = in.NonEmptyWord("the key after `to`", Slot::kKey)});
   } else {
@@ -77,12 +87,11 @@ void ParseClear(WordReader& in, Command& command) {
     if (in.Accept("batched")) {
       command.batched = true;
     } else if (!AcceptId(in, command.idempotency_id) &&
-               (all || !AcceptBound(in, command.scan.range))) {
+               (all || !AcceptBound(in, command.scan.range, EmptyBound::kRefused))) {
       break;
     }
   }
   if (!in.done()) return;
-  // This also stops `clear prefix "$UNSET"`.
   if (!all && command.scan.range == KeyRange()) in.Reject("clearing every key needs `all`");
   if (command.batched && !command.idempotency_id.empty()) {
     in.Reject("`batched` is many commits, so it cannot have an id");
@@ -101,6 +110,8 @@ void ParseBegin(WordReader& in, TransactionOptions& begin) {
     if (in.Accept("read only")) {
       begin.read_only = true;
       begin.deferrable = in.Accept("deferrable");
+    } else if (in.Accept("strict")) {
+      begin.strict = true;
     } else if (in.Accept("idle")) {
       begin.idle_timeout = in.Duration();
       if (begin.idle_timeout.count() == 0) in.Reject("the idle time cannot be 0");
@@ -111,8 +122,11 @@ void ParseBegin(WordReader& in, TransactionOptions& begin) {
                !accept_level("snapshot", Isolation::kSnapshot) &&
                !accept_level("read committed", Isolation::kReadCommitted) &&
                !AcceptId(in, begin.idempotency_id)) {
-      return;
+      break;
     }
+  }
+  if (begin.strict && (begin.read_only || begin.isolation != Isolation::kSerializable)) {
+    in.Reject("`strict` is only for a serializable transaction that may write");
   }
 }
 
@@ -153,6 +167,7 @@ void ParseWatch(WordReader& in, Command& command) {
   for (bool first = true;; first = false) {
     if (in.Accept("after")) {
       command.after = in.Unsigned("the version", 0);
+      if (in.Accept("history")) command.history = in.Unsigned("the history's id", 0);
     } else if (in.Accept("limit")) {
       command.scan.limit = in.Unsigned("the limit", 1);
     } else if (!one_key && AcceptBound(in, command.scan.range)) {
@@ -185,12 +200,20 @@ bool AcceptFormat(WordReader& in, Command& command) {
     command.format = Format::kJsonLines;
   } else if (in.Accept("csv")) {
     command.format = Format::kCsv;
+    command.import.read.dialect = Dialect::kCsv;
   } else if (in.Accept("tsv")) {
     command.format = Format::kTsv;
   } else if (in.Accept("spreadsheet")) {
     command.format = Format::kSpreadsheet;
+  } else if (in.Accept("raw-csv")) {
+    command.format = Format::kRawCsv;
+  } else if (command.verb == Verb::kImport && in.Accept("postgres")) {
+    command.format = Format::kTsv;
+    command.import.read.dialect = Dialect::kPostgres;
   } else {
-    in.Reject("the format after `as` must be jsonl, csv, tsv or spreadsheet");
+    in.Reject(command.verb == Verb::kImport
+                  ? "the format after `as` must be jsonl, csv or postgres"
+                  : "the format after `as` must be jsonl, csv, tsv, spreadsheet or raw-csv");
   }
   return true;
 }

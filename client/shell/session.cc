@@ -132,6 +132,7 @@ std::string Session::State() const {
   if (begun_.isolation == Isolation::kSnapshot) state += ", snapshot";
   if (begun_.isolation == Isolation::kReadCommitted) state += ", read committed";
   if (begun_.read_only) state += ", read only";
+  if (begun_.strict) state += ", strict";
   return state;
 }
 
@@ -261,7 +262,7 @@ Result<Answer> Session::RunInTransaction(Command command, const CallOptions& cal
       return AsAnswer(transaction_->Count(command.scan.range));
     case Verb::kClear:
       if (command.batched) return Refusal("`batched` cannot be part of one transaction");
-      return AsAnswer(transaction_->Clear(command.scan.range));
+      return AsAnswer(ClearRange(*transaction_, command.scan.range));
     case Verb::kSavepoint:
       return AsAnswer(transaction_->Savepoint(command.name));
     case Verb::kRollbackTo:

@@ -56,17 +56,28 @@ Status AppendQuoted(std::string_view& rest, char quote, std::string& word) {
                quote == '"' ? "double" : "single");
 }
 
+bool StartsWithQuote(std::string_view text) {
+  return text.starts_with('"') || text.starts_with('\'');
+}
+
+// Quotes stand around a whole word. To drop them from the middle of one, as other shells do, would
+// turn {"name":"ada"} into {name:ada}.
 Result<std::string> TakeWord(std::string_view& rest) {
+  const std::string_view start = rest;
   std::string word;
-  while (!rest.empty() && kSpaces.find(rest.front()) == std::string_view::npos) {
-    const char next = TakeFirst(rest);
-    if (next == '"' || next == '\'') {
-      BATON_TRY(AppendQuoted(rest, next, word));
-    } else {
-      word += next;
-    }
+  if (StartsWithQuote(rest)) {
+    const char quote = TakeFirst(rest);
+    BATON_TRY(AppendQuoted(rest, quote, word));
+  } else {
+    word = rest.substr(0, rest.find_first_of(" \t\"'"));
+    rest.remove_prefix(word.size());
   }
-  return word;
+  if (rest.empty() || kSpaces.find(rest.front()) != std::string_view::npos) return word;
+  return Error(
+      Code::kInvalidArgument,
+      R"(a quote is in the middle of the word {}; put quotes around the whole word, as )"
+      R"(in '{{"name":"ada"}}' or "it's")",
+      QuoteBriefly(start.substr(0, start.find_first_of(kSpaces, start.size() - rest.size()))));
 }
 
 }  // namespace

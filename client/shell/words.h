@@ -10,8 +10,8 @@
 
 namespace baton::shell {
 
-// Splits on spaces and tabs. Double quotes take \xNN, \n, \t, \" and \\; single quotes are literal;
-// pieces that touch are one word. A blank line or a comment has no words.
+// Splits on spaces and tabs. Double quotes take \xNN, \n, \t, \" and \\; single quotes are literal.
+// Either kind stands around a whole word. A blank line or a comment has no words.
 Result<std::vector<std::string>> SplitWords(std::string_view line);
 
 // Where the last word starts, even if its quote is open. The line's size after a space.

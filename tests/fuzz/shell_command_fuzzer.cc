@@ -32,8 +32,9 @@ void CheckLine(const std::string& line) {
   const Completion completion =
       Complete(line, [](const std::string& prefix) { return std::vector{prefix + " \xff"}; });
   if (completion.line == line) return;
-  // It changes only the last word, and leaves a line that can be read.
-  const Result<std::vector<std::string>> after = SplitWords(completion.line);
+  // It changes only the last word, and leaves a line that can be read once its quote is closed.
+  Result<std::vector<std::string>> after = SplitWords(completion.line);
+  if (!after.ok()) after = SplitWords(completion.line + '"');
   BATON_CHECK(after.ok() && after->size() > before->size());
   BATON_CHECK(std::equal(before->begin(), before->end(), after->begin()));
 }

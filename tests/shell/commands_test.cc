@@ -76,6 +76,14 @@ TEST_F(Shell, ScriptFromWindowsRuns) {
   EXPECT_NE(Baton({}, std::string("\xff\xfep\0", 4)).err.find("UTF-16"), std::string::npos);
 }
 
+TEST_F(Shell, ScriptNeverStoresOtherTextThanWasMeant) {
+  EXPECT_TRUE(Contains(Baton({}, R"(put u {"name":"ada"})").err, "around the whole word"));
+  EXPECT_TRUE(Contains(Baton({}, "# Zo\xeb\nput u Zo\xeb\n").err, "line 2: INVALID_ARGUMENT"));
+  EXPECT_EQ(ValueOf("u"), kAbsent);
+  EXPECT_EQ(Baton({}, R"(put u '{"name":"ada"}')").exit, 0);
+  EXPECT_EQ(ValueOf("u"), R"({"name":"ada"})");
+}
+
 TEST_F(Shell, ScriptStopsAtItsFirstErrorUnlessToldToGoOn) {
   const std::string script = "put a 1\nnonsense\nput b 1\n";
   const Transcript stopped = Baton({}, script);
@@ -144,6 +152,16 @@ TEST_F(Shell, ClearTakesBatchedAndAnId) {
   Given({{"later", ""}});
   EXPECT_EQ(Baton({"clear", "all", "id", "once"}).exit, 0);
   EXPECT_EQ(KeysOf(client_.Scan({})), Strings{"later"});
+}
+
+TEST_F(Shell, ClearLeavesABoundOpenInEveryForm) {
+  for (const std::string script :
+       {"clear from b\nclear all\n", "clear from b batched\nclear all batched\n",
+        "clear from b id 1\nclear all id 2\n", "begin strict\nclear from b\nclear all\ncommit\n"}) {
+    Given({{"a", ""}, {"b", ""}, {"c", ""}});
+    EXPECT_TRUE(Contains(Baton({}, script).out, "2\n1\n")) << script;
+    EXPECT_EQ(Must(client_.Count({})).count, 0) << script;
+  }
 }
 
 TEST_F(Shell, AnswersEachLineAsItComesAndNeverResumesALostTransaction) {

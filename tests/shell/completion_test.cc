@@ -30,11 +30,14 @@ TEST(ShellCompletion, ExtendsByWhatAllChoicesShare) {
       {"begin r", "begin read "},
       {"begin read c", "begin read committed "},
       {"export out as sp", "export out as spreadsheet "},
+      {"export out as r", "export out as raw-csv "},
+      {"begin st", "begin strict "},
+      {"watch after 7 h", "watch after 7 history "},
       {"get a", "get after/1 "},
       {"get c", "get citt"},
-      {"get t", "get \"two words/\""},
-      {"get \"two words/\"b", "get \"two words/b\" "},
-      {"begin lock k 'two w", "begin lock k \"two words/\""},
+      {"get t", "get \"two words/"},
+      {"get \"two words/b", "get \"two words/b\" "},
+      {"begin lock k 'two w", "begin lock k \"two words/"},
       {R"(del "\xff)", R"(del "\xff\n" )"},
   };
   for (const auto& [line, completed] : cases) EXPECT_EQ(CompleteLine(line).line, completed);

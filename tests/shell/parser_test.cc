@@ -19,8 +19,8 @@ Result<Command> ParseLine(std::string_view line) { return Parse(Must(SplitWords(
 
 TEST(ShellWords, QuotesGroupAndEscape) {
   EXPECT_EQ(Must(SplitWords(" a\t b  ")), (Words{"a", "b"}));
-  EXPECT_EQ(Must(SplitWords(R"("a b" 'c\n' "" x"y"'z' \n)")),
-            (Words{"a b", R"(c\n)", "", "xyz", R"(\n)"}));
+  EXPECT_EQ(Must(SplitWords(R"("a b" 'c\n' "" '{"a":1}' "it's" \n)")),
+            (Words{"a b", R"(c\n)", "", R"({"a":1})", "it's", R"(\n)"}));
   EXPECT_EQ(Must(SplitWords(R"("\x00\xFf\n\t\"\\")")), Words{std::string("\0\xff\n\t\"\\", 6)});
 }
 
@@ -32,6 +32,13 @@ TEST(ShellWords, OnlyAWholeLineIsAComment) {
 TEST(ShellWords, BrokenQuotingIsRefused) {
   for (const char* line : {"\"a", "'a", R"("a\")", R"("a\)", R"("\q")", R"("\x1")", R"("\x-1")"}) {
     EXPECT_ERROR(SplitWords(line), Code::kInvalidArgument) << line;
+  }
+}
+
+TEST(ShellWords, AQuoteInsideAWordIsNeverDropped) {
+  for (const std::string word : {R"({"name":"ada"})", R"({"name": "ada"})", R"(["a","b"])",
+                                 R"("a":"b")", R"("{"a":1}")", "'it''s'", "O'Neil's", "5\""}) {
+    EXPECT_ERROR(SplitWords("put k " + word), Code::kInvalidArgument, "around the whole word");
   }
 }
 
@@ -89,6 +96,9 @@ TEST(ShellParser, WatchTakesARangeOrOneKey) {
   EXPECT_EQ(Must(ParseLine("watch k after 7")).scan.range, KeyRange::Only("k"));
   EXPECT_EQ(Must(ParseLine("watch key after after 7")).scan.range, KeyRange::Only("after"));
   EXPECT_EQ(Must(ParseLine("watch k after 0")).after, 0);
+  const Command resumed = Must(ParseLine("watch history after 7 history 18446744073709551615"));
+  EXPECT_EQ(resumed.scan.range, KeyRange::Only("history"));
+  EXPECT_EQ(resumed.history, UINT64_MAX);
 }
 
 TEST(ShellParser, EveryExampleInTheHelpIsACommand) {
@@ -120,11 +130,14 @@ TEST(ShellParser, BeginTakesItsOptionsAndLocksAllThatFollows) {
   EXPECT_EQ(begin.idempotency_id, "t");
   EXPECT_EQ(begin.lock_keys, (Words{"a", "snapshot"}));
   EXPECT_TRUE(Must(ParseLine("begin read only deferrable")).begin.deferrable);
+  EXPECT_FALSE(begin.strict);
+  EXPECT_TRUE(Must(ParseLine("begin serializable strict lock a")).begin.strict);
   EXPECT_EQ(Must(ParseLine("rollback to s")).verb, Verb::kRollbackTo);
 }
 
 TEST(ShellParser, ClearingEverythingNeedsTheWordAll) {
-  for (const char* line : {"clear", "clear batched", "clear prefix ''", "clear from ''"}) {
+  for (const char* line : {"clear", "clear batched", "clear prefix ''", "clear from ''",
+                           "clear prefix '' from b", "clear from '' to m"}) {
     EXPECT_ERROR(ParseLine(line), Code::kInvalidArgument, "`all`") << line;
   }
   EXPECT_TRUE(Must(ParseLine("clear all batched")).batched);
@@ -145,6 +158,12 @@ TEST(ShellParser, MistakesAreNamed) {
       {"scan to ''", "cannot be empty"},
       {"begin snapshot serializable", "one isolation level"},
       {"begin deferrable", "unexpected"},
+      {"begin strict read only", "`strict` is only for"},
+      {"begin snapshot strict", "`strict` is only for"},
+      {"begin strict read committed", "`strict` is only for"},
+      {"watch k history 7", "unexpected"},
+      {"clear from b to ''", "cannot be empty"},
+      {"export f as postgres", "or raw-csv"},
       {"begin idle 5", "not a duration"},
       {"begin lock", "missing"},
       {"commit now", "unexpected"},
