@@ -51,10 +51,23 @@ class Workloads : public testing::TestWithParam<bool> {
     if (!GetParam()) server_.emplace();
   }
 
+  // A run with too few commits proves nothing, so a slow machine is given longer.
+  Json Run(const std::string& arguments, int commits_least = 1) {
+    Json report;
+    for (const double seconds : {0.2, 2.0, 20.0}) {
+      report = RunFor(seconds, arguments);
+      if (report.at("commits") >= commits_least) break;
+    }
+    EXPECT_GE(report.at("commits"), commits_least) << arguments;
+    return report;
+  }
+
+ private:
   // Checks what holds of every good run.
-  Json Run(const std::string& arguments) {
+  Json RunFor(double seconds, const std::string& arguments) {
     const std::string target = server_ ? "--address " + server_->address() : "--embedded";
-    Process bench(Command(arguments + " --json --warmup 0.05 --seconds 0.2 --threads 2 " + target),
+    Process bench(Command(arguments + " --json --warmup 0.05 --threads 2 " + target +
+                          " --seconds " + std::to_string(seconds)),
                   {.environment = {"TMPDIR=" + scratch_.path().string()}});
     EXPECT_EQ(bench.Wait(), 0) << bench.err();
     EXPECT_TRUE(std::filesystem::is_empty(scratch_.path()));
@@ -62,8 +75,9 @@ class Workloads : public testing::TestWithParam<bool> {
     Json report = Json::parse(bench.out());
     EXPECT_EQ(report.at("ok"), true);
     EXPECT_EQ(report.at("errors"), 0);
-    EXPECT_EQ(report.at("seconds"), 0.2);
-    EXPECT_LE(report.at("commits_per_s").get<double>() * 0.2, report.at("commits").get<int>() + 1);
+    EXPECT_EQ(report.at("seconds"), seconds);
+    EXPECT_LE(report.at("commits_per_s").get<double>() * seconds,
+              report.at("commits").get<int>() + 1);
     EXPECT_LE(report.at("p50_us"), report.at("p99_us"));
     EXPECT_LE(report.at("p99_us"), report.at("max_us"));
     EXPECT_LE(report.at("retries_max"), report.at("retries"));
@@ -72,7 +86,6 @@ class Workloads : public testing::TestWithParam<bool> {
     return report;
   }
 
- private:
   TempDir scratch_;
   std::optional<ServerProcess> server_;
 };
@@ -82,11 +95,13 @@ INSTANTIATE_TEST_SUITE_P(Bench, Workloads, testing::Bool(), [](const auto& embed
 });
 
 TEST_P(Workloads, PointReadFindsEveryKeyThatWasLoaded) {
-  Run("point-read --keys 9500");  // More batches than are sent at once, and a last that is short.
+  // More batches than are sent at once, and a last that is short. A read of an absent key is an
+  // error, and so many reads miss that last batch less than once in 10^11 runs.
+  EXPECT_EQ(Run("point-read --keys 9500", 500).at("errors"), 0);
 }
 
 TEST_P(Workloads, PointWriteNeverRetries) {
-  EXPECT_EQ(Run("point-write --keys 100").at("retries"), 0);
+  EXPECT_EQ(Run("point-write --keys 100", 200).at("retries"), 0);
 }
 
 TEST_P(Workloads, ReadModifyWriteRetriesOnceForEachConflict) {
@@ -133,7 +148,7 @@ TEST_P(Workloads, StormReportsEachRole) {
   EXPECT_EQ(roles.at("updater").at("clients"), 1);
   EXPECT_EQ(roles.at("reader").at("clients"), 50);
   EXPECT_EQ(roles.at("scanner").at("clients"), 35);
-  EXPECT_LE(roles.at("updater").at("commits"), 3);
+  EXPECT_LE(roles.at("updater").at("commits"), 1 + 10 * report.at("seconds").get<double>());
   int commits = 0;
   for (const Json& role : roles) commits += role.at("commits").get<int>();
   EXPECT_EQ(report.at("commits"), commits);
