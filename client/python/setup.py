@@ -5,10 +5,18 @@
 
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from setuptools import setup
 from setuptools.command.build_py import build_py
+
+MODULE = """# Generated from {name}.
+
+from .._internal.contract import define
+
+define(globals(), {descriptor_set!r})
+"""
 
 
 class BuildWithMessages(build_py):
@@ -24,8 +32,13 @@ class BuildWithMessages(build_py):
 
         super().run()
         root = Path("src" if self.editable_mode else self.build_lib)
-        outputs = [f"--python_out={root}", f"--pyi_out={root}"]
-        subprocess.run([protoc, "-Iproto", *outputs, *contract], check=True)
+        for file in contract:
+            with tempfile.TemporaryDirectory() as scratch:
+                descriptors = Path(scratch, "descriptors")
+                outputs = [f"--descriptor_set_out={descriptors}", f"--pyi_out={root}"]
+                subprocess.run([protoc, "-Iproto", *outputs, file], check=True)
+                module = MODULE.format(name=file.name, descriptor_set=descriptors.read_bytes())
+            (root / f"baton/v1/{file.stem}_pb2.py").write_text(module)
         (root / "baton/v1/__init__.py").touch()
 
 

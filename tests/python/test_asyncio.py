@@ -59,6 +59,40 @@ async def test_run_under_contention(client):
     assert max(run.retries for run in runs) == 1
 
 
+async def generator(txn):
+    yield await txn.put("k", "v")
+
+
+async def returns_its_call(txn):
+    await txn.put("half", "")
+    return txn.put("k", "v")
+
+
+async def forgets_to_await(txn):
+    await txn.add("a", -1)
+    txn.add("b", 1)
+
+
+async def leaves_a_task(txn):
+    await txn.add("a", -1)
+    asyncio.create_task(txn.add("b", 1)).cancel()
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize("function, cause", [
+    (generator, "without `yield`"),
+    (lambda txn: None, "needs an async function"),
+    (returns_its_call, "did not await"),
+    (forgets_to_await, "never awaited"),
+    (leaves_a_task, "never awaited"),
+])
+@with_client
+async def test_work_that_never_ran_is_not_committed(client, function, cause):
+    with pytest.raises(TypeError, match=cause):
+        await client.run(function)
+    assert await client.count() == 0
+
+
 @with_client
 async def test_calls_of_one_transaction_can_be_gathered(client):
     async with client.transaction() as txn:

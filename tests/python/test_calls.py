@@ -115,6 +115,52 @@ def test_count_and_clear(db):
     assert db.clear(everything=True).count == 2
 
 
+@pytest.mark.parametrize("bounds", [
+    {"start": "b", "end": ""}, {"start": "", "end": "c"}, {"prefix": b"", "start": "b"},
+    {"prefix": "b", "end": bytearray()},
+], ids=str)
+def test_an_empty_bound_never_widens_a_clear(db, bounds):
+    db.apply(Operation.put(key, "") for key in "abc")
+    for target in (db, db.transaction()):
+        with pytest.raises(baton.InvalidArgument, match="is empty; for no bound"):
+            target.clear(**bounds)
+    assert (db.count(), db.count(start="b", end="")) == (3, 2)
+    assert (db.clear(start="c").count, db.clear(end="b").count) == (1, 1)
+    assert db.run(lambda txn: txn.clear(everything=True)).value == 1
+
+
+@pytest.mark.parametrize("address, target", [
+    ("localhost", "localhost:7420"),
+    ("db-1.test:81", "db-1.test:81"),
+    ("::1", "[::1]:7420"),
+    ("[::1]", "[::1]:7420"),
+    ("[fe80::1%lo]:81", "[fe80::1%lo]:81"),
+    ("dns:///db.test", "dns:///db.test:7420"),
+    ("ipv4:127.0.0.1,127.0.0.2:81", "ipv4:127.0.0.1:7420,127.0.0.2:81"),
+    ("unix:///run/baton", "unix:///run/baton"),
+])
+def test_the_port_defaults_to_batons(address, target):
+    """Nothing is dialled here, nor in the next."""
+    assert baton.Client(address)._core._session.endpoint.address == target
+
+
+@pytest.mark.parametrize("address, cause", [
+    ("", "it is empty"),
+    ("http://127.0.0.1:7420", "it is a URL"),
+    ("localhost:1,localhost:2", "it is a list"),
+    (":7420", "no host"),
+    ("7420", "neither a name nor"),
+    ("localhost 7420", "a character"),
+    ("localhost:1:2", "not an IPv6 address"),
+    ("localhost:", "its port"),
+    ("localhost:74200", "its port"),
+    ("localhost:7420\n", "its port"),
+])
+def test_a_bad_address_is_refused_with_its_cause(address, cause):
+    with pytest.raises(baton.InvalidArgument, match=cause):
+        baton.Client(address)
+
+
 @pytest.fixture(scope="module")
 def shared_db(tmp_path_factory):
     with Server(tmp_path_factory.mktemp("shared") / "server") as server:
@@ -142,6 +188,11 @@ def shared_db(tmp_path_factory):
     (baton.InvalidArgument, "id is empty", lambda db: db.add("k", 1, idempotency_id="")),
     (baton.InvalidArgument, "everything=True", lambda db: db.clear(prefix="")),
     (baton.InvalidArgument, "everything=True", lambda db: db.clear(prefix="x", everything=True)),
+    (TypeError, "end must be bytes", lambda db: db.clear(start="a", end=None)),
+    (baton.InvalidArgument, "strict is only", lambda db: db.run(id, strict=True, read_only=True)),
+    (baton.InvalidArgument, "strict is only",
+     lambda db: db.transaction(strict=True, isolation=baton.Isolation.SNAPSHOT)),
+    (baton.InvalidArgument, "as `after`", lambda db: db.watch(history=7)),
     (baton.InvalidArgument, "not both", lambda db: db.watch("k", prefix="p")),
     (baton.InvalidArgument, "empty", lambda db: db.watch("")),
     (baton.OutOfRange, "delta must be from", lambda db: db.add("k", 2**63)),

@@ -1,4 +1,4 @@
-"""Lost servers, deadlines, Ctrl-C, and the ends of clients and processes."""
+"""Lost servers, deadlines, Ctrl-C, and the ends of clients."""
 
 import gc
 import itertools
@@ -13,7 +13,7 @@ import pytest
 
 import baton
 from baton import Locking
-from support import await_figure, await_no_transactions, contents, eventually, holding, python
+from support import await_figure, await_no_transactions, contents, eventually, holding
 
 
 def test_a_write_that_never_left_is_not_in_doubt_and_the_next_call_reconnects(server, db):
@@ -188,33 +188,11 @@ def test_no_thread_outlives_a_closed_or_dropped_client(server):
     eventually(lambda: set(threading.enumerate()) <= before)
 
 
-def test_a_process_can_exit_with_everything_open(server, db, importable):
-    python("-c", f"""if True:
-        import baton
-        db = baton.Client({server.address!r})
-        txn = db.transaction(lock_keys=["k"])
-        txn.put("k", "v", if_absent=True)
-        watch = db.watch()
-    """)
-    await_no_transactions(db)
-
-
-def test_a_forked_child_is_told_and_the_parent_goes_on(server, importable):
-    # Python 3.12 warns of any fork in a process with threads.
-    said = python("-W", "ignore:This process:DeprecationWarning", "-c", f"""if True:
-        import baton, os
-        with baton.Client({server.address!r}) as db, db.transaction(lock_keys=["k"]) as txn:
-            if os.fork() == 0:
-                try:
-                    db.ping()
-                except baton.InvalidArgument as error:
-                    print(error, flush=True)
-                db.close()
-                os._exit(0)
-            os.wait()
-        print("committed")
-    """)
-    assert "forked" in said and said.endswith("committed\n")
+def test_a_frozen_server_counts_as_lost_before_a_long_timeout(server, db):
+    db.ping()
+    with server.frozen(), pytest.raises(baton.Unavailable) as lost:
+        db.ping(timeout=50)
+    assert not isinstance(lost.value, baton.DeadlineExceeded)
 
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
@@ -264,7 +242,7 @@ def test_an_interrupt_at_any_line_never_commits_half_a_transaction(db):
 
 
 def test_a_call_that_grpc_cannot_start_fails_instead_of_hanging():
-    with baton.Client("localhost\udc80:1") as db:
+    with baton.Client("unix:\udc80") as db:
         for call in (db.ping, db.admin.status, db.watch):
             with pytest.raises(baton.Unavailable, match="could not call"):
                 call()

@@ -63,6 +63,22 @@ def test_from_a_git_url(checkout, install_and_use):
     assert install_and_use("--no-build-isolation", url) == "installed\n"
 
 
+def test_a_newer_protoc_builds_a_package_for_this_protobuf(checkout, tmp_path, monkeypatch,
+                                                           install_and_use):
+    """Since version 27, protoc's Python output starts by refusing any older protobuf."""
+    newer = tmp_path / "bin/protoc"
+    newer.parent.mkdir()
+    newer.write_text(f"""#!/bin/sh
+        {shutil.which("protoc")} "$@" || exit
+        for flag; do case $flag in --python_out=*)
+            sed -i '1i raise ImportError("too old")' "${{flag#*=}}"/baton/v1/*_pb2.py
+        esac; done
+    """)
+    newer.chmod(0o755)
+    monkeypatch.setenv("PATH", str(newer.parent), prepend=os.pathsep)
+    assert install_and_use("--no-build-isolation", checkout / "client/python") == "installed\n"
+
+
 def test_a_build_without_protoc_says_so(checkout):
     build = subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--wheel"], text=True,
                            cwd=checkout / "client/python", env={"PATH": ""}, capture_output=True)

@@ -1,6 +1,8 @@
 """The retry loop: conflicts, and commits whose answer was lost."""
 
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -78,6 +80,33 @@ def test_an_async_function_is_refused(db):
 
     with pytest.raises(TypeError, match="baton.aio"):
         db.run(body)
+
+
+def generator(txn):
+    yield increment(txn)
+
+
+async def async_generator(txn):
+    yield increment(txn)
+
+
+@pytest.mark.parametrize("put_off", [
+    generator, partial(generator), async_generator, contextmanager(generator),
+    lambda txn: (txn.delete(key) for key in "ab"),
+    lambda txn: map(txn.delete, "ab"),
+    lambda txn: Future(),
+])
+@pytest.mark.parametrize("id", [None, "id"])
+def test_work_that_was_put_off_is_never_reported_as_committed(db, put_off, id):
+    def body(txn):
+        txn.put("half", "")
+        return put_off(txn)
+
+    for function in (put_off, body):
+        with pytest.raises(TypeError, match="the function returned a"):
+            db.run(function, idempotency_id=id)
+    assert contents(db) == {}
+    assert not db.run(increment, idempotency_id=id).replayed
 
 
 def book(txn):

@@ -10,7 +10,7 @@ from .errors import (
     Aborted, ConditionFailed, Conflict, Corruption, DeadlineExceeded, Deadlock, Error, HistoryGone,
     InvalidArgument, IoError, LockBusy, LockTimeout, NotANumber, OutcomeUnknown, OutOfMemory,
     OutOfRange, Overloaded, PermissionDenied, ReadOnly, Retryable, SnapshotTooOld, TooLarge,
-    Unauthenticated, Unavailable,
+    TooManyIds, Unauthenticated, Unavailable,
 )
 from .one_shot import Condition, Operation
 from .security import Security
@@ -25,7 +25,7 @@ __all__ = [
     "Aborted", "ConditionFailed", "Conflict", "Corruption", "DeadlineExceeded", "Deadlock", "Error",
     "HistoryGone", "InvalidArgument", "IoError", "LockBusy", "LockTimeout", "NotANumber",
     "OutcomeUnknown", "OutOfMemory", "OutOfRange", "Overloaded", "PermissionDenied", "ReadOnly",
-    "Retryable", "SnapshotTooOld", "TooLarge", "Unauthenticated", "Unavailable",
+    "Retryable", "SnapshotTooOld", "TooLarge", "TooManyIds", "Unauthenticated", "Unavailable",
 
     "Condition", "Operation",
 

@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 from . import aio
+from ._internal.deferred_work import finished
 from ._internal.waiting import BlockingWaiter, complete
 from .aio.client import DEFAULT_ADDRESS
 from .errors import Error
@@ -93,6 +94,10 @@ class Watch(_Block[aio.Watch]):
     @property
     def version(self) -> int:
         return self._core.version
+
+    @property
+    def history(self) -> int:
+        return self._core.history
 
     @property
     def closed(self) -> bool:
@@ -185,6 +190,7 @@ class Client(_Block[aio.Client]):
         isolation: Isolation = Isolation.SERIALIZABLE,
         read_only: bool = False,
         deferrable: bool = False,
+        strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
         lock_timeout: Duration | None = None,
@@ -194,14 +200,11 @@ class Client(_Block[aio.Client]):
         settle_timeout: Duration = 30,
     ) -> RunResult[T]:
         async def body(transaction: aio.Transaction) -> T:
-            value = function(Transaction(transaction))
-            if inspect.iscoroutine(value):  # Its work is not done, so there is nothing to commit.
-                value.close()
-                raise TypeError("an async function needs baton.aio.Client")
-            return value
+            return finished(function(Transaction(transaction)),
+                            "an async function needs baton.aio.Client")
 
         return complete(self._core.run(
-            body, isolation=isolation, read_only=read_only, deferrable=deferrable,
+            body, isolation=isolation, read_only=read_only, deferrable=deferrable, strict=strict,
             lock_keys=lock_keys, idempotency_id=idempotency_id, lock_timeout=lock_timeout,
             idle_timeout=idle_timeout, timeout=timeout, retries_max=retries_max,
             settle_timeout=settle_timeout,

@@ -102,6 +102,11 @@ class Overloaded(Error):
     code = "OVERLOADED"
 
 
+class TooManyIds(Error):
+    """The server has no room for another idempotency id until older ones expire."""
+    code = "TOO_MANY_IDS"
+
+
 class Unavailable(Error):
     """The server could not be reached. Try later."""
     code = "UNAVAILABLE"
@@ -117,7 +122,7 @@ class OutcomeUnknown(Error):
 
 
 class HistoryGone(Error):
-    """The changes that a watch needs are no longer kept. Scan again, and watch from there."""
+    """The changes that a watch needs are not kept, or the data was replaced. Scan again."""
     code = "HISTORY_GONE"
 
 

@@ -5,7 +5,7 @@ Durations are in seconds, and times in seconds since 1970 by the server's clock.
 """
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Generic, TypeAlias, TypeVar
 
@@ -100,6 +100,7 @@ class Change:
 
     version: int
     events: tuple[Event, ...]  # Empty in a progress mark.
+    history: int = field(default=0, compare=False)  # To resume with, `after` the version.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ Failures are InvalidArgument, and never show a token or a key.
 """
 
 import codecs
-import ipaddress
 import os
 import re
 import ssl
@@ -13,6 +12,7 @@ from typing import TypeAlias
 
 from ..errors import InvalidArgument
 from ..security import Security
+from .address import parse_address
 
 _Path: TypeAlias = str | os.PathLike[str]
 
@@ -75,7 +75,7 @@ def explain(security: Security, reason: str) -> str:
 def _token(security: Security, address: str) -> str | None:
     if security.token_file is None and not security.token:
         return None
-    if not security.uses_tls and not _is_loopback(address):
+    if not security.uses_tls and not parse_address(address).loopback:
         raise InvalidArgument(f"will not send a token in the clear to {address}, which is beyond "
                               "loopback; use TLS")
     if security.token_file is None:
@@ -91,19 +91,6 @@ def _token(security: Security, address: str) -> str | None:
     if not _HEADER_WORD.fullmatch(token):  # gRPC would refuse it, and show it.
         raise _refusal(source, "a token is one word of printable ASCII")
     return token.decode()
-
-
-def _is_loopback(address: str) -> bool:
-    """By its spelling alone. What another name resolves to may change before gRPC looks it up."""
-    if address.startswith(("unix:", "unix-abstract:")):
-        return True
-    if "," in address:  # A list, whose rest could pass for the zone of an IPv6 address.
-        return False
-    host = re.sub(r"^(dns:///|ipv4:|ipv6:)|:[0-9]*\Z", "", address)
-    try:
-        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
 
 
 def _read_certificates(purpose: str, path: _Path) -> bytes:

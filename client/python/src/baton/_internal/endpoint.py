@@ -6,6 +6,7 @@ its locks held or its count of calls wrong, and the channel would hang.
 
 import os
 import string
+import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -14,11 +15,12 @@ from urllib.parse import quote
 import grpc
 from google.protobuf.message import DecodeError
 
-from ..errors import Error, InvalidArgument, Unavailable
+from ..errors import Error, Unavailable
 from ..security import Security
 from ..v1 import baton_pb2 as pb
 from ..v1 import status_details_pb2
-from . import arguments, credentials, responses, threads
+from . import arguments, credentials, green_threads, process, responses, threads
+from .address import parse_address
 from .credentials import Credentials
 from .waiting import Future
 
@@ -33,6 +35,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.http2.bdp_probe", 0),  # Or a slow reader's window grows to tens of megabytes.
     ("grpc.keepalive_time_ms", _KEEPALIVE_MS),
     ("grpc.keepalive_timeout_ms", _KEEPALIVE_MS),
+    ("grpc.http2.ping_timeout_ms", _KEEPALIVE_MS),  # Newer versions go by this, a minute if unset.
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_receive_message_length", 16 << 20),  # The largest value, and a page beside it.
 )
@@ -64,43 +67,39 @@ class Endpoint:
     """
 
     def __init__(self, address: str, label: str, security: Security | None) -> None:
-        if not isinstance(address, str):
-            raise TypeError(f"address must be a str, not {type(address).__name__}")
-        if not address:
-            raise InvalidArgument("the address is empty")
+        self.address = parse_address(address).target
         if not isinstance(security, Security | None):
             raise TypeError(f"security must be a Security, not {type(security).__name__}")
-        self.address = address
         self.security = security or Security()
         self.closed = False
         # gRPC refuses a header that is not printable ASCII.
         printable = quote(arguments.data("label", label)[:_LABEL_BYTES_MAX],
                           safe=string.punctuation + " ")
         self._headers = [("baton-client", printable)] if label else []
-        self.process: int | None = None  # The one that has made calls.
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None
         self._credentials: Credentials | None = None  # The channel's.
         self._calls: dict[grpc.Call, grpc.Channel] = {}
 
-    @property
-    def forked(self) -> bool:
-        return self.process is not None and self.process != os.getpid()
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            process.note_end_of_use(self)
 
     def check_usable(self) -> None:
         if self.closed:
             raise Unavailable("the client is closed")
-        if self.forked:
-            raise InvalidArgument("the client was used before this process was forked, and gRPC's "
-                                  "threads do not survive that")
+        if obstacle := process.obstacle():
+            raise obstacle
 
     def close(self) -> Future[None]:
         self.closed = True
         done: Future[None] = Future()
-        if self.forked:  # The socket is the parent's.
-            done.set(None)
-        else:
-            threads.aside(lambda: self._shut_down(done))
+        # With an obstacle, the socket is the parent's, or is about to close with the process.
+        with suppress(RuntimeError):  # Python 3.12 starts no thread in an `atexit` function.
+            if not process.obstacle():
+                threads.aside(lambda: self._shut_down(done))
+                return done
+        done.set(None)
         return done
 
     def start(self, method: str, messages: Iterator[bytes] | bytes) -> grpc.Call:
@@ -154,6 +153,7 @@ class Endpoint:
             if channel is not None:
                 channel.close()
         finally:
+            process.note_end_of_use(self)
             done.set(None)
 
 
@@ -162,7 +162,8 @@ class Rpc:
 
     def __init__(self, endpoint: Endpoint, method: str, messages: Iterator[bytes] | bytes) -> None:
         endpoint.check_usable()
-        endpoint.process = os.getpid()
+        green_threads.prepare_grpc()
+        process.note_use(endpoint)
         self.refused = False  # The server ended it, after all its answers, and gave a reason.
         self._cancelled = False
         self._endpoint = endpoint
@@ -188,7 +189,7 @@ class Rpc:
 
     def cancel(self) -> None:
         self._cancelled = True
-        if (call := self._call) is not None and not self._endpoint.forked:
+        if (call := self._call) is not None and not process.obstacle():
             with suppress(RuntimeError):  # The interpreter is exiting, which ends the call too.
                 threads.aside(call.cancel)
 

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 from ..errors import Aborted, Error, OutcomeUnknown, TooLarge, Unavailable
 from ..v1 import baton_pb2 as pb
-from . import responses, threads
+from . import green_threads, responses, threads
 from .endpoint import Endpoint, Rpc
 from .waiting import Future
 
@@ -47,7 +47,7 @@ class Exchange:
         self.failure: Error | None = None  # Why it has ended.
         self._refused = False  # With `failure`: the server ran nothing that it did not answer.
         self._ids = itertools.count(1)
-        self._queue: SimpleQueue[int] = SimpleQueue()
+        self._queue: SimpleQueue[int] = green_threads.new_queue()
         self._unsent: dict[int, bytes] = {}
         self._unanswered: dict[int, Call] = {}
         self._greeted = threading.Event()

@@ -10,6 +10,15 @@ from . import arguments
 from .arguments import data, milliseconds, unsigned
 
 
+class _NoBound(bytes):
+    def __repr__(self) -> str:
+        return "<no bound>"
+
+
+# The default of a clear's bounds. Neither b"" nor None would do: an unset variable gives those.
+NO_BOUND: bytes = _NoBound()
+
+
 def get(key: Data, locking: Locking = Locking.NONE) -> pb.Request:
     request = pb.Request()
     request.get.key = data("key", key)
@@ -114,17 +123,22 @@ def count(keys: pb.Range) -> pb.Request:
     return pb.Request(count=pb.RangeRequest(range=keys))
 
 
-def clear(keys: pb.Range, everything: bool) -> pb.Request:
+def clear(prefix: Data, start: Data, end: Data, everything: bool) -> pb.Request:
+    keys = key_range(prefix, start, end)
     bounded = bool(keys.prefix or keys.start or keys.end)
     if bounded == bool(everything):
         raise InvalidArgument("clear needs either a prefix, start or end, or everything=True")
-    return pb.Request(clear=pb.RangeRequest(range=keys))
+    for name, bound in (("prefix", prefix), ("start", start), ("end", end)):
+        if bounded and bound is not NO_BOUND and not bound:
+            raise InvalidArgument(f"the clear's {name} is empty; for no bound, leave it out")
+    return pb.Request(clear=pb.RangeRequest(range=keys, all=not bounded))
 
 
 def begin(
     isolation: Isolation,
     read_only: bool,
     deferrable: bool,
+    strict: bool,
     lock_keys: Iterable[Data],
     idempotency_id: Data | None,
     lock_timeout: Duration | None,
@@ -135,10 +149,13 @@ def begin(
         raise TypeError(f"isolation must be a baton.Isolation, not {type(isolation).__name__}")
     if isinstance(lock_keys, (str, bytes, bytearray, memoryview)):
         raise TypeError("lock_keys must be a list of keys, not one key")
+    if strict and (read_only or isolation is not Isolation.SERIALIZABLE):
+        raise InvalidArgument("strict is only for a serializable transaction that may write")
     return pb.BeginRequest(
         isolation=isolation.value,
         read_only=read_only,
         deferrable=deferrable,
+        strict=strict,
         lock_keys=[data("a lock key", key) for key in lock_keys],
         idempotency_id=arguments.idempotency_id(idempotency_id),
         lock_timeout_ms=milliseconds("lock_timeout", lock_timeout),
@@ -152,8 +169,10 @@ def savepoint(name: Data) -> pb.SavepointRequest:
 
 
 def watch(
-    key: Data | None, keys: pb.Range, after: int | None, progress: Duration | None
+    key: Data | None, keys: pb.Range, after: int | None, history: int, progress: Duration | None
 ) -> pb.WatchRequest:
+    if unsigned("history", history) and after is None:
+        raise InvalidArgument("a history id needs the version that it came with, as `after`")
     if key is not None:
         if keys.prefix or keys.start or keys.end:
             raise InvalidArgument("watch takes a key or a range, not both")
@@ -163,12 +182,14 @@ def watch(
     return pb.WatchRequest(
         range=keys,
         after=None if after is None else unsigned("after", after),
+        history=history,
         progress_ms=milliseconds("progress", progress),
     )
 
 
 def key_range(prefix: Data, start: Data, end: Data) -> pb.Range:
-    return pb.Range(prefix=data("prefix", prefix), start=data("start", start), end=data("end", end))
+    return pb.Range(prefix=data("prefix", prefix) or None, start=data("start", start),
+                    end=data("end", end) or None)
 
 
 def set_bounds(message: pb.AddRequest | pb.Bounds, min: int | None, max: int | None) -> None:

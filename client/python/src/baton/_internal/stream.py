@@ -8,7 +8,7 @@ from typing import Generic, TypeAlias, TypeVar
 from google.protobuf.message import Message
 
 from ..errors import Error, Unavailable
-from . import threads
+from . import green_threads, process, threads
 from .endpoint import Rpc
 from .session import Session
 from .waiting import Future
@@ -31,7 +31,7 @@ class Stream(Generic[M]):
     def __init__(self, session: Session, method: str, request: Message, kind: type[M]) -> None:
         self._session = session
         self._kind = kind
-        self._wanted: SimpleQueue[_Next | None] = SimpleQueue()
+        self._wanted: SimpleQueue[_Next | None] = green_threads.new_queue()
         self._rpc = Rpc(session.endpoint, method, request.SerializeToString())
         self._closed = False
         self._ask()
@@ -39,6 +39,8 @@ class Stream(Generic[M]):
 
     async def read(self, deadline: float) -> M | None:
         """Gives None at the end. A read that times out or is cancelled loses no message."""
+        if obstacle := process.obstacle():
+            raise obstacle
         if not await self._session.waiter.wait(self._next, deadline):
             raise self._session.too_late()
         outcome = self._next.value

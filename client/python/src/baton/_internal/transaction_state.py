@@ -7,7 +7,7 @@ from typing import TypeAlias
 from ..errors import Aborted, Error, InvalidArgument, OutcomeUnknown
 from ..types import Commit, Duration
 from ..v1 import baton_pb2 as pb
-from . import responses
+from . import process, responses
 from .exchange import BATCH_BYTES_TARGET, Call, Exchange, in_doubt
 from .session import Session, set_timeout
 
@@ -32,6 +32,7 @@ class TransactionState:
         self.failure: Error | None = None  # The first, which dooms it.
         self.committed: Commit | None = None
         self.ended = False  # The caller has asked to commit or roll back.
+        self.unstarted_writes = 0  # Their coroutines have been made, and not yet awaited.
         self._session = session
         self._deadline = deadline
         self._name = 0
@@ -79,7 +80,7 @@ class TransactionState:
     async def commit(self, timeout: Duration | None) -> Commit:
         self._check_open()
         try:
-            call, deadline = self._send(lambda: pb.Request(commit=pb.Empty()), timeout, True)
+            call, deadline = self._send(self._commit_request, timeout, True)
             self.ended = True
             await self._wait(call, deadline)
             self._released = True
@@ -90,7 +91,7 @@ class TransactionState:
 
     async def rollback(self) -> None:
         """Cannot fail: where it does not reach the server, losing the stream does its work."""
-        if not self.ended and (call := self.abandon()):
+        if not self.ended and (call := self.abandon()) and not process.obstacle():
             await self._session.waiter.wait(call, self._deadline_after(None))
 
     def abandon(self) -> Call | None:
@@ -102,6 +103,11 @@ class TransactionState:
         """Dooms it for good and frees its locks, though the caller has yet to end it."""
         self._refuse(cause)
         self._release()
+
+    def _commit_request(self) -> pb.Request:
+        if self.unstarted_writes:
+            raise TypeError("a write of the transaction was never awaited, so it cannot commit")
+        return pb.Request(commit=pb.Empty())
 
     def _send(self, build: Build, timeout: Duration | None, awaited: bool) -> tuple[Call, float]:
         self._check_open()
@@ -149,6 +155,8 @@ class TransactionState:
         assert self._exchange is not None
         awaited = call
         try:
+            if not call.done and (obstacle := process.obstacle()):
+                raise obstacle
             while await self._session.waiter.wait(awaited, deadline):
                 self._read_answers()
                 if not self._unread or self._unread[0][0].id > call.id:

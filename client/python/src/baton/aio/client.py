@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import ClassVar, Self, TypeVar
 
 from .._internal import arguments, requests, responses, retry_loop
+from .._internal.deferred_work import await_finished
 from .._internal.endpoint import Endpoint
 from .._internal.session import Session
 from .._internal.transaction_state import TransactionState
-from .._internal.waiting import NEVER, AsyncioWaiter, Waiter, deadline_after
+from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
 from ..one_shot import Condition, Operation
 from ..security import Security
 from ..types import Applied, Cleared, Commit, Data, Duration, Entry, Isolation, RunResult, Sum
@@ -21,6 +22,9 @@ from .watch import Watch, open_watch
 T = TypeVar("T")
 
 DEFAULT_ADDRESS = "127.0.0.1:7420"
+
+# A finalizer may run on a thread that the closing has to wait for. It then finishes unattended.
+_CLOSE_SECONDS_MAX = 2
 
 
 class Client:
@@ -55,7 +59,8 @@ class Client:
 
     async def close(self) -> None:
         """Fails the calls in flight, and rolls back the open transactions."""
-        await self._session.waiter.wait(self._session.endpoint.close(), NEVER)
+        closed = self._session.endpoint.close()
+        await self._session.waiter.wait(closed, deadline_after(_CLOSE_SECONDS_MAX))
 
     async def ping(self, *, timeout: Duration | None = None) -> None:
         """Returns once the server has answered."""
@@ -178,14 +183,14 @@ class Client:
     async def clear(
         self,
         *,
-        prefix: Data = b"",
-        start: Data = b"",
-        end: Data = b"",
+        prefix: Data = requests.NO_BOUND,
+        start: Data = requests.NO_BOUND,
+        end: Data = requests.NO_BOUND,
         everything: bool = False,
         timeout: Duration | None = None,
     ) -> Cleared:
-        """Deletes the keys that meet every bound. Without a bound it needs `everything`."""
-        request = requests.clear(requests.key_range(prefix, start, end), everything)
+        """Deletes the keys that meet every bound. None may be empty: all keys is `everything`."""
+        request = requests.clear(prefix, start, end, everything)
         tally = (await self._write(request, timeout)).count
         return Cleared(tally.count, tally.version)
 
@@ -197,16 +202,21 @@ class Client:
         start: Data = b"",
         end: Data = b"",
         after: int | None = None,
+        history: int = 0,
         progress: Duration | None = None,
         resume_timeout: Duration | None = None,
         timeout: Duration | None = None,
     ) -> Watch:
         """Iterates over the changes to a key or a range: those `after` a version, or from now on.
 
+        Given the `history` that came with that version, it raises HistoryGone if the server's data
+        has been wiped or replaced since.
+
         With `progress`, a silence that long yields a Change without events. `resume_timeout` limits
         the search for a lost server, and `timeout` is for getting the watch started.
         """
-        request = requests.watch(key, requests.key_range(prefix, start, end), after, progress)
+        keys = requests.key_range(prefix, start, end)
+        request = requests.watch(key, keys, after, history, progress)
         patience = arguments.time_limit("resume_timeout", resume_timeout)
         return await open_watch(self._session, request, patience, self._session.deadline(timeout))
 
@@ -216,6 +226,7 @@ class Client:
         isolation: Isolation = Isolation.SERIALIZABLE,
         read_only: bool = False,
         deferrable: bool = False,
+        strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
         lock_timeout: Duration | None = None,
@@ -223,9 +234,12 @@ class Client:
         timeout: Duration | None = None,
         retry_token: bytes = b"",
     ) -> Transaction:
-        """A transaction that is tried once. `timeout` is for all of it."""
-        options = requests.begin(isolation, read_only, deferrable, lock_keys, idempotency_id,
-                                 lock_timeout, idle_timeout, retry_token)
+        """A transaction that is tried once. `timeout` is for all of it.
+
+        With `strict`, the commit raises Conflict if anything that it read has changed.
+        """
+        options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
+                                 idempotency_id, lock_timeout, idle_timeout, retry_token)
         return Transaction(TransactionState(self._session, options, deadline_after(timeout)))
 
     async def run(
@@ -235,6 +249,7 @@ class Client:
         isolation: Isolation = Isolation.SERIALIZABLE,
         read_only: bool = False,
         deferrable: bool = False,
+        strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
         lock_timeout: Duration | None = None,
@@ -245,15 +260,15 @@ class Client:
     ) -> RunResult[T]:
         """Calls a function in a transaction and commits, again after each Retryable failure.
 
-        A retry starts by locking the keys that it lost on, so it queues instead of starving. With
-        an `idempotency_id`, a commit in doubt is settled, for up to `settle_timeout`. `timeout` is
-        for all tries together.
+        A retry starts by locking what it lost on, so it queues instead of starving. With an
+        `idempotency_id`, a commit in doubt is settled, for up to `settle_timeout`. `timeout` is for
+        all tries together.
         """
-        options = requests.begin(isolation, read_only, deferrable, lock_keys, idempotency_id,
-                                 lock_timeout, idle_timeout)
+        options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
+                                 idempotency_id, lock_timeout, idle_timeout)
         return await retry_loop.run(
             self._session,
-            lambda state: function(Transaction(state)),
+            lambda state: await_finished(function(Transaction(state))),
             options,
             deadline_after(timeout),
             arguments.unsigned("retries_max", retries_max),

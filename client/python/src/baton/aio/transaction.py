@@ -7,6 +7,7 @@ from typing import Self
 
 from .._internal import requests, responses
 from .._internal.arguments import data
+from .._internal.deferred_work import must_be_awaited
 from .._internal.transaction_state import TransactionState
 from ..errors import Aborted, Error
 from ..types import Commit, Data, Duration, Entry, Locking
@@ -69,6 +70,7 @@ class Transaction:
         response = await self._state.ask(lambda: requests.get(key, locking), timeout)
         return responses.entry(data("key", key), response.get)
 
+    @must_be_awaited
     async def put(
         self,
         key: Data,
@@ -86,6 +88,7 @@ class Transaction:
             lambda: requests.put(key, value, ttl, expires_at, if_absent, if_version), timeout
         )
 
+    @must_be_awaited
     async def delete(
         self, key: Data, *, if_version: int | None = None, timeout: Duration | None = None
     ) -> None:
@@ -93,6 +96,7 @@ class Transaction:
         send = self._state.post if if_version is None else self._state.ask
         await send(lambda: requests.delete(key, if_version), timeout)
 
+    @must_be_awaited
     async def add(
         self,
         key: Data,
@@ -106,6 +110,7 @@ class Transaction:
         """The commit takes the sum and checks its bounds, so adds never conflict."""
         await self._state.post(lambda: requests.add(key, delta, min, max, ttl), timeout)
 
+    @must_be_awaited
     async def expire(
         self,
         key: Data,
@@ -154,18 +159,19 @@ class Transaction:
         )
         return response.count.count
 
+    @must_be_awaited
     async def clear(
         self,
         *,
-        prefix: Data = b"",
-        start: Data = b"",
-        end: Data = b"",
+        prefix: Data = requests.NO_BOUND,
+        start: Data = requests.NO_BOUND,
+        end: Data = requests.NO_BOUND,
         everything: bool = False,
         timeout: Duration | None = None,
     ) -> int:
-        """Deletes and counts the keys that meet every bound. Without one it needs `everything`."""
+        """Deletes and counts the keys that meet every bound. They are as in `Client.clear`."""
         response = await self._state.ask(
-            lambda: requests.clear(requests.key_range(prefix, start, end), everything), timeout
+            lambda: requests.clear(prefix, start, end, everything), timeout
         )
         return response.count.count
 

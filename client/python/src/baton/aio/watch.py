@@ -5,7 +5,7 @@ import time
 from collections import deque
 from typing import Self
 
-from .._internal import responses
+from .._internal import process, responses
 from .._internal.session import Session
 from .._internal.stream import Stream
 from .._internal.waiting import NEVER, Future, deadline_after
@@ -21,8 +21,8 @@ class Watch:
     """Durable changes in commit order, a whole transaction at a time, with no gap and no repeat.
 
     When the connection is lost it resumes by itself, and raises HistoryGone if the server can no
-    longer fill the gap. One thread or task iterates, and any may close it. A wait that times out or
-    is cancelled loses nothing.
+    longer fill the gap, or has other data. One thread or task iterates, and any may close it. A
+    wait that times out or is cancelled loses nothing.
     """
 
     def __init__(
@@ -30,13 +30,15 @@ class Watch:
         session: Session,
         request: pb.WatchRequest,
         stream: Stream[pb.WatchResponse],
-        version: int,
+        mark: pb.WatchResponse,
         resume_timeout: float,
     ) -> None:
         self._session = session
         self._request = request
         self._stream: Stream[pb.WatchResponse] | None = stream
         self._closed: Future[None] = Future()
+        version = max(request.after, mark.version)
+        self._history = mark.history  # Of the latest response. A restart may change it.
         self._returned = version
         self._received = version  # Every change up to here is in `_ready`, or has been returned.
         self._ready: deque[Change] = deque()
@@ -50,6 +52,11 @@ class Watch:
     def version(self) -> int:
         """Every change up to here has been returned. A later watch can resume `after` it."""
         return self._returned if self._ready else self._received
+
+    @property
+    def history(self) -> int:
+        """To store with `version`, and give to the watch that resumes after it."""
+        return self._history
 
     @property
     def closed(self) -> bool:
@@ -92,6 +99,8 @@ class Watch:
             stream.close()
 
     async def _receive(self, deadline: float) -> None:
+        if obstacle := process.obstacle():
+            raise obstacle
         if self._stream is None:
             return await self._resume(deadline)
         try:
@@ -114,7 +123,7 @@ class Watch:
         if deadline < self._resume_at:
             raise self._session.too_late()
         self._partial.clear()  # The server sends that transaction again from its start.
-        self._request.after = self._received
+        self._request.after, self._request.history = self._received, self._history
         self._stream = _start(self._session, self._request)
         if self.closed:  # By a thread that did not see the new stream.
             self._stream.close()
@@ -123,12 +132,13 @@ class Watch:
         for version, events in itertools.groupby(response.events, lambda event: event.version):
             self._partial += map(responses.event, events)
             if version <= response.version:
-                self._ready.append(Change(version, tuple(self._partial)))
+                self._ready.append(Change(version, tuple(self._partial), response.history))
                 self._partial.clear()
         self._returned = self._received
         self._received = max(self._received, response.version)
+        self._history = response.history
         if self._request.progress_ms and not response.events:
-            self._ready.append(Change(self._received, ()))
+            self._ready.append(Change(self._received, (), response.history))
 
 
 async def open_watch(
@@ -136,7 +146,7 @@ async def open_watch(
 ) -> Watch:
     stream = _start(session, request)
     mark = await stream.read_first(deadline)
-    return Watch(session, request, stream, max(request.after, mark.version), resume_timeout)
+    return Watch(session, request, stream, mark, resume_timeout)
 
 
 def _start(session: Session, request: pb.WatchRequest) -> Stream[pb.WatchResponse]:
