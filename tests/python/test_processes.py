@@ -66,7 +66,9 @@ def test_nothing_waits_in_a_forked_child(server, importable):
     ("other = grpc.insecure_channel(address, [('grpc.enable_http_proxy', 0)]); "
      "other.unary_unary('/grpc.health.v1.Health/Check')(b'')", "forked while gRPC was in use"),
 ], ids=["unused", "closed", "another library"])
-def test_a_child_works_unless_grpc_was_running(server, importable, before, outcome):
+def test_a_child_works_unless_grpc_was_running(server, importable, monkeypatch, before, outcome):
+    if "grpc." in before:  # Or gRPC 1.51 itself may hang in a fork that follows a call so closely.
+        monkeypatch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
     assert outcome in python(*FORKING, f"""if True:
         import baton, grpc, os, signal
         address = {server.address!r}

@@ -38,7 +38,8 @@ async def await_finished(call: Awaitable[T]) -> T:
     if not inspect.isawaitable(call):
         raise TypeError("baton.aio.Client needs an async function without `yield`, and this one "
                         f"returned a {type(call).__name__}")
-    return finished(await call, "the function returned a call that it did not await")
+    value: T = await call
+    return finished(value, "the function returned a call that it did not await")
 
 
 def must_be_awaited(
