@@ -71,13 +71,13 @@ class CsvReader final : public RowReader {
                      start);
       }
       BATON_TRY(ReadRecord(start));
-      if (FilledWidth(record_) == 0) continue;
       if (lines_->ending().empty() && MayBeCut()) {
         return Error(Code::kInvalidArgument,
                      "line {}: the file ends in the middle of the row, so it seems to be cut "
                      "short; if the row is whole, end its line",
                      start);
       }
+      if (FilledWidth(record_) == 0) continue;
       rows_may_be_short_ |= record_.size() < columns_.size();
       Result<Operation> put = ToPut(start);
       if (!put.ok()) return AtLine(start, put.status());
@@ -166,6 +166,9 @@ class CsvReader final : public RowReader {
 
   // For a last row that has no line end. People leave that out, so it takes a further sign.
   bool MayBeCut() const {
+    if (FilledWidth(record_) == 0) {  // An export starts a row so if its key is in base64.
+      return exported_ && record_.size() > 1 && record_.size() < kExportedFields.size();
+    }
     if (dialect_ == Dialect::kPostgres) return true;  // Only a program writes that.
     if (record_.size() < columns_.size()) return !rows_may_be_short_;
     if (!exported_) return false;
