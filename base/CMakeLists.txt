@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 
 # What the client shares with the engine.
 baton_library(baton_base
-  SOURCES check.cc quote.cc slips.cc status.cc units.cc
+  SOURCES check.cc control_groups.cc cores.cc quote.cc slips.cc status.cc units.cc
   PUBLIC fmt::fmt Threads::Threads)
 
 if(BATON_CLIENT_ONLY)
