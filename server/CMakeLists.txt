@@ -4,6 +4,7 @@ find_package(OpenSSL REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(tomlplusplus CONFIG REQUIRED)
 # Its own package file also wants an HTTP server and an HTTP client.
 find_library(BATON_PROMETHEUS prometheus-cpp-core REQUIRED)
 
@@ -21,6 +22,7 @@ target_compile_definitions(baton_front_end PRIVATE BATON_VERSION="${PROJECT_VERS
 
 baton_program(baton-server
   SOURCES
-    program/config.cc program/daemon.cc program/heap.cc program/http.cc program/listener.cc
+    program/config.cc program/config_file.cc program/environment.cc
+    program/daemon.cc program/heap.cc program/http.cc program/listener.cc
     program/main.cc program/memory_gauge.cc program/server_settings.cc program/tools.cc
-  LIBRARIES baton_front_end Boost::headers CLI11::CLI11)
+  LIBRARIES baton_front_end Boost::headers CLI11::CLI11 tomlplusplus::tomlplusplus)

@@ -1,17 +1,16 @@
 #include "server/program/config.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <sstream>
-#include <thread>
 #include <utility>
 
-#include "base/slips.h"
+#include "base/cores.h"
+#include "base/error.h"
+#include "base/quote.h"
 #include "base/time_text.h"
 #include "server/available_memory.h"
+#include "server/program/config_file.h"
+#include "server/program/environment.h"
 #include "server/program/flags.h"
 
 namespace baton::server {
@@ -30,6 +29,8 @@ void DescribeTools(CLI::App& app, Config& config) {
   };
   RestoreOptions& source = config.restore;
   app.require_subcommand(0, 1);
+
+  tool("settings", Command::kSettings, "Print the settings that are given, and where from");
 
   CLI::App& check = tool("check", Command::kCheck, "Verify the data directory, or a backup");
   CLI::Option* const backup =
@@ -75,7 +76,9 @@ void DescribeTools(CLI::App& app, Config& config) {
   };
   right("--read", config.grant.read, "May get, scan, count and watch");
   right("--write", config.grant.write, "May read, write and lock");
-  right("--admin", config.grant.admin, "May read, see locks and transactions, cancel, and back up");
+  right("--admin", config.grant.admin,
+        "May read, see locks, and see and cancel the transactions of its own name. With '', also "
+        "everybody's, and may back up");
 }
 
 void DescribeServing(CLI::App& app, Config& config) {
@@ -85,8 +88,7 @@ void DescribeServing(CLI::App& app, Config& config) {
       ->type_name("HOST:PORT");
   app.add_flag("--insecure", config.insecure,
                "Allow addresses beyond loopback without TLS and tokens");
-  app.add_option("--threads", config.threads, "Threads that serve requests")
-      ->check(CLI::Range(1, 1024));
+  AddAmount(app, "--threads", config.threads, kNumber.From(1, 1024), "Threads that serve requests");
   AddAmount(app, "--busy-poll-us", config.busy_poll_us, kNumber.From(0, 1000),
             "Microseconds for which a busy thread polls before it sleeps");
   AddChoice(app, "--log-format", config.log_format, "How the log is written",
@@ -102,8 +104,8 @@ void DescribeStorage(CLI::App& app, DatabaseOptions& database) {
             {{"sync", wal::Durability::kSync},
              {"async", wal::Durability::kAsync},
              {"none", wal::Durability::kNone}});
-  app.add_option("--wal-slots", database.log.slots, "Commits that can enter the log at once")
-      ->check(CLI::Range(1, 256));
+  AddAmount(app, "--wal-slots", database.log.slots, kNumber.From(1, 256),
+            "Commits that can enter the log at once");
   AddAmount(app, "--wal-segment-size", database.log.segment_bytes, kSize, "Size of each log file");
   AddAmount(app, "--checkpoint-after", database.checkpoint_bytes, kSize,
             "New log that starts a checkpoint");
@@ -152,42 +154,57 @@ void DescribeReloaded(CLI::App& app, Config& config) {
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
 }
 
-// Those of the clients, which may share an environment with the server.
-constexpr auto kOthersVariables =
-    std::to_array<std::string_view>({"address", "token", "token-file", "tls", "tls-ca",
-                                     "tls-server-name", "client-cert", "client-key", "history"});
+// Gives the setting to its option, unless a source that ranks higher has done so.
+Status Apply(const Setting& setting, CLI::App& app, Config& config) {
+  if (!config.given.try_emplace(setting.name, setting).second) return {};
+  try {
+    app.get_option("--" + setting.name)->add_result(setting.value)->run_callback();
+  } catch (const CLI::ParseError& refusal) {
+    return Error(Code::kInvalidArgument, "{}: {}", setting.origin, refusal.what());
+  }
+  return {};
+}
 
-// CLI11 would let the file beat the environment, so variables are turned into early flags instead.
-// Unknown ones cannot all be refused: Kubernetes sets BATON_PORT for a service named baton.
-std::vector<std::string> FlagsFromEnvironment(const CLI::App& app, Config& config) {
-  constexpr std::string_view kPrefix = "BATON_";
-  std::vector<std::string> settings;
+Status ApplyFile(const std::vector<std::string>& names, CLI::App& app, Config& config) {
+  const Result<std::vector<Setting>> lines = ReadConfigFile(config.file);
+  BATON_TRY(lines);
+  for (const Setting& line : *lines) {
+    if (std::ranges::count(names, line.name) == 0 || line.name == "config") {
+      return Error(Code::kInvalidArgument, "{}: there is no setting {}", line.origin,
+                   QuoteBriefly(line.name));
+    }
+    BATON_TRY(Apply(line, app, config));
+    if (const Setting& winner = config.given.at(line.name); winner.value != line.value) {
+      config.warnings.push_back(fmt::format("ignoring {} in {}, because {} sets it to {}",
+                                            line.name, line.origin, winner.origin,
+                                            Quote(winner.value)));
+    }
+  }
+  return {};
+}
+
+// After the flags, in their order of precedence.
+Status AddOtherSources(CLI::App& app, Config& config) {
+  std::vector<std::string> names;
   for (const CLI::Option* const option : app.get_options()) {
     const std::string& name = option->get_lnames().front();
-    if (name != "help" && name != "version") settings.push_back(name);
+    if (name == "help" || name == "version") continue;
+    names.push_back(name);
+    if (!option->empty()) config.given[name] = {name, option->results().back(), "a flag"};
+  }
+  const Result<Environment> environment = Environment::Read(names);
+  BATON_TRY(environment);
+  for (const std::string& variable : environment->unknown) {
+    config.warnings.push_back(fmt::format("ignoring {}, which is no setting", Quote(variable)));
   }
 
-  std::vector<std::string> flags;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const std::string_view variable = text.substr(0, text.find('='));
-    if (!variable.starts_with(kPrefix) || text.size() <= variable.size() + 1) continue;
-    std::string name;
-    for (const unsigned char c : variable.substr(kPrefix.size())) {
-      name += c == '_' ? '-' : static_cast<char>(std::tolower(c));
-    }
-    if (std::ranges::count(settings, name) != 0) {
-      flags.push_back("--" + name + std::string(text.substr(variable.size())));
-    } else if (std::ranges::count(kOthersVariables, name) == 0) {
-      for (const std::string& setting : settings) {
-        if (!CountSlips(name, setting)) continue;
-        throw CLI::ValidationError(std::string(variable),
-                                   "no such setting; is it meant for --" + setting + "?");
-      }
-      config.unknown_variables.emplace_back(variable);
-    }
-  }
-  return flags;
+  for (const Setting& setting : environment->settings) BATON_TRY(Apply(setting, app, config));
+  // A default may name the file.
+  const auto file = std::ranges::find(environment->defaults, "config", &Setting::name);
+  if (file != environment->defaults.end()) BATON_TRY(Apply(*file, app, config));
+  if (!config.file.empty()) BATON_TRY(ApplyFile(names, app, config));
+  for (const Setting& setting : environment->defaults) BATON_TRY(Apply(setting, app, config));
+  return {};
 }
 
 void CheckTls(const TlsFiles& tls) {
@@ -229,7 +246,7 @@ void Derive(const CLI::App& app, Config& config) {
 std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments) {
   Config config{.arguments = std::move(arguments)};
   // The other half is for the flusher, the pruner, the tier and the kernel's network stack.
-  config.threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency() / 2));
+  config.threads = std::max(1, UsableCores() / 2);
   // Resident memory may reach 1.2 times the limit, and the kernel needs some too.
   config.database.limits.memory_bytes =
       std::max(kMemoryBytesMin, AvailableMemory() / 4 * 3 / kMiB * kMiB);
@@ -240,8 +257,7 @@ std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments) {
       "Each setting is also a key of the config file, and a variable such as BATON_DATA_DIR.");
   app.option_defaults()->always_capture_default()->take_last();
   app.set_version_flag("--version", BATON_VERSION);
-  app.set_config("--config", "", "File of `name = value` lines")->type_name("FILE");
-  app.allow_config_extras(CLI::config_extras_mode::error);
+  AddPath(app, "--config", config.file, "File of `name = value` lines", "FILE");
   DescribeTools(app, config);
   DescribeServing(app, config);
   DescribeStorage(app, config.database);
@@ -249,10 +265,10 @@ std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments) {
   DescribeReloaded(app, config);
 
   try {
-    std::vector<std::string> words = FlagsFromEnvironment(app, config);
-    words.insert(words.end(), config.arguments.begin(), config.arguments.end());
-    std::ranges::reverse(words);  // As CLI11 wants them.
-    app.parse(std::move(words));
+    app.parse(std::vector(config.arguments.rbegin(), config.arguments.rend()));  // As CLI11 wants.
+    if (const Status added = AddOtherSources(app, config); !added.ok()) {
+      return Exit{true, added.message() + "\n"};
+    }
     CheckTls(config.tls);
   } catch (const CLI::ParseError& outcome) {
     std::ostringstream text;

@@ -12,22 +12,24 @@
 #include "server/access/tokens.h"
 #include "server/limits.h"
 #include "server/monitoring/logging.h"
+#include "server/program/setting.h"
 #include "txn/options.h"
 
 namespace baton::server {
 
-enum class Command : std::uint8_t { kServe, kCheck, kDump, kRestore, kSalvage, kToken };
+enum class Command : std::uint8_t { kServe, kSettings, kCheck, kDump, kRestore, kSalvage, kToken };
 
 struct Config {
   std::vector<std::string> arguments;  // To read it all again.
   Command command = Command::kServe;
 
+  Path file;  // Empty for none.
   std::string listen = "127.0.0.1:7420";
   std::string http_listen;  // Empty for none.
   bool insecure = false;
   TlsFiles tls;
   Path tokens;  // Empty for none.
-  int threads = 1;
+  std::uint64_t threads = 1;
   std::uint64_t busy_poll_us = kBusyPollDefault.count();
   std::string log_level = "info";
   LogFormat log_format = LogFormat::kText;
@@ -37,8 +39,10 @@ struct Config {
 
   // The settings that a reload cannot change, as they were spelled.
   std::map<std::string, std::string> fixed;
-  // BATON_* variables that are nobody's setting, nor look like a mistyped one.
-  std::vector<std::string> unknown_variables;
+  // Those that are not left at their defaults, by name.
+  std::map<std::string, Setting> given;
+  // Of variables and lines that have no effect.
+  std::vector<std::string> warnings;
 
   // For the commands other than kServe.
   RestoreOptions restore;
@@ -53,7 +57,8 @@ struct Exit {
   std::string text;
 };
 
-// Flags beat BATON_* variables, which beat the file named by --config.
+// Flags beat BATON_* variables, which beat the file named by --config, which beats
+// BATON_DEFAULT_* variables.
 std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments);
 
 }  // namespace baton::server

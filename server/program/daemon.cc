@@ -98,9 +98,6 @@ class Daemon {
 };
 
 Status Daemon::Run() {
-  for (const std::string& variable : config_.unknown_variables) {
-    spdlog::warn("ignoring {}, which is no setting", Quote(variable));
-  }
   AwaitSignal();
   BATON_TRY(Listen());
   BATON_TRY(Recover());
@@ -138,10 +135,10 @@ Status Daemon::Listen() {
   BATON_TRY(open(config_.listen, listener_));
   if (!config_.http_listen.empty()) BATON_TRY(open(config_.http_listen, http_listener_));
 
-  auto server =
-      Server::Start({config_.threads, std::chrono::microseconds(config_.busy_poll_us),
-                     [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }},
-                    *std::move(settings));
+  auto server = Server::Start(
+      {static_cast<int>(config_.threads), std::chrono::microseconds(config_.busy_poll_us),
+       [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }},
+      *std::move(settings));
   BATON_TRY(server);
   server_ = *std::move(server);
   listener_->Start([this](Listener::Socket socket) { Adopt(std::move(socket)); });

@@ -22,6 +22,7 @@ std::uint64_t ConnectionsThatFit() {
 }  // namespace
 
 Result<Server::Settings> LoadSettings(const Config& config) {
+  for (const std::string& warning : config.warnings) spdlog::warn("{}", warning);
   Server::Settings settings{config.limits};
   if (const std::uint64_t fit = ConnectionsThatFit(); fit < settings.limits.connections) {
     spdlog::warn("the limit on open files leaves room for only {} connections", fit);

@@ -1,5 +1,7 @@
 #include "server/program/tools.h"
 
+#include <spdlog/spdlog.h>
+
 #include <cstdio>
 #include <string>
 
@@ -35,6 +37,13 @@ void SayIfTorn(const Status& torn) {
     Say("The archive's last block is not whole, as after a crash, and is left out: {}",
         torn.message());
   }
+}
+
+Status RunSettings(const Config& config) {
+  for (const auto& [name, setting] : config.given) {
+    Say("{} = {}  # From {}.", name, Quote(setting.value), setting.origin);
+  }
+  return {};
 }
 
 Status RunCheck(const Config& config) {
@@ -116,6 +125,8 @@ Status RunToken(const Config& config) {
 
 Status Dispatch(const Config& config) {
   switch (config.command) {
+    case Command::kSettings:
+      return RunSettings(config);
     case Command::kCheck:
       return RunCheck(config);
     case Command::kDump:
@@ -133,6 +144,7 @@ Status Dispatch(const Config& config) {
 }  // namespace
 
 Status RunTool(const Config& config) {
+  for (const std::string& warning : config.warnings) spdlog::warn("{}", warning);
   const Status status = Dispatch(config);
   const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
   return printed || !status.ok() ? status

@@ -3,4 +3,5 @@ find_package(nlohmann_json CONFIG REQUIRED)
 baton_test(server_test
   SOURCES access_test.cc memory_test.cc monitoring_test.cc overload_test.cc parts_test.cc
           server_test.cc settings_test.cc tls_test.cc
+          config_test.cc
   LIBRARIES baton_system_support baton_front_end GTest::gmock nlohmann_json::nlohmann_json)
