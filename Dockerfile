@@ -45,8 +45,11 @@ ENTRYPOINT ["baton-stress"]
 
 FROM runtime AS server
 COPY deploy/image/baton-healthcheck /usr/local/bin/
-# With this address the server wants TLS and tokens, or --insecure.
-ENV BATON_DATA_DIR=/var/lib/baton/data BATON_LISTEN=0.0.0.0:7420 BATON_HTTP_LISTEN=0.0.0.0:7421
+# Only defaults, so that a mounted config file beats them. With these addresses the server wants TLS
+# and tokens, or --insecure.
+ENV BATON_DEFAULT_DATA_DIR=/var/lib/baton/data \
+    BATON_DEFAULT_LISTEN=0.0.0.0:7420 \
+    BATON_DEFAULT_HTTP_LISTEN=0.0.0.0:7421
 USER 7420:7420
 WORKDIR /var/lib/baton
 VOLUME /var/lib/baton
