@@ -19,6 +19,12 @@ build_packages=(
 # Boost's packages conflict with each other, and any of them will do.
 [[ -e /usr/include/boost/version.hpp ]] || build_packages+=(libboost-dev)
 
+update_package_lists() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -q </dev/null >&2
+}
+
 # Installs those of the named packages that are missing.
 install_packages() {
   if ! command -v apt-get >/dev/null; then
@@ -40,7 +46,7 @@ install_packages() {
   fi
   echo "Installing ${missing[*]}" >&2
   # One unreachable third-party source should not stop the installation.
-  "${as_root[@]}" apt-get update -q </dev/null >&2 || true
+  update_package_lists || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qy --no-install-recommends "${missing[@]}" </dev/null >&2 ||
     die "could not install ${missing[*]}"
@@ -54,6 +60,20 @@ install_build_packages() {
 # Likewise for the tests.
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
+}
+
+# unpack_tool PROGRAM PACKAGE... puts the first of those packages that exists under build/tools/,
+# unless the program is at hand. Installing a server's package would also start the server.
+unpack_tool() {
+  local program=$1 tools=$PWD/build/tools package
+  shift
+  PATH=$PATH:/usr/sbin:$tools/usr/bin:$tools/usr/sbin command -v "$program" >/dev/null && return
+  mkdir -p "$tools"
+  for package; do
+    (cd "$tools" && apt-get download -qq "$package" && dpkg-deb -x "$package"_*.deb . &&
+      rm "$package"_*.deb) </dev/null 2>/dev/null && return
+  done
+  return 1
 }
 
 # await_address PID LOG sets `address` once that server listens, and fails if it exits first.
