@@ -1,6 +1,5 @@
 #include "server/monitoring/logging.h"
 
-#include <spdlog/async.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -9,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/quote.h"
+#include "server/monitoring/queued_sink.h"
 
 namespace baton::server {
 namespace {
@@ -18,6 +18,7 @@ constexpr std::string_view kEventLogger = "events";
 struct Events {
   LogFormat format;
   std::shared_ptr<spdlog::logger> logger;
+  std::shared_ptr<QueuedSink> queue;  // Null if the log is written directly.
 };
 
 // Never destroyed, since gRPC's threads may log while the process exits.
@@ -58,27 +59,39 @@ std::string SpellField(const LogField& field, LogFormat format) {
 
 }  // namespace
 
-void StartLogging(LogFormat format) {
+void StartLogging(LogFormat format, LogWriting writing) {
   auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
   formatter->add_flag<JsonMessage>('*').set_pattern(
       format == LogFormat::kJson ? R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%*})"
                                  : "%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v");
-  const auto sink = std::make_shared<spdlog::sinks::stderr_color_sink_mt>();
-  sink->set_formatter(std::move(formatter));
+  std::shared_ptr<QueuedSink> queue;
+  spdlog::sink_ptr sink;
+  if (writing == LogWriting::kQueued) {
+    sink = queue = std::make_shared<QueuedSink>(std::move(formatter));
+  } else {
+    sink = std::make_shared<spdlog::sinks::stderr_color_sink_mt>();
+    sink->set_formatter(std::move(formatter));
+  }
   spdlog::set_default_logger(std::make_shared<spdlog::logger>("baton", sink));
+  spdlog::flush_on(spdlog::level::critical);  // The process is about to end.
 
-  constexpr std::size_t kQueuedEventsMax = 256;
-  spdlog::init_thread_pool(kQueuedEventsMax, 1);
-  events = new Events{format, std::make_shared<spdlog::async_logger>(
-                                  std::string(kEventLogger), sink, spdlog::thread_pool(),
-                                  spdlog::async_overflow_policy::overrun_oldest)};
+  events =
+      new Events{format, std::make_shared<spdlog::logger>(std::string(kEventLogger), sink), queue};
   spdlog::register_logger(events->logger);
+}
+
+void FlushLog() {
+  if (events != nullptr) events->logger->flush();
+}
+
+std::uint64_t DroppedLogLines() {
+  return events != nullptr && events->queue != nullptr ? events->queue->dropped() : 0;
 }
 
 void SetLogLevel(const std::string& level) { spdlog::set_level(spdlog::level::from_str(level)); }
 
 void LogEvent(std::string_view message, std::span<const LogField> fields) {
-  if (events == nullptr) return;
+  if (events == nullptr || (events->queue != nullptr && !events->queue->AdmitMinorLine())) return;
   std::string line =
       events->format == LogFormat::kJson ? JsonString(message) : std::string(message);
   for (const LogField& field : fields) line += SpellField(field, events->format);

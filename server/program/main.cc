@@ -36,10 +36,10 @@ int Main(std::vector<std::string> arguments) {
   }
   auto& config = std::get<Config>(read);
   ReportToLog(config.database);
-  StartLogging(config.log_format);
+  const bool serves = config.command == Command::kServe;
+  StartLogging(config.log_format, serves ? LogWriting::kQueued : LogWriting::kDirect);
   SetLogLevel(config.log_level);
   // A closed log pipe or a file size limit should show as an error, not end the server.
-  const bool serves = config.command == Command::kServe;
   if (serves) std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   RaiseOpenFileLimit();
@@ -60,7 +60,9 @@ int Main(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   try {
-    return baton::server::Main({argv + 1, argv + argc});
+    const int outcome = baton::server::Main({argv + 1, argv + argc});
+    baton::server::FlushLog();
+    return outcome;
   } catch (const std::exception& failure) {  // Out of memory, threads or file descriptors.
     spdlog::critical("{}", failure.what());
     return EXIT_FAILURE;
