@@ -186,10 +186,11 @@ Detached Session::RunQueue(OpenList::iterator open) {
     const auto* const scan = std::get_if<ScanOptions>(&queued.request.arguments);
     const bool waits_for_work = scan != nullptr && scan->wait.count() != 0;
     ended = ticket.ends_transaction();
-    if (ended) open->tally.BeforeEnd(ticket.arrived);
+    open->tally.BeforeRequest(queued.request);
 
     wire::Answer answer;
     const Status status = co_await Run(open->transaction, queued, answer);
+    open->tally.AfterRequest();
     now = Answer(ticket, status, answer);
     if (ticket.verb == v1::Request::kCommit) open->tally.SetCommitted(status.ok());
     if (waits_for_work) open->tally.Restart(now);

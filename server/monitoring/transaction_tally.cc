@@ -1,8 +1,17 @@
 #include "server/monitoring/transaction_tally.h"
 
+#include <algorithm>
+
+#include "server/incoming.h"
 #include "server/worker.h"
 
 namespace baton::server {
+namespace {
+
+// No quota counts the copy, and the log shows far less.
+constexpr std::size_t kNotedKeyBytesMax = kKiB;
+
+}  // namespace
 
 // A reader holds up nobody, and may be meant to last for hours.
 bool TransactionTally::IsSlow(Instant now) const {
@@ -10,13 +19,29 @@ bool TransactionTally::IsSlow(Instant now) const {
          !transaction_.options().read_only;
 }
 
-void TransactionTally::BeforeEnd(Instant now) {
-  if (!key_.empty() || !IsSlow(now)) return;
+void TransactionTally::BeforeRequest(const Incoming& request) {
+  if (!key_.empty() || !request.refusal.ok()) return;
+  const auto* const begin = std::get_if<TransactionOptions>(&request.arguments);
+  const auto* const get = std::get_if<wire::Get>(&request.arguments);
+  std::string_view key;
+  if (begin != nullptr && !begin->lock_keys.empty()) {
+    key = *std::ranges::min_element(begin->lock_keys);  // They are locked in order.
+  } else if (get == nullptr || get->locking != Locking::kNone) {
+    key = request.key();
+  }
+  key_ = key.substr(0, kNotedKeyBytesMax);
+}
+
+void TransactionTally::AfterRequest() {
+  if (key_is_locked_) return;
   for (const Record* const record : transaction_.locker().held()) {
-    if (record->space() == Space::kUser) return void(key_ = record->key());
+    if (record->space() != Space::kUser) continue;
+    key_ = record->key().substr(0, kNotedKeyBytesMax);
+    key_is_locked_ = true;
+    return;
   }
   const WriteSet::Writes& writes = transaction_.writes().writes();
-  if (!writes.empty()) key_ = writes.begin()->first;
+  if (key_.empty() && !writes.empty()) key_.assign(writes.begin()->first, 0, kNotedKeyBytesMax);
 }
 
 void TransactionTally::Report(Instant now) {
@@ -24,7 +49,6 @@ void TransactionTally::Report(Instant now) {
   const Status outcome = committed_ ? Status() : transaction_.doom();
   call_.worker.stats().CountTransaction(rolled_back ? std::nullopt : std::optional(outcome.code()));
   if (!IsSlow(now)) return;
-  BeforeEnd(now);
   call_.worker.slow_log().Report(call_,
                                  {.kind = "transaction",
                                   .took = now - began_,

@@ -8,6 +8,7 @@
 namespace baton::server {
 
 class Admission;
+struct Incoming;
 
 // What monitoring is told of one transaction: how it ended, and whether it was slow.
 //
@@ -19,8 +20,10 @@ class TransactionTally {
 
   // Waiting for work is not being slow.
   void Restart(Instant now) { began_ = now; }
-  // Before a commit or rollback, which lets go of the keys that the log could name.
-  void BeforeEnd(Instant now);
+  // Around each request. A failure, a cancellation or the idle timeout can take away its locks and
+  // writes at any time, so the key for the log is noted as soon as there is one.
+  void BeforeRequest(const Incoming& request);
+  void AfterRequest();
   void SetCommitted(bool committed) { committed_ = committed; }
 
   void Report(Instant now);
@@ -32,7 +35,8 @@ class TransactionTally {
   const Transaction& transaction_;
   Instant began_;
   bool committed_ = false;
-  std::string key_;  // One that it wrote or locked, noted only if it is slow.
+  std::string key_;  // The first that it locked, or else the first that it meant to lock or write.
+  bool key_is_locked_ = false;
 };
 
 }  // namespace baton::server
