@@ -73,6 +73,7 @@ std::string ModeOf(const TransactionOptions& options) {
   if (options.isolation == Isolation::kReadCommitted) mode = "read committed";
   if (options.read_only) mode += " read only";
   if (options.deferrable) mode += " deferrable";
+  if (options.strict) mode += " strict";
   return mode;
 }
 
@@ -190,14 +191,21 @@ Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers, const Principa
 Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const Principal& admin,
                                                    const v1::CancelRequest& request) {
   const TransactionId id = request.transaction();
-  bool found = false;
+  Status outcome = Error(Code::kInvalidArgument, "there is no open transaction {}", id);
   const auto cancel = [&](const Session& session, Transaction& transaction) {
-    if (transaction.locker().id() != id || !MaySee(admin, session)) return;
+    if (transaction.locker().id() != id) return;
+    if (!MaySee(admin, session)) {
+      outcome = Error(Code::kPermissionDenied,
+                      "the token of {} may not cancel transaction {}, which is of another name: "
+                      "that needs the admin right for all keys",
+                      admin.name, id);
+      return;
+    }
     transaction.Cancel(fmt::format("transaction {} was cancelled by an administrator", id));
-    found = true;
+    outcome = {};
   };
   co_await VisitTransactions(workers, cancel);
-  if (!found) co_return Error(Code::kInvalidArgument, "there is no open transaction {}", id);
+  BATON_CO_TRY(outcome);
   co_return v1::CancelResponse();
 }
 
