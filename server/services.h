@@ -3,6 +3,8 @@
 #include "baton/v1/admin.grpc.pb.h"
 #include "baton/v1/baton.grpc.pb.h"
 #include "grpc/health/v1/health.grpc.pb.h"
+#include "grpc/reflection/v1/reflection.grpc.pb.h"
+#include "grpc/reflection/v1alpha/reflection.grpc.pb.h"
 #include "server/call.h"
 
 namespace baton::server {
@@ -13,6 +15,8 @@ struct Services {
   // Our own, because gRPC's brings polling threads that would take the sockets from the workers and
   // add a thread switch to every request.
   RawService<grpc::health::v1::Health> health;
+  RawService<grpc::reflection::v1::ServerReflection> reflection;
+  RawService<grpc::reflection::v1alpha::ServerReflection> reflection_alpha;
   Workers workers;
 };
 
@@ -22,5 +26,9 @@ void AcceptStreams(Services& services, Worker& worker);
 void AcceptUnaryCalls(Services& services, Worker& worker);
 void AcceptFeeds(Services& services, Worker& worker);
 void AcceptHealthChecks(Services& services, Worker& worker);
+void AcceptReflection(Services& services, Worker& worker);
+
+// Makes the worker's health watches look again. Any thread.
+Detached AnnounceHealth(Worker& worker);
 
 }  // namespace baton::server

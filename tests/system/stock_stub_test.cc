@@ -243,17 +243,26 @@ TEST_F(StockStub, WhileRecoveringHealthSaysNotServingAndRequestsAreRefused) {
 }
 
 TEST_F(StockStub, ReflectionListsAndDescribesTheServices) {
-  const std::string method = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
-  // Requests of one string field: 7 is `list_services`, and 4 `file_containing_symbol`.
-  const auto ask = [&](int field, const std::string& text) {
-    const std::string head{static_cast<char>(field << 3 | 2), static_cast<char>(text.size())};
-    return CallRaw(method, head + text).second;
-  };
-  const std::string services = ask(7, "*");
-  EXPECT_NE(services.find("baton.v1.Baton"), std::string::npos);
-  EXPECT_NE(services.find("baton.v1.Admin"), std::string::npos);
-  EXPECT_NE(ask(4, "baton.v1.Baton").find("RequestBatch"), std::string::npos);
-  EXPECT_NE(ask(4, "grpc.health.v1.Health").find("HealthCheckRequest"), std::string::npos);
+  for (const std::string version : {"v1", "v1alpha"}) {
+    const std::string service = "grpc.reflection." + version + ".ServerReflection";
+    // Requests of one string field: 7 is `list_services`, 4 `file_containing_symbol`, and 3
+    // `file_by_filename`.
+    const auto answers = [&](int field, const std::string& text, const std::string& part) {
+      const std::string head{static_cast<char>(field << 3 | 2), static_cast<char>(text.size())};
+      const auto [status, reply] = CallRaw("/" + service + "/ServerReflectionInfo", head + text);
+      return status.ok() && reply.find(part) != std::string::npos;
+    };
+    SCOPED_TRACE(version);
+    EXPECT_TRUE(answers(7, "*", "baton.v1.Baton"));
+    EXPECT_TRUE(answers(7, "*", "baton.v1.Admin"));
+    EXPECT_TRUE(answers(7, "*", service));
+    EXPECT_TRUE(answers(4, "baton.v1.Baton", "RequestBatch"));
+    EXPECT_TRUE(answers(4, "baton.v1.Admin.Cancel", "CancelRequest"));
+    EXPECT_TRUE(answers(4, "grpc.health.v1.Health", "HealthCheckRequest"));
+    EXPECT_TRUE(answers(4, service, "file_descriptor_proto"));  // For one, from an import.
+    EXPECT_TRUE(answers(3, "baton/v1/admin.proto", "LockWaiter"));
+    EXPECT_TRUE(answers(4, "baton.v1.Nothing", "no such file or symbol"));
+  }
 }
 
 }  // namespace
