@@ -10,6 +10,7 @@
 #include "server/access/tokens.h"
 #include "server/connections.h"
 #include "server/limits.h"
+#include "server/monitoring/stall_monitor.h"
 #include "server/quota.h"
 
 namespace baton::server {
@@ -29,6 +30,7 @@ struct Commons {
   // For the events that no worker counts.
   std::atomic<std::uint64_t> failed_reloads = 0;
   std::atomic<UnixMillis> certificate_expiry = 0;
+  StallMonitor disk;
 
   // Decodes and runs the one-shots that would keep a worker from its other requests.
   BackgroundThread bulk{"baton-bulk"};

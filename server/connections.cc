@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <utility>
 
 namespace baton::server {
@@ -38,6 +39,7 @@ std::string HostAndPort(std::string_view peer) {
 
 bool Connections::Add(int descriptor, std::string peer, std::uint64_t limit, Instant now) {
   regular_.erase(descriptor);
+  peers_[descriptor] = peer;
   Sweep(limit, now);
   const std::scoped_lock lock(mutex_);
   if (regular_.size() < limit && surplus_.empty()) {
@@ -90,6 +92,19 @@ void Connections::Evict(Surplus& connection) {
   if (SocketBehind(copy) == connection.socket) shutdown(copy, SHUT_RDWR);
   close(copy);
   connection.evicted = true;
+}
+
+void Connections::EndAllBut(const std::vector<std::string>& spared) {
+  std::set<std::string> kept;
+  for (const std::string& peer : spared) kept.insert(HostAndPort(peer));
+  for (const auto& [descriptor, socket] : regular_) {
+    Surplus connection{descriptor, socket, peers_.at(descriptor)};
+    if (!kept.contains(connection.peer)) Evict(connection);
+  }
+  const std::scoped_lock lock(mutex_);
+  for (Surplus& connection : surplus_) {
+    if (!kept.contains(connection.peer)) Evict(connection);
+  }
 }
 
 bool Connections::IsSurplus(std::string_view peer) const {

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "base/clock.h"
 
@@ -32,6 +33,9 @@ class Connections {
   // Call often. Gives freed places to surplus connections, and ends those that have had their time.
   void Tick(std::uint64_t limit, Instant now);
 
+  // `spared` are peers as gRPC spells them.
+  void EndAllBut(const std::vector<std::string>& spared);
+
   // Any thread. `peer` is as gRPC spells it.
   bool IsSurplus(std::string_view peer) const;
   std::uint64_t count() const { return count_.load(); }
@@ -52,6 +56,7 @@ class Connections {
   static void Evict(Surplus& connection);
 
   std::unordered_map<int, ino_t> regular_;
+  std::unordered_map<int, std::string> peers_;  // Of the latest socket that had each descriptor.
   Instant swept_;
 
   mutable std::mutex mutex_;     // A leaf.

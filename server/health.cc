@@ -15,7 +15,7 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
   if (!service.empty() && service != v1::Baton::service_full_name() &&
       service != v1::Admin::service_full_name()) {
     response.set_status(health::HealthCheckResponse::SERVICE_UNKNOWN);
-  } else if (!worker.CheckOpen().ok() || worker.draining()) {
+  } else if (!worker.CheckOpen().ok() || worker.draining() || worker.commons().disk.stalled()) {
     response.set_status(health::HealthCheckResponse::NOT_SERVING);
   } else {
     response.set_status(health::HealthCheckResponse::SERVING);
@@ -52,6 +52,12 @@ Task<grpc::Status> WatchHealth(Call& call, const Received& received, Writer& wri
 }
 
 }  // namespace
+
+Detached AnnounceHealth(Worker& worker) {
+  const Worker::Count under_way(worker.calls_awaited_or_served);
+  co_await worker.Enter();
+  for (Admission& call : worker.admitted) call.changed().Notify();
+}
 
 void AcceptHealthChecks(Services& services, Worker& worker) {
   ServeUnary(services, services.health, worker, services.health.MethodIndex("Check"), CheckHealth);

@@ -1,7 +1,7 @@
 #include "server/server.h"
 
+#include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -23,9 +23,11 @@
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
 #include "server/access/tls_credentials.h"
+#include "server/access/trusted_peers.h"
 #include "server/monitoring/logging.h"
 #include "server/monitoring/metrics.h"
 #include "server/services.h"
+#include "txn/database.h"
 
 namespace baton::server {
 namespace {
@@ -35,9 +37,6 @@ using std::chrono::milliseconds;
 constexpr milliseconds kGoodbyeTime{200};
 
 constexpr int kTimeWithoutCallsMsMax = 300'000;
-
-// Each call of reflection, which gRPC serves itself, takes a thread.
-constexpr int kReflectionThreadsMax = 16;
 
 void LogFromGrpc(gpr_log_func_args* entry) {
   if (entry->severity != GPR_LOG_SEVERITY_ERROR) {
@@ -49,6 +48,14 @@ void LogFromGrpc(gpr_log_func_args* entry) {
   }
   const std::array<LogField, 1> fields = {{{"says", entry->message, LogField::kWhole}}};
   LogEvent("gRPC", fields);
+}
+
+// It complains of every request with a string that is not UTF-8, and would write that by itself.
+void LogFromProtobuf(google::protobuf::LogLevel level, const char* /*file*/, int /*line*/,
+                     const std::string& message) {
+  const bool fatal = level == google::protobuf::LOGLEVEL_FATAL;
+  spdlog::log(fatal ? spdlog::level::critical : spdlog::level::debug, "protobuf: {}",
+              Quote(message));
 }
 
 void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
@@ -66,6 +73,7 @@ Detached StartAccepting(Services& services, Worker& worker) {
   AcceptUnaryCalls(services, worker);
   AcceptFeeds(services, worker);
   AcceptHealthChecks(services, worker);
+  AcceptReflection(services, worker);
 }
 
 bool HasAny(const Workers& workers, std::atomic<int> Worker::*count) {
@@ -84,6 +92,21 @@ struct Server::Parts {
                  kEachConnectionOrCall * (commons.connections.count() + calls));
   }
 
+  void UseCertificates(Certificates certificates) {
+    commons.certificate_expiry = certificates.NextExpiry();
+    const auto before = std::exchange(client_authorities, certificates.client_authorities);
+    if (tls == nullptr) {
+      tls = std::make_shared<TlsCredentials>(std::move(certificates));
+      return;
+    }
+    tls->Replace(std::move(certificates));
+    if (!before || client_authorities->Includes(*before)) return;
+    // A connection without calls cannot be asked for its certificate, and loses nothing by this.
+    commons.connections.EndAllBut(TrustedPeers(services.workers, *client_authorities));
+  }
+
+  Database* database = nullptr;  // Null until it is served.
+  std::optional<ClientAuthorities> client_authorities;
   Commons commons;
   Services services;
   grpc::ResourceQuota quota;
@@ -97,7 +120,7 @@ Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings settings) {
   wire::TuneGrpcRuntime();
   gpr_set_log_function(LogFromGrpc);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  google::protobuf::SetLogHandler(LogFromProtobuf);
   auto parts = std::make_unique<Parts>();
   Commons& commons = parts->commons;
   commons.busy_poll = options.busy_poll;
@@ -105,15 +128,12 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   commons.memory_resident = options.memory_resident;
   commons.limits.Set(settings.limits);
   commons.tokens.Set(std::move(settings.tokens));
-  if (settings.certificates) {
-    commons.certificate_expiry = settings.certificates->expires_at;
-    parts->tls = std::make_shared<TlsCredentials>(*std::move(settings.certificates));
-  }
+  if (settings.certificates) parts->UseCertificates(*std::move(settings.certificates));
 
   grpc::ServerBuilder builder;
   Configure(builder, settings.limits);
   parts->SizeGrpcQuota();
-  builder.SetResourceQuota(parts->quota.SetMaxThreads(kReflectionThreadsMax));
+  builder.SetResourceQuota(parts->quota);
   // gRPC's own listener bounds nothing, and never accepts again once it has run out of descriptors.
   parts->acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
@@ -122,6 +142,8 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   builder.RegisterService(&services.baton);
   builder.RegisterService(&services.admin);
   builder.RegisterService(&services.health);
+  builder.RegisterService(&services.reflection);
+  builder.RegisterService(&services.reflection_alpha);
   for (int i = 0; i < options.threads; ++i) {
     services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue(), commons));
   }
@@ -142,7 +164,9 @@ Server::~Server() {
 
 void Server::Adopt(int socket, std::string peer) {
   Commons& commons = parts_->commons;
-  if (!commons.connections.Add(socket, std::move(peer), commons.limits->connections,
+  const bool trusts_nobody = parts_->client_authorities && parts_->client_authorities->empty();
+  if (trusts_nobody ||
+      !commons.connections.Add(socket, std::move(peer), commons.limits->connections,
                                Clock::System().Now())) {
     close(socket);
     return;
@@ -157,6 +181,7 @@ void Server::Adopt(int socket, std::string peer) {
 }
 
 void Server::Serve(Database& database) {
+  parts_->database = &database;
   const Workers& workers = parts_->services.workers;
   // Admin calls go from worker to worker, so all must have the database before any serves.
   for (const std::unique_ptr<Worker>& worker : workers) worker->Attach(database);
@@ -171,15 +196,15 @@ void Server::Tick() {
   commons.connections.Tick(commons.limits->connections, Clock::System().Now());
   parts_->SizeGrpcQuota();
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Tick();
+  if (parts_->database == nullptr) return;
+  if (!commons.disk.Tick(*parts_->database->engine().log, Clock::System().Now())) return;
+  for (const std::unique_ptr<Worker>& worker : parts_->services.workers) AnnounceHealth(*worker);
 }
 
 void Server::Reload(Settings settings) {
   Commons& commons = parts_->commons;
   commons.limits.Set(settings.limits);
-  if (settings.certificates) {
-    commons.certificate_expiry = settings.certificates->expires_at;
-    parts_->tls->Replace(*std::move(settings.certificates));
-  }
+  if (settings.certificates) parts_->UseCertificates(*std::move(settings.certificates));
   if (settings.tokens == *commons.tokens) return;
   commons.tokens.Set(std::move(settings.tokens));
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->CheckTokens();
@@ -192,6 +217,8 @@ void Server::Drain() {
 }
 
 bool Server::drained() const { return !HasAny(parts_->services.workers, &Worker::calls_served); }
+
+bool Server::disk_stalled() const { return parts_->commons.disk.stalled(); }
 
 std::string Server::Metrics() const { return RenderMetrics(parts_->services.workers); }
 

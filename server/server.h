@@ -52,7 +52,8 @@ class Server {
   // Call every kTickPause, from the start.
   void Tick();
 
-  // Ends the calls of tokens that have gone or changed.
+  // Ends the calls of tokens that have gone or changed, and the connections of client authorities
+  // that have gone.
   void Reload(Settings settings);
   void CountFailedReload();
 
@@ -61,6 +62,7 @@ class Server {
   void Drain();
   bool drained() const;
 
+  bool disk_stalled() const;
   std::string Metrics() const;
 
  private:

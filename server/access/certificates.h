@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/clock.h"
 #include "base/file_system.h"
 #include "base/status.h"
+#include "server/access/client_authorities.h"
 
 namespace baton::server {
 
@@ -20,10 +22,13 @@ struct Certificates {
   // handshake. So this refuses whatever could not serve.
   static Result<Certificates> Load(const TlsFiles& files);
 
+  // Clients are shut out as surely by an intermediate, or by their own authority, as by the first.
+  UnixMillis NextExpiry() const;
+
   std::string chain;
   std::string key;
-  std::string client_authority;
-  UnixMillis expires_at = 0;  // Of the server's own certificate.
+  UnixMillis chain_expiry = 0;  // Of the one in `chain` that ends first.
+  std::optional<ClientAuthorities> client_authorities;
 };
 
 }  // namespace baton::server

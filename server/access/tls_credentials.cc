@@ -10,9 +10,9 @@ TlsCredentials::TlsCredentials(Certificates first)
     : unfetched_(std::move(first)),
       credentials_(grpc_ssl_server_credentials_create_with_options(
           grpc_ssl_server_credentials_create_options_using_config_fetcher(
-              unfetched_->client_authority.empty()
-                  ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                  : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY,
+              unfetched_->client_authorities
+                  ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
+                  : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE,
               Fetch, this))) {}
 
 TlsCredentials::~TlsCredentials() { grpc_server_credentials_release(credentials_); }
@@ -30,7 +30,8 @@ grpc_ssl_certificate_config_reload_status TlsCredentials::Fetch(
   if (!next) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
   const grpc_ssl_pem_key_cert_pair pair{next->key.c_str(), next->chain.c_str()};
   // gRPC aborts without authorities, even where it asks for no certificate.
-  const std::string& roots = next->client_authority.empty() ? next->chain : next->client_authority;
+  const bool has_roots = next->client_authorities && !next->client_authorities->empty();
+  const std::string& roots = has_roots ? next->client_authorities->pem() : next->chain;
   *config = grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
   return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
 }

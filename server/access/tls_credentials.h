@@ -19,6 +19,7 @@ namespace baton::server {
 class TlsCredentials final : public grpc::ServerCredentials {
  public:
   // Whether these have a client authority settles for good whether clients need a certificate.
+  // While that list is empty, the server must be given no connections.
   explicit TlsCredentials(Certificates first);
   ~TlsCredentials() override;
 

@@ -82,8 +82,17 @@ TokenHash HashOf(std::string_view token) {
 }
 
 Result<Tokens::Entry> Tokens::ParseLine(std::string_view line) {
-  const Json json = Json::parse(line, nullptr, false);
+  if (line.find('\0') != std::string_view::npos) {
+    return Error(Code::kInvalidArgument, "it has zero bytes; save the file as UTF-8");
+  }
+  std::size_t fields = 0;
+  const auto count = [&fields](int depth, Json::parse_event_t event, const Json& /*value*/) {
+    if (depth == 1 && event == Json::parse_event_t::key) ++fields;
+    return true;
+  };
+  const Json json = Json::parse(line, count, false);
   if (!json.is_object()) return Error(Code::kInvalidArgument, "it is not a JSON object");
+  if (fields != json.size()) return Error(Code::kInvalidArgument, "it has a field twice");
   constexpr std::array kFields = {"name", "sha256", "read", "write", "admin"};
   const auto present = [&json](const char* field) { return json.contains(field); };
   if (std::cmp_not_equal(std::ranges::count_if(kFields, present), json.size())) {
@@ -105,39 +114,48 @@ Result<Tokens::Entry> Tokens::ParseLine(std::string_view line) {
   return Entry{*hash, {std::move(name), KeySet(*read), KeySet(*write), KeySet(*admin)}};
 }
 
-Result<Tokens> Tokens::Parse(std::string_view text) {
-  Tokens tokens;
-  tokens.required_ = true;
+Status Tokens::AddLines(std::string_view text) {
+  required_ = true;
+  Status first_failure;
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);  // A byte order mark.
   for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    const std::size_t first = line.find_first_not_of(" \t\r");
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
+    const std::size_t first = line.find_first_not_of(" \t");
     if (first == std::string_view::npos || line[first] == '#') continue;
 
     Result<Entry> entry = ParseLine(line);
     if (entry.ok() && entry->hash == HashOf("")) {
       entry = Error(Code::kInvalidArgument, "its hash is that of an empty token");
-    } else if (entry.ok() && tokens.Find(entry->hash) != nullptr) {
+    } else if (entry.ok() && Find(entry->hash) != nullptr) {
       entry = Error(Code::kInvalidArgument, "an earlier line has the same hash");
     }
-    if (!entry.ok()) {
-      return Error(Code::kInvalidArgument, "line {}: {}", number, entry.status().message());
+    if (entry.ok()) {
+      entries_.push_back(*std::move(entry));
+    } else if (first_failure.ok()) {
+      first_failure =
+          Error(Code::kInvalidArgument, "line {}: {}", number, entry.status().message());
     }
-    tokens.entries_.push_back(*std::move(entry));
   }
-  return tokens;
+  return first_failure;
 }
 
 Result<Tokens> Tokens::Load(const Path& file) {
   const Result<std::string> text = FileSystem::Posix().Read(file);
   BATON_TRY(text);
-  Result<Tokens> tokens = Parse(*text);
-  // More likely half written than meant to shut everybody out.
-  if (tokens.ok() && tokens->size() == 0) tokens = Error(Code::kInvalidArgument, "it has no token");
-  if (tokens.ok()) return tokens;
+  Tokens tokens;
+  const Status added = tokens.AddLines(*text);
+  if (added.ok()) return tokens;
   return Error(Code::kInvalidArgument, "could not use the token file {}: {}", Quote(file.native()),
-               tokens.status().message());
+               added.message());
+}
+
+Tokens Tokens::LoadSound(const Path& file) {
+  const Result<std::string> text = FileSystem::Posix().Read(file);
+  Tokens tokens;
+  (void)tokens.AddLines(text.ok() ? *text : "");
+  return tokens;
 }
 
 const Principal* Tokens::Find(const TokenHash& hash) const {

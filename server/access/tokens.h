@@ -29,8 +29,11 @@ class Tokens {
   // Lets everybody in, as Principal::Anyone.
   Tokens() = default;
 
-  // No error repeats what the file says, which may be a token pasted there by mistake.
+  // No error repeats what the file says, which may be a token pasted there by mistake. A file
+  // without tokens lets nobody in.
   static Result<Tokens> Load(const Path& file);
+  // Those of its lines that can be read, whatever else is wrong with the file.
+  static Tokens LoadSound(const Path& file);
 
   // Null if unknown. The time taken depends only on how many tokens there are.
   const Principal* Find(const TokenHash& hash) const;
@@ -47,7 +50,8 @@ class Tokens {
     bool operator==(const Entry&) const = default;
   };
 
-  static Result<Tokens> Parse(std::string_view text);
+  // Adds the sound lines, and tells of the first that is not.
+  Status AddLines(std::string_view text);
   static Result<Entry> ParseLine(std::string_view line);
 
   bool required_ = false;

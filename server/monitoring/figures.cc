@@ -4,6 +4,7 @@
 #include <chrono>
 #include <numeric>
 
+#include "server/monitoring/logging.h"
 #include "txn/database.h"
 
 namespace baton::server {
@@ -29,6 +30,8 @@ std::vector<Figure> AllFigures(const Workers& workers) {
   const auto uptime = Clock::System().Now() - commons.started;
   const std::uint64_t uptime_ms = uptime / std::chrono::milliseconds(1);
   const std::uint64_t expiry_ms = commons.certificate_expiry.load();
+  const std::uint64_t stall_ms = commons.disk.waited().count();
+  const bool recovering = !any.CheckOpen().ok();
 
   std::vector<Figure> figures = {
       {kLevel, "uptime_ms", uptime_ms, "Time since the start"},
@@ -48,9 +51,14 @@ std::vector<Figure> AllFigures(const Workers& workers) {
       {kLevel, "buffer_bytes", used(Resource::kBufferBytes),
        "Requests in flight, and unsent replies"},
       {kCount, "failed_reloads", commons.failed_reloads.load(), "Reloads that were refused"},
-      {kLevel, "certificate_expiry_ms", expiry_ms, "When the certificate ends, since 1970; or 0"},
+      {kLevel, "certificate_expiry_ms", expiry_ms,
+       "When the first certificate ends, since 1970; or 0"},
+      {kLevel, "recovering", recovering, "1 until the data is loaded"},
+      {kLevel, "disk_stall_ms", stall_ms, "How long writes have waited for a silent disk"},
+      {kCount, "disk_stalls", commons.disk.stalls(), "Times that the disk was silent for 5s"},
+      {kCount, "dropped_log_lines", DroppedLogLines(), "Lines that standard error did not take"},
   };
-  if (any.CheckOpen().ok()) {
+  if (!recovering) {
     std::ranges::copy(any.database().Figures(), std::back_inserter(figures));
   }
   return figures;

@@ -4,7 +4,6 @@
 #include "server/program/daemon.h"
 
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
@@ -21,6 +20,7 @@
 #include "server/program/heap.h"
 #include "server/program/http.h"
 #include "server/program/memory_gauge.h"
+#include "server/program/protection.h"
 #include "server/program/server_settings.h"
 #include "txn/database.h"
 
@@ -56,7 +56,6 @@ Result<std::unique_ptr<Database>> OpenDatabase(const DatabaseOptions& options) {
 void EndProcessAfter(milliseconds time) {
   std::thread([time] {
     std::this_thread::sleep_for(time);
-    alarm(1);  // In case it is the log that is stuck.
     spdlog::critical("could not stop cleanly within {}", FormatDuration(time));
     std::_Exit(EXIT_FAILURE);
   }).detach();
@@ -82,7 +81,8 @@ class Daemon {
   std::string_view WhyNotReady() const;
 
   const Config first_;
-  Config config_;  // As last reloaded.
+  Config config_;              // As last reloaded.
+  Server::Settings settings_;  // Likewise.
   Phase phase_ = Phase::kRecovering;
   Instant next_tick_;
 
@@ -99,6 +99,7 @@ class Daemon {
 
 Status Daemon::Run() {
   AwaitSignal();
+  BATON_TRY(CheckProtection(config_));
   BATON_TRY(Listen());
   BATON_TRY(Recover());
   database_->SetLimits(config_.database.limits);
@@ -126,7 +127,8 @@ Status Daemon::Run() {
 Status Daemon::Listen() {
   Result<Server::Settings> settings = LoadSettings(config_);
   BATON_TRY(settings);
-  const bool exposed = config_.insecure || (settings->certificates && settings->tokens.required());
+  settings_ = *std::move(settings);
+  const bool exposed = config_.insecure || (settings_.certificates && settings_.tokens.required());
   const auto open = [&](const std::string& address, std::unique_ptr<Listener>& listener) {
     auto opened = Listener::Open(events_, address, exposed);
     if (opened.ok()) listener.swap(*opened);
@@ -138,7 +140,7 @@ Status Daemon::Listen() {
   auto server = Server::Start(
       {static_cast<int>(config_.threads), std::chrono::microseconds(config_.busy_poll_us),
        [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }},
-      *std::move(settings));
+      settings_);
   BATON_TRY(server);
   server_ = *std::move(server);
   listener_->Start([this](Listener::Socket socket) { Adopt(std::move(socket)); });
@@ -169,6 +171,10 @@ Status Daemon::Recover() {
   bool done = false;
   std::thread recovery([&] {
     opened = OpenDatabase(options);
+    // A full disk must not keep the data from being read.
+    if (const Status noted = opened->ok() ? RecordProtection(first_) : Status(); !noted.ok()) {
+      spdlog::error("could not note that this data needs protection: {}", noted.message());
+    }
     asio::post(events_, [&done] { done = true; });
   });
   RunUntil(kTickPause, [&done] { return done; });
@@ -185,26 +191,36 @@ void Daemon::AwaitSignal() {
       EndProcessAfter(config_.drain_timeout + kClosingTimeMax);
       spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
       // Recovery is made to survive that.
-      if (phase_ == Phase::kRecovering) std::_Exit(EXIT_SUCCESS);
+      if (phase_ == Phase::kRecovering) {
+        FlushLog();
+        std::_Exit(EXIT_SUCCESS);
+      }
       phase_ = Phase::kDraining;
     } else if (const Status reloaded = Reload(); reloaded.ok()) {
       spdlog::info("reloaded the settings");
     } else {
       server_->CountFailedReload();
-      spdlog::error("kept the old settings: {}", reloaded.message());
+      const bool guarded = !config_.tokens.empty() || !config_.tls.client_authority.empty();
+      spdlog::error("kept the old settings{}: {}",
+                    guarded ? ", but let in only those whom the files still name" : "",
+                    reloaded.message());
     }
     AwaitSignal();
   });
 }
 
-// All or nothing.
+// All or nothing, but for who is let in.
 Status Daemon::Reload() {
   Result<Config> config = ReadConfigAgain(first_);
-  BATON_TRY(config);
-  Result<Server::Settings> settings = LoadSettings(*config);
-  BATON_TRY(settings);
+  Result<Server::Settings> settings = config.ok() ? LoadSettings(*config) : config.status();
+  if (!settings.ok()) {
+    ReloadAccess(config, config_, settings_);
+    server_->Reload(settings_);
+    return settings.status();
+  }
   config_ = *std::move(config);
-  server_->Reload(*std::move(settings));
+  settings_ = *std::move(settings);
+  server_->Reload(settings_);
   if (database_ != nullptr) database_->SetLimits(config_.database.limits);
   SetLogLevel(config_.log_level);
   return {};
@@ -225,7 +241,7 @@ void Daemon::Tick() {
 }
 
 std::string_view Daemon::WhyNotReady() const {
-  if (phase_ == Phase::kServing) return {};
+  if (phase_ == Phase::kServing) return server_->disk_stalled() ? "the disk does not answer" : "";
   return phase_ == Phase::kRecovering ? "recovering" : "shutting down";
 }
 

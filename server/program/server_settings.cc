@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/quote.h"
 
 namespace baton::server {
 namespace {
@@ -17,6 +18,16 @@ std::uint64_t ConnectionsThatFit() {
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return UINT64_MAX;
   return files.rlim_cur - std::min(kOtherDescriptors, files.rlim_cur / 4 * 3);
+}
+
+void WarnIfShut(const Config& config, const Server::Settings& settings) {
+  if (settings.tokens.required() && settings.tokens.size() == 0) {
+    spdlog::warn("{} gives no token, so every call is refused", Quote(config.tokens.native()));
+  }
+  if (const Path& file = config.tls.client_authority;
+      !file.empty() && settings.certificates->client_authorities->empty()) {
+    spdlog::warn("{} gives no authority, so every connection is refused", Quote(file.native()));
+  }
 }
 
 }  // namespace
@@ -38,7 +49,24 @@ Result<Server::Settings> LoadSettings(const Config& config) {
     BATON_TRY(certificates);
     settings.certificates = *std::move(certificates);
   }
+  WarnIfShut(config, settings);
   return settings;
+}
+
+void ReloadAccess(const Result<Config>& refused, Config& config, Server::Settings& settings) {
+  if (refused.ok()) {
+    // A mistyped name must not shut everybody out.
+    const auto follow = [](const Path& named, Path& used) {
+      if (std::error_code unknown; std::filesystem::exists(named, unknown)) used = named;
+    };
+    follow(refused->tokens, config.tokens);
+    follow(refused->tls.client_authority, config.tls.client_authority);
+  }
+  if (!config.tokens.empty()) settings.tokens = Tokens::LoadSound(config.tokens);
+  if (const Path& file = config.tls.client_authority; !file.empty()) {
+    settings.certificates->client_authorities = ClientAuthorities::LoadSound(file);
+  }
+  WarnIfShut(config, settings);
 }
 
 Result<Config> ReadConfigAgain(const Config& first) {

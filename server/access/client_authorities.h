@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/file_system.h"
+#include "base/status.h"
+
+namespace baton::server {
+
+// The authorities whose certificates let a client connect. Immutable.
+class ClientAuthorities {
+ public:
+  // A file with nothing but blank lines and comments has none, and lets nobody in.
+  static Result<ClientAuthorities> Load(const Path& file);
+  // Those of its certificates that can be read, whatever else is wrong with the file.
+  static ClientAuthorities LoadSound(const Path& file);
+
+  const std::string& pem() const;
+  bool empty() const;
+  // Of the one that ends next. A file may keep those that have ended already.
+  std::optional<UnixMillis> NextExpiry() const;
+
+  bool Includes(const ClientAuthorities& others) const;
+  // `chain` is a client's certificate and then its intermediates, as PEM.
+  bool Accepts(std::string_view chain) const;
+
+ private:
+  struct Contents;  // Keeps OpenSSL out of this header.
+
+  std::shared_ptr<const Contents> contents_;
+};
+
+}  // namespace baton::server
