@@ -181,14 +181,19 @@ TEST_F(Access, AdminSeesOnlyItsKeysAndItsNamesTransactions) {
   EXPECT_TRUE(locks.hottest.empty());
   EXPECT_EQ(Must(local->admin().Transactions()).total, 1);
   for (const auto& open : Must(root_->admin().Transactions()).transactions) {
-    EXPECT_EQ(local->admin().Cancel(open.id).ok(), open.id == locks.locks[0].holder);
+    EXPECT_EQ(local->admin().Cancel(open.id).code(),
+              open.id == locks.locks[0].holder ? Code::kOk : kDenied);
   }
+  EXPECT_ERROR(local->admin().Cancel(UINT64_MAX), Code::kInvalidArgument, "no open transaction");
   EXPECT_ERROR(apps.Commit(), Code::kAborted);
   EXPECT_OK(roots.Commit());
   EXPECT_OK(waiter.Get());
 
   EXPECT_ERROR(BackUp(*local), kDenied);
   EXPECT_OK(BackUp(*root_));
+  Process help({ProgramPath("baton-server"), "token", "--help"});
+  ASSERT_EQ(help.Wait(), 0);
+  EXPECT_THAT(help.out(), HasSubstr("With '', also everybody's, and may back up"));
 }
 
 TEST_F(Access, OneStreamCannotReachAnothersTransaction) {
@@ -238,18 +243,19 @@ TEST_F(Access, NarrowedRightsReachCallsThatAreOpen) {
   EXPECT_ERROR(app_->Get("seen/1"), kDenied);
 }
 
-TEST_F(Access, BadTokenFileLeavesTheOldInForceAndIsNotEchoed) {
+TEST_F(Access, BadTokenFileIsRefusedByLineAndIsNotEchoed) {
   const std::string good = ReadFile(PathOf("tokens"));
   EXPECT_THAT(good, Not(HasSubstr(root_token_)));
   const std::string hash = R"(,"sha256":")" + std::string(64, 'a') + '"';
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"# Nobody.\n", "no token"},
       {good + app_token_, "line 4: it is not a JSON object"},
       {good.substr(0, good.size() - 9), "line 3"},
       {good + good, "same hash"},
       {R"({"name":"a","sha256":")" + app_token_ + R"("})", "64 hexadecimal"},
       {R"({"name":"a b")" + hash + "}", "a name is"},
       {R"({"name":"a","raed":[])" + hash + "}", "a field other than"},
+      {R"({"name":"a","read":[],"read":[""])" + hash + "}", "a field twice"},
+      {std::string("\xff\xfe{\0", 4), "UTF-8"},
       {R"({"name":"a","read":"x")" + hash + "}", "list of prefixes"}};
   for (const auto& [text, cause] : cases) {
     WriteFile(PathOf("tokens"), text);

@@ -19,10 +19,6 @@ using testing::HasSubstr;
 
 class ConfigFile : public ServerTest {
  protected:
-  static fs::path InProject(const char* path) {
-    return fs::path(BATON_TESTS_DIR).parent_path() / path;
-  }
-
   // The variables that the image sets.
   static Strings ImageEnvironment() {
     const std::string text = ReadFile(InProject("Dockerfile"));

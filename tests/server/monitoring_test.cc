@@ -5,9 +5,11 @@
 #include <list>
 #include <nlohmann/json.hpp>
 #include <sstream>
+#include <thread>
 
 #include "base/units.h"
 #include "tests/server/server_test.h"
+#include "tests/server/stock_client.h"
 
 namespace baton {
 namespace {
@@ -65,6 +67,14 @@ TEST_F(Monitoring, HttpAnswersProbesWhateverElseComes) {
   EXPECT_EQ(Http("/").status, 404);
 }
 
+TEST_F(Monitoring, ListingShowsThatATransactionIsStrict) {
+  Start();
+  StockClient stock(server_->address());
+  const auto stream = stock->Exchange(stock.NewContext());
+  ASSERT_TRUE(StockClient::Ask(*stream, "transaction:1 begin {strict:true}").has_write());
+  EXPECT_EQ(Must(Connect()->admin().Transactions()).transactions.at(0).mode, "serializable strict");
+}
+
 class SlowTransactions : public ServerTest {
  protected:
   // Leaves one slow transaction and one slow failure in the log.
@@ -83,6 +93,34 @@ class SlowTransactions : public ServerTest {
 
   const std::string token_ = IssueToken("app", {"--write", ""});
 };
+
+TEST_F(SlowTransactions, NameTheirKeyAlsoOnceTheyHaveLostIt) {
+  Start("slow-transaction = 40ms\nlock-timeout = 1h\n");
+  const auto db = Connect();
+  ASSERT_OK(db->Put("job/scanned", ""));
+  client::Transaction idle = db->Begin({.idle_timeout = std::chrono::milliseconds(50)});
+  ASSERT_OK(idle.Scan({.range = KeyRange::Prefix("job/"), .locking = Locking::kWait}));
+  ASSERT_TRUE(Eventually([&] { return Must(db->admin().Locks()).locks.empty(); }));
+
+  client::Transaction holder = db->Begin({.lock_keys = {"held"}});
+  ASSERT_OK(holder.Start());
+  client::Transaction writer = db->Begin();
+  ASSERT_OK(writer.Write(Operation::Put("written", "")));
+  for (const auto& open : Must(db->admin().Transactions()).transactions) {
+    ASSERT_OK(db->admin().Cancel(open.id));
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(40));
+  for (client::Transaction* const lost : {&idle, &holder, &writer}) {
+    EXPECT_ERROR(lost->Commit(), Code::kAborted);
+  }
+  for (const std::string key : {"job/scanned", "held", "written"}) {
+    ASSERT_TRUE(Eventually([&] {
+      return testing::Value(server_->log(),
+                            testing::ContainsRegex("\"ABORTED\" [^\n]* key=\"" + key));
+    })) << key
+        << " in " << server_->log();
+  }
+}
 
 TEST_F(SlowTransactions, AreLoggedAsTextWithTheirKeysEscaped) {
   Run("text");

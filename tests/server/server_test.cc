@@ -1,5 +1,6 @@
 #include "tests/server/server_test.h"
 
+#include <gmock/gmock.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -58,9 +59,12 @@ double ServerTest::Metric(const std::string& name) const {
 }
 
 void ServerTest::ExpectResidentWithin(std::uint64_t limit) const {
+  const std::uint64_t most = limit / 10 * 12;
+  EXPECT_THAT(Metric("baton_memory_bytes"), testing::AllOf(testing::Gt(0), testing::Le(most)));
+  if (kSanitized) return;
   const std::string status = ReadFile("/proc/" + std::to_string(server_->pid()) + "/status");
   const std::uint64_t peak = 1024 * std::stoull(status.substr(status.find("VmHWM:") + 6));
-  EXPECT_TRUE(kSanitized || peak <= limit / 10 * 12) << "resident at most: " << peak;
+  EXPECT_LE(peak, most);
 }
 
 bool ServerTest::Logs(const std::string& text) const {

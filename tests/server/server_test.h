@@ -15,6 +15,10 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
+inline std::filesystem::path InProject(const char* path) {
+  return std::filesystem::path(BATON_TESTS_DIR).parent_path() / path;
+}
+
 // A server that each test starts with settings of its own, from a file that it can then change.
 class ServerTest : public testing::Test {
  protected:
@@ -34,7 +38,8 @@ class ServerTest : public testing::Test {
   double Metric(const std::string& name) const;
   [[nodiscard]] bool Logs(const std::string& text) const;  // Now or soon.
   std::string http_address() const;
-  // That resident memory has never passed 1.2 times `limit`. A sanitizer's always does.
+  // That resident memory has never passed 1.2 times `limit`. Most of that is a sanitizer's own if
+  // there is one, so then only what the server has allocated now is held to it.
   void ExpectResidentWithin(std::uint64_t limit) const;
 
   std::string PathOf(const std::string& name) const { return files_.path() / name; }

@@ -75,6 +75,25 @@ TEST_F(ServerTls, MutualTlsTakesOnlyThePresentAuthoritysClients) {
   EXPECT_FALSE(Reaches(old_, old_.Issue("client")));
 }
 
+TEST_F(ServerTls, ExpiryIsThatOfWhicheverCertificateEndsFirst) {
+  using std::chrono::hours;
+  const auto hours_left = [this] {
+    return (Metric("baton_certificate_expiry_seconds") - static_cast<double>(time(nullptr))) / 3600;
+  };
+  const KeyPair own = old_.Issue("server", {.valid_for = hours(1000)});
+  const auto followed_by = [&](hours valid_for) {
+    const KeyPair next = old_.Issue("intermediate", {.valid_for = valid_for});
+    WriteFile(PathOf("chain"), ReadFile(own.cert) + ReadFile(next.cert));
+    return KeyPair{PathOf("chain"), own.key};
+  };
+  Start(Settings(followed_by(hours(5)), new_.cert()));
+  EXPECT_NEAR(hours_left(), 5, 0.5);
+  EXPECT_THAT(Reload(Settings(followed_by(hours(-1)), new_.cert())),
+              HasSubstr("certificate 2 of 2 in it has expired"));
+  ASSERT_THAT(Reload(Settings(followed_by(hours(500)), new_.cert())), HasSubstr("reloaded"));
+  EXPECT_NEAR(hours_left(), 24, 0.5);  // The clients' authority.
+}
+
 // The address is one kept for documentation. No machine has it, so nothing is ever opened on it.
 TEST_F(ServerTls, AddressBeyondLoopbackNeedsBothTlsAndTokens) {
   const KeyPair pair = old_.Issue("server");
