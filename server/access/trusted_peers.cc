@@ -20,7 +20,7 @@ std::string ChainOf(const Call& call) {
   const auto shown = call.context.auth_context();
   for (const char* const part :
        {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
-    for (const grpc::string_ref pem : shown->FindPropertyValues(part)) {
+    for (const grpc::string_ref& pem : shown->FindPropertyValues(part)) {
       chain.append(pem.data(), pem.size());
     }
   }

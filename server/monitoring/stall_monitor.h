@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 #include "base/clock.h"
 #include "base/types.h"
@@ -33,7 +34,7 @@ class StallMonitor {
   std::uint64_t stalls() const { return stalls_.load(); }
 
  private:
-  Position synced_ = kNever;
+  std::optional<Position> synced_;  // At the last tick.
   Instant last_well_;
   std::atomic<std::chrono::milliseconds> waited_{};
   std::atomic<std::uint64_t> stalls_ = 0;
