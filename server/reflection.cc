@@ -120,6 +120,7 @@ Detached ServeReflection(Service& service, Worker& worker) {
 }  // namespace
 
 void AcceptReflection(Services& services, Worker& worker) {
+  google::protobuf::LinkMessageReflection<grpc::reflection::v1alpha::LinkerAnchor>();
   ServeReflection(services.reflection, worker);
   ServeReflection(services.reflection_alpha, worker);
 }
