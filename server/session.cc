@@ -190,8 +190,8 @@ Detached Session::RunQueue(OpenList::iterator open) {
 
     wire::Answer answer;
     const Status status = co_await Run(open->transaction, queued, answer);
-    open->tally.AfterRequest();
     now = Answer(ticket, status, answer);
+    open->tally.AfterRequest();
     if (ticket.verb == v1::Request::kCommit) open->tally.SetCommitted(status.ok());
     if (waits_for_work) open->tally.Restart(now);
   }
