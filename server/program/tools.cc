@@ -1,5 +1,7 @@
 #include "server/program/tools.h"
 
+#include <spdlog/spdlog.h>
+
 #include <cstdio>
 #include <string>
 
@@ -10,6 +12,7 @@
 #include "ops/inspect.h"
 #include "ops/restore.h"
 #include "ops/salvage.h"
+#include "server/program/protection.h"
 
 namespace baton::server {
 namespace {
@@ -35,6 +38,13 @@ void SayIfTorn(const Status& torn) {
     Say("The archive's last block is not whole, as after a crash, and is left out: {}",
         torn.message());
   }
+}
+
+Status RunSettings(const Config& config) {
+  for (const auto& [name, setting] : config.given) {
+    Say("{} = {}  # From {}.", name, Quote(setting.value), setting.origin);
+  }
+  return {};
 }
 
 Status RunCheck(const Config& config) {
@@ -69,6 +79,7 @@ Status RunDump(const Config& config) {
 Status RunRestore(const Config& config) {
   const Result<Restored> restored = Restore(config.restore, config.database);
   BATON_TRY(restored);
+  BATON_TRY(RecordProtection(config));
   SayIfTorn(restored->torn);
   Say("Restored {} to {}, from the backup and {} archived commits.",
       Quote(config.database.directory.native()), VersionAndTime(restored->version, restored->time),
@@ -99,6 +110,7 @@ Status RunSalvage(const Config& config) {
   if (config.salvage_into.empty()) {
     Say("Nothing was written. Add --into DIR to make a new data directory of what is kept.");
   } else {
+    BATON_TRY(CopyProtection(config.database.directory, config.salvage_into));
     Say("Wrote {}. The damaged directory is unchanged.", Quote(config.salvage_into.native()));
   }
   return {};
@@ -116,6 +128,8 @@ Status RunToken(const Config& config) {
 
 Status Dispatch(const Config& config) {
   switch (config.command) {
+    case Command::kSettings:
+      return RunSettings(config);
     case Command::kCheck:
       return RunCheck(config);
     case Command::kDump:
@@ -133,6 +147,7 @@ Status Dispatch(const Config& config) {
 }  // namespace
 
 Status RunTool(const Config& config) {
+  for (const std::string& warning : config.warnings) spdlog::warn("{}", warning);
   const Status status = Dispatch(config);
   const bool printed = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
   return printed || !status.ok() ? status
