@@ -1,10 +1,10 @@
 #include "txn/loader.h"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 #include "base/checksum.h"
+#include "base/cores.h"
 #include "base/error.h"
 #include "txn/commit_record.h"
 #include "wal/record_batch.h"
@@ -22,9 +22,8 @@ Loader::Loader(Store& store, ReceiptTable& receipts, const DatabaseOptions& opti
     : store_(store),
       receipts_(receipts),
       clock_(*options.clock),
-      threads_(options.recovery_threads > 0
-                   ? options.recovery_threads
-                   : std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, 32)),
+      threads_(options.recovery_threads > 0 ? options.recovery_threads
+                                            : std::clamp(UsableCores(), 1, 32)),
       progress_(*options.clock, options.narrator),
       work_(threads_) {}
 

@@ -239,20 +239,20 @@ Status Segments::RemoveLastSpare(std::unique_lock<std::mutex>& lock) {
   return removed.ok() ? Publish(lock) : removed;
 }
 
-bool Segments::WouldUseReserve(std::unique_lock<std::mutex>& lock) {
+bool Segments::WouldUseReserve(std::uint64_t more_bytes, std::unique_lock<std::mutex>& lock) {
   if (!reserve_) return false;
   lock.unlock();
   const Result<std::uint64_t> free = log_.files->FreeBytes(log_.directory);
   lock.lock();
   if (!reserve_ || !free.ok()) return false;
-  const std::uint64_t log_bytes = unapplied_bytes_ + options_.segment_bytes;
-  return *free <
-         options_.segment_bytes + reserve_->bytes + std::min(log_bytes, reserve_->log_bytes_max);
+  // All the segments may fill before the next is made.
+  const std::uint64_t log_bytes = full_bytes_ + spare_bytes_ + options_.segment_bytes + more_bytes;
+  return *free < more_bytes + reserve_->bytes + std::min(log_bytes, reserve_->log_bytes_max);
 }
 
 // Writers come before history, and the checkpoint that frees the log comes before both.
 Status Segments::MakeSpare(std::unique_lock<std::mutex>& lock) {
-  if (WouldUseReserve(lock)) {
+  if (WouldUseReserve(options_.segment_bytes, lock)) {
     if (HasUnneededSegment()) return Recycle(lock);
     // With no spare at all, the flusher may be waiting for one.
     if (unapplied_bytes_ > 0 && !spares_.empty()) {
@@ -272,10 +272,14 @@ Status Segments::MakeSpare(std::unique_lock<std::mutex>& lock) {
 }
 
 Status Segments::Recycle(std::unique_lock<std::mutex>& lock) {
+  // The tier may have grown since the log took its room. A few segments stay in any case.
+  const bool gives_way =
+      WouldUseReserve(0, lock) &&
+      full_bytes_ + spare_bytes_ > demanded_bytes_ + 2 * kSparesAhead * options_.segment_bytes;
   const Segment old = full_.front();
   const Path path = log_.PathOf(old.number);
   const bool keep = old.bytes == options_.segment_bytes && old.number > spoiled_through_ &&
-                    (WantsSpare() || spare_bytes_ < options_.spare_bytes_max);
+                    !gives_way && (WantsSpare() || spare_bytes_ < options_.spare_bytes_max);
   earliest_ = std::max(earliest_.load(), old.needed_until);
   gone_through_ = old.number;
   const Status moved = Unlocked(lock, [&] {

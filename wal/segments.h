@@ -47,7 +47,7 @@ class Segments {
   // bytes and the usual few, and halves the history until the next Cut.
   void Shed(std::uint64_t keep_bytes);
 
-  // What checkpoints need of the disk: `bytes`, and as much again as they have log to take in, up
+  // What checkpoints need of the disk: `bytes`, and as much again as the log has, up
   // to `log_bytes_max`. Rather than use that, the log gives up its history and then waits to be
   // cut.
   struct Reserve {
@@ -98,7 +98,7 @@ class Segments {
   // These release the lock while they work.
   Status RemoveLastSpare(std::unique_lock<std::mutex>& lock);
   Status MakeSpare(std::unique_lock<std::mutex>& lock);
-  bool WouldUseReserve(std::unique_lock<std::mutex>& lock);
+  bool WouldUseReserve(std::uint64_t more_bytes, std::unique_lock<std::mutex>& lock);
   Status Recycle(std::unique_lock<std::mutex>& lock);
   Status Allocate(std::unique_lock<std::mutex>& lock);
   Status WriteZeros(const Path& path) const;

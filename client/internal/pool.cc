@@ -1,7 +1,8 @@
 #include "client/internal/pool.h"
+#include "base/cores.h"
 
 #include <algorithm>
-#include <thread>
+
 #include <utility>
 
 namespace baton::client {
@@ -11,7 +12,7 @@ Pool::Pool(ClientOptions options)
                 std::move(options.security)},
       unary_(options.unary) {
   const int connections = std::max(options.connections, 1);
-  const int half_the_cores = static_cast<int>(std::thread::hardware_concurrency() / 2);
+  const int half_the_cores = UsableCores() / 2;
   const int threads =
       std::clamp(options.threads > 0 ? options.threads : half_the_cores, 1, connections);
   for (int i = 0; i < threads; ++i) loops_.push_back(std::make_unique<Loop>(activity_));

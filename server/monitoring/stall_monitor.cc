@@ -12,7 +12,8 @@ namespace {
 
 // For a flush, or for the segment without which no commit gets that far.
 bool AwaitsDisk(wal::Log& log) {
-  if (log.writer() == nullptr) return false;
+  // A log that refuses writes is not stalled, and reads must go on reaching this server.
+  if (log.writer() == nullptr || !log.refusal().ok()) return false;
   if (log.inserter().Visible() > log.synced()) return true;
   return log.writer()->segments().spare_bytes() == 0 && !log.stats().short_of_room;
 }
