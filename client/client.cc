@@ -21,7 +21,7 @@ void Route(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call
       !call.stop.stop_possible()) {
     return connection.SendUnary(std::move(request), std::move(reply));
   }
-  connection.Send(request, std::move(reply), call);
+  connection.Send(std::move(request), std::move(reply), call);
 }
 
 }  // namespace

@@ -87,9 +87,9 @@ void PutRange(FieldWriter& out, int field, const KeyRange& range) {
 
 }  // namespace
 
-void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body) {
+void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body, int field) {
   FieldWriter out(batch);
-  out.Message(v1::RequestBatch::kRequestsFieldNumber, [&] {
+  out.Message(field, [&] {
     out.Number(v1::Request::kIdFieldNumber, envelope.id);
     out.Number(v1::Request::kTransactionFieldNumber, envelope.transaction);
     out.Number(v1::Request::kTimeoutMsFieldNumber, envelope.timeout_ms);

@@ -30,9 +30,9 @@ void TuneTransport(grpc::ChannelArguments& client) {
 
 void TuneTransport(grpc::ServerBuilder& server) {
   server.SetMaxReceiveMessageSize(kRequestMessageBytesMax);
-  // gRPC would inflate a message in full before it looked at the size, or we at the token.
-  server.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  server.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  // Beyond this gRPC ends the whole connection, so the server refuses calls well short of it.
+  server.AddChannelArgument(GRPC_ARG_MAX_METADATA_SIZE, static_cast<int>(kMiB));
+  // gRPC would inflate a message in full, whatever its size. The server does that itself.
   server.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
   server.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kKeepaliveMs);
   // Without pings, a frozen client would keep its transactions for ever.

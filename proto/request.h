@@ -38,8 +38,9 @@ struct Envelope {
 
 // For the client, in encode_request.cc. Commit, rollback and ping have an empty body.
 
-void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body);
-// The most that this adds beside the body.
+void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body,
+                   int field = v1::RequestBatch::kRequestsFieldNumber);
+// The most that this adds beside the body, with room for `can_resend`.
 inline constexpr std::size_t kEnvelopeBytesMax = 48;
 
 Verb VerbOf(const Operation& operation);

@@ -1,6 +1,7 @@
 find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
@@ -10,6 +11,7 @@ find_library(BATON_PROMETHEUS prometheus-cpp-core REQUIRED)
 baton_library(baton_front_end
   SOURCES
     admin.cc admission.cc feeds.cc handlers.cc health.cc incoming.cc outbox.cc server.cc session.cc
+    attendant.cc received.cc reply_line.cc session_waiting.cc waitlist.cc
     streams.cc unary_calls.cc worker.cc access/authorize.cc access/tls_credentials.cc
     monitoring/figures.cc monitoring/metrics.cc monitoring/transaction_tally.cc
     available_memory.cc connections.cc quota.cc access/certificates.cc access/rights.cc access/tokens.cc
@@ -18,6 +20,7 @@ baton_library(baton_front_end
   PRIVATE baton_health_generated gRPC::grpc++_reflection nlohmann_json::nlohmann_json OpenSSL::SSL
           ${BATON_PROMETHEUS})
 target_compile_definitions(baton_front_end PRIVATE BATON_VERSION="${PROJECT_VERSION}")
+target_link_libraries(baton_front_end PRIVATE ZLIB::ZLIB)
 
 baton_program(baton-server
   SOURCES

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/clock.h"
 #include "base/status.h"
 #include "base/task.h"
 #include "server/access/tokens.h"
@@ -20,6 +21,13 @@ namespace baton::server {
 class Worker;
 struct ServerLimits;
 
+// How a request waits for a lock. Each has room after those above it have none.
+enum class Stay : std::uint8_t {
+  kSheddable,  // With its contents, though its client could send those again.
+  kWhole,      // With its contents.
+  kPlace,      // With little more than its place.
+};
+
 // A call's standing with the server: who made it, what it may still take, and whether it must end.
 //
 // Threads: its worker's.
@@ -28,6 +36,7 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   enum class Kind : std::uint8_t {
     kData,
     kAdmin,        // Short, and most needed under overload, so it takes no share.
+    kHealthCheck,  // Likewise, and needs no token.
     kHealthWatch,  // Needs no token.
   };
 
@@ -35,6 +44,14 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
     std::string peer;
     std::string_view authorization;  // The headers.
     std::string_view label;
+    std::size_t header_bytes = 0;
+    Instant deadline = Instant::max();
+  };
+
+  // What the server as a whole is short of.
+  struct Shortage {
+    bool of_buffers;
+    bool of_replies;  // And a request is waiting for that.
   };
 
   explicit Admission(Worker& home);
@@ -59,7 +76,18 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   // reason, which may say to try again later.
   Status Explain(const Status& failure) const;
 
+  // When the lock waits of a request must end, so that its answer beats the call's deadline.
+  Instant WaitDeadline(Instant arrived) const {
+    return deadline_ == Instant::max() ? deadline_ : ShortOfDeadline(arrived);
+  }
+
   Status CheckRoomForTransaction() const;
+
+  bool HasRoomToWait(Stay stay, std::size_t bytes) const;
+  Status NoRoomToWait() const;
+
+  // If not, wait in the worker's ReplyLine.
+  bool HasReplyRoom(std::size_t bytes);
 
   // Whether the connection may take on more requests and replies. If not, changed() will be
   // notified when it is worth asking again.
@@ -75,8 +103,11 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
     ticks_writing_ = 0;
   }
 
+  // Around the wait for the message of a call that has only one.
+  void SetAwaitingMessage(bool awaiting) { awaiting_message_ = awaiting; }
+
   // For the worker.
-  void Tick(std::uint64_t tick, bool short_of_buffers);
+  void Tick(std::uint64_t tick, Shortage shortage);
   void CheckToken();
 
   Worker& worker;
@@ -87,7 +118,9 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
 
  private:
   const ServerLimits& limits() const;
-  Status TakePlace(Kind kind);
+  Instant ShortOfDeadline(Instant now) const;
+  Status TakePlace();
+  void EndIfLingering();
   Status Authenticate(std::string_view authorization);
   Status Grow(std::uint64_t bytes) override;
   void Shrink(std::uint64_t bytes) override;
@@ -95,6 +128,9 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   const Principal* principal_ = nullptr;  // Null for health. Lasts, as all that is Reloadable.
   TokenHash token_{};
   std::string label_;
+  Kind kind_ = Kind::kData;
+  Instant deadline_ = Instant::max();
+  std::int64_t places_ = 1;
   std::shared_ptr<Share> share_;
   std::optional<Holding> counted_;
 
@@ -103,6 +139,8 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   Signal changed_;
   bool starved_ = false;
   bool notify_at_tick_ = false;
+  bool awaiting_message_ = false;
+  std::int64_t ticks_lingering_ = 0;
   std::size_t writing_bytes_ = 0;
   std::int64_t ticks_writing_ = 0;
 };

@@ -6,10 +6,12 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
-#include <grpcpp/support/async_unary_call.h>
 #include <grpcpp/support/byte_buffer.h>
 
+#include <algorithm>
+#include <chrono>
 #include <coroutine>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -18,6 +20,7 @@
 #include "proto/buffers.h"
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
+#include "server/received.h"
 #include "server/worker.h"
 
 namespace baton::server {
@@ -65,9 +68,17 @@ class Call final : public Completion, public Admission {
     context.AsyncNotifyWhenDone(tag());
   }
 
+  // A call with one message is admitted before that is read, so a second Admit tells the outcome.
   Status Admit(Kind kind) {
-    return Admission::Admit(kind,
-                            {context.peer(), Header("authorization"), Header("baton-client")});
+    if (!admission_) {
+      return admission_.emplace(
+          Admission::Admit(kind, {context.peer(), Header("authorization"), Header("baton-client"),
+                                  HeaderBytes(), DeadlineOf(context.raw_deadline())}));
+    }
+    BATON_TRY(*admission_);
+    // Its token may have gone meanwhile. Health and Admin answer even while the server drains.
+    const bool refused = kind == Kind::kData || (kind == Kind::kAdmin && !worker.draining());
+    return refused ? why_stopped() : Status();
   }
 
   // For a call that is one request, and so has nothing to wait for while the server recovers.
@@ -78,10 +89,12 @@ class Call final : public Completion, public Admission {
 
   // Counts `bytes` of reply against the connection until the operation under way has ended.
   Task<bool> AwaitSent(Completion& operation, std::size_t bytes) {
-    const Holding unsent(share(), Resource::kBufferBytes, bytes);
+    const Holding buffered(share(), Resource::kBufferBytes, bytes);
+    const Holding unsent(share(), Resource::kReplyBytes, bytes);
     SetWriting(bytes + 1);
     const bool sent = co_await operation.Wait();
     SetWriting(0);
+    if (bytes > Share::kModestBytes) worker.reply_line().Advance();
     co_return sent;
   }
 
@@ -94,6 +107,23 @@ class Call final : public Completion, public Admission {
     return {found->second.data(), found->second.size()};
   }
 
+  std::size_t HeaderBytes() const {
+    constexpr std::size_t kOverheadBytes = 32;  // As HTTP/2 counts them.
+    std::size_t bytes = 0;
+    for (const auto& [name, value] : context.client_metadata()) {
+      bytes += kOverheadBytes + name.size() + value.size();
+    }
+    return bytes;
+  }
+
+  static Instant DeadlineOf(gpr_timespec deadline) {
+    const gpr_timespec left = gpr_convert_clock_type(deadline, GPR_TIMESPAN);
+    const std::chrono::seconds seconds(left.tv_sec);
+    if (seconds > std::chrono::years(1)) return Instant::max();
+    return Clock::System().Now() + std::max(seconds, std::chrono::seconds(-1)) +
+           std::chrono::nanoseconds(left.tv_nsec);
+  }
+
   void Complete(bool ok) override {
     if (context.IsCancelled()) Stop(ClientGone());
     Completion::Complete(ok);
@@ -102,15 +132,22 @@ class Call final : public Completion, public Admission {
   void Sever() override { context.TryCancel(); }
 
   Worker::Count counted_;
+  std::optional<Status> admission_;
 };
 
 // A generated service whose calls carry bytes. With typed calls, gRPC would report a malformed
 // message as the end of its stream, or as an internal error.
+//
+// To gRPC all its methods are streams, which is the same on the wire. It would otherwise keep a
+// call to itself until the whole message had come, however long that took and whoever sent it.
 template <typename Generated>
 class RawService final : public Generated::Service {
  public:
   RawService() {
-    for (int i = 0; i < Descriptor().method_count(); ++i) this->MarkMethodRaw(i);
+    for (int i = 0; i < Descriptor().method_count(); ++i) {
+      this->MarkMethodStreamed(i, nullptr);
+      this->MarkMethodRaw(i);
+    }
   }
 
   int MethodIndex(const std::string& name) const {
@@ -118,8 +155,6 @@ class RawService final : public Generated::Service {
   }
 
   using Generated::Service::RequestAsyncBidiStreaming;
-  using Generated::Service::RequestAsyncServerStreaming;
-  using Generated::Service::RequestAsyncUnary;
 
  private:
   static const google::protobuf::ServiceDescriptor& Descriptor() {
@@ -128,23 +163,7 @@ class RawService final : public Generated::Service {
   }
 };
 
-// The message of a call that has only one.
-struct Received : wire::Received {
-  using wire::Received::Received;
-
-  // For calls whose requests are small by nature, and so are not counted.
-  Status CheckSize(std::size_t bytes_max) const {
-    if (!readable()) return wire::NotA("gRPC message");
-    if (bytes().size() <= bytes_max) return {};
-    return Error(Code::kTooLarge, "a request of {} bytes exceeds this call's limit of {}",
-                 bytes().size(), FormatSize(bytes_max));
-  }
-
-  Status Parse(google::protobuf::MessageLite& message, std::size_t bytes_max) const {
-    BATON_TRY(CheckSize(bytes_max));
-    return wire::Parse(bytes(), message);
-  }
-};
+using Transport = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 // The status to end a call with. Also sets the trailer that names the code.
 inline grpc::Status Conclude(Call& call, const Status& status) {

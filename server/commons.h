@@ -25,6 +25,7 @@ struct Commons {
 
   Connections connections;
   Padded<Usage> usage{};
+  std::atomic<int> awaiting_reply_room = 0;
 
   // For the events that no worker counts.
   std::atomic<std::uint64_t> failed_reloads = 0;

@@ -21,12 +21,42 @@ constexpr std::chrono::milliseconds kProgressMin{100};
 // Three of the longest keys, and a little.
 constexpr std::size_t kRangeRequestBytesMax = 100 * kKiB;
 
-// Counts the bytes that the call is about to gather, once its connection has room.
-Task<> Gather(Call& call, Holding& gathering, std::uint64_t bytes) {
-  gathering.Set(0);
-  if (bytes != 0) co_await call.AwaitBufferRoom();
-  gathering.Set(bytes);
-}
+// The bytes that a call is about to gather for its next message.
+class Gathering {
+ public:
+  explicit Gathering(Call& call)
+      : call_(call),
+        buffered_(call.share(), Resource::kBufferBytes),
+        reply_(call.share(), Resource::kReplyBytes) {}
+  ~Gathering() { End(); }
+  Gathering(const Gathering&) = delete;
+  Gathering& operator=(const Gathering&) = delete;
+
+  // Counts them once there is room, or the call is stopped.
+  Task<> Begin(std::uint64_t bytes) {
+    End();
+    if (bytes == 0) co_return;
+    co_await call_.AwaitBufferRoom();
+    const auto may_go = [this, bytes] {
+      return call_.HasReplyRoom(bytes) || !call_.why_stopped().ok();
+    };
+    co_await call_.worker.reply_line().Await(may_go);
+    buffered_.Set(bytes);
+    reply_.Set(bytes);
+  }
+
+  void End() {
+    if (reply_.amount() == 0) return;
+    buffered_.Set(0);
+    reply_.Set(0);
+    call_.worker.reply_line().Advance();
+  }
+
+ private:
+  Call& call_;
+  Holding buffered_;
+  Holding reply_;
+};
 
 Task<Status> WritePages(Call& call, const Received& received, Writer& writer) {
   BATON_CO_TRY(received.CheckSize(kRangeRequestBytesMax));
@@ -37,11 +67,11 @@ Task<Status> WritePages(Call& call, const Received& received, Writer& writer) {
   BATON_CO_TRY(AuthorizeRead(call.principal(), options.range));
   PagedScan scan(call.worker.database(), options, call.worker);
   for (bool more = true; more;) {
-    Holding gathering(call.share(), Resource::kBufferBytes);
-    co_await Gather(call, gathering, kPageWeightBytes);
+    Gathering gathering(call);
+    co_await gathering.Begin(kPageWeightBytes);
     BATON_CO_TRY(call.why_stopped());
     Result<Page> page = co_await scan.Next();
-    gathering.Set(0);
+    gathering.End();
     BATON_CO_TRY(page);
     more = page->more;
     std::string message = wire::EncodeAnswer(*std::move(page));
@@ -74,11 +104,11 @@ Task<Status> WriteChanges(Call& call, const Received& received, Writer& writer) 
   Watch watch(call.worker.database(), *options, call.worker);
   const std::stop_callback on_stop(call.stopped(), [&watch] { watch.Stop(); });
   // One write can wake any number of watches, and each makes a copy of it.
-  Holding gathering(call.share(), Resource::kBufferBytes);
-  watch.OnGather([&](std::uint64_t bytes) { return Gather(call, gathering, bytes); });
+  Gathering gathering(call);
+  watch.OnGather([&](std::uint64_t bytes) { return gathering.Begin(bytes); });
   while (true) {
     Result<Changes> changes = co_await watch.Next();
-    gathering.Set(0);
+    gathering.End();
     BATON_CO_TRY(call.why_stopped());
     BATON_CO_TRY(changes);
     std::string message = wire::ToWire(*std::move(changes)).SerializeAsString();
@@ -99,8 +129,11 @@ Task<Status> WriteBackup(Call& call, const Received& received, Writer& writer) {
   v1::BackupChunk message;
   message.set_keys_total(database.engine().store.key_count());
   for (bool more = true; more;) {
-    co_await call.AwaitBufferRoom();
+    Gathering gathering(call);
+    co_await gathering.Begin(kPageWeightBytes);
+    BATON_CO_TRY(call.why_stopped());
     Result<Backup::Chunk> chunk = co_await backup.Next();
+    gathering.End();
     BATON_CO_TRY(chunk);
     message.set_data(std::move(chunk->bytes));
     message.set_version(chunk->version);

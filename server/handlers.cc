@@ -8,6 +8,7 @@
 #include "server/worker.h"
 #include "txn/database.h"
 #include "txn/memory.h"
+#include "txn/reading.h"
 #include "txn/standalone.h"
 #include "txn/transaction.h"
 
@@ -77,6 +78,7 @@ Task<Status> ApplyInBulk(Admission& call, Incoming& request, Caller caller, wire
   co_await caller.home->Enter();
   Status status = DecodeBulky(database.engine(), request.bulky_apply, request.arguments);
   std::string().swap(request.bulky_apply);
+  request.Weigh();
   if (status.ok()) status = Authorize(call.principal(), request.verb, request.arguments);
   if (status.ok()) status = co_await Keep(database.Apply(Take<OneShot>(request), caller), answer);
   request.arguments = {};  // Freed here, if it was refused.
@@ -103,6 +105,16 @@ Status CheckStandalone(const ScanOptions& scan) {
   return scan.locking == Locking::kNone ? Status() : NeedsTransaction("a locking scan");
 }
 
+std::optional<wire::Answer> TryGet(Admission& call, const Incoming& request) {
+  const auto* const get = std::get_if<wire::Get>(&request.arguments);
+  if (get == nullptr || get->locking != Locking::kNone) return std::nullopt;
+  std::optional<Entry> found;
+  if (!TryReadDurable(call.worker.database().engine(), get->key, found)) return std::nullopt;
+  const std::size_t bytes = found ? found->value.size() : 0;
+  if (bytes >= ReplyMemory::kSmallBytes && !call.HasReplyRoom(bytes)) return std::nullopt;
+  return wire::Answer(std::move(found));
+}
+
 std::optional<PromptWrite> TryWrite(Database& database, const Incoming& request) {
   const auto* const write = std::get_if<wire::Write>(&request.arguments);
   if (write == nullptr || !write->idempotency_id.empty()) return std::nullopt;
@@ -122,7 +134,7 @@ Task<Status> HandleStandalone(Admission& call, Incoming& request, const Caller& 
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(request.arguments);
       if (get.locking != Locking::kNone) return NeedsTransaction("a locking read");
-      return Keep(database.Get(get.key, home, caller.deadline), answer);
+      return Keep(ReadDurable(database.engine(), get.key, caller), answer);
     }
     case v1::Request::kPut:
     case v1::Request::kDelete:

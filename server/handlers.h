@@ -34,7 +34,8 @@ struct PromptWrite {
   wire::Answer answer;
 };
 
-// Gives nothing, and leaves the request as it is, if that needs HandleStandalone.
+// Both give nothing, and leave the request as it is, if that needs HandleStandalone.
+std::optional<wire::Answer> TryGet(Admission& call, const Incoming& request);
 std::optional<PromptWrite> TryWrite(Database& database, const Incoming& request);
 
 Status CheckStandalone(const ScanOptions& scan);

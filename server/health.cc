@@ -23,7 +23,8 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
   return response;
 }
 
-Task<Reply> CheckHealth(Services& /*services*/, Call& call, const Received& received) {
+Task<Reply> CheckHealth(Services& /*services*/, Call& call, Received& received) {
+  BATON_CO_TRY(call.Admit(Call::Kind::kHealthCheck));
   health::HealthCheckRequest request;
   BATON_CO_TRY(received.Parse(request, kKiB));
   const health::HealthCheckResponse response = HealthOf(request.service(), call.worker);

@@ -16,10 +16,11 @@ void Incoming::DecodeBody(std::string_view body) {
   if (verb == v1::Request::kApply && body.size() >= kBulkyBytes) {
     bulky_apply = body;
     arguments = OneShot();
-    return;
+  } else {
+    refusal = wire::DecodeArguments(verb, body, arguments);
+    if (!refusal.ok()) arguments = {};
   }
-  refusal = wire::DecodeArguments(verb, body, arguments);
-  if (!refusal.ok()) arguments = {};
+  Weigh();
 }
 
 std::string_view Incoming::key() const {
@@ -28,7 +29,7 @@ std::string_view Incoming::key() const {
   return {};
 }
 
-std::size_t Incoming::weight() const {
+void Incoming::Weigh() {
   std::size_t keys = 0;
   if (const auto* const begin = std::get_if<TransactionOptions>(&arguments)) {
     keys = begin->lock_keys.size();
@@ -36,8 +37,7 @@ std::size_t Incoming::weight() const {
     keys = apply->conditions.size() + apply->operations.size() + apply->else_operations.size();
   }
   // Of one that is still encoded, the keys can only be guessed.
-  return kKiB + body_bytes + 256 * keys + 8 * bulky_apply.size() +
-         (transaction == 0 ? walk_weight() : 0);
+  kept_bytes = body_bytes + 256 * keys + 8 * bulky_apply.size();
 }
 
 std::size_t Incoming::walk_weight() const {

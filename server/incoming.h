@@ -26,17 +26,24 @@ struct Incoming : wire::Envelope {
   // For a unary call, once `verb` is set.
   void DecodeBody(std::string_view body);
 
+  // Sets `kept_bytes`, once the arguments are decoded.
+  void Weigh();
+
   // The one key that it reads or writes, if it is of that kind.
   std::string_view key() const;
 
   // What holding on to it costs, with its coroutines. A standalone one is running all the while.
-  std::size_t weight() const;
+  std::size_t weight() const { return waiting_weight() + (transaction == 0 ? walk_weight() : 0); }
+  // Likewise while it waits for a lock. This outlasts the arguments.
+  std::size_t waiting_weight() const { return kKiB + kept_bytes; }
   // What running it may take, for as long as it goes a turn at a time.
   std::size_t walk_weight() const;
 
   wire::Arguments arguments;
   std::string bulky_apply;
   std::size_t body_bytes = 0;
+  std::size_t kept_bytes = 0;  // What its contents take.
+  bool resent = false;
   Status refusal;  // If set, the answer.
 };
 

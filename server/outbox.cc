@@ -38,6 +38,16 @@ void Outbox::Add(std::uint64_t id, const Status& status, const wire::Answer& ans
   }
 }
 
+void Outbox::AskFor(std::uint64_t id) {
+  if (messages_.empty() || messages_.back().size() >= wire::kBatchBytesTarget) {
+    messages_.emplace_back();
+  }
+  std::string& batch = messages_.back();
+  const std::size_t before = batch.size();
+  wire::FieldWriter(batch).PresentNumber(v1::ResponseBatch::kResendFieldNumber, id);
+  bytes_ += batch.size() - before;
+}
+
 std::string Outbox::TakeMessage() {
   std::string message = std::move(messages_.front());
   messages_.pop_front();

@@ -22,6 +22,9 @@ class Outbox {
   // `answer` counts only if `status` is ok.
   void Add(std::uint64_t id, const Status& status, const wire::Answer& answer);
 
+  // With kBatches: asks the client to send a request again.
+  void AskFor(std::uint64_t id);
+
   bool empty() const { return messages_.empty(); }
   std::size_t bytes() const { return bytes_; }
 

@@ -26,10 +26,13 @@ namespace baton::server {
 
 enum class Resource : std::uint8_t {
   kCalls,
-  kHealthWatches,  // Apart, because they need no token.
+  kHealthWatches,  // And other calls that stay open without a token.
   kTransactions,
   kTransactionBytes,
   kBufferBytes,
+  kReplyBytes,    // The part of the buffers that is replies, or is about to be.
+  kWaitingBytes,  // Requests that wait for locks.
+  kPlaceBytes,  // Apart from those, the small ones of transactions, and what is left of shed ones.
   kCount,
 };
 
@@ -64,7 +67,9 @@ class Ledger {
 
  private:
   friend Share;
-  static constexpr PerResource<std::int64_t> kLumps{{16, 16, 16, 256 << 10, 256 << 10}};
+  static constexpr std::int64_t kLumpBytes = 256 * kKiB;
+  static constexpr PerResource<std::int64_t> kLumps{
+      {16, 16, 16, kLumpBytes, kLumpBytes, kLumpBytes, kLumpBytes, kLumpBytes}};
 
   Usage& usage_;
   PerResource<std::int64_t> unpublished_{};
@@ -77,9 +82,11 @@ class Ledger {
 class Share {
  public:
   static constexpr std::int64_t kModestCount = 4;
-  static constexpr std::int64_t kModestBytes = 32 * kKiB;
+  static constexpr std::int64_t kModestBytes = ReplyMemory::kModestBytes;
 
-  Share(Ledger& ledger, std::string peer) : ledger_(ledger), peer_(std::move(peer)) {}
+  Share(Ledger& ledger, std::string peer) : ledger_(ledger), peer_(std::move(peer)) {
+    replies.of_all = &ledger.usage_.of(Resource::kReplyBytes);
+  }
   ~Share() { ledger_.shares_.erase(peer_); }
   Share(const Share&) = delete;
   Share& operator=(const Share&) = delete;
@@ -100,7 +107,7 @@ class Share {
   // Negative to give back.
   void Add(Resource resource, std::int64_t amount) {
     held_.of(resource) += amount;
-    if (resource == Resource::kBufferBytes) {
+    if (resource == Resource::kReplyBytes) {
       replies.unsent.store(held(resource), std::memory_order_relaxed);
     }
     const std::int64_t unpublished = ledger_.unpublished_.of(resource) += amount;

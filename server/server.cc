@@ -53,7 +53,7 @@ void LogFromGrpc(gpr_log_func_args* entry) {
 
 void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   wire::TuneTransport(builder);
-  // For calls that we never see because their message never comes. Our own refusal is at half this.
+  // For calls that we have yet to see. Our own refusal is at half this.
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              static_cast<int>(std::max<std::uint64_t>(limits.calls, 1024)));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kTimeWithoutCallsMsMax);

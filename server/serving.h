@@ -2,16 +2,15 @@
 
 // Accepting and finishing the calls that carry one request. Includes gRPC.
 
-#include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "server/services.h"
 
 namespace baton::server {
 
-using Responder = grpc::ServerAsyncResponseWriter<grpc::ByteBuffer>;
-using Writer = grpc::ServerAsyncWriter<grpc::ByteBuffer>;
+using Writer = Transport;
 
 // A unary call's serialized response, or its failure.
 struct Reply {
@@ -25,32 +24,56 @@ struct Reply {
   grpc::Status foreign_failure;  // As another protocol than ours prescribes it.
 };
 
-using UnaryHandler = Task<Reply> (*)(Services&, Call&, const Received&);
+using UnaryHandler = Task<Reply> (*)(Services&, Call&, Received&);
 // Writes any number of messages, and gives the call's status.
 using StreamHandler = Task<grpc::Status> (*)(Call&, const Received&, Writer&);
 
 template <typename Service>
+inline constexpr bool kIsHealth = std::is_same_v<Service, decltype(Services::health)>;
+
+// Reads nothing from a caller who is refused. The handler learns of that from its own Admit.
+inline Task<Received> AdmitAndRead(Call& call, Call::Kind kind, Transport& transport) {
+  grpc::ByteBuffer request;
+  if (call.Admit(kind).ok()) {
+    Completion read;
+    call.SetAwaitingMessage(true);
+    transport.Read(&request, read.tag());
+    co_await read.Wait();
+    call.SetAwaitingMessage(false);
+  }
+  co_return Received(request, kind == Call::Kind::kData ? wire::kRequestMessageBytesMax : kKiB);
+}
+
+template <typename Service>
 Detached ServeUnary(Services& services, Service& service, Worker& worker, int method,
                     UnaryHandler handle) {
+  Call::Kind kind = kIsHealth<Service> ? Call::Kind::kHealthCheck : Call::Kind::kData;
+  if (std::is_same_v<Service, decltype(Services::admin)>) kind = Call::Kind::kAdmin;
   Call call(worker);
-  grpc::ByteBuffer request;
-  Responder responder(&call.context);
+  Transport transport(&call.context);
   Completion step;
-  service.RequestAsyncUnary(method, &call.context, &request, &responder, worker.queue(),
-                            worker.queue(), step.tag());
+  service.RequestAsyncBidiStreaming(method, &call.context, &transport, worker.queue(),
+                                    worker.queue(), step.tag());
   const bool arrived = co_await step.Wait();
   if (!arrived) co_return;
   ServeUnary(services, service, worker, method, handle);
 
+  Received received = co_await AdmitAndRead(call, kind, transport);
   const Worker::Count served(worker.calls_served);
-  std::optional<Received> received(request);
-  const Reply reply = co_await handle(services, call, *received);
-  received.reset();  // The client can put off the end of the call for as long as it likes.
+  Reply reply = co_await handle(services, call, received);
+  received.Clear();  // The client can put off the end of the call for as long as it likes.
   const grpc::Status status =
       reply.failure.ok() ? reply.foreign_failure : Conclude(call, reply.failure);
-  responder.Finish(wire::ToBuffer(reply.bytes), status, step.tag());
+  if (status.ok()) {
+    transport.WriteAndFinish(wire::ToBuffer(reply.bytes), {}, status, step.tag());
+  } else {
+    transport.Finish(status, step.tag());
+  }
+  const std::size_t bytes = reply.bytes.size();
+  std::string().swap(reply.bytes);
+  reply.failure = {};
   if (call.admitted()) {
-    co_await call.AwaitSent(step, reply.bytes.size());
+    co_await call.AwaitSent(step, bytes);
   } else {
     co_await step.Wait();
   }
@@ -59,21 +82,21 @@ Detached ServeUnary(Services& services, Service& service, Worker& worker, int me
 
 template <typename Service>
 Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHandler handle) {
+  constexpr Call::Kind kKind = kIsHealth<Service> ? Call::Kind::kHealthWatch : Call::Kind::kData;
   Call call(worker);
-  grpc::ByteBuffer request;
-  Writer writer(&call.context);
+  Transport transport(&call.context);
   Completion step;
-  service.RequestAsyncServerStreaming(method, &call.context, &request, &writer, worker.queue(),
-                                      worker.queue(), step.tag());
+  service.RequestAsyncBidiStreaming(method, &call.context, &transport, worker.queue(),
+                                    worker.queue(), step.tag());
   const bool arrived = co_await step.Wait();
   if (!arrived) co_return;
   ServeStreaming(service, worker, method, handle);
 
+  Received received = co_await AdmitAndRead(call, kKind, transport);
   const Worker::Count served(worker.calls_served);
-  std::optional<Received> received(request);
-  const grpc::Status status = co_await handle(call, *received, writer);
-  received.reset();
-  writer.Finish(status, step.tag());
+  const grpc::Status status = co_await handle(call, received, transport);
+  received.Clear();
+  transport.Finish(status, step.tag());
   co_await step.Wait();
   co_await call.Wait();
 }

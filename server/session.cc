@@ -1,7 +1,6 @@
 #include "server/session.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "base/error.h"
@@ -14,7 +13,7 @@ namespace baton::server {
 namespace {
 
 // For each stream, however much its connection may have.
-constexpr std::size_t kUnansweredBytesMax = 256 * kMiB;
+constexpr std::size_t kUnparkedBytesMax = 256 * kMiB;
 constexpr std::size_t kUnsentBytesMax = 16 * kMiB;
 
 // Requests may be sent without waiting for their begin's answer.
@@ -29,11 +28,13 @@ Status NotOpen(std::uint64_t name, const Status& begin_refusal) {
 
 }  // namespace
 
-Session::Open::Open(Admission& call, Instant now)
-    : counted(call.share(), Resource::kTransactions, 1),
-      transaction(call.worker.database(), call.worker),
-      tally(call, transaction, now) {
-  transaction.ActFor(call.principal().name, &call.allowance());
+Session::Open::Open(Session& owner, Instant now)
+    : Attendant(owner.call_),
+      session(owner),
+      counted(call_.share(), Resource::kTransactions, 1),
+      transaction(call_.worker.database(), call_.worker),
+      tally(call_, transaction, now) {
+  transaction.ActFor(call_.principal().name, &call_.allowance(), this);
 }
 
 Session::Session(Admission& call, Outbox::Framing framing)
@@ -41,18 +42,42 @@ Session::Session(Admission& call, Outbox::Framing framing)
       worker_(call.worker),
       listing_(worker_.sessions.insert(worker_.sessions.end(), this)),
       outbox_(framing),
-      buffered_(call.share(), Resource::kBufferBytes) {}
+      buffered_(call.share(), Resource::kBufferBytes),
+      unsent_(call.share(), Resource::kReplyBytes) {}
 
 Session::~Session() { worker_.sessions.erase(listing_); }
 
+bool Session::MayRead() {
+  // The connection's other calls may have the buffers for long, and others may be waiting for it.
+  return call_.HasBufferRoom() || (lock_holders_ > 0 && buffered_.amount() == 0);
+}
+
 bool Session::HasRoom() {
   // One request at a time is always allowed. The message that holds it can be freed no other way.
-  if (unanswered_ == 0 && outbox_.empty()) return true;
-  return unanswered_bytes_ < kUnansweredBytesMax && outbox_.bytes() < kUnsentBytesMax &&
+  if (buffered_.amount() == 0) return true;
+  return unparked_bytes_ < kUnparkedBytesMax && outbox_.bytes() < kUnsentBytesMax &&
          call_.HasBufferRoom();
 }
 
-void Session::CountBuffers() { buffered_.Set(unanswered_bytes_ + outbox_.bytes()); }
+void Session::CountBuffers() {
+  buffered_.Set(unparked_bytes_ + outbox_.bytes());
+  unsent_.Set(outbox_.bytes());
+}
+
+void Session::Charge(const Ticket& ticket, int sign) {
+  const std::int64_t bytes = sign * static_cast<std::int64_t>(ticket.weight);
+  if (ticket.parked()) return call_.share().Add(ticket.account, bytes);
+  unparked_bytes_ += bytes;
+}
+
+void Session::Recharge(Ticket& ticket, Resource account, std::size_t weight) {
+  Charge(ticket, -1);
+  ticket.account = account;
+  ticket.weight = weight;
+  Charge(ticket, 1);
+  CountBuffers();
+  changed().Notify();
+}
 
 std::string Session::TakeMessage() {
   std::string message = outbox_.TakeMessage();
@@ -61,24 +86,30 @@ std::string Session::TakeMessage() {
   return message;
 }
 
-Session::Ticket Session::Accept(Incoming& request, Instant arrived) {
-  Ticket ticket{request, arrived};
-  ticket.weight = request.weight();
+Ticket Session::Accept(Incoming& request, Instant arrived) {
+  Ticket ticket{request, arrived, call_.WaitDeadline(arrived), request.weight()};
   ++unanswered_;
-  unanswered_bytes_ += ticket.weight;
-  CountBuffers();
-  Status& refusal = request.refusal;
-  if (refusal.ok()) refusal = worker_.CheckOpen();
-  if (refusal.ok()) refusal = Authorize(call_.principal(), request.verb, request.arguments);
-  if (refusal.ok() && request.timeout_ms != 0) {
+  unparked_bytes_ += ticket.weight;
+  buffered_.Set(unparked_bytes_ + outbox_.bytes());
+  Check(request);
+  if (request.refusal.ok() && request.timeout_ms != 0) {
     const auto timeout = wire::DurationFromWire(request.timeout_ms);
-    refusal = timeout.status();
-    if (timeout.ok()) ticket.deadline = worker_.database().clock().Now() + *timeout;
+    request.refusal = timeout.status();
+    if (timeout.ok()) {
+      ticket.deadline = std::min(ticket.deadline, worker_.database().clock().Now() + *timeout);
+    }
   }
   return ticket;
 }
 
+void Session::Check(Incoming& request) const {
+  Status& refusal = request.refusal;
+  if (refusal.ok()) refusal = worker_.CheckOpen();
+  if (refusal.ok()) refusal = Authorize(call_.principal(), request.verb, request.arguments);
+}
+
 void Session::Submit(Incoming&& request, Instant arrived) {
+  if (request.resent) return TakeResent(std::move(request));
   const Ticket ticket = Accept(request, arrived);
   if (ticket.transaction == 0) return StartStandalone(ticket, std::move(request));
   Enqueue(ticket, std::move(request));
@@ -96,7 +127,9 @@ Instant Session::Answer(const Ticket& ticket, const Status& status, const wire::
   if (ticket.verb == v1::Request::kCommit) commit_status_ = told;
   if (!ticket.silent) outbox_.Add(ticket.id, told, answer);
   --unanswered_;
-  unanswered_bytes_ -= ticket.weight;
+  Charge(ticket, -1);
+  if (ticket.listed) waitlist_.Remove(ticket.id);
+  if (ticket.parked()) CallBack();
   CountBuffers();
   changed().Notify();
   return RecordAnswer(call_, ticket, told, ticket.arrived);
@@ -105,15 +138,12 @@ Instant Session::Answer(const Ticket& ticket, const Status& status, const wire::
 // Most gets and writes wait for nothing, or only for the sync, and so need no means of stopping
 // them.
 void Session::StartStandalone(const Ticket& ticket, Incoming&& request) {
-  const auto* const get = std::get_if<wire::Get>(&request.arguments);
   if (!call_.why_stopped().ok()) {
     Answer(ticket, call_.why_stopped());
   } else if (!request.refusal.ok()) {
     Answer(ticket, request.refusal);
-  } else if (get != nullptr && get->locking == Locking::kNone) {
-    auto found = worker_.database().Get(get->key, worker_, ticket.deadline);
-    if (found.done()) return AnswerGet(ticket, found.await_resume());
-    AnswerGetLater(ticket, std::move(found));
+  } else if (std::optional<wire::Answer> found = TryGet(call_, request)) {
+    Answer(ticket, {}, *found);
   } else if (std::optional<PromptWrite> write = TryWrite(worker_.database(), request)) {
     AnswerAfterSync(ticket, *std::move(write));
   } else if (const auto* const interrupt = std::get_if<wire::Interrupt>(&request.arguments)) {
@@ -124,14 +154,6 @@ void Session::StartStandalone(const Ticket& ticket, Incoming&& request) {
   }
 }
 
-void Session::AnswerGet(const Ticket& ticket, Result<std::optional<Entry>>&& found) {
-  Answer(ticket, found.status(), found.ok() ? wire::Answer(std::move(*found)) : wire::Answer());
-}
-
-Detached Session::AnswerGetLater(Ticket ticket, Task<Result<std::optional<Entry>>> get) {
-  AnswerGet(ticket, co_await get);
-}
-
 Detached Session::AnswerAfterSync(Ticket ticket, PromptWrite write) {
   ++awaiting_sync_;
   const bool durable = co_await worker_.database().UntilDurable(write.version, worker_);
@@ -140,16 +162,19 @@ Detached Session::AnswerAfterSync(Ticket ticket, PromptWrite write) {
 }
 
 Detached Session::RunStandalone(Ticket ticket, Incoming request) {
-  Stoppable stoppable;
-  stoppable.id = ticket.id;
-  stoppable_.push_back(stoppable);
-  const Caller caller{&worker_,           stoppable.source.get_token(),
-                      ticket.deadline,    &call_.share().replies,
-                      &call_.allowance(), call_.principal().name};
+  Running running(*this, ticket, request);
+  running_.insert(running_.end(), running);
+  const Caller caller = running.CallerWith(running.stop.get_token(), ticket.deadline);
   wire::Answer answer;
-  const Status status = co_await HandleStandalone(call_, request, caller, answer);
-  stoppable_.erase(stoppable_.iterator_to(stoppable));
-  Answer(ticket, status, answer);
+  Status status = co_await running.Prepare(request, request.walk_weight());
+  if (status.ok()) {
+    status = co_await running.Settle(HandleStandalone(call_, request, caller, answer));
+  }
+  if (running.crowded_out && !running.was_interrupted && status.code() == Code::kAborted) {
+    if (Shed(running, status)) co_return;
+    status = call_.NoRoomToWait();
+  }
+  Answer(running.ticket, status, answer);
 }
 
 void Session::Enqueue(const Ticket& ticket, Incoming&& request) {
@@ -164,14 +189,18 @@ void Session::Enqueue(const Ticket& ticket, Incoming&& request) {
     Status possible = worker_.CheckOpen();
     if (possible.ok()) possible = call_.CheckRoomForTransaction();
     if (!possible.ok()) return void(Answer(ticket, begin_refusal_ = possible));
-    const auto open = transactions_.emplace(transactions_.end(), call_, ticket.arrived);
+    const auto open = transactions_.emplace(transactions_.end(), *this, ticket.arrived);
     named = by_name_.emplace(name, open).first;
   }
 
   const OpenList::iterator open = named->second;
   if (ticket.ends_transaction()) by_name_.erase(named);
-  open->queue.emplace_back(ticket, std::move(request));
-  if (open->queue.size() == 1) RunQueue(open);
+  Queued& queued = open->queue.emplace_back(ticket, std::move(request), open, ++last_serial_);
+  queued_.insert(queued_.end(), queued);
+  if (open->queue.size() == 1) return void(RunQueue(open));
+  if (!open->parked) return;
+  Park(queued);
+  if (open->interrupted()) Unstall(open);
 }
 
 Detached Session::RunQueue(OpenList::iterator open) {
@@ -182,6 +211,10 @@ Detached Session::RunQueue(OpenList::iterator open) {
       co_await changed().Wait();
     }
     Queued& queued = open->queue.front();
+    if (queued.contents != Queued::Contents::kHere && AskForFirst(*open)) {
+      open->stalled = true;
+      co_return;
+    }
     const Ticket& ticket = queued.ticket;
     const auto* const scan = std::get_if<ScanOptions>(&queued.request.arguments);
     const bool waits_for_work = scan != nullptr && scan->wait.count() != 0;
@@ -189,80 +222,117 @@ Detached Session::RunQueue(OpenList::iterator open) {
     if (ended) open->tally.BeforeEnd(ticket.arrived);
 
     wire::Answer answer;
-    const Status status = co_await Run(open->transaction, queued, answer);
+    const Status status = co_await Run(*open, queued, answer);
     now = Answer(ticket, status, answer);
     if (ticket.verb == v1::Request::kCommit) open->tally.SetCommitted(status.ok());
     if (waits_for_work) open->tally.Restart(now);
   }
+  open->parked = false;
+  const bool holds_locks = !open->transaction.locker().held().empty();
+  if (holds_locks != std::exchange(open->holds_locks, holds_locks)) {
+    lock_holders_ += holds_locks ? 1 : -1;
+  }
   if (ended || closed_) End(open, now);
 }
 
-Task<Status> Session::Run(Transaction& transaction, Queued& queued, wire::Answer& answer) {
+Task<Status> Session::Run(Open& open, Queued& queued, wire::Answer& answer) {
   Incoming& request = queued.request;
-  if (request.verb == v1::Request::kRollback) return Status();
-  if (!request.refusal.ok()) return transaction.Refuse(request.refusal);
+  Transaction& transaction = open.transaction;
+  if (queued.ticket.verb == v1::Request::kRollback) return Status();
+  if (!request.refusal.ok()) {
+    const bool crowded = queued.serial < open.crowded_through;
+    return transaction.Refuse(crowded ? call_.NoRoomToWait() : request.refusal);
+  }
   transaction.Prepare(queued.ticket.deadline);
-  if (queued.interrupted) transaction.Interrupt();
+  if (open.interrupted()) transaction.Interrupt();
 
   // Any number of reads can wait for one fence, and would then all copy their values at once.
   const bool fenced = transaction.options().deferrable &&
                       (request.verb == v1::Request::kGet || request.verb == v1::Request::kScan);
   const std::size_t weight = fenced ? kPageWeightBytes : request.walk_weight();
-  if (weight == 0) return HandleInTransaction(transaction, request, answer);
-  return RunWalk(transaction, request, weight, answer);
+  const bool at_once = weight == 0 && call_.share().replies.HasRoom(kPageWeightBytes);
+  Task<Status> run = open.Settle(at_once ? HandleInTransaction(transaction, request, answer)
+                                         : RunWithRoom(open, request, weight, answer));
+  return Then(std::move(run), [this, &open, &queued](Status status) {
+    if (status.code() != Code::kAborted || queued.serial > open.crowded_through) return status;
+    return call_.NoRoomToWait();
+  });
 }
 
-// Walks wait for each other when there is no room. But one that locks could then be waited for by
-// the holder of its lock, so that kind is refused instead.
-Task<Status> Session::RunWalk(Transaction& transaction, Incoming& request, std::size_t weight,
-                              wire::Answer& answer) {
-  const auto* const scan = std::get_if<ScanOptions>(&request.arguments);
-  const bool locks = scan != nullptr && scan->locking != Locking::kNone;
-  if (locks && weight == kPageWeightBytes && !call_.HasBufferRoom()) {
-    co_return transaction.Refuse(call_.NoBufferRoom());
+// Walks wait for each other when there is no room. One that comes to wait for a lock has ended its
+// walk, so the lock's holder is never behind it.
+Task<Status> Session::RunWithRoom(Open& open, Incoming& request, std::size_t weight,
+                                  wire::Answer& answer) {
+  if (weight != 0) {
+    while (walks_ > 0 && !call_.HasBufferRoom()) co_await changed().Wait();
+    open.walk.emplace(call_.share(), Resource::kBufferBytes, weight);
+    ++walks_;
   }
-  while (!locks && walks_ > 0 && !call_.HasBufferRoom()) co_await changed().Wait();
-  const Holding gathering(call_.share(), Resource::kBufferBytes, weight);
-  walks_ += locks ? 0 : 1;
-  Status status = co_await HandleInTransaction(transaction, request, answer);
-  walks_ -= locks ? 0 : 1;
+  Status status = co_await open.Prepare(request, weight);
+  if (status.ok()) {
+    status = co_await HandleInTransaction(open.transaction, request, answer);
+  } else {
+    status = open.transaction.Refuse(status);
+  }
+  EndWalk(open);
   co_return status;
 }
 
-Session::OpenList::iterator Session::End(OpenList::iterator open, Instant now) {
+void Session::EndWalk(Open& open) {
+  if (!open.walk) return;
+  open.walk.reset();
+  --walks_;
+  changed().Notify();
+}
+
+void Session::End(OpenList::iterator open, Instant now) {
+  if (open->holds_locks) --lock_holders_;
   open->tally.Report(now);
-  return transactions_.erase(open);
+  transactions_.erase(open);
 }
 
 void Session::Interrupt(std::uint64_t id) {
-  for (Stoppable& stoppable : stoppable_) {
-    if (stoppable.id == id) return void(stoppable.source.request_stop());
-  }
-  for (Open& open : transactions_) {
-    if (std::ranges::count(open.queue, id, [](const Queued& one) { return one.ticket.id; }) == 0) {
-      continue;
-    }
+  if (const auto running = running_.find(id); running != running_.end()) {
+    running->was_interrupted = true;
+    running->stop.request_stop();
+  } else if (const auto queued = queued_.find(id); queued != queued_.end()) {
     // Nor may those ahead of it keep it waiting.
-    for (Queued& queued : open.queue) {
-      queued.interrupted = true;
-      if (queued.ticket.id == id) break;
-    }
-    return open.transaction.Interrupt();
+    const OpenList::iterator open = queued->open;
+    open->interrupted_through = std::max(open->interrupted_through, queued->serial);
+    open->transaction.Interrupt();
+    Unstall(open);
+  } else if (const Waitlist::Place* const place = waitlist_.Find(id);
+             place != nullptr && place->state != Waitlist::Place::State::kBack) {
+    const Ticket ticket = place->ticket;
+    Answer(ticket, Error(Code::kAborted, "cancelled while in line for a lock"));
   }
+}
+
+void Session::Tick(Instant now) {
+  for (Open& open : transactions_) open.transaction.CancelIfIdle(now);
+  if (waitlist_.empty()) return;
+  EndOverduePlaces(worker_.database().clock().Now());
+  CallBack();  // Other streams may have made room.
 }
 
 void Session::Close() {
   closed_ = true;
+  may_shed_ = false;
   by_name_.clear();
+  EndOverduePlaces(Instant::max());
   const Instant now = Clock::System().Now();
-  for (auto open = transactions_.begin(); open != transactions_.end();) {
-    open = open->queue.empty() ? End(open, now) : std::next(open);
+  for (auto next = transactions_.begin(); next != transactions_.end();) {
+    const auto open = next++;
+    open->queue.empty() ? End(open, now) : Unstall(open);
   }
   changed().Notify();
 }
 
 void Session::Abort() {
-  for (Stoppable& stoppable : stoppable_) stoppable.source.request_stop();
+  for (Running& running : running_) {
+    running.was_interrupted = true;
+    running.stop.request_stop();
+  }
   for (Open& open : transactions_) open.transaction.Cancel(call_.why_stopped().message());
   Close();
 }

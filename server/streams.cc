@@ -16,8 +16,6 @@
 namespace baton::server {
 namespace {
 
-using Transport = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
-
 enum class Kind : std::uint8_t { kExchange, kTransact };
 
 // Requests are decoded some at a time, so that their keys can be looked up together.
@@ -29,14 +27,25 @@ Status DecodeGroup(wire::FieldReader& fields, Group& group) {
   for (std::size_t seen = 0, bytes = 0; seen < Index::kPrefetchMax && bytes < 8 * kKiB; ++seen) {
     const std::optional<wire::Field> field = fields.Next();
     if (!field) return fields.broken() ? wire::NotA(v1::RequestBatch().GetTypeName()) : Status();
-    if (field->tag != wire::BytesTag(v1::RequestBatch::kRequestsFieldNumber)) continue;
+    const bool resent = field->tag == wire::BytesTag(v1::RequestBatch::kResentFieldNumber);
+    if (field->tag != wire::BytesTag(v1::RequestBatch::kRequestsFieldNumber) && !resent) continue;
     bytes += field->bytes.size();
     if (Status decoded = group.emplace_back().Decode(field->bytes); !decoded.ok()) {
       group.pop_back();
       return decoded;
     }
+    group.back().resent = resent;
   }
   return {};
+}
+
+bool CanResend(std::string_view batch) {
+  bool can = false;
+  (void)wire::ForEachField(batch, [&can](const wire::Field& field) {
+    if (field.tag != wire::NumberTag(v1::RequestBatch::kCanResendFieldNumber)) return;
+    can = field.number != 0;
+  });
+  return can;
 }
 
 void PrefetchGroup(const Database& database, const Group& group) {
@@ -120,7 +129,7 @@ Task<std::optional<Received>> Stream::Read() {
   if (!ahead) {
     // The replies and the flusher go first.
     co_await call_.worker.Later();
-    while (!finished_ && !call_.HasBufferRoom()) co_await call_.changed().Wait();
+    while (!finished_ && !session_.MayRead()) co_await call_.changed().Wait();
   }
   if (finished_) co_return std::nullopt;
   grpc::ByteBuffer buffer;
@@ -139,24 +148,27 @@ Task<std::optional<Received>> Stream::Read() {
     read_late_.NoteReply(wrote_at_ > began ? std::optional(wrote_at_ - began) : std::nullopt);
   }
 
-  // Any number of a connection's streams may have been reading since it had room.
+  Received received(buffer, wire::kRequestMessageBytesMax);
+  Status usable = received.status();
+  // Any number of a connection's streams may have been reading since it had room. The limit on
+  // calls bounds their small messages, such as commits.
   const auto of_others = call_.share().held(Resource::kBufferBytes) - session_.buffer_bytes();
   const std::uint64_t limit = call_.worker.commons().limits->buffer_bytes();
-  if (of_others > std::max(limit, 2 * wire::kRequestMessageBytesMax)) {
-    End(call_.NoBufferRoom());
-    co_return std::nullopt;
+  if (usable.ok() && received.bytes().size() > Share::kModestBytes &&
+      of_others > std::max(limit, 2 * wire::kRequestMessageBytesMax)) {
+    usable = call_.NoBufferRoom();
   }
-  Received received(buffer);
-  if (received.readable()) co_return received;
-  End(wire::NotA("gRPC message"));
+  if (usable.ok()) co_return received;
+  End(usable);
   co_return std::nullopt;
 }
 
 Task<> Stream::ReadBatches() {
   Group group;
-  while (true) {
+  for (bool first = true;; first = false) {
     const std::optional<Received> batch = co_await Read();
     if (!batch) break;
+    if (first && !ending_ && CanResend(batch->bytes())) session_.AllowShedding();
     const Holding unread(call_.share(), Resource::kBufferBytes, batch->bytes().size());
     Instant now = Clock::System().Now();
     Instant turn_began = now;

@@ -1,48 +1,69 @@
 // The calls with one request and one response: standalone commands, and Admin.
 
+#include <optional>
 #include <string>
 
 #include "server/access/authorize.h"
 #include "server/admin.h"
+#include "server/attendant.h"
 #include "server/handlers.h"
 #include "server/serving.h"
 
 namespace baton::server {
 namespace {
 
-// The call's deadline ends a lock wait by cancelling the call.
-Task<Status> RunUnary(Call& call, const Received& received, Incoming& request,
+// A unary call's request, from when it is decoded.
+class UnaryRequest final : public Attendant {
+ public:
+  UnaryRequest(Call& call, const Incoming& request)
+      : Attendant(call),
+        request_(request),
+        held_(std::in_place, call.share(), Resource::kBufferBytes, request.weight()) {}
+
+ private:
+  void Park() override {
+    const std::size_t weight = request_.waiting_weight();
+    if (!call_.HasRoomToWait(Stay::kWhole, weight)) return call_.Stop(call_.NoRoomToWait());
+    held_.emplace(call_.share(), Resource::kWaitingBytes, weight);
+  }
+
+  const Incoming& request_;
+  std::optional<Holding> held_;
+};
+
+Task<Status> RunUnary(Call& call, Received& received, Instant arrived, Incoming& request,
                       wire::Answer& answer) {
   BATON_CO_TRY(call.AdmitIfOpen());
   if (!call.HasBufferRoom()) co_return call.NoBufferRoom();
   BATON_CO_TRY(received.CheckSize(wire::kRequestMessageBytesMax));
   request.DecodeBody(received.bytes());
+  received.Clear();
   BATON_CO_TRY(request.refusal);
   BATON_CO_TRY(Authorize(call.principal(), request.verb, request.arguments));
 
-  const Holding held(call.share(), Resource::kBufferBytes, request.weight());
-  const Caller caller{.home = &call.worker,
-                      .stop = call.stopped(),
-                      .replies = &call.share().replies,
-                      .principal = call.principal().name};
-  const Status status = co_await HandleStandalone(call, request, caller, answer);
+  UnaryRequest attendant(call, request);
+  const Caller caller = attendant.CallerWith(call.stopped(), call.WaitDeadline(arrived));
+  Status status = co_await attendant.Prepare(request, 0);
+  if (status.ok()) {
+    status = co_await attendant.Settle(HandleStandalone(call, request, caller, answer));
+  }
   co_return call.Explain(status);
 }
 
 template <wire::Verb kVerb>
-Task<Reply> Standalone(Services& /*services*/, Call& call, const Received& received) {
+Task<Reply> Standalone(Services& /*services*/, Call& call, Received& received) {
   const Instant arrived = Clock::System().Now();
   Incoming request;
   request.verb = kVerb;
   wire::Answer answer;
-  const Status status = co_await RunUnary(call, received, request, answer);
+  const Status status = co_await RunUnary(call, received, arrived, request, answer);
   RecordAnswer(call, request, status, arrived);
   BATON_CO_TRY(status);
   co_return wire::EncodeAnswer(answer);
 }
 
 template <typename Request, auto kHandle>
-Task<Reply> Administer(Services& services, Call& call, const Received& received) {
+Task<Reply> Administer(Services& services, Call& call, Received& received) {
   Status admitted = call.Admit(Call::Kind::kAdmin);
   if (admitted.ok() && call.principal().admin.empty()) {
     admitted =

@@ -109,15 +109,16 @@ Detached Worker::Tick() {
   co_await Enter();
   ticking_.store(false);
   ledger_.Publish();
-  const auto buffer_bytes = static_cast<std::int64_t>(commons_.limits->buffer_bytes());
-  const bool short_of_buffers = ledger_.total(Resource::kBufferBytes) > buffer_bytes / 4 * 3;
+  const auto most = static_cast<std::int64_t>(commons_.limits->buffer_bytes() / 4 * 3);
+  const Admission::Shortage shortage{.of_buffers = ledger_.total(Resource::kBufferBytes) > most,
+                                     .of_replies = ledger_.total(Resource::kReplyBytes) > most &&
+                                                   commons_.awaiting_reply_room > 0};
   ++ticks_;
-  for (Admission& call : admitted) call.Tick(ticks_, short_of_buffers);
+  for (Admission& call : admitted) call.Tick(ticks_, shortage);
+  reply_line_.Advance();  // Other workers may have made room.
 
   const Instant now = Clock::System().Now();
-  for (Session* const session : sessions) {
-    session->ForEachTransaction([now](Transaction& transaction) { transaction.CancelIfIdle(now); });
-  }
+  for (Session* const session : sessions) session->Tick(now);
 }
 
 Detached Worker::CheckTokens() {

@@ -18,6 +18,7 @@
 #include "server/commons.h"
 #include "server/monitoring/request_stats.h"
 #include "server/monitoring/slow_log.h"
+#include "server/reply_line.h"
 
 namespace grpc {
 class Alarm;
@@ -69,6 +70,7 @@ class Worker final : public Executor, private Tag {
   Database& database() const { return *database_.load(std::memory_order_acquire); }
   Commons& commons() const { return commons_; }
   Ledger& ledger() { return ledger_; }
+  ReplyLine& reply_line() { return reply_line_; }
   RequestStats& stats() { return stats_; }  // Any thread may read it.
   SlowLog& slow_log() { return slow_log_; }
 
@@ -127,6 +129,7 @@ class Worker final : public Executor, private Tag {
   std::uint64_t ticks_ = 1;
   Commons& commons_;
   Ledger ledger_{commons_.usage};
+  ReplyLine reply_line_{*this};
   RequestStats stats_;
   SlowLog slow_log_;
   std::thread thread_;

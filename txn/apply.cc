@@ -22,7 +22,9 @@ class ReplyCharge {
  public:
   explicit ReplyCharge(ReplyMemory* memory) : memory_(memory) {}
   ~ReplyCharge() {
-    if (bytes_ != 0) memory_->awaiting_sync -= bytes_;
+    if (bytes_ == 0) return;
+    memory_->awaiting_sync -= bytes_;
+    if (memory_->of_all != nullptr) *memory_->of_all -= static_cast<std::int64_t>(bytes_);
   }
   ReplyCharge(const ReplyCharge&) = delete;
   ReplyCharge& operator=(const ReplyCharge&) = delete;
@@ -34,18 +36,25 @@ class ReplyCharge {
     } else if (const std::optional<Entry>& current = answer.status().details().current) {
       bytes = current->value.size();
     }
-    // Small ones are bounded by the number of requests.
-    if (memory_ == nullptr || bytes < kKiB) return {};
+    if (memory_ == nullptr || bytes < ReplyMemory::kSmallBytes) return {};
+    refused_ = !memory_->HasRoom(bytes);
+    if (refused_) {
+      return Error(Code::kOverloaded, "this connection's unsent replies exceed the limit of {}",
+                   FormatSize(memory_->bytes_max));
+    }
     bytes_ = bytes;
-    const std::uint64_t awaiting_sync = memory_->awaiting_sync += bytes;
-    if (awaiting_sync + memory_->unsent <= memory_->bytes_max) return {};
-    return Error(Code::kOverloaded, "this connection's unsent replies exceed the limit of {}",
-                 FormatSize(memory_->bytes_max));
+    memory_->awaiting_sync += bytes;
+    if (memory_->of_all != nullptr) *memory_->of_all += static_cast<std::int64_t>(bytes);
+    return {};
   }
+
+  // Whether Take has failed since the last call.
+  bool TakeRefusal() { return std::exchange(refused_, false); }
 
  private:
   ReplyMemory* memory_;
   std::uint64_t bytes_ = 0;
+  bool refused_ = false;
 };
 
 // A one-shot from its first lock to its last.
@@ -157,8 +166,7 @@ Task<Result<OneShotResult>> Application::Run() {
       if (first->of_transaction || first->fingerprint != Fingerprint().Add(request_).value()) {
         co_return IdUsedForAnotherRequest(request_.idempotency_id);
       }
-      // An error that says "nothing was written" would be a lie, so a repeat is only counted.
-      (void)charge_.Take(first->answer);
+      BATON_CO_TRY(charge_.Take(first->answer));
       co_return first->answer;
     }
   }
@@ -221,7 +229,13 @@ Task<Result<OneShotResult>> ApplyAny(Engine& engine, OneShot request, Caller cal
   std::optional<Result<OneShotResult>> answer;
   Position position = 0;
   ReplyCharge charge(caller.replies);
-  {
+  do {
+    if (answer) {
+      // It has written nothing and holds no lock, so it can start again when its reply has room.
+      const Status room = co_await caller.steward->AwaitReplyRoom();
+      co_await ReturnTo(*caller.home);
+      BATON_CO_TRY(room);
+    }
     const std::size_t keys =
         request.conditions.size() + request.operations.size() + request.else_operations.size();
     const CommitSite site(engine, caller, keys, *bytes, nullptr);
@@ -229,7 +243,7 @@ Task<Result<OneShotResult>> ApplyAny(Engine& engine, OneShot request, Caller cal
     Application application(engine, request, site, charge);
     answer = co_await application.Run();
     position = application.position();
-  }
+  } while (charge.TakeRefusal() && caller.steward != nullptr);
   const bool durable = co_await engine.log->UntilDurable(position, *caller.home);
   co_await ReturnTo(*caller.home);
   BATON_CO_TRY(OutcomeOfSync(durable));

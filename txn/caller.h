@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/executor.h"
 #include "base/status.h"
+#include "base/task.h"
 #include "base/units.h"
 
 namespace baton {
@@ -15,9 +16,37 @@ namespace baton {
 // The memory of one client's replies, from when they are made until they are sent. Without it,
 // small requests that wait together could each come back with a copy of a large value.
 struct ReplyMemory {
+  static constexpr std::uint64_t kSmallBytes =
+      kKiB;  // These are bounded by the number of requests.
+  static constexpr std::uint64_t kModestBytes = 32 * kKiB;
+
+  // A client may take more only while it holds less than is still free. So the limit is overdrawn
+  // by one reply for each thread, and not for each client.
+  bool HasRoom(std::uint64_t bytes) const {
+    const std::uint64_t own = awaiting_sync + unsent;
+    if (bytes < kSmallBytes || own + bytes <= kModestBytes) return true;
+    const std::int64_t all = of_all == nullptr ? 0 : of_all->load();
+    return static_cast<std::int64_t>(own) + all < static_cast<std::int64_t>(bytes_max);
+  }
+
   std::uint64_t bytes_max = 256 * kMiB;
   std::atomic<std::uint64_t> awaiting_sync = 0;  // Kept by the engine.
-  std::atomic<std::uint64_t> unsent = 0;  // Kept by the caller, with whatever else it buffers.
+  std::atomic<std::uint64_t> unsent = 0;         // Kept by the caller.
+  std::atomic<std::int64_t>* of_all = nullptr;   // The sum of both, over all clients.
+};
+
+// Looks after the memory of a request while it cannot go on.
+//
+// Threads: whichever runs the request at the moment.
+class Steward {
+ public:
+  // Before each wait that only another client's request may end: for a lock, or for work.
+  virtual void OnWait() = 0;
+  // Ends, on any thread, when ReplyMemory has room again. Fails if the request is stopped first.
+  virtual Task<Status> AwaitReplyRoom() = 0;
+
+ protected:
+  ~Steward() = default;
 };
 
 // Decides how much memory one client's open transactions may hold.
@@ -41,6 +70,7 @@ struct Caller {
   ReplyMemory* replies = nullptr;
   Allowance* allowance = nullptr;
   std::string_view principal;  // Each has idempotency ids of its own.
+  Steward* steward = nullptr;  // Without one, a reply that has no room fails with OVERLOADED.
 };
 
 }  // namespace baton

@@ -112,7 +112,7 @@ void Database::Close() {
 
 Task<Result<std::optional<Entry>>> Database::Get(std::string_view key, Executor& home,
                                                  Instant deadline) {
-  return ReadDurable(engine_, key, home, deadline);
+  return ReadDurable(engine_, key, {.home = &home, .deadline = deadline});
 }
 
 Task<Result<OneShotResult>> Database::Apply(OneShot request, Caller caller) {

@@ -63,6 +63,7 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
   LockWait wait(locker, *caller.home);
   wait.hand_off = request.hand_off;
   wait.will_stay = request.timeout.count() != 0;
+  if (wait.will_stay && caller.steward != nullptr) caller.steward->OnWait();
   wait.since = clock_.Now();
   wait.deadline = std::min(caller.deadline, wait.since + request.timeout);
   while (true) {

@@ -105,7 +105,8 @@ bool IsAnswer(const Engine& engine, const Verdict& verdict) {
 
 // Waits out what stands in the way of a read, as often as it takes.
 Task<Result<std::optional<Entry>>> ReadAfter(Verdict verdict, Engine& engine, std::string key,
-                                             Executor& home, Instant deadline) {
+                                             Caller caller) {
+  Executor& home = *caller.home;
   while (!verdict.clear()) {
     if (verdict.overwriter != kNever) {
       BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, home));
@@ -120,7 +121,6 @@ Task<Result<std::optional<Entry>>> ReadAfter(Verdict verdict, Engine& engine, st
   // It is overdue, and a one-shot commits that first.
   OneShot get;
   get.operations.push_back(Operation::Get(std::move(key)));
-  const Caller caller{.home = &home, .deadline = deadline};
   Result<OneShotResult> answer = co_await Apply(engine, std::move(get), caller);
   BATON_CO_TRY(answer);
   OperationResult& found = answer->results.front();
@@ -172,8 +172,8 @@ Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapsh
   co_return Status();
 }
 
-Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key, Executor& home,
-                                               Instant deadline) {
+Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key,
+                                               const Caller& caller) {
   BATON_TRY(engine.limits().CheckKey(key));
   Verdict verdict;
   {
@@ -181,7 +181,16 @@ Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view 
     verdict = JudgeAtDurable(engine, key);
     if (IsAnswer(engine, verdict)) return CopyOf(ViewOf(verdict.version));
   }
-  return ReadAfter(verdict, engine, std::string(key), home, deadline);
+  return ReadAfter(verdict, engine, std::string(key), caller);
+}
+
+bool TryReadDurable(Engine& engine, std::string_view key, std::optional<Entry>& found) {
+  if (!engine.limits().CheckKey(key).ok()) return false;
+  const EpochGuard guard;
+  const Verdict verdict = JudgeAtDurable(engine, key);
+  if (!IsAnswer(engine, verdict)) return false;
+  found = CopyOf(ViewOf(verdict.version));
+  return true;
 }
 
 Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& home) {

@@ -22,9 +22,11 @@ Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot,
 Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapshot, Executor& home);
 
 // A read that is its own transaction, at the durable horizon. It pins nothing and never conflicts.
-// If it finds the key overdue it becomes a one-shot, whose wait for the lock ends at `deadline`.
-Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key, Executor& home,
-                                               Instant deadline);
+// If it finds the key overdue it becomes a one-shot, which may wait for the lock.
+Task<Result<std::optional<Entry>>> ReadDurable(Engine& engine, std::string_view key,
+                                               const Caller& caller);
+// Returns false if that would fail or wait.
+bool TryReadDurable(Engine& engine, std::string_view key, std::optional<Entry>& found);
 
 // A snapshot of `range` that needs no certifying. It commits an empty record whose stamp keeps
 // every later writer of the range from being ordered before it, and waits until that is durable.

@@ -52,7 +52,7 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
   TransactionOptions options;
   for (int tries = 0; tries < kTriesMax; ++tries) {
     Transaction transaction(database, *caller.home);
-    transaction.ActFor(caller.principal, caller.allowance);
+    transaction.ActFor(caller.principal, caller.allowance, caller.steward);
     transaction.Prepare(caller.deadline);
     const std::stop_callback on_stop(
         caller.stop, [&transaction] { transaction.Cancel("the request was cancelled"); });

@@ -46,8 +46,9 @@ class Transaction {
   // disturbs no writer outside that.
   void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
-  // Before Begin: as in Caller. Both outlive it.
-  void ActFor(std::string_view principal, Allowance* allowance) {
+  // Before Begin: as in Caller. All outlive it.
+  void ActFor(std::string_view principal, Allowance* allowance, Steward* steward = nullptr) {
+    caller_.steward = steward;
     caller_.principal = principal;
     caller_.allowance = allowance;
   }

@@ -119,6 +119,7 @@ std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, b
 
 Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers,
                               Instant deadline, const Caller& caller) {
+  if (caller.steward != nullptr) caller.steward->OnWait();
   Waiter waiter(*caller.home, deadline);
   Queue* queue = nullptr;
   {

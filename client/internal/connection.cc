@@ -55,7 +55,7 @@ UnaryMethod MethodFor(wire::Verb verb) {
 
 Connection* Connection::TakeJustAnswered() { return std::exchange(just_answered, nullptr); }
 
-Result<Connection::Ticket> Connection::TrySend(const Request& request, Delivery& delivery,
+Result<Connection::Ticket> Connection::TrySend(Request request, Delivery& delivery,
                                                const CallOptions& call, const Context& context) {
   Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), context.latest);
   const std::chrono::milliseconds lock_wait = LockWaitLimit(call, deadline);
@@ -85,10 +85,11 @@ Result<Connection::Ticket> Connection::TrySend(const Request& request, Delivery&
   const wire::Envelope envelope{.transaction = context.transaction,
                                 .timeout_ms = static_cast<std::uint64_t>(lock_wait.count()),
                                 .verb = request.verb};
-  const Ticket ticket{
-      stream_,
-      Enqueue(envelope, request.body,
-              {.delivery = std::move(delivery), .deadline = deadline, .on_stop = on_stop})};
+  const Ticket ticket{stream_, Enqueue({.delivery = std::move(delivery),
+                                        .deadline = deadline,
+                                        .on_stop = on_stop,
+                                        .envelope = envelope,
+                                        .body = std::move(request.body)})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
@@ -96,9 +97,9 @@ Result<Connection::Ticket> Connection::TrySend(const Request& request, Delivery&
   return ticket;
 }
 
-void Connection::Send(const Request& request, Reply&& reply, const CallOptions& call) {
+void Connection::Send(Request request, Reply&& reply, const CallOptions& call) {
   Delivery delivery{.reply = std::move(reply), .commits = request.writes()};
-  const Result<Ticket> sent = TrySend(request, delivery, call, {});
+  const Result<Ticket> sent = TrySend(std::move(request), delivery, call, {});
   if (!sent.ok()) Refuse(std::move(delivery.reply), sent.status());
 }
 
@@ -143,7 +144,20 @@ void Connection::Await(std::uint64_t id, const CallOptions& call, Deadline lates
 void Connection::Interrupt(std::uint64_t id) {
   std::unique_lock lock(mutex_);
   if (!pending_.Contains(id)) return;
-  Enqueue({.verb = v1::Request::kInterrupt}, wire::EncodeInterrupt(id), {});
+  EnqueueInterrupt(id);
+  WriteSoon(lock);
+}
+
+void Connection::Resend(std::uint64_t id) {
+  std::unique_lock lock(mutex_);
+  if (const Pending* const pending = pending_.Find(id)) {
+    wire::Envelope envelope = pending->envelope;
+    envelope.id = id;
+    wire::AppendToBatch(BatchWithRoom(pending->body.size()), envelope, pending->body,
+                        v1::RequestBatch::kResentFieldNumber);
+  } else {
+    EnqueueInterrupt(id);  // It has been given up, and the server need not keep its place.
+  }
   WriteSoon(lock);
 }
 
@@ -189,6 +203,7 @@ Channel::Listener::Next Connection::OnResponses(std::string_view batch) {
   std::size_t answered = 0;
   wire::FieldReader fields(batch);
   while (const std::optional<wire::Field> field = fields.Next()) {
+    if (field->tag == wire::NumberTag(v1::ResponseBatch::kResendFieldNumber)) Resend(field->number);
     if (field->tag != wire::BytesTag(v1::ResponseBatch::kResponsesFieldNumber)) continue;
     wire::Response response;
     if (!wire::Decode(field->bytes, response)) return Next::kBreak;
@@ -215,16 +230,27 @@ void Connection::Connect() {
   channel_ = Channel::Open(endpoint_, loop_, *this, closing());
 }
 
-std::uint64_t Connection::Enqueue(wire::Envelope envelope, std::string_view body,
-                                  Pending&& pending) {
+std::string& Connection::BatchWithRoom(std::size_t body_bytes) {
   if (outbox_.empty() ||
-      outbox_.back().size() + wire::kEnvelopeBytesMax + body.size() > wire::kBatchBytesTarget) {
+      outbox_.back().size() + wire::kEnvelopeBytesMax + body_bytes > wire::kBatchBytesTarget) {
     outbox_.emplace_back().reserve(kBatchRoomAtFirst);
+    // Any batch may turn out to be its stream's first.
+    wire::FieldWriter(outbox_.back()).Number(v1::RequestBatch::kCanResendFieldNumber, 1);
   }
+  return outbox_.back();
+}
+
+std::uint64_t Connection::Enqueue(Pending&& pending) {
+  std::string& batch = BatchWithRoom(pending.body.size());
   pending.batch = batches_sent_ + outbox_.size();
+  wire::Envelope envelope = pending.envelope;
   envelope.id = pending_.Insert(std::move(pending));
-  wire::AppendToBatch(outbox_.back(), envelope, body);
+  wire::AppendToBatch(batch, envelope, pending_.Find(envelope.id)->body);
   return envelope.id;
+}
+
+void Connection::EnqueueInterrupt(std::uint64_t id) {
+  Enqueue({.envelope = {.verb = v1::Request::kInterrupt}, .body = wire::EncodeInterrupt(id)});
 }
 
 void Connection::WriteSoon(std::unique_lock<std::mutex>& lock) {

@@ -28,6 +28,9 @@ namespace baton::client {
 // holds its requests until it has run all the callbacks of the event at hand. So batches grow with
 // the load, a lone request leaves at once, and there is no timer to tune.
 //
+// A request is kept until it is answered, so that a server with no room for it to wait in can ask
+// for it again.
+//
 // A request with a deadline only notes it. One alarm stands at the earliest and then looks through
 // all that are unanswered, so a healthy connection pays for one look each timeout period.
 //
@@ -74,10 +77,10 @@ class Connection final : private Channel::Listener {
   static Connection* TakeJustAnswered();
 
   // Takes `delivery`, unless it fails: the request is refused or too large, or the stream is gone.
-  Result<Ticket> TrySend(const Request& request, Delivery& delivery, const CallOptions& call,
+  Result<Ticket> TrySend(Request request, Delivery& delivery, const CallOptions& call,
                          const Context& context);
   // A standalone request. Every failure goes to `reply`.
-  void Send(const Request& request, Reply&& reply, const CallOptions& call = {});
+  void Send(Request request, Reply&& reply, const CallOptions& call = {});
   // The same as a unary call. For a get, put, delete, add or one-shot.
   void SendUnary(Request request, Reply reply);
   // Fails `reply` without asking the server.
@@ -111,6 +114,8 @@ class Connection final : private Channel::Listener {
     std::uint64_t batch = 0;  // It has been sent once `batches_sent_` is this.
     Deadline deadline = kNoDeadline;
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
+    wire::Envelope envelope;                // But for its id.
+    std::string body;
   };
 
   // A stream is kConnecting, then kIdle and kWriting by turns. A kBroken one takes no writes.
@@ -121,6 +126,7 @@ class Connection final : private Channel::Listener {
   void OnClosed(Status cause, bool refused) override;
 
   void OnAlarm();
+  void Resend(std::uint64_t id);
 
   // Gives `use` a channel that has reached the server, perhaps inside this call. If there is none,
   // the failure comes on an I/O thread, and it is certain that nothing was sent.
@@ -130,7 +136,9 @@ class Connection final : private Channel::Listener {
   void Connect();
   void WakeBy(Deadline deadline);
   void WithdrawOverdue(std::string& batch);
-  std::uint64_t Enqueue(wire::Envelope envelope, std::string_view body, Pending&& pending);
+  std::string& BatchWithRoom(std::size_t body_bytes);
+  std::uint64_t Enqueue(Pending&& pending);
+  void EnqueueInterrupt(std::uint64_t id);
   void WriteSoon(std::unique_lock<std::mutex>& lock);
   void WriteNow(std::unique_lock<std::mutex>& lock);
   void FailAll(std::unique_lock<std::mutex>& lock);

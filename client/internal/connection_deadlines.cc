@@ -63,6 +63,13 @@ void Connection::OnAlarm() {
 void Connection::WithdrawOverdue(std::string& batch) {
   std::string rest;
   BATON_CHECK(wire::ForEachField(batch, [&](const wire::Field& request) {
+    if (!request.has_bytes()) {
+      return wire::FieldWriter(rest).Number(request.field(), request.number);
+    }
+    // Its first copy has been sent, so its caller has been promised nothing.
+    if (request.field() == v1::RequestBatch::kResentFieldNumber) {
+      return wire::FieldWriter(rest).PresentBytes(request.field(), request.bytes);
+    }
     wire::Envelope envelope;
     wire::Submessage body;
     BATON_CHECK(wire::DecodeEnvelope(request.bytes, envelope, body));

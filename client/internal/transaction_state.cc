@@ -30,7 +30,7 @@ void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
   connection_.Await(begin_.id, call, deadline_);
 }
 
-void TransactionState::Send(const Request& request, Reply reply, const CallOptions& call) {
+void TransactionState::Send(Request request, Reply reply, const CallOptions& call) {
   const std::lock_guard lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(reply), Ended());
 
@@ -41,7 +41,7 @@ void TransactionState::Send(const Request& request, Reply reply, const CallOptio
 
   Status status =
       revives || unknown_to_server_.ok() ? BeginOnce(call) : AbortedBy(unknown_to_server_);
-  if (status.ok()) status = Transmit(request, delivery, call);
+  if (status.ok()) status = Transmit(std::move(request), delivery, call);
   if (status.ok()) {
     ended_ = commits;
     if (commits && wrote_) commit_id_ = last_id_;
@@ -129,9 +129,10 @@ Status TransactionState::BeginOnce(const CallOptions& call) {
   return {};
 }
 
-Status TransactionState::Transmit(const Request& request, Connection::Delivery& delivery,
+Status TransactionState::Transmit(Request request, Connection::Delivery& delivery,
                                   const CallOptions& call) {
-  const auto sent = connection_.TrySend(request, delivery, call, {name_, begin_.stream, deadline_});
+  const auto sent =
+      connection_.TrySend(std::move(request), delivery, call, {name_, begin_.stream, deadline_});
   BATON_TRY(sent);
   last_id_ = sent->id;
   return {};

@@ -33,7 +33,7 @@ class TransactionState final : public Connection::Interceptor,
   void Start(Callback<Commit> done, const CallOptions& call);
 
   // Any request but `begin` and `rollback`.
-  void Send(const Request& request, Reply reply, const CallOptions& call = {});
+  void Send(Request request, Reply reply, const CallOptions& call = {});
   void Rollback(StatusCallback done, const CallOptions& call);
   void Abandon();  // Rolls back unless it has ended.
 
@@ -48,7 +48,7 @@ class TransactionState final : public Connection::Interceptor,
 
   // These need `mutex_`.
   Status BeginOnce(const CallOptions& call);
-  Status Transmit(const Request& request, Connection::Delivery& delivery, const CallOptions& call);
+  Status Transmit(Request request, Connection::Delivery& delivery, const CallOptions& call);
   void End(StatusCallback done, const CallOptions& call = {});
   Status Note(const Status& failure, bool awaited);
 

@@ -45,6 +45,8 @@ std::vector<Figure> AllFigures(const Workers& workers) {
       {kLevel, "resident_bytes", commons.memory_resident(), "Resident memory"},
       {kLevel, "max_memory_bytes", commons.limits->memory_bytes, "The limit on memory"},
       {kLevel, "transaction_bytes", used(Resource::kTransactionBytes), "Held by open transactions"},
+      {kLevel, "waiting_bytes", used(Resource::kWaitingBytes) + used(Resource::kPlaceBytes),
+       "Requests that wait for locks"},
       {kLevel, "buffer_bytes", used(Resource::kBufferBytes),
        "Requests in flight, and unsent replies"},
       {kCount, "failed_reloads", commons.failed_reloads.load(), "Reloads that were refused"},

@@ -17,19 +17,22 @@ from .waiting import Future
 MESSAGE_BYTES_MAX = 8 << 20
 BATCH_BYTES_TARGET = 1 << 20
 
-_GREETING = pb.RequestBatch(requests=[pb.Request(ping=pb.Empty())]).SerializeToString()
+_GREETING = pb.RequestBatch(
+    requests=[pb.Request(ping=pb.Empty())], can_resend=True
+).SerializeToString()
 _HANG_UP = 0  # In place of a request's id.
 
 
 class Call(Future[pb.Response | Error]):
     """A request on its way."""
 
-    __slots__ = ("id", "size", "commits")
+    __slots__ = ("id", "frame", "size", "commits")
 
-    def __init__(self, id: int, size: int, commits: bool) -> None:
+    def __init__(self, id: int, frame: bytes, commits: bool) -> None:
         super().__init__()
         self.id = id
-        self.size = size
+        self.frame = frame  # Until it is answered, since the server may ask for it again.
+        self.size = len(frame)
         self.commits = commits  # Whether losing its answer leaves a write in doubt.
 
 
@@ -64,7 +67,7 @@ class Exchange:
         frame = pb.RequestBatch(requests=(request,)).SerializeToString()
         if len(frame) > MESSAGE_BYTES_MAX:  # gRPC would end the stream, with everyone's requests.
             raise TooLarge(f"a request of {len(frame)} bytes exceeds the limit of 8MiB")
-        call = Call(request.id, len(frame), commits)
+        call = Call(request.id, frame, commits)
         self._unsent[call.id] = frame
         self._unanswered[call.id] = call
         self._queue.put(call.id)
@@ -129,8 +132,20 @@ class Exchange:
             self._greeted.set()
         for response in batch.responses:
             if call := self._unanswered.pop(response.id, None):
+                call.frame = b""
                 failed = response.HasField("error")
                 call.set(responses.error(response.error) if failed else response)
+        for id in batch.resend:
+            self._resend(id)
+
+    def _resend(self, id: int) -> None:
+        """For a request that the server had no room to keep while it waited."""
+        if call := self._unanswered.get(id):
+            again = pb.RequestBatch(resent=pb.RequestBatch.FromString(call.frame).requests)
+            # Under a number of its own, or the request would pass for one that never left.
+            number = self.new_id()
+            self._unsent[number] = again.SerializeToString()
+            self._queue.put(number)
 
     def _fail_unanswered(self, failure: Error) -> None:
         while True:

@@ -1,0 +1,42 @@
+#pragma once
+
+// Includes gRPC.
+
+#include <google/protobuf/message_lite.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "base/units.h"
+#include "proto/buffers.h"
+
+namespace baton::server {
+
+// A client's message, in one piece and inflated. It empties the buffer that it is made from.
+class Received {
+ public:
+  // One that is compressed is given up as soon as it passes `inflated_bytes_max`.
+  explicit Received(grpc::ByteBuffer& buffer, std::size_t inflated_bytes_max = kKiB);
+
+  // Fails if the call ended without its message, or that could not be inflated.
+  const Status& status() const { return status_; }
+  std::string_view bytes() const { return plain_ ? plain_->bytes() : inflated_; }
+
+  // Both also fail with status().
+  Status CheckSize(std::size_t bytes_max) const;
+  Status Parse(google::protobuf::MessageLite& message, std::size_t bytes_max) const;
+
+  // Frees the bytes.
+  void Clear();
+
+ private:
+  std::optional<wire::Received> plain_;
+  std::string inflated_;
+  Status status_;
+};
+
+}  // namespace baton::server
