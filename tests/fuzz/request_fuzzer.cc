@@ -66,9 +66,8 @@ class FuzzedServer {
       while (session.has_message()) CrossOff(session.TakeMessage(), unanswered);
       BATON_CHECK(unanswered.empty());
     }
-    for (const Resource resource : {Resource::kCalls, Resource::kTransactions,
-                                    Resource::kTransactionBytes, Resource::kBufferBytes}) {
-      BATON_CHECK(worker_.ledger().total(resource) == 0);
+    for (int resource = 0; resource < static_cast<int>(Resource::kCount); ++resource) {
+      BATON_CHECK(worker_.ledger().total(static_cast<Resource>(resource)) == 0);
     }
     BATON_CHECK(database_->locks().ListContended(1).empty());
     co_await Empty();

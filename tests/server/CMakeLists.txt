@@ -1,6 +1,7 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
 baton_test(server_test
-  SOURCES access_test.cc memory_test.cc monitoring_test.cc overload_test.cc parts_test.cc
+  SOURCES transport_test.cc waiting_test.cc
+          access_test.cc memory_test.cc monitoring_test.cc overload_test.cc parts_test.cc
           server_test.cc settings_test.cc tls_test.cc
   LIBRARIES baton_system_support baton_front_end GTest::gmock nlohmann_json::nlohmann_json)

@@ -135,7 +135,7 @@ TEST_F(Overload, IdleStreamsKeepNothingOfTheirLastRequests) {
   EXPECT_TRUE(Eventually([this] { return Metric("baton_memory_bytes") < 100 * kMiB; }));
 }
 
-TEST_F(Overload, FloodOfWaitersIsHeldBack) {
+TEST_F(Overload, FloodOfWaitersQueuesOutsideTheBuffers) {
   Start("max-memory = 128MiB\nlock-timeout = 1h\n");
   const auto db = Connect();
   client::Transaction holder = db->Begin({.lock_keys = {"hot"}});
@@ -144,9 +144,10 @@ TEST_F(Overload, FloodOfWaitersIsHeldBack) {
   const auto stream = flooder->Exchange(flooder.NewContext());
   constexpr int kAdds = 10'000;
   ASSERT_TRUE(stream->Write(Repeated("add {key:'hot' delta:1}", kAdds)));
-  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  ASSERT_TRUE(Reaches("baton_lock_waiters", kAdds));
   ExpectOthersAreServed();
-  EXPECT_LT(Metric("baton_lock_waiters"), kAdds / 2);
+  EXPECT_TRUE(Reaches("baton_buffer_bytes", 0));
+  ExpectResidentWithin(128 * kMiB);
 
   ASSERT_OK(holder.Commit());
   EXPECT_TRUE(Eventually([&] { return Shown(db->Get("hot")) == std::to_string(kAdds); }));
@@ -193,10 +194,7 @@ TEST_F(Overload, OneValueIsNotMultipliedByUnaryCallsThatWaitTogether) {
   for (auto& answer : answers) unary.ApplyAsync({{}, {Operation::Get("big")}}, answer.callback());
   ASSERT_TRUE(Reaches("baton_lock_waiters", 100));
   ASSERT_OK(holder.Commit());
-  EXPECT_TRUE(std::ranges::any_of(answers, [](const auto& answer) { return answer.Get().ok(); }));
-  for (const auto& answer : answers) {
-    EXPECT_THAT(answer.Get().status().code(), testing::AnyOf(Code::kOk, Code::kOverloaded));
-  }
+  for (const auto& answer : answers) EXPECT_OK(answer.Get());
   ExpectResidentWithin(128 * kMiB);
 }
 
@@ -258,7 +256,7 @@ TEST_F(Overload, RequestsParkedOnManyStreamsLeaveRoomForOthers) {
   v1::RequestBatch put = Repeated("transaction:1 put {key:'k'}", 1);
   put.mutable_requests(0)->mutable_put()->set_value(std::string(2 * kMiB, 'v'));
   for (auto& stream : streams) stream->Write(put);
-  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_waiting_bytes") >= 4 * kMiB; }));
   ExpectOthersAreServed();
 }
 
@@ -278,7 +276,8 @@ TEST_F(Overload, RequestsThatWouldSwellAreRefusedBeforeTheyDo) {
   grpc::ClientContext* const compressed = stock.NewContext();
   compressed->set_compression_algorithm(GRPC_COMPRESS_GZIP);
   v1::WriteResponse written;
-  EXPECT_EQ(stock->Put(compressed, zeros, &written).error_code(), grpc::UNIMPLEMENTED);
+  EXPECT_ERROR(StockClient::Outcome(stock->Put(compressed, zeros, &written)), Code::kTooLarge,
+               "inflates");
 
   v1::WatchRequest watch;
   watch.mutable_range()->set_prefix(std::string(kMiB, 'k'));
