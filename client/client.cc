@@ -22,7 +22,7 @@ void Route(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call
       !call.stop.stop_possible()) {
     return connection.SendUnary(std::move(request), std::move(reply));
   }
-  connection.Send(request, std::move(reply), call);
+  connection.Send(std::move(request), std::move(reply), call);
 }
 
 // A bad address stays as it is, and each call is refused with the reason.

@@ -129,6 +129,7 @@ std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, b
 
 Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers,
                               Instant deadline, const WriteSet& own, const Caller& caller) {
+  if (caller.steward != nullptr) caller.steward->OnWait();
   Waiter waiter(*caller.home, own);
   waiter.deadline = deadline;
   Queue* queue = nullptr;

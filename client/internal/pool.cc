@@ -2,7 +2,6 @@
 #include "base/cores.h"
 
 #include <algorithm>
-
 #include <utility>
 
 namespace baton::client {
