@@ -158,7 +158,7 @@ Detached Session::AnswerAfterSync(Ticket ticket, PromptWrite write) {
   ++awaiting_sync_;
   const bool durable = co_await worker_.database().UntilDurable(write.version, worker_);
   --awaiting_sync_;
-  Answer(ticket, OutcomeOfSync(durable), write.answer);
+  Answer(ticket, OutcomeOfWrite(*worker_.database().engine().log, durable), write.answer);
 }
 
 Detached Session::RunStandalone(Ticket ticket, Incoming request) {

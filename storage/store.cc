@@ -115,7 +115,7 @@ Record* Store::TryMove(Record& record, Parts parts, Heap& heap) {
   std::uintptr_t unlocked = Record::kUnlocked;
   if (!record.lock.compare_exchange_strong(unlocked, Record::kDying)) return nullptr;
   const Version& version = record.newest();
-  if (version.older.load() != nullptr || record.queued.exchange(true)) {
+  if (!version.present() || version.older.load() != nullptr || record.queued.exchange(true)) {
     record.lock.store(Record::kUnlocked);
     return nullptr;
   }

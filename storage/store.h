@@ -48,7 +48,7 @@ class Store {
   // For the pruner. Removes the record if it is unlocked and all that it has is `tombstone`.
   bool TryRemove(Record& record, const Version& tombstone);
 
-  // Likewise. Moves those parts to new memory, if the record is unlocked and has one version that
+  // Likewise. Moves those parts to new memory, if the record is unlocked and has one value that
   // the pruner has seen. Gives the record as it is afterwards, or null.
   struct Parts {
     bool record;

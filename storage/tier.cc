@@ -38,11 +38,6 @@ Code CodeOf(const rocksdb::Status& failure) {
   return failure.IsIOError() ? Code::kIoError : Code::kCorruption;
 }
 
-// A file that cannot be read is as bad as a damaged one.
-Status AsDamage(const Status& failure) {
-  return failure.code() == Code::kIoError ? Status(Code::kCorruption, failure.message()) : failure;
-}
-
 Status Check(const rocksdb::Status& status, std::string_view verb, const Path& directory) {
   if (status.ok()) return {};
   return Error(CodeOf(status), "could not {} the tier in {}: {}", verb, Quote(directory.native()),

@@ -14,6 +14,11 @@
 
 namespace baton {
 
+// For what a restart must read: a file that cannot be read is as bad as a damaged one.
+inline Status AsDamage(const Status& outcome) {
+  return outcome.code() == Code::kIoError ? Status(Code::kCorruption, outcome.message()) : outcome;
+}
+
 // A copy of all data as of one position, in RocksDB. It is what lets the log be cut, and is read
 // only at start-up.
 //

@@ -68,6 +68,7 @@ class Application {
 
   // What must be durable before the answer is given.
   Position position() const { return position_; }
+  bool wrote() const { return wrote_; }
 
  private:
   // Null if another holds a range with the key.
@@ -91,6 +92,7 @@ class Application {
   Cells cells_;
   std::vector<std::string> late_keys_;  // Keys with a suffix that were found locked or overdue.
   Position position_ = 0;
+  bool wrote_ = false;
 };
 
 Status Application::CheckRoom() const {
@@ -163,7 +165,7 @@ Task<Result<OneShotResult>> Application::Run() {
     BATON_CO_TRY(locked);
     receipt = *locked;
     if (const auto stored = engine_.receipts.FindLive(key, engine_.limits().idempotency_ttl)) {
-      const Receipt first = DecodeReceipt(stored->value, stored->commit, engine_.clock());
+      const Receipt first = DecodeReceipt(*stored);
       position_ = stored->commit;
       if (first.of_transaction || first.fingerprint != Fingerprint().Add(request_).value()) {
         co_return IdUsedForAnotherRequest(request_.idempotency_id);
@@ -225,6 +227,7 @@ Task<Result<OneShotResult>> Application::Run() {
       const Result<Position> commit = co_await Publish(engine_, plan, site_.executor());
       BATON_CO_TRY(commit);
       position_ = *commit;
+      wrote_ = true;
     }
     StampCells();
     if (answer.ok()) SetCommitVersion(*answer, position_);
@@ -238,6 +241,7 @@ Task<Result<OneShotResult>> ApplyAny(Engine& engine, OneShot request, Caller cal
 
   std::optional<Result<OneShotResult>> answer;
   Position position = 0;
+  bool wrote = false;
   ReplyCharge charge(caller.replies);
   do {
     if (answer) {
@@ -253,17 +257,18 @@ Task<Result<OneShotResult>> ApplyAny(Engine& engine, OneShot request, Caller cal
     Application application(engine, request, site, charge);
     answer = co_await application.Run();
     position = application.position();
+    wrote = application.wrote();
   } while (charge.TakeRefusal() && caller.steward != nullptr);
   const bool durable = co_await engine.log->UntilDurable(position, *caller.home);
   co_await ReturnTo(*caller.home);
-  BATON_CO_TRY(OutcomeOfSync(durable));
+  BATON_CO_TRY(wrote ? OutcomeOfWrite(*engine.log, durable) : OutcomeOfSync(durable));
   co_return *std::move(answer);
 }
 
 Task<Result<OneShotResult>> AnswerAfterSync(Engine& engine, OperationResult written,
                                             Executor& home) {
   const bool durable = co_await engine.log->UntilDurable(written.version, home);
-  BATON_CO_TRY(OutcomeOfSync(durable));
+  BATON_CO_TRY(OutcomeOfWrite(*engine.log, durable));
   OneShotResult answer{.commit = {written.version}};
   answer.results.push_back(std::move(written));
   co_return answer;

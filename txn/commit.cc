@@ -140,6 +140,12 @@ Status OutcomeOfSync(bool durable) {
   return Error(Code::kOutcomeUnknown, "the log failed before the commit was known to be durable");
 }
 
+Status OutcomeOfWrite(const wal::Log& log, bool durable) {
+  if (!log.lost()) return OutcomeOfSync(durable);
+  return Error(Code::kOutcomeUnknown, "the commit may be in memory alone: {}",
+               log.refusal().message());
+}
+
 CommitSite::CommitSite(Engine& engine, Caller caller, std::size_t keys, std::uint64_t bytes,
                        const ReadSet* reads)
     : engine_(engine),

@@ -42,6 +42,8 @@ std::optional<Position> TryPublish(Engine& engine, CommitPlan& plan);
 
 // For the wait for the sync. Fails with OUTCOME_UNKNOWN if the log fails first.
 Status OutcomeOfSync(bool durable);
+// Likewise for one that wrote, which also fails if the log's files have gone meanwhile.
+Status OutcomeOfWrite(const wal::Log& log, bool durable);
 
 // Decides where a commit runs: at home, or on the large commits' thread.
 class CommitSite {

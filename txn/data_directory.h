@@ -20,7 +20,7 @@ namespace baton {
 //
 // That file is also what is locked, so it is renamed and overwritten but never replaced.
 //
-// Threads: one at a time, but for CheckInPlace, id and log.
+// Threads: one at a time, but for CheckInPlace, Upgrade, id and log.
 class DataDirectory {
  public:
   static constexpr int kFormat = 2;

@@ -54,7 +54,7 @@ class Database {
   Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
 
   // The two halves of an Apply of one write, for a caller that would rather not build one. See
-  // TryWriteAlone. Give what the second yields to OutcomeOfSync.
+  // TryWriteAlone. Give what the second yields to OutcomeOfWrite.
   std::optional<OperationResult> TryWrite(const Operation& write);
   wal::WaitList::Waiter UntilDurable(Position version, Executor& home) const {
     return engine_.log->UntilDurable(version, home);

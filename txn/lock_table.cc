@@ -223,6 +223,7 @@ void LockTable::Unlock(const Locker& locker, Record& record, MayHandOff may_hand
 void LockTable::Release(Locker& locker, std::size_t keep,
                         const std::function<bool(const Record&)>& chosen) {
   if (locker.held_.size() <= keep) return;
+  locker.outside_.held = std::min(locker.outside_.held, keep);
   Locker::Records released;
   {
     const auto inspection = locker.LockHeld();

@@ -53,6 +53,13 @@ class Locker {
 
  private:
   friend class LockTable;
+  friend class RangeLocks;
+
+  // How many of the first keys in held() are known to lie outside someone's ranges.
+  struct Outside {
+    const void* of = nullptr;
+    std::size_t held = 0;
+  };
 
   // Nobody inspects a one-shot, so it need not pay for the mutex.
   std::unique_lock<std::mutex> LockHeld() {
@@ -63,6 +70,7 @@ class Locker {
   Instant born_;
   mutable std::mutex held_mutex_;  // A leaf.
   Records held_;
+  mutable Outside outside_;
 
   // Both change under the mutex of the awaited record's shard.
   std::atomic<Record*> awaited_ = nullptr;

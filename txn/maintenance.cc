@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
 #include <utility>
 
 #include "base/error.h"
@@ -20,6 +21,7 @@ constexpr milliseconds kDuePause{50};
 constexpr milliseconds kGuardPause{250};
 constexpr milliseconds kPauseAfterFailure{1000};
 constexpr milliseconds kExpiryPause{10};
+constexpr std::chrono::microseconds kSyncPollPause{100};
 constexpr std::size_t kExpiriesPerCommit = 1024;
 
 }  // namespace
@@ -52,6 +54,7 @@ void Maintenance::Start() {
 }
 
 void Maintenance::Stop() {
+  engine_.log->StopWaitingForRoom();
   if (checkpointer_ != nullptr) checkpointer_->Interrupt();
   threads_.clear();
   if (checkpointer_ != nullptr) Report(checkpointer_->Close());
@@ -106,7 +109,12 @@ Status Maintenance::CommitExpiries(Locker& locker, std::vector<Record*> overdue,
   engine_.locks.Release(locker);
   BATON_TRY(commit);
   // One commit to a flush, so that a crowd of expiries does not lengthen other people's syncs.
-  return *commit == 0 ? Status() : loop.Wait(AwaitDurable(engine_, *commit, loop));
+  // It polls, so that a flush which waits for room cannot keep the server from starting.
+  while (engine_.log->durable() < *commit) {
+    if (!engine_.log->lost()) BATON_TRY(engine_.log->refusal());
+    std::this_thread::sleep_for(kSyncPollPause);
+  }
+  return {};
 }
 
 Status Maintenance::ExpireKeys(RunLoop& loop) {

@@ -5,14 +5,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/quote.h"
+#include "base/checksum.h"
 
 namespace baton {
 
 std::string RangeLocks::GateOf(std::span<const KeyRange> ranges) {
-  const auto& [start, end] = KeyRange{ranges.front().start, ranges.back().end};
-  return fmt::format("the keys from {} to {}", start.empty() ? "the first" : QuoteBriefly(start),
-                     end.empty() ? "the last" : QuoteBriefly(end));
+  // Not the bounds themselves, which those who wait may have no right to read.
+  std::uint64_t hash = 0;
+  for (const auto& [start, end] : ranges) hash = Checksum(end, Checksum(start, hash));
+  return fmt::format("a retry's range {:016x}", hash);
 }
 
 const RangeLocks::Entry* RangeLocks::Seek(const Directory& directory, std::string_view key) {
@@ -71,11 +72,13 @@ std::optional<std::string> RangeLocks::GateBefore(const Locker& locker,
   const Directory* const directory = directory_.load();
   const Hold* const hold = directory == nullptr ? nullptr : HoldOn(*directory, key);
   if (hold == nullptr || hold->holder == &locker) return std::nullopt;
-  const bool inside =
-      std::any_of(locker.held().rbegin(), locker.held().rend(), [&](const Record* held) {
-        return held->space() == Space::kUser && HoldOn(*directory, held->key()) == hold;
-      });
-  if (inside) return std::nullopt;
+  // A scan may ask for many keys, so each of its own is looked at once.
+  Locker::Outside& outside = locker.outside_;
+  if (outside.of != hold) outside = {hold, 0};
+  for (; outside.held < locker.held().size(); ++outside.held) {
+    const Record& held = *locker.held()[outside.held];
+    if (held.space() == Space::kUser && HoldOn(*directory, held.key()) == hold) return std::nullopt;
+  }
   return hold->gate;
 }
 

@@ -19,37 +19,38 @@ constexpr unsigned kHasTtl = 2;
 constexpr unsigned kHasValue = 1;
 constexpr unsigned kHasLifetime = 2;
 
-void PutResult(std::string& out, const OperationResult& result, const Clock& clock) {
+// A lifetime is stored as the time after `origin`, so that it means the same on every clock.
+void PutResult(std::string& out, const OperationResult& result, UnixMillis origin) {
   PutFixed<std::uint8_t>(out,
                          (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0));
   if (result.value) PutString(out, *result.value);
-  if (result.lifetime) PutVarint(out, clock.ToWall(result.lifetime.expires_at));
+  if (result.lifetime) PutVarint(out, result.lifetime.expires_at - origin);
   PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
   PutString(out, result.key);
 }
 
-OperationResult TakeResult(Decoder& decoder, const Clock& clock) {
+OperationResult TakeResult(Decoder& decoder, UnixMillis origin) {
   OperationResult result;
   const unsigned has = decoder.Fixed<std::uint8_t>();
   if ((has & kHasValue) != 0) result.value = decoder.String();
   if ((has & kHasLifetime) != 0) {
-    result.lifetime = {clock.ToSteady(static_cast<UnixMillis>(decoder.Varint()))};
+    result.lifetime = {static_cast<UnixMillis>(decoder.Varint() + origin)};
   }
   result.version = decoder.Varint() - 1;
   result.key = decoder.String();
   return result;
 }
 
-Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, const Clock& clock) {
+Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, UnixMillis origin) {
   const auto code = static_cast<Code>(decoder.Fixed<std::uint8_t>());
   if (code == Code::kOk) {
     OneShotResult result{decoder.Fixed<std::uint8_t>() != 0, {.replayed = true}};
-    while (!decoder.done()) result.results.push_back(TakeResult(decoder, clock));
+    while (!decoder.done()) result.results.push_back(TakeResult(decoder, origin));
     SetCommitVersion(result, version);
     return result;
   }
   const std::string message(decoder.String());
-  OperationResult subject = TakeResult(decoder, clock);
+  OperationResult subject = TakeResult(decoder, origin);
   FailureDetails details;
   if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
   if (subject.value) {
@@ -115,6 +116,7 @@ std::string_view IdOfReceipt(std::string_view key) {
 
 std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::milliseconds ttl,
                                        const Clock& clock) {
+  const UnixMillis now = clock.SteadyTime();
   std::string bytes;
   PutFixed(bytes, receipt.fingerprint);
   PutFixed<std::uint8_t>(bytes, kHasTtl | (receipt.of_transaction ? kOfTransaction : 0));
@@ -123,7 +125,7 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::mill
   PutFixed(bytes, static_cast<std::uint8_t>(status.code()));
   if (status.ok()) {
     PutFixed<std::uint8_t>(bytes, receipt.answer->succeeded);
-    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result, clock);
+    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result, now);
   } else {
     PutString(bytes, status.message());
     const FailureDetails& details = status.details();
@@ -132,17 +134,19 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::mill
       subject = {details.current->value, details.current->version, {}, details.current->lifetime};
     }
     if (!details.keys.empty()) subject.key = details.keys.front();
-    PutResult(bytes, subject, clock);
+    PutResult(bytes, subject, now);
   }
-  return Version::Make(bytes, clock.SteadyTime() + ttl.count());
+  return Version::Make(bytes, now + ttl.count());
 }
 
-Receipt DecodeReceipt(std::string_view value, Position commit, const Clock& clock) {
-  Decoder decoder(value);
+Receipt DecodeReceipt(const StoredReceipt& stored) {
+  Decoder decoder(stored.value);
   const auto fingerprint = decoder.Fixed<std::uint64_t>();
   const unsigned flags = decoder.Fixed<std::uint8_t>();
-  if ((flags & kHasTtl) != 0) decoder.Varint();
-  Receipt receipt{fingerprint, (flags & kOfTransaction) != 0, TakeAnswer(decoder, commit, clock)};
+  const auto origin =
+      static_cast<UnixMillis>((flags & kHasTtl) == 0 ? 0 : stored.expires_at - decoder.Varint());
+  Receipt receipt{fingerprint, (flags & kOfTransaction) != 0,
+                  TakeAnswer(decoder, stored.commit, origin)};
   if (!decoder.ok()) receipt.answer = Error(Code::kCorruption, "the stored answer is malformed");
   return receipt;
 }

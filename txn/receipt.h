@@ -41,6 +41,12 @@ struct Receipt {
   Result<OneShotResult> answer;
 };
 
+struct StoredReceipt {
+  std::string value;
+  Position commit;
+  UnixMillis expires_at;  // In steady time.
+};
+
 std::string ReceiptKey(std::string_view principal, std::string_view id);
 std::string_view IdOfReceipt(std::string_view key);
 
@@ -49,7 +55,7 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::mill
                                        const Clock& clock);
 
 // With its answer marked as replayed.
-Receipt DecodeReceipt(std::string_view value, Position commit, const Clock& clock);
+Receipt DecodeReceipt(const StoredReceipt& stored);
 // What it was written with. Format 1 does not have it.
 std::optional<std::chrono::milliseconds> TtlOfReceipt(std::string_view value);
 

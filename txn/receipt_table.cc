@@ -6,7 +6,6 @@
 
 #include "base/checksum.h"
 #include "base/coding.h"
-#include "txn/receipt.h"
 
 namespace baton {
 namespace {
@@ -139,8 +138,8 @@ void ReceiptTable::Erase(std::string_view key) {
   if (shard.size < shard.buckets.size()) Resize(shard);
 }
 
-std::optional<ReceiptTable::Stored> ReceiptTable::FindLive(std::string_view key,
-                                                           std::chrono::milliseconds ttl) const {
+std::optional<StoredReceipt> ReceiptTable::FindLive(std::string_view key,
+                                                    std::chrono::milliseconds ttl) const {
   const Shard& shard = shards_[ShardOf(key)];
   const std::scoped_lock lock(shard.mutex);
   const Node* const node = Find(shard, key);
@@ -148,7 +147,7 @@ std::optional<ReceiptTable::Stored> ReceiptTable::FindLive(std::string_view key,
   const Fields fields = node->fields();
   const UnixMillis now = clock_.SteadyTime();
   if (fields.expires_at <= now || WrittenAt(fields) <= now - ttl.count()) return std::nullopt;
-  return Stored{std::string(fields.value), fields.commit};
+  return StoredReceipt{std::string(fields.value), fields.commit, fields.expires_at};
 }
 
 std::vector<std::string> ReceiptTable::FindEnded(std::size_t number, std::chrono::milliseconds ttl,

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "storage/row.h"
+#include "txn/receipt.h"
 
 namespace baton {
 
@@ -27,11 +28,6 @@ class ReceiptTable {
   // Each is walked whole under its mutex, so there are many.
   static constexpr std::size_t kShards = 1024;
 
-  struct Stored {
-    std::string value;
-    Position commit;
-  };
-
   explicit ReceiptTable(const Clock& clock) : clock_(clock), opened_at_(clock.SteadyTime()) {}
   ~ReceiptTable();
   ReceiptTable(const ReceiptTable&) = delete;
@@ -42,7 +38,7 @@ class ReceiptTable {
   void Erase(std::string_view key);
 
   // A receipt ends at the time that it was given, or `ttl` after it was written if that is sooner.
-  std::optional<Stored> FindLive(std::string_view key, std::chrono::milliseconds ttl) const;
+  std::optional<StoredReceipt> FindLive(std::string_view key, std::chrono::milliseconds ttl) const;
   // The keys of those that have ended. Gives none if the shard was searched in the last 64th of
   // `ttl`, so that a receipt is visited only so often in its life.
   std::vector<std::string> FindEnded(std::size_t shard, std::chrono::milliseconds ttl,

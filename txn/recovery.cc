@@ -20,8 +20,10 @@ Result<wal::LogState> LoadAll(Engine& engine, const Tier& tier, const wal::Locat
   return state;
 }
 
-Status OpenLog(Engine& engine, const DataDirectory& directory, const wal::LogState& state) {
-  auto log = wal::Log::Open(directory.log(), state, engine.options.log, engine.waits);
+Status OpenLog(Engine& engine, DataDirectory& directory, const wal::LogState& state) {
+  wal::LogOptions options = engine.options.log;
+  options.before_writing = [&directory] { return directory.Upgrade(); };
+  auto log = wal::Log::Open(directory.log(), state, std::move(options), engine.waits);
   BATON_TRY(log);
   engine.log = *std::move(log);
   return {};
@@ -37,12 +39,11 @@ Result<std::unique_ptr<Tier>> Recover(Engine& engine, DataDirectory& directory) 
   BATON_TRY((*tier)->RemoveScratch());
   const Result<wal::LogState> state = LoadAll(engine, **tier, directory.log());
   BATON_TRY(state);
-  BATON_TRY(directory.Upgrade());
   BATON_TRY(OpenLog(engine, directory, *state));
   return tier;
 }
 
-Result<std::unique_ptr<Tier>> StartHistory(Engine& engine, const DataDirectory& directory,
+Result<std::unique_ptr<Tier>> StartHistory(Engine& engine, DataDirectory& directory,
                                            Position start) {
   auto tier = Tier::Create(*engine.options.files, directory.tier_path(), directory.id());
   BATON_TRY(tier);

@@ -25,7 +25,7 @@ Status Scrubber::StepThroughLog(const Tier& tier) {
     in_round_ = false;
     return {};
   }
-  return cursor_->Advance([](std::string_view, Position) { return Status(); });
+  return AsDamage(cursor_->Advance([](std::string_view, Position) { return Status(); }));
 }
 
 }  // namespace baton

@@ -31,7 +31,7 @@ Status CopyLogToTier(const Engine& engine, Tier& tier, Position from, Position t
     return Status();
   };
   for (wal::Cursor cursor(*engine.log, from); cursor.position() < to && !stopped;) {
-    BATON_TRY(cursor.Advance(add));
+    BATON_TRY(AsDamage(cursor.Advance(add)));
   }
   return stopped ? ingested : tier.Ingest(run, to);
 }

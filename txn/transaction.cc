@@ -209,13 +209,13 @@ Task<Status> Transaction::ClaimIdempotencyId() {
   const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
   BATON_CO_TRY(locked);
 
-  const std::optional<ReceiptTable::Stored> stored =
+  const std::optional<StoredReceipt> stored =
       engine_.receipts.FindLive(key, engine_.limits().idempotency_ttl);
   if (!stored) {
     receipt_ = *locked;
     co_return CheckRoomForId(engine_);
   }
-  const Receipt receipt = DecodeReceipt(stored->value, stored->commit, engine_.clock());
+  const Receipt receipt = DecodeReceipt(*stored);
   const FirstCommit first{receipt.fingerprint, stored->commit};
   engine_.locks.Release(locker_);
   BATON_CO_TRY(co_await AwaitDurable(engine_, first.version, *caller_.home));

@@ -84,7 +84,7 @@ Task<Result<Commit>> Transaction::CommitWrites() {
     Finish();
   }
   const bool durable = co_await engine_.log->UntilDurable(commit, *caller_.home);
-  BATON_CO_TRY(OutcomeOfSync(durable));
+  BATON_CO_TRY(OutcomeOfWrite(*engine_.log, durable));
   co_return baton::Commit{commit};
 }
 

@@ -177,7 +177,10 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
       return own == nullptr ? version != nullptr : own->Leaves(version != nullptr);
     };
     if (!leaves(stored())) {
-      if (own != nullptr && !held_already && stored() != nullptr) engine_.work.PassOn(key);
+      const bool is_for_others = own != nullptr && stored() != nullptr &&
+                                 !Record::IsHeld(record->lock.load()) &&
+                                 !engine_.locks.Bars(locker_, *record);
+      if (is_for_others) engine_.work.PassOn(key);
       return true;
     }
     if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);
@@ -239,7 +242,12 @@ Task<Result<Page>> Transaction::TakeAvailable(const ScanOptions& options) {
   skipped_locks_ = true;
   WorkQueues& work = engine_.work;
   engine_.waits.CountCall(WaitKind::kWork);
-  const Instant deadline = std::min(caller_.deadline, engine_.clock().Now() + options.wait);
+  // No job can arrive in a range that it holds itself.
+  const bool may_wait = std::ranges::all_of(lock_ranges_, [&options](const KeyRange& held) {
+    return held.Intersect(options.range).empty();
+  });
+  const Instant deadline =
+      may_wait ? std::min(caller_.deadline, engine_.clock().Now() + options.wait) : Instant();
 
   while (true) {
     const std::optional<WorkQueues::Bookmark> bookmark =

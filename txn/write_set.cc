@@ -21,7 +21,7 @@ Change::Net Change::net() const {
   for (auto i = static_cast<std::uint32_t>(nets.size()); i < amendments.size(); ++i) {
     if (amendments[i].adds) {
       net.first_add = std::min(net.first_add, i);
-      if (__builtin_add_overflow(net.delta, amendments[i].delta, &net.delta)) net.overflowed = true;
+      net.delta += amendments[i].delta;
     } else {
       net.last_expire = i;
     }
@@ -40,11 +40,17 @@ Result<std::optional<EntryView>> Change::Preview(std::string_view key, const Ver
                                                  std::string& scratch) const {
   const std::optional<EntryView> base = ViewOf(replacement ? replacement.get() : stored);
   const Net all = net();
-  if (all.overflowed) return Amend(key, base, amendments, CheckBounds::kNo, scratch);
   absl::InlinedVector<Amendment, 2> steps;
   for (const std::uint32_t i :
        {std::min(all.first_add, all.last_expire), std::max(all.first_add, all.last_expire)}) {
-    if (i != Net::kNone) steps.emplace_back(amendments[i]).delta = all.delta;
+    if (i == Net::kNone) continue;
+    // The sum may fit though the net does not. After three whole steps it cannot.
+    __int128 rest = amendments[i].adds ? all.delta : 0;
+    do {
+      const auto part = static_cast<std::int64_t>(std::clamp<__int128>(rest, INT64_MIN, INT64_MAX));
+      steps.emplace_back(amendments[i]).delta = part;
+      rest -= part;
+    } while (rest != 0 && steps.size() < 4);
   }
   return Amend(key, base, steps, CheckBounds::kNo, scratch);
 }

@@ -22,10 +22,9 @@ struct Change {
   struct Net {
     static constexpr std::uint32_t kNone = UINT32_MAX;
 
-    std::int64_t delta = 0;
+    __int128 delta = 0;
     std::uint32_t first_add = kNone;
     std::uint32_t last_expire = kNone;
-    bool overflowed = false;
   };
 
   std::unique_ptr<Version> replacement;  // Null if the amendments apply to what is stored.

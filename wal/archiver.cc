@@ -95,7 +95,7 @@ Result<bool> Archiver::IsOfOurHistory(const std::vector<Position>& starts,
 
 Status Archiver::CatchUp() {
   const std::scoped_lock lock(mutex_);
-  Status status = CopyUntil(log_.synced());
+  Status status = CopyUntil(std::min(log_.synced(), log_.stored()));
   if (!status.ok()) {
     // Nobody knows what the file holds now, so it is never written again.
     file_.reset();

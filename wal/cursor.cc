@@ -25,9 +25,14 @@ Status Cursor::Advance(const RecordVisitor& visit) {
     BATON_TRY(log_.CheckRetained(position_));
     read = ReadFlushes(visit);
     if (read.code() != Code::kIoError) break;
-    place_.reset();
+    if (tries == 0) place_.reset();
   }
-  if (!read.ok()) BATON_TRY(log_.CheckRetained(position_));
+  if (read.ok()) return read;
+  BATON_TRY(log_.CheckRetained(position_));
+  if (read.code() == Code::kIoError || read.code() == Code::kCorruption) {
+    log_.writer()->segments().DropHistoryThrough(place_->segment);
+  }
+  if (read.code() == Code::kIoError) place_.reset();
   return read;
 }
 
@@ -72,8 +77,9 @@ Status Cursor::ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit) 
   }
 
   if (is_last && !at_tip) place = {place.segment + 1, 0};
-  if (is_last && at_tip && (position_ < tip.position || assembler.in_flush())) {
-    return location.Damage(place, "synced records are damaged");
+  if (is_last && at_tip) {
+    if (position_ < tip.position) return location.Damage(place, "synced records are damaged");
+    assembler = {};  // Any flush that is still open is the last run's torn tail.
   }
   return {};
 }

@@ -54,8 +54,11 @@ Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState&
       stats);
   BATON_TRY(writer);
   // On a full disk the flusher goes on trying, and meanwhile the data can be read.
-  const Status resumed = (*writer)->Resume([](const Status&) { return false; });
-  if (!(*writer)->out_of_room() || state.segments.empty()) BATON_TRY(resumed);
+  Status resumed = options.before_writing ? options.before_writing() : Status();
+  if (resumed.ok()) {
+    resumed = (*writer)->Resume([](const Status&) { return false; });
+    if (!(*writer)->out_of_room() || state.segments.empty()) BATON_TRY(resumed);
+  }
   return std::unique_ptr<Log>(
       new Log(*std::move(writer), state, resumed, std::move(options), stats));
 }
@@ -82,6 +85,7 @@ Log::Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& re
       flusher_(&Log::RunFlusher, this) {}
 
 Log::~Log() {
+  StopWaitingForRoom();
   stopping_.store(true);
   work_.Notify();
   flusher_.join();
@@ -221,23 +225,26 @@ void Log::RunFlusher() {
   NameThisThread("baton-flusher");
   if (const Status status = FlushUntilStopped(); !status.ok()) {
     // Never retried: the kernel may have dropped the pages, and a second sync would report success.
+    const bool was_out_of_room = state_.load() == State::kOutOfRoom && !waits_for_room_;
     Enter(State::kFailed, Error(Code::kUnavailable, "the log has failed"));
     // Room is waited for until the log closes, and nobody has been told that the rest is synced.
-    if (options_.on_failure && !writer_->out_of_room()) options_.on_failure(status);
+    if (options_.on_failure && !was_out_of_room) options_.on_failure(status);
     durable_waiters_.Close();
     synced_waiters_.Close();
   }
 }
 
+bool Log::AwaitRoom(const Status& cause) {
+  Enter(State::kOutOfRoom, NoRoom(cause));
+  ShedSpares();
+  if (!waits_for_room_ || lost()) return false;
+  std::this_thread::sleep_for(kRoomPause);
+  return true;
+}
+
 Status Log::Store(const std::function<Status(const Writer::AwaitRoom&)>& write) {
   if (!writer_ || lost()) return {};
-  const Status written = write([this](const Status& cause) {
-    Enter(State::kOutOfRoom, NoRoom(cause));
-    ShedSpares();
-    if (stopping_.load() || lost()) return false;
-    std::this_thread::sleep_for(kRoomPause);
-    return true;
-  });
+  const Status written = write(std::bind_front(&Log::AwaitRoom, this));
   if (!written.ok()) {
     CheckFiles();
   } else if (state_.load() == State::kOutOfRoom) {
@@ -248,6 +255,11 @@ Status Log::Store(const std::function<Status(const Writer::AwaitRoom&)>& write) 
 
 Status Log::FlushUntilStopped() {
   if (writer_ && writer_->end() != writer_->start()) {
+    while (options_.before_writing && !lost()) {
+      const Status prepared = options_.before_writing();
+      if (prepared.ok()) break;
+      if (!AwaitRoom(prepared) && !lost()) return prepared;
+    }
     BATON_TRY(Store([this](const auto& await_room) { return writer_->Resume(await_room); }));
   }
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);

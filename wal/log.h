@@ -40,6 +40,10 @@ struct LogOptions {
   // Called on one of the log's threads when a write or sync fails.
   std::function<void(const Status&)> on_failure;
 
+  // Called before this run writes anything, and again until it succeeds. Meanwhile the log behaves
+  // as on a full disk.
+  std::function<Status()> before_writing;
+
   Status Check() const;
 };
 
@@ -154,6 +158,9 @@ class Log {
   // Where the files end. That is S, or a moment ahead of it, unless writes are refused.
   Position stored() const { return writer_->tip().position; }
 
+  // For a stop: from now on, a flush that finds no room fails instead of waiting for it.
+  void StopWaitingForRoom() { waits_for_room_ = false; }
+
   // For when the files have gone from under it. It refuses ordinary records from then on, and takes
   // the rest without storing them, so that reads and a backup can still get the data out.
   void Lose(const Status& cause);
@@ -190,6 +197,7 @@ class Log {
 
   void RunFlusher();
   Status FlushUntilStopped();
+  bool AwaitRoom(const Status& cause);
   // Runs a write of the writer's, which waits for room if it must.
   Status Store(const std::function<Status(const Writer::AwaitRoom&)>& write);
   void Publish(Position from, Position to, const Writer::Source& source);
@@ -205,6 +213,7 @@ class Log {
   mutable std::mutex refusal_mutex_;  // A leaf. Held to change the state.
   Status refusal_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> waits_for_room_ = true;
 
   Inserter inserter_;
   Padded<std::atomic<Position>> promised_;  // Where the tail will be once all credit is used.

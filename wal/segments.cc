@@ -77,6 +77,12 @@ void Segments::SetReserve(std::optional<Reserve> reserve) {
   reserve_ = reserve;
 }
 
+void Segments::DropHistoryThrough(std::uint64_t number) {
+  const std::scoped_lock lock(mutex_);
+  unsound_through_ = std::max(unsound_through_, number);
+  changed_.notify_all();
+}
+
 void Segments::NoteOpened(const Segment& segment) {
   const auto facts = log_.files->Inspect(log_.PathOf(segment.number));
   const std::scoped_lock lock(mutex_);
@@ -105,6 +111,11 @@ Status Segments::CheckPresent() {
     }
     const std::scoped_lock again(mutex_);
     if (segments[i].number <= gone_through_ || spares_removed != spares_removed_) continue;
+    if (!spares_.empty() && segments[i].number >= spares_.front().number) {
+      spoiled_spare_ = std::min(spoiled_spare_.value_or(UINT64_MAX), segments[i].number);
+      changed_.notify_all();
+      continue;
+    }
     if (i >= full_count || segments[i].needed_until > applied_) {
       return Error(Code::kCorruption, "{} has been {}", Quote(path.native()),
                    *facts ? "replaced" : "removed");
@@ -184,7 +195,8 @@ bool Segments::HasUnneededSegment() const {
 
 bool Segments::HasCutSegment() const {
   if (!full_.empty() && full_.front().number <= spoiled_through_) return true;
-  return HasUnneededSegment() && full_bytes_ - full_.front().bytes >= history_bytes_;
+  return HasUnneededSegment() && (full_.front().number <= unsound_through_ ||
+                                  full_bytes_ - full_.front().bytes >= history_bytes_);
 }
 
 bool Segments::WantsSpare() const {
@@ -201,11 +213,13 @@ void Segments::Run() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
     if (!HasSpareToShed()) shed_to_bytes_.reset();
+    // Those behind it go too, last first, so that the numbers are consecutive again.
+    if (spares_.empty() || spares_.back().number < spoiled_spare_) spoiled_spare_.reset();
     if (broken_) {
       // The failure stands. Those who demand room are still answered below.
     } else if (directory_dirty_) {
       failure_ = Publish(lock);
-    } else if (shed_to_bytes_) {
+    } else if (shed_to_bytes_ || spoiled_spare_) {
       failure_ = RemoveLastSpare(lock);
     } else if (HasCutSegment()) {
       failure_ = Recycle(lock);
@@ -278,8 +292,9 @@ Status Segments::Recycle(std::unique_lock<std::mutex>& lock) {
       full_bytes_ + spare_bytes_ > demanded_bytes_ + 2 * kSparesAhead * options_.segment_bytes;
   const Segment old = full_.front();
   const Path path = log_.PathOf(old.number);
-  const bool keep = old.bytes == options_.segment_bytes && old.number > spoiled_through_ &&
-                    !gives_way && (WantsSpare() || spare_bytes_ < options_.spare_bytes_max);
+  const bool keep = old.bytes == options_.segment_bytes &&
+                    old.number > std::max(spoiled_through_, unsound_through_) && !gives_way &&
+                    (WantsSpare() || spare_bytes_ < options_.spare_bytes_max);
   earliest_ = std::max(earliest_.load(), old.needed_until);
   gone_through_ = old.number;
   const Status moved = Unlocked(lock, [&] {

@@ -57,8 +57,11 @@ class Segments {
   void SetReserve(std::optional<Reserve> reserve);
   bool awaits_cut() const { return awaits_cut_.load(); }
 
+  // For a segment that cannot be read. A restart reads history too, so it goes as soon as it may.
+  void DropHistoryThrough(std::uint64_t number);
+
   // Fails if a segment that a replay or the writer needs has been removed, cut short or replaced.
-  // The log is cut behind any other that has. Blocks on the disk.
+  // A spare is made again, and the log is cut behind any other. Blocks on the disk.
   Status CheckPresent();
 
   // Hands back a segment whose frames are all synced, as is a frame in a later one.
@@ -125,6 +128,8 @@ class Segments {
   std::uint64_t next_number_;
   std::uint64_t gone_through_ = 0;     // These numbers are no longer on disk, or about to go.
   std::uint64_t spoiled_through_ = 0;  // These must go, whatever would keep them.
+  std::uint64_t unsound_through_ = 0;  // These are not kept as history, nor used again.
+  std::optional<std::uint64_t> spoiled_spare_;
   std::uint64_t spares_removed_ = 0;
   std::optional<Reserve> reserve_;
   bool checkpoints_fail_ = false;

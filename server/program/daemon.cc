@@ -196,6 +196,7 @@ void Daemon::AwaitSignal() {
         std::_Exit(EXIT_SUCCESS);
       }
       phase_ = Phase::kDraining;
+      database_->engine().log->StopWaitingForRoom();
     } else if (const Status reloaded = Reload(); reloaded.ok()) {
       spdlog::info("reloaded the settings");
     } else {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <map>
 #include <string>
 
 #include "base/error.h"
@@ -13,6 +14,7 @@
 #include "client/connection_flags.h"
 #include "tests/cluster/bank.h"
 #include "tests/cluster/crowd.h"
+#include "tests/cluster/pressure.h"
 #include "tests/cluster/verdict.h"
 #include "tests/cluster/work.h"
 
@@ -76,6 +78,14 @@ int Main(int argc, char** argv) {
   crowds->add_option("--connections", client.connections, "How many")->check(positive);
   crowds->add_option("--rate", crowd.rate, "Operations a second, in all")->check(positive);
 
+  const std::map<std::string, Pressure> pressures = {{"churn", Pressure::kChurn},
+                                                     {"overwrites", Pressure::kOverwrites},
+                                                     {"sizes", Pressure::kSizes},
+                                                     {"ids", Pressure::kIds}};
+  std::string pressure;
+  CLI::App* const presses = app.add_subcommand("press", "Work near the server's memory limit");
+  presses->add_option("kind", pressure, "How")->required()->check(CLI::IsMember(pressures));
+
   bool crashes = false;
   CLI::App* const checks = app.add_subcommand("check", "Judge the journals of finished workloads");
   checks->add_option("journals", journals, "Their directory")->required();
@@ -86,6 +96,12 @@ int Main(int argc, char** argv) {
   Status status;
   if (checks->parsed()) {
     status = Check(client, journals, crashes);
+  } else if (presses->parsed()) {
+    client::Client presser(client);
+    const Result<std::string> done =
+        Press(presser, pressures.at(pressure), seed, std::chrono::seconds(seconds));
+    if (done.ok()) fmt::print("{}\n", *done);
+    status = done.status();
   } else if (works->parsed()) {
     work.link.client = client;
     work.journals = journals;

@@ -59,8 +59,9 @@ void FuzzBackup(std::string_view input) {
   BATON_CHECK(wal::ReadArchive(archive, checked->header.version, add).ok());
   loader.Finish();
   for (std::size_t shard = 0; shard < ReceiptTable::kShards; ++shard) {
-    receipts.Visit(shard,
-                   [](const Row& row) { DecodeReceipt(*row.value, row.commit, Clock::System()); });
+    receipts.Visit(shard, [](const Row& row) {
+      DecodeReceipt({std::string(*row.value), row.commit, row.expires_at});
+    });
   }
 }
 

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "base/units.h"
+#include "tests/cluster/pressure.h"
 #include "tests/server/server_test.h"
+#include "tests/support/seed.h"
 
 namespace baton {
 namespace {
@@ -55,6 +57,20 @@ class MemoryLimit : public ServerTest {
     }
   }
 
+  // Before and after a kill.
+  void ExpectNoRefusal(stress::Pressure pressure, std::chrono::seconds duration) {
+    if (kSanitized) GTEST_SKIP() << "this is about the real allocator";
+    const std::uint64_t seed = TestSeed();
+    ASSERT_OK(stress::Press(*db_, pressure, seed, duration));
+    ExpectResidentWithin(kLimit);
+    const double keys = Metric("baton_keys");
+    server_->Kill();
+    server_->Start();
+    db_ = Connect();
+    EXPECT_EQ(Metric("baton_keys"), keys);
+    EXPECT_OK(stress::Press(*db_, pressure, seed + 1, {}));
+  }
+
   bool WritesResume() {
     return Eventually([this] { return db_->Put("probe", std::string(kMiB, 'v')).ok(); });
   }
@@ -77,11 +93,46 @@ TEST_F(MemoryLimit, ReadsAndDeletesGoOnAndThenWritesResume) {
   EXPECT_TRUE(Eventually([&] { return (refilled += Fill({"k/"}, 256 * kKiB)) > kLimit / 3; }));
 }
 
-TEST_F(MemoryLimit, HolesBetweenKeysCountToo) {
-  Fill({"a/", "b/"}, kSmall);
+TEST_F(MemoryLimit, HolesBetweenKeysAreClosed) {
+  Fill({"keep/", "a/", "a/", "a/", "a/", "a/", "a/", "a/", "a/", "a/"}, kSmall);
+  const std::uint64_t kept = Must(db_->Count(KeyRange::Prefix("keep/"))).count;
   Empty("a/");
-  Fill({"c/"}, 64 * kKiB);
-  EXPECT_OK(db_->Get(Numbered("b/", 1)));
+  EXPECT_TRUE(WritesResume());
+  EXPECT_GT(Fill({"c/"}, 2000), kLimit * 0.4);
+  EXPECT_EQ(Must(db_->Count(KeyRange::Prefix("keep/"))).count, kept);
+}
+
+TEST_F(MemoryLimit, FollowsLiveDataThroughChurn) {
+  // The log then has every key that ever was, both at the checkpoint and at the restart.
+  server_->Stop();
+  WriteFile(PathOf("config"), "max-memory = 128MiB\n");
+  server_->Start();
+  db_ = Connect();
+  ExpectNoRefusal(stress::Pressure::kChurn, std::chrono::seconds(8));
+}
+
+TEST_F(MemoryLimit, AllowsOverwritesAtFourFifths) {
+  ExpectNoRefusal(stress::Pressure::kOverwrites, std::chrono::seconds(4));
+}
+
+TEST_F(MemoryLimit, AllowsValuesToChangeTheirSize) {
+  ExpectNoRefusal(stress::Pressure::kSizes, std::chrono::seconds(4));
+}
+
+TEST_F(MemoryLimit, IdsLeaveRoomForDataAndGoWithALowerTtl) {
+  const std::string large(kMiB, 'v');
+  ASSERT_OK(db_->Put("large", large));
+  Status status;
+  for (int i = 0; status.ok(); ++i) {
+    status = StatusOf(
+        db_->Apply({.operations = {Operation::Get("large")}, .idempotency_id = Numbered("", i)}));
+  }
+  EXPECT_ERROR(status, Code::kTooManyIds, "32MiB");
+  EXPECT_EQ(Metric("baton_idempotency_ids"), 32);
+  EXPECT_OK(db_->Put("data", large));
+  ASSERT_THAT(Reload("max-memory = 128MiB\ncheckpoint-after = 32MiB\nidempotency-ttl = 1ms\n"),
+              testing::HasSubstr("reloaded"));
+  EXPECT_TRUE(Eventually([this] { return Metric("baton_idempotency_bytes") == 0; }));
 }
 
 TEST_F(MemoryLimit, OldSnapshotCannotKeepWhatDeletesFree) {

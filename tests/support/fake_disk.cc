@@ -18,6 +18,10 @@ Status Failure(const FakeDisk::Io& io, std::string_view cause) {
   return Error(Code::kIoError, "could not {}: {}", io.ToString(), cause);
 }
 
+Status Unreadable(const Path& path) {
+  return Error(Code::kIoError, "could not read {}: Input/output error", Quote(path.native()));
+}
+
 Status Missing(const Path& path) {
   return Error(Code::kIoError, "could not open {}: No such file or directory",
                Quote(path.native()));
@@ -152,6 +156,11 @@ std::map<Path, std::uint64_t> FakeDisk::FileSizes() const {
   return sizes;
 }
 
+void FakeDisk::BreakReads(const Path& file) {
+  const std::scoped_lock lock(mutex_);
+  unreadable_ = file;
+}
+
 void FakeDisk::Damage(const Path& file, const std::function<void(std::string&)>& change) {
   const std::scoped_lock lock(mutex_);
   CachedFile& contents = *(*FindFile(file))->file;
@@ -220,6 +229,7 @@ Result<std::string> FakeDisk::Read(const Path& file) {
   const std::scoped_lock lock(mutex_);
   const Result<FileTree::NodePtr> node = FindFile(file);
   BATON_TRY(node);
+  if (file == unreadable_) return Unreadable(file);
   CachedFile& contents = *(*node)->file;
   contents.Evict();
   return contents.Read(0, contents.size());
@@ -229,6 +239,7 @@ Result<std::string> FakeDisk::ReadAt(const Path& file, std::uint64_t offset, std
   const std::scoped_lock lock(mutex_);
   const Result<FileTree::NodePtr> node = FindFile(file);
   BATON_TRY(node);
+  if (file == unreadable_) return Unreadable(file);
   return (*node)->file->Read(offset, bytes);
 }
 

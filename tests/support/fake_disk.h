@@ -66,6 +66,9 @@ class FakeDisk final : public FileSystem {
   std::uint64_t free_bytes() const;
   std::map<Path, std::uint64_t> FileSizes() const;
 
+  // Makes every read of that name fail, until the file is removed.
+  void BreakReads(const Path& file);
+
   // Changes a file behind its owner's back, durably.
   void Damage(const Path& file, const std::function<void(std::string& bytes)>& change);
 
@@ -102,6 +105,7 @@ class FakeDisk final : public FileSystem {
   FileTree tree_;
   Interceptor interceptor_;
   std::optional<std::uint64_t> capacity_;
+  Path unreadable_;
   bool copies_on_write_ = false;
   bool stalling_ = false;
   int stalled_ = 0;

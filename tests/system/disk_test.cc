@@ -1,6 +1,9 @@
 // The real server on a real file system that fills up, fails, stalls or is damaged.
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <fstream>
@@ -72,10 +75,22 @@ class Disk : public testing::Test {
     EXPECT_TRUE(items == acknowledged_) << items.size() << " keys of " << acknowledged_.size();
   }
 
+  std::uint64_t Figure(const std::string& name) {
+    return Must(client_->admin().GetStatus()).Find(name).value();
+  }
+
+  Path LargestTable() const {
+    std::map<std::uintmax_t, Path> tables;
+    for (const Path& file : std::filesystem::directory_iterator(data_ / "tier")) {
+      if (file.extension() == ".sst") tables[std::filesystem::file_size(file)] = file;
+    }
+    return tables.rbegin()->second;
+  }
+
   void WriteUntil(const std::string& figure, std::uint64_t level) {
     ASSERT_TRUE(Eventually([&] {
       EXPECT_OK(PutNext());
-      return HasFailure() || Must(client_->admin().GetStatus()).Find(figure) >= level;
+      return HasFailure() || Figure(figure) >= level;
     }));
   }
 
@@ -282,13 +297,98 @@ TEST_F(Disk, DamagedTierIsRefusedByFile) {
   ASSERT_TRUE(Start());
   WriteUntil("checkpoints", 1);
   Stop(SIGTERM);
-  std::map<std::uintmax_t, Path> tables;
-  for (const Path& file : std::filesystem::directory_iterator(data_ / "tier")) {
-    if (file.extension() == ".sst") tables[std::filesystem::file_size(file)] = file;
-  }
-  const Path& largest = tables.rbegin()->second;
+  const Path largest = LargestTable();
   Overwrite({largest, 20}, "damage");
   ExpectRefusal(largest);
+}
+
+TEST_F(Disk, TierThatIsDamagedWhileServingIsFoundUnaskedOrAtTheStop) {
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  Overwrite({LargestTable(), 20}, "damage");
+  ASSERT_TRUE(Eventually([this] { return Logged("the new tier is in place"); }));
+  EXPECT_EQ(Figure("damaged_files"), 1U);
+  Stop(SIGKILL);
+  ASSERT_TRUE(Start()) << server_->err();
+
+  Overwrite({LargestTable(), 20}, "damage");
+  Stop(SIGTERM);
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, DirectoryThatIsRemovedStopsWritesAndLeavesABackup) {
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  std::filesystem::remove_all(data_);
+  ASSERT_TRUE(Eventually([this] { return !PutNext().ok(); }));
+  ASSERT_TRUE(Eventually([this] { return Logged("take a backup"); }));
+  EXPECT_EQ(Figure("storage_lost"), 1U);
+  EXPECT_ERROR(PutNext(), Code::kUnavailable, "removed");
+  ExpectJustTheAcknowledged();
+
+  // Through a pipe, which cannot be read twice or out of order.
+  const std::string backup = root_ / "backup";
+  Process rescue({"/bin/sh", "-ec",
+                  R"("$0" --address "$2" backup "$3"
+                     cat "$3" | "$1" restore --backup /dev/stdin --data-dir "$4")",
+                  ProgramPath("baton"), ProgramPath("baton-server"), *AwaitListening(*server_),
+                  backup, root_ / "restored"});
+  ASSERT_EQ(rescue.Wait(), 0) << rescue.err();
+  Stop(SIGTERM);
+  std::filesystem::rename(root_ / "restored", data_);
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+// Under NFS, that is the only lock of the first server that a second on another host can see.
+TEST_F(Disk, LockOnTheFormatFileAloneKeepsAServerOut) {
+  ASSERT_TRUE(Start());
+  const int format = open((data_ / "FORMAT").c_str(), O_RDWR | O_CLOEXEC);
+  EXPECT_NE(flock(format, LOCK_EX | LOCK_NB), 0);
+  Stop(SIGTERM);
+  ASSERT_EQ(flock(format, LOCK_EX | LOCK_NB), 0);
+  ExpectRefusal("in use by another server");
+  close(format);
+}
+
+TEST_F(Disk, FullDiskThatCopiesOnWriteLetsTheServerRunStopAndStart) {
+  ASSERT_TRUE(Start());
+  WriteUntil("checkpoints", 1);
+  Break("copying");
+  LaterCommit caught;
+  client_->PutAsync("caught", "", caught.callback());
+  ASSERT_TRUE(Eventually([this] { return Logged("no room in the log"); }));
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    EXPECT_EQ(Figure("disk_full"), 1U);
+    EXPECT_ERROR(PutNext(), Code::kUnavailable, "No space left on device");
+    ExpectJustTheAcknowledged();
+    Stop(signal);
+    ASSERT_TRUE(Start()) << server_->err();
+  }
+  EXPECT_FALSE(caught.Get().ok());
+
+  Mend("copying");
+  ASSERT_TRUE(Eventually([this] { return PutNext().ok(); }));
+  Stop(SIGKILL);
+  ASSERT_TRUE(Start()) << server_->err();
+  ExpectJustTheAcknowledged();
+}
+
+TEST_F(Disk, StepOfTheWallClockEndsNoIdAndNoLifetime) {
+  ASSERT_TRUE(Start());
+  ASSERT_OK(client_->Add("balance", 100, {.idempotency_id = "pay"}));
+  ASSERT_OK(client_->Put("session", "", {.ttl = std::chrono::hours(1)}));
+  const auto expect_both = [this](std::uint64_t steps) {
+    ASSERT_TRUE(Eventually([&] { return Figure("clock_steps") == steps; }));
+    EXPECT_TRUE(Must(client_->Add("balance", 100, {.idempotency_id = "pay"})).commit.replayed);
+    EXPECT_GT(Must(client_->Get("session")).value().lifetime.left, std::chrono::minutes(50));
+  };
+  Break("clock", "172800");
+  expect_both(1);
+  Mend("clock");
+  expect_both(2);
+  EXPECT_TRUE(Eventually([this] { return Logged("the wall clock was set back by"); }));
 }
 
 }  // namespace

@@ -5,9 +5,12 @@
 // in $FAULTY_DISK, whose target is a part of the paths to strike:
 //
 //   full          no file grows beyond its last block
+//   copying       as on a full disk that copies on write, no write succeeds
 //   short-writes  a write takes only some of its bytes, and reports no error
 //   fail-sync     the next sync fails, and removes the link
 //   stall-sync    syncs wait, and make the directory `stalled` to say so
+//
+// The link `clock` sets the wall clock ahead instead, by as many seconds as its target says.
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -19,6 +22,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <ctime>
 #include <string>
 
 namespace {
@@ -54,6 +58,7 @@ ssize_t Allowed(int descriptor, std::size_t count, off_t offset) {
   auto bytes = static_cast<off_t>(count);
   struct stat file {};
   if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode)) return bytes;
+  if (Strikes("copying", descriptor)) return FailWith(ENOSPC);
   if (Strikes("full", descriptor)) {
     const off_t limit = (file.st_size + kBlock - 1) / kBlock * kBlock;
     bytes = std::min(bytes, limit - (offset < 0 ? file.st_size : offset));
@@ -92,6 +97,23 @@ ssize_t pwrite(int descriptor, const void* bytes, std::size_t count, off_t offse
 int fallocate(int descriptor, int mode, off_t offset, off_t bytes) {
   if (Strikes("full", descriptor)) return FailWith(ENOSPC);
   return static_cast<int>(syscall(SYS_fallocate, descriptor, mode, offset, bytes));
+}
+
+int clock_gettime(clockid_t clock, timespec* time) {
+  // Allocators and sanitizers ask for the time, so this must not allocate.
+  static const int kControls = [] {
+    const char* const directory = std::getenv("FAULTY_DISK");  // NOLINT(concurrency-mt-unsafe)
+    return directory == nullptr
+               ? -1
+               : static_cast<int>(syscall(SYS_openat, AT_FDCWD, directory, O_PATH));
+  }();
+  const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+  std::array<char, 16> seconds{};
+  if (clock == CLOCK_REALTIME &&
+      syscall(SYS_readlinkat, kControls, "clock", seconds.data(), seconds.size() - 1) > 0) {
+    time->tv_sec += std::strtol(seconds.data(), nullptr, 10);
+  }
+  return result;
 }
 
 int fsync(int descriptor) { return Sync(SYS_fsync, descriptor); }

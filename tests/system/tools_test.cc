@@ -135,6 +135,13 @@ TEST_F(Tools, DirectoryOfFormat1Opens) {
   server_.Stop();
   ServeInstead(BATON_TESTS_DIR "/formats/1/data");
   ExpectFormat1Data();
+
+  // It is marked as of the newer format, and its own files go on beside new ones.
+  EXPECT_PRED_FORMAT2(IsSubstring, "format 2", ReadFile(server_.data_dir() / "FORMAT"));
+  ASSERT_OK(client_.Delete("deleted", {.idempotency_id = "new"}));
+  server_.Kill();
+  StartServer();
+  ExpectFormat1Data();
 }
 
 TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {

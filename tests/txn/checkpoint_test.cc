@@ -6,6 +6,7 @@
 #include <random>
 #include <thread>
 
+#include "base/coding.h"
 #include "tests/support/seed.h"
 #include "tests/txn/engine_test.h"
 #include "txn/standalone.h"
@@ -168,6 +169,17 @@ TEST_F(Checkpoints, OneThatMeetsADamagedLogMendsIt) {
   ExpectWholeAfterAPowerCut();
 }
 
+TEST_F(Checkpoints, SegmentThatCannotBeReadIsNotKeptForARestartToMeet) {
+  Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kGiB; });
+  Churn(300);
+  const Path segment = Files(".wal").at(1);
+  db->disk().BreakReads(segment);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  EXPECT_EQ(db->Figure("damaged_files"), 1U);
+  while (db->disk().Exists(segment)) std::this_thread::yield();
+  EXPECT_OK(db->Restart());
+}
+
 TEST_F(Checkpoints, NewTierIsExactThoughCommitsGoOn) {
   Churn(200);
   ASSERT_OK(db->maintenance().Checkpoint());
@@ -223,8 +235,7 @@ TEST_F(Checkpoints, CrashOrFailureWhileTheTierIsReplacedLosesNothing) {
 TEST_F(Checkpoints, FilesThatGoStopWritesAndLeaveReads) {
   const std::vector<std::function<Path()>> victims = {
       [this] { return db->path(); }, [this] { return db->path() / "wal"; },
-      [this] { return db->path() / "FORMAT"; }, [this] { return UnappliedSegment(); },
-      [this] { return Files(".wal").back(); }};
+      [this] { return db->path() / "FORMAT"; }, [this] { return UnappliedSegment(); }};
   for (const auto& victim : victims) {
     FillTierAndLog();
     const Contents expected = All();
@@ -249,10 +260,31 @@ TEST_F(Checkpoints, LogThatRunsIntoItsMissingFilesDoesNotEndTheServer) {
   db->Put("kept", "1");
   ASSERT_OK(db->disk().Remove(db->path()));
   const OneShot put{.operations = {Operation::Put("k", std::string(50 * kKiB, 'v'))}};
-  Status status;
-  while (status.ok()) status = StatusOf(db->Apply(put));
-  EXPECT_ERROR(status, Code::kUnavailable);
+  while (db->Apply(put).ok()) {
+  }
+  EXPECT_ERROR(db->Apply(put), Code::kUnavailable);
   EXPECT_EQ(db->Get("kept"), "1");
+}
+
+TEST_F(Checkpoints, CommitThatTheLossOvertakesIsNotAcknowledged) {
+  db->Put("first", "");
+  db->disk().StallSyncs();
+  auto put = db->StartApply({.operations = {Operation::Put("k", "v")}});
+  ASSERT_OK(db->disk().Remove(db->path()));
+  db->maintenance().Guard();
+  db->disk().ResumeSyncs();
+  EXPECT_ERROR(db->Wait(std::move(put)), Code::kOutcomeUnknown, "memory alone");
+}
+
+TEST_F(Checkpoints, SpareThatIsRemovedIsMadeAgain) {
+  const wal::Segments& segments = db->database().engine().log->writer()->segments();
+  while (segments.spare_bytes() < 512 * kKiB) std::this_thread::yield();
+  const Path spare = Files(".wal").at(1);
+  ASSERT_OK(db->disk().Remove(spare));
+  db->maintenance().Guard();
+  while (!db->disk().Exists(spare)) std::this_thread::yield();
+  Churn(300);
+  ExpectWholeAfterAPowerCut();
 }
 
 TEST_F(Checkpoints, HistoryThatIsRemovedIsOnlyCut) {
@@ -315,6 +347,57 @@ TEST_F(Checkpoints, FullDiskThatCopiesOnWriteHoldsUpWritesOnly) {
   EXPECT_EQ(Must(db->Wait(watch.Next())).events.at(0).value, "2");
   write_again("3");
   EXPECT_EQ(Must(db->Wait(watch.Next())).events.at(0).value, "3");
+}
+
+TEST_F(Checkpoints, StartOnAFullDiskThatCopiesOnWriteNeedsNoWrite) {
+  Reconfigure([](DatabaseOptions& options) {
+    options.archive_directory = "/archive";
+    options.log.segment_bytes = 4 * kMiB;
+  });
+  Operation brief = Operation::Put("brief", std::string(60 * kKiB, 'v'));
+  brief.ttl = 1s;
+  ASSERT_OK(db->Apply({.operations = {brief, Operation::Put("k", "v")}}));
+  ASSERT_OK(db->maintenance().Archive());
+
+  // It ends in the first frame of a long flush, and is of the older format.
+  std::unique_ptr<FakeDisk> torn;
+  int frames = 0;
+  db->disk().Intercept([&](const FakeDisk::Io& io) {
+    const bool is_frame = io.kind == FakeDisk::Io::Kind::kWrite && io.path.extension() == ".wal";
+    if (is_frame && ++frames == 2) torn = db->disk().AfterKill();
+    return true;
+  });
+  db->Put("torn", std::string(2 * kMiB, 'v'));
+  db->disk().Intercept({});
+  torn->Damage(db->path() / "FORMAT", [](std::string& text) { text[text.find('2')] = '1'; });
+  torn->SetCopyOnWrite();
+  torn->SetFull(true);
+  db->clock().Advance(1s);
+  ASSERT_OK(db->RestartOn(std::move(torn)));
+  EXPECT_EQ(db->Get("k"), "v");
+  EXPECT_OK(db->maintenance().Verify());
+  EXPECT_EQ(db->Figure("damaged_files"), 0U);
+  (void)db->maintenance().Archive();  // It may have the seal to write, and no room.
+  EXPECT_LE(db->Figure("archive_position"), db->database().engine().log->recovered());
+  ASSERT_OK(db->Restart());
+
+  db->disk().SetFull(false);
+  while (!db->Apply({.operations = {Operation::Put("k", "w")}}).ok()) std::this_thread::yield();
+  EXPECT_NE(Must(db->disk().Read(db->path() / "FORMAT")).find("format 2"), std::string::npos);
+}
+
+TEST_F(Checkpoints, TablesHaveTheFormatThatRocksDb7Reads) {
+  Churn(10);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  for (const Path& table : Files(".sst")) {
+    // A table ends with its format's number and then eight magic bytes.
+    const std::string bytes = Must(db->disk().Read(table));
+    EXPECT_EQ(Decoder(std::string_view(bytes).substr(bytes.size() - 12)).Fixed<std::uint32_t>(),
+              5U);
+  }
+
+  db->disk().Damage(Files(".sst").back(), [](std::string& bytes) { bytes[bytes.size() - 12] = 6; });
+  EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "newer RocksDB");
 }
 
 }  // namespace

@@ -83,12 +83,14 @@ TEST_F(StoredIds, HigherTtlDoesNotLengthenThoseStored) {
 }
 
 TEST_F(StoredIds, OutliveAStepOfTheClock) {
-  ASSERT_FALSE(IsStored(1));
+  OneShot pay = Pay(1);
+  pay.operations.front().ttl = 1h;
+  const Lifetime lifetime = Must(db->Apply(pay)).results.at(0).lifetime;
   db->clock().Step(48h);
   for (int i = 0; i < 3; ++i) {
     Pass(ClockSteps::kSettleTime);
     ExpireAfter(0s);
-    EXPECT_TRUE(IsStored(1));
+    EXPECT_EQ(Must(db->Apply(pay)).results.at(0).lifetime, lifetime);
   }
   EXPECT_EQ(db->Get("balance"), "100");
 }

@@ -98,7 +98,7 @@ TEST_F(Retries, WaitsForARangeEndLikeOtherWaits) {
   EXPECT_EQ(Get(db->Begin(), "item/1", Locking::kNoWait), "LOCK_BUSY");
   auto put = StartPut("item/1");
   Pass(10s);
-  EXPECT_ERROR(db->Wait(std::move(put)), Code::kLockTimeout, "the keys from \"item/\" to");
+  EXPECT_ERROR(db->Wait(std::move(put)), Code::kLockTimeout, "a retry's range");
 
   auto behind_range = writer->Get("item/1", Locking::kWait);
   EXPECT_EQ(Get(holder, "z", Locking::kWait), "none") << "a retry keeps its age";
@@ -113,6 +113,13 @@ TEST_F(Retries, WorkerThatARangeKeptOutIsWokenAfterIt) {
   EXPECT_TRUE(Waits(take));
   holder.reset();
   EXPECT_EQ(KeysOf(std::move(take)), Keys{"item/1"});
+}
+
+TEST_F(Retries, WorkerDoesNotWaitForAJobInARangeThatItHolds) {
+  const Txn worker = HoldingItems();
+  auto take = worker->Scan({.range = Items(), .locking = Locking::kSkipLocked, .wait = 1h});
+  ASSERT_FALSE(Waits(take));
+  EXPECT_EQ(KeysOf(std::move(take)), Keys());
 }
 
 TEST_F(Retries, ForgedRangesAreRefused) {

@@ -240,6 +240,20 @@ TEST(Amendments, PreviewAgreesWithEachStepInTurn) {
   }
 }
 
+TEST(Amendments, PreviewFailsOnlyIfTheSumDoesNotFit) {
+  const FakeClock clock;
+  const auto stored = Version::Make(std::to_string(INT64_MIN));
+  WriteSet writes;
+  std::string sum;
+  for (const std::int64_t delta : {INT64_MAX, INT64_MAX, std::int64_t{1}}) {
+    writes.Add(Operation::Add("k", delta), clock);
+  }
+  EXPECT_EQ(Must(writes.Find("k")->Preview("k", stored.get(), sum))->value,
+            std::to_string(INT64_MAX));
+  writes.Add(Operation::Add("k", 1), clock);
+  EXPECT_ERROR(writes.Find("k")->Preview("k", stored.get(), sum), Code::kOutOfRange);
+}
+
 // Step by step, these reads would take 45 billion additions.
 TEST(Amendments, ReadingAfterEachOfManyAddsIsLinear) {
   const FakeClock clock;
