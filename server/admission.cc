@@ -30,7 +30,7 @@ struct WaitingRoom {
   std::uint64_t until_in_use;  // Beyond that it has 1/32 of its size, and leaves the rest to data.
   Resource resource;
 };
-constexpr std::array<WaitingRoom, 3> kWaitingRooms = {{{4, 12, Resource::kWaitingBytes},
+constexpr std::array<WaitingRoom, 3> kWaitingRooms = {{{2, 12, Resource::kWaitingBytes},
                                                        {8, 14, Resource::kWaitingBytes},
                                                        {8, 15, Resource::kPlaceBytes}}};
 

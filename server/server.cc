@@ -57,6 +57,10 @@ void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
                              static_cast<int>(std::max<std::uint64_t>(limits.calls, 1024)));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kTimeWithoutCallsMsMax);
+  // gRPC widens a busy stream's window to as much as 32 MiB, which fills while we hold the stream
+  // back, and cancels streams once its quota is spent. So that needs room for several. Otherwise a
+  // stream gets 64 KiB and the message being read.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, limits.buffer_bytes() >= 256 * kMiB ? 1 : 0);
 }
 
 Detached StartAccepting(Services& services, Worker& worker) {
