@@ -24,6 +24,9 @@ constexpr std::uint64_t kHealthWatchesMax = 1024;
 
 constexpr std::int64_t kTicksLingeringMax = std::chrono::seconds(5) / kTickPause;
 
+// A longer queue at a lock would outlast the lock timeout. In line, that runs only at a standstill.
+constexpr std::int64_t kSheddableBytesMax = 256 * kMiB;
+
 // For each Stay. The first two are in sixteenths of the memory limit.
 struct WaitingRoom {
   std::uint64_t size;
@@ -144,11 +147,13 @@ Instant Admission::ShortOfDeadline(Instant now) const {
 bool Admission::HasRoomToWait(Stay stay, std::size_t bytes) const {
   const WaitingRoom& room = kWaitingRooms.at(static_cast<std::size_t>(stay));
   const std::uint64_t sixteenth = limits().memory_bytes / 16;
+  const std::uint64_t size = room.size * sixteenth;
+  if (stay == Stay::kSheddable && share_->held(room.resource) > kSheddableBytesMax) return false;
   auto more = static_cast<std::int64_t>(bytes);
   // However large a request is, it can wait alone while anything is free.
   if (share_->held(room.resource) == 0) more = std::min(more, Share::kModestBytes + 1);
-  return share_->Allows(room.resource, room.size * sixteenth / 32, more) ||
-         (share_->Allows(room.resource, room.size * sixteenth, more) &&
+  return share_->Allows(room.resource, size / 32, more) ||
+         (share_->Allows(room.resource, size, more) &&
           worker.commons().memory_in_use() < room.until_in_use * sixteenth);
 }
 

@@ -128,7 +128,10 @@ Instant Session::Answer(const Ticket& ticket, const Status& status, const wire::
   if (!ticket.silent) outbox_.Add(ticket.id, told, answer);
   --unanswered_;
   Charge(ticket, -1);
-  if (ticket.listed) waitlist_.Remove(ticket.id);
+  if (ticket.listed) {
+    const bool had_its_turn = status.code() != Code::kLockTimeout;
+    waitlist_.Remove(ticket.id, had_its_turn, worker_.database().clock().Now());
+  }
   if (ticket.parked()) CallBack();
   CountBuffers();
   changed().Notify();

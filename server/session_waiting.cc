@@ -51,10 +51,9 @@ bool Session::Shed(const Running& running, const Status& waited) {
     return false;
   }
   Database& database = worker_.database();
-  const Instant until = database.clock().Now() + database.engine().limits().lock_timeout;
   Waitlist::Place& place =
       waitlist_.Add(ticket, key, running.request.body_bytes, running.request.waiting_weight(),
-                    std::min(until, ticket.deadline));
+                    database.clock().Now(), database.engine().limits().lock_timeout);
   Recharge(place.ticket, Resource::kPlaceBytes, weight);
   CallBack();
   return true;

@@ -1,5 +1,7 @@
 #include "server/waitlist.h"
 
+#include <algorithm>
+
 namespace baton::server {
 
 Waitlist::Place* Waitlist::Find(std::uint64_t id) {
@@ -8,7 +10,8 @@ Waitlist::Place* Waitlist::Find(std::uint64_t id) {
 }
 
 Waitlist::Place& Waitlist::Add(const Ticket& ticket, std::string_view key, std::size_t body_bytes,
-                               std::size_t waiting_weight, Instant until) {
+                               std::size_t waiting_weight, Instant now,
+                               std::chrono::milliseconds patience) {
   auto& [name, line] = *lines_.try_emplace(std::string(key)).first;
   line.key = name;
   Place& place = places_[ticket.id];
@@ -16,19 +19,20 @@ Waitlist::Place& Waitlist::Add(const Ticket& ticket, std::string_view key, std::
   place.ticket.listed = true;
   place.body_bytes = body_bytes;
   place.waiting_weight = waiting_weight;
-  place.until = until;
+  place.patience = patience;
   place.line = &line;
   line.uncalled.push_back(place);
   ++line.places;
-  deadlines_.emplace(until, ticket.id);
+  Schedule(place, now);
   Review(line);
   return place;
 }
 
-void Waitlist::Remove(std::uint64_t id) {
+void Waitlist::Remove(std::uint64_t id, bool had_its_turn, Instant now) {
   const Place& place = places_.at(id);
   Line& line = *place.line;
   if (place.state != Place::State::kInLine) line.called_weight -= place.waiting_weight;
+  if (had_its_turn && place.state == Place::State::kBack) line.moved_at = now;
   deadlines_.erase({place.until, id});
   places_.erase(id);
   if (--line.places == 0) return void(lines_.erase(std::string(line.key)));
@@ -50,8 +54,19 @@ void Waitlist::MarkBack(Place& place) {
 }
 
 Waitlist::Place* Waitlist::Overdue(Instant now) {
-  if (deadlines_.empty() || deadlines_.begin()->first > now) return nullptr;
-  return Find(deadlines_.begin()->second);
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+    Place& place = places_.at(deadlines_.begin()->second);
+    const Instant moved_at = place.line->moved_at;
+    if (place.ticket.deadline <= now || moved_at + place.patience <= now) return &place;
+    deadlines_.erase(deadlines_.begin());
+    Schedule(place, moved_at);
+  }
+  return nullptr;
+}
+
+void Waitlist::Schedule(Place& place, Instant from) {
+  place.until = std::min(place.ticket.deadline, from + place.patience);
+  deadlines_.emplace(place.until, place.ticket.id);
 }
 
 void Waitlist::Review(Line& line) {

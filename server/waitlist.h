@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/intrusive/list.hpp>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -37,6 +38,7 @@ class Waitlist {
     std::size_t body_bytes = 0;
     std::size_t waiting_weight = 0;
     State state = State::kInLine;
+    std::chrono::milliseconds patience{0};
     Instant until;
     Line* line = nullptr;
   };
@@ -47,10 +49,12 @@ class Waitlist {
   bool empty() const { return places_.empty(); }
   Place* Find(std::uint64_t id);
 
-  // For an id that is not listed. `key` is the one whose lock it wants.
+  // For an id that is not listed. `key` is the one whose lock it wants. It may wait until its
+  // ticket's deadline, but only for `patience` while its line stands still.
   Place& Add(const Ticket& ticket, std::string_view key, std::size_t body_bytes,
-             std::size_t waiting_weight, Instant until);
-  void Remove(std::uint64_t id);
+             std::size_t waiting_weight, Instant now, std::chrono::milliseconds patience);
+  // With `had_its_turn`, its line has moved.
+  void Remove(std::uint64_t id, bool had_its_turn, Instant now);
 
   // Whose turn it is to be called back, if anyone's. The lines take turns.
   Place* Next() { return ready_.empty() ? nullptr : &ready_.front().uncalled.front(); }
@@ -66,9 +70,11 @@ class Waitlist {
     List<Place> uncalled;
     std::size_t called_weight = 0;
     std::size_t places = 0;
+    Instant moved_at;
   };
 
   void Review(Line& line);
+  void Schedule(Place& place, Instant from);
 
   std::unordered_map<std::string, Line> lines_;
   std::unordered_map<std::uint64_t, Place> places_;

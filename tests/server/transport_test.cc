@@ -3,6 +3,7 @@
 
 #include <grpcpp/generic/generic_stub.h>
 
+#include <future>
 #include <list>
 #include <thread>
 
@@ -144,6 +145,29 @@ TEST_F(Transport, HealthCallsWithoutTheirMessageAreCutOff) {
   for (const grpc::Status& status : SilentCalls("/grpc.health.v1.Health/Check", 600)) {
     ASSERT_EQ(status.error_code(), grpc::CANCELLED);
   }
+}
+
+// gRPC cancels streams at random once it holds too much for them.
+TEST_F(Transport, StreamThatIsHeldBackLeavesLittleWithGrpc) {
+  StartWithBigValue();
+  StockClient stock(server_->address());
+  const auto stream = stock->Exchange(stock.NewContext());
+  auto put = StockClient::Text<v1::RequestBatch>("requests {put {key:'k'}}");
+  put.mutable_requests(0)->mutable_put()->set_value(std::string(200'000, 'v'));
+  v1::ResponseBatch answers;
+  for (int i = 0; i < 200; ++i) ASSERT_TRUE(stream->Write(put) && stream->Read(&answers));
+
+  const std::string get = "requests {get {key:'big'}}";
+  ASSERT_TRUE(stream->Write(StockClient::Text<v1::RequestBatch>(get + get + get + get)));
+  ASSERT_TRUE(Eventually([this] { return Metric("baton_buffer_bytes") >= 4 * kMiB; }));
+  std::future<int> taken = std::async(std::launch::async, [&] {
+    int messages = 0;
+    while (stream->Write(put)) ++messages;
+    return messages;
+  });
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  stock.CancelAll();
+  EXPECT_LE(taken.get(), 1);
 }
 
 TEST_F(Transport, DeafCrowdDoesNotMultiplyAValueByGets) {

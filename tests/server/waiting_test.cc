@@ -215,6 +215,44 @@ TEST_F(Waiting, ShedRequestsTimeOutAndCanBeStopped) {
   EXPECT_EQ(Shown(db_->Get("hot")), kAbsent);
 }
 
+TEST_F(Waiting, LineTimesOutOnlyWhileItStandsStill) {
+  client::Transaction holder = Holding({"hot"});
+  Flood(kBeyondTheShare);  // These take the room for waiting.
+  client::Transaction other = Holding({"warm", "still"});
+  Reload("max-memory = 128MiB\nlock-timeout = 1s\n");
+  LaterCommit stuck;
+  db_->PutAsync("still", large_, stuck.callback());
+  EXPECT_ERROR(stuck.Get(), Code::kLockTimeout, "still");
+
+  // A client that takes two seconds to send again what it is asked for.
+  constexpr std::size_t kPuts = 200;
+  StockClient stock(server_->address());
+  const auto stream = stock->Exchange(stock.NewContext());
+  const auto put_of = [this](std::uint64_t id) {
+    v1::Request put = LargePut(id);
+    put.mutable_put()->set_key("warm");
+    return put;
+  };
+  auto batch = StockClient::Text<v1::RequestBatch>("can_resend:true");
+  for (std::uint64_t id = 1; id <= kPuts; ++id, batch.Clear()) {
+    *batch.add_requests() = put_of(id);
+    ASSERT_TRUE(stream->Write(batch));
+  }
+  ASSERT_OK(other.Commit());
+  std::size_t answered = 0;
+  for (v1::ResponseBatch answers; answered < kPuts && stream->Read(&answers);) {
+    for (const v1::Response& one : answers.responses()) ASSERT_EQ(one.error().message(), "");
+    answered += answers.responses_size();
+    for (const std::uint64_t id : answers.resend()) {
+      std::this_thread::sleep_for(10ms);
+      *batch.add_resent() = put_of(id);
+      ASSERT_TRUE(stream->Write(batch));
+      batch.Clear();
+    }
+  }
+  EXPECT_EQ(answered, kPuts);
+}
+
 TEST_F(Waiting, ClientThatGoesLeavesNoPlaces) {
   client::Transaction holder = Holding({"hot"});
   {

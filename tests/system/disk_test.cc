@@ -5,7 +5,6 @@
 #include <csignal>
 #include <fstream>
 #include <map>
-#include <thread>
 
 #include "base/units.h"
 #include "tests/system/files.h"
@@ -216,22 +215,6 @@ TEST_F(Disk, StalledSyncShowsNobodyAValueThatIsThenTornAndStopsNoRead) {
   ASSERT_TRUE(Start()) << server_->err();
   EXPECT_EQ(Shown(client_->Get("x")), "kept");
   ExpectJustTheAcknowledged();
-}
-
-TEST_F(Disk, StreamsThatAreHeldBackByAStalledSyncAreNotCancelled) {
-  ASSERT_TRUE(Start("--max-memory=256MiB"));
-  client::Client flood({.address = *AwaitListening(*server_), .connections = 16});
-  const std::string value(200'000, 'v');
-  std::vector<LaterCommit> puts(800);
-  for (std::size_t i = 0; i < puts.size(); ++i) {
-    flood.PutAsync(Numbered("k", i % 16), value, puts[i].callback());
-    if (i == 100) Break("stall-sync", ".wal");
-    if (i < 100) puts[i].Get();
-  }
-  ASSERT_TRUE(Eventually([this] { return std::filesystem::exists(root_ / "stalled"); }));
-  std::this_thread::sleep_for(std::chrono::seconds(1));  // For the windows to fill.
-  Mend("stall-sync");
-  for (const LaterCommit& put : puts) ASSERT_OK(put.Get());
 }
 
 // The server learns not to read while such a client's write is being synced.
