@@ -88,7 +88,9 @@ Task<Status> AnswerReflection(Call& call, ReflectionStream& stream) {
   while (true) {
     grpc::ByteBuffer buffer;
     stream.Read(&buffer, step.tag());
+    call.SetAwaitingMessage(true);
     const bool got = co_await step.Wait();
+    call.SetAwaitingMessage(false);
     if (!got) co_return Status();
     ReflectionRequest request;
     BATON_CO_TRY(Received(buffer).Parse(request, kKiB));
