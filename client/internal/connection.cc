@@ -10,6 +10,7 @@ namespace baton::client {
 namespace {
 
 constexpr std::size_t kBatchRoomAtFirst = 4000;
+constexpr std::size_t kShortBodyBytesMax = 512;
 
 thread_local Connection* just_answered = nullptr;
 
@@ -85,11 +86,10 @@ Result<Connection::Ticket> Connection::TrySend(Request request, Delivery& delive
   const wire::Envelope envelope{.transaction = context.transaction,
                                 .timeout_ms = static_cast<std::uint64_t>(lock_wait.count()),
                                 .verb = request.verb};
-  const Ticket ticket{stream_, Enqueue({.delivery = std::move(delivery),
-                                        .deadline = deadline,
-                                        .on_stop = on_stop,
-                                        .envelope = envelope,
-                                        .body = std::move(request.body)})};
+  const Ticket ticket{
+      stream_,
+      Enqueue(envelope, std::move(request.body),
+              {.delivery = std::move(delivery), .deadline = deadline, .on_stop = on_stop})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
@@ -151,9 +151,9 @@ void Connection::Interrupt(std::uint64_t id) {
 void Connection::Resend(std::uint64_t id) {
   std::unique_lock lock(mutex_);
   if (const Pending* const pending = pending_.Find(id)) {
-    wire::Envelope envelope = pending->envelope;
-    envelope.id = id;
-    wire::AppendToBatch(BatchWithRoom(pending->body.size()), envelope, pending->body,
+    const Kept& kept = kept_[SlotTable<Pending>::IndexOf(id)];
+    const std::string& body = pending->long_body ? *pending->long_body : kept.body;
+    wire::AppendToBatch(BatchWithRoom(body.size()), kept.envelope, body,
                         v1::RequestBatch::kResentFieldNumber);
   } else {
     EnqueueInterrupt(id);  // It has been given up, and the server need not keep its place.
@@ -240,17 +240,25 @@ std::string& Connection::BatchWithRoom(std::size_t body_bytes) {
   return outbox_.back();
 }
 
-std::uint64_t Connection::Enqueue(Pending&& pending) {
-  std::string& batch = BatchWithRoom(pending.body.size());
+std::uint64_t Connection::Enqueue(wire::Envelope envelope, std::string&& body, Pending&& pending) {
+  std::string& batch = BatchWithRoom(body.size());
   pending.batch = batches_sent_ + outbox_.size();
-  wire::Envelope envelope = pending.envelope;
   envelope.id = pending_.Insert(std::move(pending));
-  wire::AppendToBatch(batch, envelope, pending_.Find(envelope.id)->body);
+  wire::AppendToBatch(batch, envelope, body);
+
+  const std::size_t slot = SlotTable<Pending>::IndexOf(envelope.id);
+  if (slot >= kept_.size()) kept_.resize(slot + 1);
+  kept_[slot].envelope = envelope;
+  if (body.size() <= kShortBodyBytesMax) {
+    kept_[slot].body.assign(body);
+  } else {
+    pending_.Find(envelope.id)->long_body = std::make_unique<std::string>(std::move(body));
+  }
   return envelope.id;
 }
 
 void Connection::EnqueueInterrupt(std::uint64_t id) {
-  Enqueue({.envelope = {.verb = v1::Request::kInterrupt}, .body = wire::EncodeInterrupt(id)});
+  Enqueue({.verb = v1::Request::kInterrupt}, wire::EncodeInterrupt(id), {});
 }
 
 void Connection::WriteSoon(std::unique_lock<std::mutex>& lock) {

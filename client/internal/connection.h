@@ -11,6 +11,7 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "client/call.h"
 #include "client/internal/channel.h"
@@ -114,7 +115,12 @@ class Connection final : private Channel::Listener {
     std::uint64_t batch = 0;  // It has been sent once `batches_sent_` is this.
     Deadline deadline = kNoDeadline;
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
-    wire::Envelope envelope;                // But for its id.
+    std::unique_ptr<std::string> long_body;
+  };
+
+  // A copy of a request, but for a long body. Its memory serves the next request in the same slot.
+  struct Kept {
+    wire::Envelope envelope;
     std::string body;
   };
 
@@ -137,7 +143,7 @@ class Connection final : private Channel::Listener {
   void WakeBy(Deadline deadline);
   void WithdrawOverdue(std::string& batch);
   std::string& BatchWithRoom(std::size_t body_bytes);
-  std::uint64_t Enqueue(Pending&& pending);
+  std::uint64_t Enqueue(wire::Envelope envelope, std::string&& body, Pending&& pending);
   void EnqueueInterrupt(std::uint64_t id);
   void WriteSoon(std::unique_lock<std::mutex>& lock);
   void WriteNow(std::unique_lock<std::mutex>& lock);
@@ -163,6 +169,7 @@ class Connection final : private Channel::Listener {
   std::deque<std::string> outbox_;  // Each is a RequestBatch.
   std::uint64_t batches_sent_ = 0;
   SlotTable<Pending> pending_;
+  std::vector<Kept> kept_;          // By slot.
   Deadline wake_at_ = kNoDeadline;  // An alarm is set unless there is none.
   std::stop_source ring_now_{std::nostopstate};
 };

@@ -28,6 +28,9 @@ class SlotTable {
     return slots_[index].id;
   }
 
+  // Below the most values that it has ever held at once.
+  static std::uint32_t IndexOf(std::uint64_t id) { return static_cast<std::uint32_t>(id); }
+
   std::size_t size() const { return slots_.size() - free_.size(); }
 
   bool Contains(std::uint64_t id) const {
@@ -71,8 +74,6 @@ class SlotTable {
     std::uint64_t id = 0;
     T value;
   };
-
-  static std::uint32_t IndexOf(std::uint64_t id) { return static_cast<std::uint32_t>(id); }
 
   std::vector<Slot> slots_;
   std::vector<std::uint32_t> free_;

@@ -90,6 +90,17 @@ TEST_F(Waiting, HolderIsHeardBehindMoreThanFitsInMemory) {
   ExpectNothingIsLeft();
 }
 
+TEST_F(Waiting, CrowdOfSmallRequestsRunsOnceEach) {
+  client::Transaction holder = Holding({"hot"});
+  std::vector<Later<Result<client::Sum>>> sums(30'000);
+  for (auto& sum : sums) db_->AddAsync("hot", 1, sum.callback());
+  ExpectOtherKeysAreServed();
+  ASSERT_OK(holder.Commit());
+  for (const auto& sum : sums) ASSERT_OK(sum.Get());
+  EXPECT_EQ(Shown(db_->Get("hot")), "30000");
+  ExpectResidentWithin(kMemory);
+}
+
 TEST_F(Waiting, CrowdAtOneLockLeavesRoomAtAnother) {
   client::Transaction holder = Holding({"hot"});
   client::Transaction brief = Holding({"warm"});
