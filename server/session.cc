@@ -199,8 +199,8 @@ void Session::Enqueue(const Ticket& ticket, Incoming&& request) {
   const OpenList::iterator open = named->second;
   if (ticket.ends_transaction()) by_name_.erase(named);
   Queued& queued = open->queue.emplace_back(ticket, std::move(request), open, ++last_serial_);
-  queued_.insert(queued_.end(), queued);
   if (open->queue.size() == 1) return void(RunQueue(open));
+  MakeInterruptible(queued);
   if (!open->parked) return;
   Park(queued);
   if (open->interrupted()) Unstall(open);
@@ -211,6 +211,7 @@ Detached Session::RunQueue(OpenList::iterator open) {
   Instant now;
   for (; !open->queue.empty(); open->queue.pop_front()) {
     while (!outbox_.empty() && (outbox_.bytes() >= kUnsentBytesMax || !call_.HasBufferRoom())) {
+      MakeInterruptible(open->queue.front());
       co_await changed().Wait();
     }
     Queued& queued = open->queue.front();
@@ -226,7 +227,8 @@ Detached Session::RunQueue(OpenList::iterator open) {
 
     wire::Answer answer;
     const Status status = co_await Run(*open, queued, answer);
-    now = Answer(ticket, status, answer);
+    const bool crowded = status.code() == Code::kAborted && queued.serial <= open->crowded_through;
+    now = crowded ? Answer(ticket, call_.NoRoomToWait()) : Answer(ticket, status, answer);
     if (ticket.verb == v1::Request::kCommit) open->tally.SetCommitted(status.ok());
     if (waits_for_work) open->tally.Restart(now);
   }
@@ -242,10 +244,7 @@ Task<Status> Session::Run(Open& open, Queued& queued, wire::Answer& answer) {
   Incoming& request = queued.request;
   Transaction& transaction = open.transaction;
   if (queued.ticket.verb == v1::Request::kRollback) return Status();
-  if (!request.refusal.ok()) {
-    const bool crowded = queued.serial < open.crowded_through;
-    return transaction.Refuse(crowded ? call_.NoRoomToWait() : request.refusal);
-  }
+  if (!request.refusal.ok()) return transaction.Refuse(request.refusal);
   transaction.Prepare(queued.ticket.deadline);
   if (open.interrupted()) transaction.Interrupt();
 
@@ -256,10 +255,12 @@ Task<Status> Session::Run(Open& open, Queued& queued, wire::Answer& answer) {
   const bool at_once = weight == 0 && call_.share().replies.HasRoom(kPageWeightBytes);
   Task<Status> run = open.Settle(at_once ? HandleInTransaction(transaction, request, answer)
                                          : RunWithRoom(open, request, weight, answer));
-  return Then(std::move(run), [this, &open, &queued](Status status) {
-    if (status.code() != Code::kAborted || queued.serial > open.crowded_through) return status;
-    return call_.NoRoomToWait();
-  });
+  if (!run.done()) MakeInterruptible(queued);
+  return run;
+}
+
+void Session::MakeInterruptible(Queued& queued) {
+  if (!queued.is_linked()) queued_.insert(queued_.end(), queued);
 }
 
 // Walks wait for each other when there is no room. One that comes to wait for a lock has ended its

@@ -167,6 +167,7 @@ class Session {
   Detached RunQueue(OpenList::iterator open);
   Task<Status> Run(Open& open, Queued& queued, wire::Answer& answer);
   Task<Status> RunWithRoom(Open& open, Incoming& request, std::size_t weight, wire::Answer& answer);
+  void MakeInterruptible(Queued& queued);
   void EndWalk(Open& open);
   void End(OpenList::iterator open, Instant now);
 
@@ -195,7 +196,7 @@ class Session {
   Holding unsent_;
 
   ById<Running> running_;
-  ById<Queued> queued_;
+  ById<Queued> queued_;  // But for those that end at once.
   Waitlist waitlist_;
   OpenList transactions_;
   // A name is free again as soon as its commit or rollback has arrived.
