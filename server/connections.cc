@@ -59,6 +59,7 @@ bool Connections::Add(int descriptor, std::string peer, std::uint64_t limit, Ins
 
 void Connections::Tick(std::uint64_t limit, Instant now) {
   Sweep(limit, now);
+  EvictUnwanted();
   const std::scoped_lock lock(mutex_);
   Review(limit, now);
 }
@@ -98,13 +99,23 @@ void Connections::EndAllBut(const std::vector<std::string>& spared) {
   std::set<std::string> kept;
   for (const std::string& peer : spared) kept.insert(HostAndPort(peer));
   for (const auto& [descriptor, socket] : regular_) {
-    Surplus connection{descriptor, socket, peers_.at(descriptor)};
-    if (!kept.contains(connection.peer)) Evict(connection);
+    const std::string& peer = peers_.at(descriptor);
+    if (!kept.contains(peer)) unwanted_.push_back({descriptor, socket, peer});
   }
-  const std::scoped_lock lock(mutex_);
-  for (Surplus& connection : surplus_) {
-    if (!kept.contains(connection.peer)) Evict(connection);
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const Surplus& connection : surplus_) {
+      if (!kept.contains(connection.peer)) unwanted_.push_back(connection);
+    }
   }
+  EvictUnwanted();
+}
+
+void Connections::EvictUnwanted() {
+  for (Surplus& connection : unwanted_) Evict(connection);
+  std::erase_if(unwanted_, [](const Surplus& connection) {
+    return connection.evicted || SocketBehind(connection.descriptor) != connection.socket;
+  });
 }
 
 bool Connections::IsSurplus(std::string_view peer) const {

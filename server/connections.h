@@ -51,13 +51,15 @@ class Connections {
   };
 
   void Sweep(std::uint64_t limit, Instant now);
-  // Both under the mutex.
-  void Review(std::uint64_t limit, Instant now);
+  void EvictUnwanted();
+  void Review(std::uint64_t limit, Instant now);  // Under the mutex.
   static void Evict(Surplus& connection);
 
   std::unordered_map<int, ino_t> regular_;
   std::unordered_map<int, std::string> peers_;  // Of the latest socket that had each descriptor.
   Instant swept_;
+  // To be closed. That takes a descriptor, so it may have to be tried again.
+  std::vector<Surplus> unwanted_;
 
   mutable std::mutex mutex_;     // A leaf.
   std::deque<Surplus> surplus_;  // Oldest first.

@@ -199,8 +199,8 @@ void Session::Enqueue(const Ticket& ticket, Incoming&& request) {
   const OpenList::iterator open = named->second;
   if (ticket.ends_transaction()) by_name_.erase(named);
   Queued& queued = open->queue.emplace_back(ticket, std::move(request), open, ++last_serial_);
-  queued_.insert(queued_.end(), queued);
   if (open->queue.size() == 1) return void(RunQueue(open));
+  MakeInterruptible(queued);
   if (!open->parked) return;
   Park(queued);
   if (open->interrupted()) Unstall(open);
@@ -211,11 +211,13 @@ Detached Session::RunQueue(OpenList::iterator open) {
   Instant now;
   for (; !open->queue.empty(); open->queue.pop_front()) {
     while (!outbox_.empty() && (outbox_.bytes() >= kUnsentBytesMax || !call_.HasBufferRoom())) {
+      MakeInterruptible(open->queue.front());
       co_await changed().Wait();
     }
     Queued& queued = open->queue.front();
     if (queued.contents != Queued::Contents::kHere && AskForFirst(*open)) {
       open->stalled = true;
+      CountAsHolder(*open);
       co_return;
     }
     const Ticket& ticket = queued.ticket;
@@ -226,27 +228,29 @@ Detached Session::RunQueue(OpenList::iterator open) {
 
     wire::Answer answer;
     const Status status = co_await Run(*open, queued, answer);
-    now = Answer(ticket, status, answer);
+    const bool crowded = status.code() == Code::kAborted && queued.serial <= open->crowded_through;
+    now = crowded ? Answer(ticket, call_.NoRoomToWait()) : Answer(ticket, status, answer);
     open->tally.AfterRequest();
     if (ticket.verb == v1::Request::kCommit) open->tally.SetCommitted(status.ok());
     if (waits_for_work) open->tally.Restart(now);
   }
   open->parked = false;
-  const bool holds_locks = !open->transaction.locker().held().empty();
-  if (holds_locks != std::exchange(open->holds_locks, holds_locks)) {
-    lock_holders_ += holds_locks ? 1 : -1;
-  }
+  CountAsHolder(*open);
   if (ended || closed_) End(open, now);
+}
+
+void Session::CountAsHolder(Open& open) {
+  const bool holds_locks = !open.transaction.locker().held().empty();
+  if (holds_locks == std::exchange(open.holds_locks, holds_locks)) return;
+  lock_holders_ += holds_locks ? 1 : -1;
+  if (open.stalled) changed().Notify();  // The stream may be held back, with the resend unread.
 }
 
 Task<Status> Session::Run(Open& open, Queued& queued, wire::Answer& answer) {
   Incoming& request = queued.request;
   Transaction& transaction = open.transaction;
   if (queued.ticket.verb == v1::Request::kRollback) return Status();
-  if (!request.refusal.ok()) {
-    const bool crowded = queued.serial < open.crowded_through;
-    return transaction.Refuse(crowded ? call_.NoRoomToWait() : request.refusal);
-  }
+  if (!request.refusal.ok()) return transaction.Refuse(request.refusal);
   transaction.Prepare(queued.ticket.deadline);
   if (open.interrupted()) transaction.Interrupt();
 
@@ -257,10 +261,12 @@ Task<Status> Session::Run(Open& open, Queued& queued, wire::Answer& answer) {
   const bool at_once = weight == 0 && call_.share().replies.HasRoom(kPageWeightBytes);
   Task<Status> run = open.Settle(at_once ? HandleInTransaction(transaction, request, answer)
                                          : RunWithRoom(open, request, weight, answer));
-  return Then(std::move(run), [this, &open, &queued](Status status) {
-    if (status.code() != Code::kAborted || queued.serial > open.crowded_through) return status;
-    return call_.NoRoomToWait();
-  });
+  if (!run.done()) MakeInterruptible(queued);
+  return run;
+}
+
+void Session::MakeInterruptible(Queued& queued) {
+  if (!queued.is_linked()) queued_.insert(queued_.end(), queued);
 }
 
 // Walks wait for each other when there is no room. One that comes to wait for a lock has ended its

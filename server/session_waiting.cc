@@ -15,6 +15,8 @@ namespace {
 
 // Shedding a transaction's request with less than this would not free much.
 constexpr std::size_t kWorthSheddingBytes = kKiB;
+// In one look for those to call back. The next look goes on from there.
+constexpr int kLinesPassedMax = 8;
 
 // In a transaction, these never wait for a lock.
 bool IsBuffered(wire::Verb verb) {
@@ -32,8 +34,9 @@ void DropContents(Incoming& request) {
 }  // namespace
 
 void Session::Running::Park() {
-  if (ticket.parked()) return;  // It was called back, and its room was set aside then.
   const std::size_t weight = request.waiting_weight();
+  // One that was called back had its room set aside, by what it weighed the first time.
+  if (ticket.parked() && weight <= ticket.weight) return;
   if (call_.HasRoomToWait(session.may_shed_ ? Stay::kSheddable : Stay::kWhole, weight)) {
     return session.Recharge(ticket, Resource::kWaitingBytes, weight);
   }
@@ -60,8 +63,14 @@ bool Session::Shed(const Running& running, const Status& waited) {
 }
 
 void Session::CallBack() {
-  while (Waitlist::Place* const place = waitlist_.Next()) {
-    if (!may_shed_ || !call_.HasRoomToWait(Stay::kWhole, place->waiting_weight)) return;
+  for (int misses = 0; may_shed_ && misses < kLinesPassedMax;) {
+    Waitlist::Place* const place = waitlist_.Next();
+    if (place == nullptr) return;
+    if (!call_.HasRoomToWait(Stay::kWhole, place->waiting_weight)) {
+      waitlist_.PassOver();  // A smaller one for another key may still fit.
+      ++misses;
+      continue;
+    }
     waitlist_.MarkCalled(*place);
     outbox_.AskFor(place->ticket.id);
     Recharge(place->ticket, Resource::kWaitingBytes, place->ticket.weight + place->waiting_weight);
@@ -173,6 +182,7 @@ void Session::TakeResent(Incoming&& request) {
   const auto queued = queued_.find(request.id);
   if (queued == queued_.end() || queued->contents != Queued::Contents::kAskedFor) return;
   CheckResent(request, queued->ticket, queued->request.body_bytes);
+  if (!queued->request.refusal.ok()) request.refusal = queued->request.refusal;
   queued->request = std::move(request);
   queued->contents = Queued::Contents::kHere;
   Recharge(queued->ticket, Resource::kBufferBytes, queued->request.weight());

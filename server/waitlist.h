@@ -58,6 +58,7 @@ class Waitlist {
 
   // Whose turn it is to be called back, if anyone's. The lines take turns.
   Place* Next() { return ready_.empty() ? nullptr : &ready_.front().uncalled.front(); }
+  void PassOver() { ready_.splice(ready_.end(), ready_, ready_.begin()); }  // That one's line.
   void MarkCalled(Place& place);
   void MarkBack(Place& place);
 

@@ -90,6 +90,17 @@ TEST_F(Waiting, HolderIsHeardBehindMoreThanFitsInMemory) {
   ExpectNothingIsLeft();
 }
 
+TEST_F(Waiting, CrowdOfSmallRequestsRunsOnceEach) {
+  client::Transaction holder = Holding({"hot"});
+  std::vector<Later<Result<client::Sum>>> sums(30'000);
+  for (auto& sum : sums) db_->AddAsync("hot", 1, sum.callback());
+  ExpectOtherKeysAreServed();
+  ASSERT_OK(holder.Commit());
+  for (const auto& sum : sums) ASSERT_OK(sum.Get());
+  EXPECT_EQ(Shown(db_->Get("hot")), "30000");
+  ExpectResidentWithin(kMemory);
+}
+
 TEST_F(Waiting, CrowdAtOneLockLeavesRoomAtAnother) {
   client::Transaction holder = Holding({"hot"});
   client::Transaction brief = Holding({"warm"});
@@ -359,6 +370,39 @@ TEST_F(Waiting, ResentRequestMustBeTheSameAndRunsOnce) {
   EXPECT_EQ(codes.at(id), v1::ERROR_CODE_INVALID_ARGUMENT);
   EXPECT_EQ(codes.at(id + 1), v1::ERROR_CODE_ABORTED);
   EXPECT_EQ(Shown(db_->Get("another")), kAbsent);
+}
+
+TEST_F(Waiting, RequestThatWasRefusedStaysSoWhenItIsResent) {
+  client::Transaction holder = Holding({"hot"});
+  StockClient stock(server_->address());
+  const auto stream = stock->Exchange(stock.NewContext());
+  std::map<std::uint64_t, v1::Request> sent;
+  for (std::uint64_t id = 1; id <= kBeyondTheShare; ++id) sent[id] = LargePut(id);
+  for (auto& [id, request] : sent) request.set_transaction(1);
+  sent[1].mutable_begin()->add_lock_keys("hot");
+  v1::BeginRequest& second_begin = *sent[kBeyondTheShare - 1].mutable_begin();
+  for (int i = 0; i < 12; ++i) second_begin.add_lock_keys(Numbered(std::string(9000, 'k'), i));
+  sent[kBeyondTheShare].mutable_commit();
+  for (const auto& [id, request] : sent) {
+    v1::RequestBatch batch;
+    batch.set_can_resend(true);
+    *batch.add_requests() = request;
+    ASSERT_TRUE(stream->Write(batch));
+  }
+  ASSERT_FALSE(StockClient::Ask(*stream, "id:9999 get { key:'other' }").has_error());
+  ASSERT_OK(holder.Commit());
+
+  std::map<std::uint64_t, v1::ErrorCode> codes;
+  for (v1::ResponseBatch batch; codes.size() < sent.size() && stream->Read(&batch);) {
+    for (const v1::Response& one : batch.responses()) codes[one.id()] = one.error().code();
+    v1::RequestBatch again;
+    for (int i = batch.resend_size(); i > 0; --i)
+      *again.add_resent() = sent.at(batch.resend(i - 1));
+    ASSERT_TRUE(again.resent().empty() || stream->Write(again));
+  }
+  EXPECT_EQ(codes.at(kBeyondTheShare - 1), v1::ERROR_CODE_INVALID_ARGUMENT);
+  EXPECT_EQ(codes.at(kBeyondTheShare), v1::ERROR_CODE_ABORTED);
+  stock.CancelAll();
 }
 
 TEST_F(Waiting, EachInterruptFindsItsOwnRequest) {
