@@ -64,10 +64,15 @@ Status Checkpointer::Verify() {
   return {};
 }
 
+void Checkpointer::StartTending() {
+  const std::scoped_lock lock(mutex_);
+  tended_ = true;
+  ReserveRoom();
+}
+
 Status Checkpointer::Tend() {
   const std::scoped_lock lock(mutex_);
   if (engine_.log->lost()) return {};
-  tended_ = true;
   if (tier_ == nullptr) return Rewrite();
   ReserveRoom();
   // First, since a checkpoint that fails again and again may be failing for damage.

@@ -25,7 +25,9 @@ class Checkpointer {
   Status Checkpoint();
   // Checks all the files once, and mends any damage.
   Status Verify();
-  // Does as much of both as is due. Call often.
+  // Promises that Tend will be called often, so that the log may wait for it when room is short.
+  void StartTending();
+  // Does as much of both as is due.
   Status Tend();
 
   // Has the log refuse writes if the directory has gone. It waits for no checkpoint.

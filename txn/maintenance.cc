@@ -45,6 +45,7 @@ void Maintenance::Start() {
   threads_.emplace_back("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
   Repeat("baton-expiry", kExpiryPause, [this] { return Expire(); });
   if (checkpointer_ != nullptr) {
+    checkpointer_->StartTending();
     Repeat("baton-tier", kDuePause, [this] { return checkpointer_->Tend(); });
     threads_.emplace_back("baton-guard").Every(kGuardPause, [this] { Guard(); });
   }

@@ -307,7 +307,7 @@ TEST_F(Overload, PointReadPassesALongRequestOnItsOwnStream) {
   v1::ApplyRequest& apply = *load.add_requests()->mutable_apply();
   for (int i = 0; i < 20'000; ++i) apply.add_operations()->mutable_put()->set_key(Numbered("k", i));
 
-  for (v1::RequestBatch batch : {load, Repeated("count {}", 1), Repeated("clear {}", 1)}) {
+  for (v1::RequestBatch batch : {load, Repeated("count {}", 1), Repeated("clear {all:true}", 1)}) {
     *batch.add_requests() = StockClient::Text<v1::Request>("id:1 get {key:'other'}");
     ASSERT_TRUE(stream->Write(batch));
     v1::ResponseBatch answers;

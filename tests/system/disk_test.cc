@@ -321,7 +321,8 @@ TEST_F(Disk, DirectoryThatIsRemovedStopsWritesAndLeavesABackup) {
   ASSERT_TRUE(Start());
   WriteUntil("checkpoints", 1);
   std::filesystem::remove_all(data_);
-  ASSERT_TRUE(Eventually([this] { return !PutNext().ok(); }));
+  ASSERT_TRUE(
+      Eventually([this] { return !client_->Put("in doubt", std::string(kPage, 'v')).ok(); }));
   ASSERT_TRUE(Eventually([this] { return Logged("take a backup"); }));
   EXPECT_EQ(Figure("storage_lost"), 1U);
   EXPECT_ERROR(PutNext(), Code::kUnavailable, "removed");
