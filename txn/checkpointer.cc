@@ -76,7 +76,7 @@ Status Checkpointer::Tend() {
   if (tier_ == nullptr) return Rewrite();
   ReserveRoom();
   // First, since a checkpoint that fails again and again may be failing for damage.
-  const Status scrubbed = Mending(ScrubIfDue());
+  Status scrubbed = Mending(ScrubIfDue());
   if (tier_ != nullptr && IsDue()) {
     BATON_TRY(Mending(MoveTo(std::min(engine_.log->synced(), engine_.log->stored()))));
   }

@@ -41,11 +41,11 @@ class ReceiptTable {
   std::optional<StoredReceipt> FindLive(std::string_view key, std::chrono::milliseconds ttl) const;
   // The keys of those that have ended. Gives none if the shard was searched in the last 64th of
   // `ttl`, so that a receipt is visited only so often in its life.
-  std::vector<std::string> FindEnded(std::size_t shard, std::chrono::milliseconds ttl,
+  std::vector<std::string> FindEnded(std::size_t number, std::chrono::milliseconds ttl,
                                      UnixMillis now);
 
   // All of a shard, or that key if it is stored. Ended or not, and without its lock.
-  void Visit(std::size_t shard, const std::function<void(const Row&)>& visit) const;
+  void Visit(std::size_t number, const std::function<void(const Row&)>& visit) const;
   void Visit(std::string_view key, const std::function<void(const Row&)>& visit) const;
 
   std::uint64_t count() const { return counts_[Count::kReceipts]; }

@@ -256,7 +256,7 @@ Status Log::Store(const std::function<Status(const Writer::AwaitRoom&)>& write) 
 Status Log::FlushUntilStopped() {
   if (writer_ && writer_->end() != writer_->start()) {
     while (options_.before_writing && !lost()) {
-      const Status prepared = options_.before_writing();
+      Status prepared = options_.before_writing();
       if (prepared.ok()) break;
       if (!AwaitRoom(prepared) && !lost()) return prepared;
     }
