@@ -185,14 +185,14 @@ class CsvReader final : public RowReader {
 
   // Nothing in a file says whether PostgreSQL wrote it, and a guess could store the wrong bytes.
   Status CheckUnambiguous(const CsvRecord::Cell& cell) const {
+    const bool tabs = record_.separator() == '\t';
     std::string_view doubt;
     if (!cell.quoted && cell.text == kPostgresNull) {
       doubt = "may be PostgreSQL's null";
-    } else if (record_.separator() != '\t') {
-      return {};
-    } else if (cell.text.find('\\') != std::string_view::npos && FromPostgresText(cell.text)) {
+    } else if (tabs && cell.text.find('\\') != std::string_view::npos &&
+               FromPostgresText(cell.text)) {
       doubt = "may have PostgreSQL's escapes";
-    } else if (cell.quoted && !cell.text.empty() && Trimmed(cell.text) == cell.text &&
+    } else if (tabs && cell.quoted && !cell.text.empty() && Trimmed(cell.text) == cell.text &&
                cell.text.find_first_of(",;\t\r\n\"") == std::string_view::npos) {
       doubt = "is in quotes that it does not need, which may be part of it";
     } else {
