@@ -44,7 +44,7 @@ TEST_F(ServedOrder, SumOfARangeCommitsWithinAFewTriesAgainstInserts) {
   const std::jthread inserter([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       const auto insert = [&](client::Transaction& txn) {
-        const Status read = StatusOf(txn.Get("total"));
+        Status read = StatusOf(txn.Get("total"));
         txn.Put(Numbered("item/", inserted), "1");
         return read;
       };
