@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <new>
 #include <span>
-#include <utility>
 
 #include "base/checksum.h"
 #include "base/units.h"
@@ -17,20 +16,42 @@ constexpr std::size_t kArenaWords = 256 * kKiB / sizeof(std::uint64_t);
 // A slot in the hash set at its emptiest and while it grows, or that and a place in the sort.
 constexpr std::size_t kBytesPerKey = 32;
 
+std::size_t WordsFor(const Row& row) {
+  return (sizeof(SortedRun::Entry) + 1 + row.key.size() + row.value.value_or("").size() + 7) / 8;
+}
+
+SortedRun::Entry* CopyTo(void* memory, const Row& row, const SortedRun::Entry* older) {
+  const std::string_view value = row.value.value_or("");
+  auto* const entry = new (memory) SortedRun::Entry{older,
+                                                    row.commit,
+                                                    row.expires_at,
+                                                    static_cast<std::uint32_t>(value.size()),
+                                                    static_cast<std::uint32_t>(1 + row.key.size()),
+                                                    row.value ? 1U : 0U};
+  char* tail = reinterpret_cast<char*>(entry + 1);
+  *tail++ = static_cast<char>(row.space);
+  std::ranges::copy(value, std::ranges::copy(row.key, tail).out);
+  return entry;
+}
+
 }  // namespace
 
 struct SortedRun::Contents {
   struct Chain {
-    bool operator==(const Chain& other) const {
-      return newest->spaced_key() == other.newest->spaced_key();
-    }
+    operator Row() const { return newest->row(); }  // So that a row can find its chain.
 
-    mutable const Entry* newest;
+    mutable Entry* newest;
   };
 
   struct HashOfKey {
-    std::size_t operator()(const Chain& chain) const {
-      return Checksum(chain.newest->spaced_key());
+    using is_transparent = void;
+    std::size_t operator()(const Row& row) const { return Checksum(row.key); }
+  };
+
+  struct SameKey {
+    using is_transparent = void;
+    bool operator()(const Row& a, const Row& b) const {
+      return a.space == b.space && a.key == b.key;
     }
   };
 
@@ -45,7 +66,7 @@ struct SortedRun::Contents {
 
   std::vector<std::vector<std::uint64_t>> arenas;
   std::span<std::uint64_t> unused;
-  absl::flat_hash_set<Chain, HashOfKey, std::equal_to<>> chains;
+  absl::flat_hash_set<Chain, HashOfKey, SameKey> chains;
 };
 
 Row SortedRun::Entry::row() const {
@@ -55,27 +76,27 @@ Row SortedRun::Entry::row() const {
   return row;
 }
 
-SortedRun::SortedRun() : contents_(std::make_unique<Contents>()) {}
+SortedRun::SortedRun(Position horizon)
+    : horizon_(horizon), contents_(std::make_unique<Contents>()) {}
 
 SortedRun::~SortedRun() = default;
 
 void SortedRun::Add(const Row& row) {
-  const std::string_view value = row.value.value_or("");
-  const std::size_t words = (sizeof(Entry) + 1 + row.key.size() + value.size() + 7) / 8;
-  auto* const entry =
-      new (contents_->Allocate(words)) Entry{nullptr,
-                                             row.commit,
-                                             row.expires_at,
-                                             static_cast<std::uint32_t>(value.size()),
-                                             static_cast<std::uint32_t>(1 + row.key.size()),
-                                             row.value ? 1U : 0U};
-  char* tail = reinterpret_cast<char*>(entry + 1);
-  *tail++ = static_cast<char>(row.space);
-  std::ranges::copy(value, std::ranges::copy(row.key, tail).out);
-
-  const auto [chain, is_new] = contents_->chains.insert({entry});
-  if (!is_new) entry->older = std::exchange(chain->newest, entry);
-  bytes_ += 8 * words + (is_new ? kBytesPerKey : 0);
+  Entry*& newest = contents_->chains
+                       .lazy_emplace(row,
+                                     [this](const auto& construct) {
+                                       construct(Contents::Chain{nullptr});
+                                       bytes_ += kBytesPerKey;
+                                     })
+                       ->newest;
+  const bool drops = newest != nullptr && row.commit <= horizon_;
+  const std::size_t words = WordsFor(row);
+  if (drops && words <= WordsFor(newest->row())) {
+    newest = CopyTo(newest, row, nullptr);
+    return;
+  }
+  newest = CopyTo(contents_->Allocate(words), row, drops ? nullptr : newest);
+  bytes_ += 8 * words;
 }
 
 void SortedRun::Clear() {

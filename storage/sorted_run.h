@@ -12,7 +12,8 @@ namespace baton {
 // Copies of some rows, to be read in the order of their keys, and for each key newest first.
 //
 // The versions of a key are chained as they arrive, so only distinct keys are ever sorted, and a
-// hot key costs a hash lookup for each write.
+// hot key costs a hash lookup for each write. A version that nobody will ask for gives its memory
+// to the one that replaces it, so a run of overwrites stays as small as its keys.
 //
 // Threads: one at a time.
 class SortedRun {
@@ -32,7 +33,8 @@ class SortedRun {
     std::uint32_t present : 1;
   };
 
-  SortedRun();
+  // A version is dropped if the commit that replaces it is not after `horizon`.
+  explicit SortedRun(Position horizon = kNever);
   ~SortedRun();
 
   // The versions of each key come oldest first.
@@ -48,6 +50,7 @@ class SortedRun {
  private:
   struct Contents;  // Keeps Abseil out of this header.
 
+  Position horizon_;
   std::unique_ptr<Contents> contents_;
   std::uint64_t bytes_ = 0;
 };

@@ -8,6 +8,12 @@
 #include "wal/cursor.h"
 
 namespace baton {
+namespace {
+
+// Overwrites never fill a run, and only the end of one cuts the log or lets a stop through.
+constexpr std::uint64_t kRunLogBytesMax = 256 * kMiB;
+
+}  // namespace
 
 std::uint64_t RunBytesMax(const Engine& engine) {
   return std::clamp(engine.limits().memory_bytes / 32, 64 * kKiB, 64 * kMiB);
@@ -17,6 +23,7 @@ Status CopyLogToTier(const Engine& engine, Tier& tier, Position from, Position t
                      const std::function<bool()>& go_on) {
   const std::uint64_t bytes_max = RunBytesMax(engine);
   SortedRun run;
+  Position run_start = from;
   Status ingested;  // Kept apart from the cursor's failures, which it would take for the log's.
   bool stopped = false;
   const wal::RecordVisitor add = [&](std::string_view record, Position commit) {
@@ -24,7 +31,8 @@ Status CopyLogToTier(const Engine& engine, Tier& tier, Position from, Position t
     CommitReader reader(record);
     while (const std::optional<Mutation> mutation = reader.Next()) run.Add(mutation->At(commit));
     BATON_TRY(reader.Check());
-    if (run.footprint_bytes() < bytes_max) return Status();
+    if (run.footprint_bytes() < bytes_max && commit - run_start < kRunLogBytesMax) return Status();
+    run_start = commit;
     ingested = tier.Ingest(run, commit);
     run.Clear();
     stopped = !ingested.ok() || !go_on();
