@@ -320,7 +320,12 @@ TEST_F(Disk, TierThatIsDamagedWhileServingIsFoundUnaskedOrAtTheStop) {
 TEST_F(Disk, DirectoryThatIsRemovedStopsWritesAndLeavesABackup) {
   ASSERT_TRUE(Start());
   WriteUntil("checkpoints", 1);
-  std::filesystem::remove_all(data_);
+  // The removal fails if the server renames or makes a file under it.
+  ASSERT_TRUE(Eventually([this] {
+    std::error_code error;
+    std::filesystem::remove_all(data_, error);
+    return !error;
+  }));
   ASSERT_TRUE(
       Eventually([this] { return !client_->Put("in doubt", std::string(kPage, 'v')).ok(); }));
   ASSERT_TRUE(Eventually([this] { return Logged("take a backup"); }));
