@@ -3,8 +3,9 @@ find_package(Threads REQUIRED)
 
 # What the client shares with the engine.
 baton_library(baton_base
-  SOURCES check.cc clock.cc control_groups.cc cores.cc quote.cc slips.cc status.cc units.cc
+  SOURCES check.cc clock.cc control_groups.cc cores.cc edit_distance.cc quote.cc status.cc units.cc
   PUBLIC fmt::fmt Threads::Threads)
+target_include_directories(baton_base PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 
 if(BATON_CLIENT_ONLY)
   return()
@@ -17,7 +18,7 @@ baton_library(baton_time_text SOURCES time_text.cc PUBLIC baton_base PRIVATE abs
 
 # Threads, files and time.
 baton_library(baton_runtime
-  SOURCES background_thread.cc block_file.cc checksum.cc executor.cc per_thread.cc
-          posix_file_system.cc work_group.cc
+  SOURCES background_thread.cc block_file.cc checksum.cc epoch.cc executor.cc per_thread.cc
+          posix_file_system.cc wait_list.cc work_group.cc
   PUBLIC baton_base
   PRIVATE Boost::headers)

@@ -14,7 +14,7 @@
 #include <utility>
 
 #include "base/file_system.h"
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton {
 

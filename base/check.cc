@@ -1,4 +1,4 @@
-#include "base/check.h"
+#include "baton/check.h"
 
 #include <cstdio>
 #include <cstdlib>

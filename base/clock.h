@@ -4,7 +4,7 @@
 #include <atomic>
 #include <chrono>
 
-#include "base/types.h"
+#include "baton/types.h"
 
 namespace baton {
 

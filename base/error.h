@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace rocksdb {
 class Env;

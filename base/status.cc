@@ -1,4 +1,4 @@
-#include "base/status.h"
+#include "baton/status.h"
 
 #include <array>
 

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/check.h"
+#include "baton/check.h"
 
 namespace baton {
 namespace internal {

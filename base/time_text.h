@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
-#include "base/types.h"
+#include "baton/status.h"
+#include "baton/types.h"
 
 namespace baton {
 

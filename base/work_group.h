@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton {
 

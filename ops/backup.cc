@@ -10,13 +10,13 @@ namespace baton {
 
 Task<Status> Backup::Start() {
   Engine& engine = database_.engine();
-  Result<Snapshot> fence = co_await Fence(engine, rest_, home_);
+  Result<Snapshot> fence = co_await Fence(engine, rest_, executor_);
   BATON_CO_TRY(fence);
   snapshot_ = *std::move(fence);
   encoder_.emplace(
       BackupHeader{database_.id(), snapshot_.position(), engine.clock().SettledTime()});
   // The archive can carry on only from commits that no crash will erase.
-  co_return co_await AwaitSynced(engine, snapshot_.position(), home_);
+  co_return co_await AwaitSynced(engine, snapshot_.position(), executor_);
 }
 
 // Encodes a leaf's worth of keys, or fewer if the chunk is full. Returns whether there are more.
@@ -44,9 +44,9 @@ bool Backup::AddKeys() {
 // Likewise for a shard's worth. A receipt that has gone since the snapshot had ended by then, and
 // so before any restore.
 bool Backup::AddReceipts() {
-  const ReceiptTable& receipts = database_.engine().receipts;
+  const IdempotencyTable& receipts = database_.engine().receipts;
   if (receipt_keys_.empty()) {
-    if (shard_ == ReceiptTable::kShards) return false;
+    if (shard_ == IdempotencyTable::kShards) return false;
     receipts.Visit(shard_++, [this](const Row& row) { receipt_keys_.emplace_back(row.key); });
   }
   for (; !receipt_keys_.empty() && encoder_->buffered_bytes() < kChunkBytes;
@@ -61,7 +61,7 @@ bool Backup::AddReceipts() {
 Task<Result<Backup::Chunk>> Backup::Next() {
   if (!snapshot_) BATON_CO_TRY(co_await Start());
   bool more = true;
-  for (Pacer pacer(home_); more && encoder_->buffered_bytes() < kChunkBytes;) {
+  for (Pacer pacer(executor_); more && encoder_->buffered_bytes() < kChunkBytes;) {
     has_all_keys_ = has_all_keys_ || !AddKeys();
     more = !has_all_keys_ || AddReceipts();
     co_await pacer.After(Index::Cursor::kBatchMax);

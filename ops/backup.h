@@ -23,7 +23,7 @@ class Backup {
     bool last = false;
   };
 
-  Backup(Database& database, Executor& home) : database_(database), home_(home) {}
+  Backup(Database& database, Executor& executor) : database_(database), executor_(executor) {}
 
   // Call until the last chunk.
   Task<Result<Chunk>> Next();
@@ -37,7 +37,7 @@ class Backup {
   bool AddReceipts();
 
   Database& database_;
-  Executor& home_;
+  Executor& executor_;
   Snapshot snapshot_;
   std::optional<BackupEncoder> encoder_;
   KeyRange rest_;

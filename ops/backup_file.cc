@@ -5,7 +5,7 @@
 #include "base/coding.h"
 #include "base/error.h"
 #include "base/quote.h"
-#include "txn/commit_record.h"
+#include "txn/commit/commit_record.h"
 #include "wal/record_batch.h"
 
 namespace baton {

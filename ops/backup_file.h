@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include "base/block_file.h"
-#include "storage/row.h"
+#include "storage/versions/row.h"
 #include "wal/flush.h"
 
 namespace baton {

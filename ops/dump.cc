@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "base/time_text.h"
-#include "txn/commit_record.h"
-#include "txn/data_directory.h"
-#include "txn/receipt.h"
+#include "txn/commit/commit_record.h"
+#include "txn/commit/idempotency_record.h"
+#include "txn/recovery/data_directory.h"
 #include "wal/archive.h"
 
 namespace baton {
@@ -17,8 +17,9 @@ namespace {
 
 std::string Describe(const Mutation& mutation) {
   const bool is_put = mutation.kind == Mutation::Kind::kPut;
-  if (mutation.space == Space::kReceipts) {
-    return fmt::format("  {} {}", is_put ? "id" : "id expired", Quote(IdOfReceipt(mutation.key)));
+  if (mutation.space == KeySpace::kIdempotency) {
+    return fmt::format("  {} {}", is_put ? "id" : "id expired",
+                       Quote(IdOfIdempotencyKey(mutation.key)));
   }
   if (!is_put) {
     return fmt::format("  {} {}", mutation.kind == Mutation::Kind::kDelete ? "del" : "expired",

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/file_system.h"
-#include "storage/record.h"
+#include "storage/versions/record.h"
 
 namespace baton {
 

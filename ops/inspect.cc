@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "txn/commit_record.h"
-#include "txn/progress.h"
+#include "txn/commit/commit_record.h"
+#include "txn/common/progress.h"
 #include "wal/archive.h"
 
 namespace baton {
@@ -13,9 +13,9 @@ Result<CheckedTier> CheckTier(const DataDirectory& directory, const DatabaseOpti
   auto tier = Tier::Open(*options.files, directory.tier_path(), directory.id());
   BATON_TRY(tier);
   CheckedTier checked{*std::move(tier)};
-  Progress progress(*options.clock, options.narrator);
+  Progress progress(*options.clock, options.on_progress);
   const Tier::Visitor count = [&](const Row& row) {
-    if (row.space == Space::kUser && ++checked.keys % 65'536 == 0) {
+    if (row.space == KeySpace::kUser && ++checked.keys % 65'536 == 0) {
       progress.Report("checking the tier: {} keys so far", checked.keys);
     }
   };
@@ -49,7 +49,7 @@ Result<CheckedBackup> CheckBackup(FileSystem& files, const Path& backup, const P
       .header = header, .archive_version = header.version, .archive_time = header.time};
   BATON_TRY(reader->Read([&checked](std::string_view record, Position /*version*/) {
     CommitReader mutations(record);
-    if (const auto put = mutations.Next(); put && put->space == Space::kUser) ++checked.keys;
+    if (const auto put = mutations.Next(); put && put->space == KeySpace::kUser) ++checked.keys;
     return mutations.Check();
   }));
   if (archive.empty()) return checked;

@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "ops/backup_file.h"
-#include "storage/tier.h"
-#include "txn/data_directory.h"
+#include "storage/tier/tier.h"
 #include "txn/options.h"
+#include "txn/recovery/data_directory.h"
 
 namespace baton {
 

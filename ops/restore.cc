@@ -7,7 +7,7 @@
 #include "base/quote.h"
 #include "base/time_text.h"
 #include "ops/backup_file.h"
-#include "txn/commit_record.h"
+#include "txn/commit/commit_record.h"
 #include "txn/database.h"
 #include "wal/archive.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "ops/inspect.h"
-#include "txn/commit_record.h"
+#include "txn/commit/commit_record.h"
 #include "txn/database.h"
 
 namespace baton {
@@ -18,7 +18,7 @@ void NoteDropped(std::string_view record, Position commit, SalvageReport& report
   std::vector<std::string>& keys = report.dropped_keys;
   while (const std::optional<Mutation> mutation = reader.Next()) {
     if (keys.size() == SalvageReport::kKeysMax) break;
-    if (mutation->space == Space::kUser && std::ranges::count(keys, mutation->key) == 0) {
+    if (mutation->space == KeySpace::kUser && std::ranges::count(keys, mutation->key) == 0) {
       keys.emplace_back(mutation->key);
     }
   }

@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <string_view>
 
-#include "base/status.h"
-#include "base/types.h"
 #include "base/units.h"
+#include "baton/status.h"
+#include "baton/types.h"
 #include "baton/v1/baton.pb.h"
 
 namespace baton::wire {

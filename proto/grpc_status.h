@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::wire {
 

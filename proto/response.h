@@ -8,9 +8,9 @@
 #include <string_view>
 #include <variant>
 
-#include "base/one_shot.h"
-#include "base/status.h"
-#include "base/types.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "baton/types.h"
 #include "baton/v1/baton.pb.h"
 #include "proto/fields.h"
 

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "server/monitoring/figures.h"
 #include "server/session.h"
+#include "txn/commit/idempotency_record.h"
 #include "txn/database.h"
-#include "txn/receipt.h"
 
 namespace baton::server {
 namespace {
@@ -34,10 +34,10 @@ Task<> VisitTransactions(const Workers& workers, const Visit& visit) {
   }
 }
 
-bool MaySee(const Principal& admin, Space space, std::string_view key) {
+bool MaySee(const Principal& admin, KeySpace space, std::string_view key) {
   if (admin.admin.has_all()) return true;
-  return space == Space::kUser ? admin.admin.Contains(key)
-                               : key.starts_with(ReceiptKey(admin.name, ""));
+  return space == KeySpace::kUser ? admin.admin.Contains(key)
+                                  : key.starts_with(IdempotencyKey(admin.name, ""));
 }
 
 bool MaySee(const Principal& admin, const Session& session) {
@@ -54,8 +54,9 @@ std::uint64_t Microseconds(std::chrono::nanoseconds duration) {
 
 void AddLock(const LockReport& report, Instant now, v1::LocksResponse& response) {
   v1::Lock& lock = *response.add_locks();
-  const bool is_id = report.space == Space::kReceipts;
-  lock.set_key(std::string((is_id ? IdOfReceipt(report.key) : report.key).substr(0, kKeyBytesMax)));
+  const bool is_id = report.space == KeySpace::kIdempotency;
+  lock.set_key(
+      std::string((is_id ? IdOfIdempotencyKey(report.key) : report.key).substr(0, kKeyBytesMax)));
   lock.set_is_idempotency_id(is_id);
   lock.set_holder(report.holder);
   if (report.holder != kOneShot) lock.set_holder_age_ms(Milliseconds(report.holder_born, now));
@@ -105,7 +106,7 @@ Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const Principa
   reports.resize(std::min(reports.size(), kRowsMax));
 
   // The lock table knows nothing of locks that nobody waits for. Their holders do.
-  std::set<std::pair<Space, std::string>> contended;
+  std::set<std::pair<KeySpace, std::string>> contended;
   for (const LockReport& report : reports) contended.emplace(report.space, report.key);
   const auto add_held = [&](const Session&, const Transaction& transaction) {
     const Locker& locker = transaction.locker();

@@ -3,8 +3,8 @@
 // The Admin service. Transactions belong to their workers' threads, so these visit each worker in
 // turn, and may end on any. Each shows `admin` only what it has the right to.
 
-#include "base/status.h"
 #include "base/task.h"
+#include "baton/status.h"
 #include "baton/v1/admin.pb.h"
 #include "server/worker.h"
 

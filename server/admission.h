@@ -9,12 +9,12 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "base/status.h"
 #include "base/task.h"
+#include "baton/status.h"
 #include "server/access/tokens.h"
 #include "server/quota.h"
 #include "server/signal.h"
-#include "txn/caller.h"
+#include "txn/common/caller.h"
 
 namespace baton::server {
 
@@ -31,7 +31,7 @@ enum class Stay : std::uint8_t {
 // A call's standing with the server: who made it, what it may still take, and whether it must end.
 //
 // Threads: its worker's.
-class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
+class Admission : public boost::intrusive::list_base_hook<>, private MemoryBudget {
  public:
   enum class Kind : std::uint8_t {
     kData,
@@ -65,7 +65,7 @@ class Admission : public boost::intrusive::list_base_hook<>, private Allowance {
   const std::string& peer() const { return share_->peer(); }
   const std::string& label() const { return label_; }
   Share& share() const { return *share_; }
-  Allowance& allowance() { return *this; }
+  MemoryBudget& allowance() { return *this; }
 
   // Asks whoever serves the call to end it, with this status. The first reason stands.
   void Stop(const Status& why);

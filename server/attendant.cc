@@ -36,13 +36,13 @@ std::size_t ExpectedReplyBytes(Database& database, const Incoming& request) {
 }  // namespace
 
 Caller Attendant::CallerWith(std::stop_token stop, Instant deadline) {
-  return {.home = &call_.worker,
+  return {.executor = &call_.worker,
           .stop = std::move(stop),
           .deadline = deadline,
           .replies = &call_.share().replies,
-          .allowance = &call_.allowance(),
+          .budget = &call_.allowance(),
           .principal = call_.principal().name,
-          .steward = this};
+          .flow_control = this};
 }
 
 Task<Status> Attendant::Prepare(const Incoming& request, std::size_t gathering_bytes) {

@@ -3,11 +3,11 @@
 #include <cstddef>
 #include <stop_token>
 
-#include "base/status.h"
 #include "base/task.h"
+#include "baton/status.h"
 #include "server/admission.h"
 #include "server/incoming.h"
-#include "txn/caller.h"
+#include "txn/common/caller.h"
 
 namespace baton::server {
 
@@ -16,7 +16,7 @@ namespace baton::server {
 //
 // Threads:  its worker's, but for the engine's two calls.
 // Lifetime: settled when it is destroyed.
-class Attendant : public Steward {
+class Attendant : public FlowControl {
  public:
   explicit Attendant(Admission& call)
       : call_(call), gathering_(call.share(), Resource::kReplyBytes) {}

@@ -10,8 +10,8 @@
 #include "server/access/authorize.h"
 #include "server/handlers.h"
 #include "server/serving.h"
-#include "txn/standalone.h"
-#include "txn/watch.h"
+#include "txn/autocommit.h"
+#include "txn/watch/watch.h"
 
 namespace baton::server {
 namespace {

@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "server/access/authorize.h"
 #include "server/worker.h"
+#include "txn/autocommit.h"
+#include "txn/common/memory_limit.h"
 #include "txn/database.h"
-#include "txn/memory.h"
 #include "txn/reading.h"
-#include "txn/standalone.h"
 #include "txn/transaction.h"
 
 namespace baton::server {
@@ -74,8 +74,8 @@ Status DecodeBulky(const Engine& engine, std::string_view body, wire::Arguments&
 
 Task<Status> ApplyInBulk(Admission& call, Incoming& request, Caller caller, wire::Answer& answer) {
   Database& database = call.worker.database();
-  caller.home = &call.worker.commons().bulk;
-  co_await caller.home->Enter();
+  caller.executor = &call.worker.commons().bulk;
+  co_await caller.executor->Enter();
   Status status = DecodeBulky(database.engine(), request.bulky_apply, request.arguments);
   std::string().swap(request.bulky_apply);
   request.Weigh();
@@ -129,7 +129,7 @@ std::optional<PromptWrite> TryWrite(Database& database, const Incoming& request)
 Task<Status> HandleStandalone(Admission& call, Incoming& request, const Caller& caller,
                               wire::Answer& answer) {
   Database& database = call.worker.database();
-  Executor& home = *caller.home;
+  Executor& executor = *caller.executor;
   switch (request.verb) {
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(request.arguments);
@@ -146,9 +146,9 @@ Task<Status> HandleStandalone(Admission& call, Incoming& request, const Caller& 
       return Keep(database.Apply(Take<OneShot>(request), caller), answer);
     case v1::Request::kScan:
       BATON_TRY(CheckStandalone(std::get<ScanOptions>(request.arguments)));
-      return Keep(ScanOnce(database, Take<ScanOptions>(request), home, caller.stop), answer);
+      return Keep(ScanOnce(database, Take<ScanOptions>(request), executor, caller.stop), answer);
     case v1::Request::kCount:
-      return Keep(CountOnce(database, Take<KeyRange>(request), home, caller.stop), answer);
+      return Keep(CountOnce(database, Take<KeyRange>(request), executor, caller.stop), answer);
     case v1::Request::kClear:
       return Keep(ClearOnce(database, Take<KeyRange>(request), caller), answer);
     case v1::Request::kBegin:

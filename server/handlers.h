@@ -4,11 +4,11 @@
 
 #include <optional>
 
-#include "base/status.h"
 #include "base/task.h"
+#include "baton/status.h"
 #include "proto/response.h"
 #include "server/incoming.h"
-#include "txn/caller.h"
+#include "txn/common/caller.h"
 
 namespace baton {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
 #include "base/units.h"
+#include "baton/status.h"
 #include "proto/request.h"
 
 namespace baton::server {

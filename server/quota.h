@@ -20,7 +20,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "txn/caller.h"
+#include "txn/common/caller.h"
 
 namespace baton::server {
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "base/check.h"
 #include "base/error.h"
+#include "baton/check.h"
 #include "proto/convert.h"
 
 namespace baton::server {

@@ -10,8 +10,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
 #include "base/units.h"
+#include "baton/status.h"
 #include "proto/buffers.h"
 
 namespace baton::server {

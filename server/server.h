@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
 #include "server/limits.h"

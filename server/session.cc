@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "proto/convert.h"
 #include "server/access/authorize.h"
-#include "txn/commit.h"
+#include "txn/commit/pipeline.h"
 #include "txn/database.h"
 
 namespace baton::server {

@@ -32,7 +32,7 @@ template <typename Work>
 void Worker::Dispatch(const Work& work) {
   const auto plugged = [this](const auto& part) {
     if (!opened_.stop_requested()) return part();
-    const wal::Log::Plug plug = database().Plug();
+    const wal::Log::FlushBatchScope flush_batch = database().BatchFlushes();
     part();
   };
   plugged(work);

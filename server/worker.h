@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "base/executor.h"
-#include "base/status.h"
 #include "base/task.h"
+#include "baton/status.h"
 #include "server/admission.h"
 #include "server/commons.h"
 #include "server/monitoring/request_stats.h"

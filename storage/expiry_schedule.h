@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "storage/record.h"
+#include "storage/versions/record.h"
 
 namespace baton {
 

@@ -22,10 +22,10 @@ void Pruner::Sweep(const Readers& readers) {
 }
 
 void Pruner::ReleaseEnded(const Readers& readers) {
-  std::erase_if(lots_, [&](const auto& snapshot_and_lot) {
-    const auto& [snapshot, lot] = snapshot_and_lot;
+  std::erase_if(retained_, [&](const auto& snapshot_and_versions) {
+    const auto& [snapshot, retained] = snapshot_and_versions;
     if (std::ranges::binary_search(readers.snapshots, snapshot)) return false;
-    for (const auto& [record, version] : lot.parked) {
+    for (const auto& [record, version] : retained.parked) {
       version->parked = false;
       store_.Enqueue(*record);
     }
@@ -59,10 +59,10 @@ bool Pruner::PruneChain(Record& record, Version& newest, const Readers& readers)
       store_.reclaimer().Retire(version);
       continue;
     } else if (!std::exchange(version->parked, true)) {
-      Lot& lot = lots_[*reader];
-      lot.parked.emplace_back(&record, version);
+      RetainedVersions& retained = retained_[*reader];
+      retained.parked.emplace_back(&record, version);
       // The record counts too, since this may be all that keeps a deleted key in the index.
-      lot.bytes += version->footprint_bytes() + record.footprint_bytes();
+      retained.bytes += version->footprint_bytes() + record.footprint_bytes();
     }
     kept = version;
   }
@@ -71,7 +71,7 @@ bool Pruner::PruneChain(Record& record, Version& newest, const Readers& readers)
 
 std::map<Position, std::uint64_t> Pruner::ParkedBytes() const {
   std::map<Position, std::uint64_t> bytes;
-  for (const auto& [snapshot, lot] : lots_) bytes.emplace(snapshot, lot.bytes);
+  for (const auto& [snapshot, retained] : retained_) bytes.emplace(snapshot, retained.bytes);
   return bytes;
 }
 

@@ -38,7 +38,7 @@ class Pruner {
   ExpirySchedule& schedule() { return schedule_; }
 
  private:
-  struct Lot {
+  struct RetainedVersions {
     std::vector<std::pair<Record*, Version*>> parked;
     std::uint64_t bytes = 0;
   };
@@ -49,7 +49,7 @@ class Pruner {
   bool PruneChain(Record& record, Version& newest, const Readers& readers);
 
   Store& store_;
-  std::map<Position, Lot> lots_;
+  std::map<Position, RetainedVersions> retained_;
   ExpirySchedule schedule_;
 };
 

@@ -18,7 +18,7 @@ Store::Store(WaitStats& stats)
     : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats), Index(reclaimer_, stats)},
       absent_stamps_(kAbsentStamps) {}
 
-Record& Store::FindOrCreate(Space space, std::string_view key) {
+Record& Store::FindOrCreate(KeySpace space, std::string_view key) {
   const Record* offered = nullptr;
   Record& record = *mutable_index(space).FindOrInsert(key, [&] {
     std::unique_ptr<Record> fresh = Record::Make(space, key, Version::Make(std::nullopt));
@@ -38,31 +38,31 @@ void Store::Install(Record& record, std::unique_ptr<Version> version, Position s
 }
 
 void Store::Load(std::string_view key, std::unique_ptr<Version> version) {
-  Index& index = mutable_index(Space::kUser);
+  Index& index = mutable_index(KeySpace::kUser);
   if (!version->present()) {
     const Record* const record = index.Find(key);
     if (record == nullptr) return;
     index.Remove(*record);
     counts_.Add(Count::kRecords, -1);
-    return CountKey(Space::kUser, true, false);
+    return CountKey(KeySpace::kUser, true, false);
   }
   bool is_new = false;
   Record& record = *index.FindOrInsert(key, [&] {
     is_new = true;
-    return Record::Make(Space::kUser, key, std::move(version));
+    return Record::Make(KeySpace::kUser, key, std::move(version));
   });
   if (!is_new) return record.Replace(std::move(version)).reset();
-  CountKey(Space::kUser, false, true);
+  CountKey(KeySpace::kUser, false, true);
   CountRecord(record);
 }
 
 void Store::CountRecord(const Record& record) {
   counts_.Add(Count::kRecords);
-  if (record.space() == Space::kUser) RaiseTo(longest_key_, record.key().size());
+  if (record.space() == KeySpace::kUser) RaiseTo(longest_key_, record.key().size());
 }
 
-void Store::CountKey(Space space, bool was_present, bool is_present) {
-  if (space == Space::kUser && was_present != is_present) {
+void Store::CountKey(KeySpace space, bool was_present, bool is_present) {
+  if (space == KeySpace::kUser && was_present != is_present) {
     counts_.Add(Count::kKeys, is_present ? 1 : -1);
   }
 }

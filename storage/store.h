@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/counters.h"
-#include "storage/epoch.h"
+#include "base/epoch.h"
 #include "storage/heap.h"
-#include "storage/index.h"
-#include "storage/record.h"
+#include "storage/index/index.h"
+#include "storage/versions/record.h"
 
 namespace baton {
 
@@ -22,12 +22,12 @@ class Store {
  public:
   explicit Store(WaitStats& stats);
 
-  const Index& index(Space space = Space::kUser) const {
+  const Index& index(KeySpace space = KeySpace::kUser) const {
     return indexes_[static_cast<std::size_t>(space)];
   }
 
   // The key's record, which is made as absent if there was none. It may be dying.
-  Record& FindOrCreate(Space space, std::string_view key);
+  Record& FindOrCreate(KeySpace space, std::string_view key);
 
   // For the record's lock holder.
   void Install(Record& record, std::unique_ptr<Version> version, Position serial);
@@ -71,9 +71,9 @@ class Store {
     std::vector<Record*> records;
   };
 
-  Index& mutable_index(Space space) { return indexes_[static_cast<std::size_t>(space)]; }
+  Index& mutable_index(KeySpace space) { return indexes_[static_cast<std::size_t>(space)]; }
   void CountRecord(const Record& record);
-  void CountKey(Space space, bool was_present, bool is_present);
+  void CountKey(KeySpace space, bool was_present, bool is_present);
 
   Reclaimer reclaimer_;
   std::array<Index, kSpaceCount> indexes_;

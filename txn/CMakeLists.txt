@@ -2,13 +2,15 @@ find_package(Boost CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 
 baton_library(baton_txn
-  SOURCES
-    apply.cc change_feed.cc checkpointer.cc clock_steps.cc commit.cc commit_record.cc counter.cc
-    data_directory.cc database.cc deadlock.cc evaluation.cc expiry.cc limits.cc loader.cc
-    lock_table.cc lock_table_ranges.cc maintenance.cc memory.cc own_keys.cc range_locks.cc
-    range_stamps.cc read_set.cc reading.cc receipt.cc receipt_table.cc recovery.cc retry_token.cc
-    scrubber.cc snapshots.cc standalone.cc tier_writer.cc transaction.cc transaction_commit.cc
-    transaction_locking.cc transaction_reads.cc transaction_retry.cc transaction_writes.cc
-    validation.cc waiting.cc wakeup.cc watch.cc watched_keys.cc work_queues.cc write_alone.cc
-    write_set.cc
+  SOURCES autocommit.cc database.cc evaluation.cc expiry.cc maintenance.cc one_shot.cc reading.cc
+          transaction.cc transaction_commit.cc transaction_locking.cc transaction_reads.cc
+          transaction_retry.cc transaction_writes.cc waiting.cc write_alone.cc
+          commit/commit_record.cc commit/idempotency_record.cc commit/idempotency_table.cc
+          commit/pipeline.cc commit/write.cc commit/write_set.cc common/limits.cc
+          common/memory_limit.cc lifetime/clock_steps.cc lock/deadlock.cc lock/lock_table.cc
+          lock/lock_table_ranges.cc lock/own_keys.cc lock/range_locks.cc lock/retry_token.cc
+          lock/wakeup.cc lock/work_queues.cc recovery/checkpointer.cc recovery/data_directory.cc
+          recovery/loader.cc recovery/recovery.cc recovery/scrubber.cc recovery/tier_writer.cc
+          ssi/range_stamps.cc ssi/read_set.cc ssi/snapshots.cc ssi/validator.cc ssi/watched_keys.cc
+          watch/change_feed.cc watch/watch.cc
   PUBLIC baton_storage baton_wal Boost::headers absl::inlined_vector)

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "txn/apply.h"
-#include "txn/memory.h"
+#include "txn/common/memory_limit.h"
+#include "txn/one_shot.h"
 #include "txn/reading.h"
-#include "txn/recovery.h"
-#include "txn/tier_writer.h"
+#include "txn/recovery/recovery.h"
+#include "txn/recovery/tier_writer.h"
 #include "txn/write_alone.h"
 
 namespace baton {
@@ -97,9 +97,9 @@ void Database::Close() {
   engine_.log.reset();
 }
 
-Task<Result<std::optional<Entry>>> Database::Get(std::string_view key, Executor& home,
+Task<Result<std::optional<Entry>>> Database::Get(std::string_view key, Executor& executor,
                                                  Instant deadline) {
-  return ReadDurable(engine_, key, {.home = &home, .deadline = deadline});
+  return ReadDurable(engine_, key, {.executor = &executor, .deadline = deadline});
 }
 
 Task<Result<OneShotResult>> Database::Apply(OneShot request, Caller caller) {

@@ -9,17 +9,17 @@
 #include <utility>
 #include <vector>
 
-#include "base/one_shot.h"
-#include "base/status.h"
 #include "base/task.h"
-#include "txn/caller.h"
-#include "txn/change_feed.h"
-#include "txn/data_directory.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "txn/common/caller.h"
 #include "txn/engine.h"
 #include "txn/figure.h"
-#include "txn/loader.h"
 #include "txn/maintenance.h"
 #include "txn/options.h"
+#include "txn/recovery/data_directory.h"
+#include "txn/recovery/loader.h"
+#include "txn/watch/change_feed.h"
 
 namespace baton {
 
@@ -48,7 +48,7 @@ class Database {
   void SetLimits(const Limits& limits) { engine_.SetLimits(limits); }
 
   // The newest durable value. It waits for the key's lock only if it finds the key overdue.
-  Task<Result<std::optional<Entry>>> Get(std::string_view key, Executor& home,
+  Task<Result<std::optional<Entry>>> Get(std::string_view key, Executor& executor,
                                          Instant deadline = Instant::max());
 
   Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
@@ -56,8 +56,8 @@ class Database {
   // The two halves of an Apply of one write, for a caller that would rather not build one. See
   // TryWriteAlone. Give what the second yields to OutcomeOfWrite.
   std::optional<OperationResult> TryWrite(const Operation& write);
-  wal::WaitList::Waiter UntilDurable(Position version, Executor& home) const {
-    return engine_.log->UntilDurable(version, home);
+  WaitList::Waiter UntilDurable(Position version, Executor& executor) const {
+    return engine_.log->UntilDurable(version, executor);
   }
 
   // A hint that requests for these keys are about to start. See Index::Prefetch.
@@ -67,7 +67,7 @@ class Database {
   }
 
   // Hold one while starting a burst of requests, so that they share a sync.
-  wal::Log::Plug Plug() const { return wal::Log::Plug(*engine_.log); }
+  wal::Log::FlushBatchScope BatchFlushes() const { return wal::Log::FlushBatchScope(*engine_.log); }
 
   std::vector<Figure> Figures() const;
   const WaitStats& waits() const { return engine_.waits; }

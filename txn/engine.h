@@ -10,14 +10,14 @@
 #include "base/reloadable.h"
 #include "base/wait_stats.h"
 #include "storage/store.h"
-#include "txn/lock_table.h"
+#include "txn/commit/idempotency_table.h"
+#include "txn/lock/lock_table.h"
+#include "txn/lock/work_queues.h"
 #include "txn/options.h"
-#include "txn/range_stamps.h"
-#include "txn/receipt_table.h"
-#include "txn/snapshots.h"
-#include "txn/validation.h"
-#include "txn/watched_keys.h"
-#include "txn/work_queues.h"
+#include "txn/ssi/range_stamps.h"
+#include "txn/ssi/snapshots.h"
+#include "txn/ssi/validator.h"
+#include "txn/ssi/watched_keys.h"
 #include "wal/log.h"
 
 namespace baton {
@@ -53,7 +53,7 @@ struct Engine {
   WaitStats waits;
   Counters<Event> events;
   Store store{waits};
-  ReceiptTable receipts{clock()};
+  IdempotencyTable receipts{clock()};
   SnapshotRegistry snapshots;
   RangeStamps range_stamps{options.range_stamps};
   WorkQueues work{store, clock(), waits};

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "txn/counter.h"
-#include "txn/receipt.h"
+#include "txn/commit/idempotency_record.h"
+#include "txn/commit/write.h"
 
 namespace baton {
 namespace {

@@ -8,10 +8,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/one_shot.h"
-#include "base/status.h"
-#include "storage/record.h"
-#include "txn/limits.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "storage/versions/record.h"
+#include "txn/common/limits.h"
 
 namespace baton {
 

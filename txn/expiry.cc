@@ -1,6 +1,6 @@
 #include "txn/expiry.h"
 
-#include "txn/commit.h"
+#include "txn/commit/pipeline.h"
 
 namespace baton {
 

@@ -5,8 +5,8 @@
 
 #include <span>
 
-#include "base/status.h"
 #include "base/task.h"
+#include "baton/status.h"
 #include "txn/engine.h"
 
 namespace baton {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "txn/common/memory_limit.h"
 #include "txn/expiry.h"
-#include "txn/memory.h"
 #include "txn/waiting.h"
 
 namespace baton {
@@ -150,9 +150,9 @@ Status Maintenance::ExpireReceipts(RunLoop& loop) {
   const UnixMillis now = engine_.clock().SteadyTime();
   Locker locker;
   std::vector<Record*> overdue;
-  for (std::size_t shard = 0; shard < ReceiptTable::kShards; ++shard) {
+  for (std::size_t shard = 0; shard < IdempotencyTable::kShards; ++shard) {
     for (const std::string& key : engine_.receipts.FindEnded(shard, ttl, now)) {
-      Record* const record = engine_.locks.TryAcquire(locker, Space::kReceipts, key);
+      Record* const record = engine_.locks.TryAcquire(locker, KeySpace::kIdempotency, key);
       if (record != nullptr && !engine_.receipts.FindLive(key, ttl)) overdue.push_back(record);
       if (overdue.size() < kExpiriesPerCommit) continue;
       BATON_TRY(CommitExpiries(locker, std::exchange(overdue, {}), loop));

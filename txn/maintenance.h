@@ -13,10 +13,10 @@
 #include "base/run_loop.h"
 #include "storage/defragmenter.h"
 #include "storage/pruner.h"
-#include "txn/checkpointer.h"
-#include "txn/clock_steps.h"
 #include "txn/engine.h"
-#include "txn/snapshot_age.h"
+#include "txn/lifetime/clock_steps.h"
+#include "txn/recovery/checkpointer.h"
+#include "txn/ssi/snapshot_age.h"
 #include "wal/archiver.h"
 
 namespace baton {

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/file_system.h"
 #include "storage/heap.h"
-#include "txn/limits.h"
-#include "txn/progress.h"
+#include "txn/common/limits.h"
+#include "txn/common/progress.h"
 #include "wal/log.h"
 
 namespace baton {
@@ -48,8 +48,8 @@ struct DatabaseOptions {
 
   int recovery_threads = 0;  // 0 for one a core, up to 32.
   // Told how a long job, such as recovery, is going. Both are called on any thread.
-  Narrator narrator;
-  Narrator on_warning;  // Of what the operator must act on.
+  ProgressCallback on_progress;
+  ProgressCallback on_warning;  // Of what the operator must act on.
 
   // If false, pruning, timeouts, expiry, archiving and checkpoints happen only through
   // Database::maintenance().

@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "base/quote.h"
-#include "txn/apply.h"
-#include "txn/entry_view.h"
+#include "txn/common/entry_view.h"
 #include "txn/expiry.h"
+#include "txn/one_shot.h"
 #include "txn/waiting.h"
 
 namespace baton {
@@ -61,17 +61,17 @@ Verdict StampAndJudge(Engine& engine, std::string_view key, Position snapshot) {
   }
 }
 
-Task<> AwaitMark(Engine& engine, Position mark, Executor& home) {
+Task<> AwaitMark(Engine& engine, Position mark, Executor& executor) {
   // A serial position that passes for a mark may be visible already, while its writer has no core.
   if (engine.inserter().Visible() >= mark) {
     std::this_thread::yield();
-    co_await home.Yield();
+    co_await executor.Yield();
   }
-  co_await engine.inserter().UntilVisible(mark, home, WaitKind::kCommitMarks);
+  co_await engine.inserter().UntilVisible(mark, executor, WaitKind::kCommitMarks);
 }
 
-Task<Status> FailRead(Engine& engine, std::string key, Position overwriter, Executor& home) {
-  BATON_CO_TRY(co_await AwaitDurable(engine, overwriter, home));
+Task<Status> FailRead(Engine& engine, std::string key, Position overwriter, Executor& executor) {
+  BATON_CO_TRY(co_await AwaitDurable(engine, overwriter, executor));
   engine.events.Add(Engine::Event::kConflicts);
   FailureDetails details;
   details.keys.push_back(key);
@@ -106,12 +106,12 @@ bool IsAnswer(const Engine& engine, const Verdict& verdict) {
 // Waits out what stands in the way of a read, as often as it takes.
 Task<Result<std::optional<Entry>>> ReadAfter(Verdict verdict, Engine& engine, std::string key,
                                              Caller caller) {
-  Executor& home = *caller.home;
+  Executor& executor = *caller.executor;
   while (!verdict.clear()) {
     if (verdict.overwriter != kNever) {
-      BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, home));
+      BATON_CO_TRY(co_await AwaitDurable(engine, verdict.overwriter, executor));
     } else {
-      co_await AwaitMark(engine, verdict.mark, home);
+      co_await AwaitMark(engine, verdict.mark, executor);
     }
     const EpochGuard guard;
     verdict = JudgeAtDurable(engine, key);
@@ -130,7 +130,8 @@ Task<Result<std::optional<Entry>>> ReadAfter(Verdict verdict, Engine& engine, st
 
 }  // namespace
 
-Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot, Executor& home) {
+Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot,
+                        Executor& executor) {
   while (true) {
     Verdict verdict;
     {
@@ -140,20 +141,20 @@ Task<Status> CertifyKey(Engine& engine, std::string_view key, Position snapshot,
     if (verdict.clear()) co_return Status();
     if (verdict.overwriter != kNever) {
       std::string culprit(key);
-      co_return co_await FailRead(engine, culprit, verdict.overwriter, home);
+      co_return co_await FailRead(engine, culprit, verdict.overwriter, executor);
     }
-    co_await AwaitMark(engine, verdict.mark, home);
+    co_await AwaitMark(engine, verdict.mark, executor);
   }
 }
 
 Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapshot,
-                          Executor& home) {
+                          Executor& executor) {
   if (range.empty()) co_return Status();
   engine.waits.CountCall(WaitKind::kCommitMarks);
   BATON_PAUSE("read: about to stamp");
   engine.range_stamps.Post(range, snapshot);
 
-  Pacer pacer(home);
+  Pacer pacer(executor);
   for (Index::Cursor cursor(engine.store.index(), range, false); !cursor.done();) {
     std::vector<std::string> doubtful;
     std::size_t visited = 0;
@@ -165,7 +166,7 @@ Task<Status> CertifyRange(Engine& engine, const KeyRange& range, Position snapsh
       }
     }
     for (const std::string& key : doubtful) {
-      BATON_CO_TRY(co_await CertifyKey(engine, key, snapshot, home));
+      BATON_CO_TRY(co_await CertifyKey(engine, key, snapshot, executor));
     }
     co_await pacer.After(visited);
   }
@@ -193,10 +194,10 @@ bool TryReadDurable(Engine& engine, std::string_view key, std::optional<Entry>& 
   return true;
 }
 
-Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& home) {
+Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& executor) {
   wal::Log& log = *engine.log;
   if (!log.TryTakeCredit(0, wal::Log::Priority::kEssential)) {
-    BATON_CO_TRY(co_await log.TakeCredit(0, wal::Log::Priority::kEssential, home));
+    BATON_CO_TRY(co_await log.TakeCredit(0, wal::Log::Priority::kEssential, executor));
   }
   Snapshot snapshot;
   {
@@ -209,8 +210,8 @@ Task<Result<Snapshot>> Fence(Engine& engine, const KeyRange& range, Executor& ho
     engine.range_stamps.Post(range, position);
     slot.Write({});
   }
-  log.Kick();
-  BATON_CO_TRY(co_await AwaitDurable(engine, snapshot.position(), home));
+  log.RequestFlush();
+  BATON_CO_TRY(co_await AwaitDurable(engine, snapshot.position(), executor));
   co_return std::move(snapshot);
 }
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "txn/common/memory_limit.h"
 #include "txn/database.h"
 #include "txn/engine.h"
-#include "txn/memory.h"
 #include "txn/transaction_step.h"
 #include "txn/waiting.h"
 
@@ -24,9 +24,9 @@ Detached Discard([[maybe_unused]] WriteSet writes, Executor& elsewhere) {
 
 }  // namespace
 
-Transaction::Transaction(Database& database, Executor& home)
+Transaction::Transaction(Database& database, Executor& executor)
     : engine_(database.engine()),
-      caller_{&home, stop_.get_token()},
+      caller_{&executor, stop_.get_token()},
       locker_(++engine_.last_transaction_id, engine_.clock().Now()),
       reads_(engine_.limits()),
       idle_since_(locker_.born()) {}
@@ -34,7 +34,7 @@ Transaction::Transaction(Database& database, Executor& home)
 Transaction::~Transaction() {
   engine_.locks.Release(locker_);
   DiscardWrites();
-  if (caller_.allowance != nullptr) caller_.allowance->Shrink(charged_bytes_);
+  if (caller_.budget != nullptr) caller_.budget->Shrink(charged_bytes_);
 }
 
 Status Transaction::EndRequest(const Status& outcome) {
@@ -100,23 +100,23 @@ void Transaction::Finish() {
 }
 
 void Transaction::DiscardWrites() {
-  if (writes_.writes().size() > kDiscardedInPlaceMax && caller_.home->IsCurrent()) {
+  if (writes_.writes().size() > kDiscardedInPlaceMax && caller_.executor->IsCurrent()) {
     Discard(std::move(writes_), engine_.large_commits);
   }
   writes_.Clear();
 }
 
 Status Transaction::Charge() {
-  if (caller_.allowance == nullptr) return {};
+  if (caller_.budget == nullptr) return {};
   // A lock on an absent key is a record of its own.
   const std::uint64_t bytes =
       writes_.bytes() + reads_.footprint_bytes() + named_bytes_ +
       doom_.details().retry_token.size() +
       (writes_.writes().size() + locker_.held().size()) * kWriteOverheadBytes;
   if (bytes > charged_bytes_) {
-    BATON_TRY(caller_.allowance->Grow(bytes - charged_bytes_));
+    BATON_TRY(caller_.budget->Grow(bytes - charged_bytes_));
   } else {
-    caller_.allowance->Shrink(charged_bytes_ - bytes);
+    caller_.budget->Shrink(charged_bytes_ - bytes);
   }
   charged_bytes_ = bytes;
   return {};
@@ -196,7 +196,7 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
                                                       caller_));
     // Whoever was in the ranges has reserved by now, and the snapshot must be above them all.
     engine_.waits.CountCall(WaitKind::kVisibility);
-    co_await engine_.inserter().UntilVisible(engine_.inserter().tail(), *caller_.home,
+    co_await engine_.inserter().UntilVisible(engine_.inserter().tail(), *caller_.executor,
                                              WaitKind::kVisibility);
   }
   if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(keys));
@@ -204,8 +204,8 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
 }
 
 Task<Status> Transaction::ClaimIdempotencyId() {
-  const std::string key = ReceiptKey(caller_.principal, options_.idempotency_id);
-  const LockRequest request{Space::kReceipts, key, options_.lock_timeout};
+  const std::string key = IdempotencyKey(caller_.principal, options_.idempotency_id);
+  const LockRequest request{KeySpace::kIdempotency, key, options_.lock_timeout};
   const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
   BATON_CO_TRY(locked);
 
@@ -218,7 +218,7 @@ Task<Status> Transaction::ClaimIdempotencyId() {
   const Receipt receipt = DecodeReceipt(*stored);
   const FirstCommit first{receipt.fingerprint, stored->commit};
   engine_.locks.Release(locker_);
-  BATON_CO_TRY(co_await AwaitDurable(engine_, first.version, *caller_.home));
+  BATON_CO_TRY(co_await AwaitDurable(engine_, first.version, *caller_.executor));
   if (!receipt.of_transaction) co_return IdUsedForAnotherRequest(options_.idempotency_id);
   first_commit_ = first;
   co_return Status();

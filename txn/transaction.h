@@ -10,18 +10,18 @@
 #include <string_view>
 #include <vector>
 
-#include "base/one_shot.h"
-#include "base/status.h"
 #include "base/task.h"
-#include "base/types.h"
-#include "txn/caller.h"
-#include "txn/known_gap.h"
-#include "txn/locker.h"
-#include "txn/own_keys.h"
-#include "txn/read_set.h"
-#include "txn/receipt.h"
-#include "txn/snapshots.h"
-#include "txn/write_set.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "baton/types.h"
+#include "txn/commit/idempotency_record.h"
+#include "txn/commit/write_set.h"
+#include "txn/common/caller.h"
+#include "txn/lock/locker.h"
+#include "txn/lock/own_keys.h"
+#include "txn/read/known_gap.h"
+#include "txn/ssi/read_set.h"
+#include "txn/ssi/snapshots.h"
 
 namespace baton {
 
@@ -41,7 +41,7 @@ class Database;
 // Lifetime: no request is under way when it is destroyed.
 class Transaction {
  public:
-  Transaction(Database& database, Executor& home);
+  Transaction(Database& database, Executor& executor);
   ~Transaction();
 
   // Gives a version only if the idempotency id has been used.
@@ -52,10 +52,11 @@ class Transaction {
   void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
   // Before Begin: as in Caller. All outlive it.
-  void ActFor(std::string_view principal, Allowance* allowance, Steward* steward = nullptr) {
-    caller_.steward = steward;
+  void ActFor(std::string_view principal, MemoryBudget* budget,
+              FlowControl* flow_control = nullptr) {
+    caller_.flow_control = flow_control;
     caller_.principal = principal;
-    caller_.allowance = allowance;
+    caller_.budget = budget;
   }
 
   Task<Result<std::optional<Entry>>> Get(std::string key, Locking locking = Locking::kNone);

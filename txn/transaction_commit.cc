@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/quote.h"
-#include "txn/commit.h"
+#include "txn/commit/pipeline.h"
+#include "txn/common/memory_limit.h"
 #include "txn/engine.h"
 #include "txn/expiry.h"
-#include "txn/memory.h"
 #include "txn/reading.h"
 #include "txn/transaction_step.h"
 #include "txn/waiting.h"
@@ -40,21 +40,21 @@ Task<Result<Commit>> Transaction::CommitReads() {
     if (options_.strict) BATON_CO_TRY(co_await CheckReadsHoldAt(engine_.inserter().Visible()));
   }
   Finish();
-  BATON_CO_TRY(co_await AwaitDurable(engine_, position, *caller_.home));
+  BATON_CO_TRY(co_await AwaitDurable(engine_, position, *caller_.executor));
   co_return baton::Commit{position};
 }
 
 Task<Status> Transaction::CertifyReads() {
   const Position position = snapshot_.position();
-  Executor& home = *caller_.home;
-  Pacer pacer(home);
+  Executor& executor = *caller_.executor;
+  Pacer pacer(executor);
   Status verdict;
   for (const std::string& key : reads_.keys()) {
-    if (verdict.ok()) verdict = co_await CertifyKey(engine_, key, position, home);
+    if (verdict.ok()) verdict = co_await CertifyKey(engine_, key, position, executor);
     co_await pacer.After(1);
   }
   for (const KeyRange& range : reads_.ranges()) {
-    if (verdict.ok()) verdict = co_await CertifyRange(engine_, range, position, home);
+    if (verdict.ok()) verdict = co_await CertifyRange(engine_, range, position, executor);
   }
   BATON_CO_TRY(snapshot_.Check());
   co_return verdict;
@@ -83,7 +83,7 @@ Task<Result<Commit>> Transaction::CommitWrites() {
     commit = *published;
     Finish();
   }
-  const bool durable = co_await engine_.log->UntilDurable(commit, *caller_.home);
+  const bool durable = co_await engine_.log->UntilDurable(commit, *caller_.executor);
   BATON_CO_TRY(OutcomeOfWrite(*engine_.log, durable));
   co_return baton::Commit{commit};
 }
@@ -94,7 +94,7 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
   std::uint64_t copied_bytes = 0;
   for (auto& [key, write] : writes_.writes()) {
     const std::size_t held_before = locker_.held().size();
-    Record* record = engine_.locks.TryAcquire(locker_, Space::kUser, key);
+    Record* record = engine_.locks.TryAcquire(locker_, KeySpace::kUser, key);
     if (record == nullptr) {
       {
         // One that has already lost should not lengthen the queue.
@@ -102,7 +102,7 @@ Task<Status> Transaction::PlanWrites(const CommitSite& site, CommitPlan& plan) {
         BATON_CO_TRY(CheckNotOverwritten(engine_.store.index().Find(key), write));
       }
       const Result<Record*> locked =
-          co_await site.Lock(locker_, Space::kUser, key, options_.lock_timeout);
+          co_await site.Lock(locker_, KeySpace::kUser, key, options_.lock_timeout);
       BATON_CO_TRY(locked);
       record = *locked;
     }

@@ -14,8 +14,8 @@
 #include "base/pause_point.h"
 #include "txn/engine.h"
 #include "txn/expiry.h"
-#include "txn/merged_cursor.h"
-#include "txn/page_builder.h"
+#include "txn/read/merged_cursor.h"
+#include "txn/read/page_builder.h"
 #include "txn/transaction.h"
 #include "txn/waiting.h"
 
@@ -38,7 +38,7 @@ Task<Result<Record*>> Transaction::Lock(std::string_view key, Locking locking) {
   named_bytes_ += key.size();
   BATON_CO_TRY(Charge());
   if (IsOverdue((*record)->newest(), engine_.clock())) {
-    BATON_CO_TRY(co_await ExpireLocked(std::span(&*record, 1), *caller_.home));
+    BATON_CO_TRY(co_await ExpireLocked(std::span(&*record, 1), *caller_.executor));
   }
   co_return record;
 }
@@ -59,7 +59,7 @@ Task<Result<Position>> Transaction::ExpireLocked(std::span<Record* const> overdu
 Task<Status> Transaction::LockInOrder(std::vector<std::string>& keys) {
   std::ranges::sort(keys);
   Position newest = 0;
-  Pacer pacer(*caller_.home);
+  Pacer pacer(*caller_.executor);
   for (const std::string& key : keys) {
     const Result<Record*> record = co_await Lock(key, Locking::kWait);
     BATON_CO_TRY(record);
@@ -68,14 +68,14 @@ Task<Status> Transaction::LockInOrder(std::vector<std::string>& keys) {
   }
   // The last holder has freed its slot, but an earlier commit may still hold V below its versions.
   engine_.waits.CountCall(WaitKind::kVisibility);
-  co_await engine_.inserter().UntilVisible(newest, *caller_.home, WaitKind::kVisibility);
+  co_await engine_.inserter().UntilVisible(newest, *caller_.executor, WaitKind::kVisibility);
   co_return Status();
 }
 
 Task<Status> Transaction::AdvanceSnapshot(Position newest) {
   if (snapshot_ && newest <= snapshot_.position()) co_return Status();
   engine_.waits.CountCall(WaitKind::kVisibility);
-  co_await engine_.inserter().UntilVisible(newest, *caller_.home, WaitKind::kVisibility);
+  co_await engine_.inserter().UntilVisible(newest, *caller_.executor, WaitKind::kVisibility);
   Snapshot next = PinVisible();
   if (!reads_.empty()) BATON_CO_TRY(co_await CheckReadsHoldAt(next.position()));
   snapshot_ = std::move(next);
@@ -84,7 +84,7 @@ Task<Status> Transaction::AdvanceSnapshot(Position newest) {
 
 Task<Status> Transaction::CheckReadsHoldAt(Position later) {
   Status changed;
-  Pacer pacer(*caller_.home);
+  Pacer pacer(*caller_.executor);
   for (ReadSet::Cursor cursor(reads_, engine_.store.index()); changed.ok() && !cursor.done();) {
     std::size_t visited = 0;
     {
@@ -137,7 +137,7 @@ Task<Result<Page>> Transaction::LockPage(const ScanOptions& options) {
     named_bytes_ += page_bytes;
     Status locked = Charge();
     Position newest = 0;
-    Pacer pacer(*caller_.home);
+    Pacer pacer(*caller_.executor);
     for (auto item = items.begin(); locked.ok() && item != items.end(); ++item) {
       const Result<Record*> record = co_await Lock(item->key, options.locking);
       locked = record.status();
@@ -183,7 +183,7 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
       if (is_for_others) engine_.work.PassOn(key);
       return true;
     }
-    if (record == nullptr) record = &engine_.store.FindOrCreate(Space::kUser, key);
+    if (record == nullptr) record = &engine_.store.FindOrCreate(KeySpace::kUser, key);
     BATON_PAUSE("lock: found record");
     // The pruner may be looking at the record or moving it, and offers it to nobody after.
     bool locked = false;
@@ -192,7 +192,7 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
       locked = engine_.locks.TryAcquire(locker_, *record);
       if (locked || held || engine_.locks.Bars(locker_, *record)) return true;
       if (own == nullptr && !record->newest().present()) return true;
-      record = &engine_.store.FindOrCreate(Space::kUser, key);
+      record = &engine_.store.FindOrCreate(KeySpace::kUser, key);
       return false;
     });
     if (!locked) return true;
@@ -209,7 +209,7 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   };
 
   std::size_t passed = 0;
-  Pacer pacer(*caller_.home);
+  Pacer pacer(*caller_.executor);
   for (MergedCursor cursor(engine_.store.index(), writes_, range, options.reverse);
        !cursor.done();) {
     const std::size_t visited = cursor.Step(take);
@@ -222,7 +222,7 @@ Task<Result<std::size_t>> Transaction::LockAvailable(const ScanOptions& options,
   }
   if (!overdue.empty()) {
     std::ranges::sort(overdue, {}, &Record::key);
-    const Result<Position> expired = co_await ExpireLocked(overdue, *caller_.home);
+    const Result<Position> expired = co_await ExpireLocked(overdue, *caller_.executor);
     BATON_CO_TRY(expired);
     newest = *expired;
   }

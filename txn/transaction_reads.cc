@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "txn/engine.h"
-#include "txn/merged_cursor.h"
-#include "txn/page_builder.h"
+#include "txn/read/merged_cursor.h"
+#include "txn/read/page_builder.h"
 #include "txn/reading.h"
 #include "txn/transaction_step.h"
 #include "txn/waiting.h"
@@ -63,7 +63,7 @@ Task<Status> Transaction::PrepareSnapshot(bool keep) {
     TakeSnapshot(keep);
     return Status();
   }
-  return Then(Fence(engine_, fenced_, *caller_.home), [this](Result<Snapshot> fence) {
+  return Then(Fence(engine_, fenced_, *caller_.executor), [this](Result<Snapshot> fence) {
     if (!fence.ok()) return fence.status();
     snapshot_ = *std::move(fence);
     return Status();
@@ -95,7 +95,8 @@ Task<Result<std::optional<Entry>>> Transaction::CertifyAndReadKey(std::string ke
   BATON_CO_TRY(engine_.limits().CheckKey(key));
   BATON_CO_TRY(co_await PrepareSnapshot(false));
   if (certifies_reads()) {
-    const Status certified = co_await CertifyKey(engine_, key, snapshot_.position(), *caller_.home);
+    const Status certified =
+        co_await CertifyKey(engine_, key, snapshot_.position(), *caller_.executor);
     BATON_CO_TRY(snapshot_.Check());
     BATON_CO_TRY(certified);
   }
@@ -116,7 +117,7 @@ Task<Result<std::size_t>> Transaction::Walk(KeyRange range, bool reverse, Visit 
   };
 
   std::size_t records = 0;
-  Pacer pacer(*caller_.home);
+  Pacer pacer(*caller_.executor);
   for (MergedCursor cursor(engine_.store.index(), writes_, range, reverse); !cursor.done();) {
     const std::size_t visited = cursor.Step(visit_key);
     records += visited;
@@ -144,7 +145,7 @@ Task<Result<std::size_t>> Transaction::FillPage(const ScanOptions& options, Page
 Task<Status> Transaction::NoteRead(const KeyRange& range, std::size_t records) {
   if (remembers_reads()) reads_.Add(range, records);
   if (!certifies_reads()) return Status();
-  return Then(CertifyRange(engine_, range, snapshot_.position(), *caller_.home),
+  return Then(CertifyRange(engine_, range, snapshot_.position(), *caller_.executor),
               [this](const Status& certified) {
                 BATON_TRY(snapshot_.Check());
                 return certified;

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "txn/engine.h"
-#include "txn/retry_token.h"
+#include "txn/lock/retry_token.h"
 #include "txn/transaction.h"
 
 namespace baton {
@@ -53,7 +53,8 @@ std::string Transaction::MakeRetryToken(const Status& cause) const {
   const auto has_room = [&token] { return token.keys.size() < kRetryKeysMax; };
   for (const Record* const record : locker_.held()) {
     // A written key is locked for the commit alone, unless it was read too.
-    if (has_room() && record->space() == Space::kUser && writes_.Find(record->key()) == nullptr) {
+    if (has_room() && record->space() == KeySpace::kUser &&
+        writes_.Find(record->key()) == nullptr) {
       token.keys.emplace_back(record->key());
     }
   }

@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "txn/lock/wakeup.h"
 #include "txn/transaction.h"
-#include "txn/wakeup.h"
 
 namespace baton {
 
@@ -24,7 +24,7 @@ auto Transaction::Step(Request request) -> decltype(request()) {
 template <typename Outcome>
 Task<Outcome> Transaction::EndRequestLater(Task<Outcome> task) {
   Outcome outcome = co_await task;
-  co_await ReturnTo(*caller_.home);
+  co_await ReturnTo(*caller_.executor);
   if (Status failure = EndRequest(StatusOf(outcome)); !failure.ok()) co_return failure;
   co_return outcome;
 }

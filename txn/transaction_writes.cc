@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "txn/common/memory_limit.h"
 #include "txn/engine.h"
-#include "txn/memory.h"
 #include "txn/transaction_step.h"
 #include "txn/waiting.h"
 
@@ -73,7 +73,7 @@ Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
   for (std::uint64_t deleted = 0;; scan.continues = true) {
     const Result<Page> page = co_await ReadPage(scan);
     BATON_CO_TRY(page);
-    Pacer pacer(*caller_.home);
+    Pacer pacer(*caller_.executor);
     for (const Item& item : page->items) {
       BATON_CO_TRY(Buffer(Operation::Delete(item.key)));
       co_await pacer.After(1);

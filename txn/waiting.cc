@@ -5,13 +5,13 @@
 
 namespace baton {
 
-Task<Status> AwaitDurable(Engine& engine, Position position, Executor& home) {
-  const bool durable = co_await engine.log->UntilDurable(position, home);
+Task<Status> AwaitDurable(Engine& engine, Position position, Executor& executor) {
+  const bool durable = co_await engine.log->UntilDurable(position, executor);
   co_return durable ? Status() : Error(Code::kUnavailable, "the log has failed");
 }
 
-Task<Status> AwaitSynced(Engine& engine, Position position, Executor& home) {
-  const bool synced = co_await engine.log->UntilSynced(position, home);
+Task<Status> AwaitSynced(Engine& engine, Position position, Executor& executor) {
+  const bool synced = co_await engine.log->UntilSynced(position, executor);
   co_return synced ? Status() : Error(Code::kUnavailable, "the log has failed");
 }
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "txn/commit.h"
+#include "txn/commit/pipeline.h"
+#include "txn/common/memory_limit.h"
 #include "txn/evaluation.h"
 #include "txn/expiry.h"
-#include "txn/memory.h"
 
 namespace baton {
 namespace {
@@ -39,7 +39,7 @@ std::optional<OperationResult> WriteLocked(Engine& engine, const Operation& writ
 std::optional<OperationResult> TryWriteAlone(Engine& engine, const Operation& write) {
   if (!MayWriteAlone(engine, write)) return std::nullopt;
   Locker locker;
-  Record* const record = engine.locks.TryAcquire(locker, Space::kUser, write.key);
+  Record* const record = engine.locks.TryAcquire(locker, KeySpace::kUser, write.key);
   if (record == nullptr) return std::nullopt;
   std::optional<OperationResult> result = WriteLocked(engine, write, *record);
   engine.locks.Release(locker);

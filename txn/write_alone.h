@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/one_shot.h"
+#include "baton/one_shot.h"
 #include "txn/engine.h"
 
 namespace baton {

@@ -1,4 +1,4 @@
 baton_library(baton_wal
   SOURCES archive.cc archiver.cc cursor.cc flush.cc format.cc inserter.cc log.cc reader.cc
-          segments.cc wait_list.cc writer.cc
+          segments.cc writer.cc
   PUBLIC baton_runtime)

@@ -5,7 +5,7 @@
 
 namespace baton::wal {
 
-Status Stretch::Visit(Position after, const RecordVisitor& visit) const {
+Status LogChunk::Visit(Position after, const RecordVisitor& visit) const {
   for (Decoder decoder(bytes); !decoder.done();) {
     const auto header = decoder.Fixed<RecordHeader>();
     const std::string_view payload = decoder.Bytes(header & ~kSkipFlag);

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "wal/format.h"
 
 namespace baton::wal {
@@ -23,7 +23,7 @@ struct Place {
 };
 
 // A stretch of the stream, all whole records.
-struct Stretch {
+struct LogChunk {
   Position start = 0;
   std::string bytes;
 
@@ -33,7 +33,7 @@ struct Stretch {
   Status Visit(Position after, const RecordVisitor& visit) const;
 };
 
-struct Flush : Stretch {
+struct Flush : LogChunk {
   Position follows = 0;  // Where the flush before it ended. Below `start` if it begins a run.
   Place place;           // Of its first frame.
 };

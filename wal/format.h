@@ -13,8 +13,8 @@
 #include <string_view>
 
 #include "base/file_system.h"
-#include "base/types.h"
 #include "base/units.h"
+#include "baton/types.h"
 
 namespace baton::wal {
 

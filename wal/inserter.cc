@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "base/check.h"
 #include "base/pause_point.h"
+#include "baton/check.h"
 
 namespace baton::wal {
 namespace {
@@ -53,12 +53,12 @@ Position Inserter::Visible() {
   return RaiseTo(visible_, horizon);
 }
 
-Task<> Inserter::UntilVisible(Position target, Executor& home, WaitKind kind) {
+Task<> Inserter::UntilVisible(Position target, Executor& executor, WaitKind kind) {
   if (Visible() >= target) co_return;
   // Count first, then look again. Announce does the reverse, so one of us sees the other.
   parked_.fetch_add(1);
   Visible();
-  co_await visible_waiters_.Until(target, home, kind);
+  co_await visible_waiters_.Until(target, executor, kind);
   parked_.fetch_sub(1);
 }
 

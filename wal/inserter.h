@@ -12,9 +12,9 @@
 #include "base/cache_line.h"
 #include "base/event_count.h"
 #include "base/task.h"
+#include "base/wait_list.h"
 #include "base/wait_stats.h"
 #include "wal/format.h"
-#include "wal/wait_list.h"
 
 namespace baton::wal {
 
@@ -69,7 +69,7 @@ class Inserter {
   // V. Never falls.
   Position Visible();
 
-  Task<> UntilVisible(Position target, Executor& home, WaitKind kind);
+  Task<> UntilVisible(Position target, Executor& executor, WaitKind kind);
 
   // Blocks the thread on holders of slots. `done` is tested again after each
   // Announce() and whenever a slot is freed, and must read with sequential consistency.

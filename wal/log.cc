@@ -27,9 +27,9 @@ Status NoRoom(const Status& cause) {
 
 }  // namespace
 
-Log::Plug::~Plug() {
+Log::FlushBatchScope::~FlushBatchScope() {
   current = outer_;
-  if (kicked_) log_.Kick();
+  if (requested_) log_.RequestFlush();
 }
 
 Status LogOptions::Check() const {
@@ -160,12 +160,12 @@ bool Log::TryTakeCredit(std::size_t payload_bytes, Priority priority) {
   return TryPromise(payload_bytes, priority);
 }
 
-Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Executor& home) {
+Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Executor& executor) {
   while (!TryPromise(payload_bytes, priority)) {
     if (!Admits(priority)) BATON_CO_TRY(refusal());
     const Position start = promised_.load();
     if (start > synced() + options_.ring_bytes) {
-      co_await synced_waiters_.Until(start - options_.ring_bytes, home, WaitKind::kRingSpace);
+      co_await synced_waiters_.Until(start - options_.ring_bytes, executor, WaitKind::kRingSpace);
       continue;
     }
     if (!writer_ || lost()) continue;
@@ -174,7 +174,7 @@ Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Execu
         SpareBytesNeeded(start + sizeof(RecordHeader) + payload_bytes, priority);
     if (needed <= segments.spare_bytes()) continue;
     if (const Status failure = segments.failure(); !failure.ok()) co_return NoRoom(failure);
-    co_await segments.Demand(needed, home);
+    co_await segments.Demand(needed, executor);
   }
   co_return Status();
 }
@@ -196,14 +196,14 @@ Status Log::CheckRetained(Position position) const {
                oldest);
 }
 
-void Log::Kick() {
+void Log::RequestFlush() {
   if (options_.durability != Durability::kSync) {
     // Whoever moves V kicks afterwards, so D keeps up with it.
     RaiseTo(durable_, inserter_.Visible());
     durable_waiters_.Wake();
   }
-  if (Plug::current != nullptr && &Plug::current->log_ == this) {
-    Plug::current->kicked_ = true;
+  if (FlushBatchScope::current != nullptr && &FlushBatchScope::current->log_ == this) {
+    FlushBatchScope::current->requested_ = true;
   } else {
     RaiseTo(offered_, inserter_.Visible());
     work_.Notify();

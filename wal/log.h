@@ -52,7 +52,7 @@ struct LogOptions {
 // horizon D is S, unless the options ask for less.
 //
 // To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot, and
-// call Kick().
+// call RequestFlush().
 //
 // Threads:   any method, from any thread.
 // Lifetime:  nobody is inserting or waiting when it is destroyed.
@@ -62,20 +62,20 @@ class Log {
   // Holds back this thread's kicks until it is destroyed, so that a burst of commits is not split
   // between two syncs. Its replies would be split too, and the next requests after them, until each
   // message carried only a few. The thread must not block on D meanwhile.
-  class Plug {
+  class FlushBatchScope {
    public:
-    explicit Plug(Log& log) : log_(log), outer_(std::exchange(current, this)) {}
-    ~Plug();
-    Plug(const Plug&) = delete;
-    Plug& operator=(const Plug&) = delete;
+    explicit FlushBatchScope(Log& log) : log_(log), outer_(std::exchange(current, this)) {}
+    ~FlushBatchScope();
+    FlushBatchScope(const FlushBatchScope&) = delete;
+    FlushBatchScope& operator=(const FlushBatchScope&) = delete;
 
    private:
     friend Log;
-    static inline thread_local Plug* current = nullptr;
+    static inline thread_local FlushBatchScope* current = nullptr;
 
     Log& log_;
-    Plug* outer_;
-    bool kicked_ = false;
+    FlushBatchScope* outer_;
+    bool requested_ = false;
   };
 
   // Told of each flush once it is synced, on the flusher's thread, which it must not hold up.
@@ -111,26 +111,26 @@ class Log {
   // on to reserve exactly that without suspending. If TryTakeCredit fails, TakeCredit waits for the
   // flusher or for a new segment, and fails with UNAVAILABLE if the disk is full or the log broken.
   bool TryTakeCredit(std::size_t payload_bytes, Priority priority);
-  Task<Status> TakeCredit(std::size_t payload_bytes, Priority priority, Executor& home);
+  Task<Status> TakeCredit(std::size_t payload_bytes, Priority priority, Executor& executor);
 
   Inserter& inserter() { return inserter_; }
 
   // Tells the flusher that V may have moved.
-  void Kick();
+  void RequestFlush();
 
   Position durable() const { return durable_.load(); }
 
   // co_await gives false if the log has failed short of `target`.
-  WaitList::Waiter UntilDurable(Position target, Executor& home) {
+  WaitList::Waiter UntilDurable(Position target, Executor& executor) {
     stats_.CountCall(WaitKind::kSync);
-    return durable_waiters_.Until(target, home, WaitKind::kSync);
+    return durable_waiters_.Until(target, executor, WaitKind::kSync);
   }
 
   // For what outlives the process, such as a checkpoint or a backup.
   Position synced() const { return synced_.load(); }
-  WaitList::Waiter UntilSynced(Position target, Executor& home) {
+  WaitList::Waiter UntilSynced(Position target, Executor& executor) {
     stats_.CountCall(WaitKind::kSync);
-    return synced_waiters_.Until(target, home, WaitKind::kSync);
+    return synced_waiters_.Until(target, executor, WaitKind::kSync);
   }
 
   // Null for none. Once this returns, the listener before is no longer being called.

@@ -176,11 +176,11 @@ void Segments::CountUnapplied() {
   unapplied_bytes_ = bytes;
 }
 
-WaitList::Waiter Segments::Demand(std::uint64_t bytes, Executor& home) {
+WaitList::Waiter Segments::Demand(std::uint64_t bytes, Executor& executor) {
   const std::scoped_lock lock(mutex_);
   demanded_bytes_ = std::max({demanded_bytes_, bytes, std::uint64_t{1}});
   changed_.notify_all();
-  return attempt_waiters_.Until(attempts_.load() + 1, home, WaitKind::kRingSpace);
+  return attempt_waiters_.Until(attempts_.load() + 1, executor, WaitKind::kRingSpace);
 }
 
 Status Segments::failure() const {

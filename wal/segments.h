@@ -9,9 +9,9 @@
 #include <optional>
 #include <thread>
 
+#include "base/wait_list.h"
 #include "base/wait_stats.h"
 #include "wal/reader.h"
-#include "wal/wait_list.h"
 
 namespace baton::wal {
 
@@ -85,7 +85,7 @@ class Segments {
   std::uint64_t cut_count() const { return cut_count_.load(); }
 
   // Asks for this many spare bytes. co_await ends after the next attempt to provide them.
-  WaitList::Waiter Demand(std::uint64_t bytes, Executor& home);
+  WaitList::Waiter Demand(std::uint64_t bytes, Executor& executor);
 
   // Why the latest attempt failed, if it did. Attempts go on by themselves.
   Status failure() const;

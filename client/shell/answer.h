@@ -10,11 +10,11 @@
 #include <variant>
 #include <vector>
 
-#include "base/one_shot.h"
-#include "base/status.h"
-#include "base/types.h"
-#include "client/admin.h"
-#include "client/call.h"
+#include "baton/admin.h"
+#include "baton/call.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "baton/types.h"
 #include "client/shell/command.h"
 #include "client/shell/readable.h"
 #include "client/shell/top/interval.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/status.h"
-#include "client/client.h"
+#include "baton/client.h"
+#include "baton/status.h"
 #include "client/shell/answer.h"
 #include "client/shell/command.h"
 

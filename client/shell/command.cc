@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
+#include "base/edit_distance.h"
 #include "base/error.h"
 #include "base/quote.h"
-#include "base/slips.h"
 #include "client/shell/words.h"
 
 namespace baton::shell {
@@ -112,9 +112,9 @@ std::string_view CommandMeantBy(std::string_view word) {
   std::size_t fewest = SIZE_MAX;
   for (const Syntax& syntax : kSyntax) {
     const bool begun = word.size() >= 3 && IsKeyword(word, syntax.word.substr(0, word.size()));
-    const std::size_t slips = begun ? 0 : CountSlips(word, syntax.word).value_or(SIZE_MAX);
-    if (slips >= fewest) continue;
-    fewest = slips;
+    const std::size_t edits = begun ? 0 : EditDistance(word, syntax.word).value_or(SIZE_MAX);
+    if (edits >= fewest) continue;
+    fewest = edits;
     nearest = syntax.word;
   }
   return nearest;

@@ -9,9 +9,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/one_shot.h"
-#include "base/status.h"
-#include "base/types.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "baton/types.h"
 #include "client/shell/formats/format.h"
 
 namespace baton::shell {

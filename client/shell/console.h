@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/client.h"
+#include "baton/client.h"
 
 namespace baton::shell {
 

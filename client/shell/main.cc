@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/connection_flags.h"
+#include "client/shell/connection_flags.h"
 #include "client/shell/console.h"
 #include "client/shell/terminal/screen.h"
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "client/shell/command.h"
 #include "client/shell/word_reader.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "client/shell/answer.h"
 
 namespace baton::shell {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/status.h"
-#include "client/client.h"
+#include "baton/client.h"
+#include "baton/status.h"
 #include "client/shell/answer.h"
 #include "client/shell/command.h"
 #include "client/shell/printer.h"

@@ -4,9 +4,9 @@
 #include <charconv>
 #include <utility>
 
+#include "base/edit_distance.h"
 #include "base/error.h"
 #include "base/quote.h"
-#include "base/slips.h"
 #include "base/units.h"
 #include "client/shell/words.h"
 
@@ -36,14 +36,14 @@ void WordReader::RejectNext() {
   std::pair fewest(SIZE_MAX, SIZE_MAX);
   for (const std::string_view phrase : missed_) {
     const std::size_t space = phrase.find(' ');
-    const std::optional<std::size_t> first = CountSlips(rest_[0], phrase.substr(0, space));
+    const std::optional<std::size_t> first = EditDistance(rest_[0], phrase.substr(0, space));
     if (!first) continue;
-    std::pair slips(*first, std::size_t{0});
+    std::pair edits(*first, std::size_t{0});
     if (space != std::string_view::npos && rest_.size() > 1) {
-      slips.second = CountSlips(rest_[1], phrase.substr(space + 1)).value_or(phrase.size());
+      edits.second = EditDistance(rest_[1], phrase.substr(space + 1)).value_or(phrase.size());
     }
-    if (slips >= fewest) continue;
-    fewest = slips;
+    if (edits >= fewest) continue;
+    fewest = edits;
     suggestion = fmt::format(" (did you mean `{}`?)", phrase);
   }
   Reject("unexpected " + QuoteBriefly(rest_.front()) + suggestion);

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::shell {
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
-#include "txn/retry_token.h"
+#include "txn/lock/retry_token.h"
 
 namespace baton::server {
 namespace {

@@ -2,8 +2,8 @@
 
 // Holds requests and failures to a principal's rights. The engine knows nothing of them.
 
-#include "base/key_range.h"
-#include "base/status.h"
+#include "baton/key_range.h"
+#include "baton/status.h"
 #include "proto/request.h"
 #include "server/access/rights.h"
 

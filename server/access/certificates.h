@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file_system.h"
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/access/client_authorities.h"
 
 namespace baton::server {

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file_system.h"
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::server {
 

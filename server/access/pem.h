@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::server {
 

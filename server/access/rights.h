@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/key_range.h"
+#include "baton/key_range.h"
 
 namespace baton::server {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/access/rights.h"
 
 namespace baton::server {

@@ -9,7 +9,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::server {
 

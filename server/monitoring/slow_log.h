@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::server {
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "base/types.h"
+#include "baton/types.h"
 
 namespace baton {
 

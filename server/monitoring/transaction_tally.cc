@@ -35,7 +35,7 @@ void TransactionTally::BeforeRequest(const Incoming& request) {
 void TransactionTally::AfterRequest() {
   if (key_is_locked_) return;
   for (const Record* const record : transaction_.locker().held()) {
-    if (record->space() != Space::kUser) continue;
+    if (record->space() != KeySpace::kUser) continue;
     key_ = record->key().substr(0, kNotedKeyBytesMax);
     key_is_locked_ = true;
     return;

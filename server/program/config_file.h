@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/program/setting.h"
 
 namespace baton::server {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/program/config.h"
 
 namespace baton::server {

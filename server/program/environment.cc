@@ -6,8 +6,8 @@
 #include <array>
 #include <cctype>
 
+#include "base/edit_distance.h"
 #include "base/error.h"
-#include "base/slips.h"
 
 namespace baton::server {
 namespace {
@@ -38,7 +38,7 @@ Result<Environment> Environment::Read(const std::vector<std::string>& names) {
           .push_back({name, std::string(text.substr(variable.size() + 1)), variable});
     } else if (std::ranges::count(kOthersVariables, name) == 0) {
       for (const std::string& meant : names) {
-        if (!CountSlips(name, meant)) continue;
+        if (!EditDistance(name, meant)) continue;
         return Error(Code::kInvalidArgument, "{}: no such setting; is it meant for --{}?", variable,
                      meant);
       }

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/program/setting.h"
 
 namespace baton::server {

@@ -10,7 +10,7 @@
 #include <array>
 #include <string>
 
-#include "base/check.h"
+#include "baton/check.h"
 
 // Or an idle server would keep what its last deletes freed.
 const char* malloc_conf = "background_thread:true";

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::server {
 

@@ -26,7 +26,7 @@ void ReportToLog(DatabaseOptions& options) {
   };
   options.heap = MovableHeap();
   options.on_warning = [](std::string_view line) { spdlog::warn("{}", line); };
-  options.narrator = [](std::string_view line) { spdlog::info("{}", line); };
+  options.on_progress = [](std::string_view line) { spdlog::info("{}", line); };
 }
 
 int Main(std::vector<std::string> arguments) {

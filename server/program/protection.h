@@ -3,7 +3,7 @@
 // A data directory remembers how its data was protected, in empty files beside FORMAT. So a config
 // that is cut short or forgotten stops the server, and does not serve the data to everybody.
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "server/program/config.h"
 
 namespace baton::server {

@@ -12,10 +12,10 @@
 #include "base/coding.h"
 #include "base/counters.h"
 #include "base/file_system.h"
-#include "base/key_range.h"
 #include "base/quote.h"
 #include "base/run_loop.h"
 #include "base/units.h"
+#include "baton/key_range.h"
 #include "tests/support/assertions.h"
 #include "tests/support/temp_dir.h"
 

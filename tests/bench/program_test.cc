@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "client/client.h"
+#include "baton/client.h"
 #include "tests/client/access_files.h"
 #include "tests/support/assertions.h"
 #include "tests/support/temp_dir.h"

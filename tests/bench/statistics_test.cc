@@ -6,9 +6,9 @@
 #include <limits>
 #include <vector>
 
-#include "client/bench/frontier.h"
-#include "client/bench/histogram.h"
-#include "client/bench/random.h"
+#include "bench/frontier.h"
+#include "bench/histogram.h"
+#include "bench/random.h"
 
 namespace baton::bench {
 namespace {

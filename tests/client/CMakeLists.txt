@@ -1,6 +1,8 @@
 baton_test(client_test
   SOURCES arguments_test.cc backup_test.cc client_test.cc cursor_test.cc deadline_test.cc
-          examples_test.cc lifetime_test.cc limits_test.cc refusal_test.cc security_test.cc
-          watch_test.cc watch_wire_test.cc
+          lifetime_test.cc limits_test.cc refusal_test.cc security_test.cc watch_test.cc
+          watch_wire_test.cc
   LIBRARIES baton_system_support baton_proto)
-add_dependencies(client_test example_flash_sale example_job_queue example_ledger)
+
+add_subdirectory(python)
+add_subdirectory(shell)

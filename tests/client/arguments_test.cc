@@ -1,6 +1,6 @@
 // What the library refuses to send, or to dial.
 
-#include "client/internal/address.h"
+#include "client/src/address.h"
 #include "tests/system/system_test.h"
 
 namespace baton::client {

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "client/internal/slot_table.h"
+#include "client/src/slot_table.h"
 #include "tests/system/system_test.h"
 
 namespace baton::client {

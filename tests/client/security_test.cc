@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "client/internal/credentials.h"
+#include "client/src/credentials.h"
 #include "tests/client/access_files.h"
 
 namespace baton::client {

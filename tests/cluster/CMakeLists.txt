@@ -3,7 +3,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 baton_library(baton_stress_parts
   SOURCES activity.cc bank.cc crowd.cc journal.cc link.cc pressure.cc settling_driver.cc verdict.cc
-          work.cc ../../client/bench/interrupts.cc
+          work.cc ../../bench/interrupts.cc
   PUBLIC baton_history_client_driver
   PRIVATE nlohmann_json::nlohmann_json)
 

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <thread>
 
-#include "client/bench/interrupts.h"
+#include "bench/interrupts.h"
 
 namespace baton::stress {
 

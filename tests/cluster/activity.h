@@ -9,7 +9,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::stress {
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "tests/history/worker.h"
+#include "tests/checker/worker.h"
 
 namespace baton::stress {
 namespace {

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "client/client.h"
+#include "baton/client.h"
 
 namespace baton::stress {
 

@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
-#include "base/status.h"
-#include "tests/history/history.h"
+#include "baton/status.h"
+#include "tests/checker/history.h"
 
 namespace baton::stress {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "tests/history/worker.h"
+#include "tests/checker/worker.h"
 
 namespace baton::stress {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "client/client.h"
+#include "baton/client.h"
 #include "tests/cluster/activity.h"
 
 namespace baton::stress {

@@ -10,8 +10,8 @@
 #include <string>
 
 #include "base/error.h"
-#include "client/bench/interrupts.h"
-#include "client/connection_flags.h"
+#include "bench/interrupts.h"
+#include "client/shell/connection_flags.h"
 #include "tests/cluster/bank.h"
 #include "tests/cluster/crowd.h"
 #include "tests/cluster/pressure.h"

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <string>
 
-#include "client/client.h"
+#include "baton/client.h"
 
 namespace baton::stress {
 

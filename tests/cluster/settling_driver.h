@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "tests/checker/client_driver.h"
 #include "tests/cluster/link.h"
-#include "tests/history/client_driver.h"
 
 namespace baton::stress {
 

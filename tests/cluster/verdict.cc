@@ -8,8 +8,8 @@
 #include <variant>
 
 #include "base/error.h"
+#include "tests/checker/checker.h"
 #include "tests/cluster/bank.h"
-#include "tests/history/checker.h"
 
 namespace baton::stress {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/client.h"
+#include "baton/client.h"
 #include "tests/cluster/journal.h"
 
 namespace baton::stress {

@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "tests/checker/worker.h"
 #include "tests/cluster/bank.h"
 #include "tests/cluster/journal.h"
 #include "tests/cluster/settling_driver.h"
-#include "tests/history/worker.h"
 
 namespace baton::stress {
 namespace {

@@ -5,8 +5,8 @@
 #include <random>
 #include <vector>
 
-#include "base/one_shot.h"
-#include "base/status.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
 
 namespace baton::faults {
 

@@ -9,8 +9,8 @@
 #include "ops/dump.h"
 #include "ops/inspect.h"
 #include "tests/support/fake_disk.h"
-#include "txn/loader.h"
-#include "txn/receipt.h"
+#include "txn/commit/idempotency_record.h"
+#include "txn/recovery/loader.h"
 #include "wal/archive.h"
 
 namespace baton {
@@ -52,13 +52,13 @@ void FuzzBackup(std::string_view input) {
   // What passes the check can be loaded, and its receipts can be read.
   WaitStats stats;
   Store store(stats);
-  ReceiptTable receipts(Clock::System());
+  IdempotencyTable receipts(Clock::System());
   Loader loader(store, receipts, {.recovery_threads = 1});
   const wal::RecordVisitor add = std::bind_front(&Loader::Add, &loader);
   BATON_CHECK(BackupReader::Open(disk, "/backup")->Read(add).ok());
   BATON_CHECK(wal::ReadArchive(archive, checked->header.version, add).ok());
   loader.Finish();
-  for (std::size_t shard = 0; shard < ReceiptTable::kShards; ++shard) {
+  for (std::size_t shard = 0; shard < IdempotencyTable::kShards; ++shard) {
     receipts.Visit(shard, [](const Row& row) {
       DecodeReceipt({std::string(*row.value), row.commit, row.expires_at});
     });

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <string>
 
-#include "base/check.h"
 #include "base/quote.h"
+#include "baton/check.h"
 #include "client/shell/formats/row_writer.h"
-#include "tests/shell/read_rows.h"
+#include "tests/client/shell/read_rows.h"
 
 namespace baton::shell {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/coding.h"
 #include "base/error.h"
 #include "tests/support/fake_disk.h"
-#include "txn/commit_record.h"
+#include "txn/commit/commit_record.h"
 #include "wal/reader.h"
 
 namespace baton::wal {

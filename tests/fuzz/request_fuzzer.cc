@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "server/session.h"
+#include "txn/autocommit.h"
 #include "txn/database.h"
-#include "txn/standalone.h"
 
 namespace baton::server {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/check.h"
 #include "base/quote.h"
+#include "baton/check.h"
 #include "client/shell/completion.h"
 #include "client/shell/parser.h"
 #include "client/shell/words.h"

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "base/pause_point.h"
-#include "tests/history/engine_driver.h"
+#include "tests/checker/engine_driver.h"
 
 namespace baton {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/run_loop.h"
-#include "tests/history/recorder.h"
+#include "tests/checker/recorder.h"
 #include "txn/database.h"
 
 namespace baton {

@@ -6,7 +6,7 @@
 #include <iterator>
 #include <utility>
 
-#include "tests/history/checker.h"
+#include "tests/checker/checker.h"
 
 namespace baton {
 

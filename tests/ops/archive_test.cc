@@ -4,7 +4,7 @@
 #include "ops/dump.h"
 #include "tests/ops/ops_test.h"
 #include "tests/support/seed.h"
-#include "txn/commit_record.h"
+#include "txn/commit/commit_record.h"
 
 namespace baton {
 namespace {
@@ -199,12 +199,12 @@ TEST_F(Archiving, CopyThatWentItsOwnWayCannotEither) {
 TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
   WaitStats stats;
   Store store(stats);
-  ReceiptTable receipts(db->clock());
+  IdempotencyTable receipts(db->clock());
   Loader loader(store, receipts, OptionsFor(kCopy));
   Position version = 0;
-  for (const Mutation& mutation : {Mutation{Mutation::Kind::kPut, Space::kUser, "stays"},
-                                   Mutation{Mutation::Kind::kPut, Space::kUser, "goes"},
-                                   Mutation{Mutation::Kind::kDelete, Space::kUser, "goes"}}) {
+  for (const Mutation& mutation : {Mutation{Mutation::Kind::kPut, KeySpace::kUser, "stays"},
+                                   Mutation{Mutation::Kind::kPut, KeySpace::kUser, "goes"},
+                                   Mutation{Mutation::Kind::kDelete, KeySpace::kUser, "goes"}}) {
     std::string record;
     BeginCommitRecord(record, 1);
     AppendMutation(record, mutation);

@@ -1,6 +1,6 @@
 #include "ops/inspect.h"
 #include "tests/ops/ops_test.h"
-#include "txn/watch.h"
+#include "txn/watch/watch.h"
 
 namespace baton {
 namespace {

@@ -7,7 +7,7 @@
 #include "ops/backup.h"
 #include "ops/restore.h"
 #include "tests/txn/engine_test.h"
-#include "txn/standalone.h"
+#include "txn/autocommit.h"
 
 namespace baton {
 

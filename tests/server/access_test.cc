@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "tests/server/server_test.h"
 #include "tests/server/stock_client.h"
-#include "txn/retry_token.h"
+#include "txn/lock/retry_token.h"
 
 namespace baton {
 namespace {

@@ -11,7 +11,7 @@
 #include "server/read_timing.h"
 #include "tests/server/server_test.h"
 #include "tests/support/seed.h"
-#include "txn/retry_token.h"
+#include "txn/lock/retry_token.h"
 
 namespace baton::server {
 namespace {

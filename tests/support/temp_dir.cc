@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/check.h"
+#include "baton/check.h"
 
 namespace baton {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "storage/index.h"
+#include "storage/index/index.h"
 
 namespace baton {
 
@@ -17,7 +17,7 @@ namespace baton {
 struct TestIndex {
   Record* Insert(const std::string& key) {
     const EpochGuard guard;
-    return index.Insert(Record::Make(Space::kUser, key, Version::Make("")));
+    return index.Insert(Record::Make(KeySpace::kUser, key, Version::Make("")));
   }
 
   bool Remove(const std::string& key) {

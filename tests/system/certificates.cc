@@ -7,7 +7,7 @@
 #include <atomic>
 #include <memory>
 
-#include "base/check.h"
+#include "baton/check.h"
 #include "proto/grpc_runtime.h"
 
 namespace baton {

@@ -3,7 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "base/check.h"
+#include "baton/check.h"
 
 namespace baton {
 namespace {

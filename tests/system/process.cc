@@ -13,7 +13,7 @@
 #include <csignal>
 #include <thread>
 
-#include "base/check.h"
+#include "baton/check.h"
 #include "tests/system/files.h"
 
 namespace baton {

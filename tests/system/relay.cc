@@ -7,7 +7,7 @@
 #include <array>
 #include <utility>
 
-#include "base/check.h"
+#include "baton/check.h"
 #include "tests/system/loopback.h"
 
 namespace baton {

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/check.h"
+#include "baton/check.h"
 #include "tests/system/loopback.h"
 
 namespace baton {

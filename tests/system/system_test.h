@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "client/client.h"
+#include "baton/client.h"
 #include "tests/support/assertions.h"
 #include "tests/system/server_process.h"
 

@@ -1,5 +1,7 @@
 baton_test(txn_test
-  SOURCES apply_test.cc checkpoint_test.cc durability_test.cc expiry_test.cc lock_stress_test.cc
-          lock_test.cc memory_test.cc model_test.cc order_test.cc pruning_test.cc receipt_test.cc
-          recovery_test.cc retry_test.cc transaction_test.cc watch_test.cc work_queue_test.cc
+  SOURCES memory_test.cc model_test.cc one_shot_test.cc transaction_test.cc
+          commit/durability_test.cc commit/idempotency_test.cc lifetime/expiry_test.cc
+          lock/lock_stress_test.cc lock/lock_test.cc lock/retry_test.cc lock/work_queue_test.cc
+          recovery/checkpoint_test.cc recovery/recovery_test.cc ssi/order_test.cc
+          ssi/pruning_test.cc watch/watch_test.cc
   LIBRARIES baton_engine_support)

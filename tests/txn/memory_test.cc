@@ -7,7 +7,7 @@
 namespace baton {
 namespace {
 
-class MemoryRules : public EngineTest, public Allowance {
+class MemoryRules : public EngineTest, public MemoryBudget {
  protected:
   static constexpr std::uint64_t kLimit = 32 * kMiB;
 
@@ -26,7 +26,7 @@ class MemoryRules : public EngineTest, public Allowance {
   }
 
   Status Grow(std::uint64_t bytes) override {
-    if (charged_ + bytes > 10 * kKiB) return {Code::kOutOfMemory, "no allowance"};
+    if (charged_ + bytes > 10 * kKiB) return {Code::kOutOfMemory, "no budget"};
     charged_ += bytes;
     return {};
   }
@@ -106,7 +106,7 @@ TEST_F(MemoryRules, WhateverATransactionGathersIsChargedAndGivenBack) {
     Txn txn = BeginCharged();
     Status status;
     for (int i = 0; status.ok() && i < 1000; ++i) status = gather(*txn, std::to_string(i));
-    EXPECT_ERROR(status, Code::kOutOfMemory, "no allowance");
+    EXPECT_ERROR(status, Code::kOutOfMemory, "no budget");
     txn.reset();
     EXPECT_EQ(charged_, 0);
   }

@@ -3,7 +3,7 @@
 
 #include "tests/support/seed.h"
 #include "tests/txn/engine_test.h"
-#include "txn/standalone.h"
+#include "txn/autocommit.h"
 
 namespace baton {
 namespace {
@@ -161,7 +161,7 @@ TEST_F(Transactions, OnlyAConflictThatRestsOnACoarsenedReadSetIsConservative) {
 
 TEST_F(Transactions, ClearThatNeedNotWaitSucceedsPastItsDeadline) {
   db->Put("x", "1");
-  const Caller late{.home = &db->loop(), .deadline = db->database().clock().Now()};
+  const Caller late{.executor = &db->loop(), .deadline = db->database().clock().Now()};
   EXPECT_EQ(Must(db->Wait(ClearOnce(db->database(), {}, late))).count, 1U);
 }
 

@@ -44,7 +44,7 @@ class LogTest : public testing::Test {
       end = slot.Reserve(payload.size());
       slot.Write(std::move(payload));
     }
-    log_->Kick();
+    log_->RequestFlush();
     return end;
   }
 
@@ -111,7 +111,7 @@ TEST_F(LogTest, SyncThatEndsDuringABurstDoesNotSplitIt) {
   const Position second = Must(Append("second"));
   Position last = 0;
   {
-    const Log::Plug plug(*log_);
+    const Log::FlushBatchScope flush_batch(*log_);
     ASSERT_OK(Append("start of the burst"));
     disk_->ResumeSyncs();
     ASSERT_TRUE(loop_.Wait(Durable(first)) && loop_.Wait(Durable(second)));

@@ -7,8 +7,8 @@
 #include <optional>
 #include <string_view>
 
-#include "base/one_shot.h"
-#include "base/status.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
 
 namespace baton::shell {
 

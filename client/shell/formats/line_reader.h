@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/status.h"
 #include "base/units.h"
+#include "baton/status.h"
 
 namespace baton::shell {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/one_shot.h"
-#include "base/status.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
 #include "client/shell/formats/format.h"
 #include "client/shell/formats/line_reader.h"
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "base/types.h"
+#include "baton/types.h"
 #include "client/shell/formats/format.h"
 
 namespace baton::shell {

@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "base/key_range.h"
-#include "client/client.h"
+#include "baton/client.h"
+#include "baton/key_range.h"
 #include "client/shell/command.h"
 
 namespace baton::shell {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "client/admin.h"
+#include "baton/admin.h"
 #include "client/shell/readable.h"
 
 namespace baton::shell {

@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "base/status.h"
-#include "client/client.h"
+#include "baton/client.h"
+#include "baton/status.h"
 #include "client/shell/answer.h"
 #include "client/shell/command.h"
 #include "client/shell/printer.h"

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/status.h"
+#include "baton/status.h"
 
 namespace baton::shell {
 

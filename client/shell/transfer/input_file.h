@@ -8,7 +8,7 @@
 #include <stop_token>
 #include <string>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "client/shell/transfer/descriptor.h"
 
 namespace baton::shell {

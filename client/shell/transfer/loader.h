@@ -8,8 +8,8 @@
 #include <stop_token>
 #include <vector>
 
-#include "base/status.h"
-#include "client/client.h"
+#include "baton/client.h"
+#include "baton/status.h"
 #include "client/shell/formats/row_reader.h"
 
 namespace baton::shell {

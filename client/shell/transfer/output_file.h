@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/status.h"
+#include "baton/status.h"
 #include "client/shell/transfer/descriptor.h"
 
 namespace baton::shell {

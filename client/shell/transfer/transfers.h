@@ -3,8 +3,8 @@
 // The commands that move data between the server and a file. Each shows its progress if standard
 // error is a terminal, and ends early once `call.stop` is requested.
 
-#include "base/status.h"
-#include "client/client.h"
+#include "baton/client.h"
+#include "baton/status.h"
 #include "client/shell/answer.h"
 #include "client/shell/command.h"
 

@@ -1,0 +1,164 @@
+#pragma once
+
+// Baton's C++ client. docs/client.md is its manual.
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "baton/admin.h"
+#include "baton/call.h"
+#include "baton/cursor.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "baton/transaction.h"
+#include "baton/types.h"
+#include "baton/watcher.h"
+
+namespace baton::client {
+
+// The files are read again for each new connection, so they can be replaced under a running client.
+// What is wrong with any of this fails the calls, with INVALID_ARGUMENT.
+struct Security {
+  bool tls = false;       // Any of the next four implies it.
+  std::string ca_file;    // PEM: the authorities to trust, in place of the system's.
+  std::string cert_file;  // PEM, with its key: for a server that asks for a certificate.
+  std::string key_file;
+  std::string server_name;  // What the server's certificate must name, if not the address's host.
+  // Without TLS, a token is sent only to loopback. The file wins if both are set.
+  std::string token;
+  std::string token_file;
+};
+
+struct ClientOptions {
+  std::string address = "127.0.0.1:7420";  // HOST:PORT, or HOST for port 7420.
+  int connections = 2;  // Each opens at its first call, and again at the next call once lost.
+  int threads = 0;      // For I/O and callbacks. 0 for half the cores; never above `connections`.
+  std::string label;    // Names this client in the server's listings.
+  std::chrono::milliseconds timeout{0};  // For calls that set none of their own. 0 for none.
+  // For benchmarks: send standalone gets, puts, deletes, adds and one-shots as unary calls, unless
+  // they have a timeout or a stop token.
+  bool unary = false;
+  Security security;
+};
+
+// gRPC writes to standard error about such things as a failed handshake, which calls report anyway.
+// This stops that for the whole process, unless GRPC_VERBOSITY is set. Call it before any threads.
+void SilenceGrpcLog();
+
+struct RunOptions {
+  TransactionOptions transaction;
+  int retries_max = 100;  // After failures that are IsRetryable.
+  // With an idempotency id: how long to keep trying to learn the outcome of an unanswered commit.
+  std::chrono::milliseconds settle_timeout = std::chrono::seconds(30);
+  std::chrono::milliseconds timeout{0};  // For all tries together, as in Begin.
+  CallOptions commit;
+};
+
+struct RunResult {
+  Result<Commit> commit;
+  int retries = 0;  // How many times the function ran again.
+};
+
+// The work of one try. OK commits it; anything else rolls it back. It must not end the transaction
+// itself, and since it may run again, should have no other effects.
+using Body = std::function<Status(Transaction&)>;
+
+// The same, but it passes its Status to `finish`, from any thread. The transaction lives as long as
+// any copy of `finish`. Only the first call of `finish` counts.
+using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
+
+// Calls from all threads share a few connections, and travel in batches that form by themselves.
+// Each call has a blocking form and an asynchronous one; call.h has the rules for callbacks.
+//
+// When a connection is lost or a call times out, a write or commit that was sent fails with
+// OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing. A server that ends the
+// connection on purpose has run nothing that it did not answer, and gives those calls its reason.
+//
+// Threads:  any method, from any thread. The destructor must not run in a callback.
+// Lifetime: outlives its transactions. The destructor fails the calls in flight as a lost
+//           connection would, and returns once their callbacks, and any that those cause, have run.
+class Client {
+ public:
+  explicit Client(ClientOptions options = {});
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // Each of these is a serializable transaction of its own, and never fails for a conflict. Calls
+  // in flight together have no order among themselves.
+
+  Result<std::optional<Entry>> Get(std::string key, const CallOptions& call = {});
+  void GetAsync(std::string key, Callback<std::optional<Entry>> done, const CallOptions& call = {});
+
+  Result<Commit> Put(std::string key, std::string value, PutOptions options = {});
+  void PutAsync(std::string key, std::string value, Callback<Commit> done, PutOptions options = {});
+
+  Result<Commit> Delete(std::string key, DeleteOptions options = {});
+  void DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions options = {});
+
+  Result<Sum> Add(std::string key, std::int64_t delta, AddOptions options = {});
+  void AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options = {});
+
+  // Gives a key a new lifetime or, with kNever, none. CONDITION_FAILED if the key is absent.
+  Result<Commit> Expire(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                        ExpireOptions options = {});
+  void ExpireAsync(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                   Callback<Commit> done, ExpireOptions options = {});
+
+  Result<OneShotResult> Apply(OneShot one_shot, const CallOptions& call = {});
+  void ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call = {});
+
+  // All that `options` selects, from one snapshot.
+  Result<std::vector<Item>> Scan(ScanOptions options, const CallOptions& call = {});
+  void ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
+                 const CallOptions& call = {});
+  // The same for a range of any size, in the memory of a few pages.
+  [[nodiscard]] Cursor Iterate(const ScanOptions& options, const CallOptions& call = {});
+
+  Result<Tally> Count(const KeyRange& range, const CallOptions& call = {});
+  void CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
+
+  // An empty end or prefix is INVALID_ARGUMENT, so that an unset variable deletes nothing. To go on
+  // to the last key use ClearFrom, and for every key, kAllKeys.
+  Result<Tally> Clear(const KeyRange& range, const CallOptions& call = {});
+  void ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
+  Result<Tally> ClearFrom(const std::string& start, const CallOptions& call = {});
+  void ClearFromAsync(const std::string& start, Callback<Tally> done, const CallOptions& call = {});
+  Result<Tally> Clear(AllKeys all, const CallOptions& call = {});
+  void ClearAsync(AllKeys all, Callback<Tally> done, const CallOptions& call = {});
+
+  Status Ping(const CallOptions& call = {});
+  void PingAsync(StatusCallback done, const CallOptions& call = {});
+
+  // Returns once the server has taken the watch, so any later write shows in it.
+  // For one key, use KeyRange::Only.
+  Result<Watcher> Watch(const KeyRange& range, const WatchOptions& options = {});
+  void WatchAsync(const KeyRange& range, Callback<Watcher> done, const WatchOptions& options = {});
+
+  // Sends nothing yet, so it cannot fail or block. No call of the transaction lasts beyond
+  // `timeout` from now, unless that is 0.
+  [[nodiscard]] Transaction Begin(TransactionOptions options = {},
+                                  std::chrono::milliseconds timeout = {});
+
+  // Runs `body` in a transaction and commits it. After a conflict or deadlock it runs `body` again,
+  // holding the keys and ranges that it lost on, so that it queues instead of starving.
+  //
+  // With an idempotency id it also tries again after OUTCOME_UNKNOWN, until the outcome is known.
+  // Once the id has committed, the result is that commit, even if `body` now fails. Only a use of
+  // the id for other requests is refused, with INVALID_ARGUMENT.
+  RunResult Run(const Body& body, RunOptions options = {});
+  // The first try starts inside this call, and the later ones on an I/O thread.
+  void RunAsync(AsyncBody body, std::function<void(RunResult)> done, RunOptions options = {});
+
+  Admin admin() { return Admin(*pool_); }
+
+ private:
+  const std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace baton::client

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "baton/call.h"
+#include "client/src/channel.h"
+#include "client/src/loop.h"
+#include "client/src/messages.h"
+#include "client/src/slot_table.h"
+#include "client/src/timer.h"
+
+namespace baton::client {
+
+// Batches requests onto an Exchange stream, matches its responses to them, and opens a new stream
+// when a request finds the last one lost.
+//
+// One write is in flight at a time, and the next carries whatever gathered meanwhile. An I/O thread
+// holds its requests until it has run all the callbacks of the event at hand. So batches grow with
+// the load, a lone request leaves at once, and there is no timer to tune.
+//
+// A request is kept until it is answered, so that a server with no room for it to wait in can ask
+// for it again.
+//
+// A request with a deadline only notes it. One alarm stands at the earliest and then looks through
+// all that are unanswered, so a healthy connection pays for one look each timeout period.
+//
+// Threads:  any method, from any thread. No callback runs inside one.
+// Locks:    a transaction's mutex, then `mutex_`, which is never held across a callback or a write.
+// Lifetime: until its loop has stopped.
+class Connection final : private Channel::Listener {
+ public:
+  // Stands between a response and its Reply.
+  class Interceptor {
+   public:
+    virtual void OnResponse(const Reply& reply, wire::Response& response) = 0;
+    // Before OnResponse, for a request that is given up. Returns the failure to report.
+    virtual Status OnTimeout(std::uint64_t id, const Status& failure) = 0;
+
+   protected:
+    ~Interceptor() = default;
+  };
+
+  struct Delivery {
+    Reply reply;  // A request that nobody awaits may stay behind until another leaves.
+    std::shared_ptr<Interceptor> interceptor;
+    bool commits = false;  // Whether it may have written if it was sent and never answered.
+  };
+
+  // Where a request went.
+  struct Ticket {
+    std::uint64_t stream = 0;
+    std::uint64_t id = 0;
+  };
+
+  static constexpr std::uint64_t kAnyStream = 0;
+
+  // What a transaction adds to its requests.
+  struct Context {
+    std::uint64_t transaction = 0;
+    std::uint64_t stream = kAnyStream;
+    Deadline latest = kNoDeadline;  // Caps the call's timeout.
+  };
+
+  Connection(const Endpoint& endpoint, Loop& loop) : endpoint_(endpoint), loop_(loop) {}
+
+  // The connection of the response that this thread is delivering, once for each response.
+  static Connection* TakeJustAnswered();
+
+  // Takes `delivery`, unless it fails: the request is refused or too large, or the stream is gone.
+  Result<Ticket> TrySend(Request request, Delivery& delivery, const CallOptions& call,
+                         const Context& context);
+  // A standalone request. Every failure goes to `reply`.
+  void Send(Request request, Reply&& reply, const CallOptions& call = {});
+  // The same as a unary call. For a get, put, delete, add or one-shot.
+  void SendUnary(Request request, Reply reply);
+  // Fails `reply` without asking the server.
+  void Refuse(Reply reply, Status failure);
+
+  // For a request that nobody awaited at first: sends it, and gives it the call's timeout.
+  void Await(std::uint64_t id, const CallOptions& call, Deadline latest);
+  // Ends the lock wait of a request, unless it has been answered.
+  void Interrupt(std::uint64_t id);
+
+  // The present channel, which may yet fail to connect. Null once closed.
+  std::shared_ptr<Channel> AnyChannel();
+
+  // Fails what is in flight, and all that comes later.
+  void Close();
+
+  std::uint64_t NameTransaction() { return ++transactions_; }
+  std::chrono::milliseconds TimeoutOf(const CallOptions& call) const {
+    return call.timeout.count() != 0 ? call.timeout : endpoint_.timeout;
+  }
+  std::stop_token closing() const { return closing_.get_token(); }
+  const Endpoint& endpoint() const { return endpoint_; }
+  const std::string& address() const { return endpoint_.address; }
+  Loop& loop() { return loop_; }
+
+ private:
+  using StopCallback = std::optional<std::stop_callback<std::function<void()>>>;
+
+  struct Pending {
+    Delivery delivery;
+    std::uint64_t batch = 0;  // It has been sent once `batches_sent_` is this.
+    Deadline deadline = kNoDeadline;
+    std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
+    std::unique_ptr<std::string> long_body;
+  };
+
+  // A copy of a request, but for a long body. Its memory serves the next request in the same slot.
+  struct Kept {
+    wire::Envelope envelope;
+    std::string body;
+  };
+
+  // A stream is kConnecting, then kIdle and kWriting by turns. A kBroken one takes no writes.
+  enum class State : std::uint8_t { kAbsent, kConnecting, kIdle, kWriting, kBroken };
+
+  void OnWritable(bool ok) override;
+  Next OnResponses(std::string_view batch) override;
+  void OnClosed(Status cause, bool refused) override;
+
+  void OnAlarm();
+  void Resend(std::uint64_t id);
+
+  // Gives `use` a channel that has reached the server, perhaps inside this call. If there is none,
+  // the failure comes on an I/O thread, and it is certain that nothing was sent.
+  void WithChannel(Callback<std::shared_ptr<Channel>> use);
+
+  // These need `mutex_`. Those that take the lock may release it.
+  void Connect();
+  void WakeBy(Deadline deadline);
+  void WithdrawOverdue(std::string& batch);
+  std::string& BatchWithRoom(std::size_t body_bytes);
+  std::uint64_t Enqueue(wire::Envelope envelope, std::string&& body, Pending&& pending);
+  void EnqueueInterrupt(std::uint64_t id);
+  void WriteSoon(std::unique_lock<std::mutex>& lock);
+  void WriteNow(std::unique_lock<std::mutex>& lock);
+  void FailAll(std::unique_lock<std::mutex>& lock);
+
+  void Dispatch(const Delivery& delivery, wire::Response& response);
+
+  const Endpoint& endpoint_;
+  Loop& loop_;
+  std::atomic<std::uint64_t> transactions_ = 0;
+  std::stop_source closing_;
+
+  std::mutex mutex_;
+  State state_ = State::kAbsent;
+  std::shared_ptr<Channel> channel_;
+  std::uint64_t stream_ = 1;  // Numbers the present stream, or else the next.
+  Status close_cause_;        // From OnClosed, until its requests have been failed.
+  bool close_refused_ = false;
+  Status last_cause_;  // Likewise, of the stream before `stream_`.
+  bool last_refused_ = false;
+  bool write_deferred_ = false;
+  bool closed_ = false;
+  std::deque<std::string> outbox_;  // Each is a RequestBatch.
+  std::uint64_t batches_sent_ = 0;
+  SlotTable<Pending> pending_;
+  std::vector<Kept> kept_;          // By slot.
+  Deadline wake_at_ = kNoDeadline;  // An alarm is set unless there is none.
+  std::stop_source ring_now_{std::nostopstate};
+};
+
+}  // namespace baton::client

@@ -1,0 +1,139 @@
+#include "client/src/messages.h"
+
+#include <utility>
+
+#include "base/error.h"
+
+namespace baton::client {
+namespace {
+
+Status CheckLifetime(const Operation& write) {
+  const bool has_one =
+      write.kind != Operation::Kind::kGet && write.kind != Operation::Kind::kDelete;
+  return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
+}
+
+Status CheckBeginOptions(const TransactionOptions& options) {
+  if (options.strict && (options.read_only || options.isolation != Isolation::kSerializable)) {
+    return {Code::kInvalidArgument, "strict is only for a serializable transaction that may write"};
+  }
+  BATON_TRY(CheckDuration("a lock timeout", options.lock_timeout));
+  return CheckDuration("an idle timeout", options.idle_timeout);
+}
+
+struct Deliverer {
+  void operator()(std::monostate /*nobody*/) const {}
+  void operator()(const StatusCallback& done) const { done(response.failure); }
+
+  void operator()(const Callback<Sum>& done) const {
+    const Result<wire::Added> added = Decode<wire::Added>();
+    if (!added.ok()) return done(added.status());
+    done(Sum{added->sum.value_or(0), added->commit, added->lifetime});
+  }
+
+  template <typename T>
+  void operator()(const Callback<T>& done) const {
+    done(Decode<T>());
+  }
+
+  template <typename T>
+  Result<T> Decode() const {
+    BATON_TRY(response.failure);
+    // Reading an answer of the wrong kind as an empty one would turn a fault into an absent key.
+    T answer;
+    if (response.answer.field() != wire::kAnswerField<T> ||
+        !wire::Decode(response.answer.bytes(), answer)) {
+      return Status(Code::kOutcomeUnknown, "the server's answer does not fit the request");
+    }
+    return answer;
+  }
+
+  const wire::Response& response;
+};
+
+}  // namespace
+
+bool Request::writes() const {
+  using M = v1::Request;
+  return verb == M::kPut || verb == M::kDelete || verb == M::kAdd || verb == M::kExpire ||
+         verb == M::kApply || verb == M::kClear;
+}
+
+Request GetRequest(std::string_view key, Locking locking) {
+  return {v1::Request::kGet, wire::EncodeGet(key, locking)};
+}
+
+Request WriteRequest(const Operation& write, std::string_view idempotency_id) {
+  BATON_CHECK(write.kind != Operation::Kind::kGet);
+  return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckLifetime(write)};
+}
+
+Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                      const ExpireOptions& options) {
+  // A lifetime that was computed and came to 0 is for the server to refuse, and not taken for
+  // never.
+  if (ttl && ttl->count() <= 0) {
+    const auto put = [&](wire::FieldWriter& out) {
+      out.Bytes(v1::ExpireRequest::kKeyFieldNumber, key);
+    };
+    return {v1::Request::kExpire, wire::Encoded(put)};
+  }
+  Operation expiry = Operation::Expire(std::move(key), ttl.value_or(std::chrono::milliseconds(0)));
+  expiry.if_version = options.if_version;
+  return WriteRequest(expiry, options.idempotency_id);
+}
+
+Request ApplyRequest(const OneShot& one_shot) {
+  Request request{v1::Request::kApply, wire::EncodeApply(one_shot)};
+  for (const auto* operations : {&one_shot.operations, &one_shot.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (request.refusal.ok()) request.refusal = CheckLifetime(operation);
+    }
+  }
+  return request;
+}
+
+Request ScanRequest(const ScanOptions& options) {
+  return {v1::Request::kScan, wire::EncodeScan(options), CheckDuration("a wait", options.wait)};
+}
+
+Request CountRequest(const KeyRange& range) {
+  return {v1::Request::kCount, wire::EncodeCount(range)};
+}
+
+Request ClearRequest(const KeyRange& range) {
+  Request request{v1::Request::kClear, wire::EncodeClear(range)};
+  // A prefix of 0xff bytes has no end, because no key comes after those that it covers.
+  if (range.end.empty() && !range.start.starts_with('\xff')) {
+    request.refusal = {Code::kInvalidArgument,
+                       "the range to clear has an empty end or prefix; to delete up to the last "
+                       "key, use ClearFrom or Clear(kAllKeys)"};
+  }
+  return request;
+}
+
+Request ClearFromRequest(const std::string& start) {
+  Request request{v1::Request::kClear, wire::EncodeClear({.start = start})};
+  if (start.empty()) {
+    request.refusal = {Code::kInvalidArgument,
+                       "the key to clear from is empty; to delete every key, use Clear(kAllKeys)"};
+  }
+  return request;
+}
+
+Request ClearAllRequest() { return {v1::Request::kClear, wire::EncodeClear({})}; }
+
+Request BeginRequest(const TransactionOptions& options) {
+  return {v1::Request::kBegin, wire::EncodeBegin(options), CheckBeginOptions(options)};
+}
+
+Status CheckDuration(std::string_view name, std::chrono::milliseconds duration) {
+  if (duration.count() >= 0) return {};
+  return Error(Code::kInvalidArgument, "{} of {}ms is negative", name, duration.count());
+}
+
+void Deliver(const Reply& reply, const wire::Response& response) {
+  std::visit(Deliverer{response}, reply);
+}
+
+}  // namespace baton::client

@@ -1,0 +1,51 @@
+#pragma once
+
+// From calls to the wire's requests, and from its responses to callbacks.
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "baton/call.h"
+#include "proto/request.h"
+#include "proto/response.h"
+
+namespace baton::client {
+
+// A request, encoded but for its envelope.
+struct Request {
+  bool writes() const;
+
+  wire::Verb verb = v1::Request::kPing;
+  std::string body;
+  Status refusal;  // If set, it cannot be sent.
+};
+
+Request GetRequest(std::string_view key, Locking locking);
+Request WriteRequest(const Operation& write, std::string_view idempotency_id = {});
+Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
+                      const ExpireOptions& options = {});
+Request ApplyRequest(const OneShot& one_shot);
+Request ScanRequest(const ScanOptions& options);
+Request CountRequest(const KeyRange& range);
+Request ClearRequest(const KeyRange& range);
+Request ClearFromRequest(const std::string& start);
+Request ClearAllRequest();
+Request BeginRequest(const TransactionOptions& options);
+
+// Refuses a negative duration, which the wire would carry as a huge one.
+Status CheckDuration(std::string_view name, std::chrono::milliseconds duration);
+
+// A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
+using Reply =
+    std::variant<std::monostate, StatusCallback, Callback<std::optional<Entry>>, Callback<Commit>,
+                 Callback<Sum>, Callback<Page>, Callback<Tally>, Callback<OneShotResult>>;
+
+inline bool IsAwaited(const Reply& reply) { return !std::holds_alternative<std::monostate>(reply); }
+
+// Calls `reply` with what `response` holds.
+void Deliver(const Reply& reply, const wire::Response& response);
+
+}  // namespace baton::client

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "baton/client.h"
+#include "client/src/connection.h"
+#include "client/src/loop.h"
+
+namespace baton::client {
+
+// A client's connections, and the few threads that serve them all.
+//
+// Threads:  any method, from any thread; Close, from none of its own.
+// Lifetime: closed before it is destroyed.
+class Pool {
+ public:
+  explicit Pool(ClientOptions options);
+
+  // Fails all calls, and waits for their callbacks. Apart from the destructor because those may
+  // still use the client.
+  void Close();
+
+  // A callback's first call stays on the connection that answered, so a caller that goes from one
+  // request to the next keeps to one, and touches nothing that other threads write. Other calls
+  // take the connections in turn.
+  Connection& Pick();
+
+  bool unary() const { return unary_; }
+  bool closing() const { return closing_; }
+
+ private:
+  const Endpoint endpoint_;
+  const bool unary_;
+  std::atomic<bool> closing_ = false;
+  std::atomic<std::size_t> turn_ = 0;
+  Activity activity_;
+  std::vector<std::unique_ptr<Connection>> connections_;
+  std::vector<std::unique_ptr<Loop>> loops_;  // Last, so that the threads stop first.
+};
+
+}  // namespace baton::client

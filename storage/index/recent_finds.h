@@ -1,0 +1,58 @@
+#pragma once
+
+// Only index.cc includes this.
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "base/checksum.h"
+#include "storage/versions/record.h"
+
+namespace baton {
+
+// The records that this thread has found lately. A request looks its key up again at each step,
+// because it may keep no pointer across a wait, and this spares it all descents but the first.
+//
+// An entry holds for one *generation* of one index, which ends with any removal from that. So a
+// record that is found here is still in its index, and the caller's EpochGuard protects it.
+//
+// Threads: each has its own.
+class RecentFinds {
+ public:
+  // A number that no index has had.
+  static std::uint64_t NewGeneration() {
+    static std::atomic<std::uint64_t> latest = 0;
+    return ++latest;
+  }
+
+  // Load `generation` before looking in the tree.
+  RecentFinds(std::string_view key, std::uint64_t generation)
+      : key_(key), hash_(Checksum(key)), generation_(generation) {}
+
+  Record* Recall() const {
+    const Entry& entry = entries[hash_ % entries.size()];
+    const bool likely = entry.hash == hash_ && entry.generation == generation_;
+    return likely && entry.record->key() == key_ ? entry.record : nullptr;
+  }
+
+  void Remember(Record* record) const {
+    entries[hash_ % entries.size()] = {hash_, generation_, record};
+  }
+
+ private:
+  struct Entry {
+    std::uint64_t hash;
+    std::uint64_t generation;
+    Record* record;
+  };
+
+  static inline thread_local std::array<Entry, 256> entries{};
+
+  std::string_view key_;
+  std::uint64_t hash_;
+  std::uint64_t generation_;
+};
+
+}  // namespace baton

@@ -1,0 +1,311 @@
+#include "storage/tier/tier.h"
+
+#include <fmt/format.h>
+#include <rocksdb/db.h>
+#include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "base/coding.h"
+#include "base/error.h"
+#include "base/quote.h"
+#include "base/units.h"
+#include "storage/tier/tier_files.h"
+
+namespace baton {
+namespace {
+
+// Sorts after every space. Its value is the owner and the position.
+constexpr std::string_view kStateKey = "\xffstate";
+
+constexpr std::uint64_t kPartBytesMin = 64 * kKiB;
+
+// A key above `low` and not above `high`, about halfway, or an empty one if there is none.
+std::string KeyBetween(std::string_view low, std::string_view high) {
+  if (low >= high) return {};
+  const auto [in_low, in_high] = std::ranges::mismatch(low, high);
+  const int below = in_low == low.end() ? 0 : static_cast<unsigned char>(*in_low);
+  const int above = static_cast<unsigned char>(*in_high);
+  return std::string(high.begin(), in_high) + static_cast<char>((below + above + 1) / 2);
+}
+
+Code CodeOf(const rocksdb::Status& failure) {
+  // RocksDB has no code for this.
+  if (failure.ToString().find("Too many open files") != std::string::npos) return Code::kOverloaded;
+  return failure.IsIOError() ? Code::kIoError : Code::kCorruption;
+}
+
+Status Check(const rocksdb::Status& status, std::string_view verb, const Path& directory) {
+  if (status.ok()) return {};
+  return Error(CodeOf(status), "could not {} the tier in {}: {}", verb, Quote(directory.native()),
+               status.ToString());
+}
+
+Status Malformed(const Path& directory, std::string_view what) {
+  return Error(Code::kCorruption, "could not load the tier in {}: {}", Quote(directory.native()),
+               what);
+}
+
+}  // namespace
+
+struct Tier::Rocks {
+  explicit Rocks(FileSystem& disk) : files(disk), guard(disk) { options.env = guard.env(); }
+
+  FileSystem& files;
+  IngestionGuard guard;
+  rocksdb::Options options;
+  std::unique_ptr<rocksdb::DB> db;
+  bool writable = false;
+};
+
+Tier::Tier(FileSystem& files, Path directory, std::uint64_t owner)
+    : directory_(std::move(directory)),
+      scratch_(directory_ / "checkpoint.partial"),
+      owner_(owner),
+      rocks_(std::make_unique<Rocks>(files)) {}
+
+Tier::~Tier() = default;
+
+Status Tier::OpenRocks(Mode mode) {
+  rocksdb::Options& options = rocks_->options;
+  options.create_if_missing = mode == Mode::kCreate;
+  options.error_if_exists = mode == Mode::kCreate;
+  // Fixed, so that what a build with a newer RocksDB writes still opens with 7.8.
+  rocksdb::BlockBasedTableOptions tables;
+  tables.format_version = 5;
+  tables.checksum = rocksdb::kXXH3;
+  tables.no_block_cache = true;  // No block is read twice.
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
+  options.compression = rocksdb::kLZ4Compression;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.max_open_files = 128;
+  options.info_log = NoInfoLog();
+  options.max_manifest_file_size = 16 * kMiB;
+  options.stats_dump_period_sec = 0;
+  // A trickle of writeback, where one great sync would stall the log's.
+  options.bytes_per_sync = kMiB;
+
+  rocksdb::DB* db = nullptr;
+  rocks_->db.reset();
+  if (mode == Mode::kRead) BATON_TRY(SettleManifest(rocks_->files, directory_));
+  const bool only_reads = mode == Mode::kRead || mode == Mode::kVerify;
+  const rocksdb::Status opened = only_reads ? rocksdb::DB::OpenForReadOnly(options, directory_, &db)
+                                            : rocksdb::DB::Open(options, directory_, &db);
+  rocks_->db.reset(db);
+  rocks_->writable = opened.ok() && !only_reads;
+  if (!opened.ok() && only_reads && CodeOf(opened) != Code::kOverloaded) {
+    if (opened.ToString().find("unsupported format_version: 6") != std::string::npos) {
+      return Error(Code::kInvalidArgument,
+                   "the tier in {} has tables of a newer RocksDB than this server's: take a backup "
+                   "with the build that wrote them, and restore that ({})",
+                   Quote(directory_.native()), Quote(opened.ToString()));
+    }
+    const std::vector<std::string> damaged = FindDamagedFiles(rocks_->files, directory_, options);
+    if (!damaged.empty()) {
+      return Malformed(directory_, fmt::format("found damage in {} ({})", fmt::join(damaged, ", "),
+                                               Quote(opened.ToString())));
+    }
+  }
+  return Check(opened, "open", directory_);
+}
+
+// It may be a second link to a file that RocksDB has ingested, so it is never written through
+// again.
+Status Tier::RemoveScratch() const {
+  rocksdb::Env& env = *rocks_->options.env;
+  if (env.FileExists(scratch_).IsNotFound()) return {};
+  return Check(env.DeleteFile(scratch_), "write to", directory_);
+}
+
+Result<std::unique_ptr<Tier>> Tier::Create(FileSystem& files, const Path& directory,
+                                           std::uint64_t owner) {
+  std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
+  BATON_TRY(tier->OpenRocks(Mode::kCreate));
+  BATON_TRY(tier->Ingest(SortedRun(), 0));
+  return tier;
+}
+
+Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& directory,
+                                         std::uint64_t owner) {
+  std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
+  // Opening to write needs room, and a full disk must not keep the data from being served.
+  BATON_TRY(tier->OpenRocks(Mode::kRead));
+  BATON_TRY(tier->ReadPosition());
+  return tier;
+}
+
+Status Tier::ReadPosition() {
+  std::string state;
+  const rocksdb::Status found = rocks_->db->Get({}, kStateKey, &state);
+  // RocksDB takes a record with a damaged length for a torn one, and opens what came before it.
+  if (found.IsNotFound()) {
+    return Malformed(directory_, "it has no position: its MANIFEST is damaged");
+  }
+  BATON_TRY(Check(found, "read the position of", directory_));
+  Decoder decoder(state);
+  const auto stored_owner = decoder.Fixed<std::uint64_t>();
+  const auto stored = decoder.Fixed<Position>();
+  if (!decoder.ok()) return Malformed(directory_, "its position is malformed");
+  if (stored_owner != owner_) {
+    return Malformed(directory_, "it belongs to another data directory, or FORMAT is damaged");
+  }
+  if (stored < position()) {
+    return Malformed(directory_, "its position has gone back: its MANIFEST is damaged");
+  }
+  position_ = stored;
+  return {};
+}
+
+// RocksDB knows the sizes of ranges but not where they divide, so halve them until they are small.
+std::vector<KeyRange> Tier::Partition(int parts) const {
+  const std::unique_ptr<rocksdb::Iterator> rows(rocks_->db->NewIterator({}));
+  const auto size_of = [this](const KeyRange& part) {
+    const rocksdb::Range range(part.start, part.end);
+    std::uint64_t bytes = 0;
+    return rocks_->db->GetApproximateSizes(&range, 1, &bytes).ok() ? bytes : 0;
+  };
+  const auto middle_of = [&rows](const KeyRange& part) -> std::string {
+    rows->Seek(part.start);
+    if (!rows->Valid()) return {};
+    const std::string first = rows->key().ToString();
+    rows->SeekForPrev(part.end);
+    if (rows->Valid() && rows->key() == part.end) rows->Prev();
+    return rows->Valid() ? KeyBetween(first, rows->key().ToStringView()) : "";
+  };
+
+  std::vector<KeyRange> done;
+  std::vector<KeyRange> rest = {{"", std::string(kStateKey)}};
+  const std::uint64_t target = std::max(size_of(rest.back()) / parts, kPartBytesMin);
+  for (int cuts_left = 16 * parts; !rest.empty();) {
+    KeyRange part = std::move(rest.back());
+    rest.pop_back();
+    const std::string middle = cuts_left > 0 && size_of(part) > target ? middle_of(part) : "";
+    if (middle <= part.start || middle >= part.end) {
+      done.push_back(std::move(part));
+      continue;
+    }
+    --cuts_left;
+    rest.push_back({middle, part.end});
+    rest.push_back({part.start, middle});
+  }
+  return done;
+}
+
+Status Tier::Load(const KeyRange& part, const Visitor& visit) const {
+  rocksdb::ReadOptions options;
+  const rocksdb::Slice end(part.end);
+  options.iterate_upper_bound = &end;
+  options.fill_cache = false;
+  options.readahead_size = 2 * kMiB;
+  const std::unique_ptr<rocksdb::Iterator> rows(rocks_->db->NewIterator(options));
+
+  for (rows->Seek(part.start); rows->Valid(); rows->Next()) {
+    const std::string_view key = rows->key().ToStringView();
+    Decoder decoder(rows->value().ToStringView());
+    const Position commit = decoder.Varint();
+    const auto expires_at = static_cast<UnixMillis>(decoder.Varint());
+    if (!decoder.ok() || commit == 0 || expires_at < 0 || commit > position() || key.size() < 2 ||
+        key.size() > 1 + Record::kKeyBytesMax ||
+        static_cast<std::uint8_t>(key[0]) >= kStoredSpaceCount) {
+      return Malformed(directory_, fmt::format("the entry {} is malformed", QuoteBriefly(key)));
+    }
+    visit({static_cast<KeySpace>(key[0]), key.substr(1), decoder.rest(), commit, expires_at});
+  }
+  return Check(rows->status(), "load", directory_);
+}
+
+Status Tier::PrepareToWrite() {
+  if (rocks_->writable) return {};
+  BATON_TRY(OpenRocks(Mode::kWrite));
+  Status read = ReadPosition();
+  rocks_->writable = read.ok();
+  return read;
+}
+
+Status Tier::Ingest(const SortedRun& run, std::optional<Position> position) {
+  BATON_CHECK(rocks_->writable);
+  if (run.empty() && !position) return {};
+  Status status = WriteScratch(run, position);
+  if (status.ok()) {
+    rocksdb::IngestExternalFileOptions ingestion;
+    ingestion.move_files = true;
+    ingestion.write_global_seqno = false;
+    status = rocks_->guard.Run([&] {
+      return Check(rocks_->db->IngestExternalFile({scratch_}, ingestion), "write to", directory_);
+    });
+    // RocksDB remembers some errors until it is opened again.
+    rocks_->writable = status.ok();
+  }
+  if (!status.ok()) {
+    (void)RemoveScratch();  // On a full disk, the log needs that room.
+  } else if (position) {
+    position_.store(*position);
+  }
+  return status;
+}
+
+Status Tier::WriteScratch(const SortedRun& run, std::optional<Position> position) const {
+  const auto check = [this](const rocksdb::Status& status) {
+    return Check(status, "write to", directory_);
+  };
+  BATON_TRY(RemoveScratch());
+  rocksdb::SstFileWriter file(rocksdb::EnvOptions(rocks_->options), rocks_->options);
+  BATON_TRY(check(file.Open(scratch_)));
+  std::string stored;
+  for (const SortedRun::Entry* const entry : run.Sorted()) {
+    const Row row = entry->row();
+    if (!row.value) {
+      BATON_TRY(check(file.Delete(entry->spaced_key())));
+      continue;
+    }
+    stored.clear();
+    PutVarint(stored, row.commit);
+    PutVarint(stored, row.expires_at);
+    BATON_TRY(check(file.Put(entry->spaced_key(), stored.append(*row.value))));
+  }
+  if (position) {
+    stored.clear();
+    PutFixed(stored, owner_);
+    PutFixed(stored, *position);
+    BATON_TRY(check(file.Put(kStateKey, stored)));
+  }
+  return check(file.Finish());
+}
+
+std::uint64_t Tier::bytes_on_disk() const {
+  std::uint64_t bytes = 0;
+  if (rocks_->db) rocks_->db->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &bytes);
+  return bytes;
+}
+
+std::vector<std::string> Tier::ListTables() const {
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  if (rocks_->db) rocks_->db->GetLiveFilesMetaData(&tables);
+  std::vector<std::string> names;
+  names.reserve(tables.size());
+  for (const rocksdb::LiveFileMetaData& table : tables) names.push_back(table.relative_filename);
+  return names;
+}
+
+Status Tier::VerifyManifest() const {
+  const std::vector<std::string> tables = ListTables();
+  Tier again(rocks_->files, directory_, owner_);
+  again.position_ = position();
+  Status verdict = again.OpenRocks(Mode::kVerify);
+  if (verdict.ok()) verdict = again.ReadPosition();
+  // A compaction may have deleted files from under it.
+  return verdict.ok() || tables != ListTables() ? Status() : AsDamage(verdict);
+}
+
+Status Tier::VerifyTable(const std::string& name) const {
+  rocks_->files.Uncache(directory_ / name);
+  const Status verdict = Check(ReadWholeTable(directory_ / name, rocks_->options),
+                               "verify " + name + " of", directory_);
+  rocks_->files.Uncache(directory_ / name);
+  return verdict.ok() || std::ranges::count(ListTables(), name) == 0 ? Status() : AsDamage(verdict);
+}
+
+}  // namespace baton

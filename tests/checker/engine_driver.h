@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "base/run_loop.h"
+#include "tests/checker/driver.h"
+#include "txn/database.h"
+#include "txn/transaction.h"
+
+namespace baton::history {
+
+// Calls the engine directly. `loop` is the calling thread's.
+class EngineDriver final : public Driver {
+ public:
+  EngineDriver(Database& database, RunLoop& loop) : database_(database), loop_(loop) {}
+
+  Status Begin(const TransactionOptions& options) override;
+  void End() override { transaction_.reset(); }
+  Result<std::optional<Entry>> Get(const std::string& key, Locking locking) override;
+  Result<std::vector<Item>> Scan(const ScanOptions& options) override;
+  Result<std::uint64_t> Count(const KeyRange& range) override;
+  Result<Tally> Clear(const KeyRange& range) override;
+  Status Write(const Operation& write) override;
+  Status Savepoint(const std::string& name) override { return transaction_->Savepoint(name); }
+  Status RollBackTo(const std::string& name) override { return transaction_->RollBackTo(name); }
+  Result<baton::Commit> Commit() override;
+  Result<OneShotResult> Apply(const OneShot& request) override;
+
+ private:
+  template <typename T>
+  T Wait(Task<T> task);
+
+  Database& database_;
+  RunLoop& loop_;
+  std::optional<Transaction> transaction_;
+};
+
+}  // namespace baton::history

@@ -1,0 +1,430 @@
+// Checkpoints and recovery in bounded memory, and what happens when the files let them down.
+
+#include <fmt/core.h>
+
+#include <map>
+#include <random>
+#include <thread>
+
+#include "base/coding.h"
+#include "tests/support/seed.h"
+#include "tests/txn/engine_test.h"
+#include "txn/autocommit.h"
+#include "txn/watch/watch.h"
+
+namespace baton {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Checkpoints : public EngineTest {
+ protected:
+  using Contents = std::map<std::string, Entry>;
+
+  // A run holds 64 KiB.
+  static void Small(DatabaseOptions& options) { options.limits.memory_bytes = 2 * kMiB; }
+
+  Checkpoints() { Reconfigure(Small); }
+
+  void Churn(int commits) {
+    for (int commit = 0; commit < commits; ++commit) {
+      OneShot request{.idempotency_id = std::to_string(random_())};
+      for (int i = 0; i < 20; ++i) {
+        const std::string key = std::to_string(random_() % 1000);
+        const std::string value = fmt::format("{:200}", random_());
+        request.operations.push_back(random_() % 4 == 0 ? Operation::Delete(key)
+                                                        : Operation::Put(key, value));
+      }
+      ASSERT_OK(db->Apply(request));
+    }
+  }
+
+  Contents All() const {
+    Contents contents;
+    for (const Item& item : Must(db->Wait(ScanOnce(db->database(), {}, db->loop()))).items) {
+      contents[item.key] = {item.value, item.version, item.lifetime};
+    }
+    return contents;
+  }
+
+  void ExpectWholeAfterAPowerCut() const {
+    const Contents before = All();
+    const std::uint64_t ids = db->Figure("idempotency_ids");
+    ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
+    EXPECT_TRUE(All() == before);
+    EXPECT_EQ(db->Figure("idempotency_ids"), ids);
+  }
+
+  // In the order of their names.
+  std::vector<Path> Files(std::string_view part_of_name) const {
+    std::vector<Path> files;
+    for (const auto& [path, bytes] : db->disk().FileSizes()) {
+      if (path.filename().native().find(part_of_name) != std::string::npos) files.push_back(path);
+    }
+    return files;
+  }
+
+  void Flip(const Path& file, std::size_t offset) const {
+    db->disk().Damage(file, [offset](std::string& bytes) { bytes.at(offset) ^= 0x40; });
+  }
+
+  // Leaves one table in the tier, beside the one that it was made with, and a log beyond it.
+  void FillTierAndLog() {
+    Reconfigure([](DatabaseOptions&) {});
+    Churn(200);
+    ASSERT_OK(db->maintenance().Checkpoint());
+    while (db->Figure("log_bytes") > 0) std::this_thread::yield();
+    Churn(150);
+    ASSERT_OK(db->maintenance().Verify());
+    ASSERT_EQ(db->Figure("damaged_files"), 0U);
+  }
+
+  // The oldest is cut, or a spare, so this one holds records that the tier lacks.
+  Path UnappliedSegment() const { return Files(".wal").at(1); }
+
+  std::mt19937_64 random_{TestSeed()};
+};
+
+Keys Describe(const SortedRun& run) {
+  Keys rows;
+  for (const SortedRun::Entry* entry : run.Sorted()) {
+    for (; entry != nullptr; entry = entry->older) {
+      const Row row = entry->row();
+      rows.push_back(fmt::format("{} {} {} {}", row.key, row.commit,
+                                 row.value ? std::ssize(*row.value) : -1, row.expires_at));
+    }
+  }
+  return rows;
+}
+
+TEST(SortedRun, GivesKeysInOrderAndTheirVersionsNewestFirst) {
+  SortedRun run(0);
+  const std::string large(100'000, 'v');
+  run.Add({KeySpace::kIdempotency, "a", "id", 1, 9});
+  run.Add({KeySpace::kUser, "b", large, 2, 0});
+  run.Add({KeySpace::kUser, "a", "", 3, 0});
+  run.Add({KeySpace::kUser, "b", std::nullopt, 4, 0});
+  EXPECT_EQ(Describe(run), (Keys{"a 3 0 0", "b 4 -1 0", "b 2 100000 0", "a 1 2 9"}));
+}
+
+TEST(SortedRun, DropsWhatWasReplacedByTheHorizon) {
+  SortedRun run(4);
+  run.Add({KeySpace::kUser, "a", "short", 1, 0});
+  run.Add({KeySpace::kUser, "b", "neighbour", 2, 0});
+  run.Add({KeySpace::kUser, "a", "too long for the place of the first", 3, 7});
+  run.Add({KeySpace::kUser, "a", "fits", 4, 0});
+  run.Add({KeySpace::kUser, "a", std::nullopt, 5, 0});
+  EXPECT_EQ(Describe(run), (Keys{"a 5 -1 0", "a 4 4 0", "b 2 9 0"}));
+  EXPECT_EQ(run.Sorted().back()->row().value, "neighbour");
+}
+
+TEST(SortedRun, OverwritesTakeNoMoreMemory) {
+  SortedRun run;
+  run.Add({KeySpace::kUser, "hot", "1", 1, 0});
+  const std::uint64_t once = run.footprint_bytes();
+  for (Position commit = 2; commit <= 1000; ++commit) {
+    run.Add({KeySpace::kUser, "hot", std::to_string(commit), commit, 0});
+  }
+  EXPECT_EQ(run.footprint_bytes(), once);
+  EXPECT_EQ(run.Sorted().at(0)->row().value, "1000");
+}
+
+TEST_F(Checkpoints, EachRunLeavesAnExactState) {
+  Churn(300);
+  const Contents expected = All();
+  std::vector<std::unique_ptr<FakeDisk>> cuts;
+  db->disk().Intercept([&](const FakeDisk::Io& io) {
+    if (io.kind == FakeDisk::Io::Kind::kCreate && io.path.extension() == ".partial") {
+      cuts.push_back(db->disk().AfterPowerCut());
+    }
+    return true;
+  });
+  ASSERT_OK(db->maintenance().Checkpoint());
+  db->disk().Intercept({});
+  ASSERT_GT(cuts.size(), 10U) << "1 MB of log cannot fit fewer runs";
+  Position reached = 0;
+  for (std::unique_ptr<FakeDisk>& cut : cuts) {
+    ASSERT_OK(db->RestartOn(std::move(cut)));
+    EXPECT_TRUE(All() == expected);
+    EXPECT_GE(db->Figure("tier_position"), std::exchange(reached, db->Figure("tier_position") + 1));
+  }
+}
+
+TEST_F(Checkpoints, ReplayKeepsNoDeletedKey) {
+  for (int i = 0; i < 500; ++i) {
+    db->Put(std::to_string(i), "");
+    db->Delete(std::to_string(i));
+  }
+  WaitStats stats;
+  Store store(stats);
+  IdempotencyTable receipts(db->clock());
+  Loader loader(store, receipts, {});
+  ASSERT_OK(wal::Replay(db->database().engine().log->writer()->location(), 0,
+                        std::bind_front(&Loader::Add, &loader)));
+  loader.Finish();
+  EXPECT_EQ(loader.mutations(), 1000U);
+  EXPECT_EQ(store.record_count(), 0U);
+}
+
+TEST_F(Checkpoints, DamageThatARestartWouldMeetIsFoundAndMendedFromMemory) {
+  const std::vector<std::function<void()>> mishaps = {
+      [this] { Flip(Files(".sst").back(), 1000); },
+      [this] { ASSERT_OK(db->disk().Remove(Files(".sst").back())); },
+      [this] { Flip(Files("MANIFEST").back(), 20); },
+      [this] { Flip(Files("CURRENT").back(), 3); },
+      [this] { ASSERT_OK(db->disk().Remove(db->path() / "tier")); },
+      [this] { Flip(UnappliedSegment(), 100); }};
+  for (const auto& mishap : mishaps) {
+    SCOPED_TRACE(&mishap - mishaps.data());
+    FillTierAndLog();
+    mishap();
+    ASSERT_OK(db->maintenance().Verify());
+    EXPECT_EQ(db->Figure("damaged_files"), 1U);
+    Churn(10);
+    ASSERT_OK(db->maintenance().Verify());
+    EXPECT_EQ(db->Figure("damaged_files"), 1U);
+    ExpectWholeAfterAPowerCut();
+  }
+}
+
+TEST_F(Checkpoints, OneThatMeetsADamagedLogMendsIt) {
+  FillTierAndLog();
+  Flip(UnappliedSegment(), 100);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  EXPECT_EQ(db->Figure("damaged_files"), 1U);
+  ExpectWholeAfterAPowerCut();
+}
+
+TEST_F(Checkpoints, SegmentThatCannotBeReadIsNotKeptForARestartToMeet) {
+  Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kGiB; });
+  Churn(300);
+  const Path segment = Files(".wal").at(1);
+  db->disk().BreakReads(segment);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  EXPECT_EQ(db->Figure("damaged_files"), 1U);
+  while (db->disk().Exists(segment)) std::this_thread::yield();
+  EXPECT_OK(db->Restart());
+}
+
+TEST_F(Checkpoints, NewTierIsExactThoughCommitsGoOn) {
+  Churn(200);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  {
+    const std::jthread writer([this, seed = random_()](const std::stop_token& stop) {
+      RunLoop loop;
+      for (std::mt19937_64 random(seed); !stop.stop_requested();) {
+        OneShot request{.operations = {Operation::Put(std::to_string(random() % 1000), "late"),
+                                       Operation::Delete(std::to_string(random() % 1000))}};
+        EXPECT_OK(loop.Wait(db->database().Apply(std::move(request), {&loop})));
+      }
+    });
+    // A compaction may hide the damage from one look, or replace the manifest.
+    while (db->Figure("damaged_files") < 3) {
+      Flip(Files("CURRENT").back(), 3);
+      ASSERT_OK(db->maintenance().Verify());
+    }
+  }
+  ExpectWholeAfterAPowerCut();
+}
+
+TEST_F(Checkpoints, CrashOrFailureWhileTheTierIsReplacedLosesNothing) {
+  FillTierAndLog();
+  const Contents expected = All();
+  // The copies are made without this damage, so that each must start from one tier or the other.
+  const Path segment = UnappliedSegment();
+  Flip(segment, 100);
+  std::vector<std::unique_ptr<FakeDisk>> cuts;
+  int ios = 0;
+  int doomed = 1;
+  db->disk().Intercept([&](const FakeDisk::Io& io) {
+    if (io.path.native().find("/wal") != std::string::npos) return true;
+    if (++ios != doomed) return true;
+    cuts.push_back(db->disk().AfterPowerCut([this] { return random_() % 2 == 0; }));
+    if (cuts.back()->Exists(segment)) {
+      cuts.back()->Damage(segment, [](std::string& bytes) { bytes[100] ^= 0x40; });
+    }
+    return false;
+  });
+  while (!db->maintenance().Verify().ok()) {
+    ios = 0;
+    ++doomed;
+  }
+  db->disk().Intercept({});
+  ExpectWholeAfterAPowerCut();
+  ASSERT_GT(cuts.size(), 10U);
+  for (std::unique_ptr<FakeDisk>& cut : cuts) {
+    ASSERT_OK(db->RestartOn(std::move(cut)));
+    EXPECT_TRUE(All() == expected);
+  }
+}
+
+TEST_F(Checkpoints, FilesThatGoStopWritesAndLeaveReads) {
+  const std::vector<std::function<Path()>> victims = {
+      [this] { return db->path(); }, [this] { return db->path() / "wal"; },
+      [this] { return db->path() / "FORMAT"; }, [this] { return UnappliedSegment(); }};
+  for (const auto& victim : victims) {
+    FillTierAndLog();
+    const Contents expected = All();
+    db->maintenance().Guard();
+    EXPECT_EQ(db->Figure("storage_lost"), 0U);
+    ASSERT_OK(db->disk().Remove(victim()));
+    db->maintenance().Guard();
+    EXPECT_EQ(db->Figure("storage_lost"), 1U);
+    EXPECT_ERROR(db->Apply({.operations = {Operation::Put("k", "v")}}), Code::kUnavailable,
+                 "take a backup");
+    EXPECT_TRUE(All() == expected);
+    for (int i = 0; i < 100; ++i) {
+      ASSERT_EQ(Get(db->Begin({.read_only = true, .deferrable = true}), "k"), "none");
+    }
+  }
+}
+
+TEST_F(Checkpoints, LogThatRunsIntoItsMissingFilesDoesNotEndTheServer) {
+  Reconfigure([](DatabaseOptions& options) {
+    options.log.on_failure = [](const Status& failure) { ADD_FAILURE() << failure.ToString(); };
+  });
+  db->Put("kept", "1");
+  ASSERT_OK(db->disk().Remove(db->path()));
+  const OneShot put{.operations = {Operation::Put("k", std::string(50 * kKiB, 'v'))}};
+  while (db->Apply(put).ok()) {
+  }
+  EXPECT_ERROR(db->Apply(put), Code::kUnavailable);
+  EXPECT_EQ(db->Get("kept"), "1");
+}
+
+TEST_F(Checkpoints, CommitThatTheLossOvertakesIsNotAcknowledged) {
+  db->Put("first", "");
+  db->disk().StallSyncs();
+  auto put = db->StartApply({.operations = {Operation::Put("k", "v")}});
+  ASSERT_OK(db->disk().Remove(db->path()));
+  db->maintenance().Guard();
+  db->disk().ResumeSyncs();
+  EXPECT_ERROR(db->Wait(std::move(put)), Code::kOutcomeUnknown, "memory alone");
+}
+
+TEST_F(Checkpoints, SpareThatIsRemovedIsMadeAgain) {
+  const wal::Segments& segments = db->database().engine().log->writer()->segments();
+  while (segments.spare_bytes() < 512 * kKiB) std::this_thread::yield();
+  const Path spare = Files(".wal").at(1);
+  ASSERT_OK(db->disk().Remove(spare));
+  db->maintenance().Guard();
+  while (!db->disk().Exists(spare)) std::this_thread::yield();
+  Churn(300);
+  ExpectWholeAfterAPowerCut();
+}
+
+TEST_F(Checkpoints, HistoryThatIsRemovedIsOnlyCut) {
+  Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kGiB; });
+  Churn(300);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  ASSERT_OK(db->disk().Remove(Files(".wal").at(1)));
+  db->maintenance().Guard();
+  while (db->Figure("log_segments_cut") < 2) std::this_thread::yield();
+  Churn(100);
+  ExpectWholeAfterAPowerCut();
+}
+
+TEST_F(Checkpoints, SmallDiskNeverFillsWhileLittleIsLive) {
+  Reconfigure([](DatabaseOptions& options) {
+    options.background_maintenance = true;
+    options.log.history_bytes = kGiB;
+  });
+  db->disk().SetCapacity(6 * kMiB);
+  while (db->Figure("checkpoints") == 0) {
+    db->Put("first", "");
+    db->clock().Advance(1h);
+  }
+  for (int i = 0; i < 500; ++i) {
+    std::string value;
+    while (value.size() < 40 * kKiB) value += std::to_string(random_());
+    ASSERT_OK(db->Apply({.operations = {Operation::Put(std::to_string(i % 5), value)}})) << i;
+  }
+}
+
+TEST_F(Checkpoints, FullDiskThatCopiesOnWriteHoldsUpWritesOnly) {
+  Reconfigure([](DatabaseOptions& options) {
+    options.log.on_failure = [](const Status& failure) { ADD_FAILURE() << failure.ToString(); };
+  });
+  const Position first = db->Put("k", "1");
+  db->disk().SetCopyOnWrite();
+  const auto write_again = [this](const std::string& value) {
+    EXPECT_ERROR(db->Apply({.operations = {Operation::Put("k", "no")}}), Code::kUnavailable,
+                 "No space left");
+    db->disk().SetFull(false);
+    while (!db->Apply({.operations = {Operation::Put("k", value)}}).ok()) std::this_thread::yield();
+  };
+
+  db->disk().SetFull(true);
+  auto caught = db->StartApply({.operations = {Operation::Put("caught", "1")}});
+  while (db->database().engine().log->refusal().ok()) std::this_thread::yield();
+  EXPECT_EQ(db->Figure("disk_full"), 1U);
+  EXPECT_EQ(db->Get("k"), "1");
+  write_again("2");
+  // Unless the seal before it met the full disk first, it was taken in and has waited for room.
+  const bool committed = db->Wait(std::move(caught)).ok();
+  EXPECT_EQ(db->Get("caught").has_value(), committed);
+
+  db->disk().SetFull(true);
+  ASSERT_OK(db->Restart());
+  ASSERT_OK(db->Restart());
+  EXPECT_EQ(db->Get("k"), "2");
+  Watch watch(db->database(), {KeyRange::Only("k"), first}, db->loop());
+  ASSERT_OK(db->Wait(watch.Next()));
+  EXPECT_EQ(Must(db->Wait(watch.Next())).events.at(0).value, "2");
+  write_again("3");
+  EXPECT_EQ(Must(db->Wait(watch.Next())).events.at(0).value, "3");
+}
+
+TEST_F(Checkpoints, StartOnAFullDiskThatCopiesOnWriteNeedsNoWrite) {
+  Reconfigure([](DatabaseOptions& options) {
+    options.archive_directory = "/archive";
+    options.log.segment_bytes = 4 * kMiB;
+  });
+  Operation brief = Operation::Put("brief", std::string(60 * kKiB, 'v'));
+  brief.ttl = 1s;
+  ASSERT_OK(db->Apply({.operations = {brief, Operation::Put("k", "v")}}));
+  ASSERT_OK(db->maintenance().Archive());
+
+  // It ends in the first frame of a long flush, and is of the older format.
+  std::unique_ptr<FakeDisk> torn;
+  int frames = 0;
+  db->disk().Intercept([&](const FakeDisk::Io& io) {
+    const bool is_frame = io.kind == FakeDisk::Io::Kind::kWrite && io.path.extension() == ".wal";
+    if (is_frame && ++frames == 2) torn = db->disk().AfterKill();
+    return true;
+  });
+  db->Put("torn", std::string(2 * kMiB, 'v'));
+  db->disk().Intercept({});
+  torn->Damage(db->path() / "FORMAT", [](std::string& text) { text[text.find('2')] = '1'; });
+  torn->SetCopyOnWrite();
+  torn->SetFull(true);
+  db->clock().Advance(1s);
+  ASSERT_OK(db->RestartOn(std::move(torn)));
+  EXPECT_EQ(db->Get("k"), "v");
+  EXPECT_OK(db->maintenance().Verify());
+  EXPECT_EQ(db->Figure("damaged_files"), 0U);
+  (void)db->maintenance().Archive();  // It may have the seal to write, and no room.
+  EXPECT_LE(db->Figure("archive_position"), db->database().engine().log->recovered());
+  ASSERT_OK(db->Restart());
+
+  db->disk().SetFull(false);
+  while (!db->Apply({.operations = {Operation::Put("k", "w")}}).ok()) std::this_thread::yield();
+  EXPECT_NE(Must(db->disk().Read(db->path() / "FORMAT")).find("format 2"), std::string::npos);
+}
+
+TEST_F(Checkpoints, TablesHaveTheFormatThatRocksDb7Reads) {
+  Churn(10);
+  ASSERT_OK(db->maintenance().Checkpoint());
+  for (const Path& table : Files(".sst")) {
+    // A table ends with its format's number and then eight magic bytes.
+    const std::string bytes = Must(db->disk().Read(table));
+    EXPECT_EQ(Decoder(std::string_view(bytes).substr(bytes.size() - 12)).Fixed<std::uint32_t>(),
+              5U);
+  }
+
+  db->disk().Damage(Files(".sst").back(), [](std::string& bytes) { bytes[bytes.size() - 12] = 6; });
+  EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "newer RocksDB");
+}
+
+}  // namespace
+}  // namespace baton

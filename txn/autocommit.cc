@@ -1,0 +1,97 @@
+#include "txn/autocommit.h"
+
+#include <algorithm>
+#include <stop_token>
+#include <utility>
+
+#include "base/error.h"
+#include "txn/database.h"
+
+namespace baton {
+namespace {
+
+TransactionOptions ReadOnly(bool deferrable) {
+  return {.read_only = true, .deferrable = deferrable};
+}
+
+// Tries without a fence first, since that costs a sync and conflicts are rare.
+template <typename T, typename Read>
+Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& executor,
+                         std::stop_token stop, Read read) {
+  for (bool fenced = false;; fenced = true) {
+    Transaction transaction(database, executor);
+    transaction.ConfineTo(range);
+    const std::stop_callback on_stop(
+        stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
+    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced)));
+    Result<T> result = co_await read(transaction);
+    if (fenced || result.status().code() != Code::kConflict) co_return result;
+  }
+}
+
+}  // namespace
+
+Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
+                            const std::stop_token& stop) {
+  const KeyRange range = options.range;
+  return ReadOnce<Page>(database, range, executor, stop,
+                        [options = std::move(options)](Transaction& transaction) {
+                          return transaction.Scan(options);
+                        });
+}
+
+Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& executor,
+                                      const std::stop_token& stop) {
+  return ReadOnce<std::uint64_t>(
+      database, range, executor, stop,
+      [range](Transaction& transaction) { return transaction.Count(range); });
+}
+
+Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller) {
+  constexpr int kTriesMax = 32;
+  TransactionOptions options;
+  for (int tries = 0; tries < kTriesMax; ++tries) {
+    Transaction transaction(database, *caller.executor);
+    transaction.ActFor(caller.principal, caller.budget, caller.flow_control);
+    transaction.Prepare(caller.deadline);
+    const std::stop_callback on_stop(
+        caller.stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
+
+    // Locking as it goes, it can lose only to keys that appear behind it, or in a deadlock.
+    Status failure = StatusOf(co_await transaction.Begin(options));
+    std::uint64_t cleared = 0;
+    if (failure.ok()) {
+      const Result<std::uint64_t> count = co_await transaction.Clear(range, Locking::kWait);
+      failure = count.status();
+      if (count.ok()) cleared = *count;
+    }
+    if (failure.ok()) {
+      const Result<Commit> commit = co_await transaction.Commit();
+      if (commit.ok()) co_return Tally{cleared, commit->version};
+      failure = commit.status();
+    }
+    if (!IsRetryable(failure.code())) co_return failure;
+    if (database.clock().Now() >= caller.deadline) break;
+    options.retry_token = failure.details().retry_token;
+    co_await caller.executor->Yield();
+  }
+  co_return Error(Code::kOverloaded,
+                  "keys keep appearing in the range while it is cleared; clear it in batches");
+}
+
+Task<Result<Page>> PagedScan::Next() {
+  if (!fenced_) {
+    Result<Page> only = co_await ScanOnce(database_, options_, executor_);
+    if (!only.ok() || !only->more) co_return only;
+    fenced_.emplace(database_, executor_).ConfineTo(options_.range);
+    BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true)));
+  }
+  Result<Page> page = co_await fenced_->Scan(options_);
+  if (page.ok() && page->more) {
+    options_.range.ResumeAfter(page->items.back().key, options_.reverse);
+    if (options_.limit != 0) options_.limit -= page->items.size();
+  }
+  co_return page;
+}
+
+}  // namespace baton

@@ -1,0 +1,45 @@
+#pragma once
+
+// Commands on ranges that are transactions of their own. None fails for a conflict.
+
+#include <cstdint>
+#include <optional>
+
+#include "base/task.h"
+#include "baton/status.h"
+#include "baton/types.h"
+#include "txn/transaction.h"
+
+namespace baton {
+
+// Each may be stopped only from its home thread.
+
+// A scan's first page.
+Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
+                            const std::stop_token& stop = std::stop_token());
+
+Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& executor,
+                                      const std::stop_token& stop = std::stop_token());
+
+Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller);
+
+// All the pages of a scan, from one snapshot. One of several pages reads behind a fence, since it
+// could not take back the first if a later one met a conflict.
+//
+// Threads: its home thread.
+class PagedScan {
+ public:
+  PagedScan(Database& database, ScanOptions options, Executor& executor)
+      : database_(database), options_(std::move(options)), executor_(executor) {}
+
+  // Call again while the page says that there is more.
+  Task<Result<Page>> Next();
+
+ private:
+  Database& database_;
+  ScanOptions options_;
+  Executor& executor_;
+  std::optional<Transaction> fenced_;
+};
+
+}  // namespace baton

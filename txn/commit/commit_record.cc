@@ -1,0 +1,57 @@
+#include "txn/commit/commit_record.h"
+
+#include "base/coding.h"
+#include "base/error.h"
+
+namespace baton {
+namespace {
+
+// A mutation's first byte.
+constexpr unsigned kKindMask = 0x03;
+constexpr unsigned kExpiresFlag = 0x04;
+constexpr unsigned kReservedFlag = 0x08;
+constexpr unsigned kSpaceShift = 4;
+
+}  // namespace
+
+void BeginCommitRecord(std::string& record, UnixMillis time) { PutVarint(record, time); }
+
+void AppendMutation(std::string& record, const Mutation& mutation) {
+  const bool expires = mutation.expires_at != 0;
+  record.push_back(static_cast<char>(static_cast<unsigned>(mutation.kind) |
+                                     (expires ? kExpiresFlag : 0) |
+                                     static_cast<unsigned>(mutation.space) << kSpaceShift));
+  PutString(record, mutation.key);
+  if (mutation.kind == Mutation::Kind::kPut) PutString(record, mutation.value);
+  if (expires) PutVarint(record, mutation.expires_at);
+}
+
+CommitReader::CommitReader(std::string_view record) : decoder_(record) {
+  if (record.empty()) return;
+  time_ = static_cast<UnixMillis>(decoder_.Varint());
+  malformed_ = decoder_.done();
+}
+
+std::optional<Mutation> CommitReader::Next() {
+  if (malformed_ || decoder_.done()) return std::nullopt;
+  const unsigned tag = decoder_.Fixed<std::uint8_t>();
+  Mutation mutation{static_cast<Mutation::Kind>(tag & kKindMask),
+                    static_cast<KeySpace>(tag >> kSpaceShift), decoder_.String()};
+  if (mutation.kind == Mutation::Kind::kPut) mutation.value = decoder_.String();
+  if ((tag & kExpiresFlag) != 0) mutation.expires_at = static_cast<UnixMillis>(decoder_.Varint());
+
+  malformed_ = !decoder_.ok() || mutation.kind > Mutation::Kind::kExpire ||
+               (tag & kReservedFlag) != 0 || (tag >> kSpaceShift) >= kStoredSpaceCount ||
+               mutation.key.empty() || mutation.key.size() > Record::kKeyBytesMax ||
+               mutation.expires_at < 0;
+  if (malformed_) return std::nullopt;
+  return mutation;
+}
+
+Status CommitReader::Check() {
+  while (Next()) {
+  }
+  return malformed_ ? Error(Code::kCorruption, "a commit record is malformed") : Status();
+}
+
+}  // namespace baton

@@ -1,0 +1,173 @@
+#include "txn/commit/idempotency_record.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/coding.h"
+#include "base/error.h"
+#include "base/quote.h"
+
+namespace baton {
+namespace {
+
+// The byte after a receipt's fingerprint.
+constexpr unsigned kOfTransaction = 1;
+constexpr unsigned kHasTtl = 2;
+
+// A result's first byte.
+constexpr unsigned kHasValue = 1;
+constexpr unsigned kHasLifetime = 2;
+
+// A lifetime is stored as the time after `origin`, so that it means the same on every clock.
+void PutResult(std::string& out, const OperationResult& result, UnixMillis origin) {
+  PutFixed<std::uint8_t>(out,
+                         (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0));
+  if (result.value) PutString(out, *result.value);
+  if (result.lifetime) PutVarint(out, result.lifetime.expires_at - origin);
+  PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
+  PutString(out, result.key);
+}
+
+OperationResult TakeResult(Decoder& decoder, UnixMillis origin) {
+  OperationResult result;
+  const unsigned has = decoder.Fixed<std::uint8_t>();
+  if ((has & kHasValue) != 0) result.value = decoder.String();
+  if ((has & kHasLifetime) != 0) {
+    result.lifetime = {static_cast<UnixMillis>(decoder.Varint() + origin)};
+  }
+  result.version = decoder.Varint() - 1;
+  result.key = decoder.String();
+  return result;
+}
+
+Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, UnixMillis origin) {
+  const auto code = static_cast<Code>(decoder.Fixed<std::uint8_t>());
+  if (code == Code::kOk) {
+    OneShotResult result{decoder.Fixed<std::uint8_t>() != 0, {.replayed = true}};
+    while (!decoder.done()) result.results.push_back(TakeResult(decoder, origin));
+    SetCommitVersion(result, version);
+    return result;
+  }
+  const std::string message(decoder.String());
+  OperationResult subject = TakeResult(decoder, origin);
+  FailureDetails details;
+  if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
+  if (subject.value) {
+    details.current = Entry{*std::move(subject.value), subject.version, subject.lifetime};
+  }
+  return Status(code, message, std::move(details));
+}
+
+}  // namespace
+
+Fingerprint& Fingerprint::Add(std::string_view bytes) {
+  value_ = Checksum(bytes, value_);
+  return *this;
+}
+
+Fingerprint& Fingerprint::Add(std::uint64_t number) {
+  return Add(std::string_view(reinterpret_cast<const char*>(&number), sizeof number));
+}
+
+Fingerprint& Fingerprint::Add(const Bounds& bounds) {
+  if (bounds.min) Add("min").Add(*bounds.min);
+  if (bounds.max) Add("max").Add(*bounds.max);
+  return *this;
+}
+
+// An option that is not set adds nothing, so new options leave old fingerprints as they are.
+Fingerprint& Fingerprint::Add(const Operation& operation) {
+  Add(static_cast<std::uint64_t>(operation.kind)).Add(operation.key).Add(operation.value);
+  Add(operation.delta).Add(operation.bounds);
+  if (operation.if_absent) Add("if absent");
+  if (operation.if_version) Add("if version").Add(*operation.if_version);
+  if (operation.suffix_from) Add("suffix").Add(*operation.suffix_from);
+  if (operation.ttl.count() != 0) Add("ttl").Add(operation.ttl.count());
+  if (operation.expires_at != 0) Add("expires at").Add(operation.expires_at);
+  return *this;
+}
+
+Fingerprint& Fingerprint::Add(const OneShot& request) {
+  Add("if");
+  for (const Condition& condition : request.conditions) {
+    Add(static_cast<std::uint64_t>(condition.kind)).Add(condition.key).Add(condition.version);
+    Add(condition.value).Add(condition.bounds);
+  }
+  Add("then");
+  for (const Operation& operation : request.operations) Add(operation);
+  Add("else");
+  for (const Operation& operation : request.else_operations) Add(operation);
+  return *this;
+}
+
+// The id follows the name of the principal that used it, which is empty for an anonymous one.
+std::string IdempotencyKey(std::string_view principal, std::string_view id) {
+  std::string key;
+  PutString(key, principal);
+  return key.append(id);
+}
+
+std::string_view IdOfIdempotencyKey(std::string_view key) {
+  Decoder decoder(key);
+  decoder.String();
+  return decoder.rest();
+}
+
+std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::milliseconds ttl,
+                                       const Clock& clock) {
+  const UnixMillis now = clock.SteadyTime();
+  std::string bytes;
+  PutFixed(bytes, receipt.fingerprint);
+  PutFixed<std::uint8_t>(bytes, kHasTtl | (receipt.of_transaction ? kOfTransaction : 0));
+  PutVarint(bytes, ttl.count());
+  const Status& status = receipt.answer.status();
+  PutFixed(bytes, static_cast<std::uint8_t>(status.code()));
+  if (status.ok()) {
+    PutFixed<std::uint8_t>(bytes, receipt.answer->succeeded);
+    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result, now);
+  } else {
+    PutString(bytes, status.message());
+    const FailureDetails& details = status.details();
+    OperationResult subject;
+    if (details.current) {
+      subject = {details.current->value, details.current->version, {}, details.current->lifetime};
+    }
+    if (!details.keys.empty()) subject.key = details.keys.front();
+    PutResult(bytes, subject, now);
+  }
+  return Version::Make(bytes, now + ttl.count());
+}
+
+Receipt DecodeReceipt(const StoredReceipt& stored) {
+  Decoder decoder(stored.value);
+  const auto fingerprint = decoder.Fixed<std::uint64_t>();
+  const unsigned flags = decoder.Fixed<std::uint8_t>();
+  const auto origin =
+      static_cast<UnixMillis>((flags & kHasTtl) == 0 ? 0 : stored.expires_at - decoder.Varint());
+  Receipt receipt{fingerprint, (flags & kOfTransaction) != 0,
+                  TakeAnswer(decoder, stored.commit, origin)};
+  if (!decoder.ok()) receipt.answer = Error(Code::kCorruption, "the stored answer is malformed");
+  return receipt;
+}
+
+std::optional<std::chrono::milliseconds> TtlOfReceipt(std::string_view value) {
+  Decoder decoder(value);
+  decoder.Fixed<std::uint64_t>();
+  if ((decoder.Fixed<std::uint8_t>() & kHasTtl) == 0) return std::nullopt;
+  return std::chrono::milliseconds(std::min<std::uint64_t>(decoder.Varint(), INT64_MAX));
+}
+
+void SetCommitVersion(OneShotResult& result, Position version) {
+  result.commit.version = version;
+  for (OperationResult& one : result.results) {
+    if (one.version == kThisCommit) one.version = version;
+  }
+}
+
+Status IdUsedForAnotherRequest(std::string_view id) {
+  return Error(Code::kInvalidArgument, "idempotency id {} was already used for a different request",
+               QuoteBriefly(id));
+}
+
+}  // namespace baton

@@ -1,0 +1,197 @@
+#include "txn/commit/idempotency_table.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/coding.h"
+
+namespace baton {
+namespace {
+
+// Chains are long, so that buckets cost each receipt no more than three bytes.
+constexpr std::size_t kChainMax = 4;
+
+std::size_t BucketOf(std::string_view key, std::size_t buckets) {
+  return Checksum(key) / IdempotencyTable::kShards % buckets;
+}
+
+}  // namespace
+
+struct IdempotencyTable::Fields {
+  std::string_view key;
+  Position commit;
+  UnixMillis expires_at;
+  std::string_view value;
+};
+
+// Followed by its fields, encoded as one string.
+struct IdempotencyTable::Node {
+  static Node* Make(const Fields& fields) {
+    std::string body;
+    PutString(body, fields.key);
+    PutVarint(body, fields.commit);
+    PutVarint(body, fields.expires_at);
+    std::string tail;
+    PutString(tail, body.append(fields.value));
+    Node* const node = ::new (::operator new(sizeof(Node) + tail.size())) Node;
+    tail.copy(reinterpret_cast<char*>(node + 1), tail.size());
+    return node;
+  }
+
+  std::string_view body() const {
+    // The length's varint ends itself, so the decoder reads no further than that.
+    Decoder decoder({reinterpret_cast<const char*>(this + 1), kVarintBytesMax});
+    const std::uint64_t bytes = decoder.Varint();
+    return {decoder.rest().data(), bytes};
+  }
+
+  std::string_view key() const { return Decoder(body()).String(); }
+
+  Fields fields() const {
+    Decoder decoder(body());
+    return {decoder.String(), decoder.Varint(), static_cast<UnixMillis>(decoder.Varint()),
+            decoder.rest()};
+  }
+
+  // As allocators round it.
+  std::int64_t footprint_bytes() const {
+    const std::string_view rest = body();
+    return (rest.data() + rest.size() - reinterpret_cast<const char*>(this) + 15) / 16 * 16;
+  }
+
+  Node* next = nullptr;
+};
+
+IdempotencyTable::~IdempotencyTable() {
+  for (const Shard& shard : shards_) {
+    for (Node* node : shard.buckets) {
+      while (node != nullptr) ::operator delete(std::exchange(node, node->next));
+    }
+  }
+}
+
+std::size_t IdempotencyTable::ShardOf(std::string_view key) { return Checksum(key) % kShards; }
+
+UnixMillis IdempotencyTable::WrittenAt(const Fields& fields) const {
+  // Format 1 does not say, so take the latest that it can have been.
+  const std::optional<std::chrono::milliseconds> ttl = TtlOfReceipt(fields.value);
+  return ttl ? fields.expires_at - ttl->count() : opened_at_;
+}
+
+void IdempotencyTable::NoteTimes(Shard& shard, const Fields& fields) const {
+  if (fields.expires_at < shard.first_expiry) shard.first_expiry = fields.expires_at;
+  if (const UnixMillis at = WrittenAt(fields); at < shard.first_written) shard.first_written = at;
+}
+
+void IdempotencyTable::Resize(Shard& shard) {
+  std::vector<Node*> buckets(shard.size * 3 / (2 * kChainMax) + (shard.size == 0 ? 0 : 1));
+  for (Node* chain : shard.buckets) {
+    while (chain != nullptr) {
+      Node* const node = std::exchange(chain, chain->next);
+      node->next = std::exchange(buckets[BucketOf(node->key(), buckets.size())], node);
+    }
+  }
+  const std::int64_t added = std::ssize(buckets) - std::ssize(shard.buckets);
+  counts_.Add(Count::kBytes, added * std::int64_t{sizeof(void*)});
+  shard.buckets = std::move(buckets);
+}
+
+const IdempotencyTable::Node* IdempotencyTable::Find(const Shard& shard, std::string_view key) {
+  if (shard.size == 0) return nullptr;
+  const Node* node = shard.buckets[BucketOf(key, shard.buckets.size())];
+  while (node != nullptr && node->key() != key) node = node->next;
+  return node;
+}
+
+void IdempotencyTable::Unlink(Shard& shard, std::string_view key) {
+  if (shard.size == 0) return;
+  Node** link = &shard.buckets[BucketOf(key, shard.buckets.size())];
+  while (*link != nullptr && (*link)->key() != key) link = &(*link)->next;
+  if (*link == nullptr) return;
+  counts_.Add(Count::kIdempotency, -1);
+  counts_.Add(Count::kBytes, -(*link)->footprint_bytes());
+  ::operator delete(std::exchange(*link, (*link)->next));
+  --shard.size;
+}
+
+void IdempotencyTable::Put(std::string_view key, std::string_view value, Position commit,
+                           UnixMillis expires_at) {
+  const Fields fields{key, commit, expires_at, value};
+  Node* const node = Node::Make(fields);
+  counts_.Add(Count::kIdempotency);
+  counts_.Add(Count::kBytes, node->footprint_bytes());
+
+  Shard& shard = shards_[ShardOf(key)];
+  const std::scoped_lock lock(shard.mutex);
+  Unlink(shard, key);
+  if (++shard.size > kChainMax * shard.buckets.size()) Resize(shard);
+  node->next = std::exchange(shard.buckets[BucketOf(key, shard.buckets.size())], node);
+  NoteTimes(shard, fields);
+}
+
+void IdempotencyTable::Erase(std::string_view key) {
+  Shard& shard = shards_[ShardOf(key)];
+  const std::scoped_lock lock(shard.mutex);
+  Unlink(shard, key);
+  if (shard.size < shard.buckets.size()) Resize(shard);
+}
+
+std::optional<StoredReceipt> IdempotencyTable::FindLive(std::string_view key,
+                                                        std::chrono::milliseconds ttl) const {
+  const Shard& shard = shards_[ShardOf(key)];
+  const std::scoped_lock lock(shard.mutex);
+  const Node* const node = Find(shard, key);
+  if (node == nullptr) return std::nullopt;
+  const Fields fields = node->fields();
+  const UnixMillis now = clock_.SteadyTime();
+  if (fields.expires_at <= now || WrittenAt(fields) <= now - ttl.count()) return std::nullopt;
+  return StoredReceipt{std::string(fields.value), fields.commit, fields.expires_at};
+}
+
+std::vector<std::string> IdempotencyTable::FindEnded(std::size_t number,
+                                                     std::chrono::milliseconds ttl,
+                                                     UnixMillis now) {
+  Shard& shard = shards_[number];
+  const UnixMillis too_old = now - ttl.count();
+  if (shard.first_expiry > now && shard.first_written > too_old) return {};
+  if (now - shard.searched_at < ttl.count() / 64) return {};
+
+  const std::scoped_lock lock(shard.mutex);
+  shard.searched_at = now;
+  shard.first_expiry = INT64_MAX;
+  shard.first_written = INT64_MAX;
+  std::vector<std::string> ended;
+  for (const Node* node : shard.buckets) {
+    for (; node != nullptr; node = node->next) {
+      const Fields fields = node->fields();
+      NoteTimes(shard, fields);  // Even if it has ended, since its delete may fail.
+      if (fields.expires_at <= now || WrittenAt(fields) <= too_old) ended.emplace_back(fields.key);
+    }
+  }
+  return ended;
+}
+
+void IdempotencyTable::Visit(std::size_t number,
+                             const std::function<void(const Row&)>& visit) const {
+  const Shard& shard = shards_[number];
+  const std::scoped_lock lock(shard.mutex);
+  for (const Node* node : shard.buckets) {
+    for (; node != nullptr; node = node->next) visit(RowOf(*node));
+  }
+}
+
+void IdempotencyTable::Visit(std::string_view key,
+                             const std::function<void(const Row&)>& visit) const {
+  const Shard& shard = shards_[ShardOf(key)];
+  const std::scoped_lock lock(shard.mutex);
+  if (const Node* const node = Find(shard, key)) visit(RowOf(*node));
+}
+
+Row IdempotencyTable::RowOf(const Node& node) const {
+  const auto [key, commit, expires_at, value] = node.fields();
+  return {KeySpace::kIdempotency, key, value, commit, clock_.ToWall(expires_at)};
+}
+
+}  // namespace baton

@@ -1,0 +1,77 @@
+#include "txn/common/limits.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace baton {
+namespace {
+
+Status CheckSize(std::string_view what, std::uint64_t bytes, std::uint64_t limit) {
+  if (bytes <= limit) return {};
+  return Error(Code::kTooLarge, "{} of {} bytes exceeds the limit of {}", what, bytes,
+               FormatSize(limit));
+}
+
+bool MayBeStored(const Limits& limits, std::uint64_t key_bytes) {
+  return key_bytes <= limits.key_bytes ||
+         (limits.longest_key != nullptr && key_bytes <= limits.longest_key->load());
+}
+
+}  // namespace
+
+Status Limits::CheckKey(std::string_view key) const {
+  return !key.empty() && MayBeStored(*this, key.size()) ? Status() : CheckKeyToStore(key);
+}
+
+Status Limits::CheckKeyToStore(std::string_view key) const {
+  if (key.empty()) return Error(Code::kInvalidArgument, "a key cannot be empty");
+  return CheckSize("key", key.size(), key_bytes);
+}
+
+Status Limits::CheckValue(std::string_view value) const {
+  return CheckSize("value", value.size(), value_bytes);
+}
+
+Status Limits::CheckRange(const KeyRange& range) const {
+  // A scan resumes one byte beyond a key.
+  const std::size_t longest = std::max(range.start.size(), range.end.size());
+  if (longest == 0 || MayBeStored(*this, longest - 1)) return {};
+  return CheckSize("range bound", longest, key_bytes);
+}
+
+Status Limits::CheckOperation(const Operation& operation) const {
+  // With a suffix, the whole key is checked once it is known.
+  if (!operation.suffix_from) {
+    BATON_TRY(Stores(operation) ? CheckKeyToStore(operation.key) : CheckKey(operation.key));
+  }
+  if (operation.if_absent && operation.if_version) {
+    return Error(Code::kInvalidArgument, "a write cannot require both absence and a version");
+  }
+  if (const auto& [min, max] = operation.bounds; min && max && *min > *max) {
+    return Error(Code::kInvalidArgument, "min {} is greater than max {}", *min, *max);
+  }
+  if (operation.ttl.count() != 0 && operation.expires_at != 0) {
+    return Error(Code::kInvalidArgument, "a lifetime is either a duration or a time, not both");
+  }
+  constexpr UnixMillis kEndOf9999 = 253'402'300'799'999;
+  if (operation.ttl.count() < 0 || operation.ttl > kDurationMax || operation.expires_at < 0 ||
+      operation.expires_at > kEndOf9999) {
+    return Error(Code::kOutOfRange, "a lifetime must last at most {}, or end between 1970 and 9999",
+                 FormatDuration(kDurationMax));
+  }
+  return CheckValue(operation.value);
+}
+
+Status Limits::CheckIdempotencyId(std::string_view id) const {
+  return CheckSize("idempotency id", id.size(), idempotency_id_bytes);
+}
+
+Status Limits::CheckWrites(std::uint64_t keys, std::uint64_t bytes) const {
+  if (keys > transaction_keys) {
+    return Error(Code::kTooLarge, "transaction exceeds the limit of {} keys", transaction_keys);
+  }
+  return CheckSize("transaction", bytes, transaction_bytes);
+}
+
+}  // namespace baton

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+#include "base/units.h"
+#include "baton/key_range.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+
+namespace baton {
+
+// The bounds that can change while a database is open. Each check names the limit that was passed.
+struct Limits {
+  std::uint64_t key_bytes = 16 * kKiB;
+  std::uint64_t value_bytes = 2 * kMiB;
+  std::uint64_t transaction_bytes = 64 * kMiB;  // Keys and values written.
+  std::uint64_t transaction_keys = 1'000'000;   // Keys written, and likewise keys locked.
+  std::uint64_t idempotency_id_bytes = 256;
+
+  // With one largest item beyond either, a reply still fits a stock gRPC client's 4 MiB.
+  std::uint64_t page_bytes = kMiB;
+  std::uint64_t one_shot_reply_bytes = 3 * kMiB;
+
+  // Beyond either, a transaction's reads are remembered as a few wider ranges.
+  std::size_t read_set_entries = 16'384;
+  std::size_t read_set_bytes = 4 * kMiB;
+
+  std::chrono::milliseconds lock_timeout = std::chrono::seconds(10);
+  std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
+  std::chrono::milliseconds idempotency_ttl = std::chrono::hours(24);
+
+  // Once open snapshots keep this much alive, the oldest fails.
+  std::uint64_t old_version_bytes = kGiB;
+  // On what DatabaseOptions::memory_in_use gives. See txn/common/memory_limit.h.
+  std::uint64_t memory_bytes = std::numeric_limits<std::int64_t>::max();
+
+  // Set by the engine. Keys stored under a higher limit can still be read and deleted.
+  const std::atomic<std::uint64_t>* longest_key = nullptr;
+
+  Status CheckKey(std::string_view key) const;
+  Status CheckKeyToStore(std::string_view key) const;
+  Status CheckValue(std::string_view value) const;
+  Status CheckRange(const KeyRange& range) const;
+  Status CheckOperation(const Operation& operation) const;
+  Status CheckIdempotencyId(std::string_view id) const;
+  Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const;
+};
+
+// Whether it can add to the data.
+inline bool Stores(const Operation& operation) {
+  return operation.kind == Operation::Kind::kPut || operation.kind == Operation::Kind::kAdd;
+}
+
+// What an item or result adds to a reply apart from its key and value, at most.
+inline constexpr std::size_t kReplyItemOverheadBytes = 48;
+
+}  // namespace baton

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+
+#include "base/clock.h"
+#include "baton/check.h"
+#include "storage/versions/record.h"
+
+namespace baton {
+
+using TransactionId = std::uint64_t;
+inline constexpr TransactionId kOneShot = 0;
+
+struct LockWait;
+
+// A transaction or one-shot, as the lock table knows it.
+//
+// Threads:  one at a time, except where noted.
+// Lifetime: holds no lock and awaits none when it is destroyed.
+class Locker {
+ public:
+  using Records = absl::InlinedVector<Record*, 4>;
+
+  Locker() = default;
+  Locker(TransactionId id, Instant born) : id_(id), born_(born) {}
+  ~Locker() { BATON_CHECK(held_.empty()); }
+  Locker(const Locker&) = delete;
+  Locker& operator=(const Locker&) = delete;
+
+  TransactionId id() const { return id_; }
+
+  // Of the first try, for a retry. In a deadlock the latest born loses.
+  Instant born() const { return born_; }
+  void set_born(Instant born) { born_ = born; }  // Only before the first lock.
+
+  // In the order taken.
+  const Records& held() const { return held_; }
+
+  // Any thread.
+  bool waiting() const { return awaited_.load() != nullptr; }
+
+  // Any thread, unless this is a one-shot. `visit` is given held(), which stands still meanwhile.
+  template <typename Visit>
+  auto Inspect(Visit visit) const {
+    const std::scoped_lock lock(held_mutex_);
+    return visit(held_);
+  }
+
+ private:
+  friend class LockTable;
+  friend class RangeLocks;
+
+  // How many of the first keys in held() are known to lie outside someone's ranges.
+  struct Outside {
+    const void* of = nullptr;
+    std::size_t held = 0;
+  };
+
+  // Nobody inspects a one-shot, so it need not pay for the mutex.
+  std::unique_lock<std::mutex> LockHeld() {
+    return id_ == kOneShot ? std::unique_lock<std::mutex>() : std::unique_lock(held_mutex_);
+  }
+
+  const TransactionId id_ = kOneShot;
+  Instant born_;
+  mutable std::mutex held_mutex_;  // A leaf.
+  Records held_;
+  mutable Outside outside_;
+
+  // Both change under the mutex of the awaited record's shard.
+  std::atomic<Record*> awaited_ = nullptr;
+  LockWait* wait_ = nullptr;
+
+  std::atomic<std::ptrdiff_t> blocking_ = 0;  // Waiters in the queues of the held locks.
+};
+
+}  // namespace baton

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/task.h"
+#include "baton/key_range.h"
+#include "baton/status.h"
+#include "storage/store.h"
+#include "txn/commit/write_set.h"
+#include "txn/common/caller.h"
+
+namespace baton {
+
+// The ranges that workers drain with `skip locked`. For each it keeps the workers that wait for a
+// job, and a bookmark before which no key is both present and unlocked. Without that, every scan
+// would wade through all the finished jobs that some old snapshot keeps in the index.
+//
+// Both rest on one rule: whoever unlocks a present key offers it here afterwards. That is one load
+// while no range is registered.
+//
+// Threads: any method, from any thread.
+// Locks:   the directory's, then a queue's.
+class WorkQueues {
+ public:
+  struct Bookmark {
+    KeyRange rest;         // Where an available key can be.
+    std::uint64_t offers;  // For AwaitOffer.
+  };
+
+  WorkQueues(Store& store, const Clock& clock, WaitStats& stats);
+  ~WorkQueues();
+
+  // Starts to keep track of a range, until it has gone unused for a while.
+  Status Register(const KeyRange& range, bool reverse);
+
+  // Nothing, if the range is not registered.
+  std::optional<Bookmark> Consult(const KeyRange& range, bool reverse);
+
+  // Waits until a key is offered, the deadline passes or the caller stops. Returns at once if one
+  // has been offered since the bookmark was made. The caller must scan again in any case, since a
+  // wake-up that it ignored would be lost to the others. It is not woken for a key that `own`,
+  // which stands still meanwhile, deletes.
+  Task<> AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers, Instant deadline,
+                    const WriteSet& own, const Caller& caller);
+
+  bool active() const { return directory_.load() != nullptr; }
+
+  // These three under an EpochGuard.
+
+  // Wakes one waiter on each range that holds `key`.
+  void Offer(std::string_view key);
+  // Likewise, for a scan that finds the key available and cannot use it. It may have been woken for
+  // that one.
+  void PassOn(std::string_view key);
+  // Wakes every waiter whose range overlaps `range`.
+  void OfferAll(const KeyRange& range);
+
+  // Ends the waits that are overdue, and forgets unused ranges.
+  void Tick();
+
+ private:
+  struct Queue;
+  struct Waiter;
+  struct Directory;
+
+  // Both under an EpochGuard.
+  Queue* Find(const KeyRange& range, bool reverse) const;
+  void Publish(std::vector<Queue*> queues);
+
+  Store& store_;
+  const Clock& clock_;
+  WaitStats& stats_;
+  std::atomic<const Directory*> directory_ = nullptr;  // Immutable, and null if empty.
+  std::mutex directory_mutex_;                         // For replacing it.
+};
+
+}  // namespace baton

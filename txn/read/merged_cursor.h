@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <iterator>
+#include <span>
+#include <string_view>
+
+#include "baton/key_range.h"
+#include "storage/index/index.h"
+#include "txn/commit/write_set.h"
+
+namespace baton {
+
+// Walks the keys of a range that have a record, a write of the transaction's own, or both.
+//
+// Lifetime: the write set must not change while it is in use.
+class MergedCursor {
+ public:
+  MergedCursor(const Index& index, const WriteSet& own, const KeyRange& range, bool reverse)
+      : stored_(index, range, reverse),
+        reverse_(reverse),
+        first_(own.writes().lower_bound(range.start)),
+        last_(range.empty()       ? first_
+              : range.end.empty() ? own.writes().end()
+                                  : own.writes().lower_bound(range.end)) {}
+
+  bool done() const { return stopped_ || (stored_.done() && first_ == last_); }
+
+  // Calls `visit(key, record, write)` for a leaf's worth of keys, under an EpochGuard, and returns
+  // how many. Either pointer may be null. If `visit` returns false, the walk is done.
+  template <typename Visit>
+  std::size_t Step(Visit visit) {
+    const EpochGuard guard;
+    std::size_t visited = 0;
+    const auto offer = [&](std::string_view key, Record* record, const Write* write) {
+      ++visited;
+      stopped_ = !visit(key, record, write);
+    };
+    const auto offer_own = [&] {
+      const auto& [key, write] = TakeOwn();
+      offer(key, nullptr, &write);
+    };
+
+    if (stored_.done()) {
+      while (!done() && visited < Index::Cursor::kBatchMax) offer_own();
+      return visited;
+    }
+    const std::span<Record* const> records = stored_.Next();
+    for (std::size_t asked = 0, i = 0; i < records.size(); ++i) {
+      for (; asked < std::min(records.size(), i + kLookahead); ++asked) {
+        __builtin_prefetch(&records[asked]->newest());
+      }
+      Record* const record = records[i];
+      const std::string_view key = record->key();
+      while (!stopped_ && first_ != last_ && (reverse_ ? NextOwn() > key : NextOwn() < key)) {
+        offer_own();
+      }
+      if (stopped_) break;
+      offer(key, record, first_ != last_ && NextOwn() == key ? &TakeOwn().second : nullptr);
+    }
+    return visited;
+  }
+
+ private:
+  static constexpr std::size_t kLookahead = 8;  // Versions are scattered, so each is a cache miss.
+
+  std::string_view NextOwn() const { return reverse_ ? std::prev(last_)->first : first_->first; }
+  const WriteSet::Writes::value_type& TakeOwn() { return reverse_ ? *--last_ : *first_++; }
+
+  Index::Cursor stored_;
+  bool reverse_;
+  // The own writes still to visit.
+  WriteSet::Writes::const_iterator first_;
+  WriteSet::Writes::const_iterator last_;
+  bool stopped_ = false;
+};
+
+}  // namespace baton

@@ -1,0 +1,110 @@
+#include "txn/recovery/loader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/cores.h"
+#include "base/error.h"
+#include "txn/commit/commit_record.h"
+#include "wal/record_batch.h"
+
+namespace baton {
+namespace {
+
+constexpr std::size_t kLoadBatchBytes = kMiB;
+constexpr std::size_t kKeysPerTidy = 16'384;
+constexpr int kPartsPerThread = 4;
+
+}  // namespace
+
+Loader::Loader(Store& store, IdempotencyTable& receipts, const DatabaseOptions& options)
+    : store_(store),
+      receipts_(receipts),
+      clock_(*options.clock),
+      threads_(options.recovery_threads > 0 ? options.recovery_threads
+                                            : std::clamp(UsableCores(), 1, 32)),
+      progress_(*options.clock, options.on_progress),
+      work_(threads_) {}
+
+Status Loader::LoadTier(const Tier& tier) {
+  for (KeyRange& part : tier.Partition(threads_ * kPartsPerThread)) {
+    work_.Add([this, &tier, part = std::move(part)] { return LoadPart(tier, part); });
+  }
+  return work_.Finish();
+}
+
+Status Loader::LoadPart(const Tier& tier, const KeyRange& part) {
+  std::size_t keys = 0;
+  return tier.Load(part, [&](const Row& row) {
+    if (++keys % kKeysPerTidy == 0) {
+      Tidy();
+      progress_.Report("loading the tier: {} keys so far", store_.key_count());
+    }
+    const EpochGuard guard;
+    Apply(row);
+  });
+}
+
+Status Loader::Add(std::string_view record, Position commit) {
+  CommitReader reader(record);
+  while (reader.Next()) ++mutations_;
+  BATON_TRY(reader.Check());
+  wal::AppendToBatch(gathering_, record, commit);
+  if (gathering_.size() >= kLoadBatchBytes) Dispatch();
+  return {};
+}
+
+void Loader::Dispatch() {
+  BATON_CHECK(work_.Finish().ok());  // Add has checked the records.
+  Tidy();
+  applying_ = std::exchange(gathering_, {});
+  for (int share = 0; share < threads_; ++share) {
+    work_.Add([this, share] { return ApplyShare(share); });
+  }
+  progress_.Report("replaying: {} writes and {} keys so far", mutations_, store_.key_count());
+}
+
+void Loader::Finish() {
+  Dispatch();
+  BATON_CHECK(work_.Finish().ok());
+  Tidy();
+  // Only now can the pruner be told of records, since none of them will be removed behind its back.
+  for (Index::Cursor cursor(store_.index(), {}, false); has_lifetimes_ && !cursor.done();) {
+    const EpochGuard guard;
+    for (Record* const record : cursor.Next()) {
+      if (record->newest().expires_at != 0) store_.Enqueue(*record);
+    }
+  }
+}
+
+Status Loader::ApplyShare(int share) {
+  const EpochGuard guard;
+  return wal::VisitBatch(applying_, [this, share](std::string_view record, Position commit) {
+    for (CommitReader reader(record); const std::optional<Mutation> mutation = reader.Next();) {
+      if (static_cast<int>(Checksum(mutation->key) % threads_) == share)
+        Apply(mutation->At(commit));
+    }
+    return Status();
+  });
+}
+
+void Loader::Apply(const Row& row) {
+  const UnixMillis expires_at = clock_.ToSteady(row.expires_at);
+  if (row.space == KeySpace::kIdempotency) {
+    return row.value ? receipts_.Put(row.key, *row.value, row.commit, expires_at)
+                     : receipts_.Erase(row.key);
+  }
+  if (expires_at != 0 && !has_lifetimes_) has_lifetimes_ = true;
+  std::unique_ptr<Version> version = Version::Make(row.value, expires_at);
+  version->commit = row.commit;
+  store_.Load(row.key, std::move(version));
+}
+
+void Loader::Tidy() {
+  if (const std::unique_lock lock(tidy_mutex_, std::try_to_lock); lock) {
+    store_.reclaimer().Collect();
+  }
+}
+
+}  // namespace baton

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/per_thread.h"
+#include "baton/key_range.h"
+#include "baton/types.h"
+
+namespace baton {
+
+// The read stamps of scans: a ring for each thread, of the ranges that it last read. An entry that
+// falls out raises the ring's floor, which covers every key. So nothing is forgotten, only blurred.
+//
+// Posting takes a lock that is contended only by the few writers whose reads went stale.
+//
+// Threads: any method, from any thread. A Post is sequentially consistent with what its caller
+//          loads next, and a Find with what its caller stored before.
+class RangeStamps {
+ public:
+  struct Hit {
+    std::string_view key;
+    bool exact;  // False if only a floor covers the key.
+  };
+
+  explicit RangeStamps(std::size_t ring_size) : ring_size_(ring_size) {}
+
+  void Post(const KeyRange& range, Position stamp);
+
+  // One of the sorted `keys` that is covered by a stamp of `serial` or more, if any is.
+  std::optional<Hit> Find(std::span<const std::string_view> keys, Position serial) const;
+
+ private:
+  struct Entry {
+    KeyRange range;
+    Position stamp = 0;
+    Position highest = 0;  // Of this stamp and all before it, so a search knows when to stop.
+  };
+
+  struct Ring {
+    std::atomic<Position> highest = 0;
+    std::mutex mutex;  // A leaf.
+    std::vector<Entry> entries;
+    std::size_t posted = 0;
+    Position floor = 0;
+  };
+
+  const std::size_t ring_size_;
+  PerThread<Ring> rings_;
+};
+
+}  // namespace baton

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "base/executor.h"
+#include "base/task.h"
+#include "baton/status.h"
+#include "baton/types.h"
+
+namespace baton {
+
+class Database;
+
+// The synced changes to a range, in commit order: from the log's files while it is behind, and from
+// the change feed once it has caught up.
+//
+// Threads:  its home thread, except Stop. One Next at a time.
+// Lifetime: no Next is under way when it is destroyed.
+class Watch {
+ public:
+  struct Options {
+    KeyRange range;
+    std::optional<Position> after;  // If unset, from now on.
+    std::chrono::milliseconds progress{5000};
+    std::uint64_t history = 0;  // That `after` came with. If 0, it is taken on trust.
+  };
+
+  Watch(Database& database, Options options, Executor& executor);
+  ~Watch();
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  // Before the first Next. `gather` is awaited, on the home thread, before more than a little
+  // memory is taken for a result, and with 0 if that comes to nothing. So a caller can make watches
+  // take turns.
+  void OnGather(std::function<Task<>(std::uint64_t bytes)> gather);
+
+  // The next changes, or a progress mark if there have been none for a while. The first result is a
+  // mark. A transaction is split only if it exceeds a page. Not to be called after a failure.
+  Task<Result<Changes>> Next();
+
+  // Any thread. Makes Next fail with ABORTED.
+  void Stop();
+
+ private:
+  class State;  // Lives on the feed's thread.
+
+  const std::shared_ptr<State> state_;
+  Executor& executor_;
+};
+
+}  // namespace baton
