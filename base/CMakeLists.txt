@@ -18,7 +18,7 @@ baton_library(baton_time_text SOURCES time_text.cc PUBLIC baton_base PRIVATE abs
 
 # Threads, files and time.
 baton_library(baton_runtime
-  SOURCES background_thread.cc block_file.cc checksum.cc epoch.cc executor.cc per_thread.cc
-          posix_file_system.cc wait_list.cc work_group.cc
+  SOURCES background_thread.cc block_file.cc checksum.cc durable_horizon.cc epoch.cc executor.cc
+          per_thread.cc posix_file_system.cc wait_list.cc work_group.cc
   PUBLIC baton_base
   PRIVATE Boost::headers)

@@ -14,7 +14,7 @@ enum class WaitKind : std::uint8_t {
   kLogSlot,
   kRingSpace,
   kSync,
-  kCommitMarks,
+  kCommitIntents,
   kVisibility,
   kIndex,
   kWork,

@@ -52,7 +52,9 @@ class EmbeddedSession final : public Session {
   EmbeddedSession(Database& database, Executor& executor)
       : Session(&executor), database_(database) {}
 
-  Task<Found> Get(std::string_view key) override { return database_.Get(key, *executor()); }
+  Task<Found> Get(std::string_view key) override {
+    return database_.one_shots().Get(key, {executor()});
+  }
 
   Task<Result<std::vector<Item>>> Scan(ScanOptions options) override {
     Result<Page> page = co_await ScanOnce(database_, std::move(options), *executor());
@@ -70,7 +72,7 @@ class EmbeddedSession final : public Session {
 
   Task<Status> Apply(OneShot one_shot) override {
     const Caller caller{executor()};
-    co_return StatusOf(co_await database_.Apply(std::move(one_shot), caller));
+    co_return StatusOf(co_await database_.one_shots().Apply(std::move(one_shot), caller));
   }
 
   Task<Outcome> Run(const TransactionOptions& options, const Body& body, int retries_max) override {

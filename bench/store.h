@@ -53,7 +53,7 @@ struct Outcome {
 
 // A client's way to the store.
 //
-// Threads: on its home thread if it has one, where its tasks also end. Otherwise any.
+// Threads: on its executor if it has one, where its tasks also end. Otherwise any.
 class Session {
  public:
   // Far above the library's default, so that starvation shows as a figure and not as an error.

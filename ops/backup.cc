@@ -3,27 +3,23 @@
 #include <utility>
 
 #include "base/error.h"
-#include "txn/reading.h"
-#include "txn/waiting.h"
+#include "txn/common/pacer.h"
 
 namespace baton {
 
 Task<Status> Backup::Start() {
-  Engine& engine = database_.engine();
-  Result<Snapshot> fence = co_await Fence(engine, rest_, executor_);
-  BATON_CO_TRY(fence);
-  snapshot_ = *std::move(fence);
+  Result<Snapshot> pinned = co_await database_.PinForBackup(executor_);
+  BATON_CO_TRY(pinned);
+  snapshot_ = *std::move(pinned);
   encoder_.emplace(
-      BackupHeader{database_.id(), snapshot_.position(), engine.clock().SettledTime()});
-  // The archive can carry on only from commits that no crash will erase.
-  co_return co_await AwaitSynced(engine, snapshot_.position(), executor_);
+      BackupHeader{database_.id(), snapshot_.position(), database_.clock().SettledTime()});
+  co_return Status();
 }
 
 // Encodes a leaf's worth of keys, or fewer if the chunk is full. Returns whether there are more.
 bool Backup::AddKeys() {
-  const Engine& engine = database_.engine();
   const EpochGuard guard;
-  Index::Cursor cursor(engine.store.index(), rest_, false);
+  Index::Cursor cursor(database_.store().index(), rest_, false);
   std::span<Record* const> records;
   while (records.empty() && !cursor.done()) records = cursor.Next();
   if (records.empty()) return false;
@@ -31,9 +27,9 @@ bool Backup::AddKeys() {
   std::string_view last;
   for (const Record* const record : records) {
     last = record->key();
-    const Version& version = record->At(snapshot_.position());
+    const Version& version = record->VisibleAt(snapshot_.position());
     if (!version.present()) continue;
-    encoder_->Add(RowOf(*record, version, engine.clock()));
+    encoder_->Add(RowOf(*record, version, database_.clock()));
     ++keys_;
     if (encoder_->buffered_bytes() >= kChunkBytes) break;
   }
@@ -41,17 +37,21 @@ bool Backup::AddKeys() {
   return true;
 }
 
-// Likewise for a shard's worth. A receipt that has gone since the snapshot had ended by then, and
-// so before any restore.
-bool Backup::AddReceipts() {
-  const IdempotencyTable& receipts = database_.engine().receipts;
-  if (receipt_keys_.empty()) {
-    if (shard_ == IdempotencyTable::kShards) return false;
-    receipts.Visit(shard_++, [this](const Row& row) { receipt_keys_.emplace_back(row.key); });
+// Likewise for a shard of a system table. Those keep no old versions, but a row that has gone since
+// the snapshot had outlived its lifetime, and would have done so before any restore.
+bool Backup::AddSystemRows() {
+  const std::span<const SystemTable* const> tables = database_.system_tables().all();
+  if (shard_keys_.empty()) {
+    if (table_ < tables.size() && shard_ == tables[table_]->shard_count()) {
+      ++table_;
+      shard_ = 0;
+    }
+    if (table_ == tables.size()) return false;
+    tables[table_]->VisitShard(shard_++,
+                               [this](const Row& row) { shard_keys_.emplace_back(row.key); });
   }
-  for (; !receipt_keys_.empty() && encoder_->buffered_bytes() < kChunkBytes;
-       receipt_keys_.pop_back()) {
-    receipts.Visit(receipt_keys_.back(), [this](const Row& row) {
+  for (; !shard_keys_.empty() && encoder_->buffered_bytes() < kChunkBytes; shard_keys_.pop_back()) {
+    tables[table_]->VisitKey(shard_keys_.back(), [this](const Row& row) {
       if (row.commit <= snapshot_.position()) encoder_->Add(row);
     });
   }
@@ -63,7 +63,7 @@ Task<Result<Backup::Chunk>> Backup::Next() {
   bool more = true;
   for (Pacer pacer(executor_); more && encoder_->buffered_bytes() < kChunkBytes;) {
     has_all_keys_ = has_all_keys_ || !AddKeys();
-    more = !has_all_keys_ || AddReceipts();
+    more = !has_all_keys_ || AddSystemRows();
     co_await pacer.After(Index::Cursor::kBatchMax);
   }
   BATON_CO_TRY(snapshot_.Check());

@@ -13,7 +13,7 @@ namespace baton {
 // Reads all data behind a fence, as the chunks of a backup file. Writers go on, and pay only for
 // the old versions that its snapshot keeps.
 //
-// Threads: its home thread.
+// Threads: its executor.
 class Backup {
  public:
   struct Chunk {
@@ -29,12 +29,12 @@ class Backup {
   Task<Result<Chunk>> Next();
 
  private:
-  // With the largest key or receipt beyond this, a chunk still fits a stock gRPC client.
+  // With the largest row beyond this, a chunk still fits a stock gRPC client.
   static constexpr std::size_t kChunkBytes = 256 * kKiB;
 
   Task<Status> Start();
   bool AddKeys();
-  bool AddReceipts();
+  bool AddSystemRows();
 
   Database& database_;
   Executor& executor_;
@@ -42,8 +42,9 @@ class Backup {
   std::optional<BackupEncoder> encoder_;
   KeyRange rest_;
   bool has_all_keys_ = false;
-  std::size_t shard_ = 0;                  // The next of the receipts'.
-  std::vector<std::string> receipt_keys_;  // What is left of the one before.
+  std::size_t table_ = 0;                // The system table that is being copied,
+  std::size_t shard_ = 0;                // its next shard,
+  std::vector<std::string> shard_keys_;  // and what is left of the one before.
   std::uint64_t keys_ = 0;
 };
 

@@ -15,18 +15,26 @@
 namespace baton {
 namespace {
 
-std::string Describe(const Mutation& mutation) {
-  const bool is_put = mutation.kind == Mutation::Kind::kPut;
-  if (mutation.space == KeySpace::kIdempotency) {
-    return fmt::format("  {} {}", is_put ? "id" : "id expired",
-                       Quote(IdOfIdempotencyKey(mutation.key)));
-  }
-  if (!is_put) {
+std::string DescribeUserWrite(const Mutation& mutation) {
+  if (mutation.kind != Mutation::Kind::kPut) {
     return fmt::format("  {} {}", mutation.kind == Mutation::Kind::kDelete ? "del" : "expired",
                        Quote(mutation.key));
   }
   return fmt::format("  put {} {}{}", Quote(mutation.key), Quote(mutation.value),
                      mutation.expires_at == 0 ? "" : " until " + FormatTime(mutation.expires_at));
+}
+
+std::string Describe(const Mutation& mutation) {
+  switch (mutation.space) {
+    case KeySpace::kUser:
+      return DescribeUserWrite(mutation);
+    case KeySpace::kIdempotency:
+      return fmt::format("  {} {}", mutation.kind == Mutation::Kind::kPut ? "id" : "id expired",
+                         Quote(IdOfIdempotencyKey(mutation.key)));
+    case KeySpace::kRanges:  // Never written, so CommitReader gives none.
+      break;
+  }
+  return {};
 }
 
 class Printer {

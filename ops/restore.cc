@@ -41,7 +41,7 @@ Status CheckArchive(const wal::Archive& archive) {
 
 // Returns the newest position seen.
 Result<Position> RollForward(const RestoreOptions& source, const wal::Archive& archive,
-                             Loader& loader, Restored& restored) {
+                             Applier& applier, Restored& restored) {
   const Position until_version = source.until_version.value_or(kNever);
   // Times are only nearly in the log's order. Stopping at the first that is late gives a prefix.
   bool passed = false;
@@ -52,7 +52,7 @@ Result<Position> RollForward(const RestoreOptions& source, const wal::Archive& a
     restored.version = commit;
     restored.time = time;
     ++restored.archived_commits;
-    return loader.Add(record, commit);
+    return applier.Apply(record, commit);
   };
   const auto enough = [&](Position reached) { return passed || reached >= until_version; };
   const Result<wal::ArchiveEnd> end = wal::ReadArchive(archive, restored.version, apply, enough);
@@ -79,7 +79,7 @@ Result<Restored> Restore(const RestoreOptions& source, const DatabaseOptions& ta
 
   Restored restored{header.version, header.time};
   const auto fill = [&](Loader& loader) -> Result<Position> {
-    BATON_TRY(backup->Read(std::bind_front(&Loader::Add, &loader)));
+    BATON_TRY(backup->Read(std::bind_front(&Applier::Apply, &loader)));
     if (source.archive.empty()) return header.version;
     return RollForward(source, archive, loader, restored);
   };

@@ -83,7 +83,7 @@ Result<SalvageReport> Salvage(const DatabaseOptions& damaged, const Path& into) 
   target.directory = into;
   const auto fill = [&](Loader& loader) -> Result<Position> {
     if (checked.ok()) BATON_TRY(loader.LoadTier(*checked->tier));
-    return SortRecords(directory->log(), from, std::bind_front(&Loader::Add, &loader), report);
+    return SortRecords(directory->log(), from, std::bind_front(&Applier::Apply, &loader), report);
   };
   BATON_TRY(Database::Rebuild(target, fill));
   return report;

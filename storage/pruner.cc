@@ -49,7 +49,7 @@ bool Pruner::PruneChain(Record& record, Version& newest, const Readers& readers)
   bool settled = true;
   Version* kept = &newest;
   while (Version* const version = kept->older.load()) {
-    const Position overwritten = version->over_commit.load();
+    const Position overwritten = version->overwriter_commit.load();
     const auto reader = std::ranges::lower_bound(readers.snapshots, version->commit);
     if (overwritten > readers.durable) {
       settled = false;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Commands on ranges that are transactions of their own. None fails for a conflict.
+// Commands on ranges that are transactions of their own: each begins a Transaction, and tries again
+// if that loses. So none fails for a conflict. The commands on keys are in one_shot.h.
 
 #include <cstdint>
 #include <optional>
@@ -12,7 +13,7 @@
 
 namespace baton {
 
-// Each may be stopped only from its home thread.
+// Each may be stopped only from its executor.
 
 // A scan's first page.
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
@@ -26,7 +27,7 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
 // All the pages of a scan, from one snapshot. One of several pages reads behind a fence, since it
 // could not take back the first if a later one met a conflict.
 //
-// Threads: its home thread.
+// Threads: its executor.
 class PagedScan {
  public:
   PagedScan(Database& database, ScanOptions options, Executor& executor)

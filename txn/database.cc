@@ -1,59 +1,127 @@
 #include "txn/database.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
-#include "txn/common/memory_limit.h"
-#include "txn/one_shot.h"
-#include "txn/reading.h"
-#include "txn/recovery/recovery.h"
-#include "txn/recovery/tier_writer.h"
-#include "txn/write_alone.h"
 
 namespace baton {
 
+Database::Database(DatabaseOptions options) : options_(std::move(options)) {
+  SetLimits(options_.limits);
+}
+
+Database::Serving::Serving(Database& db)
+    : validator({db.store_, db.range_stamps_, db.watched_keys_, db.log_->inserter(), db.conflicts_,
+                 db.waits_}),
+      read_only_validator({db.store_, db.range_stamps_, db.log_->inserter(), db.durable_,
+                           db.conflicts_, db.waits_}),
+      pipeline({*db.log_, db.store_, db.system_tables_, validator, db.clock()}),
+      snapshots(
+          {db.snapshots_, db.range_stamps_, db.log_->inserter(), db.durable_, pipeline, db.waits_}),
+      committer({db.store_.index(), db.locks_, pipeline, db.large_commits_, db.durable_, db.memory_,
+                 db.limits_, db.clock()}),
+      one_shots({db.locks_, pipeline, db.ids_, db.durable_, db.memory_, db.limits_, db.clock()},
+                read_only_validator, db.large_commits_),
+      transactions{
+          .reader = {db.store_.index(), snapshots, read_only_validator, db.conflicts_, db.limits_},
+          .locking_reader = {db.locks_, snapshots, pipeline, db.limits_, db.clock()},
+          .skip_locked_reader = {db.store_, db.locks_, db.work_, pipeline, db.limits_, db.clock(),
+                                 db.waits_},
+          .committer = committer,
+          .locks = db.locks_,
+          .ids = db.ids_,
+          .durable = db.durable_,
+          .memory = db.memory_,
+          .limits = db.limits_,
+          .clock = db.clock(),
+          .background = db.large_commits_.thread(),
+          .last_id = db.last_transaction_id_},
+      expirer({db.collector_, db.ids_, db.locks_, pipeline, db.durable_, *db.log_, db.clock()}),
+      feed(*db.log_, db.clock(), db.options_.watch_queue_bytes,
+           [&limits = db.limits_] { return limits->memory_bytes / 32; }) {}
+
+Transaction::Transaction(Database& database, Executor& executor)
+    : Transaction(database.serving_->transactions, executor) {}
+
+std::unique_ptr<Watch> Database::OpenWatch(Watch::Options options, Executor& executor) {
+  const Watch::Env env{serving_->feed, watched_keys_, *log_, durable_, limits_, clock()};
+  return std::make_unique<Watch>(env, std::move(options), executor);
+}
+
+Loader Database::MakeLoader() {
+  return {store_, system_tables_, clock(), options_.recovery_threads, options_.on_progress};
+}
+
+TierWriter Database::MakeTierWriter() {
+  return TierWriter({store_, system_tables_, *log_, limits_, clock()});
+}
+
 Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
   BATON_TRY(options.log.Check());
-  std::unique_ptr<Database> database(new Database(std::move(options)));
-  Engine& engine = database->engine_;
-  if (engine.options.log.durability != wal::Durability::kNone) {
-    BATON_TRY(database->OpenOnDisk());
-  } else if (engine.options.archive_directory.empty()) {
-    const Position start = wal::PositionAtTime(engine.clock().WallTime());
-    engine.log = wal::Log::OpenInMemory(start, engine.options.log, engine.waits);
-    database->maintenance_.emplace(engine, nullptr, nullptr);
-  } else {
+  const bool has_files = options.log.durability != wal::Durability::kNone;
+  std::unique_ptr<Database> db(new Database(std::move(options)));
+  BATON_TRY(has_files ? db->OpenOnDisk() : db->OpenInMemory());
+  const Maintenance::Env jobs{db->locks_,
+                              db->work_,
+                              db->collector_,
+                              db->serving_->expirer,
+                              *db->log_,
+                              db->durable_,
+                              db->checkpointer_ ? &*db->checkpointer_ : nullptr,
+                              db->archiver_.get()};
+  db->maintenance_.emplace(jobs, db->options_).Start();
+  return db;
+}
+
+Status Database::OpenInMemory() {
+  if (!options_.archive_directory.empty()) {
     return Error(Code::kInvalidArgument, "with durability none there is no log to archive");
   }
-  database->feed_.emplace(*engine.log, engine.clock(), engine.options.watch_queue_bytes,
-                          [&engine] { return engine.limits().memory_bytes / 32; });
-  database->maintenance_->Start();
-  return database;
+  const Position start = wal::PositionAtTime(clock().WallTime());
+  log_ = wal::Log::OpenInMemory(start, options_.log, durable_, waits_);
+  serving_.emplace(*this);
+  return {};
 }
 
 Status Database::OpenOnDisk() {
-  Result<DataDirectory> directory =
-      DataDirectory::Open(*engine_.options.files, engine_.options.directory);
+  Result<DataDirectory> directory = DataDirectory::Open(*options_.files, options_.directory);
   BATON_TRY(directory);
   directory_ = *std::move(directory);
-  auto tier =
-      directory_->is_new() ? StartHistory(engine_, *directory_, 0) : Recover(engine_, *directory_);
-  BATON_TRY(tier);
+  Result<Recovered> recovered =
+      directory_->is_new() ? StartEmpty(*directory_, 0) : Recover(*directory_, MakeLoader());
+  BATON_TRY(recovered);
+  BATON_TRY(OpenLog(recovered->log));
   if (directory_->is_new()) BATON_TRY(directory_->FinishSetUp());
-  if (!engine_.options.archive_directory.empty()) BATON_TRY(OpenArchive());
-  checkpointer_.emplace(engine_, *directory_, *std::move(tier));
-  maintenance_.emplace(engine_, &*checkpointer_, archiver_.get());
+  if (!options_.archive_directory.empty()) BATON_TRY(OpenArchive());
+  serving_.emplace(*this);
+
+  const auto mutations = [this, replayed = recovered->mutations] {
+    return replayed + serving_->pipeline.events()[CommitPipeline::Event::kMutations];
+  };
+  checkpointer_.emplace(
+      Checkpointer::Env{*directory_, *log_, durable_, MakeTierWriter(), clock(), mutations},
+      Checkpointer::Options{options_.checkpoint_bytes, options_.checkpoint_interval,
+                            options_.on_warning},
+      std::move(recovered->tier));
+  return {};
+}
+
+Status Database::OpenLog(const wal::LogState& state) {
+  wal::LogOptions options = options_.log;
+  options.before_writing = [this] { return directory_->Upgrade(); };
+  auto log = wal::Log::Open(directory_->log(), state, std::move(options), durable_, waits_);
+  BATON_TRY(log);
+  log_ = *std::move(log);
   return {};
 }
 
 Status Database::OpenArchive() {
-  const DatabaseOptions& options = engine_.options;
-  auto archiver =
-      wal::Archiver::Open(*engine_.log, {options.files, options.archive_directory, id()});
+  auto archiver = wal::Archiver::Open(*log_, {options_.files, options_.archive_directory, id()});
   BATON_TRY(archiver);
   archiver_ = *std::move(archiver);
-  if (archiver_->gap_after() && options.on_warning) {
-    options.on_warning(
+  if (archiver_->gap_after() && options_.on_warning) {
+    options_.on_warning(
         fmt::format("the archive lacks the commits between versions {} and {}, which are no longer "
                     "in the log: take a new backup",
                     *archiver_->gap_after(), archiver_->position()));
@@ -67,9 +135,10 @@ Status Database::Rebuild(DatabaseOptions options,
   options.log.durability = wal::Durability::kSync;
   Result<DataDirectory> directory = DataDirectory::CreateToFill(*options.files, options.directory);
   BATON_TRY(directory);
+  const std::unique_ptr<Database> db(new Database(std::move(options)));
+  db->directory_ = *std::move(directory);
   {
-    Engine engine(std::move(options));
-    Loader loader(engine.store, engine.receipts, engine.options);
+    Loader loader = db->MakeLoader();
     const Result<Position> reached = fill(loader);
     BATON_TRY(reached);
     loader.Finish();
@@ -78,12 +147,14 @@ Status Database::Rebuild(DatabaseOptions options,
     }
 
     const Position start =
-        std::max(*reached + wal::kRestartGap, wal::PositionAtTime(engine.clock().WallTime()));
-    auto tier = StartHistory(engine, *directory, start);
-    BATON_TRY(tier);
-    BATON_TRY(CopyMemoryToTier(engine, **tier));
+        std::max(*reached + wal::kRestartGap, wal::PositionAtTime(db->clock().WallTime()));
+    const Result<Recovered> empty = StartEmpty(*db->directory_, start);
+    BATON_TRY(empty);
+    BATON_TRY(db->OpenLog(empty->log));
+    BATON_TRY(db->MakeTierWriter().CopyMemory(*empty->tier));
   }
-  return directory->FinishSetUp();
+  db->Close();
+  return db->directory_->FinishSetUp();
 }
 
 Database::~Database() { Close(); }
@@ -92,74 +163,73 @@ void Database::Close() {
   if (maintenance_) maintenance_->Stop();
   maintenance_.reset();
   checkpointer_.reset();
-  feed_.reset();
+  serving_.reset();
   archiver_.reset();
-  engine_.log.reset();
+  log_.reset();
 }
 
-Task<Result<std::optional<Entry>>> Database::Get(std::string_view key, Executor& executor,
-                                                 Instant deadline) {
-  return ReadDurable(engine_, key, {.executor = &executor, .deadline = deadline});
+void Database::SetLimits(Limits limits) {
+  limits.longest_key = &store_.longest_key();
+  limits_.Set(limits);
 }
 
-Task<Result<OneShotResult>> Database::Apply(OneShot request, Caller caller) {
-  return baton::Apply(engine_, std::move(request), std::move(caller));
-}
-
-std::optional<OperationResult> Database::TryWrite(const Operation& write) {
-  return TryWriteAlone(engine_, write);
+Task<Result<Snapshot>> Database::PinForBackup(Executor& executor) {
+  const KeyRange all;
+  Result<Snapshot> snapshot = co_await serving_->snapshots.PinFenced(all, executor);
+  BATON_CO_TRY(snapshot);
+  // The archive can carry on only from commits that no crash will erase.
+  BATON_CO_TRY(co_await log_->AwaitSynced(snapshot->position(), executor));
+  co_return std::move(snapshot);
 }
 
 std::vector<Figure> Database::Figures() const {
   using enum Figure::Kind;
-  using Lock = LockTable::Event;
-  using Event = Engine::Event;
-  const Counters<Lock>& locks = engine_.locks.events();
-  const Counters<Event>& events = engine_.events;
-  const wal::Log::Stats log = engine_.log->stats();
-  const Position durable = engine_.log->durable();
-  const std::uint64_t snapshot_age_ms = maintenance_->oldest_snapshot_age().count();
+  using Event = CommitPipeline::Event;
+  const Counters<LockEvent>& locks = lock_queues().events();
+  const Counters<Event>& commits = serving_->pipeline.events();
+  const wal::Log::Stats log = log_->stats();
+  const Position durable = durable_.position();
+  const std::uint64_t snapshot_age_ms = collector_.oldest_snapshot_age().count();
   const Position tier = checkpointer_ ? checkpointer_->position() : 0;
   const Position archive = archiver_ ? archiver_->position() : 0;
   return {
-      {kLevel, "keys", engine_.store.key_count(), "Keys present"},
-      {kLevel, "records", engine_.store.record_count(), "Entries in the index"},
-      {kCount, "commits", events[Event::kCommits], "Commits that wrote"},
-      {kCount, "conflicts", events[Event::kConflicts], "Conflicts"},
-      {kCount, "conservative_conflicts", events[Event::kConservativeConflicts],
+      {kLevel, "keys", store_.key_count(), "Keys present"},
+      {kLevel, "records", store_.record_count(), "Entries in the index"},
+      {kCount, "commits", commits[Event::kCommits], "Commits that wrote"},
+      {kCount, "conflicts", conflicts_.count(), "Conflicts"},
+      {kCount, "conservative_conflicts", conflicts_.conservative_count(),
        "Conflicts that rest on an approximation"},
-      {kCount, "deadlocks", locks[Lock::kDeadlocks], "Deadlocks broken"},
-      {kCount, "lock_timeouts", locks[Lock::kTimeouts], "Lock waits that timed out"},
-      {kCount, "lock_handoffs", locks[Lock::kHandoffs], "Locks passed straight to a waiter"},
-      {kLevel, "lock_waiters", locks[Lock::kWaiters], "Requests in lock queues"},
-      {kLevel, "snapshots", engine_.snapshots.List(durable).snapshots.size(), "Open snapshots"},
+      {kCount, "deadlocks", locks[LockEvent::kDeadlocks], "Deadlocks broken"},
+      {kCount, "lock_timeouts", locks[LockEvent::kTimeouts], "Lock waits that timed out"},
+      {kCount, "lock_handoffs", locks[LockEvent::kHandoffs], "Locks passed straight to a waiter"},
+      {kLevel, "lock_waiters", locks[LockEvent::kWaiters], "Requests in lock queues"},
+      {kLevel, "snapshots", snapshots_.List(durable).snapshots.size(), "Open snapshots"},
       {kLevel, "oldest_snapshot_ms", snapshot_age_ms, "How long the oldest has been out of date"},
-      {kLevel, "old_version_bytes", maintenance_->old_version_bytes(),
-       "Memory that snapshots keep"},
+      {kLevel, "old_version_bytes", collector_.old_version_bytes(), "Memory that snapshots keep"},
       {kCount, "syncs", log.syncs, "Syncs of the log"},
       {kLevel, "durable_position", durable, "The newest version that readers see"},
-      {kLevel, "synced_position", engine_.log->synced(), "The newest version on disk"},
+      {kLevel, "synced_position", log_->synced(), "The newest version on disk"},
       {kLevel, "tier_position", tier, "The newest version in the tier"},
       {kLevel, "tier_lag_bytes", log.unapplied_bytes, "Full log segments that the tier lacks"},
       {kCount, "checkpoints", checkpointer_ ? checkpointer_->checkpoints() : 0, "Checkpoints"},
       {kLevel, "log_bytes", log.full_segment_bytes, "Full log segments not yet cut"},
       {kCount, "log_segments_cut", log.segments_cut, "Log segments cut"},
       {kLevel, "disk_full", log.short_of_room, "1 while the log lacks room"},
-      {kLevel, "storage_lost", engine_.log->lost(), "1 once the data directory has gone"},
+      {kLevel, "storage_lost", log_->lost(), "1 once the data directory has gone"},
       {kCount, "damaged_files", checkpointer_ ? checkpointer_->damaged_files() : 0,
        "Damaged files that were found while memory had their data"},
-      {kLevel, "history_position", engine_.log->earliest(), "The oldest version to watch after"},
+      {kLevel, "history_position", log_->earliest(), "The oldest version to watch after"},
       {kLevel, "archive_position", archive, "The newest version in the archive"},
       {kCount, "background_failures", maintenance_->failures(),
        "Failed tries to checkpoint, archive or expire"},
-      {kCount, "expired_keys", events[Event::kExpiries], "Keys and ids whose lifetime ran out"},
+      {kCount, "expired_keys", commits[Event::kExpiries], "Keys and ids whose lifetime ran out"},
       {kCount, "clock_steps", maintenance_->clock_steps(), "Times that the wall clock was set"},
-      {kLevel, "idempotency_ids", engine_.receipts.count(), "Stored idempotency ids"},
-      {kLevel, "idempotency_bytes", engine_.receipts.bytes(), "Memory that they take"},
-      {kLevel, "max_idempotency_bytes", ReceiptBudget(engine_), "The limit on that"},
-      {kLevel, "watchers", feed_->subscriber_count(), "Open watches"},
-      {kLevel, "max_key_bytes", engine_.limits().key_bytes, "The limit on a key"},
-      {kLevel, "max_value_bytes", engine_.limits().value_bytes, "The limit on a value"},
+      {kLevel, "idempotency_ids", ids_.count(), "Stored idempotency ids"},
+      {kLevel, "idempotency_bytes", ids_.bytes(), "Memory that they take"},
+      {kLevel, "max_idempotency_bytes", ids_.budget_bytes(), "The limit on that"},
+      {kLevel, "watchers", serving_->feed.subscriber_count(), "Open watches"},
+      {kLevel, "max_key_bytes", limits_->key_bytes, "The limit on a key"},
+      {kLevel, "max_value_bytes", limits_->value_bytes, "The limit on a value"},
   };
 }
 

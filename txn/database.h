@@ -1,30 +1,33 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "base/task.h"
-#include "baton/one_shot.h"
+#include "base/durable_horizon.h"
+#include "base/wait_stats.h"
 #include "baton/status.h"
-#include "txn/common/caller.h"
-#include "txn/engine.h"
 #include "txn/figure.h"
 #include "txn/maintenance.h"
+#include "txn/one_shot.h"
 #include "txn/options.h"
-#include "txn/recovery/data_directory.h"
-#include "txn/recovery/loader.h"
+#include "txn/recovery/recovery.h"
+#include "txn/transaction.h"
 #include "txn/watch/change_feed.h"
+#include "txn/watch/watch.h"
 
 namespace baton {
 
-// A data directory, open. Requests are coroutines that never block their thread on a key lock or a
-// sync. See also Transaction, Watch, and standalone.h for ranges.
+// An open data directory. It owns the parts of the engine, and gives each the few others that it
+// uses, in that part's `Env`. Each part is thread-safe by itself, and there is no lock over them.
+//
+// Requests come in through one_shots(), Transaction, autocommit.h and OpenWatch. They are
+// coroutines, and never block their thread on a key lock or a sync.
 //
 // Threads:  any method, from any thread that is the executor which it names.
 // Lifetime: outlives its transactions and requests. Destroying it closes it.
@@ -45,53 +48,93 @@ class Database {
   void Close();
 
   // For the requests that start from now on.
-  void SetLimits(const Limits& limits) { engine_.SetLimits(limits); }
+  void SetLimits(Limits limits);
 
-  // The newest durable value. It waits for the key's lock only if it finds the key overdue.
-  Task<Result<std::optional<Entry>>> Get(std::string_view key, Executor& executor,
-                                         Instant deadline = Instant::max());
-
-  Task<Result<OneShotResult>> Apply(OneShot request, Caller caller);
-
-  // The two halves of an Apply of one write, for a caller that would rather not build one. See
-  // TryWriteAlone. Give what the second yields to OutcomeOfWrite.
-  std::optional<OperationResult> TryWrite(const Operation& write);
-  WaitList::Waiter UntilDurable(Position version, Executor& executor) const {
-    return engine_.log->UntilDurable(version, executor);
-  }
+  const OneShotRunner& one_shots() const { return serving_->one_shots; }
+  std::unique_ptr<Watch> OpenWatch(Watch::Options options, Executor& executor);
+  // As SnapshotSource::PinFenced for all keys, and the snapshot is on disk whatever the durability.
+  Task<Result<Snapshot>> PinForBackup(Executor& executor);
 
   // A hint that requests for these keys are about to start. See Index::Prefetch.
   void Prefetch(std::span<const std::string_view> keys) const {
     const EpochGuard guard;
-    engine_.store.index().Prefetch(keys);
+    store_.index().Prefetch(keys);
   }
 
   // Hold one while starting a burst of requests, so that they share a sync.
-  wal::Log::FlushBatchScope BatchFlushes() const { return wal::Log::FlushBatchScope(*engine_.log); }
+  wal::Log::FlushBatchScope BatchFlushes() const { return wal::Log::FlushBatchScope(*log_); }
 
+  // To be looked at.
   std::vector<Figure> Figures() const;
-  const WaitStats& waits() const { return engine_.waits; }
-  const LockTable& locks() const { return engine_.locks; }
-  const Clock& clock() const { return engine_.clock(); }
-
+  const Store& store() const { return store_; }
+  const SystemTables& system_tables() const { return system_tables_; }
+  const WaitQueues& lock_queues() const { return locks_.queues(); }
+  const MemoryLimit& memory() const { return memory_; }
+  const Limits& limits() const { return *limits_; }
+  const WaitStats& waits() const { return waits_; }
+  const Clock& clock() const { return *options_.clock; }
   // Tells one data directory's log from another's.
   wal::LogId id() const { return directory_ ? directory_->id() : 0; }
 
-  ChangeFeed& feed() { return *feed_; }
+  // For the program that runs it.
+  wal::Log& log() { return *log_; }
   Maintenance& maintenance() { return *maintenance_; }
-  Engine& engine() { return engine_; }
+  Executor& large_commit_thread() { return large_commits_.thread(); }
 
  private:
-  explicit Database(DatabaseOptions options) : engine_(std::move(options)) {}
+  friend Transaction::Transaction(Database& database, Executor& executor);
 
+  // The parts that need an open log.
+  struct Serving {
+    explicit Serving(Database& db);
+
+    Validator validator;
+    ReadOnlyValidator read_only_validator;
+    CommitPipeline pipeline;
+    SnapshotSource snapshots;
+    Committer committer;
+    OneShotRunner one_shots;
+    Transaction::Env transactions;
+    Expirer expirer;
+    ChangeFeed feed;
+  };
+
+  explicit Database(DatabaseOptions options);
+
+  Loader MakeLoader();
+  TierWriter MakeTierWriter();
+  Status OpenInMemory();
   Status OpenOnDisk();
+  Status OpenLog(const wal::LogState& state);
   Status OpenArchive();
 
+  const DatabaseOptions options_;
   std::optional<DataDirectory> directory_;  // Unless nothing is durable.
-  Engine engine_;
+  CurrentLimits limits_{Limits()};
+  MemoryLimit memory_{limits_, options_.memory_in_use};
+  WaitStats waits_;
+
+  Store store_{waits_};
+  IdempotencyTable ids_{limits_, clock()};
+  SystemTables system_tables_{ids_};
+  DurableHorizon durable_{waits_};
+
+  SnapshotRegistry snapshots_;
+  RangeStamps range_stamps_{options_.range_stamps};
+  WatchedKeys watched_keys_;
+  Conflicts conflicts_;
+  GarbageCollector collector_{{store_, snapshots_, durable_, memory_, clock(), options_.heap}};
+
+  WorkQueues work_{store_, clock(), waits_};
+  LockTable locks_{store_, work_, clock(), waits_, options_.grant_order};
+  Padded<std::atomic<TransactionId>> last_transaction_id_{0};
+  LargeCommits large_commits_;
+
+  // Set, in this order, once recovery is done.
+  std::unique_ptr<wal::Log> log_;
   std::unique_ptr<wal::Archiver> archiver_;
+  std::optional<Serving> serving_;
   std::optional<Checkpointer> checkpointer_;
-  std::optional<ChangeFeed> feed_;
   std::optional<Maintenance> maintenance_;
 };
 

@@ -9,16 +9,10 @@
 #include "storage/heap.h"
 #include "txn/common/limits.h"
 #include "txn/common/progress.h"
+#include "txn/lock/grant_order.h"
 #include "wal/log.h"
 
 namespace baton {
-
-// Who gets a lock when its holder ends.
-enum class GrantOrder : std::uint8_t {
-  kFifo,
-  // Of the first few waiters, the one that itself keeps the most others waiting.
-  kContention,
-};
 
 struct DatabaseOptions {
   Path directory;

@@ -1,16 +1,12 @@
-// A transaction's life: its begin, its failures, and what it holds until its end.
-
 #include "txn/transaction.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
-#include "txn/common/memory_limit.h"
-#include "txn/database.h"
-#include "txn/engine.h"
-#include "txn/transaction_step.h"
-#include "txn/waiting.h"
+#include "base/quote.h"
+#include "txn/common/pacer.h"
+#include "txn/lock/wakeup.h"
 
 namespace baton {
 namespace {
@@ -22,25 +18,48 @@ Detached Discard([[maybe_unused]] WriteSet writes, Executor& elsewhere) {
   co_await elsewhere.Enter();
 }
 
+bool ReadsFirst(const Operation& write) {
+  return write.if_absent || write.if_version || write.kind == Operation::Kind::kExpire;
+}
+
 }  // namespace
 
-Transaction::Transaction(Database& database, Executor& executor)
-    : engine_(database.engine()),
+Transaction::Transaction(const Env& env, Executor& executor)
+    : env_(env),
       caller_{&executor, stop_.get_token()},
-      locker_(++engine_.last_transaction_id, engine_.clock().Now()),
-      reads_(engine_.limits()),
+      locker_(++env.last_id, env.clock.Now()),
       idle_since_(locker_.born()) {}
 
 Transaction::~Transaction() {
-  engine_.locks.Release(locker_);
+  env_.locks.Release(locker_);
   DiscardWrites();
-  if (caller_.budget != nullptr) caller_.budget->Shrink(charged_bytes_);
+}
+
+// What surrounds each request.
+
+template <typename Request>
+auto Transaction::RunRequest(Request request) -> decltype(request()) {
+  if (doomed()) return Aborted();
+  busy_ = true;
+  auto task = request();
+  if (!task.done()) return EndRequestLater(std::move(task));
+  auto outcome = task.await_resume();
+  if (Status failure = EndRequest(StatusOf(outcome)); !failure.ok()) return failure;
+  return outcome;
+}
+
+template <typename Outcome>
+Task<Outcome> Transaction::EndRequestLater(Task<Outcome> task) {
+  Outcome outcome = co_await task;
+  co_await ReturnTo(*caller_.executor);
+  if (Status failure = EndRequest(StatusOf(outcome)); !failure.ok()) co_return failure;
+  co_return outcome;
 }
 
 Status Transaction::EndRequest(const Status& outcome) {
   busy_ = false;
-  idle_since_ = engine_.clock().Now();
-  Status failure = Charge();
+  idle_since_ = env_.clock.Now();
+  Status failure = charge_.Update();
   if (!outcome.ok()) failure = outcome;
   if (!failure.ok()) {
     const bool cancelled = cancellation_ && failure.code() == Code::kAborted;
@@ -57,6 +76,266 @@ void Transaction::Prepare(Instant deadline) {
   caller_.stop = stop_.get_token();
 }
 
+Status Transaction::Ping() {
+  if (doomed()) return Aborted();
+  idle_since_ = env_.clock.Now();
+  return {};
+}
+
+Fingerprint* Transaction::AddToFingerprint(std::string_view request, bool is_read) {
+  return claim_ ? claim_->AddRequest(request, is_read) : nullptr;
+}
+
+Status Transaction::CheckWritable() const {
+  if (!options_.read_only) return {};
+  return Error(Code::kReadOnly, "a read-only transaction cannot write or lock");
+}
+
+// Beginning.
+
+Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
+  // These three may be large, and are kept only once they have been checked.
+  std::vector<std::string> lock_keys = std::exchange(options.lock_keys, {});
+  const std::string retry_token = std::exchange(options.retry_token, {});
+  const std::string idempotency_id = std::exchange(options.idempotency_id, {});
+  options_ = std::move(options);
+  if (options_.lock_timeout.count() == 0) options_.lock_timeout = env_.limits->lock_timeout;
+  if (options_.idle_timeout.count() == 0) options_.idle_timeout = env_.limits->idle_timeout;
+  return RunRequest([&] { return Start(std::move(lock_keys), retry_token, idempotency_id); });
+}
+
+Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
+                                        std::string_view retry_token,
+                                        std::string_view idempotency_id) {
+  if (options_.deferrable && !options_.read_only) {
+    return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
+  }
+  if (options_.strict && (options_.read_only || options_.isolation != Isolation::kSerializable)) {
+    return Error(Code::kInvalidArgument,
+                 "only a serializable transaction that may write can be strict");
+  }
+  if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) return baton::Commit();
+  if (!lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
+
+  Result<RetryToken> token =
+      retry_token.empty() ? RetryToken{locker_.born(), {}, {}, 0} : RetryToken::Decode(retry_token);
+  BATON_TRY(token);
+  locker_.set_born(std::min(locker_.born(), token->born));
+  if (options_.read_only) {
+    // A reader cannot lock what it lost on, but behind a fence it cannot lose again.
+    options_.deferrable = true;
+    return baton::Commit();
+  }
+  BATON_TRY(env_.limits->CheckIdempotencyId(idempotency_id));
+  lock_plan_ = LockPlan(std::move(lock_keys), *std::move(token));
+  if (!idempotency_id.empty()) {
+    claim_ = std::make_unique<IdempotencyClaim>(env_.ids, IdempotencyClaim::Kind::kTransaction,
+                                                caller_.principal, idempotency_id);
+  }
+  return TakeFirstLocks();
+}
+
+Task<Result<Commit>> Transaction::TakeFirstLocks() {
+  if (claim_) {
+    const Status opened = co_await OpenClaim();
+    if (!opened.ok()) claim_.reset();  // Or Commit might take it for a repeat.
+    BATON_CO_TRY(opened);
+  }
+  if (is_repeat()) {
+    lock_plan_ = {};
+    co_return baton::Commit{claim_->first_version(), true};
+  }
+  BATON_CO_TRY(charge_.Update());
+  if (!lock_plan_.ranges().empty()) {
+    BATON_CO_TRY(co_await locking_reader_.LockRanges(lock_plan_.ranges()));
+  }
+  if (!lock_plan_.keys().empty()) {
+    BATON_CO_TRY(co_await locking_reader_.LockKeys(lock_plan_.keys()));
+  }
+  co_return baton::Commit();
+}
+
+Task<Status> Transaction::OpenClaim() {
+  const LockRequest request{KeySpace::kIdempotency, claim_->key(), options_.lock_timeout};
+  const Result<Record*> locked = co_await env_.locks.Acquire(locker_, request, caller_);
+  BATON_CO_TRY(locked);
+  BATON_CO_TRY(claim_->Open(**locked));
+  if (!claim_->is_repeat()) co_return Status();
+  env_.locks.Release(locker_);
+  BATON_CO_TRY(co_await env_.durable.Await(claim_->first_version(), *caller_.executor));
+  co_return claim_->CheckSameKind();
+}
+
+// Reading.
+
+Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking locking) {
+  if (Fingerprint* print = AddToFingerprint("get", true)) print->Add(key);
+  return RunRequest([&]() -> Task<Result<std::optional<Entry>>> {
+    if (locking == Locking::kNone) return reader_.Get(std::move(key));
+    BATON_TRY(CheckWritable());
+    if (locking == Locking::kSkipLocked) {
+      return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
+    }
+    return locking_reader_.Get(std::move(key), locking);
+  });
+}
+
+Task<Result<Page>> Transaction::Scan(ScanOptions options) {
+  if (Fingerprint* print = AddToFingerprint("scan", true)) {
+    print->Add(options.range.start).Add(options.range.end);
+  }
+  return RunRequest([&] { return ReadPage(std::move(options)); });
+}
+
+Task<Result<Page>> Transaction::ReadPage(ScanOptions options) {
+  BATON_TRY(env_.limits->CheckRange(options.range));
+  if (options.wait.count() != 0 && options.locking != Locking::kSkipLocked) {
+    return Error(Code::kInvalidArgument, "only a scan that skips locked keys can wait for one");
+  }
+  if (options.locking == Locking::kNone) return reader_.Scan(std::move(options));
+  BATON_TRY(CheckWritable());
+  if (options.locking != Locking::kSkipLocked) return locking_reader_.Scan(std::move(options));
+  // No job can arrive in a range that the transaction holds itself.
+  if (lock_plan_.Overlaps(options.range)) options.wait = {};
+  return skip_locked_reader_.Scan(std::move(options));
+}
+
+Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
+  if (Fingerprint* print = AddToFingerprint("count", true)) print->Add(range.start).Add(range.end);
+  return RunRequest([&]() -> Task<Result<std::uint64_t>> {
+    BATON_TRY(env_.limits->CheckRange(range));
+    return reader_.Count(std::move(range));
+  });
+}
+
+// Writing.
+
+Task<Status> Transaction::Write(const Operation& operation) {
+  if (Fingerprint* print = AddToFingerprint("write", ReadsFirst(operation))) print->Add(operation);
+  return RunRequest([&]() -> Task<Status> {
+    BATON_TRY(CheckWrite(operation));
+    return Buffer(operation);
+  });
+}
+
+Status Transaction::CheckWrite(const Operation& operation) {
+  BATON_TRY(CheckWritable());
+  if (operation.kind == Operation::Kind::kGet) {
+    return Error(Code::kInvalidArgument, "a get is not a write");
+  }
+  if (operation.suffix_from) {
+    return Error(Code::kInvalidArgument, "a key can take a suffix only in a one-shot");
+  }
+  BATON_TRY(env_.limits->CheckOperation(operation));
+  // A repeat would fail its conditions on the work of the first try, and writes nothing anyway.
+  if (is_repeat()) return {};
+  if (Stores(operation)) {
+    BATON_TRY(env_.memory.CheckRoomToStore(operation.key.size() + operation.value.size()));
+  }
+  if (!ReadsFirst(operation)) return {};
+
+  const Result<std::optional<Entry>> current = reader_.ReadKey(operation.key);
+  BATON_TRY(current);
+  std::optional<EntryView> view;
+  if (const std::optional<Entry>& entry = *current) {
+    view = EntryView{entry->value, entry->version, entry->lifetime.expires_at};
+  }
+  return CheckCondition(operation, operation.key, view);
+}
+
+Status Transaction::Buffer(const Operation& operation) {
+  writes_.Add(operation, env_.clock);
+  if (Stores(operation)) {
+    skip_locked_reader_.NoteWrite(operation.key);
+    reader_.NoteWrite(operation.key);
+  }
+  return env_.limits->CheckWrites(writes_.size(), writes_.bytes());
+}
+
+Task<Result<std::uint64_t>> Transaction::Clear(KeyRange range, Locking locking) {
+  if (Fingerprint* print = AddToFingerprint("clear", true)) print->Add(range.start).Add(range.end);
+  return RunRequest([&] {
+    return DeleteAll({.range = std::move(range), .keys_only = true, .locking = locking});
+  });
+}
+
+Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
+  BATON_CO_TRY(CheckWritable());
+  for (std::uint64_t deleted = 0;; scan.continues = true) {
+    const Result<Page> page = co_await ReadPage(scan);
+    BATON_CO_TRY(page);
+    Pacer pacer(*caller_.executor);
+    for (const Item& item : page->items) {
+      BATON_CO_TRY(Buffer(Operation::Delete(item.key)));
+      co_await pacer.After(1);
+    }
+    BATON_CO_TRY(charge_.Update());
+    deleted += page->items.size();
+    if (!page->more) co_return deleted;
+    scan.range.ResumeAfter(page->items.back().key, false);
+  }
+}
+
+Status Transaction::Savepoint(std::string name) {
+  BATON_TRY(Ping());
+  if (name.empty()) return Doom(Error(Code::kInvalidArgument, "a savepoint needs a name"));
+  const Status fits = env_.limits->CheckWrites(writes_.size(), writes_.bytes() + name.size());
+  if (!fits.ok()) return Doom(fits);
+  if (Fingerprint* print = AddToFingerprint("savepoint", false)) print->Add(name);
+  writes_.Savepoint(std::move(name), locker_.held().size());
+  const Status charged = charge_.Update();
+  return charged.ok() ? charged : Doom(charged);
+}
+
+Status Transaction::RollBackTo(std::string_view name) {
+  const std::optional<std::size_t> locks = writes_.RollBackTo(name);
+  if (!locks) {
+    return Refuse(
+        Error(Code::kInvalidArgument, "there is no savepoint named {}", QuoteBriefly(name)));
+  }
+  if (Fingerprint* print = AddToFingerprint("rollback to", false)) print->Add(name);
+  skip_locked_reader_.NoteRollback();
+  reader_.NoteRollback();
+  doom_ = {};
+  idle_since_ = env_.clock.Now();
+  env_.locks.Release(locker_, *locks);
+  return {};
+}
+
+// Ending.
+
+Task<Result<Commit>> Transaction::Commit() {
+  // A repeat gets the first answer even if it has failed on the work of the first try.
+  if (is_repeat()) doom_ = {};
+  return RunRequest([this]() -> Task<Result<baton::Commit>> {
+    if (is_repeat()) {
+      Release();
+      BATON_TRY(claim_->CheckSameRequest());
+      return baton::Commit{claim_->first_version(), true};
+    }
+    const IdempotencyClaim* const claim = claim_ && claim_->is_held() ? claim_.get() : nullptr;
+    return env_.committer.Commit(
+        {options_, caller_, locker_, reader_, writes_, claim, [this] { Release(); }});
+  });
+}
+
+Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : Doom(cause); }
+
+Status Transaction::Doom(const Status& cause) {
+  FailureDetails details{.keys = cause.details().keys};  // A value is too large to keep.
+  const bool lost = cause.code() == Code::kConflict || cause.code() == Code::kDeadlock;
+  if (lost) {
+    const LockPlan::Loser us{locker_, reader_.reads(), writes_, skip_locked_reader_.has_scanned()};
+    details.retry_token = lock_plan_.After(cause, us).Encode();
+  }
+  doom_ = {cause.code(), cause.message(), std::move(details)};
+  if (IsRetryable(cause.code()) || !writes_.has_savepoints()) {
+    Release();
+    (void)charge_.Update();
+  }
+  return lost ? doom_ : cause;
+}
+
 Status Transaction::Aborted() const {
   if (doom_.code() == Code::kAborted) return doom_;
   // With the details, a caller that sees only a later request's failure can still retry well.
@@ -65,72 +344,16 @@ Status Transaction::Aborted() const {
           {.keys = doom_.details().keys, .retry_token = doom_.details().retry_token}};
 }
 
-Status Transaction::Doom(const Status& cause) {
-  FailureDetails details{.keys = cause.details().keys};  // A value is too large to keep.
-  const bool lost = cause.code() == Code::kConflict || cause.code() == Code::kDeadlock;
-  if (lost) details.retry_token = MakeRetryToken(cause);
-  doom_ = {cause.code(), cause.message(), std::move(details)};
-  if (IsRetryable(cause.code()) || !writes_.has_savepoints()) {
-    Finish();
-    (void)Charge();
-  }
-  return lost ? doom_ : cause;
-}
-
-Status Transaction::Ping() {
-  if (doomed()) return Aborted();
-  idle_since_ = engine_.clock().Now();
-  return {};
-}
-
-Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : Doom(cause); }
-
-void Transaction::Finish() {
-  receipt_ = nullptr;
-  own_keys_.Clear();
-  known_gap_.Clear();
-  engine_.locks.Release(locker_);
-  named_bytes_ = 0;
-  // A transaction that has failed may stay open for good.
-  options_.lock_keys = std::vector<std::string>();
-  lock_ranges_ = std::vector<KeyRange>();
-  snapshot_ = {};
-  reads_.Clear();
-  DiscardWrites();
-}
-
-void Transaction::DiscardWrites() {
-  if (writes_.writes().size() > kDiscardedInPlaceMax && caller_.executor->IsCurrent()) {
-    Discard(std::move(writes_), engine_.large_commits);
-  }
-  writes_.Clear();
-}
-
-Status Transaction::Charge() {
-  if (caller_.budget == nullptr) return {};
-  // A lock on an absent key is a record of its own.
-  const std::uint64_t bytes =
-      writes_.bytes() + reads_.footprint_bytes() + named_bytes_ +
-      doom_.details().retry_token.size() +
-      (writes_.writes().size() + locker_.held().size()) * kWriteOverheadBytes;
-  if (bytes > charged_bytes_) {
-    BATON_TRY(caller_.budget->Grow(bytes - charged_bytes_));
-  } else {
-    caller_.budget->Shrink(charged_bytes_ - bytes);
-  }
-  charged_bytes_ = bytes;
-  return {};
-}
-
 void Transaction::Cancel(std::string why) {
   if (busy_) {
     cancellation_ = std::move(why);
+    reader_.Cancel();
     Interrupt();
     return;
   }
   if (!doomed() || writes_.has_savepoints()) doom_ = Status(Code::kAborted, std::move(why));
-  Finish();
-  (void)Charge();
+  Release();
+  (void)charge_.Update();
 }
 
 void Transaction::CancelIfIdle(Instant now) {
@@ -139,89 +362,29 @@ void Transaction::CancelIfIdle(Instant now) {
                      locker_.id(), FormatDuration(options_.idle_timeout)));
 }
 
-Fingerprint* Transaction::Fingerprinting(std::string_view request, bool is_read) {
-  if (options_.idempotency_id.empty() || fingerprint_complete_) return nullptr;
-  fingerprint_complete_ = is_read;
-  return &fingerprint_.Add(request);
+// A transaction that has failed may stay open for good, so this leaves nothing large behind.
+void Transaction::Release() {
+  if (claim_) claim_->Release();
+  skip_locked_reader_.NoteRollback();
+  env_.locks.Release(locker_);
+  locking_reader_.Clear();
+  lock_plan_ = {};
+  reader_.Clear();
+  DiscardWrites();
 }
 
-Status Transaction::CheckWritable() const {
-  if (!options_.read_only) return {};
-  return Error(Code::kReadOnly, "a read-only transaction cannot write or lock");
+void Transaction::DiscardWrites() {
+  if (writes_.size() > kDiscardedInPlaceMax && caller_.executor->IsCurrent()) {
+    Discard(std::move(writes_), env_.background);
+  }
+  writes_.Clear();
 }
 
-Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
-  // These two may be large, and are kept only once they have been checked.
-  const std::string retry_token = std::exchange(options.retry_token, {});
-  std::string idempotency_id = std::exchange(options.idempotency_id, {});
-  options_ = std::move(options);
-  if (options_.lock_timeout.count() == 0) options_.lock_timeout = engine_.limits().lock_timeout;
-  if (options_.idle_timeout.count() == 0) options_.idle_timeout = engine_.limits().idle_timeout;
-  return Step([&] { return Start(retry_token, std::move(idempotency_id)); });
-}
-
-Task<Result<Commit>> Transaction::Start(std::string_view retry_token, std::string idempotency_id) {
-  if (options_.deferrable && !options_.read_only) {
-    return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
-  }
-  if (options_.strict && (options_.read_only || options_.isolation != Isolation::kSerializable)) {
-    return Error(Code::kInvalidArgument,
-                 "only a serializable transaction that may write can be strict");
-  }
-  const std::vector<std::string>& keys = options_.lock_keys;
-  if (!keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
-  if (!retry_token.empty()) BATON_TRY(AdoptRetryToken(retry_token));
-  if (keys.empty() && lock_ranges_.empty() && idempotency_id.empty()) return baton::Commit();
-  BATON_TRY(engine_.limits().CheckIdempotencyId(idempotency_id));
-  options_.idempotency_id = std::move(idempotency_id);
-  return TakeFirstLocks();
-}
-
-Task<Result<Commit>> Transaction::TakeFirstLocks() {
-  std::vector<std::string>& keys = options_.lock_keys;
-  if (!options_.idempotency_id.empty()) BATON_CO_TRY(co_await ClaimIdempotencyId());
-  if (first_commit_) {
-    keys = std::vector<std::string>();
-    lock_ranges_ = std::vector<KeyRange>();
-    co_return baton::Commit{first_commit_->version, true};
-  }
-  for (const std::string& key : keys) named_bytes_ += sizeof(std::string) + key.size();
-  // These are kept here, and in the lock table.
-  for (const auto& [start, end] : lock_ranges_) {
-    named_bytes_ += 2 * (sizeof(KeyRange) + start.size() + end.size());
-  }
-  BATON_CO_TRY(Charge());
-  if (!lock_ranges_.empty()) {
-    BATON_CO_TRY(co_await engine_.locks.AcquireRanges(locker_, lock_ranges_, options_.lock_timeout,
-                                                      caller_));
-    // Whoever was in the ranges has reserved by now, and the snapshot must be above them all.
-    engine_.waits.CountCall(WaitKind::kVisibility);
-    co_await engine_.inserter().UntilVisible(engine_.inserter().tail(), *caller_.executor,
-                                             WaitKind::kVisibility);
-  }
-  if (!keys.empty()) BATON_CO_TRY(co_await LockInOrder(keys));
-  co_return baton::Commit();
-}
-
-Task<Status> Transaction::ClaimIdempotencyId() {
-  const std::string key = IdempotencyKey(caller_.principal, options_.idempotency_id);
-  const LockRequest request{KeySpace::kIdempotency, key, options_.lock_timeout};
-  const Result<Record*> locked = co_await engine_.locks.Acquire(locker_, request, caller_);
-  BATON_CO_TRY(locked);
-
-  const std::optional<StoredReceipt> stored =
-      engine_.receipts.FindLive(key, engine_.limits().idempotency_ttl);
-  if (!stored) {
-    receipt_ = *locked;
-    co_return CheckRoomForId(engine_);
-  }
-  const Receipt receipt = DecodeReceipt(*stored);
-  const FirstCommit first{receipt.fingerprint, stored->commit};
-  engine_.locks.Release(locker_);
-  BATON_CO_TRY(co_await AwaitDurable(engine_, first.version, *caller_.executor));
-  if (!receipt.of_transaction) co_return IdUsedForAnotherRequest(options_.idempotency_id);
-  first_commit_ = first;
-  co_return Status();
+std::uint64_t Transaction::FootprintBytes() const {
+  // A lock on an absent key is a record of its own.
+  return writes_.bytes() + reader_.reads().footprint_bytes() + locking_reader_.footprint_bytes() +
+         lock_plan_.footprint_bytes() + doom_.details().retry_token.size() +
+         (writes_.size() + locker_.held().size()) * kWriteOverheadBytes;
 }
 
 }  // namespace baton

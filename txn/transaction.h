@@ -1,10 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <cstddef>
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -14,34 +13,48 @@
 #include "baton/one_shot.h"
 #include "baton/status.h"
 #include "baton/types.h"
-#include "txn/commit/idempotency_record.h"
+#include "txn/commit/idempotency_claim.h"
 #include "txn/commit/write_set.h"
+#include "txn/committer.h"
 #include "txn/common/caller.h"
-#include "txn/lock/locker.h"
-#include "txn/lock/own_keys.h"
-#include "txn/read/known_gap.h"
-#include "txn/ssi/read_set.h"
-#include "txn/ssi/snapshots.h"
+#include "txn/common/memory_charge.h"
+#include "txn/lock/lock_plan.h"
+#include "txn/lock/locking_reader.h"
+#include "txn/lock/skip_locked_reader.h"
+#include "txn/read/snapshot_reader.h"
 
 namespace baton {
 
-struct Engine;
-struct CommitPlan;
-class CommitSite;
-class PageBuilder;
 class Database;
 
 // An interactive transaction. Begin comes first, and Commit last. Destroying it rolls back.
 //
-// A failed request dooms it: the rest fail with ABORTED, unless RollBackTo revives it. A conflict,
-// a deadlock, a snapshot too old or Cancel is final.
+// This class checks each request, passes it to the part that does the work, and keeps the
+// transaction's state. A failed request *dooms* it: the rest fail with ABORTED, unless RollBackTo
+// revives it. A conflict, a deadlock, a snapshot too old or Cancel is final.
 //
-// Threads:  every method on its home thread, where every task also ends. One request at a time;
-//           the methods below "At any time" may be called while one is under way.
+// Threads:  every method on its executor, where every task also ends. One request at a time; the
+//           methods below "At any time" may be called while one is under way.
 // Lifetime: no request is under way when it is destroyed.
 class Transaction {
  public:
-  Transaction(Database& database, Executor& executor);
+  struct Env {
+    SnapshotReader::Env reader;
+    LockingReader::Env locking_reader;
+    SkipLockedReader::Env skip_locked_reader;
+    const Committer& committer;
+    LockTable& locks;
+    const IdempotencyTable& ids;
+    const DurableHorizon& durable;
+    const MemoryLimit& memory;
+    const CurrentLimits& limits;
+    const Clock& clock;
+    Executor& background;  // For freeing a large write set.
+    std::atomic<TransactionId>& last_id;
+  };
+
+  Transaction(const Env& env, Executor& executor);
+  Transaction(Database& database, Executor& executor);  // With the Env of that database.
   ~Transaction();
 
   // Gives a version only if the idempotency id has been used.
@@ -49,14 +62,14 @@ class Transaction {
 
   // Before Begin: promises that a deferrable transaction will read only `range`, so that its fence
   // disturbs no writer outside that.
-  void ConfineTo(const KeyRange& range) { fenced_ = range; }
+  void ConfineTo(const KeyRange& range) { reader_.ConfineTo(range); }
 
   // Before Begin: as in Caller. All outlive it.
   void ActFor(std::string_view principal, MemoryBudget* budget,
               FlowControl* flow_control = nullptr) {
-    caller_.flow_control = flow_control;
     caller_.principal = principal;
     caller_.budget = budget;
+    caller_.flow_control = flow_control;
   }
 
   Task<Result<std::optional<Entry>>> Get(std::string key, Locking locking = Locking::kNone);
@@ -64,7 +77,7 @@ class Transaction {
   Task<Result<std::uint64_t>> Count(KeyRange range);
 
   // Buffers a put, delete, add or expire.
-  Task<Status> Write(Operation operation);
+  Task<Status> Write(const Operation& operation);
   // A scan, and a delete of each key. Returns how many.
   Task<Result<std::uint64_t>> Clear(KeyRange range, Locking locking = Locking::kNone);
 
@@ -92,6 +105,7 @@ class Transaction {
   void CancelIfIdle(Instant now);
 
   const Locker& locker() const { return locker_; }
+  // Without the keys to lock, the retry token and the idempotency id.
   const TransactionOptions& options() const { return options_; }
   bool busy() const { return busy_; }
   bool doomed() const { return !doom_.ok(); }
@@ -100,133 +114,51 @@ class Transaction {
   Instant idle_since() const { return idle_since_; }
 
  private:
-  static constexpr UnixMillis kNoExpirySeen = INT64_MAX;
-
-  // The first answer under the idempotency id.
-  struct FirstCommit {
-    std::uint64_t fingerprint;
-    Position version;
-  };
-
-  // transaction_step.h
-
   // Runs one request, unless doomed. `request` is called at once, and starts a task that holds no
   // reference to it.
   template <typename Request>
-  auto Step(Request request) -> decltype(request());
+  auto RunRequest(Request request) -> decltype(request());
   template <typename Outcome>
   Task<Outcome> EndRequestLater(Task<Outcome> task);
-
-  // transaction.cc
-
   // Dooms the transaction if the request has failed, and returns the error to give.
   Status EndRequest(const Status& outcome);
   Status Aborted() const;
   Status Doom(const Status& cause);
-  void Finish();
+  // Lets go of its locks, its snapshot, its reads and its writes.
+  void Release();
   void DiscardWrites();
-  // Brings the allowance up to date with what is held. On the home thread.
-  Status Charge();
-  Task<Result<baton::Commit>> Start(std::string_view retry_token, std::string idempotency_id);
+  std::uint64_t FootprintBytes() const;
+
+  Task<Result<baton::Commit>> Start(std::vector<std::string> lock_keys,
+                                    std::string_view retry_token, std::string_view idempotency_id);
   Task<Result<baton::Commit>> TakeFirstLocks();
-  Task<Status> ClaimIdempotencyId();
+  Task<Status> OpenClaim();
+  bool is_repeat() const { return claim_ && claim_->is_repeat(); }
+  // As IdempotencyClaim::AddRequest. Null without an id.
+  Fingerprint* AddToFingerprint(std::string_view request, bool is_read);
+
   Status CheckWritable() const;
-  // Adds a request to the fingerprint. What follows a read may depend on the data, and is left out.
-  Fingerprint* Fingerprinting(std::string_view request, bool is_read);
-
-  // transaction_retry.cc
-
-  std::string MakeRetryToken(const Status& cause) const;
-  // Sets out what this try will lock first.
-  Status AdoptRetryToken(std::string_view bytes);
-
-  // transaction_writes.cc
-
+  Task<Result<Page>> ReadPage(ScanOptions options);
   Status CheckWrite(const Operation& operation);
   Status Buffer(const Operation& operation);
   Task<Result<std::uint64_t>> DeleteAll(ScanOptions scan);
 
-  // transaction_reads.cc
-
-  // Both take a snapshot if one is due, and only the first can make a fence. With `keep`,
-  // kReadCommitted keeps its last one.
-  Task<Status> PrepareSnapshot(bool keep);
-  void TakeSnapshot(bool keep);
-  Snapshot PinVisible() const;
-  void NoteExpiry(const Version* shown) {
-    if (shown != nullptr && shown->expires_at != 0) {
-      first_expiry_seen_ = std::min(first_expiry_seen_, shown->expires_at);
-    }
-  }
-  Result<std::optional<EntryView>> View(std::string_view key, const Version* stored,
-                                        const baton::Write* own);
-  Result<std::optional<Entry>> ReadKey(std::string_view key);
-  Task<Result<std::optional<Entry>>> CertifyAndReadKey(std::string key);
-  Task<Result<Page>> ReadPage(ScanOptions options);
-  Task<Result<std::uint64_t>> CountKeys(KeyRange range);
-  // Calls `visit(key, entry)` on what the transaction sees until it returns false. Gives the number
-  // of records passed.
-  template <typename Visit>
-  Task<Result<std::size_t>> Walk(KeyRange range, bool reverse, Visit visit);
-  Task<Result<std::size_t>> FillPage(const ScanOptions& options, PageBuilder& builder);
-  Task<Status> NoteRead(const KeyRange& range, std::size_t records);
-  bool certifies_reads() const;
-  bool remembers_reads() const;
-  bool needs_fence() const;
-
-  // transaction_locking.cc
-
-  Task<Result<Record*>> Lock(std::string_view key, Locking locking);
-  // For keys that have just been locked and are overdue, in order.
-  Task<Result<Position>> ExpireLocked(std::span<Record* const> overdue, Executor& here);
-  Task<Status> LockInOrder(std::vector<std::string>& keys);
-  Task<Status> AdvanceSnapshot(Position newest);
-  // Fails with CONFLICT if anything read so far is not the same at `later`, which is visible.
-  Task<Status> CheckReadsHoldAt(Position later);
-  Task<Result<std::optional<Entry>>> LockKey(std::string key, Locking locking);
-  Task<Result<Page>> LockPage(const ScanOptions& options);
-  Task<Result<Page>> TakeAvailable(const ScanOptions& options);
-  Task<Result<std::size_t>> LockAvailable(const ScanOptions& options, KeyRange range,
-                                          PageBuilder& builder);
-
-  // transaction_commit.cc
-
-  Result<baton::Commit> Repeat();
-  Task<Result<baton::Commit>> CommitReads();
-  Task<Status> CertifyReads();
-  Task<Result<baton::Commit>> CommitWrites();
-  Task<Status> PlanWrites(const CommitSite& site, CommitPlan& plan);
-  Status CheckNotOverwritten(const Record* record, const baton::Write& write) const;
-  Status ReadOverwritten(std::string_view key) const;
-  Status Overwritten(std::string_view key, std::string_view since) const;
-
-  Engine& engine_;
+  const Env& env_;
   TransactionOptions options_;
-  KeyRange fenced_;
   std::stop_source stop_;
   Caller caller_;
+  MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};
+
   Locker locker_;
-  Snapshot snapshot_;
-  ReadSet reads_;
-  UnixMillis first_expiry_seen_ = kNoExpirySeen;  // Of all the versions that it has been shown.
   WriteSet writes_;
-  OwnKeys own_keys_{locker_, writes_};
-  KnownGap known_gap_;
-  std::vector<KeyRange> lock_ranges_;  // From the retry token.
-  std::uint8_t losses_ = 0;            // Of earlier tries.
-  std::string scratch_;
+  SnapshotReader reader_{env_.reader, options_, writes_, *caller_.executor};
+  LockingReader locking_reader_{env_.locking_reader, options_, caller_, locker_, reader_, charge_};
+  SkipLockedReader skip_locked_reader_{env_.skip_locked_reader, caller_, locker_, writes_, reader_};
+  LockPlan lock_plan_;
+  std::unique_ptr<IdempotencyClaim> claim_;  // If it has an id.
 
-  std::uint64_t named_bytes_ = 0;  // Of the options, the keys ever locked, and a page being locked.
-  bool stores_ = false;
-  bool skipped_locks_ = false;
-  Record* receipt_ = nullptr;  // Locked.
-  std::optional<FirstCommit> first_commit_;
-  Fingerprint fingerprint_;
-  bool fingerprint_complete_ = false;
-
-  // Home thread only.
+  // Only on its executor.
   bool busy_ = false;
-  std::uint64_t charged_bytes_ = 0;
   Status doom_;
   std::optional<std::string> cancellation_;
   Instant idle_since_;

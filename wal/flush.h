@@ -22,7 +22,7 @@ struct Place {
   std::uint64_t offset = 0;
 };
 
-// A stretch of the stream, all whole records.
+// A piece of the stream, all whole records.
 struct LogChunk {
   Position start = 0;
   std::string bytes;

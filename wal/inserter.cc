@@ -53,6 +53,15 @@ Position Inserter::Visible() {
   return RaiseTo(visible_, horizon);
 }
 
+void Inserter::BlockUntilVisible(Position target) {
+  stats_.CountCall(WaitKind::kVisibility);
+  BlockUntil(WaitKind::kVisibility, [&] {
+    if (Visible() >= target) return true;
+    BATON_PAUSE("commit: waiting for earlier commits");
+    return false;
+  });
+}
+
 Task<> Inserter::UntilVisible(Position target, Executor& executor, WaitKind kind) {
   if (Visible() >= target) co_return;
   // Count first, then look again. Announce does the reverse, so one of us sees the other.

@@ -80,6 +80,9 @@ class Inserter {
     if (!SpinBriefly(done)) progress_.Await(done);
   }
 
+  // For a committer, which may not suspend: blocks the thread until V reaches `target`.
+  void BlockUntilVisible(Position target);
+
   // Call after Reserve, once whatever others may be waiting for has been published.
   void Announce();
 
@@ -103,6 +106,8 @@ class Inserter {
 
   // Read-mostly.
   WaitStats& stats_;
+  // The log slots. Each is padded to a cache line of its own, so that threads which insert at the
+  // same time never write the same line.
   std::vector<Padded<std::atomic<Position>>> slots_;
   std::vector<char> ring_;
 

@@ -6,6 +6,7 @@
 
 #include "base/background_thread.h"
 #include "base/error.h"
+#include "base/run_loop.h"
 
 namespace baton::wal {
 namespace {
@@ -46,7 +47,8 @@ Status LogOptions::Check() const {
 }
 
 Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState& state,
-                                       LogOptions options, WaitStats& stats) {
+                                       LogOptions options, DurableHorizon& durable,
+                                       WaitStats& stats) {
   BATON_TRY(options.Check());
   auto writer = Writer::Open(
       location, state,
@@ -60,16 +62,19 @@ Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState&
     if (!(*writer)->out_of_room() || state.segments.empty()) BATON_TRY(resumed);
   }
   return std::unique_ptr<Log>(
-      new Log(*std::move(writer), state, resumed, std::move(options), stats));
+      new Log(*std::move(writer), state, resumed, std::move(options), durable, stats));
 }
 
-std::unique_ptr<Log> Log::OpenInMemory(Position start, LogOptions options, WaitStats& stats) {
-  return std::unique_ptr<Log>(new Log(nullptr, {.end = start}, {}, std::move(options), stats));
+std::unique_ptr<Log> Log::OpenInMemory(Position start, LogOptions options, DurableHorizon& durable,
+                                       WaitStats& stats) {
+  return std::unique_ptr<Log>(
+      new Log(nullptr, {.end = start}, {}, std::move(options), durable, stats));
 }
 
 Log::Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& resumed,
-         LogOptions options, WaitStats& stats)
+         LogOptions options, DurableHorizon& durable, WaitStats& stats)
     : options_(std::move(options)),
+      durable_(durable),
       stats_(stats),
       writer_(std::move(writer)),
       recovered_(state.end),
@@ -80,9 +85,10 @@ Log::Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& re
       inserter_(writer_ ? writer_->start() : state.end, options_.slots, options_.ring_bytes, stats),
       promised_(inserter_.tail()),
       offered_(inserter_.tail()),
-      durable_(inserter_.tail()),
       synced_(inserter_.tail()),
-      flusher_(&Log::RunFlusher, this) {}
+      flusher_(&Log::RunFlusher, this) {
+  durable_.AdvanceTo(synced());
+}
 
 Log::~Log() {
   StopWaitingForRoom();
@@ -179,6 +185,17 @@ Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Execu
   co_return Status();
 }
 
+Task<Status> Log::AwaitSynced(Position target, Executor& executor) {
+  stats_.CountCall(WaitKind::kSync);
+  const bool reached = co_await synced_waiters_.Until(target, executor, WaitKind::kSync);
+  co_return reached ? Status() : Error(Code::kUnavailable, "the log has failed");
+}
+
+Status Log::BlockUntilSynced(Position target) {
+  RunLoop loop;
+  return loop.Wait(AwaitSynced(target, loop));
+}
+
 void Log::ShedSpares() {
   writer_->segments().Shed(SpareBytesNeeded(promised_.load(), Priority::kOrdinary));
 }
@@ -198,9 +215,8 @@ Status Log::CheckRetained(Position position) const {
 
 void Log::RequestFlush() {
   if (options_.durability != Durability::kSync) {
-    // Whoever moves V kicks afterwards, so D keeps up with it.
-    RaiseTo(durable_, inserter_.Visible());
-    durable_waiters_.Wake();
+    // Whoever moves V calls this afterwards, so D keeps up with it.
+    durable_.AdvanceTo(inserter_.Visible());
   }
   if (FlushBatchScope::current != nullptr && &FlushBatchScope::current->log_ == this) {
     FlushBatchScope::current->requested_ = true;
@@ -229,7 +245,7 @@ void Log::RunFlusher() {
     Enter(State::kFailed, Error(Code::kUnavailable, "the log has failed"));
     // Room is waited for until the log closes, and nobody has been told that the rest is synced.
     if (options_.on_failure && !was_out_of_room) options_.on_failure(status);
-    durable_waiters_.Close();
+    durable_.Close();
     synced_waiters_.Close();
   }
 }
@@ -292,8 +308,7 @@ void Log::Publish(Position from, Position to, const Writer::Source& source) {
   syncs_.fetch_add(1, std::memory_order_relaxed);
   // S first, so that whoever is told of D finds the records in the files.
   synced_.store(to);
-  RaiseTo(durable_, to);
-  durable_waiters_.Wake();
+  durable_.AdvanceTo(to);
   {
     const std::scoped_lock lock(listener_mutex_);
     if (listener_ != nullptr && to > from) listener_->OnSynced(from, to, source);

@@ -10,6 +10,7 @@
 #include <optional>
 #include <thread>
 
+#include "base/durable_horizon.h"
 #include "base/event_count.h"
 #include "base/task.h"
 #include "wal/inserter.h"
@@ -48,8 +49,10 @@ struct LogOptions {
 };
 
 // The write-ahead log: an inserter, and a thread that flushes whatever has become visible and then
-// publishes the synced horizon S. Records that arrive during one sync share the next. The durable
-// horizon D is S, unless the options ask for less.
+// publishes the synced horizon S. Records that arrive during one sync share the next.
+//
+// It also advances the DurableHorizon that it is given: to S, or to V if the options ask for less
+// durability. Requests wait on that horizon, and never on the log itself.
 //
 // To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot, and
 // call RequestFlush().
@@ -59,9 +62,9 @@ struct LogOptions {
 // Invariant: S <= V and D <= V. All are record boundaries, and none falls. S stops at a failure.
 class Log {
  public:
-  // Holds back this thread's kicks until it is destroyed, so that a burst of commits is not split
-  // between two syncs. Its replies would be split too, and the next requests after them, until each
-  // message carried only a few. The thread must not block on D meanwhile.
+  // Holds back this thread's requests for a flush until it is destroyed, so that a burst of commits
+  // is not split between two syncs. Its replies would be split too, and the next requests after
+  // them, until each message carried only a few. The thread must not block on D meanwhile.
   class FlushBatchScope {
    public:
     explicit FlushBatchScope(Log& log) : log_(log), outer_(std::exchange(current, this)) {}
@@ -102,9 +105,11 @@ class Log {
 
   // Goes on from `state`, which is what Replay found.
   static Result<std::unique_ptr<Log>> Open(const Location& location, const LogState& state,
-                                           LogOptions options, WaitStats& stats);
+                                           LogOptions options, DurableHorizon& durable,
+                                           WaitStats& stats);
   // For Durability::kNone.
-  static std::unique_ptr<Log> OpenInMemory(Position start, LogOptions options, WaitStats& stats);
+  static std::unique_ptr<Log> OpenInMemory(Position start, LogOptions options,
+                                           DurableHorizon& durable, WaitStats& stats);
   ~Log();  // Flushes and seals.
 
   // Promises room, in memory and on disk, for a record with this much payload. The caller must go
@@ -118,20 +123,11 @@ class Log {
   // Tells the flusher that V may have moved.
   void RequestFlush();
 
-  Position durable() const { return durable_.load(); }
-
-  // co_await gives false if the log has failed short of `target`.
-  WaitList::Waiter UntilDurable(Position target, Executor& executor) {
-    stats_.CountCall(WaitKind::kSync);
-    return durable_waiters_.Until(target, executor, WaitKind::kSync);
-  }
-
-  // For what outlives the process, such as a checkpoint or a backup.
+  // S. What outlives the process, such as a checkpoint or a backup, waits for this and not for D.
   Position synced() const { return synced_.load(); }
-  WaitList::Waiter UntilSynced(Position target, Executor& executor) {
-    stats_.CountCall(WaitKind::kSync);
-    return synced_waiters_.Until(target, executor, WaitKind::kSync);
-  }
+  // Both fail with UNAVAILABLE if the log fails short of `target`.
+  Task<Status> AwaitSynced(Position target, Executor& executor);
+  Status BlockUntilSynced(Position target);  // For a background thread.
 
   // Null for none. Once this returns, the listener before is no longer being called.
   void SetListener(Listener* listener);
@@ -185,7 +181,7 @@ class Log {
   enum class State : std::uint8_t { kWriting, kOutOfRoom, kLost, kFailed };
 
   Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& resumed,
-      LogOptions options, WaitStats& stats);
+      LogOptions options, DurableHorizon& durable, WaitStats& stats);
 
   // kLost and kFailed are final.
   void Enter(State state, Status refusal);
@@ -204,6 +200,7 @@ class Log {
   void Rest(std::uint64_t flushed_bytes) const;
 
   const LogOptions options_;
+  DurableHorizon& durable_;
   WaitStats& stats_;
   const std::unique_ptr<Writer> writer_;
   const Position recovered_;
@@ -217,12 +214,10 @@ class Log {
 
   Inserter inserter_;
   Padded<std::atomic<Position>> promised_;  // Where the tail will be once all credit is used.
-  Padded<std::atomic<Position>> offered_;   // V at the latest kick. The flusher goes no further.
-  Padded<std::atomic<Position>> durable_;
+  Padded<std::atomic<Position>> offered_;   // V at the latest RequestFlush: the flusher's goal.
   Padded<std::atomic<Position>> synced_;
   Padded<EventCount> work_;
   Padded<std::atomic<std::uint64_t>> syncs_{0};
-  WaitList durable_waiters_{durable_, stats_};
   WaitList synced_waiters_{synced_, stats_};
 
   std::mutex listener_mutex_;  // Taken before the listener's own locks.

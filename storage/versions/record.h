@@ -5,75 +5,17 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <optional>
 #include <string_view>
 
-#include "base/clock.h"
-#include "baton/types.h"
+#include "storage/versions/key_space.h"
+#include "storage/versions/version.h"
 
 namespace baton {
 
-inline constexpr Position kNever = std::numeric_limits<Position>::max();
-
-// Separate sets of keys that share locks, log and tier. The numbers are stored on disk.
-enum class KeySpace : std::uint8_t {
-  kUser = 0,
-  kIdempotency = 1,  // Answers, under their idempotency ids.
-  kRanges = 2,       // The locks that stand for ranges. Never written.
-};
-
-inline constexpr std::size_t kStoredSpaceCount = 2;
-inline constexpr std::size_t kSpaceCount = 3;
-
-// What a key holds from `commit` until `over_commit`: a value, or nothing.
-//
-// Threads:   readable under an EpochGuard.
-// Invariant: the `over_` fields describe the direct overwriter, even after that has been pruned.
-class Version {
- public:
-  // A mark, apart from the commit position of the transaction that is overwriting this version.
-  static constexpr Position kUnmarked = kNever;
-  static constexpr Position kMarkPending = 0;  // Its position is not known yet.
-
-  static std::unique_ptr<Version> Make(std::optional<std::string_view> value,
-                                       UnixMillis expires_at = 0);
-  // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
-  static void operator delete(void* memory) { ::operator delete(memory); }
-
-  // A copy of one that has no other version beside it, in `memory` from operator new's heap.
-  std::unique_ptr<Version> CopyTo(void* memory) const;
-
-  bool present() const { return present_; }
-  std::string_view value() const { return {reinterpret_cast<const char*>(this + 1), value_bytes_}; }
-  std::size_t footprint_bytes() const { return sizeof(Version) + value_bytes_; }
-
-  // The mark of a commit under way borrows the word of `over_serial`, and means nothing once
-  // `over_commit` is set, so load that afterwards. For a moment before, the mark is the
-  // overwriter's serial position. That is no higher than its commit position, so nobody waits too
-  // little.
-  Position mark() const { return over_serial.load(); }
-  void SetMark(Position mark) { over_serial.store(mark); }  // For the lock's holder.
-
-  Position commit = 0;  // Set before the version is installed.
-  // The overwriter's commit and serial positions. Both are final once the first is set.
-  std::atomic<Position> over_commit = kNever;
-  std::atomic<Position> over_serial = kUnmarked;
-  std::atomic<Version*> older = nullptr;  // Once installed, changed only by the pruner.
-  UnixMillis expires_at = 0;              // In steady time. 0 for never.
-  bool parked = false;                    // The pruner's: kept for a snapshot.
-  bool scheduled = false;                 // The pruner's: listed for expiry.
-
- private:
-  Version() = default;
-
-  bool present_ = false;
-  std::uint32_t value_bytes_ = 0;
-};
-
-// A key, its versions, and the words through which transactions on it meet.
+// A key, its versions, its lock and its read stamp.
 //
 // Threads:   readable under an EpochGuard, or while holding or awaiting its lock.
-// Invariant: the versions cover all time, newest first, but for stretches that no snapshot can see.
+// Invariant: the versions cover all time, newest first, but for periods that no snapshot can see.
 //            A key that did not exist starts with an absent version at position 0, so that a reader
 //            who saw nothing can learn of the insert as of any other overwrite.
 class Record {
@@ -98,9 +40,12 @@ class Record {
 
   Version& newest() const { return *newest_.load(); }
 
-  // What a snapshot sees. Unless the snapshot stayed pinned until after this call, the answer may
-  // be an older version than it should be, though never a freed one.
-  const Version& At(Position snapshot) const {
+  // The visibility rule: a snapshot sees the newest version that was committed at or before its
+  // position. Only committed versions are ever linked, so there is no transaction state to consult.
+  //
+  // Unless the snapshot stayed pinned until after this call, the answer may be an older version
+  // than it should be, though never a freed one.
+  const Version& VisibleAt(Position snapshot) const {
     const Version* version = &newest();
     while (version->commit > snapshot) {
       const Version* const older = version->older.load(std::memory_order_acquire);
@@ -132,6 +77,6 @@ class Record {
   std::atomic<Version*> newest_ = nullptr;
 };
 
-static_assert(sizeof(Version) == 48 && sizeof(Record) == 32);
+static_assert(sizeof(Record) == 32);
 
 }  // namespace baton

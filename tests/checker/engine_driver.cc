@@ -10,7 +10,7 @@ namespace baton::history {
 
 template <typename T>
 T EngineDriver::Wait(Task<T> task) {
-  // A request always ends on its home thread, so its end cannot be slept through.
+  // A request always ends on its executor, so its end cannot be slept through.
   while (!task.done()) {
     BATON_PAUSE("request: suspended");
     loop_.RunOnce();
@@ -23,7 +23,8 @@ Status EngineDriver::Begin(const TransactionOptions& options) {
 }
 
 Result<std::optional<Entry>> EngineDriver::Get(const std::string& key, Locking locking) {
-  return Wait(transaction_ ? transaction_->Get(key, locking) : database_.Get(key, loop_));
+  return Wait(transaction_ ? transaction_->Get(key, locking)
+                           : database_.one_shots().Get(key, {&loop_}));
 }
 
 Result<std::vector<Item>> EngineDriver::Scan(const ScanOptions& options) {
@@ -55,7 +56,7 @@ Status EngineDriver::Write(const Operation& write) { return Wait(transaction_->W
 Result<Commit> EngineDriver::Commit() { return Wait(transaction_->Commit()); }
 
 Result<OneShotResult> EngineDriver::Apply(const OneShot& request) {
-  return Wait(database_.Apply(request, {&loop_}));
+  return Wait(database_.one_shots().Apply(request, {&loop_}));
 }
 
 }  // namespace baton::history

@@ -41,10 +41,10 @@ class Schedules : public testing::Test {
     KeyRange range = KeyRange::Prefix(prefix);
     range.start = Mix{.prefix = prefix}.KeyAt(static_cast<int>(random_() % 4));
     const Watch::Options options{range, db_.Put("start", "")};
-    std::optional<Watch> watch;
-    if (open) watch.emplace(db_.database(), options, db_.loop());
+    std::unique_ptr<Watch> watch;
+    if (open) watch = db_.database().OpenWatch(options, db_.loop());
     History history = Run({.keys = 5, .plain = true}, 5, 20);
-    if (!open) watch.emplace(db_.database(), options, db_.loop());
+    if (!open) watch = db_.database().OpenWatch(options, db_.loop());
 
     const Position end = db_.Put(prefix + "~end", "");
     std::vector<KeyEvent> events;

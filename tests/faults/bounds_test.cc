@@ -37,7 +37,7 @@ class AtTheLimits : public EngineTest {
   // Commits with the sync stalled, while the same thread reads another key. Returns how many reads
   // began and ended while the commit held its log slot.
   int CommitWhileReading(Txn txn) {
-    wal::Inserter& inserter = db->database().engine().inserter();
+    wal::Inserter& inserter = db->database().log().inserter();
     const Position before = inserter.tail();
     db->disk().StallSyncs();
     auto commit = txn->Commit();

@@ -90,13 +90,13 @@ Task<Result<Commit>> Life::Send(std::size_t index) {
     outcome = co_await Transact(*request);
   } else {
     const Caller caller{&loop_};
-    const Result<OneShotResult> result = co_await database_->Apply(*request, caller);
+    const Result<OneShotResult> result = co_await database_->one_shots().Apply(*request, caller);
     outcome = result.ok() ? Result<Commit>(result->commit) : result.status();
   }
   ledger_->Record(index, outcome);
   BATON_CO_TRY(outcome);
 
-  EXPECT_FALSE(outcome->replayed) << "a receipt outlived its commit, after " << past_.story;
+  EXPECT_FALSE(outcome->replayed) << "an id outlived its commit, after " << past_.story;
   EXPECT_GT(outcome->version, past_.ledger->highest_given()) << "after " << past_.story;
   if (options_.log.durability == wal::Durability::kSync) Promise(outcome->version);
   co_return outcome;
@@ -147,8 +147,9 @@ void Life::Retry() {
   }
 
   if (survivor != nullptr) {
-    const Commit again = Must(loop_.Wait(database_->Apply(*survivor->request, {&loop_}))).commit;
-    EXPECT_TRUE(again.replayed) << "a commit outlived its receipt, after " << past_.story;
+    const Commit again =
+        Must(loop_.Wait(database_->one_shots().Apply(*survivor->request, {&loop_}))).commit;
+    EXPECT_TRUE(again.replayed) << "a commit outlived its id, after " << past_.story;
     EXPECT_EQ(again.version, survivor->version);
   }
   if (gone < attempts.size()) {

@@ -9,6 +9,7 @@
 #include "ops/dump.h"
 #include "ops/inspect.h"
 #include "tests/support/fake_disk.h"
+#include "tests/support/test_store.h"
 #include "txn/commit/idempotency_record.h"
 #include "txn/recovery/loader.h"
 #include "wal/archive.h"
@@ -49,18 +50,16 @@ void FuzzBackup(std::string_view input) {
   const Result<CheckedBackup> checked = CheckBackup(disk, "/backup", archive.root);
   if (!checked.ok()) return;
 
-  // What passes the check can be loaded, and its receipts can be read.
-  WaitStats stats;
-  Store store(stats);
-  IdempotencyTable receipts(Clock::System());
-  Loader loader(store, receipts, {.recovery_threads = 1});
-  const wal::RecordVisitor add = std::bind_front(&Loader::Add, &loader);
+  // What passes the check can be loaded, and its idempotency records can be read.
+  TestStore data;
+  Loader loader(data.store, data.system_tables, data.clock, 1);
+  const wal::RecordVisitor add = std::bind_front(&Applier::Apply, &loader);
   BATON_CHECK(BackupReader::Open(disk, "/backup")->Read(add).ok());
   BATON_CHECK(wal::ReadArchive(archive, checked->header.version, add).ok());
   loader.Finish();
-  for (std::size_t shard = 0; shard < IdempotencyTable::kShards; ++shard) {
-    receipts.Visit(shard, [](const Row& row) {
-      DecodeReceipt({std::string(*row.value), row.commit, row.expires_at});
+  for (std::size_t shard = 0; shard < data.ids.shard_count(); ++shard) {
+    data.ids.VisitShard(shard, [](const Row& row) {
+      DecodeIdempotencyRecord({std::string(*row.value), row.commit, row.expires_at});
     });
   }
 }

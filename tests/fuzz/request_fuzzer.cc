@@ -69,7 +69,7 @@ class FuzzedServer {
     for (int resource = 0; resource < static_cast<int>(Resource::kCount); ++resource) {
       BATON_CHECK(worker_.ledger().total(static_cast<Resource>(resource)) == 0);
     }
-    BATON_CHECK(database_->locks().ListContended(1).empty());
+    BATON_CHECK(database_->lock_queues().ListContended(1).empty());
     co_await Empty();
     done.set_value();
   }
@@ -93,7 +93,8 @@ class FuzzedServer {
       for (const Item& item : page->items) {
         deletes.operations.push_back(Operation::Delete(item.key));
       }
-      const Result<OneShotResult> deleted = co_await database_->Apply(std::move(deletes), caller);
+      const Result<OneShotResult> deleted =
+          co_await database_->one_shots().Apply(std::move(deletes), caller);
       BATON_CHECK(deleted.ok());
       more = page->more;
     }

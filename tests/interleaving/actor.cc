@@ -31,7 +31,7 @@ Detached SetHook(Executor& thread, Hook hook, std::promise<void> done) {
 void HookLargeCommits(Database& database, Hook hook) {
   std::promise<void> done;
   const std::future<void> hooked = done.get_future();
-  SetHook(database.engine().large_commits, std::move(hook), std::move(done));
+  SetHook(database.large_commit_thread(), std::move(hook), std::move(done));
   hooked.wait();
 }
 
@@ -118,8 +118,8 @@ void Actor::PauseAt(std::string_view point) {
   }
   // It is about to sleep. A spurious wake-up brings it back here if it is still blocked.
   if (point == kSuspended) Nudge(*loop_);
-  if (point == kWaitingForMark || point == kWaitingForEarlier) {
-    database_.engine().inserter().Announce();
+  if (point == kWaitingForIntent || point == kWaitingForEarlier) {
+    database_.log().inserter().Announce();
   }
 }
 

@@ -18,7 +18,7 @@ namespace baton {
 // The pause points at which an actor has found that it cannot go on yet. Let go from one, it looks
 // again. So a test knows that an actor is blocked without sleeping.
 inline constexpr std::string_view kSuspended = "request: suspended";
-inline constexpr std::string_view kWaitingForMark = "commit: waiting for a mark";
+inline constexpr std::string_view kWaitingForIntent = "commit: waiting for an intent";
 inline constexpr std::string_view kWaitingForEarlier = "commit: waiting for earlier commits";
 
 using Script = std::function<Status(history::Recorder&)>;

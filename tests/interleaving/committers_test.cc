@@ -35,9 +35,9 @@ TEST_F(Committers, InsertsIntoEachOthersRangesHaveOneWinnerInEveryOrderOfSteps) 
 TEST_F(Committers, WaitsForAPendingMarkButNotForALaterCommit) {
   EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_), Put(y_, "1")})));
   other_.Start(Put(x_, "2"));
-  ASSERT_TRUE(other_.RunTo("commit: marked"));
+  ASSERT_TRUE(other_.RunTo("commit: intents set"));
   writer_.Start(TryCommit());
-  ASSERT_TRUE(writer_.RunTo(kWaitingForMark));
+  ASSERT_TRUE(writer_.RunTo(kWaitingForIntent));
   ASSERT_TRUE(other_.RunTo("commit: reserved"));
   EXPECT_TRUE(writer_.RunTo("commit: installed"));
 }

@@ -86,7 +86,7 @@ TEST_P(Readers, ReaderAndWriterNeverMissEachOtherInAnyOrderOfSteps) {
 TEST_P(Readers, StampCountsIfPostedWhileTheMarkIsPending) {
   Prepare();
   writer_.Start(TryCommit());
-  ASSERT_TRUE(writer_.RunTo("commit: marked"));
+  ASSERT_TRUE(writer_.RunTo("commit: intents set"));
   reader_.Start(Expect(y_, Old()));
   // Whether it waits for the writer makes no difference.
   reader_.RunToAny({kSuspended});

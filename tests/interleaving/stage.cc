@@ -46,9 +46,9 @@ void Stage::InEveryOrder(int writer_steps, int reader_steps, const std::function
     prepare();
     for (const char turn : order) {
       Actor& actor = turn == 'w' ? writer_ : reader_;
-      actor.RunToAny({"commit: marked", "log: reserved", "commit: reserved", "commit: validated",
-                      "commit: installed", "read: about to stamp", kSuspended, kWaitingForMark,
-                      kWaitingForEarlier});
+      actor.RunToAny({"commit: intents set", "log: reserved", "commit: reserved",
+                      "commit: validated", "commit: installed", "read: about to stamp", kSuspended,
+                      kWaitingForIntent, kWaitingForEarlier});
     }
     reader_.Release();
     const Status writer = writer_.Finish();

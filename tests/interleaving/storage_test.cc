@@ -165,8 +165,9 @@ TEST_F(Pruning, StandaloneGetStartsOverIfItsVersionIsPrunedUnderIt) {
 }
 
 TEST_F(Pruning, AtNoStepOfACommitDoesItHideTheFirstOverwriter) {
-  for (const char* const point : {"lock: found record", "commit: about to claim", "commit: marked",
-                                  "commit: reserved", "commit: about to load stamps"}) {
+  for (const char* const point :
+       {"lock: found record", "commit: about to claim", "commit: intents set", "commit: reserved",
+        "commit: about to load stamps"}) {
     SCOPED_TRACE(point);
     BackdateWriter();
     // x comes and goes. Ordered just before the delete, the writer would clear this read of y.

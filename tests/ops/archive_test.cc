@@ -4,6 +4,7 @@
 #include "ops/dump.h"
 #include "tests/ops/ops_test.h"
 #include "tests/support/seed.h"
+#include "tests/support/test_store.h"
 #include "txn/commit/commit_record.h"
 
 namespace baton {
@@ -189,7 +190,7 @@ TEST_F(Archiving, CopyThatWentItsOwnWayCannotEither) {
   {
     const auto other = Must(Database::Open(OptionsFor(db->path(), copy.get())));
     const OneShot put{.operations = {Operation::Put("x", "another")}};
-    ASSERT_EQ(Must(db->Wait(other->Apply(put, {&db->loop()}))).commit.version, version);
+    ASSERT_EQ(Must(db->Wait(other->one_shots().Apply(put, {&db->loop()}))).commit.version, version);
   }
   ASSERT_OK(Must(copy->Create(file, FileSystem::Access::kBytes))
                 ->WriteAt(0, Must(db->disk().Read(file))));
@@ -197,10 +198,8 @@ TEST_F(Archiving, CopyThatWentItsOwnWayCannotEither) {
 }
 
 TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
-  WaitStats stats;
-  Store store(stats);
-  IdempotencyTable receipts(db->clock());
-  Loader loader(store, receipts, OptionsFor(kCopy));
+  TestStore data;
+  Loader loader(data.store, data.system_tables, data.clock);
   Position version = 0;
   for (const Mutation& mutation : {Mutation{Mutation::Kind::kPut, KeySpace::kUser, "stays"},
                                    Mutation{Mutation::Kind::kPut, KeySpace::kUser, "goes"},
@@ -208,11 +207,11 @@ TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
     std::string record;
     BeginCommitRecord(record, 1);
     AppendMutation(record, mutation);
-    ASSERT_OK(loader.Add(record, ++version));
+    ASSERT_OK(loader.Apply(record, ++version));
   }
   loader.Finish();
-  EXPECT_EQ(store.record_count(), 1U);
-  EXPECT_EQ(store.key_count(), 1U);
+  EXPECT_EQ(data.store.record_count(), 1U);
+  EXPECT_EQ(data.store.key_count(), 1U);
 }
 
 TEST_F(Archiving, CrashesAndFailuresAtAnyIoLeaveNoGap) {

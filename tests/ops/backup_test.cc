@@ -32,7 +32,7 @@ TEST_F(Backups, RememberIdempotencyIds) {
   TakeBackup();
   ASSERT_OK(Restored({kBackup}));
   const auto copy = Must(Database::Open(OptionsFor(kCopy)));
-  const baton::Commit repeat = Must(db->Wait(copy->Apply(once, {&db->loop()}))).commit;
+  const baton::Commit repeat = Must(db->Wait(copy->one_shots().Apply(once, {&db->loop()}))).commit;
   EXPECT_TRUE(repeat.replayed);
   EXPECT_EQ(repeat.version, first);
 }
@@ -45,9 +45,9 @@ TEST_F(Backups, RestoredHistoryNeverMeetsTheLostOne) {
   ASSERT_OK(Restored({kBackup}));
   const auto copy = Must(Database::Open(OptionsFor(kCopy)));
   const OneShot put{.operations = {Operation::Put("x", "new")}};
-  EXPECT_GT(Must(db->Wait(copy->Apply(put, {&db->loop()}))).commit.version, lost);
-  Watch watch(*copy, {{}, lost}, db->loop());
-  EXPECT_ERROR(db->Wait(watch.Next()), Code::kHistoryGone);
+  EXPECT_GT(Must(db->Wait(copy->one_shots().Apply(put, {&db->loop()}))).commit.version, lost);
+  const auto watch = copy->OpenWatch({{}, lost}, db->loop());
+  EXPECT_ERROR(db->Wait(watch->Next()), Code::kHistoryGone);
 }
 
 TEST_F(Backups, EveryCutAndEveryFlippedByteIsRefusedAndNothingIsServed) {

@@ -46,7 +46,7 @@ std::uint64_t TestDatabase::Figure(std::string_view name) const {
 }
 
 Task<Result<OneShotResult>> TestDatabase::StartApply(OneShot request) {
-  return database_->Apply(std::move(request), {&loop_});
+  return database_->one_shots().Apply(std::move(request), {&loop_});
 }
 
 Position TestDatabase::Put(std::string key, std::string value) {
@@ -59,7 +59,7 @@ Position TestDatabase::Delete(std::string key) {
 }
 
 std::optional<std::string> TestDatabase::Get(std::string_view key) {
-  const std::optional<Entry> entry = Must(Wait(database_->Get(key, loop_)));
+  const std::optional<Entry> entry = Must(Wait(database_->one_shots().Get(key, {&loop_})));
   if (!entry) return std::nullopt;
   return entry->value;
 }

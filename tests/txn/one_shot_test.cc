@@ -55,9 +55,9 @@ TEST_F(OneShots, ReplyIsBounded) {
 
   ReplyMemory replies{.unsent = ReplyMemory().bytes_max};
   const OneShot request{.operations = {Operation::Get("big"), Operation::Put("x", "1")}};
-  EXPECT_ERROR(
-      db->Wait(db->database().Apply(request, {.executor = &db->loop(), .replies = &replies})),
-      Code::kOverloaded);
+  EXPECT_ERROR(db->Wait(db->database().one_shots().Apply(
+                   request, {.executor = &db->loop(), .replies = &replies})),
+               Code::kOverloaded);
   EXPECT_EQ(replies.awaiting_sync, 0U);
   EXPECT_EQ(db->Get("x"), std::nullopt);
 }
@@ -111,6 +111,19 @@ TEST_F(OneShots, FailedConditionIsRememberedUntilTheIdExpires) {
   db->maintenance().Sweep();
   EXPECT_EQ(db->Figure("records"), 1U);
   EXPECT_OK(db->Apply(sale));
+}
+
+TEST_F(OneShots, FastPathThatHasFailedIsNotTriedAgain) {
+  const OneShotRunner& one_shots = db->database().one_shots();
+  const auto tries_to_lock = [this] { return db->database().waits()[WaitKind::kKeyLock].calls; };
+  const Operation add = Operation::Add("hot", 1);
+  Txn holder = Holding({"hot"});
+  const std::uint64_t before = tries_to_lock();
+  EXPECT_EQ(one_shots.TryWrite(add), std::nullopt);
+  auto queued = one_shots.Apply({.operations = {add}}, {&db->loop()}, FastPath::kFailed);
+  EXPECT_EQ(tries_to_lock() - before, 2U);  // The fast path's, and that of the path which waits.
+  holder.reset();
+  EXPECT_EQ(Must(db->Wait(std::move(queued))).results.at(0).value, "1");
 }
 
 }  // namespace

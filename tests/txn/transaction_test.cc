@@ -1,7 +1,5 @@
 #include <fmt/core.h>
-#include <random>
 
-#include "tests/support/seed.h"
 #include "tests/txn/engine_test.h"
 #include "txn/autocommit.h"
 
@@ -214,55 +212,6 @@ TEST_F(Transactions, RepeatUnderAnIdGetsTheFirstAnswer) {
   EXPECT_ERROR(attempt("m"), Code::kInvalidArgument, "different request");
   EXPECT_EQ(db->Get("n"), "1");
   EXPECT_EQ(db->Get("seen"), "none!");
-}
-
-TEST(Amendments, PreviewAgreesWithEachStepInTurn) {
-  std::mt19937_64 random(TestSeed());
-  const FakeClock clock;
-  for (int round = TestRounds(300); round > 0; --round) {
-    const auto stored = random() % 2 == 0 ? Version::Make("7", 99) : Version::Make(std::nullopt);
-    WriteSet writes;
-    writes.Savepoint("", 0);
-    for (int step = 0; step < 12; ++step) {
-      Operation write = random() % 2 == 0 ? Operation::Add("k", static_cast<int>(random() % 9) - 4)
-                                          : Operation::Expire("k", {});
-      write.ttl = std::chrono::seconds(random() % 3);
-      if (random() % 4 == 0)
-        random() % 2 == 0 ? writes.Savepoint("", 0) : (void)writes.RollBackTo("");
-      writes.Add(write, clock);
-      std::string sum;
-      std::string expected_sum;
-      const Write& own = *writes.Find("k");
-      EXPECT_EQ(CopyOf(Must(own.Preview("k", stored.get(), sum))),
-                CopyOf(Must(Amend("k", ViewOf(stored.get()), own.amendments, CheckBounds::kNo,
-                                  expected_sum))));
-    }
-  }
-}
-
-TEST(Amendments, PreviewFailsOnlyIfTheSumDoesNotFit) {
-  const FakeClock clock;
-  const auto stored = Version::Make(std::to_string(INT64_MIN));
-  WriteSet writes;
-  std::string sum;
-  for (const std::int64_t delta : {INT64_MAX, INT64_MAX, std::int64_t{1}}) {
-    writes.Add(Operation::Add("k", delta), clock);
-  }
-  EXPECT_EQ(Must(writes.Find("k")->Preview("k", stored.get(), sum))->value,
-            std::to_string(INT64_MAX));
-  writes.Add(Operation::Add("k", 1), clock);
-  EXPECT_ERROR(writes.Find("k")->Preview("k", stored.get(), sum), Code::kOutOfRange);
-}
-
-// Step by step, these reads would take 45 billion additions.
-TEST(Amendments, ReadingAfterEachOfManyAddsIsLinear) {
-  const FakeClock clock;
-  WriteSet writes;
-  std::string sum;
-  for (int i = 1; i <= 300'000; ++i) {
-    writes.Add(Operation::Add("k", 1, {.max = 1'000'000}), clock);
-    ASSERT_EQ(Must(writes.Find("k")->Preview("k", nullptr, sum))->value, std::to_string(i));
-  }
 }
 
 }  // namespace

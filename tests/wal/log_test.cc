@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <optional>
 #include <random>
 #include <string>
 #include <thread>
@@ -22,7 +23,7 @@ class LogTest : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_OK(disk_->CreateDirectory("/wal"));
-    log_ = Must(Log::Open(location(), {}, Options(), stats_));
+    log_ = Must(Log::Open(location(), {}, Options(), durable_.emplace(stats_), stats_));
   }
 
   void TearDown() override { disk_->ResumeSyncs(); }
@@ -48,7 +49,7 @@ class LogTest : public testing::Test {
     return end;
   }
 
-  Task<bool> Durable(Position end) { co_return co_await log_->UntilDurable(end, loop_); }
+  Task<bool> Durable(Position end) { co_return co_await durable_->Until(end, loop_); }
 
   Position Commit(const std::string& payload) {
     const Position end = Must(Append(payload));
@@ -75,7 +76,7 @@ class LogTest : public testing::Test {
       return Status();
     });
     BATON_TRY(state);
-    auto log = Log::Open(location(), *state, Options(), stats_);
+    auto log = Log::Open(location(), *state, Options(), durable_.emplace(stats_), stats_);
     BATON_TRY(log);
     log_ = *std::move(log);
     return records;
@@ -87,6 +88,7 @@ class LogTest : public testing::Test {
 
   std::unique_ptr<FakeDisk> disk_ = std::make_unique<FakeDisk>();
   WaitStats stats_;
+  std::optional<DurableHorizon> durable_;
   RunLoop loop_;
   std::atomic<int> failures_ = 0;
   std::unique_ptr<Log> log_;
@@ -98,7 +100,7 @@ TEST_F(LogTest, RecordsThatArriveDuringASyncShareTheNext) {
   disk_->AwaitStalledSync();
   Position last = 0;
   for (int i = 0; i < 100; ++i) last = Must(Append("more"));
-  EXPECT_LT(log_->durable(), last);
+  EXPECT_LT(durable_->position(), last);
   disk_->ResumeSyncs();
   ASSERT_TRUE(loop_.Wait(Durable(last)));
   EXPECT_EQ(log_->stats().syncs, 2U);
@@ -115,7 +117,7 @@ TEST_F(LogTest, SyncThatEndsDuringABurstDoesNotSplitIt) {
     ASSERT_OK(Append("start of the burst"));
     disk_->ResumeSyncs();
     ASSERT_TRUE(loop_.Wait(Durable(first)) && loop_.Wait(Durable(second)));
-    EXPECT_EQ(log_->durable(), second);
+    EXPECT_EQ(durable_->position(), second);
     last = Must(Append("end of the burst"));
   }
   ASSERT_TRUE(loop_.Wait(Durable(last)));
@@ -185,7 +187,7 @@ TEST_F(LogTest, NothingIsAcknowledgedAfterAFailedSync) {
   EXPECT_FALSE(loop_.Wait(Durable(Must(Append("lost")))));
   EXPECT_EQ(failures_, 1);
   EXPECT_ERROR(Append("later"), Code::kUnavailable);
-  EXPECT_EQ(log_->durable(), kept);
+  EXPECT_EQ(durable_->position(), kept);
 }
 
 TEST_F(LogTest, FullDiskRefusesWritersUntilThereIsRoom) {
@@ -220,9 +222,9 @@ TEST_F(LogTest, EveryPowerCutLeavesAPrefixThatHoldsAllAcknowledgedRecords) {
       const Position end = Must(Append(payload));
       appended[end] = payload;
       ASSERT_TRUE(random() % 2 == 0 || loop_.Wait(Durable(end)));
-      if (random() % 8 == 0) log_->Cut(applied = log_->durable());
+      if (random() % 8 == 0) log_->Cut(applied = durable_->position());
     }
-    const Position acknowledged = log_->durable();
+    const Position acknowledged = durable_->position();
     segments_cut += log_->stats().segments_cut;
     CutPower([&random] { return random() % 2 == 0; });
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/checksum.h"
 #include "base/coding.h"
 #include "base/error.h"
 #include "base/quote.h"
@@ -11,7 +10,7 @@
 namespace baton {
 namespace {
 
-// The byte after a receipt's fingerprint.
+// The byte after a record's fingerprint.
 constexpr unsigned kOfTransaction = 1;
 constexpr unsigned kHasTtl = 2;
 
@@ -61,46 +60,6 @@ Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, UnixMillis 
 
 }  // namespace
 
-Fingerprint& Fingerprint::Add(std::string_view bytes) {
-  value_ = Checksum(bytes, value_);
-  return *this;
-}
-
-Fingerprint& Fingerprint::Add(std::uint64_t number) {
-  return Add(std::string_view(reinterpret_cast<const char*>(&number), sizeof number));
-}
-
-Fingerprint& Fingerprint::Add(const Bounds& bounds) {
-  if (bounds.min) Add("min").Add(*bounds.min);
-  if (bounds.max) Add("max").Add(*bounds.max);
-  return *this;
-}
-
-// An option that is not set adds nothing, so new options leave old fingerprints as they are.
-Fingerprint& Fingerprint::Add(const Operation& operation) {
-  Add(static_cast<std::uint64_t>(operation.kind)).Add(operation.key).Add(operation.value);
-  Add(operation.delta).Add(operation.bounds);
-  if (operation.if_absent) Add("if absent");
-  if (operation.if_version) Add("if version").Add(*operation.if_version);
-  if (operation.suffix_from) Add("suffix").Add(*operation.suffix_from);
-  if (operation.ttl.count() != 0) Add("ttl").Add(operation.ttl.count());
-  if (operation.expires_at != 0) Add("expires at").Add(operation.expires_at);
-  return *this;
-}
-
-Fingerprint& Fingerprint::Add(const OneShot& request) {
-  Add("if");
-  for (const Condition& condition : request.conditions) {
-    Add(static_cast<std::uint64_t>(condition.kind)).Add(condition.key).Add(condition.version);
-    Add(condition.value).Add(condition.bounds);
-  }
-  Add("then");
-  for (const Operation& operation : request.operations) Add(operation);
-  Add("else");
-  for (const Operation& operation : request.else_operations) Add(operation);
-  return *this;
-}
-
 // The id follows the name of the principal that used it, which is empty for an anonymous one.
 std::string IdempotencyKey(std::string_view principal, std::string_view id) {
   std::string key;
@@ -114,18 +73,19 @@ std::string_view IdOfIdempotencyKey(std::string_view key) {
   return decoder.rest();
 }
 
-std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::milliseconds ttl,
-                                       const Clock& clock) {
+std::unique_ptr<Version> EncodeIdempotencyRecord(const IdempotencyRecord& record,
+                                                 std::chrono::milliseconds ttl,
+                                                 const Clock& clock) {
   const UnixMillis now = clock.SteadyTime();
   std::string bytes;
-  PutFixed(bytes, receipt.fingerprint);
-  PutFixed<std::uint8_t>(bytes, kHasTtl | (receipt.of_transaction ? kOfTransaction : 0));
+  PutFixed(bytes, record.fingerprint);
+  PutFixed<std::uint8_t>(bytes, kHasTtl | (record.of_transaction ? kOfTransaction : 0));
   PutVarint(bytes, ttl.count());
-  const Status& status = receipt.answer.status();
+  const Status& status = record.answer.status();
   PutFixed(bytes, static_cast<std::uint8_t>(status.code()));
   if (status.ok()) {
-    PutFixed<std::uint8_t>(bytes, receipt.answer->succeeded);
-    for (const OperationResult& result : receipt.answer->results) PutResult(bytes, result, now);
+    PutFixed<std::uint8_t>(bytes, record.answer->succeeded);
+    for (const OperationResult& result : record.answer->results) PutResult(bytes, result, now);
   } else {
     PutString(bytes, status.message());
     const FailureDetails& details = status.details();
@@ -139,19 +99,19 @@ std::unique_ptr<Version> EncodeReceipt(const Receipt& receipt, std::chrono::mill
   return Version::Make(bytes, now + ttl.count());
 }
 
-Receipt DecodeReceipt(const StoredReceipt& stored) {
+IdempotencyRecord DecodeIdempotencyRecord(const StoredIdempotencyRecord& stored) {
   Decoder decoder(stored.value);
   const auto fingerprint = decoder.Fixed<std::uint64_t>();
   const unsigned flags = decoder.Fixed<std::uint8_t>();
   const auto origin =
       static_cast<UnixMillis>((flags & kHasTtl) == 0 ? 0 : stored.expires_at - decoder.Varint());
-  Receipt receipt{fingerprint, (flags & kOfTransaction) != 0,
-                  TakeAnswer(decoder, stored.commit, origin)};
-  if (!decoder.ok()) receipt.answer = Error(Code::kCorruption, "the stored answer is malformed");
-  return receipt;
+  IdempotencyRecord record{fingerprint, (flags & kOfTransaction) != 0,
+                           TakeAnswer(decoder, stored.commit, origin)};
+  if (!decoder.ok()) record.answer = Error(Code::kCorruption, "the stored answer is malformed");
+  return record;
 }
 
-std::optional<std::chrono::milliseconds> TtlOfReceipt(std::string_view value) {
+std::optional<std::chrono::milliseconds> TtlOfIdempotencyRecord(std::string_view value) {
   Decoder decoder(value);
   decoder.Fixed<std::uint64_t>();
   if ((decoder.Fixed<std::uint8_t>() & kHasTtl) == 0) return std::nullopt;

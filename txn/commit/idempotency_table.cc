@@ -6,16 +6,13 @@
 
 #include "base/checksum.h"
 #include "base/coding.h"
+#include "base/error.h"
 
 namespace baton {
 namespace {
 
-// Chains are long, so that buckets cost each receipt no more than three bytes.
+// Chains are long, so that buckets cost each record no more than three bytes.
 constexpr std::size_t kChainMax = 4;
-
-std::size_t BucketOf(std::string_view key, std::size_t buckets) {
-  return Checksum(key) / IdempotencyTable::kShards % buckets;
-}
 
 }  // namespace
 
@@ -74,9 +71,13 @@ IdempotencyTable::~IdempotencyTable() {
 
 std::size_t IdempotencyTable::ShardOf(std::string_view key) { return Checksum(key) % kShards; }
 
+std::size_t IdempotencyTable::BucketOf(std::string_view key, std::size_t buckets) {
+  return Checksum(key) / kShards % buckets;
+}
+
 UnixMillis IdempotencyTable::WrittenAt(const Fields& fields) const {
   // Format 1 does not say, so take the latest that it can have been.
-  const std::optional<std::chrono::milliseconds> ttl = TtlOfReceipt(fields.value);
+  const std::optional<std::chrono::milliseconds> ttl = TtlOfIdempotencyRecord(fields.value);
   return ttl ? fields.expires_at - ttl->count() : opened_at_;
 }
 
@@ -110,7 +111,7 @@ void IdempotencyTable::Unlink(Shard& shard, std::string_view key) {
   Node** link = &shard.buckets[BucketOf(key, shard.buckets.size())];
   while (*link != nullptr && (*link)->key() != key) link = &(*link)->next;
   if (*link == nullptr) return;
-  counts_.Add(Count::kIdempotency, -1);
+  counts_.Add(Count::kRecords, -1);
   counts_.Add(Count::kBytes, -(*link)->footprint_bytes());
   ::operator delete(std::exchange(*link, (*link)->next));
   --shard.size;
@@ -120,7 +121,7 @@ void IdempotencyTable::Put(std::string_view key, std::string_view value, Positio
                            UnixMillis expires_at) {
   const Fields fields{key, commit, expires_at, value};
   Node* const node = Node::Make(fields);
-  counts_.Add(Count::kIdempotency);
+  counts_.Add(Count::kRecords);
   counts_.Add(Count::kBytes, node->footprint_bytes());
 
   Shard& shard = shards_[ShardOf(key)];
@@ -138,8 +139,8 @@ void IdempotencyTable::Erase(std::string_view key) {
   if (shard.size < shard.buckets.size()) Resize(shard);
 }
 
-std::optional<StoredReceipt> IdempotencyTable::FindLive(std::string_view key,
-                                                        std::chrono::milliseconds ttl) const {
+std::optional<StoredIdempotencyRecord> IdempotencyTable::FindLive(std::string_view key) const {
+  const std::chrono::milliseconds ttl = limits_->idempotency_ttl;
   const Shard& shard = shards_[ShardOf(key)];
   const std::scoped_lock lock(shard.mutex);
   const Node* const node = Find(shard, key);
@@ -147,12 +148,11 @@ std::optional<StoredReceipt> IdempotencyTable::FindLive(std::string_view key,
   const Fields fields = node->fields();
   const UnixMillis now = clock_.SteadyTime();
   if (fields.expires_at <= now || WrittenAt(fields) <= now - ttl.count()) return std::nullopt;
-  return StoredReceipt{std::string(fields.value), fields.commit, fields.expires_at};
+  return StoredIdempotencyRecord{std::string(fields.value), fields.commit, fields.expires_at};
 }
 
-std::vector<std::string> IdempotencyTable::FindEnded(std::size_t number,
-                                                     std::chrono::milliseconds ttl,
-                                                     UnixMillis now) {
+std::vector<std::string> IdempotencyTable::FindEnded(std::size_t number, UnixMillis now) {
+  const std::chrono::milliseconds ttl = limits_->idempotency_ttl;
   Shard& shard = shards_[number];
   const UnixMillis too_old = now - ttl.count();
   if (shard.first_expiry > now && shard.first_written > too_old) return {};
@@ -173,8 +173,15 @@ std::vector<std::string> IdempotencyTable::FindEnded(std::size_t number,
   return ended;
 }
 
-void IdempotencyTable::Visit(std::size_t number,
-                             const std::function<void(const Row&)>& visit) const {
+Status IdempotencyTable::CheckRoom() const {
+  if (bytes() < budget_bytes()) return {};
+  return Error(Code::kTooManyIds,
+               "the {} stored idempotency ids fill their quarter of the memory limit, {}; lower "
+               "idempotency-ttl, or raise max-memory",
+               count(), FormatSize(budget_bytes()));
+}
+
+void IdempotencyTable::VisitShard(std::size_t number, const Visitor& visit) const {
   const Shard& shard = shards_[number];
   const std::scoped_lock lock(shard.mutex);
   for (const Node* node : shard.buckets) {
@@ -182,8 +189,7 @@ void IdempotencyTable::Visit(std::size_t number,
   }
 }
 
-void IdempotencyTable::Visit(std::string_view key,
-                             const std::function<void(const Row&)>& visit) const {
+void IdempotencyTable::VisitKey(std::string_view key, const Visitor& visit) const {
   const Shard& shard = shards_[ShardOf(key)];
   const std::scoped_lock lock(shard.mutex);
   if (const Node* const node = Find(shard, key)) visit(RowOf(*node));

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -13,46 +13,57 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
-#include "storage/versions/row.h"
 #include "txn/commit/idempotency_record.h"
+#include "txn/commit/system_table.h"
+#include "txn/common/limits.h"
 
 namespace baton {
 
-// The stored receipts, in a hash table. A day's ids can far outnumber the keys, and need no order
-// and no old versions, so each is one small allocation rather than a record.
+// The idempotency records, in a hash table. A day's ids can far outnumber the keys, and need no
+// order and no old versions, so each is one small allocation rather than an entry in the index.
 //
 // Threads: any method, from any thread. Whoever finds, puts or erases one holds its key's lock in
 //          KeySpace::kIdempotency, unless it is recovery.
-class IdempotencyTable {
+class IdempotencyTable final : public SystemTable {
  public:
-  // Each is walked whole under its mutex, so there are many.
-  static constexpr std::size_t kShards = 1024;
-
-  explicit IdempotencyTable(const Clock& clock) : clock_(clock), opened_at_(clock.SteadyTime()) {}
+  IdempotencyTable(const CurrentLimits& limits, const Clock& clock)
+      : limits_(limits), clock_(clock), opened_at_(clock.SteadyTime()) {}
   ~IdempotencyTable();
   IdempotencyTable(const IdempotencyTable&) = delete;
   IdempotencyTable& operator=(const IdempotencyTable&) = delete;
 
-  // `expires_at` is in steady time.
-  void Put(std::string_view key, std::string_view value, Position commit, UnixMillis expires_at);
-  void Erase(std::string_view key);
+  // A record ends at the time that it was given, or sooner if the limit on its life has been
+  // lowered since.
+  std::optional<StoredIdempotencyRecord> FindLive(std::string_view key) const;
+  // The keys of a shard's records that have ended. Gives none if the shard was searched in the last
+  // 64th of that limit, so that a record is visited only so often in its life.
+  std::vector<std::string> FindEnded(std::size_t number, UnixMillis now);
 
-  // A receipt ends at the time that it was given, or `ttl` after it was written if that is sooner.
-  std::optional<StoredReceipt> FindLive(std::string_view key, std::chrono::milliseconds ttl) const;
-  // The keys of those that have ended. Gives none if the shard was searched in the last 64th of
-  // `ttl`, so that a receipt is visited only so often in its life.
-  std::vector<std::string> FindEnded(std::size_t number, std::chrono::milliseconds ttl,
-                                     UnixMillis now);
+  // The version that stores a record from now on.
+  std::unique_ptr<Version> Encode(const IdempotencyRecord& record) const {
+    return EncodeIdempotencyRecord(record, limits_->idempotency_ttl, clock_);
+  }
 
-  // All of a shard, or that key if it is stored. Ended or not, and without its lock.
-  void Visit(std::size_t number, const std::function<void(const Row&)>& visit) const;
-  void Visit(std::string_view key, const std::function<void(const Row&)>& visit) const;
-
-  std::uint64_t count() const { return counts_[Count::kIdempotency]; }
+  // Fails with TOO_MANY_IDS if the records have used up their budget, so that they never crowd out
+  // data.
+  Status CheckRoom() const;
+  std::uint64_t budget_bytes() const { return limits_->memory_bytes / 4; }
   std::uint64_t bytes() const { return counts_[Count::kBytes]; }
 
+  void Put(std::string_view key, std::string_view value, Position commit,
+           UnixMillis expires_at) override;
+  void Erase(std::string_view key) override;
+  std::size_t shard_count() const override { return kShards; }
+  // Both visit records that have ended too.
+  void VisitShard(std::size_t number, const Visitor& visit) const override;
+  void VisitKey(std::string_view key, const Visitor& visit) const override;
+  std::uint64_t count() const override { return counts_[Count::kRecords]; }
+
  private:
-  enum class Count : std::uint8_t { kIdempotency, kBytes, kCount };
+  // Each is walked whole under its mutex, so there are many.
+  static constexpr std::size_t kShards = 1024;
+
+  enum class Count : std::uint8_t { kRecords, kBytes, kCount };
 
   struct Node;
   struct Fields;
@@ -68,6 +79,7 @@ class IdempotencyTable {
   };
 
   static std::size_t ShardOf(std::string_view key);
+  static std::size_t BucketOf(std::string_view key, std::size_t buckets);
   UnixMillis WrittenAt(const Fields& fields) const;
   Row RowOf(const Node& node) const;
   // These four under the shard's mutex.
@@ -76,6 +88,7 @@ class IdempotencyTable {
   void Resize(Shard& shard);
   void NoteTimes(Shard& shard, const Fields& fields) const;
 
+  const CurrentLimits& limits_;
   const Clock& clock_;
   const UnixMillis opened_at_;
   Counters<Count> counts_;

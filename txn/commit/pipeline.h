@@ -1,84 +1,94 @@
 #pragma once
 
-// The path that every write takes, once its keys are locked.
-//
-//   1. Encode the record, and take credit for it. All waiting and refusing ends here.
-//   2. Claim a log slot, and mark the keys as committing.
-//   3. Reserve log space, which yields `c`, and publish that in the marks.
-//   4. Revisit the reads, which yields `p`.
-//   5. If `p < c`, check that nothing stands in the way.
-//   6. Stamp the reads, copy the record, install the versions in place of the marks, free the slot.
-//
-// The caller then releases the locks, and only after that waits for the sync. A successor's record
-// lies later in the log, so every durable prefix is consistent, and one sync covers many commits of
-// one key.
-
-#include <absl/container/inlined_vector.h>
-
-#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
+#include <string>
 
+#include "base/counters.h"
 #include "base/task.h"
 #include "baton/status.h"
-#include "txn/engine.h"
+#include "storage/store.h"
+#include "txn/commit/system_table.h"
+#include "txn/commit/write_batch.h"
+#include "txn/ssi/validator.h"
+#include "wal/log.h"
 
 namespace baton {
 
-struct CommitPlan {
-  absl::InlinedVector<PendingWrite, 2> writes;  // Not empty. User keys are in key order.
-  // To be validated, if set. Then the snapshot is set too.
-  const ReadSet* reads = nullptr;
-  const Snapshot* snapshot = nullptr;
-  bool strict = false;     // Every read must still hold.
-  bool is_expiry = false;  // Its deletes are lifetimes running out.
-};
-
-// Returns `c`. `here` is where to go on if step 1 has to wait: the executor of a CommitSite.
-Task<Result<Position>> Publish(Engine& engine, CommitPlan& plan, Executor& here);
-
-// Likewise for a plan without reads, which cannot fail. Gives nothing if it would have to wait.
-std::optional<Position> TryPublish(Engine& engine, CommitPlan& plan);
-
-// For the wait for the sync. Fails with OUTCOME_UNKNOWN if the log fails first.
-Status OutcomeOfSync(bool durable);
-// Likewise for one that wrote, which also fails if the log's files have gone meanwhile.
-Status OutcomeOfWrite(const wal::Log& log, bool durable);
-
-// Decides where a commit runs: at home, or on the large commits' thread.
-class CommitSite {
+// The path that every write takes, once its keys are locked and its versions evaluated.
+//
+//   1. Encode the commit record, and take credit for it from the log. All waiting for room ends
+//      here, and so does all refusing for lack of it.
+//   2. Claim a log slot, and set a commit intent on each key.
+//   3. Reserve log space, which yields the commit position `c`, and publish that in the intents.
+//   4. If there are reads, validate them, which yields the serial position `p`.
+//   5. Copy the record into the log, install the versions in place of the intents, free the slot.
+//   6. Ask the log for a flush.
+//
+// The caller then releases the locks, and only after that waits for the DurableHorizon to reach
+// `c`. A successor's record lies later in the log, so every durable prefix is consistent, and one
+// sync covers many commits of one key.
+//
+// Threads: any method, from any thread. `executor` is where to go on if step 1 has to wait.
+class CommitPipeline {
  public:
-  CommitSite(Engine& engine, Caller caller, std::size_t keys, std::uint64_t bytes,
-             const ReadSet* reads);
-  ~CommitSite();
-  CommitSite(const CommitSite&) = delete;
-  CommitSite& operator=(const CommitSite&) = delete;
+  struct Env {
+    wal::Log& log;
+    Store& store;
+    const SystemTables& system_tables;
+    Validator& validator;
+    const Clock& clock;
+  };
 
-  // co_await first.
-  Executor::Hop Enter() const { return caller_.executor->Enter(); }
-  Executor& executor() const { return *caller_.executor; }
-  std::string_view principal() const { return caller_.principal; }
+  enum class Event : std::uint8_t {
+    kCommits,
+    kMutations,  // Keys written.
+    kExpiries,   // Those of them whose lifetime had run out.
+    kCount,
+  };
 
-  // Locks a key that is about to be committed.
-  Task<Result<Record*>> Lock(Locker& locker, KeySpace space, std::string_view key,
-                             std::chrono::milliseconds timeout) const {
-    return engine_.locks.Acquire(locker, {space, key, timeout, !away_}, caller_);
-  }
-  // The same in two halves. See LockTable.
-  Task<Result<Record*>> LockUnlessBarred(Locker& locker, KeySpace space, std::string_view key,
-                                         std::chrono::milliseconds timeout) const {
-    return engine_.locks.AcquireUnlessBarred(locker, {space, key, timeout, !away_}, caller_);
-  }
-  Task<Status> AwaitRange(Locker& locker, std::string_view key,
-                          std::chrono::milliseconds timeout) const {
-    return engine_.locks.AwaitRange(locker, {KeySpace::kUser, key, timeout}, caller_);
-  }
+  explicit CommitPipeline(const Env& env) : env_(env) {}
+
+  // Gives `c`. The batch is not empty, and is used up. `reads` is null if there are none to check.
+  Task<Result<Position>> Commit(WriteBatch& batch, const ReadsToValidate* reads,
+                                Executor& executor);
+  // Likewise without reads, so that it cannot fail. Gives nothing if it would have to wait.
+  std::optional<Position> TryCommit(WriteBatch& batch);
+
+  // Deletes keys whose lifetime has run out. The caller has locked them, and user keys are in
+  // order.
+  //
+  // This is a commit like any other, so snapshots, validation, the log and watches need to know
+  // nothing of time. Whoever locks an overdue key makes it, and then goes on as if the Expirer had
+  // been on time. The Expirer passes over locked keys, and a hot key is never unlocked.
+  Task<Result<Position>> CommitExpiry(std::span<Record* const> overdue, Executor& executor);
+
+  // Commits an empty record. `at_position` is given its `c` while the slot is held: D cannot pass
+  // it meanwhile, and no later writer with stale reads can finish its validation.
+  Task<Status> CommitFence(const std::function<void(Position)>& at_position, Executor& executor);
+
+  // What to tell the client after waiting for D, which gave `durable`. Both fail with
+  // OUTCOME_UNKNOWN if the log failed first. The second is for a request that wrote, and also fails
+  // if the log's files have gone meanwhile.
+  static Status OutcomeOfSync(bool durable);
+  Status OutcomeOfWrite(bool durable) const;
+
+  const Counters<Event>& events() const { return events_; }
 
  private:
-  Engine& engine_;
-  Caller caller_;
-  bool large_;
-  bool away_;
+  std::string Encode(const WriteBatch& batch) const;
+  Task<Result<Position>> CommitWithCredit(WriteBatch& batch, const ReadsToValidate* reads,
+                                          std::string record, Executor& executor);
+  // Steps 2 to 6, and steps 2 to 5. Plain functions, because nothing in them may suspend.
+  Result<Position> SequenceAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
+                                    std::string&& record);
+  Result<Position> Sequence(WriteBatch& batch, const ReadsToValidate* reads, std::string&& record);
+  void Install(LockedKey& write, Position commit, Position serial);
+
+  const Env env_;
+  Counters<Event> events_;
 };
 
 }  // namespace baton

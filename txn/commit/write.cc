@@ -1,5 +1,6 @@
 #include "txn/commit/write.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -17,21 +18,21 @@ Status ConditionFailed(std::string_view key, const std::optional<EntryView>& ent
           {.keys = {std::string(key)}, .current = CopyOf(entry)}};
 }
 
-}  // namespace
-
-Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryView>& entry) {
-  if (!entry) return 0;
-  Result<std::int64_t> counter = ParseInteger(entry->value);
-  if (counter.ok()) return counter;
-  return Error(Code::kNotANumber, "the value of {} is not a signed 64-bit decimal number",
-               QuoteBriefly(key));
+// When the lifetime that a write asks for ends, or 0. Reads the clock only if it must.
+UnixMillis ExpiryOf(const Operation& write, const Clock& clock) {
+  return write.ttl.count() == 0 ? clock.ToSteady(write.expires_at)
+                                : clock.SteadyTime() + write.ttl.count();
 }
 
-Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional<EntryView>& entry,
-                                       std::span<const Amendment> amendments, CheckBounds check,
-                                       std::string& scratch) {
+enum class CheckBounds : bool { kNo, kYes };
+
+// What the key holds after each update in turn. A sum is spelled into `scratch`.
+Result<std::optional<EntryView>> ApplyUpdates(std::string_view key,
+                                              const std::optional<EntryView>& entry,
+                                              std::span<const DeferredUpdate> updates,
+                                              CheckBounds check, std::string& scratch) {
   std::optional<EntryView> result = entry;
-  for (const auto& [adds, delta, bounds, expires_at] : amendments) {
+  for (const auto& [adds, delta, min, max, expires_at] : updates) {
     if (!adds) {
       if (!result && check == CheckBounds::kYes) {
         return ConditionFailed(key, entry, "no longer exists");
@@ -45,12 +46,12 @@ Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional
       return Error(Code::kOutOfRange, "adding {} to {} overflows a signed 64-bit number", delta,
                    QuoteBriefly(key));
     }
-    if (check == CheckBounds::kYes && !bounds.Allow(*sum)) {
-      const bool below = *sum < bounds.min.value_or(*sum);
-      return ConditionFailed(key, entry,
-                             fmt::format("would become {}, {} {}", *sum,
-                                         below ? "below the min of" : "above the max of",
-                                         below ? *bounds.min : *bounds.max));
+    if (check == CheckBounds::kYes && (*sum < min || *sum > max)) {
+      const bool below = *sum < min;
+      return ConditionFailed(
+          key, entry,
+          fmt::format("would become {}, {} {}", *sum,
+                      below ? "below the min of" : "above the max of", below ? min : max));
     }
     scratch = std::to_string(*sum);
     result = EntryView{scratch, 0, result ? result->expires_at : expires_at};
@@ -58,8 +59,70 @@ Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional
   return result;
 }
 
-Status CheckIf(const Operation& write, std::string_view key,
-               const std::optional<EntryView>& entry) {
+}  // namespace
+
+KeyWrite::KeyWrite(const Operation& operation, const Clock& clock) {
+  if (operation.kind == Operation::Kind::kPut) {
+    replacement_ = Version::Make(operation.value, ExpiryOf(operation, clock));
+  } else if (operation.kind == Operation::Kind::kDelete) {
+    replacement_ = Version::Make(std::nullopt);
+  } else {
+    updates_.push_back({operation.kind == Operation::Kind::kAdd, operation.delta,
+                        operation.bounds.min.value_or(INT64_MIN),
+                        operation.bounds.max.value_or(INT64_MAX), ExpiryOf(operation, clock)});
+  }
+}
+
+Result<std::unique_ptr<Version>> KeyWrite::Evaluate(std::string_view key,
+                                                    const Version& current) && {
+  if (updates_.empty()) return std::move(replacement_);
+  std::string sum;
+  const Result<std::optional<EntryView>> result = ApplyUpdates(
+      key, ViewOf(replacement_ ? replacement_.get() : &current), updates_, CheckBounds::kYes, sum);
+  BATON_TRY(result);
+  return VersionOf(*result);
+}
+
+Result<std::optional<EntryView>> KeyWrite::Preview(std::string_view key, const Version* stored,
+                                                   std::string& scratch) const {
+  const Net all = net();
+  absl::InlinedVector<DeferredUpdate, 2> steps;
+  for (const std::uint32_t i :
+       {std::min(all.first_add, all.last_expire), std::max(all.first_add, all.last_expire)}) {
+    if (i == Net::kNone) continue;
+    // The sum may fit though the net does not. After three whole steps it cannot.
+    __int128 rest = updates_[i].adds ? all.delta : 0;
+    do {
+      const auto part = static_cast<std::int64_t>(std::clamp<__int128>(rest, INT64_MIN, INT64_MAX));
+      steps.emplace_back(updates_[i]).delta = part;
+      rest -= part;
+    } while (rest != 0 && steps.size() < 4);
+  }
+  return ApplyUpdates(key, ViewOf(replacement_ ? replacement_.get() : stored), steps,
+                      CheckBounds::kNo, scratch);
+}
+
+void KeyWrite::PopUpdate() {
+  updates_.pop_back();
+  if (nets_.size() > updates_.size()) nets_.pop_back();
+}
+
+KeyWrite::Net KeyWrite::net() const {
+  Net net = nets_.empty() ? Net() : nets_.back();
+  for (auto i = static_cast<std::uint32_t>(nets_.size()); i < updates_.size(); ++i) {
+    if (updates_[i].adds) {
+      net.first_add = std::min(net.first_add, i);
+      net.delta += updates_[i].delta;
+    } else {
+      net.last_expire = i;
+    }
+    nets_.push_back(net);
+  }
+  return net;
+}
+
+Status CheckCondition(const Operation& write, std::string_view key,
+                      const std::optional<EntryView>& entry) {
   if (write.if_absent && entry) return ConditionFailed(key, entry, "already exists");
   if (write.kind == Operation::Kind::kExpire && !entry) {
     return ConditionFailed(key, entry, "does not exist");
@@ -77,6 +140,14 @@ Status CheckIf(const Operation& write, std::string_view key,
   if (entry->version == wanted) return {};
   return ConditionFailed(key, entry,
                          fmt::format("is at version {}, not {}", entry->version, wanted));
+}
+
+Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryView>& entry) {
+  if (!entry) return 0;
+  Result<std::int64_t> counter = ParseInteger(entry->value);
+  if (counter.ok()) return counter;
+  return Error(Code::kNotANumber, "the value of {} is not a signed 64-bit decimal number",
+               QuoteBriefly(key));
 }
 
 }  // namespace baton

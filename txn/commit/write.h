@@ -1,12 +1,20 @@
 #pragma once
 
-// Values as counters, and the conditions that a write can carry.
+// What a put, delete, add or expire does to a key. Every write is evaluated here, whoever makes it.
+//
+// A one-shot holds the key's lock, so it evaluates each write at once. A transaction collects its
+// writes in a WriteSet, and evaluates them under the lock when it commits.
+
+#include <absl/container/inlined_vector.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "baton/one_shot.h"
 #include "baton/status.h"
@@ -14,35 +22,71 @@
 
 namespace baton {
 
-// An absent key counts as 0.
-Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryView>& entry);
-
-// When the lifetime that a write asks for ends, or 0. Reads the clock only if it must.
-inline UnixMillis ExpiryOf(const Operation& write, const Clock& clock) {
-  return write.ttl.count() == 0 ? clock.ToSteady(write.expires_at)
-                                : clock.SteadyTime() + write.ttl.count();
-}
-
-// An add or an expire: a write that depends on what the key holds.
-struct Amendment {
-  static Amendment Of(const Operation& write, const Clock& clock) {
-    return {write.kind == Operation::Kind::kAdd, write.delta, write.bounds, ExpiryOf(write, clock)};
-  }
-
+// An add or an expire: its result depends on what the key holds, so it waits for the key's lock.
+struct DeferredUpdate {
   bool adds;
   std::int64_t delta;
-  Bounds bounds;
+  std::int64_t min;  // Of the sum.
+  std::int64_t max;
   UnixMillis expires_at;  // For an add, only if it creates the counter.
 };
 
-enum class CheckBounds : bool { kNo, kYes };
+// One or more writes to a key: perhaps a put or a delete, and then any number of deferred updates.
+//
+// Threads: one at a time, except where noted.
+class KeyWrite {
+ public:
+  KeyWrite() = default;
+  explicit KeyWrite(std::unique_ptr<Version> replacement) : replacement_(std::move(replacement)) {}
+  // Conditions other than an add's bounds are left to CheckCondition.
+  KeyWrite(const Operation& operation, const Clock& clock);
 
-// What the key holds after each amendment in turn. A sum is spelled into `scratch`.
-Result<std::optional<EntryView>> Amend(std::string_view key, const std::optional<EntryView>& entry,
-                                       std::span<const Amendment> amendments, CheckBounds check,
-                                       std::string& scratch);
+  // The version to install, given what the key holds. It checks each update's bounds in turn.
+  Result<std::unique_ptr<Version>> Evaluate(std::string_view key, const Version& current) &&;
+
+  // What a read sees before the commit. It checks no bounds, and takes the same time however many
+  // updates there are. A sum is spelled into `scratch`.
+  Result<std::optional<EntryView>> Preview(std::string_view key, const Version* stored,
+                                           std::string& scratch) const;
+
+  // Whether the key exists afterwards.
+  bool LeavesKey(bool existed) const {
+    return net().first_add != Net::kNone || (replacement_ ? replacement_->present() : existed);
+  }
+  // As !LeavesKey(true) for a write whose commit can succeed, but safe on several threads at once.
+  bool Deletes() const { return replacement_ && !replacement_->present() && updates_.empty(); }
+
+  // What the put or delete writes. Null if the updates apply to what is stored.
+  const Version* replacement() const { return replacement_.get(); }
+  std::span<const DeferredUpdate> updates() const { return updates_; }
+
+  void PushUpdate(const DeferredUpdate& update) { updates_.push_back(update); }
+  void PopUpdate();
+  // For one without updates. Gives the replacement that it had.
+  std::unique_ptr<Version> TakeReplacement() { return std::move(replacement_); }
+
+ private:
+  // What the updates up to one come to: the first add, the sum of all, and the last expire.
+  struct Net {
+    static constexpr std::uint32_t kNone = UINT32_MAX;
+
+    __int128 delta = 0;
+    std::uint32_t first_add = kNone;
+    std::uint32_t last_expire = kNone;
+  };
+
+  Net net() const;
+
+  std::unique_ptr<Version> replacement_;
+  absl::InlinedVector<DeferredUpdate, 1> updates_;
+  mutable std::vector<Net> nets_;  // Of the first updates. Only a read needs them, and adds more.
+};
 
 // Tests a write's `if_absent` and `if_version`, and that an expire has a key to work on.
-Status CheckIf(const Operation& write, std::string_view key, const std::optional<EntryView>& entry);
+Status CheckCondition(const Operation& write, std::string_view key,
+                      const std::optional<EntryView>& entry);
+
+// A value as a number. An absent key counts as 0.
+Result<std::int64_t> CounterOf(std::string_view key, const std::optional<EntryView>& entry);
 
 }  // namespace baton

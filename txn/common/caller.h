@@ -1,6 +1,7 @@
 #pragma once
 
-#include <atomic>
+// What the engine is told of the client behind a request. The server implements both interfaces.
+
 #include <cstdint>
 #include <stop_token>
 #include <string_view>
@@ -8,39 +9,17 @@
 #include "base/clock.h"
 #include "base/executor.h"
 #include "base/task.h"
-#include "base/units.h"
 #include "baton/status.h"
+#include "txn/common/reply_memory.h"
 
 namespace baton {
 
-// The memory of one client's replies, from when they are made until they are sent. Without it,
-// small requests that wait together could each come back with a copy of a large value.
-struct ReplyMemory {
-  static constexpr std::uint64_t kSmallBytes =
-      kKiB;  // These are bounded by the number of requests.
-  static constexpr std::uint64_t kModestBytes = 32 * kKiB;
-
-  // A client may take more only while it holds less than is still free. So the limit is overdrawn
-  // by one reply for each thread, and not for each client.
-  bool HasRoom(std::uint64_t bytes) const {
-    const std::uint64_t own = awaiting_sync + unsent;
-    if (bytes < kSmallBytes || own + bytes <= kModestBytes) return true;
-    const std::int64_t all = of_all == nullptr ? 0 : of_all->load();
-    return static_cast<std::int64_t>(own) + all < static_cast<std::int64_t>(bytes_max);
-  }
-
-  std::uint64_t bytes_max = 256 * kMiB;
-  std::atomic<std::uint64_t> awaiting_sync = 0;  // Kept by the engine.
-  std::atomic<std::uint64_t> unsent = 0;         // Kept by the caller.
-  std::atomic<std::int64_t>* of_all = nullptr;   // The sum of both, over all clients.
-};
-
-// Looks after the memory of a request while it cannot go on.
+// Lets the server account for a request, or hold it back, while it cannot go on.
 //
 // Threads: whichever runs the request at the moment.
 class FlowControl {
  public:
-  // Before each wait that only another client's request may end: for a lock, or for work.
+  // Called before each wait that only another client's request may end: for a lock, or for work.
   virtual void OnWait() = 0;
   // Ends, on any thread, when ReplyMemory has room again. Fails if the request is stopped first.
   virtual Task<Status> AwaitReplyRoom() = 0;
@@ -51,7 +30,7 @@ class FlowControl {
 
 // Decides how much memory one client's open transactions may hold.
 //
-// Threads: the home of those transactions.
+// Threads: the executor of those transactions.
 class MemoryBudget {
  public:
   virtual Status Grow(std::uint64_t bytes) = 0;
@@ -69,9 +48,8 @@ struct Caller {
   Instant deadline = Instant::max();
   ReplyMemory* replies = nullptr;
   MemoryBudget* budget = nullptr;
-  std::string_view principal;  // Each has idempotency ids of its own.
-  FlowControl* flow_control =
-      nullptr;  // Without one, a reply that has no room fails with OVERLOADED.
+  std::string_view principal;           // Each has idempotency ids of its own.
+  FlowControl* flow_control = nullptr;  // Without it, a reply with no room fails with OVERLOADED.
 };
 
 }  // namespace baton

@@ -7,6 +7,7 @@
 #include <limits>
 #include <string_view>
 
+#include "base/reloadable.h"
 #include "base/units.h"
 #include "baton/key_range.h"
 #include "baton/one_shot.h"
@@ -36,10 +37,10 @@ struct Limits {
 
   // Once open snapshots keep this much alive, the oldest fails.
   std::uint64_t old_version_bytes = kGiB;
-  // On what DatabaseOptions::memory_in_use gives. See txn/common/memory_limit.h.
+  // On what DatabaseOptions::memory_in_use gives. See MemoryLimit.
   std::uint64_t memory_bytes = std::numeric_limits<std::int64_t>::max();
 
-  // Set by the engine. Keys stored under a higher limit can still be read and deleted.
+  // Set by the database. Keys stored under a higher limit can still be read and deleted.
   const std::atomic<std::uint64_t>* longest_key = nullptr;
 
   Status CheckKey(std::string_view key) const;
@@ -50,6 +51,9 @@ struct Limits {
   Status CheckIdempotencyId(std::string_view id) const;
   Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const;
 };
+
+// What a part holds on to, so that it sees the limits change.
+using CurrentLimits = Reloadable<Limits>;
 
 // Whether it can add to the data.
 inline bool Stores(const Operation& operation) {

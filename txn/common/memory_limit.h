@@ -1,19 +1,14 @@
 #pragma once
 
-// What happens as memory runs out.
-//
-// At Limits::memory_bytes, requests that store something fail. Reads and deletes go on, since they
-// are the way out. They need memory too, so each of their uses has a bound of a few hundredths
-// beyond the limit: old versions here, and open transactions through their MemoryBudget.
-
 #include <cstdint>
+#include <functional>
+#include <utility>
 
 #include "baton/one_shot.h"
 #include "baton/status.h"
+#include "txn/common/limits.h"
 
 namespace baton {
-
-struct Engine;
 
 // Roughly what a key costs beside its own bytes and its value's, while it is buffered or committed.
 inline constexpr std::uint64_t kWriteOverheadBytes = 200;
@@ -23,20 +18,34 @@ inline std::uint64_t BytesToStore(const Operation& write) {
   return 2 * (write.key.size() + write.value.size() + kWriteOverheadBytes);
 }
 
-// Fails with OUT_OF_MEMORY unless `bytes` more fit under the limit.
-Status CheckRoomToStore(const Engine& engine, std::uint64_t bytes);
-// Allows a little more, for what finishes work that has been accepted.
-Status CheckRoomToFinish(const Engine& engine, std::uint64_t bytes);
+// Decides what is refused as memory runs out.
+//
+// At Limits::memory_bytes, requests that store something fail. Reads and deletes go on, since they
+// are the way out. They need memory too, so each of their uses may pass the limit by a few
+// hundredths of it: old versions as set here, and open transactions by their MemoryBudget.
+//
+// Threads: any method, from any thread.
+class MemoryLimit {
+ public:
+  MemoryLimit(const CurrentLimits& limits, std::function<std::uint64_t()> bytes_in_use)
+      : limits_(limits), bytes_in_use_(std::move(bytes_in_use)) {}
 
-// For the values that expires copy, which cost their requests a few bytes each. Shortening a
-// lifetime is a way out too, so a few always pass.
-Status CheckRoomToCopy(const Engine& engine, std::uint64_t bytes);
+  // Fails with OUT_OF_MEMORY unless `bytes` more fit under the limit.
+  Status CheckRoomToStore(std::uint64_t bytes) const { return CheckRoom(bytes, 0); }
+  // Allows a little more, for what finishes work that has been accepted.
+  Status CheckRoomToFinish(std::uint64_t bytes) const;
+  // For the values that `expire` copies, which costs its request only a few bytes. Shortening a
+  // lifetime is a way out too, so small copies always pass.
+  Status CheckRoomToCopy(std::uint64_t bytes) const;
 
-// Fails with TOO_MANY_IDS if receipts have used up their share, so that they never crowd out data.
-Status CheckRoomForId(const Engine& engine);
-std::uint64_t ReceiptBudget(const Engine& engine);
+  // What snapshots may keep alive now. That is little at the limit, or deleting would free nothing.
+  std::uint64_t old_version_budget_bytes() const;
 
-// What snapshots may keep alive now. Little at the limit, or deleting would free nothing.
-std::uint64_t OldVersionBudget(const Engine& engine);
+ private:
+  Status CheckRoom(std::uint64_t bytes, std::uint64_t beyond_limit) const;
+
+  const CurrentLimits& limits_;
+  const std::function<std::uint64_t()> bytes_in_use_;
+};
 
 }  // namespace baton

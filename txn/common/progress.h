@@ -13,7 +13,7 @@ namespace baton {
 
 using ProgressCallback = std::function<void(std::string_view line)>;
 
-// Tells a on_progress about once a second how a long job is going.
+// Reports about once a second how a long job is going.
 //
 // Threads: any method, from any thread.
 class Progress {

@@ -6,50 +6,28 @@
 
 #include "base/error.h"
 #include "base/pause_point.h"
-#include "base/quote.h"
-#include "txn/commit/idempotency_record.h"
+#include "txn/common/pacer.h"
+#include "txn/lock/deadlock.h"
+#include "txn/lock/lock_names.h"
 
 namespace baton {
 
-std::string LockTable::NameOf(const Locker& locker) {
-  return locker.id_ == kOneShot ? "a one-shot" : fmt::format("transaction {}", locker.id_);
-}
-
-std::string LockTable::NameOf(const Record& record) {
-  if (record.space() == KeySpace::kUser) return QuoteBriefly(record.key());
-  if (record.space() == KeySpace::kRanges) return std::string(record.key());
-  return "idempotency id " + QuoteBriefly(IdOfIdempotencyKey(record.key()));
-}
-
-Status LockTable::NotGranted(Code code, std::string_view how, const Record& record) {
-  FailureDetails details;
-  if (record.space() == KeySpace::kUser) details.keys.emplace_back(record.key());
-  return {
-      code,
-      fmt::format("{} {}, held by {}", how, NameOf(record), NameOf(HolderIn(record.lock.load()))),
-      std::move(details)};
-}
-
-LockTable::Shard& LockTable::ShardOf(const Record* record) {
-  return shards_[reinterpret_cast<std::uintptr_t>(record) % shards_.size()];
-}
-
 bool LockTable::TryAcquire(Locker& locker, Record& record) {
   std::uintptr_t word = record.lock.load();
-  if ((word & ~kQueued) == WordOf(locker)) return true;
-  if (word != Record::kUnlocked || Bars(locker, record) ||
-      !record.lock.compare_exchange_strong(word, WordOf(locker))) {
+  if ((word & ~lock_word::kQueued) == lock_word::HeldBy(locker)) return true;
+  if (word != Record::kUnlocked || IsBlockedByRange(locker, record) ||
+      !record.lock.compare_exchange_strong(word, lock_word::HeldBy(locker))) {
     return false;
   }
-  return Keep(locker, record);
+  return AddToHeld(locker, record);
 }
 
 // It has locked and now looks for ranges, while their holder lists them and then looks for locks.
 // So one of the two sees the other.
-bool LockTable::Keep(Locker& locker, Record& record) {
-  if (Bars(locker, record)) {
+bool LockTable::AddToHeld(Locker& locker, Record& record) {
+  if (IsBlockedByRange(locker, record)) {
     const EpochGuard guard;
-    Unlock(locker, record, MayHandOff::kNo);
+    Unlock(locker, record, ResumeInline::kNo);
     return false;
   }
   const auto inspection = locker.LockHeld();
@@ -71,8 +49,8 @@ Task<Result<Record*>> LockTable::Acquire(Locker& locker, LockRequest request,
   return AcquireBehindRanges(locker, request, caller);
 }
 
-Task<Result<Record*>> LockTable::AcquireUnlessBarred(Locker& locker, LockRequest request,
-                                                     const Caller& caller) {
+Task<Result<Record*>> LockTable::AcquireUnlessBlocked(Locker& locker, LockRequest request,
+                                                      const Caller& caller) {
   if (Record* const record = TryAcquire(locker, request.space, request.key)) return record;
   return QueueFor(locker, request, caller);
 }
@@ -80,7 +58,7 @@ Task<Result<Record*>> LockTable::AcquireUnlessBarred(Locker& locker, LockRequest
 Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
                                           const Caller& caller) {
   LockWait wait(locker, *caller.executor);
-  wait.hand_off = request.hand_off;
+  wait.may_resume_inline = request.may_resume_inline;
   wait.will_stay = request.timeout.count() != 0;
   if (wait.will_stay && caller.flow_control != nullptr) caller.flow_control->OnWait();
   wait.since = clock_.Now();
@@ -89,8 +67,8 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
     const EpochGuard guard;
     wait.record = &store_.FindOrCreate(request.space, request.key);
     if (TryAcquire(locker, *wait.record)) co_return wait.record;
-    if (Bars(locker, *wait.record)) co_return nullptr;
-    if (!Enqueue(wait)) {
+    if (IsBlockedByRange(locker, *wait.record)) co_return nullptr;
+    if (!queues_.Enqueue(wait)) {
       // A dying record leaves the index in a moment, unless the pruner has lost its core.
       if (wait.record->lock.load() == Record::kDying) {
         BATON_PAUSE("lock: met a dying record");
@@ -100,16 +78,16 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
     }
     BATON_PAUSE("lock: enqueued");
     if (!wait.will_stay) {
-      Abandon(wait, Code::kLockBusy, "would have to wait for");
+      queues_.Abandon(wait, Code::kLockBusy, "would have to wait for");
     } else if (!locker.held_.empty()) {
-      BreakDeadlockThrough(locker);
+      DeadlockDetector(queues_).BreakCycleThrough(locker);
     }
     break;
   }
 
   {
     const std::stop_callback on_stop(caller.stop, [this, &wait] {
-      Abandon(wait, Code::kAborted, "cancelled while waiting for");
+      queues_.Abandon(wait, Code::kAborted, "cancelled while waiting for");
     });
     co_await wait.wakeup.Wait();
   }
@@ -117,104 +95,83 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
   if (caller.deadline != Instant::max() && clock_.Now() >= caller.deadline) {
     // The caller is about to stop listening, and would not learn whether it had committed.
     const EpochGuard guard;
-    events_.Add(Event::kTimeouts);
+    queues_.events().Add(LockEvent::kTimeouts);
     FailureDetails details;
     if (request.space == KeySpace::kUser) details.keys.emplace_back(request.key);
     const std::string message = "the deadline passed while waiting for " + NameOf(*wait.record);
-    Unlock(locker, *wait.record, MayHandOff::kNo);
+    Unlock(locker, *wait.record, ResumeInline::kNo);
     co_return Status(Code::kLockTimeout, message, std::move(details));
   }
-  co_return Keep(locker, *wait.record) ? wait.record : nullptr;
+  co_return AddToHeld(locker, *wait.record) ? wait.record : nullptr;
 }
 
-bool LockTable::Enqueue(LockWait& wait) {
-  Record& record = *wait.record;
-  Shard& shard = ShardOf(&record);
-  const std::scoped_lock lock(shard.mutex);
-  std::uintptr_t word = record.lock.load();
-  if (!Record::IsHeld(word) || !record.lock.compare_exchange_strong(word, word | kQueued)) {
-    return false;
-  }
-  shard.queues[&record].push_back(wait);
-  shard.deadlines.Add(wait);
-  ++HolderIn(word).blocking_;
-  wait.locker.wait_ = &wait;
-  // One that has come only to learn the holder's name must not be taken for part of a deadlock.
-  if (wait.will_stay) wait.locker.awaited_.store(&record);
-  events_.Add(Event::kWaiters);
-  return true;
+Task<Status> LockTable::PassGate(Locker& locker, std::string gate,
+                                 std::chrono::milliseconds timeout, const Caller& caller) {
+  const std::size_t held_before = locker.held().size();
+  const LockRequest request{KeySpace::kRanges, gate, timeout};
+  BATON_CO_TRY(co_await AcquireUnlessBlocked(locker, request, caller));
+  Release(locker, held_before);
+  co_return Status();
 }
 
-void LockTable::Unlink(Shard& shard, LockWait& wait) {
-  Record& record = *wait.record;
-  const std::chrono::nanoseconds waited = clock_.Now() - wait.since;
-  stats_.CountWait(WaitKind::kKeyLock, waited);
-  if (record.space() == KeySpace::kUser) shard.hot_keys.Count(record.key(), waited);
-  events_.Add(Event::kWaiters, -1);
-  events_.Add(Event::kWakeups);
+Task<Status> LockTable::AwaitRange(Locker& locker, LockRequest request, const Caller& caller) {
+  std::optional<std::string> gate = ranges_.GateBefore(locker, request.key);
+  if (!gate) return Status();
+  return PassGate(locker, *std::move(gate), request.timeout, caller);
+}
 
-  wait.locker.awaited_.store(nullptr);
-  --HolderIn(record.lock.load()).blocking_;
-  shard.deadlines.Remove(wait);
-  const auto queue = shard.queues.find(&record);
-  queue->second.erase(queue->second.iterator_to(wait));
-  if (queue->second.empty()) {
-    shard.queues.erase(queue);
-    // Last, since the holder may now release and vanish, and the record after it.
-    record.lock.fetch_and(~kQueued);
+Task<Result<Record*>> LockTable::AcquireBehindRanges(Locker& locker, LockRequest request,
+                                                     const Caller& caller) {
+  while (true) {
+    const Result<Record*> record = co_await QueueFor(locker, request, caller);
+    if (!record.ok() || *record != nullptr) co_return record;
+    BATON_CO_TRY(co_await AwaitRange(locker, request, caller));
   }
 }
 
-void LockTable::Abandon(LockWait& wait, Code code, std::string_view how) {
-  {
-    Shard& shard = ShardOf(wait.record);
-    const std::scoped_lock lock(shard.mutex);
-    if (!wait.is_pending()) return;
-    wait.outcome = NotGranted(code, how, *wait.record);
-    Unlink(shard, wait);
+Task<Status> LockTable::AcquireRanges(Locker& locker, std::span<const KeyRange> ranges,
+                                      std::chrono::milliseconds timeout, const Caller& caller) {
+  const std::size_t held_before = locker.held().size();
+  const std::string gate = RangeLocks::GateOf(ranges);
+  const LockRequest for_gate{KeySpace::kRanges, gate, timeout};
+  while (true) {
+    BATON_CO_TRY(co_await Acquire(locker, for_gate, caller));
+    std::optional<std::string> other = ranges_.TryAdd(locker, ranges);
+    if (!other) break;
+    Release(locker, held_before);
+    BATON_CO_TRY(co_await PassGate(locker, *std::move(other), timeout, caller));
   }
-  wait.wakeup.Fire();
-}
 
-LockWait& LockTable::ChooseSuccessor(Queue& queue) {
-  const int window = order_ == GrantOrder::kFifo ? 1 : kGrantWindow;
-  auto best = queue.begin();
-  int visited = 0;
-  for (auto next = queue.begin(); next != queue.end() && visited < window; ++next) {
-    ++visited;
-    if (next->locker.blocking_.load() > best->locker.blocking_.load()) best = next;
-    if (next->overtaken >= kOvertakesMax) break;
+  // Each key is let go at once. Its holder may need the next, and must not meet us there.
+  Pacer pacer(*caller.executor);
+  for (const KeyRange& range : ranges) {
+    for (Index::Cursor cursor(store_.index(), range, false); !cursor.done();) {
+      std::vector<std::string> locked;
+      {
+        const EpochGuard guard;
+        for (const Record* const record : cursor.Next()) {
+          if (Record::IsHeld(record->lock.load())) locked.emplace_back(record->key());
+        }
+      }
+      for (const std::string& key : locked) {
+        const LockRequest for_key{KeySpace::kUser, key, timeout};
+        BATON_CO_TRY(co_await Acquire(locker, for_key, caller));
+        Release(locker, held_before + 1);
+      }
+      co_await pacer.After(Index::Cursor::kBatchMax);
+    }
   }
-  for (auto passed = queue.begin(); passed != best; ++passed) ++passed->overtaken;
-  events_.Add(Event::kWaitersVisited, visited);
-  return *best;
+  co_return Status();
 }
 
-void LockTable::PassOn(Record& record, MayHandOff may_hand_off) {
-  Shard& shard = ShardOf(&record);
-  std::unique_lock lock(shard.mutex);
-  const auto queue = shard.queues.find(&record);
-  if (queue == shard.queues.end()) return record.lock.store(Record::kUnlocked);  // They gave up.
-
-  LockWait& successor = ChooseSuccessor(queue->second);
-  const auto length = std::ssize(queue->second);
-  HolderIn(record.lock.load()).blocking_ -= length;
-  successor.locker.blocking_ += length;
-  record.lock.store(WordOf(successor.locker) | kQueued);
-  Unlink(shard, successor);
-  lock.unlock();
-
-  events_.Add(Event::kHandoffs);
-  const bool hands_off = successor.hand_off && may_hand_off == MayHandOff::kYes;
-  hands_off ? successor.wakeup.HandOff() : successor.wakeup.Fire();
-}
-
-void LockTable::Unlock(const Locker& locker, Record& record, MayHandOff may_hand_off) {
+void LockTable::Unlock(const Locker& locker, Record& record, ResumeInline resume_inline) {
   if (record.space() == KeySpace::kRanges) {
     for (const KeyRange& range : ranges_.Remove(locker, record.key())) work_.OfferAll(range);
   }
-  std::uintptr_t alone = WordOf(locker);
-  if (!record.lock.compare_exchange_strong(alone, Record::kUnlocked)) PassOn(record, may_hand_off);
+  std::uintptr_t alone = lock_word::HeldBy(locker);
+  if (!record.lock.compare_exchange_strong(alone, Record::kUnlocked)) {
+    queues_.HandOff(record, resume_inline);
+  }
   if (work_.active() && record.space() == KeySpace::kUser && record.newest().present()) {
     work_.Offer(record.key());
   }
@@ -242,65 +199,9 @@ void LockTable::Release(Locker& locker, std::size_t keep,
   }
   {
     const EpochGuard guard;
-    for (Record* const record : released) Unlock(locker, *record, MayHandOff::kYes);
+    for (Record* const record : released) Unlock(locker, *record, ResumeInline::kYes);
   }
-  RunHandoffs();
-}
-
-void LockTable::Tick() {
-  const Instant now = clock_.Now();
-  for (Shard& shard : shards_) {
-    std::unique_lock lock(shard.mutex);
-    std::vector<LockWait*> overdue;
-    while (LockWait* const wait = shard.deadlines.FirstDue(now)) {
-      overdue.push_back(wait);
-      const auto waited = std::chrono::floor<std::chrono::milliseconds>(now - wait->since);
-      wait->outcome = NotGranted(Code::kLockTimeout,
-                                 fmt::format("gave up after {}ms of waiting for", waited.count()),
-                                 *wait->record);
-      Unlink(shard, *wait);
-      events_.Add(Event::kTimeouts);
-    }
-    lock.unlock();
-    for (LockWait* const wait : overdue) wait->wakeup.Fire();
-  }
-}
-
-std::vector<LockReport> LockTable::ListContended(std::size_t waiters_max) const {
-  std::vector<LockReport> reports;
-  for (const Shard& shard : shards_) {
-    const std::scoped_lock lock(shard.mutex);
-    for (const auto& [record, queue] : shard.queues) {
-      const Locker& holder = HolderIn(record->lock.load());
-      LockReport report{record->space(), std::string(record->key()), holder.id_, holder.born_,
-                        queue.size()};
-      for (const LockWait& wait : queue) {
-        if (report.waiters.size() == waiters_max) break;
-        report.waiters.push_back({wait.locker.id_, wait.since});
-      }
-      reports.push_back(std::move(report));
-    }
-  }
-  std::ranges::sort(reports, std::greater(), &LockReport::queue_length);
-  return reports;
-}
-
-std::vector<HotKey> LockTable::ListHottest(std::size_t count) const {
-  // A key that was removed and made again may be in two shards.
-  std::unordered_map<std::string, HotKey> totals;
-  for (const Shard& shard : shards_) {
-    const std::scoped_lock lock(shard.mutex);
-    for (const HotKey& part : shard.hot_keys.keys()) {
-      HotKey& total = totals[part.key];
-      total = {part.key, total.waits + part.waits, total.waited + part.waited};
-    }
-  }
-  std::vector<HotKey> hottest;
-  hottest.reserve(totals.size());
-  for (auto& [key, total] : totals) hottest.push_back(std::move(total));
-  std::ranges::sort(hottest, std::greater(), &HotKey::waits);
-  hottest.resize(std::min(count, hottest.size()));
-  return hottest;
+  RunInlineWakeups();
 }
 
 }  // namespace baton

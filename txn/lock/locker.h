@@ -14,7 +14,7 @@
 namespace baton {
 
 using TransactionId = std::uint64_t;
-inline constexpr TransactionId kOneShot = 0;
+inline constexpr TransactionId kOneShotId = 0;
 
 struct LockWait;
 
@@ -34,7 +34,7 @@ class Locker {
 
   TransactionId id() const { return id_; }
 
-  // Of the first try, for a retry. In a deadlock the latest born loses.
+  // When it began, or for a retry when its first try did. In a deadlock the youngest loses.
   Instant born() const { return born_; }
   void set_born(Instant born) { born_ = born; }  // Only before the first lock.
 
@@ -52,8 +52,10 @@ class Locker {
   }
 
  private:
+  friend class DeadlockDetector;
   friend class LockTable;
   friend class RangeLocks;
+  friend class WaitQueues;
 
   // How many of the first keys in held() are known to lie outside someone's ranges.
   struct Outside {
@@ -63,10 +65,10 @@ class Locker {
 
   // Nobody inspects a one-shot, so it need not pay for the mutex.
   std::unique_lock<std::mutex> LockHeld() {
-    return id_ == kOneShot ? std::unique_lock<std::mutex>() : std::unique_lock(held_mutex_);
+    return id_ == kOneShotId ? std::unique_lock<std::mutex>() : std::unique_lock(held_mutex_);
   }
 
-  const TransactionId id_ = kOneShot;
+  const TransactionId id_ = kOneShotId;
   Instant born_;
   mutable std::mutex held_mutex_;  // A leaf.
   Records held_;

@@ -6,7 +6,7 @@
 namespace baton {
 
 void OwnKeys::NoteWrite(std::string_view key) {
-  if (started_) keys_.insert(writes_.writes().find(key)->first);
+  if (started_) keys_.insert(writes_.entries().find(key)->first);
 }
 
 void OwnKeys::Clear() {
@@ -17,7 +17,7 @@ void OwnKeys::Clear() {
 
 std::optional<std::string_view> OwnKeys::First(const KeyRange& range, bool reverse) {
   if (!std::exchange(started_, true)) {
-    for (const auto& [key, write] : writes_.writes()) keys_.insert(keys_.end(), key);
+    for (const auto& [key, write] : writes_.entries()) keys_.insert(keys_.end(), key);
   }
   for (; locks_seen_ < locker_.held().size(); ++locks_seen_) {
     const Record& record = *locker_.held()[locks_seen_];
@@ -29,8 +29,8 @@ std::optional<std::string_view> OwnKeys::First(const KeyRange& range, bool rever
     const auto last = range.end.empty() ? keys_.end() : keys_.lower_bound(range.end);
     if (first == last) return std::nullopt;
     const auto key = reverse ? std::prev(last) : first;
-    const Write* const own = writes_.Find(*key);
-    if (own == nullptr || own->Leaves(true)) return *key;
+    const KeyWrite* const own = writes_.Find(*key);
+    if (own == nullptr || own->LeavesKey(true)) return *key;
     keys_.erase(key);
   }
 }

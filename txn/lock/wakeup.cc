@@ -5,40 +5,41 @@
 namespace baton {
 namespace {
 
-// Then the rest of the chain goes home, so that other threads cannot keep this one from its own
-// work.
-constexpr int kHandoffsPerRun = 256;
+// Then the rest of the chain goes to its own executors, so that other threads cannot keep this one
+// from its own work.
+constexpr int kInlineWakeupsPerRun = 256;
 
-struct Handoffs {
+struct InlineWakeups {
   Continuation* first = nullptr;
   Continuation* last = nullptr;
   int accepted = 0;
   bool running = false;
 };
 
-thread_local Handoffs handoffs;
+thread_local InlineWakeups inline_wakeups;
 
 }  // namespace
 
-void Wakeup::HandOff() {
-  if (handoffs.accepted >= kHandoffsPerRun) return Fire();
+void Wakeup::FireInline() {
+  if (inline_wakeups.accepted >= kInlineWakeupsPerRun) return Fire();
   if (state_.exchange(State::kFired) != State::kSuspended) return;
-  ++handoffs.accepted;
-  (handoffs.first == nullptr ? handoffs.first : handoffs.last->next) = &continuation_;
-  handoffs.last = &continuation_;
+  ++inline_wakeups.accepted;
+  (inline_wakeups.first == nullptr ? inline_wakeups.first : inline_wakeups.last->next) =
+      &continuation_;
+  inline_wakeups.last = &continuation_;
 }
 
-void RunHandoffs() {
-  if (handoffs.running) return;
-  handoffs.running = true;
-  while (handoffs.first != nullptr) {
-    std::exchange(handoffs.first, handoffs.first->next)->handle.resume();
+void RunInlineWakeups() {
+  if (inline_wakeups.running) return;
+  inline_wakeups.running = true;
+  while (inline_wakeups.first != nullptr) {
+    std::exchange(inline_wakeups.first, inline_wakeups.first->next)->handle.resume();
   }
-  handoffs = {};
+  inline_wakeups = {};
 }
 
 Executor::Hop ReturnTo(Executor& executor) {
-  return handoffs.running ? executor.Yield() : executor.Enter();
+  return inline_wakeups.running ? executor.Yield() : executor.Enter();
 }
 
 }  // namespace baton

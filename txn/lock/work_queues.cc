@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kQueuesMax = 16'384;
 constexpr auto kForgetAfter = std::chrono::seconds(10);
 // Bounds how long a queue's lock is held. The scan itself walks whatever is left.
-constexpr int kLeavesPerConsult = 64;
+constexpr int kLeavesPerBookmark = 64;
 
 }  // namespace
 
@@ -39,7 +39,7 @@ struct WorkQueues::Queue {
 
   void WakeOneFor(std::string_view key) {
     for (Waiter& waiter : waiters) {
-      const Write* const own = waiter.own.Find(key);
+      const KeyWrite* const own = waiter.own.Find(key);
       if (own == nullptr || !own->Deletes()) return Wake(waiter);
     }
   }
@@ -103,7 +103,7 @@ Status WorkQueues::Register(const KeyRange& range, bool reverse) {
   return {};
 }
 
-std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, bool reverse) {
+std::optional<WorkQueues::Bookmark> WorkQueues::FindBookmark(const KeyRange& range, bool reverse) {
   const EpochGuard guard;
   Queue* const queue = Find(range, reverse);
   if (queue == nullptr) return std::nullopt;
@@ -113,7 +113,7 @@ std::optional<WorkQueues::Bookmark> WorkQueues::Consult(const KeyRange& range, b
   queue->last_used = clock_.Now();
 
   Index::Cursor cursor(store_.index(), queue->rest, reverse);
-  for (int leaves = 0; leaves < kLeavesPerConsult && !cursor.done(); ++leaves) {
+  for (int leaves = 0; leaves < kLeavesPerBookmark && !cursor.done(); ++leaves) {
     const std::span<Record* const> records = cursor.Next();
     const auto available = std::ranges::find_if(records, [](const Record* record) {
       return !Record::IsHeld(record->lock.load()) && record->newest().present();

@@ -40,7 +40,7 @@ class WorkQueues {
   Status Register(const KeyRange& range, bool reverse);
 
   // Nothing, if the range is not registered.
-  std::optional<Bookmark> Consult(const KeyRange& range, bool reverse);
+  std::optional<Bookmark> FindBookmark(const KeyRange& range, bool reverse);
 
   // Waits until a key is offered, the deadline passes or the caller stops. Returns at once if one
   // has been offered since the bookmark was made. The caller must scan again in any case, since a

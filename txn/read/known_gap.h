@@ -7,7 +7,7 @@
 
 namespace baton {
 
-// The stretch that a transaction's last scan passed before its first key. One that takes the first
+// The keys that a transaction's last scan passed before its first key. One that takes the first
 // key and deletes it, again and again, would otherwise wade through all its deletes each time.
 //
 // Threads: one at a time.

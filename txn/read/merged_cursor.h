@@ -20,10 +20,10 @@ class MergedCursor {
   MergedCursor(const Index& index, const WriteSet& own, const KeyRange& range, bool reverse)
       : stored_(index, range, reverse),
         reverse_(reverse),
-        first_(own.writes().lower_bound(range.start)),
+        first_(own.entries().lower_bound(range.start)),
         last_(range.empty()       ? first_
-              : range.end.empty() ? own.writes().end()
-                                  : own.writes().lower_bound(range.end)) {}
+              : range.end.empty() ? own.entries().end()
+                                  : own.entries().lower_bound(range.end)) {}
 
   bool done() const { return stopped_ || (stored_.done() && first_ == last_); }
 
@@ -33,13 +33,13 @@ class MergedCursor {
   std::size_t Step(Visit visit) {
     const EpochGuard guard;
     std::size_t visited = 0;
-    const auto offer = [&](std::string_view key, Record* record, const Write* write) {
+    const auto offer = [&](std::string_view key, Record* record, const KeyWrite* write) {
       ++visited;
       stopped_ = !visit(key, record, write);
     };
     const auto offer_own = [&] {
-      const auto& [key, write] = TakeOwn();
-      offer(key, nullptr, &write);
+      const auto& [key, buffered] = TakeOwn();
+      offer(key, nullptr, &buffered.write);
     };
 
     if (stored_.done()) {
@@ -57,7 +57,7 @@ class MergedCursor {
         offer_own();
       }
       if (stopped_) break;
-      offer(key, record, first_ != last_ && NextOwn() == key ? &TakeOwn().second : nullptr);
+      offer(key, record, first_ != last_ && NextOwn() == key ? &TakeOwn().second.write : nullptr);
     }
     return visited;
   }
@@ -66,13 +66,13 @@ class MergedCursor {
   static constexpr std::size_t kLookahead = 8;  // Versions are scattered, so each is a cache miss.
 
   std::string_view NextOwn() const { return reverse_ ? std::prev(last_)->first : first_->first; }
-  const WriteSet::Writes::value_type& TakeOwn() { return reverse_ ? *--last_ : *first_++; }
+  const WriteSet::Entries::value_type& TakeOwn() { return reverse_ ? *--last_ : *first_++; }
 
   Index::Cursor stored_;
   bool reverse_;
   // The own writes still to visit.
-  WriteSet::Writes::const_iterator first_;
-  WriteSet::Writes::const_iterator last_;
+  WriteSet::Entries::const_iterator first_;
+  WriteSet::Entries::const_iterator last_;
   bool stopped_ = false;
 };
 

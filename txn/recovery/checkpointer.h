@@ -1,14 +1,18 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 
+#include "base/durable_horizon.h"
 #include "storage/tier/tier.h"
-#include "txn/engine.h"
+#include "txn/common/progress.h"
 #include "txn/recovery/data_directory.h"
 #include "txn/recovery/scrubber.h"
+#include "txn/recovery/tier_writer.h"
 
 namespace baton {
 
@@ -18,24 +22,41 @@ namespace baton {
 // Threads: any method, from any thread. Those that give a Status block on the disk.
 class Checkpointer {
  public:
-  Checkpointer(Engine& engine, DataDirectory& directory, std::unique_ptr<Tier> tier);
+  struct Env {
+    DataDirectory& directory;
+    wal::Log& log;
+    const DurableHorizon& durable;
+    TierWriter writer;
+    const Clock& clock;
+    std::function<std::uint64_t()> mutations;  // Keys written since the tier's first position.
+  };
+
+  // As in DatabaseOptions.
+  struct Options {
+    std::uint64_t checkpoint_bytes;
+    std::chrono::milliseconds checkpoint_interval;
+    ProgressCallback on_warning;
+  };
+
+  Checkpointer(Env env, Options options, std::unique_ptr<Tier> tier);
   ~Checkpointer();
 
   // Brings the tier up to D.
   Status Checkpoint();
-  // Checks all the files once, and mends any damage.
+  // Checks all the files once, and repairs any damage.
   Status Verify();
-  // Promises that Tend will be called often, so that the log may wait for it when room is short.
-  void StartTending();
+  // Promises that RunIfDue will be called often, so that the log may wait for it when room is
+  // short.
+  void Start();
   // Does as much of both as is due.
-  Status Tend();
+  Status RunIfDue();
 
   // Has the log refuse writes if the directory has gone. It waits for no checkpoint.
   void CheckInPlace();
 
   // Makes a checkpoint end with the run that it is at.
   void Interrupt() { interrupted_ = true; }
-  // After Tend has been called for the last time: the last chance to find and mend damage.
+  // After RunIfDue has been called for the last time: the last chance to find and repair damage.
   Status Close();
 
   Position position() const { return position_.load(); }
@@ -47,26 +68,26 @@ class Checkpointer {
   bool IsDue() const;
   Status MoveTo(Position target);
   Status ScrubIfDue();
-  // Mends it if `outcome` is damage.
-  Status Mending(const Status& outcome);
+  // Writes a new tier if `outcome` is damage.
+  Status RepairIfDamaged(const Status& outcome);
   Status Rewrite();
   void Cut();
   void ReserveRoom();
 
-  Engine& engine_;
-  DataDirectory& directory_;
+  const Env env_;
+  const Options options_;
   std::atomic<Position> position_;
   std::atomic<std::uint64_t> checkpoints_ = 0;
   std::atomic<std::uint64_t> damaged_files_ = 0;
   std::atomic<bool> interrupted_ = false;
 
   std::mutex mutex_;
-  std::unique_ptr<Tier> tier_;  // Null from when damage is found until it is mended.
+  std::unique_ptr<Tier> tier_;  // Null from when damage is found until it is repaired.
   Scrubber scrubber_;
   Instant last_checkpoint_;
   std::uint64_t mutations_covered_ = 0;
   Instant next_scrub_;
-  bool tended_ = false;
+  bool started_ = false;
 };
 
 }  // namespace baton

@@ -39,6 +39,7 @@ class DataDirectory {
   bool is_new() const { return !unfinished_name_.empty(); }
   Status FinishSetUp();
 
+  FileSystem& files() const { return *files_; }
   std::uint64_t id() const { return id_; }
   wal::Location log() const { return {files_, path_ / "wal", id_}; }
   Path tier_path() const { return path_ / (tier_is_moving_ ? "tier.new" : "tier"); }

@@ -13,18 +13,18 @@ namespace baton {
 namespace {
 
 constexpr std::size_t kLoadBatchBytes = kMiB;
-constexpr std::size_t kKeysPerTidy = 16'384;
+constexpr std::size_t kKeysPerReclaim = 16'384;
 constexpr int kPartsPerThread = 4;
 
 }  // namespace
 
-Loader::Loader(Store& store, IdempotencyTable& receipts, const DatabaseOptions& options)
+Loader::Loader(Store& store, const SystemTables& system_tables, const Clock& clock, int threads,
+               ProgressCallback on_progress)
     : store_(store),
-      receipts_(receipts),
-      clock_(*options.clock),
-      threads_(options.recovery_threads > 0 ? options.recovery_threads
-                                            : std::clamp(UsableCores(), 1, 32)),
-      progress_(*options.clock, options.on_progress),
+      system_tables_(system_tables),
+      clock_(clock),
+      threads_(threads > 0 ? threads : std::clamp(UsableCores(), 1, 32)),
+      progress_(clock, std::move(on_progress)),
       work_(threads_) {}
 
 Status Loader::LoadTier(const Tier& tier) {
@@ -37,16 +37,16 @@ Status Loader::LoadTier(const Tier& tier) {
 Status Loader::LoadPart(const Tier& tier, const KeyRange& part) {
   std::size_t keys = 0;
   return tier.Load(part, [&](const Row& row) {
-    if (++keys % kKeysPerTidy == 0) {
-      Tidy();
+    if (++keys % kKeysPerReclaim == 0) {
+      Reclaim();
       progress_.Report("loading the tier: {} keys so far", store_.key_count());
     }
     const EpochGuard guard;
-    Apply(row);
+    Load(row);
   });
 }
 
-Status Loader::Add(std::string_view record, Position commit) {
+Status Loader::Apply(std::string_view record, Position commit) {
   CommitReader reader(record);
   while (reader.Next()) ++mutations_;
   BATON_TRY(reader.Check());
@@ -56,11 +56,11 @@ Status Loader::Add(std::string_view record, Position commit) {
 }
 
 void Loader::Dispatch() {
-  BATON_CHECK(work_.Finish().ok());  // Add has checked the records.
-  Tidy();
+  BATON_CHECK(work_.Finish().ok());  // Apply has checked the records.
+  Reclaim();
   applying_ = std::exchange(gathering_, {});
-  for (int share = 0; share < threads_; ++share) {
-    work_.Add([this, share] { return ApplyShare(share); });
+  for (int partition = 0; partition < threads_; ++partition) {
+    work_.Add([this, partition] { return ApplyPartition(partition); });
   }
   progress_.Report("replaying: {} writes and {} keys so far", mutations_, store_.key_count());
 }
@@ -68,7 +68,7 @@ void Loader::Dispatch() {
 void Loader::Finish() {
   Dispatch();
   BATON_CHECK(work_.Finish().ok());
-  Tidy();
+  Reclaim();
   // Only now can the pruner be told of records, since none of them will be removed behind its back.
   for (Index::Cursor cursor(store_.index(), {}, false); has_lifetimes_ && !cursor.done();) {
     const EpochGuard guard;
@@ -78,22 +78,24 @@ void Loader::Finish() {
   }
 }
 
-Status Loader::ApplyShare(int share) {
+Status Loader::ApplyPartition(int partition) {
   const EpochGuard guard;
-  return wal::VisitBatch(applying_, [this, share](std::string_view record, Position commit) {
+  return wal::VisitBatch(applying_, [this, partition](std::string_view record, Position commit) {
     for (CommitReader reader(record); const std::optional<Mutation> mutation = reader.Next();) {
-      if (static_cast<int>(Checksum(mutation->key) % threads_) == share)
-        Apply(mutation->At(commit));
+      if (static_cast<int>(Checksum(mutation->key) % threads_) == partition) {
+        Load(mutation->At(commit));
+      }
     }
     return Status();
   });
 }
 
-void Loader::Apply(const Row& row) {
+void Loader::Load(const Row& row) {
   const UnixMillis expires_at = clock_.ToSteady(row.expires_at);
-  if (row.space == KeySpace::kIdempotency) {
-    return row.value ? receipts_.Put(row.key, *row.value, row.commit, expires_at)
-                     : receipts_.Erase(row.key);
+  if (row.space != KeySpace::kUser) {
+    SystemTable& table = system_tables_.Of(row.space);
+    return row.value ? table.Put(row.key, *row.value, row.commit, expires_at)
+                     : table.Erase(row.key);
   }
   if (expires_at != 0 && !has_lifetimes_) has_lifetimes_ = true;
   std::unique_ptr<Version> version = Version::Make(row.value, expires_at);
@@ -101,8 +103,8 @@ void Loader::Apply(const Row& row) {
   store_.Load(row.key, std::move(version));
 }
 
-void Loader::Tidy() {
-  if (const std::unique_lock lock(tidy_mutex_, std::try_to_lock); lock) {
+void Loader::Reclaim() {
+  if (const std::unique_lock lock(reclaim_mutex_, std::try_to_lock); lock) {
     store_.reclaimer().Collect();
   }
 }

@@ -9,30 +9,30 @@
 #include "base/work_group.h"
 #include "storage/store.h"
 #include "storage/tier/tier.h"
-#include "txn/commit/idempotency_table.h"
+#include "txn/commit/applier.h"
+#include "txn/commit/system_table.h"
 #include "txn/common/progress.h"
-#include "txn/options.h"
 
 namespace baton {
 
 // Fills a store that nobody reads yet, on several threads.
 //
-// Each thread takes its share of the keys through every record in turn. So a delete can free its
-// key at once, and memory never holds more than the server did at that point in the log.
+// Each thread takes its partition of the keys through every record in turn. So a delete can free
+// its key at once, and memory never holds more than the server did at that point in the log.
 //
 // Threads: one caller.
-class Loader {
+class Loader final : public Applier {
  public:
-  Loader(Store& store, IdempotencyTable& receipts, const DatabaseOptions& options);
+  // With `threads` at 0 it takes one for each core, up to 32.
+  Loader(Store& store, const SystemTables& system_tables, const Clock& clock, int threads = 0,
+         ProgressCallback on_progress = {});
 
-  // Before any Add.
+  // Before any Apply.
   Status LoadTier(const Tier& tier);
 
-  // The records that write a key come oldest first. Fails at once if this one is malformed, so that
-  // the caller can say where it is.
-  Status Add(std::string_view record, Position commit);
+  Status Apply(std::string_view record, Position commit) override;
 
-  // Returns once all that was added is in the store.
+  // Returns once all that it was given is in the store.
   void Finish();
 
   std::uint64_t mutations() const { return mutations_; }  // Of those records.
@@ -40,13 +40,13 @@ class Loader {
  private:
   void Dispatch();
   Status LoadPart(const Tier& tier, const KeyRange& part);
-  Status ApplyShare(int share);
-  void Apply(const Row& row);
+  Status ApplyPartition(int partition);
+  void Load(const Row& row);
   // Frees deleted keys, and the nodes that splits have left behind.
-  void Tidy();
+  void Reclaim();
 
   Store& store_;
-  IdempotencyTable& receipts_;
+  const SystemTables& system_tables_;
   const Clock& clock_;
   const int threads_;
   Progress progress_;
@@ -54,7 +54,7 @@ class Loader {
   std::string applying_;
   std::uint64_t mutations_ = 0;
   std::atomic<bool> has_lifetimes_ = false;
-  std::mutex tidy_mutex_;
+  std::mutex reclaim_mutex_;
   WorkGroup work_;  // Last, so that it stops first.
 };
 

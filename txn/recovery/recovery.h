@@ -1,22 +1,29 @@
 #pragma once
 
+// The two ways in which a data directory gets ready to be served.
+
+#include <cstdint>
 #include <memory>
 
 #include "baton/status.h"
 #include "storage/tier/tier.h"
-#include "txn/engine.h"
 #include "txn/recovery/data_directory.h"
+#include "txn/recovery/loader.h"
+#include "wal/reader.h"
 
 namespace baton {
 
-// Both open the engine's log for writing, and return the tier. The directory outlives the log.
+struct Recovered {
+  std::unique_ptr<Tier> tier;
+  wal::LogState log;            // For wal::Log::Open.
+  std::uint64_t mutations = 0;  // In the log that the tier lacks.
+};
 
-// Fills the store from the tier, and replays the rest from the log. Either all that was ever
+// Gives the loader the tier, and then the log that follows that. Either all that was ever
 // acknowledged is there afterwards, or this fails and says what is damaged.
-Result<std::unique_ptr<Tier>> Recover(Engine& engine, DataDirectory& directory);
+Result<Recovered> Recover(DataDirectory& directory, Loader&& loader);
 
 // For a new directory: an empty tier, and a log whose positions lie beyond `start`.
-Result<std::unique_ptr<Tier>> StartHistory(Engine& engine, DataDirectory& directory,
-                                           Position start);
+Result<Recovered> StartEmpty(DataDirectory& directory, Position start);
 
 }  // namespace baton

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "txn/commit/commit_record.h"
-#include "txn/waiting.h"
 #include "wal/cursor.h"
 
 namespace baton {
@@ -15,13 +14,19 @@ constexpr std::uint64_t kRunLogBytesMax = 256 * kMiB;
 
 }  // namespace
 
-std::uint64_t RunBytesMax(const Engine& engine) {
-  return std::clamp(engine.limits().memory_bytes / 32, 64 * kKiB, 64 * kMiB);
+std::uint64_t TierWriter::run_bytes_max() const {
+  return std::clamp(env_.limits->memory_bytes / 32, 64 * kKiB, 64 * kMiB);
 }
 
-Status CopyLogToTier(const Engine& engine, Tier& tier, Position from, Position to,
-                     const std::function<bool()>& go_on) {
-  const std::uint64_t bytes_max = RunBytesMax(engine);
+std::uint64_t TierWriter::row_count() const {
+  std::uint64_t rows = env_.store.key_count();
+  for (const SystemTable* const table : env_.system_tables.all()) rows += table->count();
+  return rows;
+}
+
+Status TierWriter::CopyLog(Tier& tier, Position from, Position to,
+                           const std::function<bool()>& go_on) const {
+  const std::uint64_t bytes_max = run_bytes_max();
   SortedRun run;
   Position run_start = from;
   Status ingested;  // Kept apart from the cursor's failures, which it would take for the log's.
@@ -38,16 +43,16 @@ Status CopyLogToTier(const Engine& engine, Tier& tier, Position from, Position t
     stopped = !ingested.ok() || !go_on();
     return Status();
   };
-  for (wal::Cursor cursor(*engine.log, from); cursor.position() < to && !stopped;) {
+  for (wal::Cursor cursor(env_.log, from); cursor.position() < to && !stopped;) {
     BATON_TRY(AsDamage(cursor.Advance(add)));
   }
   return stopped ? ingested : tier.Ingest(run, to);
 }
 
-Status CopyMemoryToTier(Engine& engine, Tier& tier) {
-  const Position start = engine.log->stored();
+Status TierWriter::CopyMemory(Tier& tier) const {
+  const Position start = env_.log.stored();
   SortedRun run;
-  const auto ingest_if_full = [&, bytes_max = RunBytesMax(engine)] {
+  const auto ingest_if_full = [&, bytes_max = run_bytes_max()] {
     if (run.footprint_bytes() < bytes_max) return Status();
     Status ingested = tier.Ingest(run, std::nullopt);
     run.Clear();
@@ -57,30 +62,32 @@ Status CopyMemoryToTier(Engine& engine, Tier& tier) {
   for (KeyRange rest; !rest.empty();) {
     {
       const EpochGuard guard;
-      Index::Cursor cursor(engine.store.index(), rest, false);
+      Index::Cursor cursor(env_.store.index(), rest, false);
       std::span<Record* const> records;
       while (records.empty() && !cursor.done()) records = cursor.Next();
       if (records.empty()) break;
       for (const Record* const record : records) {
         const Version& version = record->newest();
-        if (version.present()) run.Add(RowOf(*record, version, engine.clock()));
+        if (version.present()) run.Add(RowOf(*record, version, env_.clock));
         rest.ResumeAfter(record->key(), false);
-        if (run.footprint_bytes() >= RunBytesMax(engine)) break;
+        if (run.footprint_bytes() >= run_bytes_max()) break;
       }
     }
     BATON_TRY(ingest_if_full());
   }
-  for (std::size_t shard = 0; shard < IdempotencyTable::kShards; ++shard) {
-    engine.receipts.Visit(shard, [&run](const Row& row) { run.Add(row); });
-    BATON_TRY(ingest_if_full());
+  for (const SystemTable* const table : env_.system_tables.all()) {
+    for (std::size_t shard = 0; shard < table->shard_count(); ++shard) {
+      table->VisitShard(shard, [&run](const Row& row) { run.Add(row); });
+      BATON_TRY(ingest_if_full());
+    }
   }
   BATON_TRY(tier.Ingest(run, std::nullopt));
   run.Clear();
 
   // The tier must never be ahead of the log on disk.
-  BATON_TRY(BlockUntilSynced(engine, engine.inserter().tail()));
-  if (engine.log->lost()) return engine.log->refusal();
-  return CopyLogToTier(engine, tier, start, engine.log->stored(), [] { return true; });
+  BATON_TRY(env_.log.BlockUntilSynced(env_.log.inserter().tail()));
+  if (env_.log.lost()) return env_.log.refusal();
+  return CopyLog(tier, start, env_.log.stored(), [] { return true; });
 }
 
 }  // namespace baton

@@ -14,8 +14,11 @@
 
 namespace baton {
 
-// The read stamps of scans: a ring for each thread, of the ranges that it last read. An entry that
-// falls out raises the ring's floor, which covers every key. So nothing is forgotten, only blurred.
+// The read stamps of scans. A stamp of `t` on a range forbids ordering a later writer of any key in
+// it at or before `t`. (The stamp of a single key is in its Record.)
+//
+// Each thread has a ring of the ranges that it last read. An entry that falls out raises the ring's
+// floor, which covers every key. So nothing is forgotten, only blurred.
 //
 // Posting takes a lock that is contended only by the few writers whose reads went stale.
 //

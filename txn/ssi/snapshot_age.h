@@ -17,24 +17,24 @@ class SnapshotAge {
   // Call often. The answer may be short by up to a second.
   std::chrono::milliseconds Update(const Readers& readers, Instant now) {
     const Position oldest = readers.snapshots.empty() ? readers.durable : readers.snapshots.front();
-    while (!passings_.empty() && passings_.front().durable <= oldest) passings_.pop_front();
+    while (!samples_.empty() && samples_.front().durable <= oldest) samples_.pop_front();
     if (oldest >= readers.durable) return {};
-    if (passings_.empty() ||
-        (now - passings_.back().time >= kPause && readers.durable > passings_.back().durable)) {
-      passings_.push_back({readers.durable, now});
+    if (samples_.empty() ||
+        (now - samples_.back().time >= kPause && readers.durable > samples_.back().durable)) {
+      samples_.push_back({readers.durable, now});
     }
-    return std::chrono::floor<std::chrono::milliseconds>(now - passings_.front().time);
+    return std::chrono::floor<std::chrono::milliseconds>(now - samples_.front().time);
   }
 
  private:
   static constexpr std::chrono::seconds kPause{1};
 
-  struct Passing {
+  struct Sample {
     Position durable;
     Instant time;
   };
 
-  std::deque<Passing> passings_;  // All beyond the oldest snapshot.
+  std::deque<Sample> samples_;  // All beyond the oldest snapshot.
 };
 
 }  // namespace baton

@@ -1,88 +1,87 @@
 #pragma once
 
-// Deciding whether a transaction that writes can be given a place in the serial order.
-// docs/transactions.md argues why this is enough.
+#include <optional>
+#include <span>
+
+#include "baton/status.h"
+#include "storage/store.h"
+#include "txn/common/locked_key.h"
+#include "txn/ssi/conflicts.h"
+#include "txn/ssi/large_read_validator.h"
+#include "txn/ssi/range_stamps.h"
+#include "txn/ssi/read_set.h"
+#include "txn/ssi/snapshots.h"
+#include "txn/ssi/watched_keys.h"
+#include "wal/inserter.h"
+
+namespace baton {
+
+// The reads that a serializable commit rests on.
+struct ReadsToValidate {
+  const ReadSet& set;
+  const Snapshot& snapshot;
+  bool strict = false;  // Every one of them must still hold at the commit.
+};
+
+// The check of serializable snapshot isolation (SSI): decides whether a transaction that writes can
+// be given a place in the serial order. ReadOnlyValidator does so for one that writes nothing.
+// docs/transactions.md argues why the two are enough, and works through an example.
 //
 // A writer is ordered at its commit position `c`, unless something that it read has been
-// overwritten: then it must come no later than the overwriter, at `p < c`. That is possible only if
-// everything that must come before it lies below `p`: its snapshot, the versions that it
-// overwrites, and the stamps of all who read those.
+// overwritten: then it must come no later than the overwriter, at a serial position `p < c`. That
+// is possible only if everything that must come before it lies below `p`: its snapshot, the
+// versions that it overwrites, and the read stamps of all who read those.
 //
 // Versions and watches show the order of commits, so `p < c` is also refused wherever somebody
 // relies on that order: the writer itself if it is strict, the next holder of a key with a
 // lifetime, and an open watch.
-
-#include <atomic>
-#include <memory>
-#include <mutex>
-#include <span>
-#include <string>
-#include <vector>
-
-#include "baton/status.h"
-#include "storage/versions/record.h"
-#include "txn/ssi/read_set.h"
-
-namespace baton {
-
-struct CommitPlan;
-struct Engine;
-
-// A new version for a record whose lock the committer holds.
-struct PendingWrite {
-  Record* record;
-  std::unique_ptr<Version> version;
-};
-
-// What has become of the versions that a transaction read.
-struct Staleness {
-  // Of several overwriters, the earliest in the serial order.
-  struct Overwrite {
-    void Note(std::string_view overwritten, Position overwriter_serial) {
-      if (overwriter_serial >= serial) return;
-      serial = overwriter_serial;
-      key = overwritten;
-    }
-
-    Position serial = kNever;
-    std::string key;
+//
+// Threads: any, but one at a time for read sets that are large. It blocks its thread, only ever for
+//          commits with lower positions, so two committers cannot wait for each other.
+class Validator {
+ public:
+  struct Env {
+    Store& store;
+    RangeStamps& range_stamps;
+    const WatchedKeys& watched_keys;
+    wal::Inserter& inserter;
+    Conflicts& conflicts;
+    WaitStats& waits;
   };
 
-  Overwrite any;
-  Overwrite of_lifetime;  // Among the versions that had one.
-};
+  explicit Validator(const Env& env) : env_(env), large_(env.store.index(), env.inserter) {}
 
-// Finds the staleness of a writer that has reserved `commit` and holds its slot. Waits for marks of
-// earlier commits, never of later ones, so two committers cannot wait for each other.
-Staleness RevisitReads(Engine& engine, const ReadSet& reads, Position snapshot, Position commit);
+  // Whether walking these takes too long to do while holding a log slot.
+  static bool IsLarge(const ReadSet& reads);
 
-// Fails with CONFLICT unless the writer can be ordered at `stale.any.serial`, which is below
-// `commit`. Waits until every commit before `start` has posted its stamps.
-Status CheckOrder(Engine& engine, const CommitPlan& plan, const Staleness& stale, Position start,
-                  Position commit);
+  // Comes before the slot is claimed. Validate must follow.
+  void Prepare(const ReadsToValidate& reads);
 
-// Keeps every later writer of what was read from being ordered at or before `serial`.
-void StampReads(Engine& engine, const ReadSet& reads, Position serial);
+  // For a writer that has set its commit intents, and holds the slot in which it has reserved the
+  // log from `start` to `commit`. Stamps the reads and gives `p`, or fails with CONFLICT or
+  // SNAPSHOT_TOO_OLD.
+  Result<Position> Validate(const ReadsToValidate& reads, std::span<const LockedKey> writes,
+                            Position start, Position commit);
 
-// Takes the place of RevisitReads for a large read set, which would hold back V, and with it every
-// other commit, for the whole walk. The walk is done before the slot is claimed, and from then on
-// the other committers report their own overwrites. That costs them one load while nobody watches.
-//
-// Threads: Report on any. Begin and End on the large commits' thread, with no wait in between.
-class OverwriteWatch {
- public:
-  void Begin(Engine& engine, const ReadSet& reads, Position snapshot);
-  // Waits until every commit before `start` has reported.
-  Staleness End(Engine& engine, Position start);
-
-  // For a committer that has reserved its position and not yet freed its slot.
-  void Report(std::span<const PendingWrite> writes, Position serial);
+  // For every writer that goes through, with reads or without, before it installs its versions.
+  void NoteWrites(std::span<const LockedKey> writes, Position serial) {
+    large_.NoteWrites(writes, serial);
+  }
 
  private:
-  Padded<std::atomic<const ReadSet*>> reads_{nullptr};
-  std::mutex mutex_;       // A leaf. Keeps the read set alive for reporters.
-  Position snapshot_ = 0;  // Set before the read set.
-  Staleness found_;
+  StaleReads RevisitReads(const ReadsToValidate& reads, Position commit);
+  // Fails unless the writer can be ordered at `stale.any.serial`, which is below `commit`.
+  Status CheckEarlierOrder(const ReadsToValidate& reads, std::span<const LockedKey> writes,
+                           const StaleReads& stale, Position start, Position commit);
+  const Record* FindWatched(std::span<const LockedKey> writes) const;
+  // A written key that someone at or after `serial` has read or written.
+  std::optional<RangeStamps::Hit> FindObstacle(std::span<const LockedKey> writes,
+                                               Position serial) const;
+  // Keeps every later writer of what was read from being ordered at or before `serial`.
+  void StampReads(const ReadSet& reads, Position serial);
+
+  const Env env_;
+  LargeReadValidator large_;
 };
 
 }  // namespace baton

@@ -16,7 +16,7 @@ void WatchedKeys::Count(const KeyRange& range, std::ptrdiff_t change) {
   const std::scoped_lock lock(mutex_);
   const auto first = SplitAt(range.start);
   const auto last = range.end.empty() ? cover_.end() : SplitAt(range.end);
-  for (auto stretch = first; stretch != last; ++stretch) stretch->second += change;
+  for (auto part = first; part != last; ++part) part->second += change;
   JoinAt(first);
   JoinAt(last);
   watches_ += change;

@@ -12,7 +12,8 @@
 
 namespace baton {
 
-// The keys that open watches cover. Only a writer whose reads have gone stale asks.
+// The keys that open watches cover. A watch counts as a reader of them, so the validator looks here
+// before it lets a writer be ordered ahead of its own commit. No other commit pays for a look-up.
 //
 // Threads: any method, from any thread. An Add is sequentially consistent with what its caller
 //          loads next, and a Contains with what its caller stored before.

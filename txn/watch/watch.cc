@@ -6,9 +6,6 @@
 
 #include "base/error.h"
 #include "txn/commit/commit_record.h"
-#include "txn/database.h"
-#include "txn/waiting.h"
-#include "txn/watch/change_feed.h"
 #include "wal/cursor.h"
 
 namespace baton {
@@ -20,13 +17,10 @@ static_assert(static_cast<int>(Mutation::Kind::kDelete) ==
 
 class Watch::State {
  public:
-  State(Database& database, Options options, Executor& executor)
-      : engine_(database.engine()),
-        feed_(database.feed()),
-        executor_(executor),
-        options_(std::move(options)) {
+  State(const Env& env, Options options, Executor& executor)
+      : env_(env), executor_(executor), options_(std::move(options)) {
     subscriber_.range = options_.range;
-    engine_.watched_keys.Add(options_.range);
+    env_.watched_keys.Add(options_.range);
   }
 
   Task<Result<Changes>> Next();
@@ -35,14 +29,14 @@ class Watch::State {
 
   // They keep the state alive until they have run.
   static Detached Stop(std::shared_ptr<State> state) {
-    co_await state->feed_.thread().Enter();
+    co_await state->env_.feed.thread().Enter();
     state->stopped_ = true;
     ChangeFeed::Wake(state->subscriber_);
   }
   static Detached Close(std::shared_ptr<State> state) {
-    state->engine_.watched_keys.Remove(state->options_.range);
-    co_await state->feed_.thread().Enter();
-    state->feed_.Remove(state->subscriber_);
+    state->env_.watched_keys.Remove(state->options_.range);
+    co_await state->env_.feed.thread().Enter();
+    state->env_.feed.Remove(state->subscriber_);
   }
 
  private:
@@ -62,8 +56,7 @@ class Watch::State {
   std::optional<Mutation> NextMatch(CommitReader& reader) const;
   Changes TakePage();
 
-  Engine& engine_;
-  ChangeFeed& feed_;
+  const Env env_;
   Executor& executor_;
   const Options options_;
   ChangeFeed::Subscriber subscriber_;
@@ -80,8 +73,8 @@ class Watch::State {
 };
 
 Task<Result<Changes>> Watch::State::Next() {
-  co_await feed_.thread().Enter();
-  subscriber_.wake_at = engine_.clock().Now() + options_.progress;
+  co_await env_.feed.thread().Enter();
+  subscriber_.wake_at = env_.clock.Now() + options_.progress;
   if (!std::exchange(started_, true)) {
     BATON_CO_TRY(co_await Start());
     co_return TakePage();
@@ -89,14 +82,14 @@ Task<Result<Changes>> Watch::State::Next() {
   announced_ = false;
   while (!stopped_) {
     if (backlog_.empty() && (gathered_ < subscriber_.live_after || gathered_of_next_ > 0)) {
-      co_await Announce(engine_.limits().page_bytes);
+      co_await Announce(env_.limits->page_bytes);
       BATON_CO_TRY(co_await GatherFromFiles());
     } else if (backlog_.empty()) {
       GatherFromQueue();
     }
     if (const std::uint64_t bytes = NextPageBytes(); bytes > 16 * kKiB) co_await Announce(bytes);
     if (stopped_) break;
-    if (!backlog_.empty() || engine_.clock().Now() >= subscriber_.wake_at) co_return TakePage();
+    if (!backlog_.empty() || env_.clock.Now() >= subscriber_.wake_at) co_return TakePage();
     if (cursor_) continue;
     if (announced_) {
       co_await Announce(0);  // Changes may come meanwhile, so look again before sleeping.
@@ -112,11 +105,11 @@ Task<> Watch::State::Announce(std::uint64_t bytes) {
   if (!on_gather || std::exchange(announced_, bytes != 0) == (bytes != 0)) co_return;
   co_await executor_.Enter();
   co_await on_gather(bytes);
-  co_await feed_.thread().Enter();
+  co_await env_.feed.thread().Enter();
 }
 
 std::uint64_t Watch::State::NextPageBytes() const {
-  const Limits& limits = engine_.limits();
+  const Limits& limits = *env_.limits;
   std::uint64_t bytes = 0;
   for (auto next = backlog_.begin(); next != backlog_.end() && bytes < limits.page_bytes; ++next) {
     bytes += kReplyItemOverheadBytes + next->record->size();
@@ -125,29 +118,29 @@ std::uint64_t Watch::State::NextPageBytes() const {
 }
 
 Task<Status> Watch::State::Start() {
-  BATON_CO_TRY(engine_.limits().CheckRange(options_.range));
-  feed_.Add(subscriber_);
-  const Position tail = engine_.inserter().tail();
+  BATON_CO_TRY(env_.limits->CheckRange(options_.range));
+  env_.feed.Add(subscriber_);
+  const Position tail = env_.log.inserter().tail();
   given_ = gathered_ = options_.after.value_or(tail);
   if (!options_.after) {
     // A writer that has not heard of this watch had reserved by now, and may be out of order. Once
     // all those are durable, a scan that follows the first mark has them instead.
-    co_return co_await AwaitDurable(engine_, tail, feed_.thread());
+    co_return co_await env_.durable.Await(tail, env_.feed.thread());
   }
-  if (options_.history != 0) BATON_CO_TRY(engine_.log->CheckHistory(options_.history, given_));
+  if (options_.history != 0) BATON_CO_TRY(env_.log.CheckHistory(options_.history, given_));
   if (given_ > tail) {
     co_return Error(Code::kHistoryGone,
                     "version {} is not of this server's history, which has only reached {}", given_,
-                    engine_.log->durable());
+                    env_.durable.position());
   }
-  co_return given_ < subscriber_.live_after ? engine_.log->CheckRetained(given_) : Status();
+  co_return given_ < subscriber_.live_after ? env_.log.CheckRetained(given_) : Status();
 }
 
 Task<Status> Watch::State::GatherFromFiles() {
   // A flush may be far larger than that. What does not fit is read again next time.
-  const std::uint64_t bytes_max = std::max(4 * engine_.limits().page_bytes, feed_.share_bytes());
-  co_await feed_.history_thread().Enter();
-  if (!cursor_) cursor_.emplace(*engine_.log, gathered_);
+  const std::uint64_t bytes_max = std::max(4 * env_.limits->page_bytes, env_.feed.share_bytes());
+  co_await env_.feed.history_thread().Enter();
+  if (!cursor_) cursor_.emplace(env_.log, gathered_);
   const wal::Cursor before = *cursor_;
   std::uint64_t bytes = 0;
   bool full = false;
@@ -178,7 +171,7 @@ Task<Status> Watch::State::GatherFromFiles() {
   } else {
     gathered_ = std::max(gathered_, cursor_->position());
   }
-  co_await feed_.thread().Enter();
+  co_await env_.feed.thread().Enter();
   co_return read;
 }
 
@@ -187,7 +180,7 @@ void Watch::State::GatherFromQueue() {
   backlog_.swap(subscriber_.queue);
   subscriber_.queue_bytes = 0;
   while (!backlog_.empty() && backlog_.front().position <= gathered_) backlog_.pop_front();
-  gathered_ = std::max(gathered_, feed_.position());
+  gathered_ = std::max(gathered_, env_.feed.position());
 }
 
 std::optional<Mutation> Watch::State::NextMatch(CommitReader& reader) const {
@@ -206,11 +199,11 @@ Changes Watch::State::TakePage() {
     const std::size_t whole = events.size();
     CommitReader reader = std::exchange(split_, {}).value_or(CommitReader(*record));
     for (CommitReader rest = reader; const auto mutation = NextMatch(reader); rest = reader) {
-      if (bytes >= engine_.limits().page_bytes) {
+      if (bytes >= env_.limits->page_bytes) {
         // A transaction that does not fit starts the next page, unless it started this one.
         if (whole == 0) split_ = rest;
         if (whole > 0) events.resize(whole);
-        return {std::move(events), given_, engine_.log->history()};
+        return {std::move(events), given_, env_.log.history()};
       }
       bytes += kReplyItemOverheadBytes + mutation->key.size() + mutation->value.size();
       events.push_back({static_cast<KeyEvent::Kind>(mutation->kind), std::string(mutation->key),
@@ -219,12 +212,11 @@ Changes Watch::State::TakePage() {
     if (!goes_on) given_ = position;
   }
   given_ = gathered_;
-  return {std::move(events), given_, engine_.log->history()};
+  return {std::move(events), given_, env_.log.history()};
 }
 
-Watch::Watch(Database& database, Options options, Executor& executor)
-    : state_(std::make_shared<State>(database, std::move(options), executor)),
-      executor_(executor) {}
+Watch::Watch(const Env& env, Options options, Executor& executor)
+    : state_(std::make_shared<State>(env, std::move(options), executor)), executor_(executor) {}
 
 Watch::~Watch() { State::Close(state_); }
 

@@ -6,22 +6,33 @@
 #include <memory>
 #include <optional>
 
+#include "base/durable_horizon.h"
 #include "base/executor.h"
 #include "base/task.h"
 #include "baton/status.h"
 #include "baton/types.h"
+#include "txn/common/limits.h"
+#include "txn/ssi/watched_keys.h"
+#include "txn/watch/change_feed.h"
 
 namespace baton {
-
-class Database;
 
 // The synced changes to a range, in commit order: from the log's files while it is behind, and from
 // the change feed once it has caught up.
 //
-// Threads:  its home thread, except Stop. One Next at a time.
+// Threads:  its executor, except Stop. One Next at a time.
 // Lifetime: no Next is under way when it is destroyed.
 class Watch {
  public:
+  struct Env {
+    ChangeFeed& feed;
+    WatchedKeys& watched_keys;
+    wal::Log& log;
+    const DurableHorizon& durable;
+    const CurrentLimits& limits;
+    const Clock& clock;
+  };
+
   struct Options {
     KeyRange range;
     std::optional<Position> after;  // If unset, from now on.
@@ -29,12 +40,12 @@ class Watch {
     std::uint64_t history = 0;  // That `after` came with. If 0, it is taken on trust.
   };
 
-  Watch(Database& database, Options options, Executor& executor);
+  Watch(const Env& env, Options options, Executor& executor);
   ~Watch();
   Watch(const Watch&) = delete;
   Watch& operator=(const Watch&) = delete;
 
-  // Before the first Next. `gather` is awaited, on the home thread, before more than a little
+  // Before the first Next. `gather` is awaited, on its executor, before more than a little
   // memory is taken for a result, and with 0 if that comes to nothing. So a caller can make watches
   // take turns.
   void OnGather(std::function<Task<>(std::uint64_t bytes)> gather);

@@ -99,7 +99,7 @@ TEST_F(Durability, RecoveryOnManyThreadsGivesEveryKeyItsLastVersion) {
   ASSERT_OK(db->Restart());
   EXPECT_EQ(db->Figure("keys"), model.size());
   for (const auto& [key, item] : model) {
-    ASSERT_EQ(Must(db->Wait(db->database().Get(key, db->loop()))),
+    ASSERT_EQ(Must(db->Wait(db->database().one_shots().Get(key, {&db->loop()}))),
               (Entry{item.value, item.version}));
   }
 }

@@ -19,7 +19,7 @@ class StoredIds : public EngineTest {
   bool IsStored(int number) const { return Must(db->Apply(Pay(number))).commit.replayed; }
 
   void SetTtl(std::chrono::milliseconds ttl) const {
-    Limits limits = db->database().engine().limits();
+    Limits limits = db->database().limits();
     limits.idempotency_ttl = ttl;
     db->database().SetLimits(limits);
   }

@@ -19,7 +19,8 @@ class Expiry : public EngineTest {
 
   // How long the key has left, or 0 without a lifetime.
   std::chrono::milliseconds Left(const std::string& key) const {
-    const Lifetime lifetime = Must(db->Wait(db->database().Get(key, db->loop())))->lifetime;
+    const Lifetime lifetime =
+        Must(db->Wait(db->database().one_shots().Get(key, {&db->loop()})))->lifetime;
     return std::chrono::milliseconds(lifetime ? lifetime.expires_at - db->clock().WallTime() : 0);
   }
 

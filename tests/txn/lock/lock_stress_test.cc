@@ -45,7 +45,7 @@ class Crowd {
     const Caller caller{&loop_, seat.stop.get_token()};
     OneShot request;
     for (int i = 0; i < 2; ++i) request.operations.push_back(Operation::Add(AnyKey(), 1));
-    const Result<OneShotResult> result = co_await db_.database().Apply(request, caller);
+    const Result<OneShotResult> result = co_await db_.database().one_shots().Apply(request, caller);
     EXPECT_FALSE(IsRetryable(result.status().code())) << result.status().ToString();
     co_return result.status();
   }

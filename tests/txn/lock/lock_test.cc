@@ -64,7 +64,7 @@ TEST_F(Locks, ContentionOrderPrefersWhoeverBlocksOthersButOvertakesOnlySoOften) 
 }
 
 TEST_F(Locks, HandoffCostsOneWakeupAndConstantWorkHoweverLongTheQueue) {
-  using Event = LockTable::Event;
+  using Event = LockEvent;
   for (const std::uint64_t length : {10, 10'000}) {
     UseOrder(GrantOrder::kContention);
     Txn holder = Holding({"hot"});
@@ -77,10 +77,10 @@ TEST_F(Locks, HandoffCostsOneWakeupAndConstantWorkHoweverLongTheQueue) {
     for (std::uint64_t sum = 1; auto& add : adds) {
       ASSERT_EQ(Must(db->Wait(std::move(add))).results.at(0).value, std::to_string(sum++));
     }
-    const Counters<Event>& events = db->database().locks().events();
+    const Counters<Event>& events = db->database().lock_queues().events();
     EXPECT_EQ(events[Event::kHandoffs], length);
     EXPECT_EQ(events[Event::kWakeups], length);
-    EXPECT_LE(events[Event::kWaitersVisited], length * LockTable::kGrantWindow);
+    EXPECT_LE(events[Event::kWaitersVisited], length * WaitQueues::kGrantWindow);
   }
 }
 
@@ -222,7 +222,7 @@ TEST_F(LockWaits, LockThatComesAfterTheCallersDeadlineIsRefused) {
   Txn holder = Holding({"k"});
   const Caller caller{.executor = &db->loop(),
                       .deadline = db->clock().Now() + std::chrono::milliseconds(50)};
-  auto late = db->database().Apply({.operations = {Operation::Add("k", 1)}}, caller);
+  auto late = db->database().one_shots().Apply({.operations = {Operation::Add("k", 1)}}, caller);
   auto patient = db->StartApply({.operations = {Operation::Add("k", 10)}});
   db->clock().Advance(std::chrono::milliseconds(50));  // No timer has looked yet.
   holder.reset();

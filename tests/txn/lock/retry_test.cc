@@ -139,7 +139,7 @@ TEST_F(Retries, SumsFinishWithinAFewTriesWhileInsertsPourIn) {
       for (std::mt19937_64 random(seed); !stop.stop_requested();) {
         const std::string key = "item/" + std::to_string(random() % 3000);
         OneShot insert{.operations = {Operation::Get("a total"), Operation::Put(key, "1")}};
-        EXPECT_OK(loop.Wait(db->database().Apply(std::move(insert), {&loop})));
+        EXPECT_OK(loop.Wait(db->database().one_shots().Apply(std::move(insert), {&loop})));
       }
     });
   }

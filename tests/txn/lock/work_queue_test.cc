@@ -120,7 +120,7 @@ TEST_F(SkipLocked, JobIsPassedOnByAWaiterWhoseOwnWasTaken) {
     RunLoop loop;
     for (const int job : {2, 1}) {
       OneShot put{.operations = {Operation::Put(Job(job), "")}};
-      EXPECT_OK(loop.Wait(db->database().Apply(std::move(put), {&loop})));
+      EXPECT_OK(loop.Wait(db->database().one_shots().Apply(std::move(put), {&loop})));
     }
   }).join();
   ASSERT_FALSE(Waits(takes[2]));

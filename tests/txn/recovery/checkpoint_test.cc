@@ -8,6 +8,7 @@
 
 #include "base/coding.h"
 #include "tests/support/seed.h"
+#include "tests/support/test_store.h"
 #include "tests/txn/engine_test.h"
 #include "txn/autocommit.h"
 #include "txn/watch/watch.h"
@@ -155,15 +156,13 @@ TEST_F(Checkpoints, ReplayKeepsNoDeletedKey) {
     db->Put(std::to_string(i), "");
     db->Delete(std::to_string(i));
   }
-  WaitStats stats;
-  Store store(stats);
-  IdempotencyTable receipts(db->clock());
-  Loader loader(store, receipts, {});
-  ASSERT_OK(wal::Replay(db->database().engine().log->writer()->location(), 0,
-                        std::bind_front(&Loader::Add, &loader)));
+  TestStore data;
+  Loader loader(data.store, data.system_tables, data.clock);
+  ASSERT_OK(wal::Replay(db->database().log().writer()->location(), 0,
+                        std::bind_front(&Applier::Apply, &loader)));
   loader.Finish();
   EXPECT_EQ(loader.mutations(), 1000U);
-  EXPECT_EQ(store.record_count(), 0U);
+  EXPECT_EQ(data.store.record_count(), 0U);
 }
 
 TEST_F(Checkpoints, DamageThatARestartWouldMeetIsFoundAndMendedFromMemory) {
@@ -215,7 +214,7 @@ TEST_F(Checkpoints, NewTierIsExactThoughCommitsGoOn) {
       for (std::mt19937_64 random(seed); !stop.stop_requested();) {
         OneShot request{.operations = {Operation::Put(std::to_string(random() % 1000), "late"),
                                        Operation::Delete(std::to_string(random() % 1000))}};
-        EXPECT_OK(loop.Wait(db->database().Apply(std::move(request), {&loop})));
+        EXPECT_OK(loop.Wait(db->database().one_shots().Apply(std::move(request), {&loop})));
       }
     });
     // A compaction may hide the damage from one look, or replace the manifest.
@@ -303,7 +302,7 @@ TEST_F(Checkpoints, CommitThatTheLossOvertakesIsNotAcknowledged) {
 }
 
 TEST_F(Checkpoints, SpareThatIsRemovedIsMadeAgain) {
-  const wal::Segments& segments = db->database().engine().log->writer()->segments();
+  const wal::Segments& segments = db->database().log().writer()->segments();
   while (segments.spare_bytes() < 512 * kKiB) std::this_thread::yield();
   const Path spare = Files(".wal").at(1);
   ASSERT_OK(db->disk().Remove(spare));
@@ -356,7 +355,7 @@ TEST_F(Checkpoints, FullDiskThatCopiesOnWriteHoldsUpWritesOnly) {
 
   db->disk().SetFull(true);
   auto caught = db->StartApply({.operations = {Operation::Put("caught", "1")}});
-  while (db->database().engine().log->refusal().ok()) std::this_thread::yield();
+  while (db->database().log().refusal().ok()) std::this_thread::yield();
   EXPECT_EQ(db->Figure("disk_full"), 1U);
   EXPECT_EQ(db->Get("k"), "1");
   write_again("2");
@@ -368,11 +367,11 @@ TEST_F(Checkpoints, FullDiskThatCopiesOnWriteHoldsUpWritesOnly) {
   ASSERT_OK(db->Restart());
   ASSERT_OK(db->Restart());
   EXPECT_EQ(db->Get("k"), "2");
-  Watch watch(db->database(), {KeyRange::Only("k"), first}, db->loop());
-  ASSERT_OK(db->Wait(watch.Next()));
-  EXPECT_EQ(Must(db->Wait(watch.Next())).events.at(0).value, "2");
+  const auto watch = db->database().OpenWatch({KeyRange::Only("k"), first}, db->loop());
+  ASSERT_OK(db->Wait(watch->Next()));
+  EXPECT_EQ(Must(db->Wait(watch->Next())).events.at(0).value, "2");
   write_again("3");
-  EXPECT_EQ(Must(db->Wait(watch.Next())).events.at(0).value, "3");
+  EXPECT_EQ(Must(db->Wait(watch->Next())).events.at(0).value, "3");
 }
 
 TEST_F(Checkpoints, StartOnAFullDiskThatCopiesOnWriteNeedsNoWrite) {
@@ -404,7 +403,7 @@ TEST_F(Checkpoints, StartOnAFullDiskThatCopiesOnWriteNeedsNoWrite) {
   EXPECT_OK(db->maintenance().Verify());
   EXPECT_EQ(db->Figure("damaged_files"), 0U);
   (void)db->maintenance().Archive();  // It may have the seal to write, and no room.
-  EXPECT_LE(db->Figure("archive_position"), db->database().engine().log->recovered());
+  EXPECT_LE(db->Figure("archive_position"), db->database().log().recovered());
   ASSERT_OK(db->Restart());
 
   db->disk().SetFull(false);

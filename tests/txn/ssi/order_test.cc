@@ -31,8 +31,7 @@ class VisibleOrder : public EngineTest, public testing::WithParamInterface<int> 
   }
 
   std::unique_ptr<Watch> Watching(KeyRange range) const {
-    auto watch =
-        std::make_unique<Watch>(db->database(), Watch::Options{std::move(range)}, db->loop());
+    auto watch = db->database().OpenWatch({std::move(range)}, db->loop());
     EXPECT_OK(db->Wait(watch->Next()));
     return watch;
   }

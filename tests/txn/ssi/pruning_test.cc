@@ -14,7 +14,7 @@ class Pruning : public EngineTest {
   int ChainAfterSweep(const std::string& key) const {
     db->maintenance().Sweep();
     const EpochGuard guard;
-    const Record* const record = db->database().engine().store.index().Find(key);
+    const Record* const record = db->database().store().index().Find(key);
     int length = 0;
     for (const Version* v = record ? &record->newest() : nullptr; v != nullptr; v = v->older) {
       ++length;

@@ -18,8 +18,7 @@ class Watching : public EngineTest {
  protected:
   // Past its first mark.
   std::unique_ptr<Watch> Start(KeyRange range, std::optional<Position> after = std::nullopt) const {
-    auto watch = std::make_unique<Watch>(db->database(), Watch::Options{std::move(range), after},
-                                         db->loop());
+    auto watch = db->database().OpenWatch({std::move(range), after}, db->loop());
     EXPECT_TRUE(Must(db->Wait(watch->Next())).events.empty());
     return watch;
   }
@@ -36,9 +35,9 @@ class Watching : public EngineTest {
   }
 
   Status FailureOfWatchAfter(Position after) const {
-    Watch watch(db->database(), {{}, after}, db->loop());
-    const Status first = StatusOf(db->Wait(watch.Next()));
-    return first.ok() ? StatusOf(db->Wait(watch.Next())) : first;
+    const auto watch = db->database().OpenWatch({{}, after}, db->loop());
+    const Status first = StatusOf(db->Wait(watch->Next()));
+    return first.ok() ? StatusOf(db->Wait(watch->Next())) : first;
   }
 
   void WriteAndCut(int segments) const {
@@ -152,13 +151,14 @@ TEST_F(Watching, VersionThatWasCutErasedOrNeverGivenIsGone) {
 
 TEST_F(Watching, VersionOfAnotherHistoryIsGoneThoughThisOneHasReachedIt) {
   const auto mark = [this] {
-    Watch watch(db->database(), {}, db->loop());
-    return Must(db->Wait(watch.Next()));
+    const auto watch = db->database().OpenWatch({}, db->loop());
+    return Must(db->Wait(watch->Next()));
   };
   const auto resume = [this](const Changes& seen) {
     for (int i = 0; i < 20; ++i) db->Put("x", "more");
-    Watch watch(db->database(), {.after = seen.version, .history = seen.history}, db->loop());
-    return StatusOf(db->Wait(watch.Next()));
+    const auto watch =
+        db->database().OpenWatch({.after = seen.version, .history = seen.history}, db->loop());
+    return StatusOf(db->Wait(watch->Next()));
   };
 
   // A copy of the directory is put back, and goes through the same restart as the original did.
@@ -260,7 +260,7 @@ TEST_F(Watching, ScanThenWatchMissesNothingAndRepeatsNothingAtAnyPace) {
         OneShot adds{.operations = {Operation::Add(key_of(first), 1),
                                     Operation::Add(key_of(first + 1 + random() % 7), 1),
                                     Operation::Put("~padding", std::string(random() % 3000, 'p'))}};
-        EXPECT_OK(loop.Wait(db->database().Apply(std::move(adds), {&loop})));
+        EXPECT_OK(loop.Wait(db->database().one_shots().Apply(std::move(adds), {&loop})));
       }
     });
   }
@@ -274,9 +274,9 @@ TEST_F(Watching, ScanThenWatchMissesNothingAndRepeatsNothingAtAnyPace) {
       const Page page = Must(loop.Wait(ScanOnce(db->database(), {range}, loop)));
       std::map<std::string, int> counters;
       for (const Item& item : page.items) counters[item.key] = std::stoi(item.value);
-      Watch watch(db->database(), {range, page.version}, loop);
+      const auto watch = db->database().OpenWatch({range, page.version}, loop);
       while (true) {
-        for (const KeyEvent& event : Must(loop.Wait(watch.Next())).events) {
+        for (const KeyEvent& event : Must(loop.Wait(watch->Next())).events) {
           if (event.kind == KeyEvent::Kind::kDelete) return;
           ASSERT_EQ(std::stoi(event.value), ++counters[event.key]) << event.key;
         }

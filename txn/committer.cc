@@ -1,0 +1,111 @@
+#include "txn/committer.h"
+
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+
+namespace baton {
+
+Task<Result<Commit>> Committer::Commit(Request request) const {
+  const bool writes = !request.writes.empty() || request.claim != nullptr;
+  return writes ? CommitWrites(std::move(request)) : CommitReads(std::move(request));
+}
+
+Task<Result<Commit>> Committer::CommitReads(Request request) const {
+  SnapshotReader& reader = request.reader;
+  const Position position =
+      reader.snapshot() ? reader.snapshot().position() : env_.durable.position();
+  if (reader.has_reads_to_validate()) BATON_CO_TRY(co_await reader.ValidateAsReadOnly());
+  request.release();
+  BATON_CO_TRY(co_await env_.durable.Await(position, *request.caller.executor));
+  co_return baton::Commit{position};
+}
+
+Task<Result<Commit>> Committer::CommitWrites(Request request) const {
+  BATON_CO_TRY(CheckRoom(request));
+  Position commit = 0;
+  {
+    const SnapshotReader& reader = request.reader;
+    const ReadsToValidate reads{reader.reads(), reader.snapshot(), request.options.strict};
+    const bool validates = reader.has_reads_to_validate();
+    const LargeCommits::Placement placement(env_.large_commits, request.caller,
+                                            request.writes.size(), request.writes.bytes(),
+                                            validates ? &reads.set : nullptr);
+    co_await placement.executor().Enter();
+
+    WriteBatch batch;
+    BATON_CO_TRY(co_await LockAndEvaluate(request, placement, batch));
+    const ReadsToValidate* const to_validate = validates ? &reads : nullptr;
+    const Result<Position> committed =
+        co_await env_.pipeline.Commit(batch, to_validate, placement.executor());
+    BATON_CO_TRY(committed);
+    commit = *committed;
+    request.release();
+  }
+  const bool durable = co_await env_.durable.Until(commit, *request.caller.executor);
+  BATON_CO_TRY(env_.pipeline.OutcomeOfWrite(durable));
+  co_return baton::Commit{commit};
+}
+
+Status Committer::CheckRoom(const Request& request) const {
+  const WriteSet& writes = request.writes;
+  if (writes.stores()) {
+    return env_.memory.CheckRoomToFinish(writes.bytes() + writes.size() * kWriteOverheadBytes);
+  }
+  return request.claim != nullptr ? env_.memory.CheckRoomToFinish(0) : Status();
+}
+
+Task<Status> Committer::LockAndEvaluate(const Request& request,
+                                        const LargeCommits::Placement& placement,
+                                        WriteBatch& batch) const {
+  Locker& locker = request.locker;
+  SnapshotReader& reader = request.reader;
+  batch.writes.reserve(request.writes.size() + 1);
+  std::uint64_t bytes = 0;
+  std::uint64_t copied_bytes = 0;
+  for (auto& [key, buffered] : request.writes.entries()) {
+    const std::size_t held_before = locker.held().size();
+    Record* record = env_.locks.TryAcquire(locker, KeySpace::kUser, key);
+    if (record == nullptr) {
+      {
+        // One that has already lost should not lengthen the queue.
+        const EpochGuard guard;
+        BATON_CO_TRY(reader.CheckNotOverwritten(env_.index.Find(key), buffered.write));
+      }
+      const LockRequest lock{KeySpace::kUser, key, request.options.lock_timeout,
+                             placement.runs_anywhere()};
+      const Result<Record*> locked = co_await env_.locks.Acquire(locker, lock, placement.caller());
+      BATON_CO_TRY(locked);
+      record = *locked;
+    }
+    if (locker.held().size() > held_before && record->newest().IsOverdue(env_.clock)) {
+      const std::span overdue(&record, 1);
+      reader.ForgetUnseen(overdue);
+      BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, placement.executor()));
+    }
+    BATON_CO_TRY(reader.CheckNotOverwritten(record, buffered.write));
+
+    if (buffered.write.replacement() == nullptr) {
+      copied_bytes += record->newest().value().size();
+      BATON_CO_TRY(env_.memory.CheckRoomToCopy(copied_bytes));
+    }
+    Result<std::unique_ptr<Version>> version = buffered.Evaluate(key, record->newest());
+    if (!version.ok()) {
+      // The failure shows the value, so it must not be given while a crash could still erase that.
+      const Position shown = record->newest().commit;
+      env_.locks.Release(locker);
+      BATON_CO_TRY(co_await env_.durable.Await(shown, placement.executor()));
+      co_return version.status();
+    }
+    // An expire writes the value again, so only now is its size known.
+    bytes += key.size() + (*version)->value().size();
+    BATON_CO_TRY(env_.limits->CheckWrites(0, bytes));
+    batch.writes.push_back({record, *std::move(version)});
+  }
+
+  if (request.claim != nullptr) batch.writes.push_back(request.claim->WriteAnswer(OneShotResult()));
+  co_return Status();
+}
+
+}  // namespace baton

@@ -1,0 +1,159 @@
+#include "txn/one_shot_attempt.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/atomics.h"
+#include "base/error.h"
+
+namespace baton {
+
+Task<Result<OneShotResult>> OneShotAttempt::Run() {
+  if (!request_.idempotency_id.empty()) {
+    claim_.emplace(env_.ids, IdempotencyClaim::Kind::kOneShot, placement_.caller().principal,
+                   request_.idempotency_id);
+    claim_->AddRequest(request_);
+    const Result<Record*> locked = co_await Lock(KeySpace::kIdempotency, claim_->key());
+    BATON_CO_TRY(locked);
+    BATON_CO_TRY(claim_->Open(**locked));
+    if (claim_->is_repeat()) co_return Repeat();
+  }
+  BATON_CO_TRY(CheckRoom());  // Only now, since a repeat must get the first answer.
+
+  const LateLock lock_late = [this](const std::string& key) { return TryLockLate(key); };
+  while (true) {
+    NameKeys();
+    for (auto key = keys_.begin(); key != keys_.end();) {
+      const Result<Record*> locked = co_await Lock(KeySpace::kUser, key->first);
+      BATON_CO_TRY(locked);
+      if (*locked != nullptr) {
+        (key++)->second.record = *locked;
+        continue;
+      }
+      // The range's holder may want these keys next, and would lose any deadlock with a one-shot.
+      UnlockKeys();
+      const LockRequest blocked{KeySpace::kUser, key->first, env_.limits->lock_timeout};
+      BATON_CO_TRY(co_await env_.locks.AwaitRange(locker_, blocked, placement_.caller()));
+      key = keys_.begin();
+    }
+    if (const std::vector<Record*> overdue = Overdue(); !overdue.empty()) {
+      BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, placement_.executor()));
+    }
+    BATON_CO_TRY(env_.memory.CheckRoomToCopy(CopiedBytes()));
+    Result<OneShotResult> answer =
+        EvaluateOneShot(request_, keys_, lock_late, *env_.limits, env_.clock);
+    if (answer.status().code() == Code::kLockBusy) {
+      // Waiting for it now would be out of order, and could deadlock with another one-shot.
+      keys_.clear();
+      late_keys_.push_back(busy_key_);
+      UnlockKeys();
+      continue;
+    }
+
+    BATON_CO_TRY(charge_.Take(answer));
+    WriteBatch batch = TakeWrites(answer);
+    if (batch.writes.empty()) {
+      position_ = PositionOfReads();
+    } else {
+      const Result<Position> commit =
+          co_await env_.pipeline.Commit(batch, nullptr, placement_.executor());
+      BATON_CO_TRY(commit);
+      position_ = *commit;
+      wrote_ = true;
+    }
+    StampReads();
+    if (answer.ok()) SetCommitVersion(*answer, position_);
+    co_return answer;
+  }
+}
+
+Task<Result<Record*>> OneShotAttempt::Lock(KeySpace space, std::string_view key) {
+  return env_.locks.AcquireUnlessBlocked(
+      locker_, {space, key, env_.limits->lock_timeout, placement_.runs_anywhere()},
+      placement_.caller());
+}
+
+Record* OneShotAttempt::TryLockLate(const std::string& key) {
+  Record* const record = env_.locks.TryAcquire(locker_, KeySpace::kUser, key);
+  if (record != nullptr && (keys_.contains(key) || !record->newest().IsOverdue(env_.clock))) {
+    return record;
+  }
+  busy_key_ = key;
+  return nullptr;
+}
+
+Result<OneShotResult> OneShotAttempt::Repeat() {
+  position_ = claim_->first_version();
+  BATON_TRY(claim_->CheckSameRequest());
+  BATON_TRY(charge_.Take(claim_->first_answer()));
+  return claim_->first_answer();
+}
+
+Status OneShotAttempt::CheckRoom() const {
+  std::uint64_t bytes = 0;
+  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (Stores(operation)) bytes += BytesToStore(operation);
+    }
+  }
+  if (bytes != 0) return env_.memory.CheckRoomToStore(bytes);
+  return claim_ ? env_.memory.CheckRoomToFinish(0) : Status();
+}
+
+std::uint64_t OneShotAttempt::CopiedBytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (operation.kind != Operation::Kind::kExpire) continue;
+      bytes += keys_.at(operation.key).record->newest().value().size();
+    }
+  }
+  // Beyond this it fails as too large.
+  return std::min(bytes, env_.limits->transaction_bytes);
+}
+
+void OneShotAttempt::NameKeys() {
+  keys_.clear();
+  for (const Condition& condition : request_.conditions) keys_[condition.key];
+  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
+    for (const Operation& operation : *operations) {
+      if (!operation.suffix_from) keys_[operation.key];
+    }
+  }
+  for (const std::string& key : late_keys_) keys_[key];
+}
+
+std::vector<Record*> OneShotAttempt::Overdue() const {
+  std::vector<Record*> overdue;
+  for (const auto& [key, locked] : keys_) {
+    if (locked.record->newest().IsOverdue(env_.clock)) overdue.push_back(locked.record);
+  }
+  return overdue;
+}
+
+WriteBatch OneShotAttempt::TakeWrites(const Result<OneShotResult>& answer) {
+  WriteBatch batch;
+  batch.writes.reserve(keys_.size() + 1);
+  for (auto& [key, locked] : keys_) {
+    if (!answer.ok() || !locked.written) continue;
+    batch.writes.push_back({locked.record, std::move(locked.written)});
+  }
+  if (claim_) batch.writes.push_back(claim_->WriteAnswer(answer));
+  return batch;
+}
+
+Position OneShotAttempt::PositionOfReads() const {
+  Position position = env_.durable.position();
+  for (const auto& [key, locked] : keys_) {
+    position = std::max(position, locked.record->newest().commit);
+  }
+  return position;
+}
+
+void OneShotAttempt::StampReads() {
+  for (const auto& [key, locked] : keys_) {
+    if (locked.record->newest().commit < position_) RaiseTo(locked.record->read_stamp, position_);
+  }
+}
+
+}  // namespace baton

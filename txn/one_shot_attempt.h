@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/durable_horizon.h"
+#include "base/task.h"
+#include "baton/one_shot.h"
+#include "baton/status.h"
+#include "txn/commit/idempotency_claim.h"
+#include "txn/commit/large_commits.h"
+#include "txn/commit/one_shot_evaluation.h"
+#include "txn/commit/pipeline.h"
+#include "txn/common/memory_limit.h"
+#include "txn/common/reply_charge.h"
+#include "txn/lock/lock_table.h"
+
+namespace baton {
+
+// A one-shot from its first lock to its last: it locks its idempotency id and then every key that
+// it names, in order, evaluates, and commits. Destroying it releases the locks.
+//
+// Threads:  one at a time. Run starts on the placement's executor, and may end on any thread.
+// Lifetime: outlived by all that it is given.
+class OneShotAttempt {
+ public:
+  struct Env {
+    LockTable& locks;
+    CommitPipeline& pipeline;
+    const IdempotencyTable& ids;
+    const DurableHorizon& durable;
+    const MemoryLimit& memory;
+    const CurrentLimits& limits;
+    const Clock& clock;
+  };
+
+  OneShotAttempt(const Env& env, const OneShot& request, const LargeCommits::Placement& placement,
+                 ReplyCharge& charge)
+      : env_(env), request_(request), placement_(placement), charge_(charge) {}
+  ~OneShotAttempt() { env_.locks.Release(locker_); }
+
+  Task<Result<OneShotResult>> Run();
+
+  // What must be durable before the answer is given.
+  Position position() const { return position_; }
+  bool wrote() const { return wrote_; }
+
+ private:
+  // Gives null if another holds a range with the key.
+  Task<Result<Record*>> Lock(KeySpace space, std::string_view key);
+  // For a key with a suffix. Gives null, and notes the key, if it is locked or overdue.
+  Record* TryLockLate(const std::string& key);
+  void UnlockKeys() { env_.locks.Release(locker_, claim_ ? 1 : 0); }
+
+  Result<OneShotResult> Repeat();
+  Status CheckRoom() const;
+  std::uint64_t CopiedBytes() const;
+  void NameKeys();
+  std::vector<Record*> Overdue() const;
+  WriteBatch TakeWrites(const Result<OneShotResult>& answer);
+  // Where one that writes nothing is ordered: just after D and all that it saw.
+  Position PositionOfReads() const;
+  // For what was read and not written.
+  void StampReads();
+
+  const Env& env_;
+  const OneShot& request_;
+  const LargeCommits::Placement& placement_;
+  ReplyCharge& charge_;
+  Locker locker_;
+  std::optional<IdempotencyClaim> claim_;
+  LockedKeys keys_;
+  std::string busy_key_;
+  std::vector<std::string> late_keys_;  // Each was once the busy key, and is now locked in order.
+  Position position_ = 0;
+  bool wrote_ = false;
+};
+
+}  // namespace baton

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/epoch.h"
+#include "storage/index/index.h"
+#include "txn/ssi/read_set.h"
+
+namespace baton {
+
+// What has become of the versions that a transaction read.
+struct StaleReads {
+  // Of several overwriters, the earliest in the serial order.
+  struct Overwrite {
+    void Note(std::string_view overwritten, Position overwriter_serial) {
+      if (overwriter_serial >= serial) return;
+      serial = overwriter_serial;
+      key = overwritten;
+    }
+
+    Position serial = kNever;
+    std::string key;
+  };
+
+  Overwrite any;
+  Overwrite of_lifetime;  // Among the versions that had one.
+};
+
+// Looks at each version that was read at `snapshot`, and notes its overwriter if it has one.
+// `await_intent(version)` is called first, to wait for a commit that may be about to become that.
+template <typename AwaitIntent>
+StaleReads FindStaleReads(const Index& index, const ReadSet& reads, Position snapshot,
+                          AwaitIntent await_intent) {
+  StaleReads stale;
+  for (ReadSet::Cursor cursor(reads, index); !cursor.done();) {
+    const EpochGuard guard;
+    for (const Record* const record : cursor.Next()) {
+      const Version& read = record->VisibleAt(snapshot);
+      await_intent(read);
+      if (read.overwriter_commit.load() == kNever) continue;
+      const Position serial = read.overwriter_serial.load();
+      stale.any.Note(record->key(), serial);
+      if (read.expires_at != 0) stale.of_lifetime.Note(record->key(), serial);
+    }
+  }
+  return stale;
+}
+
+}  // namespace baton
