@@ -11,14 +11,19 @@ find_library(BATON_PROMETHEUS prometheus-cpp-core REQUIRED)
 
 baton_library(baton_front_end
   SOURCES
-    admin.cc admission.cc feeds.cc handlers.cc health.cc incoming.cc outbox.cc server.cc session.cc
-    attendant.cc received.cc reply_line.cc session_waiting.cc waitlist.cc
-    streams.cc unary_calls.cc worker.cc access/authorize.cc access/tls_credentials.cc
-    monitoring/figures.cc monitoring/metrics.cc monitoring/transaction_tally.cc
-    available_memory.cc connections.cc quota.cc access/certificates.cc access/rights.cc access/tokens.cc
-    monitoring/logging.cc monitoring/request_stats.cc monitoring/slow_log.cc
-    access/client_authorities.cc access/pem.cc access/trusted_peers.cc monitoring/queued_sink.cc
-    monitoring/stall_monitor.cc reflection.cc
+    server.cc
+    access/authorize.cc access/certificates.cc access/client_authorities.cc access/key_set.cc
+    access/pem.cc access/principal.cc access/tls_credentials.cc access/tokens.cc
+    monitoring/figures.cc monitoring/logging.cc monitoring/metrics.cc monitoring/queued_sink.cc
+    monitoring/request_stats.cc monitoring/slow_log.cc monitoring/stall_monitor.cc
+    quota/available_memory.cc quota/connection_limiter.cc quota/quota_pool.cc
+    rpc/admin_service.cc rpc/bidi_streaming_calls.cc rpc/health_service.cc rpc/reflection_service.cc
+    rpc/request_message.cc rpc/server_streaming_calls.cc rpc/trusted_peers.cc rpc/unary_calls.cc
+    session/async_condition.cc session/call_context.cc session/decoded_request.cc
+    session/handlers.cc session/outbox.cc session/reply_memory_queue.cc
+    session/request_flow_control.cc session/request_tracker.cc session/resend_queue.cc
+    session/session.cc session/standalone_runner.cc session/transaction_reporter.cc
+    session/transaction_runner.cc session/worker.cc
   PUBLIC baton_ops baton_proto spdlog::spdlog
   PRIVATE baton_health_generated baton_reflection_generated nlohmann_json::nlohmann_json
           OpenSSL::SSL ${BATON_PROMETHEUS})
@@ -27,7 +32,7 @@ target_link_libraries(baton_front_end PRIVATE ZLIB::ZLIB)
 
 baton_program(baton-server
   SOURCES
-    program/config.cc program/config_file.cc program/environment.cc program/protection.cc
-    program/daemon.cc program/heap.cc program/http.cc program/listener.cc
+    program/access_markers.cc program/config.cc program/config_file.cc program/daemon.cc
+    program/environment.cc program/heap.cc program/http_server.cc program/listener.cc
     program/main.cc program/memory_gauge.cc program/server_settings.cc program/tools.cc
   LIBRARIES baton_front_end Boost::headers CLI11::CLI11 tomlplusplus::tomlplusplus)

@@ -23,10 +23,11 @@
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
 #include "server/access/tls_credentials.h"
-#include "server/access/trusted_peers.h"
 #include "server/monitoring/logging.h"
 #include "server/monitoring/metrics.h"
-#include "server/services.h"
+#include "server/rpc/services.h"
+#include "server/rpc/trusted_peers.h"
+#include "server/session/scoped_count.h"
 #include "txn/database.h"
 
 namespace baton::server {
@@ -34,7 +35,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kGoodbyeTime{200};
+constexpr milliseconds kShutdownGrace{200};
 
 constexpr int kTimeWithoutCallsMsMax = 300'000;
 
@@ -71,11 +72,11 @@ void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
 }
 
 Detached StartAccepting(Services& services, Worker& worker) {
-  const Worker::Count starting(worker.calls_awaited_or_served);
+  const ScopedCount starting(worker.calls_awaited_or_served);
   co_await worker.Enter();
-  AcceptStreams(services, worker);
+  AcceptBidiStreamingCalls(services, worker);
   AcceptUnaryCalls(services, worker);
-  AcceptFeeds(services, worker);
+  AcceptServerStreamingCalls(services, worker);
   AcceptHealthChecks(services, worker);
   AcceptReflection(services, worker);
 }
@@ -91,13 +92,13 @@ struct Server::Parts {
   // flow control, and beyond it cancels calls. Our own bounds are fairer, so this is a last resort.
   void SizeGrpcQuota() {
     constexpr std::uint64_t kEachConnectionOrCall = 32 * kKiB;
-    const std::int64_t calls = std::max<std::int64_t>(0, commons.usage.of(Resource::kCalls));
-    quota.Resize(std::max(commons.limits->memory_bytes / 16, 4 * wire::kRequestMessageBytesMax) +
-                 kEachConnectionOrCall * (commons.connections.count() + calls));
+    const std::int64_t calls = std::max<std::int64_t>(0, state.usage.of(Resource::kCalls));
+    quota.Resize(std::max(state.limits->memory_bytes / 16, 4 * wire::kRequestMessageBytesMax) +
+                 kEachConnectionOrCall * (state.connections.count() + calls));
   }
 
   void UseCertificates(Certificates certificates) {
-    commons.certificate_expiry = certificates.NextExpiry();
+    state.certificate_expiry = certificates.NextExpiry();
     const auto before = std::exchange(client_authorities, certificates.client_authorities);
     if (tls == nullptr) {
       tls = std::make_shared<TlsCredentials>(std::move(certificates));
@@ -106,12 +107,12 @@ struct Server::Parts {
     tls->Replace(std::move(certificates));
     if (!before || client_authorities->Includes(*before)) return;
     // A connection without calls cannot be asked for its certificate, and loses nothing by this.
-    commons.connections.EndAllBut(TrustedPeers(services.workers, *client_authorities));
+    state.connections.EndAllBut(TrustedPeers(services.workers, *client_authorities));
   }
 
   Database* database = nullptr;  // Null until it is served.
   std::optional<ClientAuthorities> client_authorities;
-  Commons commons;
+  ServerState state;
   Services services;
   grpc::ResourceQuota quota;
   std::shared_ptr<TlsCredentials> tls;
@@ -126,12 +127,12 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   gpr_set_log_function(LogFromGrpc);
   google::protobuf::SetLogHandler(LogFromProtobuf);
   auto parts = std::make_unique<Parts>();
-  Commons& commons = parts->commons;
-  commons.busy_poll = options.busy_poll;
-  commons.memory_in_use = options.memory_in_use;
-  commons.memory_resident = options.memory_resident;
-  commons.limits.Set(settings.limits);
-  commons.tokens.Set(std::move(settings.tokens));
+  ServerState& state = parts->state;
+  state.busy_poll = options.busy_poll;
+  state.memory_in_use = options.memory_in_use;
+  state.memory_resident = options.memory_resident;
+  state.limits.Set(settings.limits);
+  state.tokens.Set(std::move(settings.tokens));
   if (settings.certificates) parts->UseCertificates(*std::move(settings.certificates));
 
   grpc::ServerBuilder builder;
@@ -149,7 +150,7 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   builder.RegisterService(&services.reflection);
   builder.RegisterService(&services.reflection_alpha);
   for (int i = 0; i < options.threads; ++i) {
-    services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue(), commons));
+    services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue(), state));
   }
   parts->grpc = builder.BuildAndStart();
   if (parts->grpc == nullptr) return Error(Code::kUnavailable, "could not start gRPC");
@@ -159,7 +160,7 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
 
 Server::~Server() {
   Drain();
-  parts_->grpc->Shutdown(std::chrono::system_clock::now() + kGoodbyeTime);
+  parts_->grpc->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   const Workers& workers = parts_->services.workers;
   while (!drained() || HasAny(workers, &Worker::calls_awaited_or_served)) {
     std::this_thread::sleep_for(milliseconds(1));
@@ -167,11 +168,10 @@ Server::~Server() {
 }
 
 void Server::Adopt(int socket, std::string peer) {
-  Commons& commons = parts_->commons;
+  ServerState& state = parts_->state;
   const bool trusts_nobody = parts_->client_authorities && parts_->client_authorities->empty();
-  if (trusts_nobody ||
-      !commons.connections.Add(socket, std::move(peer), commons.limits->connections,
-                               Clock::System().Now())) {
+  if (trusts_nobody || !state.connections.Add(socket, std::move(peer), state.limits->connections,
+                                              Clock::System().Now())) {
     close(socket);
     return;
   }
@@ -196,25 +196,25 @@ void Server::Serve(Database& database) {
 }
 
 void Server::Tick() {
-  Commons& commons = parts_->commons;
-  commons.connections.Tick(commons.limits->connections, Clock::System().Now());
+  ServerState& state = parts_->state;
+  state.connections.Tick(state.limits->connections, Clock::System().Now());
   parts_->SizeGrpcQuota();
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Tick();
   if (parts_->database == nullptr) return;
-  if (!commons.disk.Tick(*parts_->database->engine().log, Clock::System().Now())) return;
+  if (!state.disk.Tick(*parts_->database->engine().log, Clock::System().Now())) return;
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) AnnounceHealth(*worker);
 }
 
 void Server::Reload(Settings settings) {
-  Commons& commons = parts_->commons;
-  commons.limits.Set(settings.limits);
+  ServerState& state = parts_->state;
+  state.limits.Set(settings.limits);
   if (settings.certificates) parts_->UseCertificates(*std::move(settings.certificates));
-  if (settings.tokens == *commons.tokens) return;
-  commons.tokens.Set(std::move(settings.tokens));
+  if (settings.tokens == *state.tokens) return;
+  state.tokens.Set(std::move(settings.tokens));
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->CheckTokens();
 }
 
-void Server::CountFailedReload() { ++parts_->commons.failed_reloads; }
+void Server::CountFailedReload() { ++parts_->state.failed_reloads; }
 
 void Server::Drain() {
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Drain();
@@ -222,8 +222,10 @@ void Server::Drain() {
 
 bool Server::drained() const { return !HasAny(parts_->services.workers, &Worker::calls_served); }
 
-bool Server::disk_stalled() const { return parts_->commons.disk.stalled(); }
+bool Server::disk_stalled() const { return parts_->state.disk.stalled(); }
 
-std::string Server::Metrics() const { return RenderMetrics(parts_->services.workers); }
+std::string Server::Metrics() const {
+  return RenderMetrics(CollectFigureSources(parts_->services.workers));
+}
 
 }  // namespace baton::server

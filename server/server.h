@@ -1,5 +1,15 @@
 #pragma once
 
+// The entry to the front end. Each of its folders includes only those after it:
+//
+//   program/     baton-server: settings, listening sockets, signals and the offline commands
+//   server.h     starts and stops all of the below
+//   rpc/         the gRPC services: accepts calls, reads their messages and writes the replies
+//   session/     the worker threads, and how they run requests against the database
+//   monitoring/  figures, metrics and the log
+//   quota/       the limits, and how connections share them
+//   access/      tokens, rights and TLS certificates
+
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -10,7 +20,7 @@
 #include "baton/status.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
-#include "server/limits.h"
+#include "server/quota/limits.h"
 
 namespace baton {
 
@@ -20,12 +30,12 @@ namespace server {
 
 // The gRPC front end of a database. It listens on nothing, and serves the sockets that it is given.
 //
-// Threads:  one, which is none of its own.
+// Threads:  one thread calls all its methods. Calls are served on worker threads that it owns.
 // Lifetime: the destructor cuts off the calls that are left. Commits that have their locks are
 //           finished first.
 class Server {
  public:
-  // What can change while it runs. Tokens and certificates are there always or never.
+  // What can change while it runs. A reload cannot turn tokens or TLS on or off.
   struct Settings {
     ServerLimits limits;
     Tokens tokens;
@@ -49,7 +59,7 @@ class Server {
   // Once. The database outlives the server.
   void Serve(Database& database);
 
-  // Call every kTickPause, from the start.
+  // Call every kTickInterval, from the start.
   void Tick();
 
   // Ends the calls of tokens that have gone or changed, and the connections of client authorities

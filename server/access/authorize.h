@@ -1,11 +1,14 @@
 #pragma once
 
-// Holds requests and failures to a principal's rights. The engine knows nothing of them.
+// Checks requests against a principal's rights, and hides from it the keys that it may not read.
+// The engine knows nothing of rights.
+//
+// Threads: any.
 
 #include "baton/key_range.h"
 #include "baton/status.h"
 #include "proto/request.h"
-#include "server/access/rights.h"
+#include "server/access/principal.h"
 
 namespace baton::server {
 

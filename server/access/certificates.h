@@ -16,13 +16,14 @@ struct TlsFiles {
   Path client_authority;  // Empty unless clients must show a certificate.
 };
 
-// What those files hold, as PEM.
+// What those files hold, as PEM: the server's certificate chain and key, and whom it trusts.
 struct Certificates {
   // gRPC would take a key that does not match, or a file that is half written, and then fail every
   // handshake. So this refuses whatever could not serve.
   static Result<Certificates> Load(const TlsFiles& files);
 
-  // Clients are shut out as surely by an intermediate, or by their own authority, as by the first.
+  // When the next certificate expires. An intermediate or a clients' authority counts too, since
+  // its end shuts clients out as surely as that of the server's own.
   UnixMillis NextExpiry() const;
 
   std::string chain;

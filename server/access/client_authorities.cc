@@ -55,10 +55,10 @@ Result<ClientAuthorities> ClientAuthorities::Load(const Path& file) {
   return authorities;
 }
 
-ClientAuthorities ClientAuthorities::LoadSound(const Path& file) {
+ClientAuthorities ClientAuthorities::LoadValidEntries(const Path& file) {
   const Result<std::string> pem = FileSystem::Posix().Read(file);
   ClientAuthorities authorities;
-  authorities.contents_ = std::make_shared<Contents>(SoundCertificates(pem.ok() ? *pem : ""));
+  authorities.contents_ = std::make_shared<Contents>(ValidCertificates(pem.ok() ? *pem : ""));
   return authorities;
 }
 

@@ -16,12 +16,12 @@ class ClientAuthorities {
  public:
   // A file with nothing but blank lines and comments has none, and lets nobody in.
   static Result<ClientAuthorities> Load(const Path& file);
-  // Those of its certificates that can be read, whatever else is wrong with the file.
-  static ClientAuthorities LoadSound(const Path& file);
+  // Loads the certificates that can be read, and skips whatever is wrong with the file.
+  static ClientAuthorities LoadValidEntries(const Path& file);
 
   const std::string& pem() const;
   bool empty() const;
-  // Of the one that ends next. A file may keep those that have ended already.
+  // When the next of them expires. Those that have expired already are ignored.
   std::optional<UnixMillis> NextExpiry() const;
 
   bool Includes(const ClientAuthorities& others) const;

@@ -20,7 +20,7 @@ int NoPassphrase(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/
 
 }  // namespace
 
-std::vector<Certificate> SoundCertificates(std::string_view pem) {
+std::vector<Certificate> ValidCertificates(std::string_view pem) {
   constexpr std::string_view kBegin = "\n-----BEGIN ";
   std::vector<Certificate> certificates;
   // One block at a time, or one that is cut short would take the next with it.
@@ -42,7 +42,7 @@ std::string ToPem(const Certificate& certificate) {
 }
 
 Result<std::vector<Certificate>> ParseCertificates(std::string_view pem) {
-  std::vector<Certificate> certificates = SoundCertificates(pem);
+  std::vector<Certificate> certificates = ValidCertificates(pem);
   // Each has two marks, so those left over belong to one that OpenSSL did not take.
   std::size_t marks = 0;
   for (const std::string_view mark : {"-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"}) {

@@ -26,7 +26,7 @@ using Certificate = Owned<X509, X509_free>;
 // All that `pem` holds, which may be none. Fails if one is damaged.
 Result<std::vector<Certificate>> ParseCertificates(std::string_view pem);
 // Passes over those that are damaged.
-std::vector<Certificate> SoundCertificates(std::string_view pem);
+std::vector<Certificate> ValidCertificates(std::string_view pem);
 std::string ToPem(const Certificate& certificate);
 // Null if there is none, or it has a passphrase.
 Owned<EVP_PKEY, EVP_PKEY_free> ParseKey(std::string_view pem);

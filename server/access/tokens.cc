@@ -36,7 +36,7 @@ Result<TokenHash> HashFromHex(std::string_view hex) {
   return hash;
 }
 
-// Names go into logs, listings and stored receipts.
+// Names go into logs, listings and idempotency records.
 Status CheckName(std::string_view name) {
   constexpr std::size_t kNameBytesMax = 64;
   const auto plain = [](unsigned char c) {
@@ -151,7 +151,7 @@ Result<Tokens> Tokens::Load(const Path& file) {
                added.message());
 }
 
-Tokens Tokens::LoadSound(const Path& file) {
+Tokens Tokens::LoadValidEntries(const Path& file) {
   const Result<std::string> text = FileSystem::Posix().Read(file);
   Tokens tokens;
   (void)tokens.AddLines(text.ok() ? *text : "");

@@ -7,7 +7,7 @@
 
 #include "base/file_system.h"
 #include "baton/status.h"
-#include "server/access/rights.h"
+#include "server/access/principal.h"
 
 namespace baton::server {
 
@@ -32,8 +32,8 @@ class Tokens {
   // No error repeats what the file says, which may be a token pasted there by mistake. A file
   // without tokens lets nobody in.
   static Result<Tokens> Load(const Path& file);
-  // Those of its lines that can be read, whatever else is wrong with the file.
-  static Tokens LoadSound(const Path& file);
+  // Loads the lines that can be read, and skips whatever is wrong with the file.
+  static Tokens LoadValidEntries(const Path& file);
 
   // Null if unknown. The time taken depends only on how many tokens there are.
   const Principal* Find(const TokenHash& hash) const;
@@ -50,7 +50,7 @@ class Tokens {
     bool operator==(const Entry&) const = default;
   };
 
-  // Adds the sound lines, and tells of the first that is not.
+  // Adds the valid lines, and returns the error of the first that is not.
   Status AddLines(std::string_view text);
   static Result<Entry> ParseLine(std::string_view line);
 

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "server/monitoring/figures.h"
 #include "txn/database.h"
 
 namespace baton::server {
@@ -100,15 +99,14 @@ void AddWaits(const Database& database, Families& families) {
 
 }  // namespace
 
-std::string RenderMetrics(const Workers& workers) {
+std::string RenderMetrics(const FigureSources& sources) {
   Families families;
   AddSample(families.emplace_back(Family(MetricType::Gauge, "build_info", "Always 1")), 1,
             "version", BATON_VERSION);
-  for (const Figure& figure : AllFigures(workers)) AddFigure(figure, families);
-  const RequestStats::Totals totals = RequestTotals(workers);
-  AddLatencies(totals, families);
-  AddOutcomes(totals, families);
-  if (workers.front()->CheckOpen().ok()) AddWaits(workers.front()->database(), families);
+  for (const Figure& figure : AllFigures(sources)) AddFigure(figure, families);
+  AddLatencies(sources.requests, families);
+  AddOutcomes(sources.requests, families);
+  if (sources.database != nullptr) AddWaits(*sources.database, families);
   return prometheus::TextSerializer().Serialize(families);
 }
 

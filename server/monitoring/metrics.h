@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "server/worker.h"
+#include "server/monitoring/figures.h"
 
 namespace baton::server {
 
-// In Prometheus's text format. No label comes from a client, so none shows a key or grows without
-// bound. Any thread.
-std::string RenderMetrics(const Workers& workers);
+// The body of /metrics, in Prometheus's text format. No label comes from a client, so none shows a
+// key or grows without bound. Any thread.
+std::string RenderMetrics(const FigureSources& sources);
 
 }  // namespace baton::server

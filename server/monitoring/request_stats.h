@@ -16,7 +16,7 @@ namespace baton::server {
 // The name of the field of Request with this number, or nothing if it is no operation.
 std::string_view OperationName(std::size_t number);
 
-// What one worker has answered.
+// Counts the requests, latencies, failures and transaction outcomes of one worker.
 //
 // Threads: its worker counts, without an atomic addition. Any thread may read.
 class RequestStats {

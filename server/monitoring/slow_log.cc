@@ -4,12 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "server/admission.h"
 #include "server/monitoring/logging.h"
 
 namespace baton::server {
 
-void SlowLog::Report(const Admission& call, const Entry& entry, Instant now) {
+void SlowLog::Report(const Client& client, const Entry& entry, Instant now) {
   constexpr int kEntriesEachSecond = 5;
   if (now - second_began_ >= std::chrono::seconds(1)) {
     second_began_ = now;
@@ -25,11 +24,11 @@ void SlowLog::Report(const Admission& call, const Entry& entry, Instant now) {
       {"kind", entry.kind},
       {"ms", took_ms},
       {"outcome", entry.rolled_back ? "ROLLED_BACK" : CodeName(entry.outcome.code())},
-      {"peer", call.peer()}};
+      {"peer", client.peer}};
   if (entry.id != 0) fields.push_back({"id", entry.id});
   if (!key.empty()) fields.push_back({"key", key});
-  if (!call.principal().name.empty()) fields.push_back({"principal", call.principal().name});
-  if (!call.label().empty()) fields.push_back({"client", call.label()});
+  if (!client.principal.empty()) fields.push_back({"principal", client.principal});
+  if (!client.label.empty()) fields.push_back({"client", client.label});
   if (left_out_ != 0) fields.push_back({"others_left_out", std::exchange(left_out_, 0)});
   LogEvent("slow transaction", fields);
 }

@@ -9,14 +9,18 @@
 
 namespace baton::server {
 
-class Admission;
-
 // Logs slow transactions, but only the first few of each second: when one is slow, all behind it
 // are. It shows a failure's code and not its message, which may quote a value.
 //
 // Threads: one worker's.
 class SlowLog {
  public:
+  struct Client {
+    std::string_view peer;
+    std::string_view principal;
+    std::string_view label;
+  };
+
   struct Entry {
     std::string_view kind;
     std::chrono::nanoseconds took;
@@ -26,7 +30,7 @@ class SlowLog {
     std::string_view key;  // For when the outcome names none.
   };
 
-  void Report(const Admission& call, const Entry& entry, Instant now);
+  void Report(const Client& client, const Entry& entry, Instant now);
 
  private:
   Instant second_began_;

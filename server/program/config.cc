@@ -8,10 +8,10 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "base/time_text.h"
-#include "server/available_memory.h"
 #include "server/program/config_file.h"
 #include "server/program/environment.h"
 #include "server/program/flags.h"
+#include "server/quota/available_memory.h"
 
 namespace baton::server {
 namespace {

@@ -10,15 +10,17 @@
 #include "ops/restore.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
-#include "server/limits.h"
 #include "server/monitoring/logging.h"
 #include "server/program/setting.h"
+#include "server/quota/limits.h"
+#include "server/session/poll_policy.h"
 #include "txn/options.h"
 
 namespace baton::server {
 
 enum class Command : std::uint8_t { kServe, kSettings, kCheck, kDump, kRestore, kSalvage, kToken };
 
+// All that baton-server has been told, by flags, variables and the config file.
 struct Config {
   std::vector<std::string> arguments;  // To read it all again.
   Command command = Command::kServe;

@@ -17,10 +17,10 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "server/program/access_markers.h"
 #include "server/program/heap.h"
-#include "server/program/http.h"
+#include "server/program/http_server.h"
 #include "server/program/memory_gauge.h"
-#include "server/program/protection.h"
 #include "server/program/server_settings.h"
 #include "txn/database.h"
 
@@ -91,7 +91,7 @@ class Daemon {
   asio::signal_set signals_{events_, SIGINT, SIGTERM, SIGHUP};
   std::unique_ptr<Listener> listener_;
   std::unique_ptr<Listener> http_listener_;
-  HttpPort http_{{[this] { return server_->Metrics(); }, [this] { return WhyNotReady(); }}};
+  HttpServer http_{{[this] { return server_->Metrics(); }, [this] { return WhyNotReady(); }}};
   MemoryGauge memory_;
   std::unique_ptr<Database> database_;
   std::unique_ptr<Server> server_;
@@ -99,7 +99,7 @@ class Daemon {
 
 Status Daemon::Run() {
   AwaitSignal();
-  BATON_TRY(CheckProtection(config_));
+  BATON_TRY(CheckAccessMarkers(config_));
   BATON_TRY(Listen());
   BATON_TRY(Recover());
   database_->SetLimits(config_.database.limits);
@@ -110,7 +110,7 @@ Status Daemon::Run() {
     spdlog::warn("the data exceeds max-memory, so only reads and deletes will work");
   }
   spdlog::info("Baton {} is listening on {}", BATON_VERSION, listener_->address());
-  RunUntil(kTickPause, [this] { return phase_ == Phase::kDraining; });
+  RunUntil(kTickInterval, [this] { return phase_ == Phase::kDraining; });
 
   const Instant deadline = Clock::System().Now() + config_.drain_timeout;
   listener_->Close();
@@ -172,12 +172,12 @@ Status Daemon::Recover() {
   std::thread recovery([&] {
     opened = OpenDatabase(options);
     // A full disk must not keep the data from being read.
-    if (const Status noted = opened->ok() ? RecordProtection(first_) : Status(); !noted.ok()) {
+    if (const Status noted = opened->ok() ? WriteAccessMarkers(first_) : Status(); !noted.ok()) {
       spdlog::error("could not note that this data needs protection: {}", noted.message());
     }
     asio::post(events_, [&done] { done = true; });
   });
-  RunUntil(kTickPause, [&done] { return done; });
+  RunUntil(kTickInterval, [&done] { return done; });
   recovery.join();
   BATON_TRY(*opened);
   database_ = **std::move(opened);
@@ -236,7 +236,7 @@ void Daemon::RunUntil(milliseconds poll, Done done) {
 }
 
 void Daemon::Tick() {
-  next_tick_ = Clock::System().Now() + kTickPause;
+  next_tick_ = Clock::System().Now() + kTickInterval;
   server_->Tick();
   memory_.Tick(config_.limits.memory_bytes);
 }

@@ -22,20 +22,20 @@ T Parsed(const std::string& name, Result<T> parsed) {
 
 // How amounts of one kind are read and spelled.
 template <typename T>
-struct Measure {
+struct AmountType {
   const char* name;
   Result<T> (*parse)(std::string_view);
   std::string (*format)(T);
   T least;
   T most;
 
-  Measure From(T lowest, T highest) const { return {name, parse, format, lowest, highest}; }
+  AmountType From(T lowest, T highest) const { return {name, parse, format, lowest, highest}; }
 };
 
-inline constexpr Measure<std::uint64_t> kSize{"SIZE", ParseSize, FormatSize, 1, 1ULL << 50};
-inline constexpr Measure<std::chrono::milliseconds> kDuration{
+inline constexpr AmountType<std::uint64_t> kSize{"SIZE", ParseSize, FormatSize, 1, 1ULL << 50};
+inline constexpr AmountType<std::chrono::milliseconds> kDuration{
     "DURATION", ParseDuration, FormatDuration, std::chrono::milliseconds(1), kDurationMax};
-inline constexpr Measure<std::uint64_t> kNumber{
+inline constexpr AmountType<std::uint64_t> kNumber{
     "N",
     [](std::string_view text) -> Result<std::uint64_t> {
       const Result<std::int64_t> number = ParseInteger(text);
@@ -45,17 +45,17 @@ inline constexpr Measure<std::uint64_t> kNumber{
     [](std::uint64_t number) { return std::to_string(number); }, 1, 1'000'000'000};
 
 template <typename T>
-CLI::Option* AddAmount(CLI::App& app, const std::string& name, T& target, const Measure<T>& measure,
+CLI::Option* AddAmount(CLI::App& app, const std::string& name, T& target, const AmountType<T>& type,
                        const std::string& help) {
-  const auto set = [name, &target, measure](const std::string& text) {
-    target = Parsed(name, measure.parse(text));
-    if (target >= measure.least && target <= measure.most) return;
-    throw CLI::ValidationError(name, "must be from " + measure.format(measure.least) + " to " +
-                                         measure.format(measure.most));
+  const auto set = [name, &target, type](const std::string& text) {
+    target = Parsed(name, type.parse(text));
+    if (target >= type.least && target <= type.most) return;
+    throw CLI::ValidationError(
+        name, "must be from " + type.format(type.least) + " to " + type.format(type.most));
   };
   return app.add_option_function<std::string>(name, set, help)
-      ->type_name(measure.name)
-      ->default_str(measure.format(target));
+      ->type_name(type.name)
+      ->default_str(type.format(target));
 }
 
 inline CLI::Option* AddPath(CLI::App& app, const std::string& name, Path& target,

@@ -16,7 +16,7 @@ namespace {
 using boost::asio::ip::tcp;
 using boost::system::error_code;
 
-constexpr std::chrono::milliseconds kRestAfterFailure{50};
+constexpr std::chrono::milliseconds kBackoffAfterFailure{50};
 
 error_code Listen(tcp::acceptor& acceptor, const tcp::endpoint& endpoint) {
   error_code cause;
@@ -65,38 +65,38 @@ Result<std::unique_ptr<Listener>> Listener::Open(boost::asio::io_context& contex
     }
     if (cause) continue;  // A name may also have an address of a family that this machine lacks.
     port = acceptor.local_endpoint().port();
-    listener->doors_.push_back({std::move(acceptor), boost::asio::steady_timer(context)});
+    listener->bound_sockets_.push_back({std::move(acceptor), boost::asio::steady_timer(context)});
   }
-  if (listener->doors_.empty()) return refuse(Code::kUnavailable, cause.message());
+  if (listener->bound_sockets_.empty()) return refuse(Code::kUnavailable, cause.message());
   listener->address_ = fmt::format("{}:{}", host, *port);
   return listener;
 }
 
 void Listener::Start(std::function<void(Socket)> take) {
   take_ = std::move(take);
-  for (Door& door : doors_) Accept(door);
+  for (BoundSocket& bound : bound_sockets_) Accept(bound);
 }
 
 void Listener::Close() {
-  for (Door& door : doors_) door.acceptor.close();
+  for (BoundSocket& bound : bound_sockets_) bound.acceptor.close();
 }
 
-void Listener::Accept(Door& door) {
-  door.acceptor.async_accept([this, &door](const error_code& failure, Socket socket) {
-    if (!door.acceptor.is_open()) return;
+void Listener::Accept(BoundSocket& bound) {
+  bound.acceptor.async_accept([this, &bound](const error_code& failure, Socket socket) {
+    if (!bound.acceptor.is_open()) return;
     if (!failure) {
-      door.failing = false;
+      bound.failing = false;
       take_(std::move(socket));
-      return Accept(door);
+      return Accept(bound);
     }
     // Most likely out of descriptors. The connection waits in the kernel until there is one.
-    if (!std::exchange(door.failing, true)) {
+    if (!std::exchange(bound.failing, true)) {
       const std::string cause = failure.message();
       const std::array<LogField, 1> fields = {{{"cause", cause}}};
       LogEvent("could not accept a connection; will try again", fields);
     }
-    door.rest.expires_after(kRestAfterFailure);
-    door.rest.async_wait([this, &door](const error_code&) { Accept(door); });
+    bound.backoff.expires_after(kBackoffAfterFailure);
+    bound.backoff.async_wait([this, &bound](const error_code&) { Accept(bound); });
   });
 }
 

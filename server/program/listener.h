@@ -31,16 +31,16 @@ class Listener {
   void Close();
 
  private:
-  struct Door {
+  struct BoundSocket {
     boost::asio::ip::tcp::acceptor acceptor;
-    boost::asio::steady_timer rest;
+    boost::asio::steady_timer backoff;
     bool failing = false;
   };
 
-  void Accept(Door& door);
+  void Accept(BoundSocket& bound);
 
   std::string address_;
-  std::list<Door> doors_;
+  std::list<BoundSocket> bound_sockets_;
   std::function<void(Socket)> take_;
 };
 

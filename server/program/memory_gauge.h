@@ -10,7 +10,8 @@ namespace baton::server {
 //
 // That is the heap, plus what was resident beside it at the start. The heap falls as soon as keys
 // are deleted, where resident memory may not. But holes between the keys that stay can keep
-// resident memory far above the heap, so all but a tenth of that counts instead if it is more.
+// resident memory far above the heap. So if nine tenths of resident memory is more, that counts
+// instead.
 //
 // Threads: any method, from any thread.
 class MemoryGauge {

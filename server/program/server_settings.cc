@@ -62,9 +62,9 @@ void ReloadAccess(const Result<Config>& refused, Config& config, Server::Setting
     follow(refused->tokens, config.tokens);
     follow(refused->tls.client_authority, config.tls.client_authority);
   }
-  if (!config.tokens.empty()) settings.tokens = Tokens::LoadSound(config.tokens);
+  if (!config.tokens.empty()) settings.tokens = Tokens::LoadValidEntries(config.tokens);
   if (const Path& file = config.tls.client_authority; !file.empty()) {
-    settings.certificates->client_authorities = ClientAuthorities::LoadSound(file);
+    settings.certificates->client_authorities = ClientAuthorities::LoadValidEntries(file);
   }
   WarnIfShut(config, settings);
 }

@@ -9,9 +9,9 @@ namespace baton::server {
 // Reads the token file and the certificates that `config` names.
 Result<Server::Settings> LoadSettings(const Config& config);
 
-// For a reload that has been refused. Brings the tokens and client authorities in force, which
-// `config` and `settings` have, up to what can be read of their files. Or else any mistake
-// elsewhere would keep a withdrawn one valid.
+// Call when a reload has been refused. Reads what it can of the token file and the client
+// authorities into `settings`, and updates their paths in `config`. Otherwise a mistake in any
+// other setting would keep a withdrawn token valid.
 void ReloadAccess(const Result<Config>& refused, Config& config, Server::Settings& settings);
 
 // Reads the configuration again, and warns of changes to what only a restart can change.

@@ -12,7 +12,7 @@
 #include "ops/inspect.h"
 #include "ops/restore.h"
 #include "ops/salvage.h"
-#include "server/program/protection.h"
+#include "server/program/access_markers.h"
 
 namespace baton::server {
 namespace {
@@ -79,7 +79,7 @@ Status RunDump(const Config& config) {
 Status RunRestore(const Config& config) {
   const Result<Restored> restored = Restore(config.restore, config.database);
   BATON_TRY(restored);
-  BATON_TRY(RecordProtection(config));
+  BATON_TRY(WriteAccessMarkers(config));
   SayIfTorn(restored->torn);
   Say("Restored {} to {}, from the backup and {} archived commits.",
       Quote(config.database.directory.native()), VersionAndTime(restored->version, restored->time),
@@ -110,7 +110,7 @@ Status RunSalvage(const Config& config) {
   if (config.salvage_into.empty()) {
     Say("Nothing was written. Add --into DIR to make a new data directory of what is kept.");
   } else {
-    BATON_TRY(CopyProtection(config.database.directory, config.salvage_into));
+    BATON_TRY(CopyAccessMarkers(config.database.directory, config.salvage_into));
     Say("Wrote {}. The damaged directory is unchanged.", Quote(config.salvage_into.native()));
   }
   return {};

@@ -8,7 +8,8 @@
 #include <set>
 #include <thread>
 
-#include "server/session.h"
+#include "server/session/session.h"
+#include "server/session/worker.h"
 #include "txn/autocommit.h"
 #include "txn/database.h"
 
@@ -47,16 +48,16 @@ class FuzzedServer {
   Detached Exchange(std::string_view batch, std::promise<void> done) {
     co_await worker_.Enter();
     {
-      Admission call(worker_);
-      BATON_CHECK(call.Admit(Admission::Kind::kData, Admission::Origin()).ok());
+      CallContext call(worker_);
+      BATON_CHECK(call.Admit(CallContext::Kind::kData, CallContext::Origin()).ok());
       Session session(call, Outbox::Framing::kBatches);
       std::multiset<std::uint64_t> unanswered;
       wire::FieldReader fields(batch);
       while (const std::optional<wire::Field> field = fields.Next()) {
-        Incoming incoming;
-        if (!session.HasRoom() || !incoming.Decode(field->bytes).ok()) break;
-        unanswered.insert(incoming.id);
-        session.Submit(std::move(incoming), Clock::System().Now());
+        DecodedRequest request;
+        if (!session.HasRoom() || !request.Decode(field->bytes).ok()) break;
+        unanswered.insert(request.id);
+        session.Submit(std::move(request), Clock::System().Now());
       }
       // Whatever has not ended after a few turns is waiting for a lock or for work.
       for (int turns = 0; turns < 8 && !session.idle(); ++turns) co_await worker_.Yield();
@@ -67,7 +68,7 @@ class FuzzedServer {
       BATON_CHECK(unanswered.empty());
     }
     for (int resource = 0; resource < static_cast<int>(Resource::kCount); ++resource) {
-      BATON_CHECK(worker_.ledger().total(static_cast<Resource>(resource)) == 0);
+      BATON_CHECK(worker_.quota_pool().total(static_cast<Resource>(resource)) == 0);
     }
     BATON_CHECK(database_->lock_queues().ListContended(1).empty());
     co_await Empty();
@@ -102,8 +103,8 @@ class FuzzedServer {
 
   const std::unique_ptr<Database> database_ = *Database::Open(FuzzedOptions());
   grpc::ServerBuilder builder_;
-  Commons commons_;
-  Worker worker_{builder_.AddCompletionQueue(), commons_};
+  ServerState server_state_;
+  Worker worker_{builder_.AddCompletionQueue(), server_state_};
 };
 
 }  // namespace

@@ -14,8 +14,8 @@
 #include "echo.grpc.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
-#include "server/limits.h"
-#include "server/poller.h"
+#include "server/session/await_event.h"
+#include "server/session/poll_policy.h"
 
 namespace baton::echo {
 namespace {

@@ -1,0 +1,11 @@
+#include "server/access/principal.h"
+
+namespace baton::server {
+
+const Principal& Principal::Anyone() {
+  static const KeySet kAll({""});
+  static const Principal& anyone = *new Principal{"", kAll, kAll, kAll};
+  return anyone;
+}
+
+}  // namespace baton::server

@@ -1,0 +1,270 @@
+// Exchange and Transact: a coroutine that reads into a session, and one that writes what comes out.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "proto/buffers.h"
+#include "proto/convert.h"
+#include "server/rpc/read_ahead_policy.h"
+#include "server/rpc/read_delay_policy.h"
+#include "server/rpc/request_message.h"
+#include "server/rpc/services.h"
+#include "server/session/scoped_count.h"
+#include "server/session/session.h"
+#include "txn/database.h"
+
+namespace baton::server {
+namespace {
+
+enum class Kind : std::uint8_t { kExchange, kTransact };
+
+// Requests are decoded some at a time, so that their keys can be looked up together.
+using Group = std::vector<DecodedRequest>;
+
+// Fills an empty group. On failure, it has the requests that came before the broken one.
+Status DecodeGroup(wire::FieldReader& fields, Group& group) {
+  // Until it is submitted, what has been decoded is not counted. So large requests go one by one.
+  for (std::size_t seen = 0, bytes = 0; seen < Index::kPrefetchMax && bytes < 8 * kKiB; ++seen) {
+    const std::optional<wire::Field> field = fields.Next();
+    if (!field) return fields.broken() ? wire::NotA(v1::RequestBatch().GetTypeName()) : Status();
+    const bool resent = field->tag == wire::BytesTag(v1::RequestBatch::kResentFieldNumber);
+    if (field->tag != wire::BytesTag(v1::RequestBatch::kRequestsFieldNumber) && !resent) continue;
+    bytes += field->bytes.size();
+    if (Status decoded = group.emplace_back().Decode(field->bytes); !decoded.ok()) {
+      group.pop_back();
+      return decoded;
+    }
+    group.back().resent = resent;
+  }
+  return {};
+}
+
+bool CanResend(std::string_view batch) {
+  bool can = false;
+  (void)wire::ForEachField(batch, [&can](const wire::Field& field) {
+    if (field.tag != wire::NumberTag(v1::RequestBatch::kCanResendFieldNumber)) return;
+    can = field.number != 0;
+  });
+  return can;
+}
+
+void PrefetchGroup(const Database& database, const Group& group) {
+  std::array<std::string_view, Index::kPrefetchMax> keys;
+  std::size_t count = 0;
+  for (const DecodedRequest& request : group) {
+    // A transaction only buffers its writes. A hot key comes again and again, and is in the cache.
+    if (request.transaction != 0 && request.verb != v1::Request::kGet) continue;
+    const std::string_view key = request.key();
+    if (!key.empty() && (count == 0 || key != keys[count - 1])) keys[count++] = key;
+  }
+  if (count > 1) database.Prefetch(std::span(keys).first(count));
+}
+
+// Connects one gRPC stream to its Session, from when the call is admitted until it is finished.
+class SessionStream {
+ public:
+  SessionStream(Call& call, RawStream& raw_stream, Kind kind)
+      : call_(call),
+        raw_stream_(raw_stream),
+        kind_(kind),
+        session_(call,
+                 kind == Kind::kExchange ? Outbox::Framing::kBatches : Outbox::Framing::kSingle) {}
+
+  Task<> Run();
+
+ private:
+  Task<> ReadBatches();
+  Task<> ReadTransaction();
+  // Gives nothing at the end of the client's messages, or of the stream.
+  Task<std::optional<RequestMessage>> Read();
+  Task<> WriteUntilIdle();
+
+  // The stream will end, with this status unless it has one, once all is answered.
+  void End(const Status& status) {
+    if (!ending_) status_ = status;
+    ending_ = true;
+    session_.Close();
+  }
+
+  Call& call_;
+  RawStream& raw_stream_;
+  const Kind kind_;
+  Session session_;
+  ReadAheadPolicy read_ahead_;
+  ReadDelayPolicy read_delay_;
+  Instant wrote_at_;
+  bool holding_replies_ = false;  // For one turn of the worker.
+  bool ending_ = false;
+  bool finished_ = false;
+  Status status_;
+};
+
+Task<> SessionStream::Run() {
+  const std::stop_callback on_stop(call_.stopped(), [this] {
+    session_.Abort();
+    End(call_.why_stopped());
+  });
+
+  Task<> reading = kind_ == Kind::kExchange ? ReadBatches() : ReadTransaction();
+  co_await WriteUntilIdle();
+  if (kind_ == Kind::kTransact && status_.ok()) status_ = session_.commit_status();
+
+  // This also ends a read that is still waiting.
+  finished_ = true;
+  call_.changed().Notify();
+  Completion finish;
+  raw_stream_.Finish(FinalStatus(call_, status_), finish.tag());
+  co_await finish.Wait();
+  co_await std::move(reading);
+}
+
+Task<std::optional<RequestMessage>> SessionStream::Read() {
+  const Instant began = Clock::System().Now();
+  const bool ahead = kind_ == Kind::kExchange && session_.has_message() && call_.HasBufferRoom() &&
+                     read_ahead_.ShouldReadAhead(began);
+  const bool lone = session_.awaits_one_sync() && !session_.has_message();
+  if (lone && read_delay_.ShouldWait()) {
+    call_.NotifyByNextTick();  // The disk may have stalled.
+    co_await call_.changed().Wait();
+  }
+  if (!ahead) {
+    // The replies and the flusher go first.
+    co_await call_.worker.Later();
+    while (!finished_ && !session_.MayRead()) co_await call_.changed().Wait();
+  }
+  if (finished_) co_return std::nullopt;
+  grpc::ByteBuffer buffer;
+  Completion read;
+  raw_stream_.Read(&buffer, read.tag());
+  if (ahead) {
+    holding_replies_ = true;
+    co_await call_.worker.Yield();
+    holding_replies_ = false;
+    call_.changed().Notify();
+    read_ahead_.NoteReadAhead(read.Wait().await_ready());
+  }
+  const bool got = co_await read.Wait();
+  if (!got || finished_) co_return std::nullopt;
+  if (lone) {
+    read_delay_.NoteReply(wrote_at_ > began ? std::optional(wrote_at_ - began) : std::nullopt);
+  }
+
+  RequestMessage received(buffer, wire::kRequestMessageBytesMax);
+  Status usable = received.status();
+  // Any number of a connection's streams may have been reading since it had room. The limit on
+  // calls bounds their small messages, such as commits.
+  const auto of_others = call_.quota().held(Resource::kBufferBytes) - session_.buffer_bytes();
+  const std::uint64_t limit = call_.worker.server_state().limits->buffer_bytes();
+  if (usable.ok() && received.bytes().size() > ConnectionQuota::kGuaranteedBytes &&
+      of_others > std::max(limit, 2 * wire::kRequestMessageBytesMax)) {
+    usable = call_.NoBufferRoom();
+  }
+  if (usable.ok()) co_return received;
+  End(usable);
+  co_return std::nullopt;
+}
+
+Task<> SessionStream::ReadBatches() {
+  Group group;
+  for (bool first = true;; first = false) {
+    const std::optional<RequestMessage> batch = co_await Read();
+    if (!batch) break;
+    if (first && !ending_ && CanResend(batch->bytes())) session_.AllowShedding();
+    const Reservation unread(call_.quota(), Resource::kBufferBytes, batch->bytes().size());
+    Instant now = Clock::System().Now();
+    Instant turn_began = now;
+    for (wire::FieldReader fields(batch->bytes()); !fields.done();) {
+      const Status decoded = DecodeGroup(fields, group);
+      if (call_.worker.CheckOpen().ok()) PrefetchGroup(call_.worker.database(), group);
+      for (DecodedRequest& request : group) {
+        while (!session_.HasRoom()) co_await session_.changed().Wait();
+        if (finished_) co_return;
+        session_.Submit(std::move(request), now);
+      }
+      group.clear();  // What was not moved from is no longer counted.
+      if (!decoded.ok()) co_return End(decoded);
+      now = Clock::System().Now();
+      if (now - turn_began < kTimeSlice || fields.done()) continue;
+      co_await call_.worker.GiveWay();
+      turn_began = now = Clock::System().Now();
+    }
+  }
+  End({});
+}
+
+Task<> SessionStream::ReadTransaction() {
+  constexpr std::uint64_t kName = 1;
+  if (const Status open = call_.worker.CheckOpen(); !open.ok()) co_return End(open);
+  for (bool first = true;; first = false) {
+    const std::optional<RequestMessage> message = co_await Read();
+    if (!message) break;
+    const Reservation unread(call_.quota(), Resource::kBufferBytes, message->bytes().size());
+    while (!session_.HasRoom()) co_await session_.changed().Wait();
+    if (ending_) co_return;
+    DecodedRequest request;
+    Status usable = request.Decode(message->bytes());
+    if (usable.ok() && first) usable = call_.CheckRoomForTransaction();
+    if (!usable.ok()) co_return End(usable);
+
+    if (first && request.verb != v1::Request::kBegin) session_.BeginSilently(kName);
+    const bool last = request.ends_transaction();
+    request.transaction = kName;
+    session_.Submit(std::move(request), Clock::System().Now());
+    if (last) co_return End({});
+  }
+  End(Error(Code::kAborted, "the stream was closed before a commit, so nothing was written"));
+}
+
+Task<> SessionStream::WriteUntilIdle() {
+  for (bool connected = true; session_.has_message() || !ending_ || !session_.idle();) {
+    if (!session_.has_message() || holding_replies_) {
+      co_await session_.changed().Wait();
+      continue;
+    }
+    const grpc::ByteBuffer message = wire::ToBuffer(session_.TakeMessage());
+    read_ahead_.NoteWrite();
+    wrote_at_ = Clock::System().Now();
+    if (!connected) continue;
+    Completion write;
+    raw_stream_.Write(message, write.tag());
+    connected = co_await call_.AwaitSent(write, message.Length());
+    if (!connected) call_.Stop(ClientGone());
+    call_.changed().Notify();  // That has made room.
+  }
+}
+
+Detached Serve(Services& services, Worker& worker, Kind kind) {
+  Call call(worker);
+  RawStream raw_stream(&call.context);
+  Completion arrival;
+  services.baton.RequestAsyncBidiStreaming(
+      services.baton.MethodIndex(kind == Kind::kExchange ? "Exchange" : "Transact"), &call.context,
+      &raw_stream, worker.queue(), worker.queue(), arrival.tag());
+  const bool arrived = co_await arrival.Wait();
+  if (!arrived) co_return;
+  Serve(services, worker, kind);
+
+  const ScopedCount served(worker.calls_served);
+  if (const Status admitted = call.Admit(Call::Kind::kData); admitted.ok()) {
+    SessionStream stream(call, raw_stream, kind);
+    co_await stream.Run();
+  } else {
+    worker.stats().CountFailure(admitted.code());
+    raw_stream.Finish(FinalStatus(call, admitted), arrival.tag());
+    co_await arrival.Wait();
+  }
+  co_await call.Wait();
+}
+
+}  // namespace
+
+void AcceptBidiStreamingCalls(Services& services, Worker& worker) {
+  Serve(services, worker, Kind::kExchange);
+  Serve(services, worker, Kind::kTransact);
+}
+
+}  // namespace baton::server

@@ -1,0 +1,52 @@
+#include "server/session/decoded_request.h"
+
+#include "proto/convert.h"
+
+namespace baton::server {
+
+Status DecodedRequest::Decode(std::string_view request) {
+  wire::Submessage body;
+  if (!wire::DecodeEnvelope(request, *this, body)) return wire::NotA(v1::Request().GetTypeName());
+  DecodeBody(body.bytes());
+  return {};
+}
+
+void DecodedRequest::DecodeBody(std::string_view body) {
+  body_bytes = body.size();
+  if (verb == v1::Request::kApply && body.size() >= kLargeApplyBytes) {
+    large_apply = body;
+    arguments = OneShot();
+  } else {
+    refusal = wire::DecodeArguments(verb, body, arguments);
+    if (!refusal.ok()) arguments = {};
+  }
+  EstimateMemory();
+}
+
+std::string_view DecodedRequest::key() const {
+  if (const auto* const get = std::get_if<wire::Get>(&arguments)) return get->key;
+  if (const auto* const write = std::get_if<wire::Write>(&arguments)) return write->operation.key;
+  return {};
+}
+
+void DecodedRequest::EstimateMemory() {
+  std::size_t keys = 0;
+  if (const auto* const begin = std::get_if<TransactionOptions>(&arguments)) {
+    keys = begin->lock_keys.size();
+  } else if (const auto* const apply = std::get_if<OneShot>(&arguments)) {
+    keys = apply->conditions.size() + apply->operations.size() + apply->else_operations.size();
+  }
+  // Of one that is still encoded, the keys can only be guessed.
+  payload_bytes = body_bytes + 256 * keys + 8 * large_apply.size();
+}
+
+std::size_t DecodedRequest::scan_bytes() const {
+  // A count builds no page, but each that is under way makes the others slower.
+  if (std::holds_alternative<KeyRange>(arguments)) return kPageMemoryBytes;
+  const auto* const scan = std::get_if<ScanOptions>(&arguments);
+  if (scan == nullptr || scan->wait.count() != 0) return 0;
+  return scan->limit == 0 || scan->limit > kPageMemoryBytes / kKiB ? kPageMemoryBytes
+                                                                   : scan->limit * kKiB;
+}
+
+}  // namespace baton::server

@@ -1,0 +1,229 @@
+#include "server/session/handlers.h"
+
+#include <string>
+#include <utility>
+
+#include "base/error.h"
+#include "server/access/authorize.h"
+#include "server/session/worker.h"
+#include "txn/autocommit.h"
+#include "txn/common/memory_limit.h"
+#include "txn/database.h"
+#include "txn/reading.h"
+#include "txn/transaction.h"
+
+namespace baton::server {
+namespace {
+
+Status NeedsTransaction(std::string_view what) {
+  return Error(Code::kInvalidArgument, "{} needs a transaction", what);
+}
+
+template <typename T>
+T&& Take(DecodedRequest& request) {
+  return std::move(std::get<T>(request.arguments));
+}
+
+template <typename T>
+Task<Status> StoreAnswer(Task<Result<T>> task, wire::Answer& answer) {
+  return Then(std::move(task), [&answer](Result<T> result) {
+    if (!result.ok()) return result.status();
+    if constexpr (std::is_same_v<T, std::uint64_t>) {
+      answer = Tally{*result};
+    } else {
+      answer = *std::move(result);
+    }
+    return Status();
+  });
+}
+
+Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& caller,
+                      wire::Answer& answer) {
+  const bool adds = write.operation.kind == Operation::Kind::kAdd;
+  OneShot one_shot{.idempotency_id = write.idempotency_id};
+  one_shot.operations.push_back(std::move(write.operation));
+  const Result<OneShotResult> result = co_await database.Apply(std::move(one_shot), caller);
+  BATON_CO_TRY(result);
+  if (!adds) {
+    answer = result->commit;
+    co_return Status();
+  }
+
+  // A replayed answer is only as trustworthy as a hash of the request, which a client can forge.
+  const Result<std::int64_t> sum =
+      ParseInteger(result->results.empty() ? "" : result->results.front().value.value_or(""));
+  if (!sum.ok()) co_return IdUsedForAnotherRequest(write.idempotency_id);
+  answer = wire::Added{*sum, result->commit, result->results.front().lifetime};
+  co_return Status();
+}
+
+Status DecodeLargeApply(const Engine& engine, std::string_view body, wire::Arguments& arguments) {
+  // Deletes must get through, whatever the memory.
+  constexpr std::size_t kStepsAlwaysDecoded = 8192;
+  constexpr std::size_t kBytesEachStep = 384;  // The step, its place in the plan, and its result.
+  const std::size_t steps = wire::CountSteps(body);
+  BATON_TRY(engine.limits().CheckWrites(steps, 0));
+  if (steps > kStepsAlwaysDecoded && !CheckRoomToFinish(engine, steps * kBytesEachStep).ok()) {
+    return Error(Code::kOutOfMemory,
+                 "the request is too large to decode under the memory limit of {}, so any "
+                 "idempotency id in it was not looked up",
+                 FormatSize(engine.limits().memory_bytes));
+  }
+  return wire::DecodeArguments(v1::Request::kApply, body, arguments);
+}
+
+Task<Status> RunLargeApply(CallContext& call, DecodedRequest& request, Caller caller,
+                           wire::Answer& answer) {
+  Database& database = call.worker.database();
+  caller.executor = &call.worker.server_state().large_apply_thread;
+  co_await caller.executor->Enter();
+  Status status = DecodeLargeApply(database.engine(), request.large_apply, request.arguments);
+  std::string().swap(request.large_apply);
+  request.EstimateMemory();
+  if (status.ok()) status = Authorize(call.principal(), request.verb, request.arguments);
+  if (status.ok()) {
+    status = co_await StoreAnswer(database.Apply(Take<OneShot>(request), caller), answer);
+  }
+  request.arguments = {};  // Freed here, if it was refused.
+  co_await call.worker.Enter();
+  co_return status;
+}
+
+Task<Status> BufferWrite(Transaction& transaction, wire::Write&& write, wire::Answer& answer) {
+  if (!write.idempotency_id.empty()) {
+    return transaction.Refuse(
+        Error(Code::kInvalidArgument, "in a transaction, the idempotency id belongs on its begin"));
+  }
+  if (write.operation.kind == Operation::Kind::kAdd) {
+    answer = wire::Added();
+  } else {
+    answer = Commit();
+  }
+  return transaction.Write(std::move(write.operation));
+}
+
+}  // namespace
+
+Status CheckStandalone(const ScanOptions& scan) {
+  return scan.locking == Locking::kNone ? Status() : NeedsTransaction("a locking scan");
+}
+
+std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request) {
+  const auto* const get = std::get_if<wire::Get>(&request.arguments);
+  if (get == nullptr || get->locking != Locking::kNone) return std::nullopt;
+  std::optional<Entry> found;
+  if (!TryReadDurable(call.worker.database().engine(), get->key, found)) return std::nullopt;
+  const std::size_t bytes = found ? found->value.size() : 0;
+  if (bytes >= ReplyMemory::kSmallBytes && !call.HasReplyRoom(bytes)) return std::nullopt;
+  return wire::Answer(std::move(found));
+}
+
+std::optional<UnsyncedWrite> TryWrite(Database& database, const DecodedRequest& request) {
+  const auto* const write = std::get_if<wire::Write>(&request.arguments);
+  if (write == nullptr || !write->idempotency_id.empty()) return std::nullopt;
+  const std::optional<OperationResult> written = database.TryWrite(write->operation);
+  if (!written) return std::nullopt;
+  const Commit commit{written->version};
+  if (!written->value) return UnsyncedWrite{commit.version, commit};
+  return UnsyncedWrite{commit.version,
+                       wire::Added{*ParseInteger(*written->value), commit, written->lifetime}};
+}
+
+Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const Caller& caller,
+                              wire::Answer& answer) {
+  Database& database = call.worker.database();
+  Executor& executor = *caller.executor;
+  switch (request.verb) {
+    case v1::Request::kGet: {
+      const auto& get = std::get<wire::Get>(request.arguments);
+      if (get.locking != Locking::kNone) return NeedsTransaction("a locking read");
+      return StoreAnswer(ReadDurable(database.engine(), get.key, caller), answer);
+    }
+    case v1::Request::kPut:
+    case v1::Request::kDelete:
+    case v1::Request::kAdd:
+    case v1::Request::kExpire:
+      return ApplyOne(database, Take<wire::Write>(request), caller, answer);
+    case v1::Request::kApply:
+      if (!request.large_apply.empty()) return RunLargeApply(call, request, caller, answer);
+      return StoreAnswer(database.Apply(Take<OneShot>(request), caller), answer);
+    case v1::Request::kScan:
+      BATON_TRY(CheckStandalone(std::get<ScanOptions>(request.arguments)));
+      return StoreAnswer(ScanOnce(database, Take<ScanOptions>(request), executor, caller.stop),
+                         answer);
+    case v1::Request::kCount:
+      return StoreAnswer(CountOnce(database, Take<KeyRange>(request), executor, caller.stop),
+                         answer);
+    case v1::Request::kClear:
+      return StoreAnswer(ClearOnce(database, Take<KeyRange>(request), caller), answer);
+    case v1::Request::kBegin:
+      return Error(Code::kInvalidArgument, "begin needs a transaction number other than 0");
+    case v1::Request::kCommit:
+      return NeedsTransaction("commit");
+    case v1::Request::kRollback:
+    case v1::Request::kRollbackTo:
+      return NeedsTransaction("rollback");
+    case v1::Request::kSavepoint:
+      return NeedsTransaction("a savepoint");
+    case v1::Request::kPing:
+    case v1::Request::kInterrupt:         // The session's business.
+    case v1::Request::OPERATION_NOT_SET:  // Refused as it was decoded.
+      break;
+  }
+  return Status();
+}
+
+Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& request,
+                                 wire::Answer& answer) {
+  switch (request.verb) {
+    case v1::Request::kBegin:
+      return StoreAnswer(transaction.Begin(Take<TransactionOptions>(request)), answer);
+    case v1::Request::kGet: {
+      auto& get = std::get<wire::Get>(request.arguments);
+      return StoreAnswer(transaction.Get(std::move(get.key), get.locking), answer);
+    }
+    case v1::Request::kPut:
+    case v1::Request::kDelete:
+    case v1::Request::kAdd:
+    case v1::Request::kExpire:
+      return BufferWrite(transaction, Take<wire::Write>(request), answer);
+    case v1::Request::kScan:
+      return StoreAnswer(transaction.Scan(Take<ScanOptions>(request)), answer);
+    case v1::Request::kCount:
+      return StoreAnswer(transaction.Count(Take<KeyRange>(request)), answer);
+    case v1::Request::kClear:
+      return StoreAnswer(transaction.Clear(Take<KeyRange>(request)), answer);
+    case v1::Request::kSavepoint:
+      return transaction.Savepoint(Take<wire::Savepoint>(request).name);
+    case v1::Request::kRollbackTo:
+      return transaction.RollBackTo(Take<wire::Savepoint>(request).name);
+    case v1::Request::kCommit:
+      return StoreAnswer(transaction.Commit(), answer);
+    case v1::Request::kApply:
+      return transaction.Refuse(
+          Error(Code::kInvalidArgument, "a one-shot cannot be part of a transaction"));
+    case v1::Request::kInterrupt:
+      return transaction.Refuse(
+          Error(Code::kInvalidArgument, "an interrupt belongs to no transaction"));
+    case v1::Request::kPing:
+    case v1::Request::kRollback:
+    case v1::Request::OPERATION_NOT_SET:
+      break;
+  }
+  return transaction.Ping();
+}
+
+Instant RecordAnswer(CallContext& call, const wire::Envelope& request, const Status& status,
+                     Instant arrived) {
+  Worker& worker = call.worker;
+  const Instant now = Clock::System().Now();
+  worker.stats().CountRequest(request.verb, status.code(), now - arrived);
+  if (request.transaction == 0 && now - arrived >= worker.server_state().limits->slow_transaction &&
+      call.admitted()) {
+    call.LogSlow({.kind = OperationName(request.verb), .took = now - arrived, .outcome = status},
+                 now);
+  }
+  return now;
+}
+
+}  // namespace baton::server

@@ -1,0 +1,56 @@
+#pragma once
+
+// Turns a decoded request into a call of the engine, and the result into an answer. Streams and
+// unary calls both come through here.
+//
+// Threads: the call's worker's.
+
+#include <optional>
+
+#include "base/task.h"
+#include "baton/status.h"
+#include "proto/response.h"
+#include "server/session/decoded_request.h"
+#include "txn/common/caller.h"
+
+namespace baton {
+
+class Database;
+class Transaction;
+
+namespace server {
+
+class CallContext;
+
+// These two move from the request, and set `answer`, which is valid only on success. The caller has
+// authorized the request, except for a large Apply, which is authorized once it is decoded.
+
+Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const Caller& caller,
+                              wire::Answer& answer);
+
+// `begin` is taken to be the transaction's first request. `rollback` is the session's business.
+Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& request,
+                                 wire::Answer& answer);
+
+// A standalone write that was applied without waiting. Its answer may be sent only once `version`
+// is durable.
+struct UnsyncedWrite {
+  Position version;
+  wire::Answer answer;
+};
+
+// The fast paths, which never wait. They give nothing, and leave the request as it is, if it needs
+// HandleStandalone.
+std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request);
+std::optional<UnsyncedWrite> TryWrite(Database& database, const DecodedRequest& request);
+
+// Refuses a scan that needs a transaction.
+Status CheckStandalone(const ScanOptions& scan);
+
+// Counts a request that has been answered, and logs a standalone one that was slow. Returns the
+// time.
+Instant RecordAnswer(CallContext& call, const wire::Envelope& request, const Status& status,
+                     Instant arrived);
+
+}  // namespace server
+}  // namespace baton

@@ -1,0 +1,109 @@
+#include "server/session/request_flow_control.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "server/session/worker.h"
+#include "txn/database.h"
+
+namespace baton::server {
+namespace {
+
+// The largest of all the key's versions, since the request's snapshot may see any of them.
+std::size_t LargestValueOf(Database& database, std::string_view key) {
+  const EpochGuard guard;
+  const Record* const record = database.engine().store.index().Find(key);
+  if (record == nullptr) return 0;
+  std::size_t bytes = 0;
+  for (const Version* version = &record->newest(); version != nullptr;
+       version = version->older.load()) {
+    bytes = std::max(bytes, version->value().size());
+  }
+  return bytes;
+}
+
+// Gives 0 for one-shots and standalone writes, whose replies the engine counts.
+std::size_t ExpectedReplyBytes(Database& database, const DecodedRequest& request) {
+  if (request.verb == v1::Request::kScan) return kPageMemoryBytes;
+  const auto* const write = std::get_if<wire::Write>(&request.arguments);
+  // A condition that fails tells what the key holds.
+  const bool tests = write != nullptr && request.transaction != 0 &&
+                     (write->operation.if_absent || write->operation.if_version);
+  return tests || request.verb == v1::Request::kGet ? LargestValueOf(database, request.key()) : 0;
+}
+
+}  // namespace
+
+Caller RequestFlowControl::MakeCaller(std::stop_token stop, Instant deadline) {
+  return {.executor = &call_.worker,
+          .stop = std::move(stop),
+          .deadline = deadline,
+          .replies = &call_.quota().replies,
+          .budget = &call_.memory_budget(),
+          .principal = call_.principal().name,
+          .flow_control = this};
+}
+
+Task<Status> RequestFlowControl::Prepare(const DecodedRequest& request,
+                                         std::size_t reserved_bytes) {
+  if (request.verb == v1::Request::kCount || request.verb == v1::Request::kClear) return Status();
+  if (!call_.quota().replies.HasRoom(kPageMemoryBytes)) {
+    return AwaitRoomFor(ExpectedReplyBytes(call_.worker.database(), request), reserved_bytes);
+  }
+  if (reserved_bytes != 0) reply_reservation_.Set(reserved_bytes);
+  return Status();
+}
+
+Task<Status> RequestFlowControl::AwaitRoomFor(std::size_t reply_bytes, std::size_t reserved_bytes) {
+  const auto may_go = [this, reply_bytes] {
+    return call_.HasReplyRoom(reply_bytes) || interrupted() || !call_.why_stopped().ok();
+  };
+  co_await call_.worker.reply_queue().Await(may_go);
+  if (!call_.HasReplyRoom(reply_bytes)) {
+    co_return Error(Code::kAborted, "cancelled while waiting for room for the reply");
+  }
+  reply_reservation_.Set(reserved_bytes);
+  co_return Status();
+}
+
+Task<Status> RequestFlowControl::AwaitReplyRoom() {
+  co_await call_.worker.Yield();  // Out of whatever handed it a lock.
+  co_return co_await AwaitRoomFor(kPageMemoryBytes, 0);
+}
+
+void RequestFlowControl::OnWait() {
+  if (std::exchange(waited_, true)) return;
+  park_scheduled_ = true;
+  ParkOnWorker();
+}
+
+Detached RequestFlowControl::ParkOnWorker() {
+  co_await call_.worker.Enter();
+  park_scheduled_ = false;
+  ReleaseReplyMemory();  // A page that is held through a wait is charged to its transaction.
+  Park();
+}
+
+Task<Status> RequestFlowControl::Finish(Task<Status> run) {
+  if (!run.done() || park_scheduled_) return FinishLater(std::move(run));
+  waited_ = false;
+  ReleaseReplyMemory();
+  return run;
+}
+
+Task<Status> RequestFlowControl::FinishLater(Task<Status> run) {
+  Status status = co_await run;
+  while (park_scheduled_) co_await call_.worker.Yield();
+  waited_ = false;
+  ReleaseReplyMemory();
+  co_return status;
+}
+
+void RequestFlowControl::ReleaseReplyMemory() {
+  if (reply_reservation_.amount() == 0) return;
+  reply_reservation_.Set(0);
+  call_.worker.reply_queue().WakeWaiters();
+}
+
+}  // namespace baton::server

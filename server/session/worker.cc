@@ -1,0 +1,158 @@
+#include "server/session/worker.h"
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/completion_queue.h>
+
+#include <utility>
+
+#include "base/background_thread.h"
+#include "server/session/await_event.h"
+#include "server/session/poll_policy.h"
+#include "server/session/scoped_count.h"
+#include "server/session/session.h"
+#include "txn/database.h"
+
+namespace baton::server {
+namespace {
+
+constexpr int kEventsPerYield = 64;
+
+}  // namespace
+
+Worker::Worker(std::unique_ptr<grpc::ServerCompletionQueue> queue, ServerState& state)
+    : queue_(std::move(queue)),
+      alarm_(std::make_unique<grpc::Alarm>()),
+      server_state_(state),
+      thread_(&Worker::Run, this) {}
+
+Worker::~Worker() {
+  queue_->Shutdown();
+  thread_.join();
+}
+
+template <typename Work>
+void Worker::Dispatch(const Work& work) {
+  const auto in_flush_batch = [this](const auto& part) {
+    if (!opened_.stop_requested()) return part();
+    const wal::Log::FlushBatchScope flush_batch = database().BatchFlushes();
+    part();
+  };
+  in_flush_batch(work);
+  for (; !deferred_.empty(); resuming_.clear()) {
+    resuming_.swap(deferred_);
+    in_flush_batch([this] {
+      for (const std::coroutine_handle<> handle : resuming_) handle.resume();
+    });
+  }
+}
+
+void Worker::Run() {
+  NameThisThread("baton-worker");
+  const Binding binding(*this);
+  const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
+  void* tag = nullptr;
+  bool ok = false;
+  const auto complete = [&] { static_cast<CompletionTag*>(tag)->Complete(ok); };
+  PollPolicy polling(server_state_.busy_poll);
+  while (AwaitEvent(*queue_, polling, &tag, &ok)) {
+    Dispatch(complete);
+    // gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken
+    // through the queue, it would run again and again ahead of every request still on the network.
+    while (woke_itself_ || !long_jobs_.empty()) {
+      for (int events = 0; events < kEventsPerYield && queue_->AsyncNext(&tag, &ok, at_once) ==
+                                                           grpc::CompletionQueue::GOT_EVENT;
+           ++events) {
+        Dispatch(complete);
+      }
+      if (std::exchange(woke_itself_, false)) Dispatch([this] { RunPosted(); });
+      if (!long_jobs_.empty()) Dispatch([this] { RunLongJobs(); });
+    }
+  }
+}
+
+void Worker::RunLongJobs() {
+  const Instant end = Clock::System().Now() + kTimeSlice;
+  for (std::size_t left = long_jobs_.size(); left > 0; --left) {
+    const std::coroutine_handle<> job = long_jobs_.front();
+    long_jobs_.pop_front();
+    job.resume();
+    if (Clock::System().Now() >= end) break;
+  }
+}
+
+void Worker::PostLast(Continuation& one) {
+  IsCurrent() ? long_jobs_.push_back(one.handle) : Post(one);
+}
+
+void Worker::Wake() {
+  if (IsCurrent()) {
+    woke_itself_ = true;
+    return;
+  }
+  // A deadline of "now" would go through gRPC's timer thread, and take a hundred times as long.
+  alarm_->Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), static_cast<CompletionTag*>(this));
+}
+
+void Worker::Complete(bool /*ok*/) { RunPosted(); }
+
+Detached Worker::Open() {
+  co_await Enter();
+  opened_.request_stop();
+}
+
+Status Worker::CheckOpen() const {
+  if (opened_.stop_requested()) return {};
+  return {Code::kUnavailable, "the server is not serving yet: it is recovering its data"};
+}
+
+Detached Worker::Tick() {
+  if (ticking_.exchange(true)) co_return;
+  const ScopedCount under_way(calls_awaited_or_served);
+  co_await Enter();
+  ticking_.store(false);
+  quota_pool_.Publish();
+  const auto most = static_cast<std::int64_t>(server_state_.limits->buffer_bytes() / 4 * 3);
+  const CallContext::MemoryPressure pressure{
+      .buffers = quota_pool_.total(Resource::kBufferBytes) > most,
+      .replies =
+          quota_pool_.total(Resource::kReplyBytes) > most && server_state_.awaiting_reply_room > 0};
+  ++ticks_;
+  for (CallContext& call : admitted) call.Tick(ticks_, pressure);
+  reply_queue_.WakeWaiters();  // Other workers may have made room.
+
+  const Instant now = Clock::System().Now();
+  for (Session* const session : sessions) session->Tick(now);
+}
+
+Detached Worker::CheckTokens() {
+  const ScopedCount under_way(calls_awaited_or_served);
+  co_await Enter();
+  for (CallContext& call : admitted) call.CheckToken();
+}
+
+Detached Worker::Drain() {
+  const ScopedCount under_way(calls_served);
+  co_await Enter();
+  draining_ = true;
+  for (CallContext& call : admitted) call.Stop(ShuttingDown());
+}
+
+FigureSources CollectFigureSources(const Workers& workers) {
+  const Worker& any = *workers.front();
+  const ServerState& state = any.server_state();
+  RequestStats::Totals requests{};
+  for (const std::unique_ptr<Worker>& worker : workers) worker->stats().AddTo(requests);
+  return {.limits = *state.limits,
+          .usage = state.usage,
+          .connections = state.connections,
+          .disk = state.disk,
+          .started = state.started,
+          .memory_in_use = state.memory_in_use(),
+          .memory_resident = state.memory_resident(),
+          .failed_reloads = state.failed_reloads.load(),
+          .certificate_expiry = state.certificate_expiry.load(),
+          .requests = requests,
+          .database = any.CheckOpen().ok() ? &any.database() : nullptr};
+}
+
+}  // namespace baton::server
