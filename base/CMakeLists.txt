@@ -1,5 +1,6 @@
 find_package(fmt CONFIG REQUIRED)
 find_package(Threads REQUIRED)
+find_path(BATON_UTFCPP_DIR utf8cpp/utf8.h REQUIRED)
 
 # What the client shares with the engine.
 baton_library(baton_base

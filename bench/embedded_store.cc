@@ -41,7 +41,7 @@ class EmbeddedAttempt final : public Attempt {
     return transaction_.Scan(options);
   }
 
-  Task<Status> Write(Operation write) override { return transaction_.Write(std::move(write)); }
+  Task<Status> Write(Operation write) override { return transaction_.Write(write); }
 
  private:
   Transaction transaction_;

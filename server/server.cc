@@ -201,7 +201,7 @@ void Server::Tick() {
   parts_->SizeGrpcQuota();
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Tick();
   if (parts_->database == nullptr) return;
-  if (!state.disk.Tick(*parts_->database->engine().log, Clock::System().Now())) return;
+  if (!state.disk.Tick(parts_->database->log(), Clock::System().Now())) return;
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) AnnounceHealth(*worker);
 }
 

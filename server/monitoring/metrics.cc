@@ -91,7 +91,7 @@ void AddWaits(const Database& database, Families& families) {
   }
   families.insert(families.end(), {std::move(calls), std::move(waits), std::move(waited)});
 
-  const std::vector<LockReport> queues = database.locks().ListContended(0);
+  const std::vector<LockReport> queues = database.lock_queues().ListContended(0);
   const std::size_t longest = queues.empty() ? 0 : queues.front().queue_length;
   AddFigure({Figure::kLevel, "lock_queues", queues.size(), "Keys that are waited for"}, families);
   AddFigure({Figure::kLevel, "longest_lock_queue", longest, "Waiters for one key"}, families);

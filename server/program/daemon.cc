@@ -43,8 +43,7 @@ Result<std::unique_ptr<Database>> OpenDatabase(const DatabaseOptions& options) {
                  directory);
     return database;
   }
-  spdlog::info("opened {} with {} keys in {:.2f}s", directory,
-               (*database)->engine().store.key_count(),
+  spdlog::info("opened {} with {} keys in {:.2f}s", directory, (*database)->store().key_count(),
                std::chrono::duration<double>(Clock::System().Now() - start).count());
   if (options.log.durability == wal::Durability::kAsync) {
     spdlog::warn("durability is async: a crash can lose the last acknowledged commits");
@@ -196,7 +195,7 @@ void Daemon::AwaitSignal() {
         std::_Exit(EXIT_SUCCESS);
       }
       phase_ = Phase::kDraining;
-      database_->engine().log->StopWaitingForRoom();
+      database_->log().StopWaitingForRoom();
     } else if (const Status reloaded = Reload(); reloaded.ok()) {
       spdlog::info("reloaded the settings");
     } else {

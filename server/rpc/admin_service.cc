@@ -73,7 +73,7 @@ void AddLock(const LockReport& report, Instant now, v1::LocksResponse& response)
   }
   lock.set_key(std::string(key.substr(0, kKeyBytesMax)));
   lock.set_holder(report.holder);
-  if (report.holder != kOneShot) lock.set_holder_age_ms(Milliseconds(report.holder_born, now));
+  if (report.holder != kOneShotId) lock.set_holder_age_ms(Milliseconds(report.holder_born, now));
   lock.set_queue_length(report.queue_length);
   for (const LockReport::Waiter& waiter : report.waiters) {
     v1::LockWaiter& row = *lock.add_waiters();
@@ -115,7 +115,7 @@ Task<Result<v1::StatusResponse>> ReportStatus(const Workers& workers, const Prin
 Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const Principal& admin,
                                           const v1::LocksRequest& /*request*/) {
   Database& database = DatabaseOf(workers);
-  std::vector<LockReport> reports = database.locks().ListContended(kWaitersMax);
+  std::vector<LockReport> reports = database.lock_queues().ListContended(kWaitersMax);
   std::erase_if(reports, [&](const LockReport& one) { return !MaySee(admin, one.space, one.key); });
   reports.resize(std::min(reports.size(), kRowsMax));
 
@@ -138,7 +138,7 @@ Task<Result<v1::LocksResponse>> ListLocks(const Workers& workers, const Principa
   v1::LocksResponse response;
   const Instant now = database.clock().Now();
   for (const LockReport& report : reports) AddLock(report, now, response);
-  for (const HotKey& hot : database.locks().ListHottest(SIZE_MAX)) {
+  for (const HotKey& hot : database.lock_queues().ListHottest(SIZE_MAX)) {
     if (response.hottest_size() == kHottestMax) break;
     if (!admin.admin.Contains(hot.key)) continue;
     v1::HotKey& row = *response.add_hottest();

@@ -66,13 +66,13 @@ Task<Status> WriteChanges(Call& call, const RequestMessage& received, RawStream&
   const Result<Watch::Options> options = WatchOptionsOf(request);
   BATON_CO_TRY(options);
   BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
-  Watch watch(call.worker.database(), *options, call.worker);
-  const std::stop_callback on_stop(call.stopped(), [&watch] { watch.Stop(); });
+  const std::unique_ptr<Watch> watch = call.worker.database().OpenWatch(*options, call.worker);
+  const std::stop_callback on_stop(call.stopped(), [&watch] { watch->Stop(); });
   // One write can wake any number of watches, and each makes a copy of it.
   ReplyReservation reservation(call);
-  watch.OnGather([&](std::uint64_t bytes) { return reservation.Begin(bytes); });
+  watch->OnGather([&](std::uint64_t bytes) { return reservation.Begin(bytes); });
   while (true) {
-    Result<Changes> changes = co_await watch.Next();
+    Result<Changes> changes = co_await watch->Next();
     reservation.End();
     BATON_CO_TRY(call.why_stopped());
     BATON_CO_TRY(changes);
@@ -92,7 +92,7 @@ Task<Status> WriteBackup(Call& call, const RequestMessage& received, RawStream& 
   Database& database = call.worker.database();
   Backup backup(database, call.worker);
   v1::BackupChunk message;
-  message.set_keys_total(database.engine().store.key_count());
+  message.set_keys_total(database.store().key_count());
   for (bool more = true; more;) {
     ReplyReservation reservation(call);
     co_await reservation.Begin(kPageMemoryBytes);

@@ -47,7 +47,8 @@ Task<Status> RunUnary(Call& call, RequestMessage& received, Instant arrived,
   const Caller caller = flow_control.MakeCaller(call.stopped(), call.WaitDeadline(arrived));
   Status status = co_await flow_control.Prepare(request, 0);
   if (status.ok()) {
-    status = co_await flow_control.Finish(HandleStandalone(call, request, caller, answer));
+    status = co_await flow_control.Finish(
+        HandleStandalone(call, request, caller, FastPath::kUntried, answer));
   }
   co_return call.ErrorForClient(status);
 }

@@ -7,9 +7,7 @@
 #include "server/access/authorize.h"
 #include "server/session/worker.h"
 #include "txn/autocommit.h"
-#include "txn/common/memory_limit.h"
 #include "txn/database.h"
-#include "txn/reading.h"
 #include "txn/transaction.h"
 
 namespace baton::server {
@@ -38,11 +36,12 @@ Task<Status> StoreAnswer(Task<Result<T>> task, wire::Answer& answer) {
 }
 
 Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& caller,
-                      wire::Answer& answer) {
+                      FastPath fast_path, wire::Answer& answer) {
   const bool adds = write.operation.kind == Operation::Kind::kAdd;
   OneShot one_shot{.idempotency_id = write.idempotency_id};
   one_shot.operations.push_back(std::move(write.operation));
-  const Result<OneShotResult> result = co_await database.Apply(std::move(one_shot), caller);
+  const Result<OneShotResult> result =
+      co_await database.one_shots().Apply(std::move(one_shot), caller, fast_path);
   BATON_CO_TRY(result);
   if (!adds) {
     answer = result->commit;
@@ -57,17 +56,19 @@ Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& calle
   co_return Status();
 }
 
-Status DecodeLargeApply(const Engine& engine, std::string_view body, wire::Arguments& arguments) {
+Status DecodeLargeApply(const Database& database, std::string_view body,
+                        wire::Arguments& arguments) {
   // Deletes must get through, whatever the memory.
   constexpr std::size_t kStepsAlwaysDecoded = 8192;
   constexpr std::size_t kBytesEachStep = 384;  // The step, its place in the plan, and its result.
   const std::size_t steps = wire::CountSteps(body);
-  BATON_TRY(engine.limits().CheckWrites(steps, 0));
-  if (steps > kStepsAlwaysDecoded && !CheckRoomToFinish(engine, steps * kBytesEachStep).ok()) {
+  BATON_TRY(database.limits().CheckWrites(steps, 0));
+  if (steps > kStepsAlwaysDecoded &&
+      !database.memory().CheckRoomToFinish(steps * kBytesEachStep).ok()) {
     return Error(Code::kOutOfMemory,
                  "the request is too large to decode under the memory limit of {}, so any "
                  "idempotency id in it was not looked up",
-                 FormatSize(engine.limits().memory_bytes));
+                 FormatSize(database.limits().memory_bytes));
   }
   return wire::DecodeArguments(v1::Request::kApply, body, arguments);
 }
@@ -77,19 +78,20 @@ Task<Status> RunLargeApply(CallContext& call, DecodedRequest& request, Caller ca
   Database& database = call.worker.database();
   caller.executor = &call.worker.server_state().large_apply_thread;
   co_await caller.executor->Enter();
-  Status status = DecodeLargeApply(database.engine(), request.large_apply, request.arguments);
+  Status status = DecodeLargeApply(database, request.large_apply, request.arguments);
   std::string().swap(request.large_apply);
   request.EstimateMemory();
   if (status.ok()) status = Authorize(call.principal(), request.verb, request.arguments);
   if (status.ok()) {
-    status = co_await StoreAnswer(database.Apply(Take<OneShot>(request), caller), answer);
+    status =
+        co_await StoreAnswer(database.one_shots().Apply(Take<OneShot>(request), caller), answer);
   }
   request.arguments = {};  // Freed here, if it was refused.
   co_await call.worker.Enter();
   co_return status;
 }
 
-Task<Status> BufferWrite(Transaction& transaction, wire::Write&& write, wire::Answer& answer) {
+Task<Status> BufferWrite(Transaction& transaction, const wire::Write& write, wire::Answer& answer) {
   if (!write.idempotency_id.empty()) {
     return transaction.Refuse(
         Error(Code::kInvalidArgument, "in a transaction, the idempotency id belongs on its begin"));
@@ -99,7 +101,7 @@ Task<Status> BufferWrite(Transaction& transaction, wire::Write&& write, wire::An
   } else {
     answer = Commit();
   }
-  return transaction.Write(std::move(write.operation));
+  return transaction.Write(write.operation);
 }
 
 }  // namespace
@@ -112,7 +114,7 @@ std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& requ
   const auto* const get = std::get_if<wire::Get>(&request.arguments);
   if (get == nullptr || get->locking != Locking::kNone) return std::nullopt;
   std::optional<Entry> found;
-  if (!TryReadDurable(call.worker.database().engine(), get->key, found)) return std::nullopt;
+  if (!call.worker.database().one_shots().TryGet(get->key, found)) return std::nullopt;
   const std::size_t bytes = found ? found->value.size() : 0;
   if (bytes >= ReplyMemory::kSmallBytes && !call.HasReplyRoom(bytes)) return std::nullopt;
   return wire::Answer(std::move(found));
@@ -121,7 +123,7 @@ std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& requ
 std::optional<UnsyncedWrite> TryWrite(Database& database, const DecodedRequest& request) {
   const auto* const write = std::get_if<wire::Write>(&request.arguments);
   if (write == nullptr || !write->idempotency_id.empty()) return std::nullopt;
-  const std::optional<OperationResult> written = database.TryWrite(write->operation);
+  const std::optional<OperationResult> written = database.one_shots().TryWrite(write->operation);
   if (!written) return std::nullopt;
   const Commit commit{written->version};
   if (!written->value) return UnsyncedWrite{commit.version, commit};
@@ -130,23 +132,23 @@ std::optional<UnsyncedWrite> TryWrite(Database& database, const DecodedRequest& 
 }
 
 Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const Caller& caller,
-                              wire::Answer& answer) {
+                              FastPath fast_path, wire::Answer& answer) {
   Database& database = call.worker.database();
   Executor& executor = *caller.executor;
   switch (request.verb) {
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(request.arguments);
       if (get.locking != Locking::kNone) return NeedsTransaction("a locking read");
-      return StoreAnswer(ReadDurable(database.engine(), get.key, caller), answer);
+      return StoreAnswer(database.one_shots().Get(get.key, caller), answer);
     }
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
     case v1::Request::kExpire:
-      return ApplyOne(database, Take<wire::Write>(request), caller, answer);
+      return ApplyOne(database, Take<wire::Write>(request), caller, fast_path, answer);
     case v1::Request::kApply:
       if (!request.large_apply.empty()) return RunLargeApply(call, request, caller, answer);
-      return StoreAnswer(database.Apply(Take<OneShot>(request), caller), answer);
+      return StoreAnswer(database.one_shots().Apply(Take<OneShot>(request), caller), answer);
     case v1::Request::kScan:
       BATON_TRY(CheckStandalone(std::get<ScanOptions>(request.arguments)));
       return StoreAnswer(ScanOnce(database, Take<ScanOptions>(request), executor, caller.stop),
@@ -186,7 +188,7 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kDelete:
     case v1::Request::kAdd:
     case v1::Request::kExpire:
-      return BufferWrite(transaction, Take<wire::Write>(request), answer);
+      return BufferWrite(transaction, std::get<wire::Write>(request.arguments), answer);
     case v1::Request::kScan:
       return StoreAnswer(transaction.Scan(Take<ScanOptions>(request)), answer);
     case v1::Request::kCount:

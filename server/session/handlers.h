@@ -12,6 +12,7 @@
 #include "proto/response.h"
 #include "server/session/decoded_request.h"
 #include "txn/common/caller.h"
+#include "txn/one_shot.h"
 
 namespace baton {
 
@@ -25,8 +26,9 @@ class CallContext;
 // These two move from the request, and set `answer`, which is valid only on success. The caller has
 // authorized the request, except for a large Apply, which is authorized once it is decoded.
 
+// `fast_path` says whether the caller has already tried TryWrite, below.
 Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const Caller& caller,
-                              wire::Answer& answer);
+                              FastPath fast_path, wire::Answer& answer);
 
 // `begin` is taken to be the transaction's first request. `rollback` is the session's business.
 Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& request,

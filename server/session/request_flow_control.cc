@@ -13,7 +13,7 @@ namespace {
 // The largest of all the key's versions, since the request's snapshot may see any of them.
 std::size_t LargestValueOf(Database& database, std::string_view key) {
   const EpochGuard guard;
-  const Record* const record = database.engine().store.index().Find(key);
+  const Record* const record = database.store().index().Find(key);
   if (record == nullptr) return 0;
   std::size_t bytes = 0;
   for (const Version* version = &record->newest(); version != nullptr;

@@ -32,9 +32,10 @@ void StandaloneRunner::Start(const PendingRequest& pending, DecodedRequest&& req
 
 Detached StandaloneRunner::AnswerAfterSync(PendingRequest pending, UnsyncedWrite write) {
   ++awaiting_sync_;
-  const bool durable = co_await worker_.database().UntilDurable(write.version, worker_);
+  const OneShotRunner& one_shots = worker_.database().one_shots();
+  const bool durable = co_await one_shots.UntilDurable(write.version, worker_);
   --awaiting_sync_;
-  tracker_.Answer(pending, OutcomeOfWrite(*worker_.database().engine().log, durable), write.answer);
+  tracker_.Answer(pending, one_shots.OutcomeOfWrite(durable), write.answer);
 }
 
 Detached StandaloneRunner::Run(PendingRequest pending, DecodedRequest request) {
@@ -44,7 +45,8 @@ Detached StandaloneRunner::Run(PendingRequest pending, DecodedRequest request) {
   wire::Answer answer;
   Status status = co_await running.Prepare(request, request.scan_bytes());
   if (status.ok()) {
-    status = co_await running.Finish(HandleStandalone(call_, request, caller, answer));
+    status = co_await running.Finish(
+        HandleStandalone(call_, request, caller, FastPath::kFailed, answer));
   }
   if (running.lacks_room && !running.was_interrupted && status.code() == Code::kAborted) {
     if (Shed(running, status)) co_return;
@@ -76,7 +78,7 @@ bool StandaloneRunner::Shed(const Running& running, const Status& waited) {
   Database& database = worker_.database();
   ResendQueue::Placeholder& placeholder = tracker_.resend_queue().Add(
       pending, key, running.request.body_bytes, running.request.waiting_bytes(),
-      database.clock().Now(), database.engine().limits().lock_timeout);
+      database.clock().Now(), database.limits().lock_timeout);
   tracker_.Recharge(placeholder.pending, Resource::kPlaceholderBytes, bytes);
   tracker_.RequestResends();
   return true;

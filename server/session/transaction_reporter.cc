@@ -40,7 +40,7 @@ void TransactionReporter::AfterRequest() {
     key_is_locked_ = true;
     return;
   }
-  const WriteSet::Writes& writes = transaction_.writes().writes();
+  const WriteSet::Entries& writes = transaction_.writes().entries();
   if (key_.empty() && !writes.empty()) key_.assign(writes.begin()->first, 0, kNotedKeyBytesMax);
 }
 

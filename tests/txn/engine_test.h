@@ -40,9 +40,7 @@ class EngineTest : public testing::Test {
     return *entry ? (*entry)->value : "none";
   }
 
-  Status Write(const Txn& txn, Operation write) const {
-    return db->Wait(txn->Write(std::move(write)));
-  }
+  Status Write(const Txn& txn, const Operation& write) const { return db->Wait(txn->Write(write)); }
   void Put(const Txn& txn, const std::string& key, const std::string& value) const {
     EXPECT_OK(Write(txn, Operation::Put(key, value)));
   }
