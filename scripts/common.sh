@@ -14,7 +14,7 @@ build_packages=(
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
   librocksdb-dev libspdlog-dev libfmt-dev libcli11-dev nlohmann-json3-dev libxxhash-dev
   libabsl-dev libjemalloc-dev libedit-dev libsimdjson-dev libssl-dev prometheus-cpp-dev
-  libtomlplusplus-dev zlib1g-dev
+  libtomlplusplus-dev zlib1g-dev libutfcpp-dev libicu-dev
 )
 # Boost's packages conflict with each other, and any of them will do.
 [[ -e /usr/include/boost/version.hpp ]] || build_packages+=(libboost-dev)

@@ -26,18 +26,16 @@ std::optional<std::string> ReadLine() {
   return line;
 }
 
-// Why a script's line cannot be read as it stands, if so. Guessing could store the wrong bytes.
+// Refuses a script's line if reading it would take a guess, which could store the wrong bytes.
 Status CheckEncoding(std::string_view line) {
-  if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff")) {
-    return {Code::kInvalidArgument, "the script is in UTF-16; save it as UTF-8"};
+  if (!IsUtf8(line) && !Trimmed(line).starts_with('#')) {
+    return {Code::kInvalidArgument,
+            "the line is not UTF-8; save the script as UTF-8 and not, say, UTF-16, or write such "
+            R"(bytes like "\xe9")"};
   }
   if (line.find('\r') != std::string_view::npos) {
     return {Code::kInvalidArgument,
             R"(a carriage return is inside the line; end lines with LF or CRLF, or write "\x0d")"};
-  }
-  if (!IsUtf8(line) && !Trimmed(line).starts_with('#')) {
-    return {Code::kInvalidArgument,
-            R"(the line is not UTF-8; save the script as UTF-8, or write such bytes like "\xe9")"};
   }
   return {};
 }

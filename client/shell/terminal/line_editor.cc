@@ -75,7 +75,7 @@ class LineEditor::Impl {
     for (const int signal : {SIGCONT, SIGWINCH}) std::signal(signal, NoteSignal);
     el_set(editor, EL_HIST, history, history_.get());
     el_set(editor, EL_PROMPT, OnPrompt);
-    el_wset(editor, EL_GETCFN, OnLetterWanted);
+    el_wset(editor, EL_GETCFN, OnCharacterWanted);
     // The narrow form would leak its copies of the names.
     el_wset(editor, EL_ADDFN, L"complete", L"Complete a word", OnTab);
     el_set(editor, EL_BIND, "^I", "complete", nullptr);
@@ -114,7 +114,9 @@ class LineEditor::Impl {
 
   // What libedit calls.
   static char* OnPrompt(EditLine* editor) { return Of(editor).prompt_.data(); }
-  static int OnLetterWanted(EditLine* editor, wchar_t* out) { return Of(editor).ReadLetter(*out); }
+  static int OnCharacterWanted(EditLine* editor, wchar_t* out) {
+    return Of(editor).ReadCharacter(*out);
+  }
   static unsigned char OnTab(EditLine* editor, int /*key*/) { return Of(editor).CompleteWord(); }
 
   std::optional<std::string> Edit() {
@@ -157,18 +159,18 @@ class LineEditor::Impl {
   }
 
   // Stands in for libedit's own, which cannot be stopped and drops what it cannot decode.
-  int ReadLetter(wchar_t& letter) {
+  int ReadCharacter(wchar_t& character) {
     if (!typed_ahead_) typed_ahead_ = BytesTypedAhead();
     std::mbstate_t state{};
     while (std::optional<char> byte = ReadByte()) {
       // Linux turns a Ctrl-D typed while a command ran into a zero byte.
       if ((*typed_ahead_)-- > 0 && *byte == '\0') *byte = '\x04';
       // NOLINTNEXTLINE(concurrency-mt-unsafe): it has a state of its own.
-      const std::size_t used = std::mbrtowc(&letter, &*byte, 1, &state);
+      const std::size_t used = std::mbrtowc(&character, &*byte, 1, &state);
       if (used <= 1) return 1;
       if (used == static_cast<std::size_t>(-1)) {
         garbled_ = true;
-        letter = *byte == '\n' || *byte == '\r' ? L'\n' : L'?';
+        character = *byte == '\n' || *byte == '\r' ? L'\n' : L'?';
         return 1;
       }
     }

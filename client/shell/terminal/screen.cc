@@ -11,25 +11,33 @@
 namespace baton::shell {
 
 // NOLINTBEGIN(concurrency-mt-unsafe): the locale is set once, before there are threads.
+namespace {
+
+// Removes the first character from `text`, and returns how many columns it takes. An invalid byte
+// or an unprintable character counts as one column.
+std::size_t TakeCharacter(std::string_view& text) {
+  std::mbstate_t state{};
+  wchar_t character = 0;
+  const std::size_t bytes = std::mbrtowc(&character, text.data(), text.size(), &state);
+  const bool decoded = bytes != 0 && bytes <= text.size();
+  text.remove_prefix(decoded ? bytes : 1);
+  return decoded && wcwidth(character) >= 0 ? wcwidth(character) : 1;
+}
+
+}  // namespace
+
 void UseUtf8() {
   if (std::setlocale(LC_CTYPE, "C.UTF-8") == nullptr) std::setlocale(LC_CTYPE, "");
 }
 
 bool UsesUtf8() { return std::string_view(nl_langinfo(CODESET)) == "UTF-8"; }
+// NOLINTEND(concurrency-mt-unsafe)
 
 std::size_t ColumnsOf(std::string_view text) {
   std::size_t columns = 0;
-  while (!text.empty()) {
-    std::mbstate_t state{};
-    wchar_t letter = 0;
-    const std::size_t bytes = std::mbrtowc(&letter, text.data(), text.size(), &state);
-    const bool known = bytes != 0 && bytes <= text.size() && wcwidth(letter) >= 0;
-    columns += known ? wcwidth(letter) : 1;
-    text.remove_prefix(known ? bytes : 1);
-  }
+  while (!text.empty()) columns += TakeCharacter(text);
   return columns;
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 ScreenSize SizeOfScreen(int descriptor) {
   winsize told{};
@@ -46,12 +54,10 @@ std::string Clipped(std::string_view text, std::size_t columns) {
   if (ColumnsOf(text) <= columns) return std::string(text);
   const std::string dots(std::min<std::size_t>(columns, 3), '.');
   std::size_t kept = 0;
-  for (std::size_t used = dots.size(); kept < text.size();) {
-    std::size_t next = kept + 1;
-    while (next < text.size() && (text[next] & 0xc0) == 0x80) ++next;  // The rest of its letter.
-    used += ColumnsOf(text.substr(kept, next - kept));
+  std::string_view rest = text;
+  for (std::size_t used = dots.size(); !rest.empty(); kept = text.size() - rest.size()) {
+    used += TakeCharacter(rest);
     if (used > columns) break;
-    kept = next;
   }
   return std::string(text.substr(0, kept)) + dots;
 }

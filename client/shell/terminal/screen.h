@@ -9,7 +9,7 @@
 namespace baton::shell {
 
 // Makes the C library read UTF-8, whatever the environment says: in the C locale, libedit would
-// drop every letter beyond ASCII from what is typed. To be called before any thread starts.
+// drop every character beyond ASCII from what is typed. To be called before any thread starts.
 void UseUtf8();
 bool UsesUtf8();
 
