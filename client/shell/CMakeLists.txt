@@ -1,5 +1,6 @@
 find_package(absl CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -19,9 +20,9 @@ baton_library(baton_shell_parser
 baton_library(baton_shell_formats
   SOURCES formats/codecs.cc formats/csv_reader.cc formats/csv_record.cc formats/fields.cc
           formats/format.cc formats/json_reader.cc formats/line_reader.cc formats/row_reader.cc
-          formats/row_writer.cc
+          formats/row_writer.cc formats/text_decoder.cc
   PUBLIC baton_time_text
-  PRIVATE baton_shell_parser absl::strings simdjson::simdjson)
+  PRIVATE baton_shell_parser absl::strings ICU::uc simdjson::simdjson)
 
 baton_library(baton_shell
   SOURCES answer_json.cc answer_text.cc clear.cc console.cc help.cc printer.cc readable.cc

@@ -28,8 +28,8 @@ enum class Dialect : std::uint8_t {
 struct ReadOptions {
   std::optional<Format> format;  // Unset to go by the content.
   Dialect dialect = Dialect::kUnknown;
-  std::string encoding;    // As iconv names it; empty for UTF-8. A byte order mark wins.
-  std::string key_column;  // Empty for the usual names.
+  std::string encoding = "UTF-8";  // As iconv names it. A byte order mark overrides it.
+  std::string key_column;          // Empty for the usual names.
   std::string value_column;
   bool trim = false;  // Drop the spaces around unquoted fields.
 };

@@ -26,7 +26,7 @@ Result<bool> LooksLikeJson(LineReader& lines) {
 }  // namespace
 
 Result<std::unique_ptr<RowReader>> RowReader::Open(ByteSource source, const ReadOptions& options) {
-  auto lines = std::make_unique<LineReader>(std::move(source), options.encoding);
+  auto lines = std::make_unique<LineReader>(TextDecoder(std::move(source), options.encoding));
   const Result<bool> json =
       options.format ? Result<bool>(options.format == Format::kJsonLines) : LooksLikeJson(*lines);
   BATON_TRY(json);

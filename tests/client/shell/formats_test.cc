@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 
 #include "client/shell/formats/row_writer.h"
@@ -139,10 +140,43 @@ TEST(ImportFormats, WhatIsBrokenOrAmbiguousIsNamedWithItsLine) {
            {"[\n{\"key\":\"a\",\"value\":\"\"}\n]", "line 1: it starts an array"},
            {Utf16(u"key,value\n"), "line 1: it has zero bytes"},
            {Utf16(u"\ufeffkey,value\na,1") + 'x', "line 2: it is not valid UTF-16LE"},
-           {"PK\x03\x04...", "the file is a workbook"},
        }) {
     const std::string failure = Read(file);
     EXPECT_TRUE(failure.starts_with(message)) << failure << "\nexpected " << message;
+  }
+}
+
+TEST(ImportFormats, AByteOrderMarkChoosesTheEncoding) {
+  const std::u16string text16 = u"\ufeffkey,value\r\na,Zoë🎼\r\n";
+  const std::u32string text32 = U"\ufeffkey,value\r\na,Zoë🎼\r\n";
+  const std::string little32(reinterpret_cast<const char*>(text32.data()), 4 * text32.size());
+  const auto swapped = [](std::string bytes, std::ptrdiff_t width) {
+    for (auto at = bytes.begin(); at != bytes.end(); at += width) std::reverse(at, at + width);
+    return bytes;
+  };
+  for (const std::string& file : {"\ufeffkey,value\r\na,Zoë🎼\r\n"s, Utf16(text16),
+                                  swapped(Utf16(text16), 2), little32, swapped(little32, 4)}) {
+    EXPECT_EQ(Read(file), "[a=Zoë🎼]") << Quote(file);
+    EXPECT_EQ(Read(file, {.encoding = "windows-1252"}), "[a=Zoë🎼]") << Quote(file);
+  }
+  EXPECT_EQ(Read(Utf16(text16.substr(1)), {.encoding = "utf-16le"}), "[a=Zoë🎼]");
+  EXPECT_EQ(Read("key,value\na,\x8c\x63\\\n", {.encoding = "cp949"}), "[a=똠\\]");
+}
+
+TEST(ImportFormats, AWorkbookOrCompressedFileIsRefusedWithAdvice) {
+  for (const std::string& start : {
+           "PK\x03\x04\x14\0\x06\0"s,                // xlsx, ods or zip
+           "PK\x03\x04\n\0\0\0\0\0\xa3\x5d"s,        // zip without compression
+           "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0"s,  // xls
+           "\x1f\x8b\x08\x08"s,                      // gzip
+           "\x28\xb5\x2f\xfd\x24"s,                  // zstd
+           "stock.csv\0\0\0"s,                       // tar
+       }) {
+    const Reading reading = ReadRows(start + "\nkey,value\na,1\n", {}, SIZE_MAX);
+    EXPECT_TRUE(reading.rows.empty()) << Quote(start);
+    EXPECT_TRUE(reading.failure.message().ends_with(
+        "if it is a workbook, save it as CSV, and if it is compressed, unpack it"))
+        << Quote(start) << reading.failure.message();
   }
 }
 

@@ -111,6 +111,14 @@ TEST_F(Shell, ImportChecksTheWholeFileBeforeWriting) {
   EXPECT_EQ(Must(client_.Count({})).count, 0);
 }
 
+TEST_F(Shell, ImportRefusesACompressedFile) {
+  const Transcript refused =
+      Baton({"import", WriteFile("in.csv.gz", "\x1f\x8b\nkey,value\na,1\n")});
+  EXPECT_EQ(refused.exit, 1);
+  EXPECT_TRUE(Contains(refused.err, "if it is compressed, unpack it; nothing was written"));
+  EXPECT_EQ(Must(client_.Count({})).count, 0);
+}
+
 TEST_F(Shell, ImportCanKeepExistingKeys) {
   // Together the values exceed what one reply can hold.
   const std::string large(2 * kMiB, 'v');
