@@ -1,4 +1,5 @@
-// Each message is read whole and only then checked, because of two like fields the last counts.
+// Each message is read whole and only then checked, because a field may come twice, and protobuf
+// keeps the last.
 
 #include <array>
 #include <optional>

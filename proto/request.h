@@ -12,7 +12,8 @@
 #include "baton/status.h"
 #include "baton/types.h"
 #include "baton/v1/baton.pb.h"
-#include "proto/fields.h"
+#include "proto/field_reader.h"
+#include "proto/field_writer.h"
 
 namespace baton::wire {
 
@@ -20,8 +21,8 @@ using Verb = v1::Request::OperationCase;
 
 inline constexpr std::size_t kLockKeysMax = 65'536;
 
-// A Request but for the *body*, which is the encoded message of its operation. A unary call has
-// only that.
+// The fields of a Request apart from its *body*, which is the encoded message of its operation. A
+// unary call sends a body with no envelope.
 struct Envelope {
   std::uint64_t id = 0;
   std::uint64_t transaction = 0;
@@ -33,14 +34,14 @@ struct Envelope {
   }
 };
 
-// Returns false if it is broken. `body` refers to `request`.
+// Returns false if the request is broken. `body` points into `request`.
 [[nodiscard]] bool DecodeEnvelope(std::string_view request, Envelope& envelope, Submessage& body);
 
 // For the client, in encode_request.cc. Commit, rollback and ping have an empty body.
 
 void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body,
                    int field = v1::RequestBatch::kRequestsFieldNumber);
-// The most that this adds beside the body, with room for `can_resend`.
+// The most bytes that AppendToBatch adds to a body, with room for the batch's `can_resend`.
 inline constexpr std::size_t kEnvelopeBytesMax = 48;
 
 Verb VerbOf(const Operation& operation);
@@ -78,10 +79,12 @@ struct Interrupt {
 using Arguments = std::variant<std::monostate, Get, Write, ScanOptions, KeyRange,
                                TransactionOptions, OneShot, Savepoint, Interrupt>;
 
-// Fails if the body is broken, or holds what the types cannot. On success the verb's kind is set.
+// Fails if the body is broken, or holds a value that our types cannot, such as an unknown locking
+// mode. On success, `arguments` holds the alternative that belongs to `verb`.
 Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments);
 
-// The conditions and operations of an Apply's body, so that it can be refused before it is decoded.
+// Counts the conditions and operations in an Apply's body, so that one with too many can be refused
+// before it is decoded.
 std::size_t CountSteps(std::string_view apply);
 
 }  // namespace baton::wire

@@ -12,7 +12,8 @@
 #include "baton/status.h"
 #include "baton/types.h"
 #include "baton/v1/baton.pb.h"
-#include "proto/fields.h"
+#include "proto/field_reader.h"
+#include "proto/field_writer.h"
 
 namespace baton::wire {
 
@@ -27,9 +28,9 @@ struct Added {
 // What a request that succeeded is told.
 using Answer = std::variant<Done, std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult>;
 
-// For the server, in encode_response.cc. Lifetimes get what is left of them at this moment.
+// For the server, in encode_response.cc. A lifetime is sent with the time that it has left now.
 
-// The fields of a Response. `answer` counts only if `status` is ok.
+// Writes the fields of a Response. `answer` is used only if `status` is ok.
 void PutResponse(FieldWriter& out, std::uint64_t id, const Status& status, const Answer& answer);
 // The answer's own message, for a call that has no Response around it.
 std::string EncodeAnswer(const Answer& answer);
@@ -42,7 +43,7 @@ struct Response {
   Submessage answer;  // Still encoded. Its field is a v1::Response::ResultCase.
 };
 
-[[nodiscard]] bool Decode(std::string_view bytes, Response& response);  // It refers to `bytes`.
+[[nodiscard]] bool Decode(std::string_view bytes, Response& response);  // It points into `bytes`.
 
 [[nodiscard]] bool Decode(std::string_view bytes, std::optional<Entry>& entry);
 [[nodiscard]] bool Decode(std::string_view bytes, Commit& commit);

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/coding.h"
+#include "proto/fields.h"
+
+namespace baton::wire {
+
+// Appends fields to a string. The string has spare bytes at its end until the writer is destroyed,
+// so it must not be read before then.
+//
+// As in proto3, a plain zero or empty string is left out, and a std::optional is written if it is
+// set.
+class FieldWriter {
+ public:
+  explicit FieldWriter(std::string& out) : out_(out), start_(out.size()), end_(start_) {}
+  ~FieldWriter() { out_.erase(end_); }
+  FieldWriter(const FieldWriter&) = delete;
+  FieldWriter& operator=(const FieldWriter&) = delete;
+
+  void Number(int field, std::uint64_t number) {
+    if (number != 0) PresentNumber(field, number);
+  }
+  template <typename T>
+  void Number(int field, const std::optional<T>& number) {
+    if (number) PresentNumber(field, *number);
+  }
+  void Signed(int field, std::int64_t number) { Number(field, ZigZag(number)); }
+  void Signed(int field, const std::optional<std::int64_t>& number) {
+    if (number) PresentNumber(field, ZigZag(*number));
+  }
+  void Bytes(int field, std::string_view bytes) {
+    if (!bytes.empty()) PresentBytes(field, bytes);
+  }
+
+  // For a long message, which would otherwise be moved each time that the string doubles.
+  void Reserve(std::size_t bytes) {
+    if (out_.capacity() < end_ + bytes) {
+      out_.reserve(end_ + bytes + std::min(bytes, kSpareBytesMax));
+    }
+  }
+
+  void PresentNumber(int field, std::uint64_t number) {
+    EndAt(PutVarintAt(PutVarintAt(MakeRoom(0), NumberTag(field)), number));
+  }
+  void PresentBytes(int field, std::string_view bytes) {
+    char* const contents =
+        PutVarintAt(PutVarintAt(MakeRoom(bytes.size()), BytesTag(field)), bytes.size());
+    EndAt(std::copy(bytes.begin(), bytes.end(), contents));
+  }
+
+  // Writes a nested message. `fill()` writes the fields of that message, to this same writer.
+  template <typename Fill>
+  void Message(int field, Fill fill) {
+    PresentBytes(field, {});
+    const std::size_t contents = end_;
+    fill();
+    SetLength(contents);
+  }
+
+ private:
+  static constexpr std::size_t kSpareBytesMax = 4096;
+
+  static std::uint64_t ZigZag(std::int64_t number) {
+    return static_cast<std::uint64_t>(number) << 1 ^ static_cast<std::uint64_t>(number >> 63);
+  }
+
+  static char* PutVarintAt(char* at, std::uint64_t number) {
+    for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
+    *at++ = static_cast<char>(number);
+    return at;
+  }
+
+  // Makes room for two varints and `bytes` more, and returns where it starts. It adds spare bytes,
+  // so that a small message grows the string once, and a long one seldom.
+  char* MakeRoom(std::size_t bytes) {
+    const std::size_t needed = end_ + 2 * kVarintBytesMax + bytes;
+    if (out_.size() < needed) {
+      out_.resize(needed + std::clamp<std::size_t>(end_ - start_, 172, kSpareBytesMax));
+    }
+    return out_.data() + end_;
+  }
+
+  void EndAt(const char* end) { end_ = end - out_.data(); }
+
+  // Fills in the length of the nested message that starts at `contents`. Message left one byte for
+  // it, so a message of 128 bytes or more must first move up.
+  void SetLength(std::size_t contents) {
+    const std::size_t length = end_ - contents;
+    std::size_t more = 0;
+    for (std::size_t rest = length; rest >= 0x80; rest >>= 7) ++more;
+    if (more != 0) {
+      MakeRoom(0);
+      std::memmove(&out_[contents + more], &out_[contents], length);
+      end_ += more;
+    }
+    PutVarintAt(&out_[contents - 1], length);
+  }
+
+  std::string& out_;
+  const std::size_t start_;
+  std::size_t end_;
+};
+
+// The message that `fill(writer)` writes.
+template <typename Fill>
+std::string Encoded(Fill fill) {
+  std::string message;
+  {
+    FieldWriter out(message);
+    fill(out);
+  }
+  return message;
+}
+
+}  // namespace baton::wire
