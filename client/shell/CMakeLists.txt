@@ -19,8 +19,8 @@ baton_library(baton_shell_parser
 
 baton_library(baton_shell_formats
   SOURCES formats/codecs.cc formats/csv_reader.cc formats/csv_record.cc formats/fields.cc
-          formats/format.cc formats/json_reader.cc formats/line_reader.cc formats/row_reader.cc
-          formats/row_writer.cc formats/text_decoder.cc
+          formats/format.cc formats/ignored_names.cc formats/json_reader.cc formats/line_reader.cc
+          formats/row_reader.cc formats/row_writer.cc formats/text_decoder.cc
   PUBLIC baton_time_text
   PRIVATE baton_shell_parser absl::strings ICU::uc simdjson::simdjson)
 

@@ -9,8 +9,8 @@ namespace baton::client {
 
 // Where a server is.
 struct Address {
-  std::string target;  // For gRPC, which would take a missing port for 443. It parses to itself.
-  // By its spelling alone. What another name resolves to may change before gRPC looks it up.
+  std::string target;  // For gRPC, with the port filled in: gRPC's own default is 443.
+  // Judged by its spelling alone, since what a name resolves to may change before gRPC looks it up.
   bool loopback = false;
 };
 

@@ -56,8 +56,9 @@ UnaryMethod MethodFor(wire::Verb verb) {
 
 Connection* Connection::TakeJustAnswered() { return std::exchange(just_answered, nullptr); }
 
-Result<Connection::Ticket> Connection::TrySend(Request request, Delivery& delivery,
-                                               const CallOptions& call, const Context& context) {
+Result<Connection::SentRequest> Connection::TrySend(Request request, Delivery& delivery,
+                                                    const CallOptions& call,
+                                                    const Context& context) {
   Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), context.latest);
   const std::chrono::milliseconds lock_wait = LockWaitLimit(call, deadline);
   BATON_TRY(CheckDuration("a lock timeout", lock_wait));
@@ -86,20 +87,20 @@ Result<Connection::Ticket> Connection::TrySend(Request request, Delivery& delive
   const wire::Envelope envelope{.transaction = context.transaction,
                                 .timeout_ms = static_cast<std::uint64_t>(lock_wait.count()),
                                 .verb = request.verb};
-  const Ticket ticket{
+  const SentRequest sent{
       stream_,
       Enqueue(envelope, std::move(request.body),
               {.delivery = std::move(delivery), .deadline = deadline, .on_stop = on_stop})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
-  if (on_stop) on_stop->emplace(stop, [this, id = ticket.id] { Interrupt(id); });
-  return ticket;
+  if (on_stop) on_stop->emplace(stop, [this, id = sent.id] { Interrupt(id); });
+  return sent;
 }
 
 void Connection::Send(Request request, Reply&& reply, const CallOptions& call) {
   Delivery delivery{.reply = std::move(reply), .commits = request.writes()};
-  const Result<Ticket> sent = TrySend(std::move(request), delivery, call, {});
+  const Result<SentRequest> sent = TrySend(std::move(request), delivery, call, {});
   if (!sent.ok()) Refuse(std::move(delivery.reply), sent.status());
 }
 
@@ -151,9 +152,9 @@ void Connection::Interrupt(std::uint64_t id) {
 void Connection::Resend(std::uint64_t id) {
   std::unique_lock lock(mutex_);
   if (const Pending* const pending = pending_.Find(id)) {
-    const Kept& kept = kept_[SlotTable<Pending>::IndexOf(id)];
-    const std::string& body = pending->long_body ? *pending->long_body : kept.body;
-    wire::AppendToBatch(BatchWithRoom(body.size()), kept.envelope, body,
+    const RequestCopy& copy = copies_[SlotTable<Pending>::IndexOf(id)];
+    const std::string& body = pending->long_body ? *pending->long_body : copy.body;
+    wire::AppendToBatch(BatchWithRoom(body.size()), copy.envelope, body,
                         v1::RequestBatch::kResentFieldNumber);
   } else {
     EnqueueInterrupt(id);  // It has been given up, and the server need not keep its place.
@@ -247,10 +248,10 @@ std::uint64_t Connection::Enqueue(wire::Envelope envelope, std::string&& body, P
   wire::AppendToBatch(batch, envelope, body);
 
   const std::size_t slot = SlotTable<Pending>::IndexOf(envelope.id);
-  if (slot >= kept_.size()) kept_.resize(slot + 1);
-  kept_[slot].envelope = envelope;
+  if (slot >= copies_.size()) copies_.resize(slot + 1);
+  copies_[slot].envelope = envelope;
   if (body.size() <= kShortBodyBytesMax) {
-    kept_[slot].body.assign(body);
+    copies_[slot].body.assign(body);
   } else {
     pending_.Find(envelope.id)->long_body = std::make_unique<std::string>(std::move(body));
   }

@@ -29,18 +29,19 @@ namespace baton::client {
 // holds its requests until it has run all the callbacks of the event at hand. So batches grow with
 // the load, a lone request leaves at once, and there is no timer to tune.
 //
-// A request is kept until it is answered, so that a server with no room for it to wait in can ask
-// for it again.
+// A copy of each request is kept until it is answered. A server that has no memory for a request to
+// wait in may drop it, and ask for it to be sent again.
 //
-// A request with a deadline only notes it. One alarm stands at the earliest and then looks through
-// all that are unanswered, so a healthy connection pays for one look each timeout period.
+// Requests have no timers of their own. One alarm is set for the earliest deadline, and when it
+// rings it scans the unanswered requests. So a healthy connection pays for one scan each timeout
+// period.
 //
 // Threads:  any method, from any thread. No callback runs inside one.
 // Locks:    a transaction's mutex, then `mutex_`, which is never held across a callback or a write.
 // Lifetime: until its loop has stopped.
 class Connection final : private Channel::Listener {
  public:
-  // Stands between a response and its Reply.
+  // Sees each response before the caller's Reply does, and may change it. Transactions use this.
   class Interceptor {
    public:
     virtual void OnResponse(const Reply& reply, wire::Response& response) = 0;
@@ -57,8 +58,8 @@ class Connection final : private Channel::Listener {
     bool commits = false;  // Whether it may have written if it was sent and never answered.
   };
 
-  // Where a request went.
-  struct Ticket {
+  // The stream that a request was put on, and its id there.
+  struct SentRequest {
     std::uint64_t stream = 0;
     std::uint64_t id = 0;
   };
@@ -78,8 +79,8 @@ class Connection final : private Channel::Listener {
   static Connection* TakeJustAnswered();
 
   // Takes `delivery`, unless it fails: the request is refused or too large, or the stream is gone.
-  Result<Ticket> TrySend(Request request, Delivery& delivery, const CallOptions& call,
-                         const Context& context);
+  Result<SentRequest> TrySend(Request request, Delivery& delivery, const CallOptions& call,
+                              const Context& context);
   // A standalone request. Every failure goes to `reply`.
   void Send(Request request, Reply&& reply, const CallOptions& call = {});
   // The same as a unary call. For a get, put, delete, add or one-shot.
@@ -118,8 +119,9 @@ class Connection final : private Channel::Listener {
     std::unique_ptr<std::string> long_body;
   };
 
-  // A copy of a request, but for a long body. Its memory serves the next request in the same slot.
-  struct Kept {
+  // What it takes to resend a request. The next request in the same slot reuses its memory, so a
+  // long body goes in Pending::long_body instead.
+  struct RequestCopy {
     wire::Envelope envelope;
     std::string body;
   };
@@ -169,8 +171,8 @@ class Connection final : private Channel::Listener {
   std::deque<std::string> outbox_;  // Each is a RequestBatch.
   std::uint64_t batches_sent_ = 0;
   SlotTable<Pending> pending_;
-  std::vector<Kept> kept_;          // By slot.
-  Deadline wake_at_ = kNoDeadline;  // An alarm is set unless there is none.
+  std::vector<RequestCopy> copies_;  // Indexed by slot in `pending_`.
+  Deadline wake_at_ = kNoDeadline;   // An alarm is set unless there is none.
   std::stop_source ring_now_{std::nostopstate};
 };
 

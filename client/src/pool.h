@@ -19,8 +19,8 @@ class Pool {
  public:
   explicit Pool(ClientOptions options);
 
-  // Fails all calls, and waits for their callbacks. Apart from the destructor because those may
-  // still use the client.
+  // Fails all calls, and waits for their callbacks. This is separate from the destructor because
+  // the callbacks may still use the client.
   void Close();
 
   // A callback's first call stays on the connection that answered, so a caller that goes from one

@@ -8,8 +8,9 @@
 
 namespace baton::client {
 
-// Values under ids of the table's choosing. An id is a serial number above a slot's index, so a
-// look-up is one comparison, and a stale id misses though its slot is in use again. No id is 0.
+// Stores values under ids that it chooses. An id has a serial number in its high 32 bits and a
+// slot's index in the low 32. So a look-up is one comparison, and an old id finds nothing even when
+// its slot is in use again. No id is 0.
 //
 // Threads: one at a time.
 template <typename T>

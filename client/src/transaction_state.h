@@ -15,9 +15,12 @@
 
 namespace baton::client {
 
-// What the client knows of one transaction. The server dooms and revives it, which is what makes
-// pipelining safe. This class adds the failures that the server never sees, and remembers the first
-// failure so that a caller hears the cause and not only the ABORTED that follows.
+// What the client knows of one transaction.
+//
+// When a request fails, the server *dooms* the transaction: later requests fail too, until a
+// `rollback_to` revives it. That makes it safe to send requests without waiting for their answers.
+// This class dooms it for failures that the server never sees. It also remembers the first failure,
+// so that a caller hears the cause and not only the ABORTED that follows.
 //
 // Threads: any method, from any thread.
 class TransactionState final : public Connection::Interceptor,
@@ -58,7 +61,7 @@ class TransactionState final : public Connection::Interceptor,
   const Deadline deadline_;
 
   mutable std::mutex mutex_;
-  Connection::Ticket begin_;  // Zero until `begin` is sent.
+  Connection::SentRequest begin_;  // Zero until `begin` is sent.
   std::optional<Result<Commit>> begin_answer_;
   std::vector<Callback<Commit>> awaiting_begin_;
   std::uint64_t last_id_ = 0;

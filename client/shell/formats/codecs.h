@@ -1,6 +1,6 @@
 #pragma once
 
-// Bytes as text.
+// Conversions between a field's bytes and the text that stands for them in a file.
 
 #include <optional>
 #include <string>
@@ -9,7 +9,7 @@
 namespace baton::shell {
 
 std::string ToBase64(std::string_view bytes);
-// It may be broken into lines, as by PostgreSQL and `base64`.
+// The text may be broken into lines, as PostgreSQL and `base64` write it. Nothing if it is invalid.
 std::optional<std::string> FromBase64(std::string_view lines);
 
 // Undoes the escapes that PostgreSQL's COPY writes. Nothing if a backslash starts none of them.

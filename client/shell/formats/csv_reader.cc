@@ -10,6 +10,7 @@
 #include "client/shell/formats/codecs.h"
 #include "client/shell/formats/csv_record.h"
 #include "client/shell/formats/fields.h"
+#include "client/shell/formats/ignored_names.h"
 #include "client/shell/formats/row_reader.h"
 
 namespace baton::shell {
@@ -65,20 +66,21 @@ class CsvReader final : public RowReader {
       if (!*more) return std::nullopt;
       const std::uint64_t start = lines_->number();
       if (RepeatsHeader()) {
-        if (HasColumn(Field::kExpiresAt)) continue;  // Joined exports: no time reads "expires_at".
+        // Exports were joined here. It cannot be a row, since "expires_at" is not a time.
+        if (HasColumn(Field::kExpiresAt)) continue;
         return Error(Code::kInvalidArgument,
                      "line {}: it repeats the header; remove it or, if it is a row, quote it anew",
                      start);
       }
       BATON_TRY(ReadRecord(start));
-      if (lines_->ending().empty() && MayBeCut()) {
+      if (lines_->ending().empty() && MayBeTruncated()) {
         return Error(Code::kInvalidArgument,
                      "line {}: the file ends in the middle of the row, so it seems to be cut "
                      "short; if the row is whole, end its line",
                      start);
       }
       if (FilledWidth(record_) == 0) continue;
-      rows_may_be_short_ |= record_.size() < columns_.size();
+      seen_short_row_ |= record_.size() < columns_.size();
       Result<Operation> put = ToPut(start);
       if (!put.ok()) return AtLine(start, put.status());
       return Row{*std::move(put), start};
@@ -100,7 +102,7 @@ class CsvReader final : public RowReader {
   }
 
  private:
-  struct LineTally {
+  struct LineCount {
     std::uint64_t first = 0;
     std::uint64_t count = 0;
 
@@ -135,7 +137,7 @@ class CsvReader final : public RowReader {
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       header_indented_ |= i > 0 && record_[i].indented;
       if (!columns_[i] || columns_[i] == Field::kKey || columns_[i] == Field::kValue) {
-        fields_least_ = i + 1;
+        cells_min_ = i + 1;
       }
       if (!columns_[i]) {
         ignored_.Add(Trimmed(record_[i].text));
@@ -164,14 +166,17 @@ class CsvReader final : public RowReader {
     }
   }
 
-  // For a last row that has no line end. People leave that out, so it takes a further sign.
-  bool MayBeCut() const {
-    if (FilledWidth(record_) == 0) {  // An export starts a row so if its key is in base64.
+  // Whether a last row that has no line end seems to be cut short. People often leave the last line
+  // end out, so that alone proves nothing.
+  bool MayBeTruncated() const {
+    if (FilledWidth(record_) == 0) {
+      // An exported row starts with empty cells if its key is in base64.
       return exported_ && record_.size() > 1 && record_.size() < kExportedFields.size();
     }
-    if (dialect_ == Dialect::kPostgres) return true;  // Only a program writes that.
-    if (record_.size() < columns_.size()) return !rows_may_be_short_;
+    if (dialect_ == Dialect::kPostgres) return true;  // PostgreSQL ends every line.
+    if (record_.size() < columns_.size()) return !seen_short_row_;
     if (!exported_) return false;
+    // The row has all its cells, but in an export the others show what the last one should hold.
     const std::string_view last = record_[columns_.size() - 1].text;
     bool guarded = false;
     bool has_value = false;
@@ -204,11 +209,11 @@ class CsvReader final : public RowReader {
                  QuoteBriefly(cell.text), doubt);
   }
 
-  // Nothing for a null. The text lasts until the next row.
+  // Returns what the cell means, or nothing for a null. The text is valid until the next row.
   Result<std::optional<std::string_view>> TextOf(Field field, const CsvRecord::Cell& cell,
                                                  bool keep_spaces) {
     const std::string_view text = keep_spaces || cell.quoted ? cell.text : Trimmed(cell.text);
-    // Base64 has no backslashes of its own, so there they leave no doubt.
+    // Base64 has no backslashes of its own, so in such a cell they can only be PostgreSQL's.
     const bool base64 = field == Field::kKeyBase64 || field == Field::kValueBase64;
     if (dialect_ == Dialect::kUnknown && !base64) BATON_TRY(CheckUnambiguous(cell));
     const bool escapes =
@@ -230,7 +235,7 @@ class CsvReader final : public RowReader {
                    "{} in it",
                    FilledWidth(record_), columns_.size(), Quote(std::string{record_.separator()}));
     }
-    if (record_.size() < fields_least_) {
+    if (record_.size() < cells_min_) {
       return Error(Code::kInvalidArgument, "the row has {} of the header's {} fields",
                    record_.size(), columns_.size());
     }
@@ -255,17 +260,17 @@ class CsvReader final : public RowReader {
   const ReadOptions options_;
   Dialect dialect_;
   CsvRecord record_{','};
-  std::forward_list<std::string> unescaped_;  // Those of its cells that had escapes.
+  std::forward_list<std::string> unescaped_;  // The text of the record's cells that had escapes.
   std::string header_;
   std::vector<std::optional<Field>> columns_;
-  // A row may stop before our optional columns. If it is shorter still, any field may be the one
-  // that is missing.
-  std::size_t fields_least_ = 0;
-  bool rows_may_be_short_ = false;  // One has stopped there.
-  bool exported_ = false;           // The header is one that `export` writes.
-  bool header_indented_ = false;    // As in "key, value": such spaces are layout, not data.
-  LineTally title_;
-  LineTally spaced_;
+  // The fewest cells that a row may have. It may leave out optional columns at its end, such as
+  // expires_at. A shorter row is refused, since there is no telling which cell it lacks.
+  std::size_t cells_min_ = 0;
+  bool seen_short_row_ = false;   // An earlier row left out optional columns.
+  bool exported_ = false;         // The header is one that `export` writes.
+  bool header_indented_ = false;  // As in "key, value": such spaces are layout, not data.
+  LineCount title_;
+  LineCount spaced_;
   IgnoredNames ignored_;
 };
 

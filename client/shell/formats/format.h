@@ -11,11 +11,11 @@ namespace baton::shell {
 
 enum class Format : std::uint8_t {
   kJsonLines,
-  // In these three, no cell can be taken for a formula.
+  // The next three escape any cell that a spreadsheet would run as a formula.
   kCsv,
   kTsv,
   kSpreadsheet,  // CSV with a byte order mark and CRLF.
-  kRawCsv,
+  kRawCsv,       // CSV with no such escapes.
 };
 
 // What quotes and backslashes mean in a file of rows and columns.
@@ -26,7 +26,7 @@ enum class Dialect : std::uint8_t {
 };
 
 struct ReadOptions {
-  std::optional<Format> format;  // Unset to go by the content.
+  std::optional<Format> format;  // If unset, the content decides.
   Dialect dialect = Dialect::kUnknown;
   std::string encoding = "UTF-8";  // As iconv names it. A byte order mark overrides it.
   std::string key_column;          // Empty for the usual names.

@@ -8,6 +8,7 @@
 #include "base/quote.h"
 #include "client/shell/formats/codecs.h"
 #include "client/shell/formats/fields.h"
+#include "client/shell/formats/ignored_names.h"
 #include "client/shell/formats/row_reader.h"
 
 namespace baton::shell {
@@ -35,8 +36,9 @@ Status WhyNotAnObject(std::string_view line, simdjson::error_code error) {
   return Error(Code::kInvalidArgument, "{}: {}", cause, QuoteBriefly(line));
 }
 
-// simdjson refuses a number that fits neither 64 bits nor a double. A number is stored as written,
-// so only its form matters, and that stays as it was when each run of digits is cut to two.
+// Cuts each run of digits outside strings to two. simdjson refuses a number that fits neither 64
+// bits nor a double, but we store numbers as they are written, and only need their syntax checked.
+// Two digits are enough for that: they still show a leading zero.
 std::string WithShortNumbers(std::string_view line) {
   std::string text;
   bool in_string = false;
@@ -63,7 +65,7 @@ class JsonReader final : public RowReader {
       BATON_TRY(more);
       if (!*more) return std::nullopt;
       line = lines_->line();
-      // Where files were joined.
+      // Files that were joined with `cat` have a byte order mark at the start of each.
       if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
       line = Trimmed(line);
     }
@@ -121,7 +123,7 @@ class JsonReader final : public RowReader {
 
   const std::unique_ptr<LineReader> lines_;
   const ReadOptions options_;
-  std::string padded_;  // The line, and the room that simdjson reads beyond it.
+  std::string padded_;  // The line, followed by the padding that simdjson needs.
   simdjson::dom::parser parser_;
   simdjson::ondemand::parser rereader_;
   IgnoredNames ignored_;

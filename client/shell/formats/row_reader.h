@@ -28,26 +28,15 @@ class RowReader {
 
   virtual ~RowReader() = default;
 
-  // Nothing at the end. Not to be called again after a failure.
+  // Returns nothing at the end of the file. Do not call it again after a failure.
   virtual Result<std::optional<Row>> Next() = 0;
 
   // What the user should know of how the rows so far were read. There are never more than a few.
   virtual std::vector<std::string> Notes() const = 0;
 };
 
-// Each format's reader, on lines that RowReader::Open has looked into.
+// The reader of each format, which RowReader::Open chooses between.
 std::unique_ptr<RowReader> ReadJsonLines(std::unique_ptr<LineReader> lines, ReadOptions options);
 Result<std::unique_ptr<RowReader>> ReadCsv(std::unique_ptr<LineReader> lines, ReadOptions options);
-
-// The first few names that a reader passed over, for its notes.
-class IgnoredNames {
- public:
-  void Add(std::string_view name);
-  void AppendNote(std::string_view noun, std::vector<std::string>& notes) const;
-
- private:
-  std::vector<std::string> names_;
-  bool more_ = false;
-};
 
 }  // namespace baton::shell

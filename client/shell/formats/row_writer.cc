@@ -56,7 +56,7 @@ bool StartsFormula(std::string_view text) {
   return std::ranges::any_of(kSigns, [text](auto sign) { return text.starts_with(sign); });
 }
 
-// Such as -5 or +1.5e3. Though it starts with a sign, a spreadsheet only reads it.
+// A number such as -5 or +1.5e3 starts with a sign, but a spreadsheet does not run it as a formula.
 bool IsPlainNumber(std::string_view text) {
   const auto skip_one_of = [&text](std::string_view these) {
     const bool found = text.find_first_of(these) == 0;
@@ -78,8 +78,9 @@ bool IsPlainNumber(std::string_view text) {
   return digits != 0 && text.empty();
 }
 
-// A spreadsheet that expects another separator ignores our quotes, and may start a cell after any
-// separator or line end. An apostrophe at the front would not guard that one.
+// Whether the text has a formula after a separator or line end, as in "a;=1". A spreadsheet that
+// expects semicolons would ignore our quotes and start a cell at the "=", which an apostrophe at
+// the front of the text does not guard.
 bool HidesFormula(std::string_view text) {
   while (true) {
     const std::size_t separator = text.find_first_of(",;\t\r\n");

@@ -12,10 +12,10 @@
 namespace baton::shell {
 namespace {
 
-// Known here so that a file can be refused before any of it is sent.
+// The server's limits, so that a file can be refused before any of it is sent.
 struct SizeLimits {
   bool known = false;
-  // Otherwise the server decides, about anything that a request can hold.
+  // If they are not known, anything that fits in a request is left for the server to judge.
   std::uint64_t key_bytes = 8 * kMiB;
   std::uint64_t value_bytes = 8 * kMiB;
 };
@@ -121,7 +121,8 @@ class Importer {
   const std::string& file_name() const { return file_.name(); }
 
  private:
-  // Gives the reader's notes.
+  // Reads the file once, calling `visit` for each row from `from_line` on. Returns the reader's
+  // notes.
   template <typename Visit>
   Result<std::vector<std::string>> ForEachRow(std::string_view activity, Visit visit) {
     Progress progress(activity, /*wanted=*/!file_.is_terminal());
