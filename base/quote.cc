@@ -12,27 +12,35 @@ bool IsSafeToPrint(char32_t c) {
          (c < 0x2066 || c > 0x2069);
 }
 
-void AppendHexEscapes(std::string_view bytes, std::string& out) {
-  for (const unsigned char byte : bytes) out += fmt::format("\\x{:02x}", byte);
-}
-
-// `text` must be valid UTF-8.
-void AppendEscaped(std::string_view text, std::string& out) {
-  for (const char* next = text.data(); next != text.data() + text.size();) {
-    const char* const start = next;
-    const char32_t c = utf8::unchecked::next(next);
-    if (c == '"' || c == '\\') {
-      out += {'\\', *start};
-    } else if (c == '\n') {
+void AppendEscapes(std::string_view bytes, std::string& out) {
+  for (const char byte : bytes) {
+    if (byte == '"' || byte == '\\') {
+      out += {'\\', byte};
+    } else if (byte == '\n') {
       out += "\\n";
-    } else if (c == '\t') {
+    } else if (byte == '\t') {
       out += "\\t";
-    } else if (IsSafeToPrint(c)) {
-      out += std::string_view(start, next);
     } else {
-      AppendHexEscapes({start, next}, out);
+      constexpr std::string_view kDigits = "0123456789abcdef";
+      const auto number = static_cast<unsigned char>(byte);
+      out += {'\\', 'x', kDigits[number / 16], kDigits[number % 16]};
     }
   }
+}
+
+// Appends valid UTF-8, with escapes for the characters that need them.
+void AppendText(std::string_view text, std::string& out) {
+  const char* const end = text.data() + text.size();
+  const char* unwritten = text.data();
+  for (const char* next = text.data(); next != end;) {
+    const char* const start = next;
+    const char32_t c = utf8::unchecked::next(next);
+    if (IsSafeToPrint(c) && c != '"' && c != '\\') continue;
+    out += std::string_view(unwritten, start);
+    AppendEscapes({start, next}, out);
+    unwritten = next;
+  }
+  out += std::string_view(unwritten, end);
 }
 
 }  // namespace
@@ -43,9 +51,9 @@ std::string Quote(std::string_view bytes) {
   std::string quoted = "\"";
   while (true) {
     const std::size_t valid = utf8::find_invalid(bytes.begin(), bytes.end()) - bytes.begin();
-    AppendEscaped(bytes.substr(0, valid), quoted);
+    AppendText(bytes.substr(0, valid), quoted);
     if (valid == bytes.size()) return quoted + '"';
-    AppendHexEscapes(bytes.substr(valid, 1), quoted);
+    AppendEscapes(bytes.substr(valid, 1), quoted);
     bytes.remove_prefix(valid + 1);
   }
 }

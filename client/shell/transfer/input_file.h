@@ -25,8 +25,7 @@ class InputFile {
   // Starts again, and ends where the first reading did. Fails if the file has changed.
   Status Rewind();
 
-  // Returns how many bytes it read, which is 0 at the end. Fails with ABORTED once a stop is
-  // requested.
+  // Returns how many bytes it read, or 0 at the end. Fails with ABORTED once a stop is requested.
   Result<std::size_t> Read(std::span<char> buffer, const std::stop_token& stop);
   Result<std::string> ReadAll(std::size_t bytes_max, const std::stop_token& stop);
 
