@@ -13,7 +13,8 @@ _ERRORS = {
 
 def error(message: pb.Error) -> errors.Error:
     keys = tuple(message.keys)
-    return _ERRORS.get(message.code, errors.Error)(
+    # A code from a newer server may not promise that nothing was written.
+    return _ERRORS.get(message.code, errors.OutcomeUnknown)(
         message.message,
         keys=keys,
         retry_token=message.retry_token,
