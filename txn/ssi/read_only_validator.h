@@ -14,7 +14,7 @@
 
 namespace baton {
 
-// The SSI check for requests that write nothing. docs/transactions.md argues why it is enough.
+// The SSI check for requests that write nothing. docs/serializability.md argues why it is enough.
 //
 // Such a reader is ordered at its snapshot `s`. It stamps what it reads with `s`, so that no later
 // writer of that can be ordered before it, and fails if an earlier one already was. It stamps and

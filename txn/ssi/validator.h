@@ -25,7 +25,7 @@ struct ReadsToValidate {
 
 // The check of serializable snapshot isolation (SSI): decides whether a transaction that writes can
 // be given a place in the serial order. ReadOnlyValidator does so for one that writes nothing.
-// docs/transactions.md argues why the two are enough, and works through an example.
+// docs/serializability.md argues why the two are enough, and works through an example.
 //
 // A writer is ordered at its commit position `c`, unless something that it read has been
 // overwritten: then it must come no later than the overwriter, at a serial position `p < c`. That

@@ -1,5 +1,5 @@
 // The two validators, without a log's files, a lock table or a Database. The positions are those of
-// the worked example in docs/transactions.md.
+// the worked example in docs/serializability.md.
 
 #include "txn/ssi/validator.h"
 
