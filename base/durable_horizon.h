@@ -9,8 +9,8 @@
 
 namespace baton {
 
-// D: the position up to which no failure can take a commit back. A commit is acknowledged once D
-// reaches it, and read-only requests read at D.
+// D: the position up to which commits are as safe as the server promises, which by default means
+// synced. A commit is acknowledged once D reaches it, and read-only requests read at D.
 //
 // It knows nothing of what makes a commit durable. One owner decides that and advances it, which on
 // a single server is the log. Everybody else holds it by const reference.
@@ -33,7 +33,7 @@ class DurableHorizon {
 
   // Wakes those who are due. A position below the current one changes nothing.
   void AdvanceTo(Position position);
-  // Declares that it will rise no more, and fails all who wait.
+  // For a failure: ends every wait for a position that it has not reached, now and in future.
   void Close() { waiters_.Close(); }
 
  private:

@@ -8,12 +8,13 @@
 namespace baton {
 
 Task<Status> Backup::Start() {
-  Result<Snapshot> pinned = co_await database_.PinForBackup(executor_);
+  Result<Snapshot> pinned = co_await database_.snapshots().PinFenced(rest_, executor_);
   BATON_CO_TRY(pinned);
   snapshot_ = *std::move(pinned);
   encoder_.emplace(
       BackupHeader{database_.id(), snapshot_.position(), database_.clock().SettledTime()});
-  co_return Status();
+  // The archive can carry on only from commits that no crash will erase.
+  co_return co_await database_.log().AwaitSynced(snapshot_.position(), executor_);
 }
 
 // Encodes a leaf's worth of keys, or fewer if the chunk is full. Returns whether there are more.

@@ -12,7 +12,7 @@
 
 #include "base/block_file.h"
 #include "storage/versions/row.h"
-#include "wal/flush.h"
+#include "wal/flush_assembler.h"
 
 namespace baton {
 

@@ -8,7 +8,7 @@
 namespace baton {
 
 Task<Result<Commit>> Committer::Commit(Request request) const {
-  const bool writes = !request.writes.empty() || request.claim != nullptr;
+  const bool writes = !request.writes.empty() || request.idempotency != nullptr;
   return writes ? CommitWrites(std::move(request)) : CommitReads(std::move(request));
 }
 
@@ -53,7 +53,7 @@ Status Committer::CheckRoom(const Request& request) const {
   if (writes.stores()) {
     return env_.memory.CheckRoomToFinish(writes.bytes() + writes.size() * kWriteOverheadBytes);
   }
-  return request.claim != nullptr ? env_.memory.CheckRoomToFinish(0) : Status();
+  return request.idempotency != nullptr ? env_.memory.CheckRoomToFinish(0) : Status();
 }
 
 Task<Status> Committer::LockAndEvaluate(const Request& request,
@@ -81,7 +81,7 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
     }
     if (locker.held().size() > held_before && record->newest().IsOverdue(env_.clock)) {
       const std::span overdue(&record, 1);
-      reader.ForgetUnseen(overdue);
+      reader.PrepareToExpire(overdue);
       BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, placement.executor()));
     }
     BATON_CO_TRY(reader.CheckNotOverwritten(record, buffered.write));
@@ -104,7 +104,8 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
     batch.writes.push_back({record, *std::move(version)});
   }
 
-  if (request.claim != nullptr) batch.writes.push_back(request.claim->WriteAnswer(OneShotResult()));
+  if (request.idempotency != nullptr)
+    batch.writes.push_back(request.idempotency->WriteAnswer(OneShotResult()));
   co_return Status();
 }
 

@@ -39,7 +39,7 @@ class Committer {
     Locker& locker;
     SnapshotReader& reader;
     WriteSet& writes;
-    const IdempotencyClaim* claim;  // If it holds a new id.
+    const IdempotencyClaim* idempotency;  // Null unless it holds a new id.
     // Frees its locks and its snapshot. Called once the commit has its place, and before the sync.
     // A commit that loses keeps its locks, since they go into the retry token.
     std::function<void()> release;

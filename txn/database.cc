@@ -173,15 +173,6 @@ void Database::SetLimits(Limits limits) {
   limits_.Set(limits);
 }
 
-Task<Result<Snapshot>> Database::PinForBackup(Executor& executor) {
-  const KeyRange all;
-  Result<Snapshot> snapshot = co_await serving_->snapshots.PinFenced(all, executor);
-  BATON_CO_TRY(snapshot);
-  // The archive can carry on only from commits that no crash will erase.
-  BATON_CO_TRY(co_await log_->AwaitSynced(snapshot->position(), executor));
-  co_return std::move(snapshot);
-}
-
 std::vector<Figure> Database::Figures() const {
   using enum Figure::Kind;
   using Event = CommitPipeline::Event;

@@ -43,8 +43,9 @@ class Database {
 
   ~Database();
 
-  // Flushes and seals the log. Only the destructor may follow, and a process that is ending can
-  // spare itself that: it does no more than free every key.
+  // Flushes and seals the log, once all transactions, requests and watches are gone. Only the
+  // destructor may follow, and a process that is ending can spare itself that: it does no more than
+  // free every key.
   void Close();
 
   // For the requests that start from now on.
@@ -52,8 +53,7 @@ class Database {
 
   const OneShotRunner& one_shots() const { return serving_->one_shots; }
   std::unique_ptr<Watch> OpenWatch(Watch::Options options, Executor& executor);
-  // As SnapshotSource::PinFenced for all keys, and the snapshot is on disk whatever the durability.
-  Task<Result<Snapshot>> PinForBackup(Executor& executor);
+  const SnapshotSource& snapshots() const { return serving_->snapshots; }
 
   // A hint that requests for these keys are about to start. See Index::Prefetch.
   void Prefetch(std::span<const std::string_view> keys) const {

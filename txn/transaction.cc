@@ -94,7 +94,7 @@ Status Transaction::CheckWritable() const {
 // Beginning.
 
 Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
-  // These three may be large, and are kept only once they have been checked.
+  // These three may be large, so they do not stay in the options, which outlive a failure.
   std::vector<std::string> lock_keys = std::exchange(options.lock_keys, {});
   const std::string retry_token = std::exchange(options.retry_token, {});
   const std::string idempotency_id = std::exchange(options.idempotency_id, {});
@@ -142,7 +142,7 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
     BATON_CO_TRY(opened);
   }
   if (is_repeat()) {
-    lock_plan_ = {};
+    lock_plan_.Clear();
     co_return baton::Commit{claim_->first_version(), true};
   }
   BATON_CO_TRY(charge_.Update());
@@ -150,6 +150,7 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
     BATON_CO_TRY(co_await locking_reader_.LockRanges(lock_plan_.ranges()));
   }
   if (!lock_plan_.keys().empty()) {
+    lock_plan_.SortKeys();
     BATON_CO_TRY(co_await locking_reader_.LockKeys(lock_plan_.keys()));
   }
   co_return baton::Commit();
@@ -294,7 +295,7 @@ Status Transaction::RollBackTo(std::string_view name) {
         Error(Code::kInvalidArgument, "there is no savepoint named {}", QuoteBriefly(name)));
   }
   if (Fingerprint* print = AddToFingerprint("rollback to", false)) print->Add(name);
-  skip_locked_reader_.NoteRollback();
+  skip_locked_reader_.ForgetOwnKeys();
   reader_.NoteRollback();
   doom_ = {};
   idle_since_ = env_.clock.Now();
@@ -365,10 +366,10 @@ void Transaction::CancelIfIdle(Instant now) {
 // A transaction that has failed may stay open for good, so this leaves nothing large behind.
 void Transaction::Release() {
   if (claim_) claim_->Release();
-  skip_locked_reader_.NoteRollback();
+  skip_locked_reader_.ForgetOwnKeys();
   env_.locks.Release(locker_);
   locking_reader_.Clear();
-  lock_plan_ = {};
+  lock_plan_.Clear();
   reader_.Clear();
   DiscardWrites();
 }

@@ -54,7 +54,8 @@ class Transaction {
   };
 
   Transaction(const Env& env, Executor& executor);
-  Transaction(Database& database, Executor& executor);  // With the Env of that database.
+  // With the Env of that database. Defined in database.cc, where all the parts are connected.
+  Transaction(Database& database, Executor& executor);
   ~Transaction();
 
   // Gives a version only if the idempotency id has been used.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "wal/flush.h"
+#include "wal/flush_assembler.h"
 #include "wal/log.h"
 
 namespace baton::wal {

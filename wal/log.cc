@@ -83,8 +83,8 @@ Log::Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& re
       state_(resumed.ok() ? State::kWriting : State::kOutOfRoom),
       refusal_(resumed.ok() ? resumed : NoRoom(resumed)),
       inserter_(writer_ ? writer_->start() : state.end, options_.slots, options_.ring_bytes, stats),
-      promised_(inserter_.tail()),
-      offered_(inserter_.tail()),
+      credited_end_(inserter_.tail()),
+      flush_target_(inserter_.tail()),
       synced_(inserter_.tail()),
       flusher_(&Log::RunFlusher, this) {
   durable_.AdvanceTo(synced());
@@ -148,8 +148,8 @@ std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
   return wanted - std::min(wanted, writer_->segment_limit());
 }
 
-bool Log::TryPromise(std::size_t payload_bytes, Priority priority) {
-  for (Position start = promised_.load();;) {
+bool Log::TryGrantCredit(std::size_t payload_bytes, Priority priority) {
+  for (Position start = credited_end_.load();;) {
     const Position end = start + sizeof(RecordHeader) + payload_bytes;
     if (!Admits(priority) || start > synced() + options_.ring_bytes) return false;
     if (writer_ && !lost()) {
@@ -157,19 +157,19 @@ bool Log::TryPromise(std::size_t payload_bytes, Priority priority) {
       const std::uint64_t needed = SpareBytesNeeded(end, priority);
       if (needed > writer_->segments().spare_bytes()) return false;
     }
-    if (promised_.compare_exchange_weak(start, end)) return true;
+    if (credited_end_.compare_exchange_weak(start, end)) return true;
   }
 }
 
 bool Log::TryTakeCredit(std::size_t payload_bytes, Priority priority) {
   stats_.CountCall(WaitKind::kRingSpace);
-  return TryPromise(payload_bytes, priority);
+  return TryGrantCredit(payload_bytes, priority);
 }
 
 Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Executor& executor) {
-  while (!TryPromise(payload_bytes, priority)) {
+  while (!TryGrantCredit(payload_bytes, priority)) {
     if (!Admits(priority)) BATON_CO_TRY(refusal());
-    const Position start = promised_.load();
+    const Position start = credited_end_.load();
     if (start > synced() + options_.ring_bytes) {
       co_await synced_waiters_.Until(start - options_.ring_bytes, executor, WaitKind::kRingSpace);
       continue;
@@ -197,7 +197,7 @@ Status Log::BlockUntilSynced(Position target) {
 }
 
 void Log::ShedSpares() {
-  writer_->segments().Shed(SpareBytesNeeded(promised_.load(), Priority::kOrdinary));
+  writer_->segments().Shed(SpareBytesNeeded(credited_end_.load(), Priority::kOrdinary));
 }
 
 void Log::SetListener(Listener* listener) {
@@ -221,7 +221,7 @@ void Log::RequestFlush() {
   if (FlushBatchScope::current != nullptr && &FlushBatchScope::current->log_ == this) {
     FlushBatchScope::current->requested_ = true;
   } else {
-    RaiseTo(offered_, inserter_.Visible());
+    RaiseTo(flush_target_, inserter_.Visible());
     work_.Notify();
   }
 }
@@ -258,7 +258,7 @@ bool Log::AwaitRoom(const Status& cause) {
   return true;
 }
 
-Status Log::Store(const std::function<Status(const Writer::AwaitRoom&)>& write) {
+Status Log::WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& write) {
   if (!writer_ || lost()) return {};
   const Status written = write(std::bind_front(&Log::AwaitRoom, this));
   if (!written.ok()) {
@@ -276,10 +276,10 @@ Status Log::FlushUntilStopped() {
       if (prepared.ok()) break;
       if (!AwaitRoom(prepared) && !lost()) return prepared;
     }
-    BATON_TRY(Store([this](const auto& await_room) { return writer_->Resume(await_room); }));
+    BATON_TRY(WriteToFiles([this](const auto& await_room) { return writer_->Resume(await_room); }));
   }
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);
-  const auto has_work = [this] { return offered_.load() > synced() || stopping_.load(); };
+  const auto has_work = [this] { return flush_target_.load() > synced() || stopping_.load(); };
 
   for (bool sealed = true;;) {
     if (sealed) {
@@ -289,24 +289,25 @@ Status Log::FlushUntilStopped() {
     }
     const bool stopping = stopping_.load();
     const Position from = synced();
-    const Position to = stopping ? RaiseTo(offered_, inserter_.Visible()) : offered_.load();
+    const Position to =
+        stopping ? RaiseTo(flush_target_, inserter_.Visible()) : flush_target_.load();
     if (to == from && sealed) {
       if (stopping) return {};
       continue;
     }
 
-    BATON_TRY(
-        Store([&](const auto& await_room) { return writer_->Flush(to, source, await_room); }));
+    BATON_TRY(WriteToFiles(
+        [&](const auto& await_room) { return writer_->Flush(to, source, await_room); }));
     sealed = to == from;
     Publish(from, to, source);
-    if (!stopping) Rest(to - from);
+    if (!stopping) Throttle(to - from);
   }
 }
 
 // Only after the sync, or a client could be shown what a crash then erases.
 void Log::Publish(Position from, Position to, const Writer::Source& source) {
   syncs_.fetch_add(1, std::memory_order_relaxed);
-  // S first, so that whoever is told of D finds the records in the files.
+  // The synced horizon first, so that whoever is told of D finds the records in the files.
   synced_.store(to);
   durable_.AdvanceTo(to);
   {
@@ -317,7 +318,7 @@ void Log::Publish(Position from, Position to, const Writer::Source& source) {
   synced_waiters_.Wake();
 }
 
-void Log::Rest(std::uint64_t flushed_bytes) const {
+void Log::Throttle(std::uint64_t flushed_bytes) const {
   if (options_.durability != Durability::kSync && flushed_bytes < options_.ring_bytes / 8) {
     std::this_thread::sleep_for(kAsyncPause);
   }

@@ -52,7 +52,7 @@ struct LogOptions {
 // publishes the synced horizon S. Records that arrive during one sync share the next.
 //
 // It also advances the DurableHorizon that it is given: to S, or to V if the options ask for less
-// durability. Requests wait on that horizon, and never on the log itself.
+// durability. A commit waits for that horizon before it is acknowledged, and not for S.
 //
 // To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot, and
 // call RequestFlush().
@@ -112,9 +112,10 @@ class Log {
                                            DurableHorizon& durable, WaitStats& stats);
   ~Log();  // Flushes and seals.
 
-  // Promises room, in memory and on disk, for a record with this much payload. The caller must go
-  // on to reserve exactly that without suspending. If TryTakeCredit fails, TakeCredit waits for the
-  // flusher or for a new segment, and fails with UNAVAILABLE if the disk is full or the log broken.
+  // Takes *credit*: a promise of room, in memory and on disk, for a record with this much payload.
+  // The caller must go on to reserve exactly that without suspending. If TryTakeCredit fails,
+  // TakeCredit waits for the flusher or for a new segment, and fails with UNAVAILABLE if the disk
+  // is full or the log broken.
   bool TryTakeCredit(std::size_t payload_bytes, Priority priority);
   Task<Status> TakeCredit(std::size_t payload_bytes, Priority priority, Executor& executor);
 
@@ -189,15 +190,15 @@ class Log {
 
   // The spare segment bytes that the stream needs in order to reach `end`.
   std::uint64_t SpareBytesNeeded(Position end, Priority priority) const;
-  bool TryPromise(std::size_t payload_bytes, Priority priority);
+  bool TryGrantCredit(std::size_t payload_bytes, Priority priority);
 
   void RunFlusher();
   Status FlushUntilStopped();
   bool AwaitRoom(const Status& cause);
   // Runs a write of the writer's, which waits for room if it must.
-  Status Store(const std::function<Status(const Writer::AwaitRoom&)>& write);
+  Status WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& write);
   void Publish(Position from, Position to, const Writer::Source& source);
-  void Rest(std::uint64_t flushed_bytes) const;
+  void Throttle(std::uint64_t flushed_bytes) const;
 
   const LogOptions options_;
   DurableHorizon& durable_;
@@ -213,8 +214,8 @@ class Log {
   std::atomic<bool> waits_for_room_ = true;
 
   Inserter inserter_;
-  Padded<std::atomic<Position>> promised_;  // Where the tail will be once all credit is used.
-  Padded<std::atomic<Position>> offered_;   // V at the latest RequestFlush: the flusher's goal.
+  Padded<std::atomic<Position>> credited_end_;  // Where the tail will be once all credit is used.
+  Padded<std::atomic<Position>> flush_target_;  // V at the latest RequestFlush.
   Padded<std::atomic<Position>> synced_;
   Padded<EventCount> work_;
   Padded<std::atomic<std::uint64_t>> syncs_{0};

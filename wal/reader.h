@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "wal/flush.h"
+#include "wal/flush_assembler.h"
 
 namespace baton::wal {
 

@@ -5,7 +5,7 @@
 
 #include "base/coding.h"
 #include "base/error.h"
-#include "wal/flush.h"
+#include "wal/flush_assembler.h"
 
 namespace baton::wal {
 

@@ -80,7 +80,6 @@ Status AuthorizeBegin(const Principal& principal, TransactionOptions& begin) {
 
 Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments) {
   if (principal.write.has_all()) return {};
-  // No default, so that a new operation does not compile until it has been thought about.
   switch (verb) {
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(arguments);
@@ -110,9 +109,10 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
     case v1::Request::kPing:
     case v1::Request::kInterrupt:  // Like transactions' numbers, ids mean nothing to other streams.
     case v1::Request::OPERATION_NOT_SET:
-      break;
+      return {};
   }
-  return {};
+  // So that a new operation is refused until it has been given a case.
+  return Error(Code::kPermissionDenied, "no right covers this operation");
 }
 
 Status AuthorizeRead(const Principal& principal, const KeyRange& range) {

@@ -29,7 +29,7 @@ namespace baton::server {
 class ConnectionQuota {
  public:
   static constexpr std::int64_t kGuaranteedCount = 4;
-  static constexpr std::int64_t kGuaranteedBytes = ReplyMemory::kModestBytes;
+  static constexpr std::int64_t kGuaranteedBytes = ReplyMemory::kGuaranteedBytes;
 
   ConnectionQuota(QuotaPool& quota_pool, std::string peer)
       : quota_pool_(quota_pool), peer_(std::move(peer)) {

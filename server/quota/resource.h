@@ -16,7 +16,9 @@ enum class Resource : std::uint8_t {
   kBufferBytes,       // Requests in flight, and replies not yet sent.
   kReplyBytes,        // The part of the buffers that is replies, or is about to be.
   kWaitingBytes,      // Requests that wait for locks, with their payloads.
-  kPlaceholderBytes,  // What is left of shed requests, and transactions' small waiting requests.
+  // What is left of shed requests, and those of a transaction's waiting requests that are small or
+  // cannot be shed.
+  kPlaceholderBytes,
   kCount,
 };
 

@@ -197,7 +197,7 @@ Task<> SessionStream::ReadBatches() {
 }
 
 Task<> SessionStream::ReadTransaction() {
-  constexpr std::uint64_t kName = 1;
+  constexpr std::uint64_t kNumber = 1;
   if (const Status open = call_.worker.CheckOpen(); !open.ok()) co_return End(open);
   for (bool first = true;; first = false) {
     const std::optional<RequestMessage> message = co_await Read();
@@ -210,9 +210,9 @@ Task<> SessionStream::ReadTransaction() {
     if (usable.ok() && first) usable = call_.CheckRoomForTransaction();
     if (!usable.ok()) co_return End(usable);
 
-    if (first && request.verb != v1::Request::kBegin) session_.BeginSilently(kName);
+    if (first && request.verb != v1::Request::kBegin) session_.BeginSilently(kNumber);
     const bool last = request.ends_transaction();
-    request.transaction = kName;
+    request.transaction = kNumber;
     session_.Submit(std::move(request), Clock::System().Now());
     if (last) co_return End({});
   }

@@ -3,7 +3,7 @@
 // Turns a decoded request into a call of the engine, and the result into an answer. Streams and
 // unary calls both come through here.
 //
-// Threads: the call's worker's.
+// Threads: the call's worker's, where every task also ends. A large Apply runs elsewhere meanwhile.
 
 #include <optional>
 

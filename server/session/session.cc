@@ -38,8 +38,8 @@ void Session::Submit(DecodedRequest&& request, Instant arrived) {
   }
 }
 
-void Session::BeginSilently(std::uint64_t name) {
-  DecodedRequest begin{{.transaction = name, .verb = v1::Request::kBegin}, TransactionOptions()};
+void Session::BeginSilently(std::uint64_t number) {
+  DecodedRequest begin{{.transaction = number, .verb = v1::Request::kBegin}, TransactionOptions()};
   PendingRequest pending = tracker_.Accept(begin, Clock::System().Now());
   pending.silent = true;
   transactions_.Enqueue(pending, std::move(begin));

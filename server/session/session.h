@@ -44,7 +44,7 @@ class Session {
   void Submit(DecodedRequest&& request, Instant arrived);
 
   // Opens a transaction with the default options, and gives no response for that.
-  void BeginSilently(std::uint64_t name);
+  void BeginSilently(std::uint64_t number);
 
   // The client will send no more. Each transaction rolls back when it runs out of requests.
   void Close();

@@ -16,12 +16,12 @@ namespace {
 constexpr std::size_t kWorthSheddingBytes = kKiB;
 
 // Requests may be sent without waiting for their begin's answer.
-Status NotOpen(std::uint64_t name, const Status& begin_refusal) {
+Status NotOpen(std::uint64_t number, const Status& begin_refusal) {
   if (begin_refusal.ok()) {
     return Error(Code::kInvalidArgument, "unknown transaction {}: it is not open on this stream",
-                 name);
+                 number);
   }
-  return Error(Code::kAborted, "transaction {} is not open, and a begin was refused: {}", name,
+  return Error(Code::kAborted, "transaction {} is not open, and a begin was refused: {}", number,
                begin_refusal.ToString());
 }
 
@@ -50,23 +50,23 @@ TransactionRunner::OpenTransaction::OpenTransaction(TransactionRunner& owner, In
 }
 
 void TransactionRunner::Enqueue(const PendingRequest& pending, DecodedRequest&& request) {
-  const std::uint64_t name = pending.transaction;
+  const std::uint64_t number = pending.transaction;
   const bool begins = pending.verb == v1::Request::kBegin;
-  auto named = by_name_.find(name);
-  if (named != by_name_.end() && begins) {
-    request.refusal = Error(Code::kInvalidArgument, "transaction {} is already open", name);
-  } else if (named == by_name_.end()) {
+  auto found = by_number_.find(number);
+  if (found != by_number_.end() && begins) {
+    request.refusal = Error(Code::kInvalidArgument, "transaction {} is already open", number);
+  } else if (found == by_number_.end()) {
     if (!call_.why_stopped().ok()) return void(tracker_.Answer(pending, call_.why_stopped()));
-    if (!begins) return void(tracker_.Answer(pending, NotOpen(name, begin_refusal_)));
+    if (!begins) return void(tracker_.Answer(pending, NotOpen(number, begin_refusal_)));
     Status possible = worker_.CheckOpen();
     if (possible.ok()) possible = call_.CheckRoomForTransaction();
     if (!possible.ok()) return void(tracker_.Answer(pending, begin_refusal_ = possible));
     const auto open = transactions_.emplace(transactions_.end(), *this, pending.arrived);
-    named = by_name_.emplace(name, open).first;
+    found = by_number_.emplace(number, open).first;
   }
 
-  const OpenList::iterator open = named->second;
-  if (pending.ends_transaction()) by_name_.erase(named);
+  const OpenList::iterator open = found->second;
+  if (pending.ends_transaction()) by_number_.erase(found);
   QueuedRequest& queued =
       open->queue.emplace_back(pending, std::move(request), open, ++last_serial_);
   if (open->queue.size() == 1) return void(RunQueue(open));
@@ -197,7 +197,7 @@ void TransactionRunner::CancelAll() {
 }
 
 void TransactionRunner::Close() {
-  by_name_.clear();
+  by_number_.clear();
   const Instant now = Clock::System().Now();
   for (auto next = transactions_.begin(); next != transactions_.end();) {
     const auto open = next++;

@@ -127,7 +127,7 @@ class TransactionRunner {
   RequestIndex<QueuedRequest> queued_;  // Requests that end at once are never added.
   OpenList transactions_;
   // By the client's number for each, which is free again once its commit or rollback has arrived.
-  std::unordered_map<std::uint64_t, OpenList::iterator> by_name_;
+  std::unordered_map<std::uint64_t, OpenList::iterator> by_number_;
 
   std::uint64_t last_serial_ = 0;
   int scans_ = 0;

@@ -21,24 +21,24 @@ wal::Log::Priority PriorityOf(const WriteBatch& batch) {
 
 Task<Result<Position>> CommitPipeline::Commit(WriteBatch& batch, const ReadsToValidate* reads,
                                               Executor& executor) {
-  std::string record = Encode(batch);
-  if (!env_.log.TryTakeCredit(record.size(), PriorityOf(batch))) {
-    return CommitWithCredit(batch, reads, std::move(record), executor);
+  std::string payload = Encode(batch);
+  if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) {
+    return CommitWithCredit(batch, reads, std::move(payload), executor);
   }
-  return SequenceAndFlush(batch, reads, std::move(record));
+  return AppendAndFlush(batch, reads, std::move(payload));
 }
 
 std::optional<Position> CommitPipeline::TryCommit(WriteBatch& batch) {
-  std::string record = Encode(batch);
-  if (!env_.log.TryTakeCredit(record.size(), PriorityOf(batch))) return std::nullopt;
-  return *SequenceAndFlush(batch, nullptr, std::move(record));
+  std::string payload = Encode(batch);
+  if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) return std::nullopt;
+  return *AppendAndFlush(batch, nullptr, std::move(payload));
 }
 
 Task<Result<Position>> CommitPipeline::CommitWithCredit(WriteBatch& batch,
                                                         const ReadsToValidate* reads,
-                                                        std::string record, Executor& executor) {
-  BATON_CO_TRY(co_await env_.log.TakeCredit(record.size(), PriorityOf(batch), executor));
-  co_return SequenceAndFlush(batch, reads, std::move(record));
+                                                        std::string payload, Executor& executor) {
+  BATON_CO_TRY(co_await env_.log.TakeCredit(payload.size(), PriorityOf(batch), executor));
+  co_return AppendAndFlush(batch, reads, std::move(payload));
 }
 
 std::string CommitPipeline::Encode(const WriteBatch& batch) const {
@@ -46,36 +46,37 @@ std::string CommitPipeline::Encode(const WriteBatch& batch) const {
   for (const auto& [record, version] : batch.writes) {
     bytes += kMutationOverheadBytes + record->key().size() + version->value().size();
   }
-  std::string encoded;
-  encoded.reserve(bytes);
-  BeginCommitRecord(encoded, env_.clock.SettledTime());
+  std::string payload;
+  payload.reserve(bytes);
+  BeginCommitRecord(payload, env_.clock.SettledTime());
   const auto removal = batch.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
   for (const auto& [record, version] : batch.writes) {
-    AppendMutation(encoded,
+    AppendMutation(payload,
                    {version->present() ? Mutation::Kind::kPut : removal, record->space(),
                     record->key(), version->value(), env_.clock.ToWall(version->expires_at)});
   }
-  return encoded;
+  return payload;
 }
 
-Result<Position> CommitPipeline::SequenceAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
-                                                  std::string&& record) {
-  Result<Position> commit = Sequence(batch, reads, std::move(record));
+Result<Position> CommitPipeline::AppendAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
+                                                std::string&& payload) {
+  Result<Position> commit = AppendAndInstall(batch, reads, std::move(payload));
   env_.log.RequestFlush();  // Even after a failure, which has moved V too.
   return commit;
 }
 
-Result<Position> CommitPipeline::Sequence(WriteBatch& batch, const ReadsToValidate* reads,
-                                          std::string&& record) {
-  if (reads != nullptr) env_.validator.Prepare(*reads);
+Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const ReadsToValidate* reads,
+                                                  std::string&& payload) {
+  if (reads != nullptr) env_.validator.BeginValidation(*reads);
   BATON_PAUSE("commit: about to claim");
 
-  // The slot comes first. Otherwise its holders could be waiting on our intents, and we on them.
+  // The slot comes before the intents. Otherwise the commits that hold all the slots could be
+  // waiting for our intents to end, while we wait for one of their slots.
   wal::Inserter& inserter = env_.log.inserter();
   wal::Inserter::Slot slot = inserter.Claim();
   SetIntents(batch, Version::kIntentPending);
   BATON_PAUSE("commit: intents set");
-  const Position commit = slot.Reserve(record.size());
+  const Position commit = slot.Reserve(payload.size());
   SetIntents(batch, commit);
   inserter.Announce();
   BATON_PAUSE("commit: reserved");
@@ -94,7 +95,7 @@ Result<Position> CommitPipeline::Sequence(WriteBatch& batch, const ReadsToValida
 
   env_.validator.NoteWrites(batch.writes, serial);
   BATON_PAUSE("commit: about to install");
-  slot.Write(std::move(record));
+  slot.Write(std::move(payload));
   for (LockedKey& write : batch.writes) Install(write, commit, serial);
   events_.Add(Event::kMutations, std::ssize(batch.writes));
   events_.Add(Event::kCommits);

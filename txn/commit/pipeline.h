@@ -80,11 +80,12 @@ class CommitPipeline {
  private:
   std::string Encode(const WriteBatch& batch) const;
   Task<Result<Position>> CommitWithCredit(WriteBatch& batch, const ReadsToValidate* reads,
-                                          std::string record, Executor& executor);
+                                          std::string payload, Executor& executor);
   // Steps 2 to 6, and steps 2 to 5. Plain functions, because nothing in them may suspend.
-  Result<Position> SequenceAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
-                                    std::string&& record);
-  Result<Position> Sequence(WriteBatch& batch, const ReadsToValidate* reads, std::string&& record);
+  Result<Position> AppendAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
+                                  std::string&& payload);
+  Result<Position> AppendAndInstall(WriteBatch& batch, const ReadsToValidate* reads,
+                                    std::string&& payload);
   void Install(LockedKey& write, Position commit, Position serial);
 
   const Env env_;

@@ -77,10 +77,15 @@ Result<std::unique_ptr<Version>> KeyWrite::Evaluate(std::string_view key,
                                                     const Version& current) && {
   if (updates_.empty()) return std::move(replacement_);
   std::string sum;
-  const Result<std::optional<EntryView>> result = ApplyUpdates(
-      key, ViewOf(replacement_ ? replacement_.get() : &current), updates_, CheckBounds::kYes, sum);
+  const Result<std::optional<EntryView>> result =
+      ApplyUpdates(key, BaseOf(&current), updates_, CheckBounds::kYes, sum);
   BATON_TRY(result);
   return VersionOf(*result);
+}
+
+Status KeyWrite::Check(std::string_view key, const Version& current) const {
+  std::string sum;
+  return ApplyUpdates(key, BaseOf(&current), updates_, CheckBounds::kYes, sum).status();
 }
 
 Result<std::optional<EntryView>> KeyWrite::Preview(std::string_view key, const Version* stored,
@@ -98,25 +103,26 @@ Result<std::optional<EntryView>> KeyWrite::Preview(std::string_view key, const V
       rest -= part;
     } while (rest != 0 && steps.size() < 4);
   }
-  return ApplyUpdates(key, ViewOf(replacement_ ? replacement_.get() : stored), steps,
-                      CheckBounds::kNo, scratch);
+  return ApplyUpdates(key, BaseOf(stored), steps, CheckBounds::kNo, scratch);
 }
 
 void KeyWrite::PopUpdate() {
   updates_.pop_back();
-  if (nets_.size() > updates_.size()) nets_.pop_back();
+  if (nets_ && nets_->size() > updates_.size()) nets_->pop_back();
 }
 
 KeyWrite::Net KeyWrite::net() const {
-  Net net = nets_.empty() ? Net() : nets_.back();
-  for (auto i = static_cast<std::uint32_t>(nets_.size()); i < updates_.size(); ++i) {
+  if (updates_.empty()) return {};
+  if (!nets_) nets_ = std::make_unique<std::vector<Net>>();
+  Net net = nets_->empty() ? Net() : nets_->back();
+  for (auto i = static_cast<std::uint32_t>(nets_->size()); i < updates_.size(); ++i) {
     if (updates_[i].adds) {
       net.first_add = std::min(net.first_add, i);
       net.delta += updates_[i].delta;
     } else {
       net.last_expire = i;
     }
-    nets_.push_back(net);
+    nets_->push_back(net);
   }
   return net;
 }

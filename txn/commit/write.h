@@ -37,12 +37,14 @@ struct DeferredUpdate {
 class KeyWrite {
  public:
   KeyWrite() = default;
-  explicit KeyWrite(std::unique_ptr<Version> replacement) : replacement_(std::move(replacement)) {}
+
   // Conditions other than an add's bounds are left to CheckCondition.
   KeyWrite(const Operation& operation, const Clock& clock);
 
   // The version to install, given what the key holds. It checks each update's bounds in turn.
   Result<std::unique_ptr<Version>> Evaluate(std::string_view key, const Version& current) &&;
+  // Only whether that would succeed. It copies no value.
+  Status Check(std::string_view key, const Version& current) const;
 
   // What a read sees before the commit. It checks no bounds, and takes the same time however many
   // updates there are. A sum is spelled into `scratch`.
@@ -63,7 +65,9 @@ class KeyWrite {
   void PushUpdate(const DeferredUpdate& update) { updates_.push_back(update); }
   void PopUpdate();
   // For one without updates. Gives the replacement that it had.
-  std::unique_ptr<Version> TakeReplacement() { return std::move(replacement_); }
+  std::unique_ptr<Version> ExchangeReplacement(std::unique_ptr<Version> replacement) {
+    return std::exchange(replacement_, std::move(replacement));
+  }
 
  private:
   // What the updates up to one come to: the first add, the sum of all, and the last expire.
@@ -76,10 +80,15 @@ class KeyWrite {
   };
 
   Net net() const;
+  // What the updates apply to.
+  std::optional<EntryView> BaseOf(const Version* stored) const {
+    return ViewOf(replacement_ ? replacement_.get() : stored);
+  }
 
   std::unique_ptr<Version> replacement_;
   absl::InlinedVector<DeferredUpdate, 1> updates_;
-  mutable std::vector<Net> nets_;  // Of the first updates. Only a read needs them, and adds more.
+  // Of the first updates. Only a read needs them, so they are kept out of line and made on demand.
+  mutable std::unique_ptr<std::vector<Net>> nets_;
 };
 
 // Tests a write's `if_absent` and `if_version`, and that an expire has a key to work on.

@@ -15,11 +15,14 @@ namespace {
 constexpr std::size_t kUpdateBytes = 56;
 static_assert(sizeof(DeferredUpdate) <= kUpdateBytes);
 
+// With its node and its Version, an entry must stay near kWriteOverheadBytes.
+static_assert(sizeof(WriteSet::Entries::value_type) <= 128);
+
 }  // namespace
 
 Result<std::unique_ptr<Version>> WriteSet::Buffered::Evaluate(std::string_view key,
                                                               const Version& stored) {
-  for (KeyWrite& earlier : superseded) BATON_TRY(std::move(earlier).Evaluate(key, stored));
+  for (const KeyWrite& earlier : superseded) BATON_TRY(earlier.Check(key, stored));
   return std::move(write).Evaluate(key, stored);
 }
 
@@ -32,14 +35,10 @@ void WriteSet::Add(const Operation& operation, const Clock& clock) {
     write.PushUpdate(next.updates().front());
     bytes_ += kUpdateBytes;
   } else {
-    if (write.updates().empty()) {
-      undo = {entry, Undo::Kind::kReplaced, write.TakeReplacement()};
-    } else {
-      undo.kind = Undo::Kind::kSuperseded;
-      superseded.push_back(std::exchange(write, {}));
-    }
+    undo.kind = write.updates().empty() ? Undo::Kind::kReplaced : Undo::Kind::kSuperseded;
+    if (undo.kind == Undo::Kind::kSuperseded) std::swap(write, superseded.emplace_back());
     bytes_ += next.replacement()->value().size();
-    write = std::move(next);
+    undo.replaced = write.ExchangeReplacement(next.ExchangeReplacement(nullptr));
   }
   stores_ = stores_ || Stores(operation);
 
@@ -91,7 +90,7 @@ std::optional<std::size_t> WriteSet::RollBackTo(std::string_view name) {
         write.PopUpdate();
         break;
       case Undo::Kind::kReplaced:
-        write = KeyWrite(std::move(undo.replaced));
+        write.ExchangeReplacement(std::move(undo.replaced));
         break;
       case Undo::Kind::kSuperseded:
         write = std::move(superseded.back());

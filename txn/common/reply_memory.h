@@ -12,13 +12,13 @@ namespace baton {
 struct ReplyMemory {
   // Smaller replies are not counted, since the limit on the number of requests bounds them.
   static constexpr std::uint64_t kSmallBytes = kKiB;
-  static constexpr std::uint64_t kModestBytes = 32 * kKiB;
+  static constexpr std::uint64_t kGuaranteedBytes = 32 * kKiB;  // A client may always hold this.
 
   // A client may take more only while it holds less than is still free. So the limit is overdrawn
   // by one reply for each thread, and not for each client.
   bool HasRoom(std::uint64_t bytes) const {
     const std::uint64_t own = awaiting_sync + unsent;
-    if (bytes < kSmallBytes || own + bytes <= kModestBytes) return true;
+    if (bytes < kSmallBytes || own + bytes <= kGuaranteedBytes) return true;
     const std::int64_t all = of_all == nullptr ? 0 : of_all->load();
     return static_cast<std::int64_t>(own) + all < static_cast<std::int64_t>(bytes_max);
   }

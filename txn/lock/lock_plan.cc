@@ -19,12 +19,17 @@ constexpr Limits kTokenRoom{.read_set_entries = RetryToken::kRangesMax,
 LockPlan::LockPlan(std::vector<std::string> keys, RetryToken token)
     : keys_(std::move(keys)), ranges_(std::move(token.ranges)), losses_(token.losses) {
   std::ranges::move(token.keys, std::back_inserter(keys_));
-  std::ranges::sort(keys_);
   for (const std::string& key : keys_) footprint_bytes_ += sizeof(std::string) + key.size();
   // These are kept here, and in the lock table.
   for (const auto& [start, end] : ranges_) {
     footprint_bytes_ += 2 * (sizeof(KeyRange) + start.size() + end.size());
   }
+}
+
+void LockPlan::Clear() {
+  keys_ = std::vector<std::string>();
+  ranges_ = std::vector<KeyRange>();
+  footprint_bytes_ = 0;
 }
 
 bool LockPlan::Overlaps(const KeyRange& range) const {

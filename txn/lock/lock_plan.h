@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -34,10 +35,14 @@ class LockPlan {
   // `token` is that of the last try, or has no losses.
   LockPlan(std::vector<std::string> keys, RetryToken token);
 
-  const std::vector<std::string>& keys() const { return keys_; }   // Sorted.
+  const std::vector<std::string>& keys() const { return keys_; }
   const std::vector<KeyRange>& ranges() const { return ranges_; }  // Sorted and disjoint.
   bool Overlaps(const KeyRange& range) const;  // Whether one of its ranges does.
   std::uint64_t footprint_bytes() const { return footprint_bytes_; }
+
+  void SortKeys() { std::ranges::sort(keys_); }
+  // Frees the keys and ranges, and keeps the count of losses.
+  void Clear();
 
   // The plan for the next try, after a CONFLICT or a DEADLOCK.
   RetryToken After(const Status& cause, const Loser& loser) const;

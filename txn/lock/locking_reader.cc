@@ -21,7 +21,7 @@ Task<Result<Record*>> LockingReader::Lock(std::string_view key, Locking locking)
   BATON_CO_TRY(charge_.Update());
   if ((*record)->newest().IsOverdue(env_.clock)) {
     const std::span overdue(&*record, 1);
-    reader_.ForgetUnseen(overdue);
+    reader_.PrepareToExpire(overdue);
     BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, *caller_.executor));
   }
   co_return record;

@@ -79,7 +79,7 @@ Task<Result<std::size_t>> SkipLockedReader::LockAvailable(KeyRange range, bool r
   }
   if (!pass.overdue.empty()) {
     std::ranges::sort(pass.overdue, {}, &Record::key);
-    reader_.ForgetUnseen(pass.overdue);
+    reader_.PrepareToExpire(pass.overdue);
     const Result<Position> expired =
         co_await env_.pipeline.CommitExpiry(pass.overdue, *caller_.executor);
     BATON_CO_TRY(expired);

@@ -43,7 +43,7 @@ class SkipLockedReader {
   // Call after a put or an add is buffered.
   void NoteWrite(std::string_view key) { own_keys_.NoteWrite(key); }
   // Call before locks are released, or after writes are rolled back.
-  void NoteRollback() { own_keys_.Clear(); }
+  void ForgetOwnKeys() { own_keys_.Clear(); }
 
   bool has_scanned() const { return has_scanned_; }
 

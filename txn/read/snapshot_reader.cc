@@ -176,7 +176,7 @@ Task<Status> SnapshotReader::RememberOrValidate(const KeyRange& range, std::size
               });
 }
 
-void SnapshotReader::ForgetUnseen(std::span<Record* const> overdue) {
+void SnapshotReader::PrepareToExpire(std::span<Record* const> overdue) {
   for (const Record* const record : overdue) {
     const Version& version = record->newest();
     const bool unseen = reads_.coarsened() && version.commit <= snapshot_.position() &&

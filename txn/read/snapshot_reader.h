@@ -84,8 +84,9 @@ class SnapshotReader {
   void Remember(KeyRange range, std::size_t records);
 
   // Call before the transaction itself expires these keys, which it has just locked. A coarsened
-  // read set may have a key that was never shown, and the delete would conflict with that.
-  void ForgetUnseen(std::span<Record* const> overdue);
+  // read set may cover a key that was never read. This takes such keys out of it, or the
+  // transaction would conflict with its own expiry of them.
+  void PrepareToExpire(std::span<Record* const> overdue);
 
   // The steps of a commit.
 

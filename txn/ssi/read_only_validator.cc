@@ -62,8 +62,9 @@ ReadOnlyValidator::Verdict ReadOnlyValidator::ReadAtDurable(std::string_view key
   while (true) {
     const Position snapshot = env_.durable.position();
     const Verdict verdict = StampAndValidate(key, snapshot);
-    // Nothing that D can see is pruned while D stands still, so that is as good as a pin. So is
-    // finding the value that held at the snapshot, which keeps a fast D from starving readers.
+    // Nothing that D can see is pruned while D stands still, so no snapshot need be pinned.
+    // Nor if the version found is plainly the one that held at the snapshot, which keeps a fast D
+    // from starving readers.
     if (env_.durable.position() == snapshot || IsValueAt(verdict.version, snapshot)) return verdict;
   }
 }
@@ -72,8 +73,9 @@ Task<Status> ReadOnlyValidator::AwaitObstacle(Verdict verdict, Executor& executo
   if (verdict.overwriter != kNever) {
     co_return co_await env_.durable.Await(verdict.overwriter, executor);
   }
-  // A serial position that passes for an intent may be visible already, while its writer has lost
-  // its core.
+  // For a moment the intent's word holds its writer's serial position instead (see
+  // Version::intent), and V may be past that. The wait below then returns at once, so let the
+  // writer run first.
   if (env_.inserter.Visible() >= verdict.intent) {
     std::this_thread::yield();
     co_await executor.Yield();

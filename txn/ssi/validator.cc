@@ -17,7 +17,7 @@ bool Validator::IsLarge(const ReadSet& reads) {
   return reads.coarsened() || reads.records() > kLargeReads;
 }
 
-void Validator::Prepare(const ReadsToValidate& reads) {
+void Validator::BeginValidation(const ReadsToValidate& reads) {
   if (IsLarge(reads.set)) large_.Begin(reads.set, reads.snapshot.position());
 }
 

@@ -55,7 +55,7 @@ class Validator {
   static bool IsLarge(const ReadSet& reads);
 
   // Comes before the slot is claimed. Validate must follow.
-  void Prepare(const ReadsToValidate& reads);
+  void BeginValidation(const ReadsToValidate& reads);
 
   // For a writer that has set its commit intents, and holds the slot in which it has reserved the
   // log from `start` to `commit`. Stamps the reads and gives `p`, or fails with CONFLICT or

@@ -42,7 +42,8 @@ Result<bool> LineReader::Next() {
   }
   if (!simdjson::validate_utf8(line_.data(), line_.size())) return NotText("it is not UTF-8");
   // A value may hold a zero byte, but no title, header or JSON object does.
-  if (number_ == 1 && line_.find('\0') != std::string_view::npos) {
+  if (!line_.empty() && !std::exchange(past_first_text_, true) &&
+      line_.find('\0') != std::string_view::npos) {
     return NotText("it has zero bytes");
   }
   return true;
@@ -50,8 +51,9 @@ Result<bool> LineReader::Next() {
 
 Status LineReader::NotText(std::string_view cause) const {
   return Error(Code::kInvalidArgument,
-               "line {}: {}; name the file's encoding, as in `encoding windows-1252` or `encoding "
-               "utf-16le`; if it is a workbook, save it as CSV, and if it is compressed, unpack it",
+               "line {}: {}; name the file's encoding, as in `encoding windows-1252`, `encoding "
+               "utf-16le` or `encoding utf-16be`; if it is a workbook, save it as CSV, and if it "
+               "is compressed, unpack it",
                number_, cause);
 }
 

@@ -44,6 +44,7 @@ class LineReader {
   std::string_view ending_;
   std::uint64_t number_ = 0;
   bool unread_ = false;
+  bool past_first_text_ = false;  // A line that is not empty has been read.
 };
 
 // `cause`, with the line named before its message.

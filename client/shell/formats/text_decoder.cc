@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <string_view>
 
 #include "base/error.h"
 #include "base/quote.h"
@@ -38,7 +39,8 @@ Status TextDecoder::OpenConverter() {
   UErrorCode error = U_ZERO_ERROR;
   const auto bytes = static_cast<std::int32_t>(std::min(raw_.size(), kByteOrderMarkBytesMax));
   const char* const marked = ucnv_detectUnicodeSignature(raw_.data(), bytes, nullptr, &error);
-  if (marked != nullptr) encoding_ = marked;
+  // UTF-7's mark is plain ASCII, with which any text may begin.
+  if (marked != nullptr && std::string_view(marked) != "UTF-7") encoding_ = marked;
   if (encoding_ == "UTF-8") return {};
   auto* const converter = iconv_open("UTF-8", encoding_.c_str());
   if (reinterpret_cast<std::intptr_t>(converter) == -1) {

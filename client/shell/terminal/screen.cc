@@ -13,15 +13,16 @@ namespace baton::shell {
 // NOLINTBEGIN(concurrency-mt-unsafe): the locale is set once, before there are threads.
 namespace {
 
-// Removes the first character from `text`, and returns how many columns it takes. An invalid byte
-// or an unprintable character counts as one column.
+// Removes the first character from `text`, and returns how many columns it takes. A character that
+// the C library does not know, such as a new emoji, counts as wide, so that a line never overflows.
 std::size_t TakeCharacter(std::string_view& text) {
   std::mbstate_t state{};
   wchar_t character = 0;
   const std::size_t bytes = std::mbrtowc(&character, text.data(), text.size(), &state);
   const bool decoded = bytes != 0 && bytes <= text.size();
-  text.remove_prefix(decoded ? bytes : 1);
-  return decoded && wcwidth(character) >= 0 ? wcwidth(character) : 1;
+  const std::size_t taken = decoded ? bytes : 1;
+  text.remove_prefix(taken);
+  return decoded && wcwidth(character) >= 0 ? wcwidth(character) : std::min<std::size_t>(taken, 2);
 }
 
 }  // namespace

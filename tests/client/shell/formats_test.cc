@@ -139,6 +139,7 @@ TEST(ImportFormats, WhatIsBrokenOrAmbiguousIsNamedWithItsLine) {
            {R"({"key":"a","value":""}{"key":"b","value":""})", "line 1: it is not valid JSON"},
            {"[\n{\"key\":\"a\",\"value\":\"\"}\n]", "line 1: it starts an array"},
            {Utf16(u"key,value\n"), "line 1: it has zero bytes"},
+           {Utf16(u"\r\nkey,value\n"), "line 2: it has zero bytes"},
            {Utf16(u"\ufeffkey,value\na,1") + 'x', "line 2: it is not valid UTF-16LE"},
        }) {
     const std::string failure = Read(file);
@@ -160,6 +161,8 @@ TEST(ImportFormats, AByteOrderMarkChoosesTheEncoding) {
     EXPECT_EQ(Read(file, {.encoding = "windows-1252"}), "[a=Zoë🎼]") << Quote(file);
   }
   EXPECT_EQ(Read(Utf16(text16.substr(1)), {.encoding = "utf-16le"}), "[a=Zoë🎼]");
+  // This title begins as a file in UTF-7 would.
+  EXPECT_TRUE(Read("+/v8-title\nkey,value\na,1+AGE-2\n").starts_with("[a=1+AGE-2]"));
   EXPECT_EQ(Read("key,value\na,\x8c\x63\\\n", {.encoding = "cp949"}), "[a=똠\\]");
 }
 

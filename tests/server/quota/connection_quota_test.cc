@@ -10,7 +10,7 @@
 namespace baton::server {
 namespace {
 
-TEST(ConnectionQuotas, GreedyOnesInTurnLeaveSomethingForModestOnes) {
+TEST(ConnectionQuotas, GreedyOnesInTurnLeaveSomethingForSmallOnes) {
   Usage usage{};
   QuotaPool quota_pool(usage);
   std::vector<std::shared_ptr<ConnectionQuota>> quotas;

@@ -29,7 +29,7 @@ TEST(ReadingAhead, HoldsRepliesOnlyBrieflyAndSeldomLooksInVain) {
   EXPECT_NEAR(looks, 100, 10);
 }
 
-TEST(ReadingLate, IsOnlyForAClientThatHasBeenAwaitingQuickReplies) {
+TEST(ReadDelay, IsOnlyForAClientThatHasBeenAwaitingQuickReplies) {
   using namespace std::chrono_literals;
   ReadDelayPolicy late;
   const auto waits_in = [&late](int requests, std::optional<std::chrono::nanoseconds> took) {

@@ -1,4 +1,4 @@
-#include "wal/flush.h"
+#include "wal/flush_assembler.h"
 
 #include "base/coding.h"
 #include "base/error.h"
