@@ -20,6 +20,6 @@ target_compile_definitions(inserter-bench-unpadded PRIVATE BATON_CACHE_LINE_BYTE
 
 baton_program(rocksdb-bench
   SOURCES rocksdb_bench.cc
-  LIBRARIES baton_test_support benchmark::benchmark_main RocksDB::rocksdb-shared)
+  LIBRARIES baton_client baton_test_support benchmark::benchmark_main RocksDB::rocksdb-shared)
 
 add_subdirectory(echo)
