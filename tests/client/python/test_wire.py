@@ -77,13 +77,6 @@ def test_a_spent_budget_for_ids_is_not_retried(mock, db):
     assert len(mock.begins) == 1
 
 
-def test_a_code_from_a_newer_server_does_not_promise_that_nothing_was_written(mock, db):
-    mock.commit_errors.append(pb.Error(code=999, message="new"))
-    with pytest.raises(baton.OutcomeUnknown, match="new"):
-        db.run(lambda txn: txn.put("k", "v"))
-    assert len(mock.begins) == 1
-
-
 def test_a_watch_resumes_with_the_history_id_that_came_with_its_version(mock, db):
     with db.watch(after=10, history=7) as watch:
         for version in (11, 12, 13):

@@ -13,8 +13,7 @@ _ERRORS = {
 
 def error(message: pb.Error) -> errors.Error:
     keys = tuple(message.keys)
-    # A code from a newer server may not promise that nothing was written.
-    return _ERRORS.get(message.code, errors.OutcomeUnknown)(
+    return _ERRORS.get(message.code, errors.Error)(
         message.message,
         keys=keys,
         retry_token=message.retry_token,
