@@ -7,9 +7,9 @@
 
 namespace baton {
 
-Task<Result<Commit>> Committer::Commit(Request request) const {
+Task<Result<Commit>> Committer::Commit(const Request& request) const {
   const bool writes = !request.writes.empty() || request.idempotency != nullptr;
-  return writes ? CommitWrites(std::move(request)) : CommitReads(std::move(request));
+  return writes ? CommitWrites(request) : CommitReads(request);
 }
 
 Task<Result<Commit>> Committer::CommitReads(Request request) const {
@@ -17,7 +17,7 @@ Task<Result<Commit>> Committer::CommitReads(Request request) const {
   const Position position =
       reader.snapshot() ? reader.snapshot().position() : env_.durable.position();
   if (reader.has_reads_to_validate()) BATON_CO_TRY(co_await reader.ValidateAsReadOnly());
-  request.release();
+  request.owner.Release();
   BATON_CO_TRY(co_await env_.durable.Await(position, *request.caller.executor));
   co_return baton::Commit{position};
 }
@@ -41,7 +41,7 @@ Task<Result<Commit>> Committer::CommitWrites(Request request) const {
         co_await env_.pipeline.Commit(batch, to_validate, placement.executor());
     BATON_CO_TRY(committed);
     commit = *committed;
-    request.release();
+    request.owner.Release();
   }
   const bool durable = co_await env_.durable.Until(commit, *request.caller.executor);
   BATON_CO_TRY(env_.pipeline.OutcomeOfWrite(durable));

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "base/durable_horizon.h"
 #include "base/task.h"
 #include "baton/status.h"
@@ -32,6 +30,16 @@ class Committer {
     const Clock& clock;
   };
 
+  class Owner {
+   public:
+    // Frees the transaction's locks and its snapshot. Called once the commit has its place, and
+    // before the sync. A commit that loses keeps its locks, since they go into the retry token.
+    virtual void Release() = 0;
+
+   protected:
+    ~Owner() = default;
+  };
+
   // The transaction to commit. All of it outlives the task.
   struct Request {
     const TransactionOptions& options;
@@ -40,14 +48,12 @@ class Committer {
     SnapshotReader& reader;
     WriteSet& writes;
     const IdempotencyClaim* idempotency;  // Null unless it holds a new id.
-    // Frees its locks and its snapshot. Called once the commit has its place, and before the sync.
-    // A commit that loses keeps its locks, since they go into the retry token.
-    std::function<void()> release;
+    Owner& owner;
   };
 
   explicit Committer(const Env& env) : env_(env) {}
 
-  Task<Result<baton::Commit>> Commit(Request request) const;
+  Task<Result<baton::Commit>> Commit(const Request& request) const;
 
  private:
   // For one that has written nothing, and so needs no record.

@@ -172,7 +172,7 @@ Task<Status> Transaction::OpenClaim() {
 Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking locking) {
   if (Fingerprint* print = AddToFingerprint("get", true)) print->Add(key);
   return RunRequest([&]() -> Task<Result<std::optional<Entry>>> {
-    if (locking == Locking::kNone) return reader_.Get(std::move(key));
+    if (locking == Locking::kNone) return reader_.Get(key);
     BATON_TRY(CheckWritable());
     if (locking == Locking::kSkipLocked) {
       return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
@@ -315,8 +315,7 @@ Task<Result<Commit>> Transaction::Commit() {
       return baton::Commit{claim_->first_version(), true};
     }
     const IdempotencyClaim* const claim = claim_ && claim_->is_held() ? claim_.get() : nullptr;
-    return env_.committer.Commit(
-        {options_, caller_, locker_, reader_, writes_, claim, [this] { Release(); }});
+    return env_.committer.Commit({options_, caller_, locker_, reader_, writes_, claim, *this});
   });
 }
 

@@ -36,7 +36,7 @@ class Database;
 // Threads:  every method on its executor, where every task also ends. One request at a time; the
 //           methods below "At any time" may be called while one is under way.
 // Lifetime: no request is under way when it is destroyed.
-class Transaction {
+class Transaction final : private Committer::Owner {
  public:
   struct Env {
     SnapshotReader::Env reader;
@@ -126,7 +126,7 @@ class Transaction {
   Status Aborted() const;
   Status Doom(const Status& cause);
   // Lets go of its locks, its snapshot, its reads and its writes.
-  void Release();
+  void Release() override;
   void DiscardWrites();
   std::uint64_t FootprintBytes() const;
 

@@ -27,6 +27,7 @@ LockPlan::LockPlan(std::vector<std::string> keys, RetryToken token)
 }
 
 void LockPlan::Clear() {
+  if (footprint_bytes_ == 0) return;
   keys_ = std::vector<std::string>();
   ranges_ = std::vector<KeyRange>();
   footprint_bytes_ = 0;

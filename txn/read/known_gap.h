@@ -35,7 +35,9 @@ class KnownGap {
   void NoteWrite(std::string_view key) {
     if (snapshot_ != 0 && gap_.Contains(key)) Clear();
   }
-  void Clear() { *this = {}; }
+  void Clear() {
+    if (snapshot_ != 0) *this = {};
+  }
 
  private:
   KeyRange gap_;

@@ -56,8 +56,8 @@ void SnapshotReader::Clear() {
   reads_.Clear();
 }
 
-Task<Result<std::optional<Entry>>> SnapshotReader::Get(std::string key) {
-  if (validates_each_read() || needs_fence()) return ValidateAndReadKey(std::move(key));
+Task<Result<std::optional<Entry>>> SnapshotReader::Get(std::string_view key) {
+  if (validates_each_read() || needs_fence()) return ValidateAndReadKey(std::string(key));
   return ReadKey(key);
 }
 

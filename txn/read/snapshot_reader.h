@@ -47,7 +47,7 @@ class SnapshotReader {
   // Narrows the fence of a deferrable transaction to all that it will read.
   void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
-  Task<Result<std::optional<Entry>>> Get(std::string key);
+  Task<Result<std::optional<Entry>>> Get(std::string_view key);
   Task<Result<Page>> Scan(ScanOptions options);
   Task<Result<std::uint64_t>> Count(KeyRange range);
 
