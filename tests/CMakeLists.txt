@@ -10,6 +10,23 @@ function(baton_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
+# baton_pytest(PREFIX [FOLDER]) makes each test_*.py here, or in FOLDER, a CTest test. Python never
+# runs under a sanitizer, and the other suites already put the programs under one.
+function(baton_pytest prefix)
+  if(BATON_SANITIZE)
+    return()
+  endif()
+  # Debian's own, since no other interpreter sees its grpcio.
+  find_program(BATON_PYTHON python3 HINTS /usr/bin REQUIRED)
+  file(GLOB modules CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${ARGN}/test_*.py)
+  foreach(module ${modules})
+    cmake_path(GET module STEM name)
+    add_test(NAME ${prefix}.${name} COMMAND ${BATON_PYTHON} -B -m pytest ${module})
+    set_tests_properties(${prefix}.${name} PROPERTIES
+      ENVIRONMENT BATON_TEST_PROGRAMS=$<TARGET_FILE_DIR:baton-server>)
+  endforeach()
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(base)
 add_subdirectory(wal)

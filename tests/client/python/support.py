@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
-SERVER = os.environ.get("BATON_TEST_SERVER", ROOT / "build/bin/baton-server")
+SERVER = Path(os.environ.get("BATON_TEST_PROGRAMS", ROOT / "build/bin")) / "baton-server"
 MIB = 1 << 20
 
 
