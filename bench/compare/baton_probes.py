@@ -40,9 +40,10 @@ def late_growth(samples: Sequence[float]) -> float | None:
     return max(samples[-third:]) / max(samples[-2 * third:-third]) if third else None
 
 
-def _bench(lab: Lab, seconds: float, *arguments: object) -> list[object]:
+def bench_command(lab: Lab, seconds: float, *arguments: object,
+                  warmup: float = WARMUP_SECONDS) -> list[object]:
     return [lab.programs / "baton-bench", *arguments, "--json", "--seconds", seconds, "--warmup",
-            WARMUP_SECONDS]
+            warmup]
 
 
 def _status(lab: Lab, server: Server) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def _status(lab: Lab, server: Server) -> dict[str, Any]:
 
 
 def _load(lab: Lab, server: Server, workload: str, keys: int) -> None:
-    run(*_bench(lab, 0.001, workload, "--keys", keys, "--address", server.address))
+    run(*bench_command(lab, 0.001, workload, "--keys", keys, "--address", server.address))
     server.process.settle()
     os.sync()
 
@@ -94,7 +95,7 @@ class Baton(Probe):
             return figures | {"checkpoints": float(_status(lab, server)["checkpoints"])}
 
     def _command(self, lab: Lab, server: Server, seconds: float) -> list[object]:
-        return _bench(lab, seconds, *self._arguments(), "--address", server.address)
+        return bench_command(lab, seconds, *self._arguments(), "--address", server.address)
 
     def _drive(self, lab: Lab, server: Server) -> Figures:
         return figures_of(run(*self._command(lab, server, lab.seconds), seconds=lab.seconds))
@@ -145,7 +146,7 @@ class Embedded(Probe):
         return "embedded"
 
     def measure(self, lab: Lab) -> Figures:
-        command = _bench(lab, lab.seconds, self.workload, "--embedded", *self.more.split())
+        command = bench_command(lab, lab.seconds, self.workload, "--embedded", *self.more.split())
         return figures_of(run(*command, seconds=lab.seconds))
 
 

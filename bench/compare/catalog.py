@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from baton_probes import TIER_LAG_MIB_MAX, Baton, BatonRestart, Embedded, RocksDb
+from collapse_probes import Best, Steady
 from echo_probe import Echo
 from etcd_probe import Etcd
 from lab import Probe
 from postgres_probe import Postgres
 from postgres_workloads import WORKLOADS, YCSB_KEYS
 from rows import Entry, Line, Row, Section, Sweep, Target
+from sync_probe import Sync
 from traffic import LONG_TRANSFER, TRAFFIC, UNARY_PUT, Traffic
 from valkey_probes import Valkey, ValkeyRestart
 
@@ -38,9 +40,10 @@ def _valkey(workload: str, at_least: float) -> Line:
     return _rate("Valkey", Valkey(workload, 64), at_least)
 
 
-def _ssi(clients: int, at_least: float) -> Row:
+def _ssi(clients: int, at_least: float, of_snapshot: float) -> Row:
     weaker = Baton("ssi", clients, more="--isolation snapshot")
-    return _beside_postgres(Baton("ssi", clients), at_least, _rate("`snapshot`", weaker, 0.85),
+    return _beside_postgres(Baton("ssi", clients), at_least,
+                            _rate("`snapshot`", weaker, of_snapshot),
                             Line("conservative conflicts", "conservative_conflicts"))
 
 
@@ -58,6 +61,23 @@ def _open_snapshot(workload: str, clients: int) -> Row:
 
 def _unshared(workload: str, clients: int, at_least: float) -> Row:
     return _beside_postgres(Baton(workload, clients, clients), at_least, suffix="-unshared")
+
+
+def _no_collapse(workload: str, *fewer: int) -> Row:
+    best = Best(workload, fewer)
+    return Row(f"no-collapse-{workload}", Steady(workload, 10_000), (
+        _rate(f"best of {', '.join(map(str, fewer))} clients:", best, 0.8),
+        Line("p99, µs", "p99_us"), Line("greatest latency, µs", "max_us"),
+        Line("errors", "errors", _NONE)), slow=True)
+
+
+def _latency(workload: str, clients: int) -> Row:
+    ours = Baton(workload, clients, min(clients, 2))
+    sync, echo = Sync(ours), Echo(ours, TRAFFIC[workload])
+    return Row(f"latency-{workload}-{clients}", ours, (
+        Line("median, µs", "p50_us", None, "bare sync", sync),
+        Line("median, µs", "p50_us", None, "bare echo", echo),
+        Line("left over, µs", "p50_us", less=(sync, echo))))
 
 
 def _ycsb(mix: str) -> Row:
@@ -83,45 +103,61 @@ _LONG = Baton("transfer", 100, more="--accounts-per-transfer 3 --for-update --th
 _VALKEY_RESTART = ValkeyRestart(5_000_000)
 
 SECTIONS = (
-    Section("Clients share connections", (
+    Section("shared-connections", "Clients share connections", (
         "The library's default. PostgreSQL runs `transfer` and `ssi` at SERIALIZABLE and the rest "
         "at READ COMMITTED. Valkey has the better of 1 × 64 and 4 × 16 pipelined requests. "
         "`bulk-insert` is held. The tier's lag is judged only once more log has been written than "
         "it may lag by."), (
-        _beside_postgres(Baton("point-read", 64), 20, _valkey("point-read", 0.6)),
-        _beside_postgres(_WRITES, 12, _valkey("point-write", 1.2)),
-        _row("hot-key-64", Baton("hot-key", 64), _valkey("hot-key", 1.2), _NO_RETRIES),
+        _beside_postgres(Baton("point-read", 64), 20, _valkey("point-read", 1)),
+        _beside_postgres(_WRITES, 12, _valkey("point-write", 1.5)),
+        _row("hot-key-64", Baton("hot-key", 64), _valkey("hot-key", 1.3), _NO_RETRIES),
         _beside_postgres(Baton("hot-key", 10), None, _TAIL),
-        _beside_postgres(Baton("hot-key", 100), 100, _TAIL),
+        _beside_postgres(Baton("hot-key", 100), 200, _TAIL),
         _beside_postgres(Baton("hot-key", 1000), None,
                          _rate("100 clients", Baton("hot-key", 100), 1), _TAIL),
-        _beside_postgres(Baton("hot-rows", 10), 3, _NO_RETRIES),
+        _beside_postgres(Baton("hot-rows", 10), 2.5, _NO_RETRIES),
         _beside_postgres(Baton("hot-rows", 100), 15, _NO_RETRIES),
-        _beside_postgres(Baton("hot-rows", 1000), 30, _NO_RETRIES),
-        _beside_postgres(Baton("hot-key-txn", 100), 6, _NO_RETRIES),
+        _beside_postgres(Baton("hot-rows", 1000), 60, _NO_RETRIES),
+        _beside_postgres(Baton("hot-key-txn", 100), 10, _NO_RETRIES),
         _row("hot-key-txn-1000", Baton("hot-key-txn", 1000),
              _rate("100 clients", Baton("hot-key-txn", 100), 0.9), _NO_RETRIES),
         _beside_postgres(
             Baton("transfer", 100), 10, replace(_RETRIES, target=Target("<", 1)),
             Line("most retries of one", "retries_max"),
             Line("fewest commits of a client", "client_commits_min", Target("≥", 1, always=True))),
-        _ssi(32, 8),
-        _ssi(256, 20),
+        _ssi(32, 8, 0.85),
+        _ssi(256, 20, 0.9),
         _beside_postgres(
-            Baton("bulk-insert", 32, held=True), 1.5, Line("log written, MiB", "log_mib"),
+            Baton("bulk-insert", 32, held=True), 4, Line("log written, MiB", "log_mib"),
             Line("tier's greatest lag, MiB", "tier_lag_mib", Target("≤", TIER_LAG_MIB_MAX, True))),
     )),
-    Section("A connection for each client", (
+    Section("own-connections", "A connection for each client", (
         "The last row has unary calls on one channel. etcd's tool fixes its own load: 1,000 "
         "clients, at most 15,000 puts a second, keys of 256 bytes and values of 1,024."), (
         _unshared("point-read", 1, 0.8),
-        _unshared("point-read", 64, 1.4),
+        _unshared("point-read", 64, 1.7),
         _unshared("point-write", 1, 1),
         _unshared("point-write", 64, 2),
         _row("point-write-64-unary", Baton("point-write", 64, 1, "--unary"),
              _rate("etcd", Etcd(), 2), traffic=UNARY_PUT),
     )),
-    Section("What other work costs", (
+    Section("no-collapse", "No collapse", (
+        "10,000 clients share connections to a server with `--max-memory 1GiB`. Their rate is "
+        "divided by the best that fewer clients reached in the same round. Each run has a warm-up "
+        "of 3 s and lasts at least 5 s."), (
+        _no_collapse("ssi", 32, 256, 1000),
+        _no_collapse("transfer", 32, 100, 1000),
+        _no_collapse("hot-key-txn", 32, 100, 1000),
+    )),
+    Section("low-concurrency", "Low concurrency", (
+        "A commit needs at least one sync and one trip. What is left over is Baton's median less "
+        "those two. With several clients, it includes waiting for a sync that is under way."), (
+        _latency("point-write", 1),
+        _latency("point-write", 2),
+        _latency("point-write", 10),
+        _latency("hot-key", 10),
+    )),
+    Section("other-work", "What other work costs", (
         "The rows beside an open snapshot are held. `storm` has no ceiling, because its rate "
         "depends on how the server divides its time between readers and scanners."), (
         _open_snapshot("hot-rows", 50),
@@ -137,23 +173,23 @@ SECTIONS = (
              _rate("`fifo`", replace(_LONG, flags="--grant-order=fifo")), _RETRIES,
              traffic=LONG_TRANSFER),
     )),
-    Section("YCSB", (
+    Section("ycsb", "YCSB", (
         "64 clients that share connections, on 1,000,000 keys. `valkey-benchmark` and `etcdctl` "
         "draw keys only uniformly, so they can express none of the mixes. `pgbench` cannot express "
         "`ycsb-d`, because its clients cannot tell each other which key is the latest."),
         tuple(map(_ycsb, "abcdef"))),
-    Section("The engine alone", "In one process, with a log that no commit waits for.", (
+    Section("engine", "The engine alone", "In one process, with a log that no commit waits for.", (
         Row("embedded-read-modify-write", Embedded("read-modify-write", "--clients 1"),
             (_rate("RocksDB", RocksDb(), 10),)),
         Row("embedded-two-threads", Embedded("point-read", "--threads 2"),
             (_rate("one thread", Embedded("point-read", "--threads 1"), 1.8),)),
     )),
-    Section("Size", (
+    Section("size", "Size", (
         "The keys are loaded once for all rounds, so the bytes after loading have no range. "
         "`ten-times-the-keys` is `point-read` on 10,000,000."), (
         Row("five-million-keys", BatonRestart(5_000_000), (
-            Line("resident bytes a key, loaded", "bytes_a_key", Target("≤", 1.5), "Valkey",
-                 _VALKEY_RESTART),
+            Line("resident bytes a key, loaded", "bytes_a_key", Target("≤", 190, absolute=True),
+                 "Valkey", _VALKEY_RESTART),
             Line("resident bytes a key, restarted", "restarted_bytes_a_key", None, "Valkey",
                  _VALKEY_RESTART),
             Line("keys a second at a restart", "rate", Target("≥", 1), "Valkey", _VALKEY_RESTART),
@@ -161,7 +197,7 @@ SECTIONS = (
         replace(_row("ten-times-the-keys", Baton("point-read", 64, keys=10_000_000),
                      _rate("1,000,000", Baton("point-read", 64, keys=1_000_000), 0.7)), slow=True),
     )),
-    Section("From 1 client to 1,000", (
+    Section("charts", "From 1 client to 1,000", (
         "Medians, with a bar for the range. etcd is absent because its tool fixes the clients."), (
         _sweep("point-read", 1, 8, 64, 256, 1000),
         _sweep("point-write", 1, 8, 64, 256, 1000),

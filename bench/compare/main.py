@@ -22,14 +22,16 @@ from rows import Entry
 
 
 def select(patterns: Sequence[str], quick: bool) -> list[Entry]:
-    """A whole name picks only that entry. Anything else is a regular expression."""
+    """A whole name picks only that entry or section. Anything else is a regular expression."""
     if not patterns:
         return [entry for entry in ENTRIES if not (quick and entry.slow)]
     names = [entry.name for entry in ENTRIES]
+    known = {name: [name] for name in names} | {
+        section.name: [entry.name for entry in section.entries] for section in SECTIONS}
     picked: set[str] = set()
     for pattern in patterns:
         try:
-            found = [pattern] if pattern in names else [n for n in names if re.search(pattern, n)]
+            found = known.get(pattern) or [n for n in names if re.search(pattern, n)]
         except re.error as failure:
             raise Failure(f"{pattern!r} is not a regular expression: {failure}") from None
         if not found:
@@ -85,11 +87,13 @@ def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__,
                                      allow_abbrev=False)
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help="a name or a regular expression; all by default")
+    add("rows", nargs="*", metavar="ROW",
+        help="a row's name, a regular expression, or one of the sections "
+             f"{', '.join(section.name for section in SECTIONS)}; all by default")
     add("--list", action="store_true", help="print the rows' names, and measure nothing")
     add("--report", action="store_true", help="write the report again from the saved figures")
     add("--quick", action="store_true",
-        help="one round of 1 s, holds of 3 s, and neither charts nor the rows on size")
+        help="one round of 1 s, holds of 3 s, and none of no-collapse, size and charts")
     add("--rounds", type=_rounds, metavar="N", help=f"default {FULL_ROUNDS}")
     add("--seconds", type=_seconds, metavar="S", help="of one measurement; default 4")
     add("--hold", type=_seconds, metavar="S", help="of a held one; default 15 times --seconds")

@@ -16,15 +16,15 @@ _COLUMNS = ("Row", "Figure", "Baton", "Against", "Ratio", "Target", "Result", "O
             "Run")
 _METHOD = """\
 Each figure is the median of its rounds, and each ratio the median of the rounds' ratios. Ranges are
-in parentheses. A target applies to the ratio if there is one. The ceiling is the rate of a gRPC
-echo with the same connections, trips and bytes, which does no work and no sync. Servers and load
-generators share the machine."""
+in parentheses. A target applies to the ratio if there is one, unless it says "Baton's". The ceiling
+is the rate of a gRPC echo with the same connections, trips and bytes, which does no work and no
+sync. Servers and load generators share the machine."""
 
 
 def show(number: float) -> str:
     """Three significant digits."""
     rounded = float(f"{number:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
 
 
 def _spread(values: Sequence[float]) -> str:
@@ -45,7 +45,10 @@ def verdict(target: Target, values: Sequence[float]) -> str:
 
 def _cells(run: Run, row: Row, line: Line) -> list[str]:
     """From "Figure" to "Result"."""
-    judged = ours = run.values(row, row.ours, line.figure)
+    ours = run.values(row, row.ours, line.figure)
+    for probe in line.less:
+        ours = [mine - part for mine, part in zip(ours, run.values(row, probe, line.figure))]
+    judged = ours
     cells = [line.title, _spread(ours) if ours else "", "", ""]
     if line.against:
         theirs = run.values(row, line.against, line.figure)
@@ -55,8 +58,9 @@ def _cells(run: Run, row: Row, line: Line) -> list[str]:
                          _spread(judged)]
     if not (target := line.target):
         return [*cells, "", ""]
-    return [*cells, f"{target.relation} {target.bound:g}" + " in every round" * target.always,
-            verdict(target, judged)]
+    wanted = f"{target.relation} {target.bound:g}" + " in every round" * target.always
+    return [*cells, "Baton's " * target.absolute + wanted,
+            verdict(target, ours if target.absolute else judged)]
 
 
 def _share(run: Run, row: Row) -> str:

@@ -13,6 +13,7 @@ class Target:
     relation: str
     bound: float
     always: bool = False  # In every round, and not only at the median.
+    absolute: bool = False  # For Baton's own figure, even where a ratio is shown.
 
     def holds(self, value: float) -> bool:
         return bool(_RELATIONS[self.relation](value, self.bound))
@@ -27,6 +28,7 @@ class Line:
     target: Target | None = None
     against_name: str = ""
     against: Probe | None = None
+    less: tuple[Probe, ...] = ()  # Their figures are first taken from Baton's, round by round.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Row:
     slow: bool = False  # Left out of a quick run, unless asked for.
 
     def probes(self) -> list[Probe]:
-        every = [self.ours, *(line.against for line in self.lines), self.ceiling]
+        every = [self.ours, *(line.against for line in self.lines),
+                 *(probe for line in self.lines for probe in line.less), self.ceiling]
         return [probe for probe in every if probe]
 
 
@@ -60,6 +63,7 @@ Entry = Row | Sweep
 
 @dataclass(frozen=True)
 class Section:
+    name: str  # Picks all its entries on the command line.
     title: str
     text: str
     entries: tuple[Entry, ...]

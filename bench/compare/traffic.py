@@ -41,17 +41,23 @@ def _page(items: float) -> float:
     return items * _field(_KEY + _VALUE + _VERSION) + _VERSION
 
 
-def _transaction(steps: Traffic, trips: int) -> Traffic:
-    """The begin travels with the first read, and the writes with the commit."""
-    return _step(0) + steps + _step(0, _VERSION) + trips * _TRIP
+def _write(key: float, value: float) -> float:
+    """One in the list of a commit or an apply."""
+    return _field(_field(key + value))
+
+
+def _transaction(reads: Traffic, writes: float, trips: int) -> Traffic:
+    """The begin travels with the first read. The writes are part of the commit's one request."""
+    return _step(0) + reads + _step(writes, _VERSION) + trips * _TRIP
 
 
 _GET = _alone(_KEY, _VALUE + _VERSION)
 _PUT = _alone(_KEY + _VALUE, _VERSION)
 _READ = _step(_KEY, _VALUE + _VERSION)
-_WRITE = _step(_KEY + _VALUE)
+_WRITE = _write(_KEY, _VALUE)
 _SCAN = _step(_field(2 * _KEY), _page(20))
-_PAY = _step(_KEY, _COUNTER + _VERSION) + _step(_KEY + _COUNTER)
+_BALANCE = _step(_KEY, _COUNTER + _VERSION)
+_PAY = _write(_KEY, _COUNTER)
 
 TRAFFIC = {
     "point-read": _GET,
@@ -60,17 +66,17 @@ TRAFFIC = {
                        _alone(_KEY + _SMALL, _SMALL + _VERSION)),
     "hot-key": _alone(_HOT_KEY + _SMALL, 2 * _SMALL + _VERSION),
     "hot-key-txn": _transaction(
-        _step(_HOT_KEY + _SMALL, _COUNTER + _VERSION) + _step(_HOT_KEY + _COUNTER), trips=2),
-    "transfer": _transaction(2 * _PAY, trips=2),
-    "ssi": 0.5 * (_transaction(_SCAN, trips=2) + _transaction(2 * _SCAN + 20 * _WRITE, trips=3)),
-    "bulk-insert": _alone(100 * _field(_field(_field(17) + _field(8))),
+        _step(_HOT_KEY + _SMALL, _COUNTER + _VERSION), _write(_HOT_KEY, _COUNTER), trips=2),
+    "transfer": _transaction(2 * _BALANCE, 2 * _PAY, trips=2),
+    "ssi": 0.5 * (_transaction(_SCAN, 0, trips=2) + _transaction(2 * _SCAN, 20 * _WRITE, trips=3)),
+    "bulk-insert": _alone(100 * _write(_field(17), _field(8)),
                           _SMALL + _VERSION + 100 * _field(_VERSION)),
     "ycsb-a": 0.5 * (_GET + _PUT),
     "ycsb-b": 0.95 * _GET + 0.05 * _PUT,
     "ycsb-c": _GET,
     "ycsb-d": 0.95 * _GET + 0.05 * _PUT,
     "ycsb-e": 0.95 * _alone(_field(2 * _KEY) + _SMALL, _page(50.5)) + 0.05 * _PUT,
-    "ycsb-f": 0.5 * (_GET + _transaction(_READ + _WRITE, trips=2)),
+    "ycsb-f": 0.5 * (_GET + _transaction(_READ, _WRITE, trips=2)),
 }
-LONG_TRANSFER = _transaction(3 * _PAY + 2 * _READ, trips=4)
+LONG_TRANSFER = _transaction(3 * _BALANCE + 2 * _READ, 3 * _PAY, trips=4)
 UNARY_PUT = Traffic(_KEY + _VALUE, _VERSION, 1)

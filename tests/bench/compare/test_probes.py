@@ -1,5 +1,6 @@
 """The measuring side, against Baton's own programs. Nothing here asserts a speed."""
 
+import fcntl
 import json
 import math
 import os
@@ -9,15 +10,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import collapse_probes
 import grpc
 import pytest
 import servers
+import sync_probe
 from baton_probes import Baton, BatonRestart, late_growth
+from collapse_probes import Best, Steady, counting_errors
 from echo_probe import Echo
-from lab import Lab
+from lab import Figures, Lab
 from postgres_probe import window_figures
 from postgres_workloads import zipf
 from processes import ROOT, Failure, Process, free_port, run
+from sync_probe import Sync
 from traffic import LONG_TRANSFER, TRAFFIC, UNARY_PUT
 
 PROGRAMS = Path(os.environ.get("BATON_TEST_PROGRAMS", ROOT / "build/bin"))
@@ -126,6 +131,79 @@ def test_loaded_keys_last_through_the_rounds():
     with Lab(PROGRAMS, 1, 1) as lab:
         for probe in [Baton("ycsb-d", 2, keys=500), BatonRestart(500)] * 2:
             assert probe.measure(lab)["rate"] > 0
+
+
+def test_a_steady_run_is_long_whatever_was_asked(tmp_path: Path) -> None:
+    (tmp_path / "baton-server").write_text(f'#!/bin/sh\necho "$@" >{tmp_path}/server\n'
+                                           "echo is listening on; exec sleep 600\n")
+    (tmp_path / "baton-bench").write_text(f'#!/bin/sh\necho "$@" >{tmp_path}/bench\n'
+                                          f"echo '{bench_report()}'\n")
+    for program in tmp_path.iterdir():
+        program.chmod(0o700)
+    for asked, taken in ((0.5, 5.0), (9.0, 9.0)):
+        with Lab(tmp_path, asked, 1) as lab:
+            Steady("ssi", 10_000).measure(lab)
+        assert f"--seconds {taken} --warmup 3.0" in (tmp_path / "bench").read_text()
+    assert "--max-memory=1GiB" in (tmp_path / "server").read_text()
+
+
+def test_a_steady_run_has_the_figures_of_its_row(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(collapse_probes, "WARMUP_SECONDS", 0)
+    monkeypatch.setattr(collapse_probes, "SECONDS_MIN", 0)
+    figures = measure(Steady("transfer", 4))
+    assert figures["errors"] == 0 and figures["p99_us"] <= figures["max_us"]
+
+
+def bench_report(errors: int = 0) -> str:
+    return json.dumps({"commits_per_s": 0, "p50_us": 0, "p99_us": 0, "max_us": 0, "retries": 0,
+                       "errors": errors})
+
+
+def test_failed_transactions_are_counted_but_a_failed_check_is_a_failure() -> None:
+    def ending_with(*complaints: str) -> Figures:
+        script = 'echo "$0"; for line; do echo "baton-bench: $line" >&2; done; exit 1'
+        with Process(["sh", "-c", script, bench_report(errors=7), *complaints]) as bench:
+            return counting_errors(bench, 60)
+
+    errors, check = "7 of the transactions failed, one with OVERLOADED", 'check "total" failed'
+    assert ending_with(errors)["errors"] == 7
+    for complaints in ([errors, check], [check], []):
+        with pytest.raises(Failure, match="ended with status 1"):
+            ending_with(*complaints)
+
+
+def test_the_best_rate_is_of_sound_runs(monkeypatch: pytest.MonkeyPatch) -> None:
+    runs = {1: (5, 0), 2: (9, 0), 3: (7, 0), 4: (8, 1), 5: (0, 0)}
+    monkeypatch.setattr(Steady, "measure",
+                        lambda self, _lab: dict(zip(("rate", "errors"), runs[self.clients])))
+    assert Best("ssi", (1, 2, 3)).measure(None)["rate"] == 9
+    for count in (4, 5):
+        with pytest.raises(Failure, match=f"{count} clients had"):
+            Best("ssi", (1, count)).measure(None)
+
+
+def test_the_bare_sync_overwrites_one_block_at_a_time(monkeypatch: pytest.MonkeyPatch,
+                                                      tmp_path: Path) -> None:
+    with open(tmp_path / "file", "wb") as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETFL, direct := os.O_DIRECT)
+        except OSError:
+            direct = 0
+    calls: list[object] = []
+    real = os.pwrite
+
+    def pwrite(file: int, data: bytes, offset: int) -> int:
+        calls.append((offset, len(data), fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT))
+        return real(file, data, offset)
+
+    monkeypatch.setattr(sync_probe, "SEGMENT_BYTES", 1 << 20)
+    monkeypatch.setattr(os, "pwrite", pwrite)
+    monkeypatch.setattr(os, "fdatasync", lambda _file: calls.append("sync"))
+    assert measure(Sync(Baton("point-write", 1)))["p50_us"] > 0
+    assert calls[:2] == [(0, 1 << 20, direct), "sync"]
+    writes, syncs = calls[2::2], calls[3::2]
+    assert writes == [(i % 256 * 4096, 4096, direct) for i in range(len(writes))]
+    assert set(syncs) == {"sync"} and len(syncs) == len(writes)
 
 
 def test_memory_that_keeps_growing_shows():

@@ -48,7 +48,7 @@ def run_of(rows, hold=60, **rates):
 
 
 def markdown(rows, *runs):
-    return Report([Section("Title", "Text.", tuple(rows))], list(runs)).markdown
+    return Report([Section("name", "Title", "Text.", tuple(rows))], list(runs)).markdown
 
 
 def cells(text, name):
@@ -61,8 +61,8 @@ def tool(*arguments):
 
 
 def test_numbers_have_three_digits():
-    assert list(map(show, (1234567, 999.6, 12.34, 0.04567, 0))) == [
-        "1,230,000", "1,000", "12.3", "0.0457", "0"]
+    assert list(map(show, (1234567, 999.6, 12.34, 0.04567, 0, -1234))) == [
+        "1,230,000", "1,000", "12.3", "0.0457", "0", "-1,230"]
 
 
 def test_a_ratio_is_the_median_of_the_rounds_ratios():
@@ -83,6 +83,20 @@ def test_targets(target, result):
     rows = [Row("row", Named("ours"), (Line("rate", "rate", target),))]
     shown = cells(markdown(rows, run_of(rows, ours=[1, 3, 2])), "row")
     assert (shown[1], shown[5]) == ("2 (1–3)", result)
+
+
+@pytest.mark.parametrize("ours, result", [(190, "met"), (191, "**missed**")])
+def test_an_absolute_target_ignores_the_ratio_beside_it(ours: int, result: str) -> None:
+    rows = [versus("row", Target("≤", 190, absolute=True))]
+    shown = cells(markdown(rows, run_of(rows, ours=[ours], peer=[100])), "row")
+    assert shown[1:6] == [str(ours), "Peer 100", show(ours / 100), "Baton's ≤ 190", result]
+
+
+def test_parts_are_taken_away_round_by_round() -> None:
+    rows = [Row("row", Named("ours"), (Line("left", "rate", less=(Named("a"), Named("b"))),))]
+    assert [probe.label() for probe in main.plan(rows)] == ["ours", "a", "b"]
+    text = markdown(rows, run_of(rows, ours=[100, 300, 200], a=[50, 60, 130], b=[10, 20, 30]))
+    assert cells(text, "row")[1] == "40 (40–220)"  # The medians would leave 120.
 
 
 def test_a_figure_that_the_run_could_not_show_is_not_met():
@@ -144,6 +158,12 @@ def test_rows_are_picked_by_name_or_pattern():
     assert names("ten-times", quick=True) == ["ten-times-the-keys"]
     assert tool("--list").stdout.split() == names()
     assert len(set(names())) == len(ENTRIES)
+
+
+def test_the_sections_divide_the_whole_run() -> None:
+    parts = [main.select([section.name], quick=False) for section in SECTIONS]
+    assert [entry for part in parts for entry in part] == ENTRIES
+    assert not {section.name for section in SECTIONS} & {entry.name for entry in ENTRIES}
 
 
 def test_bad_input_is_refused_by_name(tmp_path):
