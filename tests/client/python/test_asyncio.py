@@ -9,7 +9,8 @@ import pytest
 import baton
 import baton.aio
 from baton import Locking
-from support import await_figure, await_no_transactions, contents, eventually, holding
+from baton._internal.exchange import Exchange
+from support import Server, await_figure, await_no_transactions, contents, eventually, holding
 
 
 def with_client(test):
@@ -191,6 +192,30 @@ async def test_a_timeout_holds_while_the_loop_goes_on(client, server):
         assert not call.done()
         with pytest.raises(baton.DeadlineExceeded):
             await call
+
+
+def test_commits_that_the_server_sheds_are_sent_again_with_their_writes(tmp_path, monkeypatch):
+    async def write(client):
+        txn = client.transaction(lock_keys=["hot"], lock_timeout=600)
+        await txn.put("hot", bytes(30_000))
+        await txn.add("n", 1)
+        await txn.commit()
+
+    async def crowd(address, holder):
+        async with baton.aio.Client(address) as client:
+            commits = asyncio.gather(*(write(client) for _ in range(500)))
+            await asyncio.sleep(0)
+            await client.ping()  # The server has now read them all.
+            holder.rollback()
+            await commits
+
+    resent, resend = [], Exchange._resend
+    monkeypatch.setattr(Exchange, "_resend", lambda self, id: (resent.append(id), resend(self, id)))
+    with Server(tmp_path / "server", "--max-memory", "128MiB") as server:
+        with baton.Client(server.address) as db:
+            asyncio.run(crowd(server.address, holding(db, "hot")))
+            assert db.get("n").value == b"500"
+    assert resent
 
 
 def test_a_client_serves_several_loops(server, threads):

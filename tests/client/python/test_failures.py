@@ -219,7 +219,7 @@ def test_an_interrupt_at_any_line_never_commits_half_a_transaction(db):
             if within(frame, "__del__"):  # Python would drop it.
                 return None
             # From here in, the transaction knows of the call, and must not go on without it.
-            swallowable = within(frame, "_transmit")
+            swallowable = within(frame, "_transmit") or within(frame, "_hold")
             raise KeyboardInterrupt
         return trace
 

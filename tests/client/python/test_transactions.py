@@ -91,6 +91,37 @@ def test_a_pipelined_failure_is_raised_by_the_next_call_that_waits(db):
         reader.put("a", "1")
 
 
+@pytest.mark.parametrize("call", [
+    lambda txn: txn.commit(), lambda txn: txn.get("a"), lambda txn: txn.savepoint("s"),
+], ids=["commit", "read", "savepoint"])
+@pytest.mark.parametrize("later_writes", [1, 2000])
+def test_the_first_held_write_that_fails_is_the_one_reported(db, call, later_writes):
+    txn = db.transaction(lock_keys=["a"])
+    txn.put("a", "1")
+    txn.put("", "has no key")
+    txn.put(bytes(20_000), "has too long a key")
+    for _ in range(later_writes):
+        txn.add("n", 1)
+    with pytest.raises(baton.InvalidArgument, match="empty") as failure:
+        call(txn)
+    assert txn.failure is failure.value
+    with pytest.raises((baton.Aborted, baton.InvalidArgument), match="earlier|already ended"):
+        txn.commit()
+    await_no_transactions(db)
+    assert contents(db) == {}
+
+
+def test_held_writes_keep_their_order_across_requests(db):
+    with db.transaction() as txn:
+        txn.put("n", "5")
+        for _ in range(2500):
+            txn.add("n", 1)
+        txn.put("k", "small")
+        txn.put("k", bytes(MIB))
+        txn.delete("k")
+    assert contents(db) == {"n": "2505"}
+
+
 @pytest.mark.parametrize("kind, fail", [
     (baton.ConditionFailed, lambda txn: txn.put("a", "2", if_absent=True)),
     (baton.ConditionFailed, lambda txn: txn.delete("b", if_version=7)),
@@ -153,6 +184,18 @@ def test_a_repeated_block_writes_nothing(db):
             txn.add("n", 1)
     assert commits == [None, txn.committed] and txn.committed.replayed
     assert contents(db) == {"n": "1"}
+
+
+def test_a_repeat_matches_however_its_writes_were_grouped(db):
+    with db.transaction(idempotency_id="once") as first:
+        first.add("n", 1)
+        first.add("n", 2)
+    with db.transaction(idempotency_id="once") as repeat:
+        repeat.add("n", 1)
+        repeat.ping()
+        repeat.add("n", 2)
+    assert repeat.committed == baton.Commit(first.committed.version, replayed=True)
+    assert contents(db) == {"n": "3"}
 
 
 def test_an_idle_holder_is_rolled_back(db):

@@ -79,6 +79,8 @@ class Scan(_Block[aio.Scan]):
         return self
 
     def __next__(self) -> Entry:
+        for entry in self._core._entries:  # Only the end of a page needs a coroutine.
+            return entry
         try:
             return complete(self._core.__anext__())
         except StopAsyncIteration:

@@ -1,5 +1,7 @@
 """Turns the contract's responses into results and exceptions."""
 
+from collections.abc import Iterator
+
 from .. import errors
 from ..types import Applied, Commit, Entry, Event, EventKind, OperationResult, Sum
 from ..v1 import baton_pb2 as pb
@@ -27,8 +29,8 @@ def entry(key: bytes, message: pb.GetResponse) -> Entry | None:
     return Entry(key, message.value, message.version, *_lifetime(message))
 
 
-def item(message: pb.Item) -> Entry:
-    return Entry(message.key, message.value, message.version, *_lifetime(message))
+def entries(page: pb.ScanResponse) -> Iterator[Entry]:
+    return map(_item, page.items)
 
 
 def commit(message: pb.WriteResponse) -> Commit:
@@ -57,6 +59,12 @@ def event(message: pb.Event) -> Event:
     kind = EventKind(message.kind)
     value = message.value if kind is EventKind.PUT else None
     return Event(kind, message.key, value, message.expires_at_ms / 1000 or None)
+
+
+def _item(message: pb.Item) -> Entry:
+    if not message.expires_at_ms:  # As for most rows, which this spares a call.
+        return Entry(message.key, message.value, message.version)
+    return Entry(message.key, message.value, message.version, *_lifetime(message))
 
 
 def _lifetime(

@@ -2,20 +2,23 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from ..errors import Aborted, Error, InvalidArgument, OutcomeUnknown
 from ..types import Commit, Duration
 from ..v1 import baton_pb2 as pb
 from . import process, responses
 from .exchange import BATCH_BYTES_TARGET, Call, Exchange, in_doubt
+from .held_writes import HeldWrites
 from .session import Session, set_timeout
+
+T = TypeVar("T")
 
 # Requests are built in here, so that a bad argument dooms the transaction like any other failure.
 Build: TypeAlias = Callable[[], pb.Request]
 
 _WRITES = frozenset({"put", "delete", "add", "expire", "clear"})
-_CALL_OVERHEAD_BYTES = 256
+_COMMITS = frozenset({"commit", "commit_writes"})
 
 
 class TransactionState:
@@ -23,6 +26,9 @@ class TransactionState:
 
     Invariant: once a request has failed or may have gone missing, no commit is sent unless the
     server knows of that too, or a `rollback_to` has undone it.
+
+    Invariant: held writes are newer than every request sent. They leave before the next one or
+    inside the commit, and never with a rollback.
     """
 
     _exchange: Exchange | None = None  # Set with the first request.
@@ -42,7 +48,8 @@ class TransactionState:
         self._refusal: Error | None = None  # A failure that the server knows nothing of.
         self._untold: Error | None = None  # A failure that the caller knows nothing of.
         self._unread: deque[tuple[Call, bool]] = deque()  # With whether a caller awaits each.
-        self._posted_bytes = 0
+        self._held = HeldWrites()
+        self._posted_bytes = 0  # Sent since the last wait, with nobody awaiting them.
 
     def __del__(self) -> None:
         self._release()
@@ -61,15 +68,14 @@ class TransactionState:
         return responses.commit(answer) if answer.replayed else None
 
     async def ask(self, build: Build, timeout: Duration | None) -> pb.Response:
-        call, deadline = self._send(build, timeout, awaited=True)
+        call, deadline = self._submit(build, timeout, self._transmit)
         await self._wait(call, deadline)
         return self._result(call)
 
     async def post(self, build: Build, timeout: Duration | None) -> None:
-        """Sends a write, and waits only if a batch's worth is outstanding."""
+        """Holds a write, and waits for it only if a batch's worth is outstanding."""
         if self._posted_bytes < BATCH_BYTES_TARGET:
-            call, _ = self._send(build, timeout, awaited=False)
-            self._posted_bytes += call.size + _CALL_OVERHEAD_BYTES
+            self._submit(build, timeout, self._hold)
         else:
             await self.ask(build, timeout)
 
@@ -80,7 +86,7 @@ class TransactionState:
     async def commit(self, timeout: Duration | None) -> Commit:
         self._check_open()
         try:
-            call, deadline = self._send(self._commit_request, timeout, True)
+            call, deadline = self._submit(self._commit_request, timeout, self._transmit)
             self.ended = True
             await self._wait(call, deadline)
             self._released = True
@@ -107,9 +113,14 @@ class TransactionState:
     def _commit_request(self) -> pb.Request:
         if self.unstarted_writes:
             raise TypeError("a write of the transaction was never awaited, so it cannot commit")
+        if self._held:
+            return pb.Request(commit_writes=self._held.take())
         return pb.Request(commit=pb.Empty())
 
-    def _send(self, build: Build, timeout: Duration | None, awaited: bool) -> tuple[Call, float]:
+    def _submit(
+        self, build: Build, timeout: Duration | None, pass_on: Callable[[pb.Request], T]
+    ) -> tuple[T, float]:
+        """Builds a request and passes it on. Any failure to do so dooms the transaction."""
         self._check_open()
         try:
             request = build()
@@ -118,8 +129,10 @@ class TransactionState:
             idling = request.scan.wait_ms / 1000 if operation == "scan" else 0
             deadline = self._deadline_after(timeout, idling)
             self._open(deadline)
+            self._session.endpoint.check_usable()
+            set_timeout(request, deadline)
             self._wrote |= operation in _WRITES
-            call = self._transmit(request, deadline, awaited, self._wrote and operation == "commit")
+            result = pass_on(request)
         except Error as error:
             self._refuse(error)
             raise
@@ -132,22 +145,40 @@ class TransactionState:
         # If this revives it: every savepoint is older than the refusal, and if the one named is
         # unknown then the server dooms the transaction itself.
         self._refusal = None
-        return call, deadline
+        return result, deadline
 
     def _open(self, deadline: float) -> Call:
         if self._begin is None:
             self._exchange = self._session.exchange()
             self._name = self._exchange.new_id()
-            self._begin = self._transmit(pb.Request(begin=self.options), deadline, False, False)
+            request = pb.Request(begin=self.options)
+            set_timeout(request, deadline)
+            self._begin = self._send(request, awaited=False)
         return self._begin
 
-    def _transmit(self, request: pb.Request, deadline: float, awaited: bool, commits: bool) -> Call:
+    def _hold(self, write: pb.Request) -> None:
+        if not self._held.add(write):
+            self._transmit(write, awaited=False)
+        elif self._held.full:
+            self._send_held()
+
+    def _transmit(self, request: pb.Request, awaited: bool = True) -> Call:
+        """Sends the request behind the held writes."""
+        self._send_held()
+        return self._send(request, awaited)
+
+    def _send_held(self) -> None:
+        if self._held:  # They never wait for a lock, so they need no timeout.
+            self._send(pb.Request(writes=self._held.take()), awaited=False)
+
+    def _send(self, request: pb.Request, awaited: bool) -> Call:
         assert self._exchange is not None
-        self._session.endpoint.check_usable()
-        set_timeout(request, deadline)
         request.transaction = self._name
+        commits = self._wrote and request.WhichOneof("operation") in _COMMITS
         call = self._exchange.send(request, commits)
         self._unread.append((call, awaited))
+        if not awaited:
+            self._posted_bytes += call.size
         return call
 
     async def _wait(self, call: Call, deadline: float) -> None:

@@ -1,6 +1,6 @@
 """Scans as iterators."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Self
 
 from .._internal import requests, responses
@@ -22,7 +22,7 @@ class Scan:
         self, first: pb.ScanResponse, fetch: Callable[[], Awaitable[pb.ScanResponse | None]] | None
     ) -> None:
         self._version = first.version
-        self._items = iter(first.items)
+        self._entries: Iterator[Entry] = responses.entries(first)  # What is left of the page.
         self._fetch = fetch  # It alone holds the stream or the transaction.
 
     @property
@@ -34,13 +34,13 @@ class Scan:
         return self
 
     async def __anext__(self) -> Entry:
-        while (item := next(self._items, None)) is None:
+        while (entry := next(self._entries, None)) is None:
             page = await self._fetch() if self._fetch else None
             if page is None:
                 await self.close()
                 raise StopAsyncIteration
-            self._items = iter(page.items)
-        return responses.item(item)
+            self._entries = responses.entries(page)
+        return entry
 
     async def __aenter__(self) -> Self:
         return self
@@ -50,7 +50,7 @@ class Scan:
 
     async def close(self) -> None:
         """Ends the iteration."""
-        self._items = iter(())
+        self._entries = iter(())
         self._fetch = None
 
 

@@ -18,9 +18,9 @@ from .scan import Scan, scan_within
 class Transaction:
     """A `with` block commits it. An exception rolls it back, and so does dropping an open one.
 
-    Calls run in the order made. Writes without a condition return at once, and if one fails, the
-    next call that waits raises its error. Any failure dooms the transaction: later calls raise
-    Aborted and the commit writes nothing, unless `rollback_to` revives it.
+    Calls run in the order made. Writes without a condition return at once. They travel with the
+    next call that waits, which raises the error if one fails. Any failure dooms the transaction:
+    later calls raise Aborted and the commit writes nothing, unless `rollback_to` revives it.
     """
 
     def __init__(self, state: TransactionState) -> None:
@@ -60,7 +60,7 @@ class Transaction:
         return await self._state.start(timeout)
 
     async def ping(self, *, timeout: Duration | None = None) -> None:
-        """Waits for the writes so far, and restarts the idle timeout."""
+        """Sends the writes so far and waits for them, and restarts the idle timeout."""
         await self._state.ask(lambda: pb.Request(ping=pb.Empty()), timeout)
 
     async def get(
