@@ -4,7 +4,8 @@ find_path(BATON_UTFCPP_DIR utf8cpp/utf8.h REQUIRED)
 
 # What the client shares with the engine.
 baton_library(baton_base
-  SOURCES check.cc clock.cc control_groups.cc cores.cc edit_distance.cc quote.cc status.cc units.cc
+  SOURCES check.cc clock.cc control_groups.cc cores.cc edit_distance.cc quote.cc recycler.cc
+          status.cc units.cc
   PUBLIC fmt::fmt Threads::Threads)
 target_include_directories(baton_base PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 

@@ -14,6 +14,7 @@ std::chrono::nanoseconds ReadClock(clockid_t clock) {
 class SystemClock final : public Clock {
  public:
   Instant Now() const override { return std::chrono::steady_clock::now(); }
+  Instant CoarseNow() const override { return Instant(ReadClock(CLOCK_MONOTONIC_COARSE)); }
 
   UnixMillis WallTime() const override { return ReadClock(CLOCK_REALTIME) / kMillisecond; }
 

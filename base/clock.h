@@ -25,6 +25,8 @@ class Clock {
 
   // Never goes back. For timeouts and ages.
   virtual Instant Now() const = 0;
+  // Up to a few milliseconds behind Now, and far quicker to read.
+  virtual Instant CoarseNow() const { return Now(); }
   virtual UnixMillis WallTime() const = 0;
   virtual UnixMillis SteadyTime() const = 0;
 

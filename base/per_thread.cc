@@ -43,7 +43,7 @@ class IndexLease {
 
 }  // namespace
 
-std::size_t ThreadIndex() {
+std::size_t internal::LeaseThreadIndex() {
   thread_local const IndexLease lease;
   return lease.index();
 }

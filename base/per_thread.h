@@ -3,15 +3,26 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 
 #include "base/cache_line.h"
 
 namespace baton {
+namespace internal {
+
+std::size_t LeaseThreadIndex();
+
+}  // namespace internal
 
 // A small number that no other running thread has. An ended thread's number is used again.
-std::size_t ThreadIndex();
+inline std::size_t ThreadIndex() {
+  constinit thread_local std::size_t index = SIZE_MAX;
+  if (index == SIZE_MAX) [[unlikely]]
+    index = internal::LeaseThreadIndex();
+  return index;
+}
 
 // Greater than every index handed out so far. Sequentially consistent with the handing out.
 std::size_t ThreadIndexLimit();

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/recycler.h"
 #include "baton/check.h"
 
 namespace baton {
@@ -58,7 +59,7 @@ class [[nodiscard]] Task {
     }
   };
 
-  struct promise_type : internal::TaskValue<T> {
+  struct promise_type : internal::TaskValue<T>, Recycled {
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_never initial_suspend() noexcept { return {}; }
     Finish final_suspend() noexcept { return {}; }
@@ -125,7 +126,7 @@ Task<std::invoke_result_t<Next, T>> Then(Task<T> task, Next next) {
 
 // The result of a coroutine that nobody awaits. It starts at once and frees itself at its end.
 struct Detached {
-  struct promise_type {
+  struct promise_type : Recycled {
     Detached get_return_object() { return {}; }
     std::suspend_never initial_suspend() noexcept { return {}; }
     std::suspend_never final_suspend() noexcept { return {}; }

@@ -18,13 +18,14 @@ enum class WaitKind : std::uint8_t {
   kVisibility,
   kIndex,
   kWork,
+  kRetry,
   kCount,
 };
 
 constexpr std::string_view WaitKindName(WaitKind kind) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"key lock", "log slot", "ring space", "sync", "commit marks",
-                                       "visibility", "index", "work"});
+                                       "visibility", "index", "work", "retry"});
   static_assert(kNames.size() == static_cast<std::size_t>(WaitKind::kCount));
   return kNames[static_cast<std::size_t>(kind)];
 }

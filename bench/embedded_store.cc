@@ -27,7 +27,7 @@ class EmbeddedAttempt final : public Attempt {
   }
 
   Task<Found> Get(std::string_view key, Locking locking) override {
-    return transaction_.Get(std::string(key), locking);
+    return transaction_.Get(key, locking);
   }
 
   Task<std::vector<Found>> GetAll(std::span<const std::string> keys, Locking locking) override {

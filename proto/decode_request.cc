@@ -121,7 +121,7 @@ Status ReadGetStep(std::string_view body, Operation& step, std::string& /*idempo
   return Error(Code::kInvalidArgument, "a locking read needs a transaction");
 }
 
-// One of an Apply's operations.
+// One of the operations of an Apply or a WritesRequest.
 Status ReadStep(std::string_view body, Operation& step) {
   using M = v1::Operation;
   static_assert(M::kGet == 1 && M::kPut == 2 && M::kDelete == 3 && M::kAdd == 4 && M::kExpire == 5);
@@ -138,6 +138,20 @@ Status ReadStep(std::string_view body, Operation& step) {
   if (idempotency_id.empty()) return {};
   return Error(Code::kInvalidArgument,
                "an idempotency id belongs on the whole request, not on one of its operations");
+}
+
+Status ReadWrites(std::string_view body, Writes& writes) {
+  using M = v1::WritesRequest;
+  std::size_t count = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kOperationsFieldNumber)) ++count;
+  }));
+  if (count > kWritesMax) {
+    return Error(Code::kTooLarge, "a request of {} writes exceeds the limit of {}; send several",
+                 count, kWritesMax);
+  }
+  writes.encoded = body;
+  return {};
 }
 
 Status ReadBounds(std::string_view body, Bounds& bounds) {
@@ -322,13 +336,33 @@ Status ReadWrite(std::string_view body, Write& write) {
 
 }  // namespace
 
+// Every encoder puts the key first, and a wrong guess only misnames it in the slow log.
+std::string_view Writes::first_key() const {
+  const auto first_in = [](std::string_view message) {
+    return FieldReader(message).Next().value_or(Field()).bytes;
+  };
+  return first_in(first_in(first_in(encoded)));
+}
+
+bool WritesReader::Next() {
+  while (const std::optional<Field> field = fields_.Next()) {
+    if (field->tag != BytesTag(v1::WritesRequest::kOperationsFieldNumber)) continue;
+    operation_ = {.key = std::move(operation_.key), .value = std::move(operation_.value)};
+    operation_.key.clear();
+    operation_.value.clear();
+    status_ = ReadStep(field->bytes, operation_);
+    return true;
+  }
+  return false;
+}
+
 bool DecodeEnvelope(std::string_view request, Envelope& envelope, Submessage& body) {
   using M = v1::Request;
   const bool whole = ForEachField(request, [&](const Field& field) {
     if (field.tag == NumberTag(M::kIdFieldNumber)) envelope.id = field.number;
     if (field.tag == NumberTag(M::kTransactionFieldNumber)) envelope.transaction = field.number;
     if (field.tag == NumberTag(M::kTimeoutMsFieldNumber)) envelope.timeout_ms = field.number;
-    if (field.has_bytes() && field.field() >= M::kGet && field.field() <= M::kExpire &&
+    if (field.has_bytes() && field.field() >= M::kGet && field.field() <= M::kCommitWrites &&
         field.field() != M::kTimeoutMsFieldNumber) {
       body.Add(field);
     }
@@ -349,6 +383,9 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
       return ReadWrite<ReadAdd>(body, arguments.emplace<Write>());
     case v1::Request::kExpire:
       return ReadWrite<ReadExpire>(body, arguments.emplace<Write>());
+    case v1::Request::kWrites:
+    case v1::Request::kCommitWrites:
+      return ReadWrites(body, arguments.emplace<Writes>());
     case v1::Request::kScan:
       return ReadScan(body, arguments.emplace<ScanOptions>());
     case v1::Request::kCount:

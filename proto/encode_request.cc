@@ -89,7 +89,7 @@ void PutRange(FieldWriter& out, int field, const KeyRange& range) {
 
 void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body, int field) {
   FieldWriter out(batch);
-  out.Message(field, [&] {
+  out.Message(field, body.size(), [&] {
     out.Number(v1::Request::kIdFieldNumber, envelope.id);
     out.Number(v1::Request::kTransactionFieldNumber, envelope.transaction);
     out.Number(v1::Request::kTimeoutMsFieldNumber, envelope.timeout_ms);
@@ -113,6 +113,17 @@ std::string EncodeGet(std::string_view key, Locking locking) {
 
 std::string EncodeWrite(const Operation& write, std::string_view idempotency_id) {
   return Encoded([&](FieldWriter& out) { PutOperation(out, write, idempotency_id); });
+}
+
+void AppendToWrites(std::string& writes, Verb verb, std::string_view body) {
+  using M = v1::Operation;
+  const int field = verb == v1::Request::kPut      ? M::kPutFieldNumber
+                    : verb == v1::Request::kDelete ? M::kDeleteFieldNumber
+                    : verb == v1::Request::kAdd    ? M::kAddFieldNumber
+                                                   : M::kExpireFieldNumber;
+  FieldWriter out(writes);
+  out.Message(v1::WritesRequest::kOperationsFieldNumber, body.size(),
+              [&] { out.PresentBytes(field, body); });
 }
 
 std::string EncodeScan(const ScanOptions& options) {

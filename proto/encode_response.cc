@@ -1,4 +1,6 @@
 #include "base/clock.h"
+
+#include <utility>
 #include "proto/convert.h"
 #include "proto/response.h"
 
@@ -6,6 +8,7 @@ namespace baton::wire {
 namespace {
 
 constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and version, as a rule.
+constexpr std::size_t kPageBytesAtFirst = 2000;
 
 template <typename M>
 void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {
@@ -41,24 +44,7 @@ void PutAnswer(FieldWriter& out, const Added& added) {
   PutLifetime<M>(out, added.lifetime);
 }
 
-void PutAnswer(FieldWriter& out, const Page& page) {
-  std::size_t bytes = 0;
-  for (const Item& item : page.items) {
-    bytes += kItemOverheadBytes + item.key.size() + item.value.size();
-  }
-  out.Reserve(bytes);
-  for (const Item& item : page.items) {
-    out.Message(v1::ScanResponse::kItemsFieldNumber, [&] {
-      using M = v1::Item;
-      out.Bytes(M::kKeyFieldNumber, item.key);
-      out.Bytes(M::kValueFieldNumber, item.value);
-      out.Number(M::kVersionFieldNumber, item.version);
-      PutLifetime<M>(out, item.lifetime);
-    });
-  }
-  out.Number(v1::ScanResponse::kMoreFieldNumber, page.more);
-  out.Number(v1::ScanResponse::kVersionFieldNumber, page.version);
-}
+void PutAnswer(FieldWriter& out, const EncodedPage& page) { out.Fields(page.bytes); }
 
 void PutAnswer(FieldWriter& out, const Tally& tally) {
   out.Number(v1::CountResponse::kCountFieldNumber, tally.count);
@@ -86,13 +72,46 @@ void PutAnswer(FieldWriter& out, const OneShotResult& result) {
 
 }  // namespace
 
+void PageWriter::Add(std::string_view key, std::string_view value, Position version,
+                     Lifetime lifetime) {
+  FieldWriter& out = *out_;
+  if (bytes_.empty()) out.Reserve(kPageBytesAtFirst);
+  out.Message(v1::ScanResponse::kItemsFieldNumber, key.size() + value.size(), [&] {
+    using M = v1::Item;
+    out.Bytes(M::kKeyFieldNumber, key);
+    out.Bytes(M::kValueFieldNumber, value);
+    out.Number(M::kVersionFieldNumber, version);
+    PutLifetime<M>(out, lifetime);
+  });
+}
+
+void PageWriter::Clear() {
+  out_.reset();
+  bytes_.clear();
+  out_.emplace(bytes_);
+}
+
+EncodedPage PageWriter::Finish(const Page& page) {
+  for (const Item& item : page.items) Add(item.key, item.value, item.version, item.lifetime);
+  out_->Number(v1::ScanResponse::kMoreFieldNumber, page.more);
+  out_->Number(v1::ScanResponse::kVersionFieldNumber, page.version);
+  out_.reset();
+  return {std::move(bytes_)};
+}
+
+std::size_t BytesMinOf(const Answer& answer) {
+  if (const auto* const page = std::get_if<EncodedPage>(&answer)) return page->bytes.size();
+  const auto* const entry = std::get_if<std::optional<Entry>>(&answer);
+  return entry != nullptr && *entry ? (*entry)->value.size() : 0;
+}
+
 void PutResponse(FieldWriter& out, std::uint64_t id, const Status& status, const Answer& answer) {
   out.Number(v1::Response::kIdFieldNumber, id);
   if (!status.ok()) {
     return out.PresentBytes(v1::Response::kError, ToWire(status).SerializeAsString());
   }
-  const auto put = [&out]<typename T>(const T& one) {
-    out.Message(kAnswerField<T>, [&] { PutAnswer(out, one); });
+  const auto put = [&]<typename T>(const T& one) {
+    out.Message(kAnswerField<T>, BytesMinOf(answer), [&] { PutAnswer(out, one); });
   };
   std::visit(put, answer);
 }

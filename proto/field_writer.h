@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -56,13 +57,23 @@ class FieldWriter {
     EndAt(std::copy(bytes.begin(), bytes.end(), contents));
   }
 
+  // Fields that are encoded already.
+  void Fields(std::string_view encoded) {
+    EndAt(std::copy(encoded.begin(), encoded.end(), MakeRoom(encoded.size())));
+  }
+
   // Writes a nested message. `fill()` writes the fields of that message, to this same writer.
   template <typename Fill>
   void Message(int field, Fill fill) {
-    PresentBytes(field, {});
+    Message(field, 0, fill);
+  }
+  // Likewise, for one that is known to take at least `bytes_min`. That usually saves moving it.
+  template <typename Fill>
+  void Message(int field, std::size_t bytes_min, Fill fill) {
+    EndAt(PutVarintAt(PutVarintAt(MakeRoom(bytes_min), BytesTag(field)), bytes_min));
     const std::size_t contents = end_;
     fill();
-    SetLength(contents);
+    SetLength(contents, VarintBytes(bytes_min));
   }
 
  private:
@@ -70,6 +81,10 @@ class FieldWriter {
 
   static std::uint64_t ZigZag(std::int64_t number) {
     return static_cast<std::uint64_t>(number) << 1 ^ static_cast<std::uint64_t>(number >> 63);
+  }
+
+  static std::size_t VarintBytes(std::uint64_t number) {
+    return (std::bit_width(number | 1) + 6) / 7;
   }
 
   static char* PutVarintAt(char* at, std::uint64_t number) {
@@ -90,18 +105,17 @@ class FieldWriter {
 
   void EndAt(const char* end) { end_ = end - out_.data(); }
 
-  // Fills in the length of the nested message that starts at `contents`. Message left one byte for
-  // it, so a message of 128 bytes or more must first move up.
-  void SetLength(std::size_t contents) {
+  // Fills in the length of the nested message that starts at `contents`. If that takes more than
+  // the `room` left for it, the message must first move up.
+  void SetLength(std::size_t contents, std::size_t room) {
     const std::size_t length = end_ - contents;
-    std::size_t more = 0;
-    for (std::size_t rest = length; rest >= 0x80; rest >>= 7) ++more;
+    const std::size_t more = VarintBytes(length) - room;
     if (more != 0) {
       MakeRoom(0);
       std::memmove(&out_[contents + more], &out_[contents], length);
       end_ += more;
     }
-    PutVarintAt(&out_[contents - 1], length);
+    PutVarintAt(&out_[contents - room], length);
   }
 
   std::string& out_;

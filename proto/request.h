@@ -20,6 +20,7 @@ namespace baton::wire {
 using Verb = v1::Request::OperationCase;
 
 inline constexpr std::size_t kLockKeysMax = 65'536;
+inline constexpr std::size_t kWritesMax = 1024;  // In one WritesRequest.
 
 // The fields of a Request apart from its *body*, which is the encoded message of its operation. A
 // unary call sends a body with no envelope.
@@ -29,9 +30,10 @@ struct Envelope {
   std::uint64_t timeout_ms = 0;
   Verb verb = v1::Request::OPERATION_NOT_SET;
 
-  bool ends_transaction() const {
-    return verb == v1::Request::kCommit || verb == v1::Request::kRollback;
+  bool commits() const {
+    return verb == v1::Request::kCommit || verb == v1::Request::kCommitWrites;
   }
+  bool ends_transaction() const { return commits() || verb == v1::Request::kRollback; }
 };
 
 // Returns false if the request is broken. `body` points into `request`.
@@ -47,6 +49,8 @@ inline constexpr std::size_t kEnvelopeBytesMax = 48;
 Verb VerbOf(const Operation& operation);
 std::string EncodeGet(std::string_view key, Locking locking);
 std::string EncodeWrite(const Operation& write, std::string_view idempotency_id);
+// Adds the body of a put, delete, add or expire to that of a WritesRequest.
+void AppendToWrites(std::string& writes, Verb verb, std::string_view body);
 std::string EncodeScan(const ScanOptions& options);
 std::string EncodeCount(const KeyRange& range);
 std::string EncodeClear(const KeyRange& range);  // A range with no bound is sent as `all`.
@@ -68,6 +72,29 @@ struct Write {
   std::string idempotency_id;
 };
 
+// A WritesRequest. Its operations stay encoded, and a WritesReader decodes them one at a time.
+struct Writes {
+  std::string_view first_key() const;
+
+  std::string encoded;
+};
+
+class WritesReader {
+ public:
+  explicit WritesReader(const Writes& writes) : fields_(writes.encoded) {}
+
+  // Moves to the next operation, and returns false if there is none.
+  bool Next();
+  // Fails if that one is broken.
+  const Status& status() const { return status_; }
+  const Operation& operation() const { return operation_; }
+
+ private:
+  FieldReader fields_;
+  Status status_;
+  Operation operation_;  // Each reuses the memory of the last one's strings.
+};
+
 struct Savepoint {
   std::string name;
 };
@@ -76,7 +103,7 @@ struct Interrupt {
   std::uint64_t id = 0;
 };
 
-using Arguments = std::variant<std::monostate, Get, Write, ScanOptions, KeyRange,
+using Arguments = std::variant<std::monostate, Get, Write, Writes, ScanOptions, KeyRange,
                                TransactionOptions, OneShot, Savepoint, Interrupt>;
 
 // Fails if the body is broken, or holds a value that our types cannot, such as an unknown locking

@@ -25,13 +25,35 @@ struct Added {
   Lifetime lifetime;
 };
 
+struct EncodedPage {
+  std::string bytes;  // A ScanResponse.
+};
+
 // What a request that succeeded is told.
-using Answer = std::variant<Done, std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult>;
+using Answer =
+    std::variant<Done, std::optional<Entry>, Commit, Added, EncodedPage, Tally, OneShotResult>;
 
 // For the server, in encode_response.cc. A lifetime is sent with the time that it has left now.
 
+// Encodes a page an item at a time.
+class PageWriter {
+ public:
+  PageWriter() { Clear(); }
+
+  void Add(std::string_view key, std::string_view value, Position version, Lifetime lifetime);
+  void Clear();
+  // Adds the page's own items, if it has any, and its other fields. Nothing may follow.
+  EncodedPage Finish(const Page& page);
+
+ private:
+  std::string bytes_;
+  std::optional<FieldWriter> out_;
+};
+
 // Writes the fields of a Response. `answer` is used only if `status` is ok.
 void PutResponse(FieldWriter& out, std::uint64_t id, const Status& status, const Answer& answer);
+// The fewest bytes that PutResponse writes for an answer that succeeded.
+std::size_t BytesMinOf(const Answer& answer);
 // The answer's own message, for a call that has no Response around it.
 std::string EncodeAnswer(const Answer& answer);
 
@@ -65,6 +87,8 @@ template <>
 inline constexpr int kAnswerField<Added> = v1::Response::kAdd;
 template <>
 inline constexpr int kAnswerField<Page> = v1::Response::kScan;
+template <>
+inline constexpr int kAnswerField<EncodedPage> = v1::Response::kScan;
 template <>
 inline constexpr int kAnswerField<Tally> = v1::Response::kCount;
 template <>

@@ -10,26 +10,26 @@ ExpirySchedule::ExpirySchedule() : slots_(std::make_unique<Slots>()) {}
 
 ExpirySchedule::~ExpirySchedule() = default;
 
-void ExpirySchedule::Update(Record& record, Version& newest) {
-  if (newest.scheduled) return;
-  for (Version* old = newest.older.load(); old != nullptr && !slots_->empty();
-       old = old->older.load()) {
-    if (!old->scheduled) continue;
-    old->scheduled = false;
-    slots_->erase({old->expires_at, &record});
+void ExpirySchedule::Update(Record& record, const Version& newest) {
+  if (newest.scheduled()) return;
+  for (const Overwrite* next = record.overwrites(); next != nullptr && !slots_->empty();
+       next = next->older.load()) {
+    if (next->commit() == kNever || !next->replaced().scheduled()) continue;
+    next->replaced().set_scheduled(false);
+    slots_->erase({next->replaced().expires_at(), &record});
     break;
   }
-  if (newest.expires_at == 0) return;
-  newest.scheduled = true;
-  slots_->insert({newest.expires_at, &record});
+  if (newest.expires_at() == 0) return;
+  newest.set_scheduled(true);
+  slots_->insert({newest.expires_at(), &record});
 }
 
 void ExpirySchedule::Replace(Record& old, Record& moved) {
   // The old one, since the other may have been written already.
   const Version& version = old.newest();
-  if (!version.scheduled) return;
-  slots_->erase({version.expires_at, &old});
-  slots_->insert({version.expires_at, &moved});
+  if (!version.scheduled()) return;
+  slots_->erase({version.expires_at(), &old});
+  slots_->insert({version.expires_at(), &moved});
 }
 
 ExpirySchedule::Slot ExpirySchedule::VisitDue(Slot after, UnixMillis now,

@@ -24,7 +24,7 @@ class ExpirySchedule {
 
   // Lists the record for `newest`, if that has a lifetime, and for no older version. Call before
   // any of those is unlinked.
-  void Update(Record& record, Version& newest);
+  void Update(Record& record, const Version& newest);
 
   // For a record that has been moved.
   void Replace(Record& old, Record& moved);

@@ -4,6 +4,18 @@
 #include <utility>
 
 namespace baton {
+namespace {
+
+// The oldest snapshot that sees the version which a commit has replaced, or null.
+const Position* FirstReaderOf(const Overwrite& overwrite, const Readers& readers) {
+  const std::vector<Position>& snapshots = readers.snapshots;
+  // As a rule this decides, and spares a cache miss on the version.
+  if (snapshots.empty() || snapshots.front() >= overwrite.commit()) return nullptr;
+  const auto first = std::ranges::lower_bound(snapshots, overwrite.replaced().commit);
+  return first != snapshots.end() && *first < overwrite.commit() ? &*first : nullptr;
+}
+
+}  // namespace
 
 void Pruner::Sweep(const Readers& readers) {
   ReleaseEnded(readers);
@@ -13,8 +25,10 @@ void Pruner::Sweep(const Readers& readers) {
     const EpochGuard guard;
     for (std::size_t i = 0; i < records.size(); ++i) {
       if (i + 16 < records.size()) __builtin_prefetch(records[i + 16]);
-      if (i + 8 < records.size()) __builtin_prefetch(&records[i + 8]->newest());
-      if (i + 4 < records.size()) __builtin_prefetch(records[i + 4]->newest().older.load());
+      if (i + 8 < records.size()) {
+        __builtin_prefetch(&records[i + 8]->newest());
+        __builtin_prefetch(records[i + 8]->overwrites());
+      }
       Visit(*records[i], readers);
     }
   }
@@ -25,8 +39,8 @@ void Pruner::ReleaseEnded(const Readers& readers) {
   std::erase_if(retained_, [&](const auto& snapshot_and_versions) {
     const auto& [snapshot, retained] = snapshot_and_versions;
     if (std::ranges::binary_search(readers.snapshots, snapshot)) return false;
-    for (const auto& [record, version] : retained.parked) {
-      version->parked = false;
+    for (const auto& [record, overwrite] : retained.parked) {
+      overwrite->parked = false;
       store_.Enqueue(*record);
     }
     return true;
@@ -34,39 +48,44 @@ void Pruner::ReleaseEnded(const Readers& readers) {
 }
 
 void Pruner::Visit(Record& record, const Readers& readers) {
-  record.queued.store(false);
-  Version& newest = record.newest();
+  record.ClearQueued();
+  const Version& newest = record.newest();
   schedule_.Update(record, newest);
-  bool settled = PruneChain(record, newest, readers);
+  bool settled = PruneOverwrites(record, readers);
   // Any snapshot from before a tombstone would have kept an older version.
-  if (settled && !newest.present() && newest.older.load() == nullptr) {
+  if (settled && !newest.present() && record.overwrites() == nullptr) {
     settled = store_.TryRemove(record, newest);
   }
   if (!settled) store_.Enqueue(record);
 }
 
-bool Pruner::PruneChain(Record& record, Version& newest, const Readers& readers) {
+bool Pruner::PruneOverwrites(Record& record, const Readers& readers) {
   bool settled = true;
-  Version* kept = &newest;
-  while (Version* const version = kept->older.load()) {
-    const Position overwritten = version->overwriter_commit.load();
-    const auto reader = std::ranges::lower_bound(readers.snapshots, version->commit);
-    if (overwritten > readers.durable) {
+  Overwrite* kept = nullptr;
+  for (Overwrite* next = record.overwrites(); next != nullptr; next = next->older.load()) {
+    const bool abandoned = next->state() == Overwrite::State::kAbandoned;
+    if (!abandoned && next->commit() > readers.durable) {
       settled = false;
-    } else if (reader == readers.snapshots.end() || *reader >= overwritten) {
-      // Its own link stays, for readers that are passing through it.
-      kept->older.store(version->older.load(), std::memory_order_release);
-      store_.reclaimer().Retire(version);
+    } else if (const Position* reader = abandoned ? nullptr : FirstReaderOf(*next, readers)) {
+      Park(record, *next, *reader);
+    } else if (record.TryUnlink(kept, *next)) {
+      store_.reclaimer().Retire(next);
       continue;
-    } else if (!std::exchange(version->parked, true)) {
-      RetainedVersions& retained = retained_[*reader];
-      retained.parked.emplace_back(&record, version);
-      // The record counts too, since this may be all that keeps a deleted key in the index.
-      retained.bytes += version->footprint_bytes() + record.footprint_bytes();
+    } else {
+      settled = false;
     }
-    kept = version;
+    kept = next;
   }
   return settled;
+}
+
+void Pruner::Park(Record& record, Overwrite& overwrite, Position snapshot) {
+  if (std::exchange(overwrite.parked, true)) return;
+  RetainedVersions& retained = retained_[snapshot];
+  retained.parked.emplace_back(&record, &overwrite);
+  // The record counts too, since this may be all that keeps a deleted key in the index.
+  retained.bytes +=
+      sizeof overwrite + overwrite.replaced().footprint_bytes() + record.footprint_bytes();
 }
 
 std::map<Position, std::uint64_t> Pruner::ParkedBytes() const {

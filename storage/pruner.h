@@ -39,14 +39,15 @@ class Pruner {
 
  private:
   struct RetainedVersions {
-    std::vector<std::pair<Record*, Version*>> parked;
+    std::vector<std::pair<Record*, Overwrite*>> parked;
     std::uint64_t bytes = 0;
   };
 
   void ReleaseEnded(const Readers& readers);
   void Visit(Record& record, const Readers& readers);
-  // Returns false if an overwriter is not durable yet.
-  bool PruneChain(Record& record, Version& newest, const Readers& readers);
+  // Returns false if the record needs another visit, as when an overwriter is not durable yet.
+  bool PruneOverwrites(Record& record, const Readers& readers);
+  void Park(Record& record, Overwrite& overwrite, Position snapshot);
 
   Store& store_;
   std::map<Position, RetainedVersions> retained_;

@@ -18,10 +18,11 @@ Store::Store(WaitStats& stats)
     : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats), Index(reclaimer_, stats)},
       absent_stamps_(kAbsentStamps) {}
 
-Record& Store::FindOrCreate(KeySpace space, std::string_view key) {
+Record& Store::FindOrCreate(KeySpace space, std::string_view key, const Index::Hint& hint) {
+  if (Record* const known = index(space).Recall(hint)) return *known;
   const Record* offered = nullptr;
   Record& record = *mutable_index(space).FindOrInsert(key, [&] {
-    std::unique_ptr<Record> fresh = Record::Make(space, key, Version::Make(std::nullopt));
+    std::unique_ptr<Record> fresh = Record::Make(space, key);
     offered = fresh.get();
     return fresh;
   });
@@ -31,9 +32,15 @@ Record& Store::FindOrCreate(KeySpace space, std::string_view key) {
   return record;
 }
 
-void Store::Install(Record& record, std::unique_ptr<Version> version, Position serial) {
+void Store::Install(Record& record, Overwrite& intent, std::unique_ptr<Version> version,
+                    Position serial) {
   CountKey(record.space(), record.newest().present(), version->present());
-  record.Install(std::move(version), serial);
+  record.Install(intent, std::move(version), serial);
+  Enqueue(record);
+}
+
+void Store::Abandon(Record& record, Overwrite& intent) {
+  intent.Abandon();
   Enqueue(record);
 }
 
@@ -73,12 +80,12 @@ std::atomic<Position>& Store::AbsentStamp(std::string_view key) {
 
 void Store::Enqueue(Record& record) {
   // The pruner clears the flag before it reads the versions, so it cannot miss ours.
-  if (record.queued.load()) return;
+  if (record.queued()) return;
   // Flag and list change under one lock. Whoever finds the flag set, and so adds nothing, may count
   // on the next TakeQueued to return the record.
   Queue& queue = queues_.local();
   const std::scoped_lock lock(queue.mutex);
-  if (!record.queued.exchange(true)) queue.records.push_back(&record);
+  if (record.TryMarkQueued()) queue.records.push_back(&record);
 }
 
 std::vector<Record*> Store::TakeQueued() {
@@ -96,7 +103,7 @@ bool Store::TryRemove(Record& record, const Version& tombstone) {
   std::uintptr_t unlocked = Record::kUnlocked;
   if (!record.lock.compare_exchange_strong(unlocked, Record::kDying)) return false;
   // Leaving `queued` set keeps a straggler from listing a record that is about to be freed.
-  if (&record.newest() != &tombstone || record.queued.exchange(true)) {
+  if (&record.newest() != &tombstone || !record.TryMarkQueued()) {
     record.lock.store(Record::kUnlocked);
     return false;
   }
@@ -115,7 +122,7 @@ Record* Store::TryMove(Record& record, Parts parts, Heap& heap) {
   std::uintptr_t unlocked = Record::kUnlocked;
   if (!record.lock.compare_exchange_strong(unlocked, Record::kDying)) return nullptr;
   const Version& version = record.newest();
-  if (!version.present() || version.older.load() != nullptr || record.queued.exchange(true)) {
+  if (!version.present() || record.overwrites() != nullptr || !record.TryMarkQueued()) {
     record.lock.store(Record::kUnlocked);
     return nullptr;
   }
@@ -124,7 +131,7 @@ Record* Store::TryMove(Record& record, Parts parts, Heap& heap) {
     reclaimer_.Retire(record.Replace(version.CopyTo(memory)).release());
   }
   if (!parts.record) {
-    record.queued.store(false);
+    record.ClearQueued();
     record.lock.store(Record::kUnlocked);
     return &record;
   }

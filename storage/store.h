@@ -27,10 +27,12 @@ class Store {
   }
 
   // The key's record, which is made as absent if there was none. It may be dying.
-  Record& FindOrCreate(KeySpace space, std::string_view key);
+  Record& FindOrCreate(KeySpace space, std::string_view key, const Index::Hint& hint = {});
 
-  // For the record's lock holder.
-  void Install(Record& record, std::unique_ptr<Version> version, Position serial);
+  // For the record's lock holder: the two ends of what Record::SetIntent began.
+  void Install(Record& record, Overwrite& intent, std::unique_ptr<Version> version,
+               Position serial);
+  void Abandon(Record& record, Overwrite& intent);
 
   // For recovery, while nobody reads and one thread at a time has each key. An absent version
   // removes the key.

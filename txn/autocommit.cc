@@ -32,11 +32,12 @@ Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& executor,
 }  // namespace
 
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
-                            const std::stop_token& stop) {
+                            const std::stop_token& stop, RowSink* sink) {
   const KeyRange range = options.range;
   return ReadOnce<Page>(database, range, executor, stop,
-                        [options = std::move(options)](Transaction& transaction) {
-                          return transaction.Scan(options);
+                        [options = std::move(options), sink](Transaction& transaction) {
+                          if (sink != nullptr) sink->Clear();
+                          return transaction.Scan(options, sink);
                         });
 }
 
@@ -79,17 +80,19 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
                   "keys keep appearing in the range while it is cleared; clear it in batches");
 }
 
-Task<Result<Page>> PagedScan::Next() {
+Task<Result<Page>> PagedScan::Next(RowSink* sink) {
   if (!fenced_) {
-    Result<Page> only = co_await ScanOnce(database_, options_, executor_);
+    const std::stop_token never;
+    Result<Page> only = co_await ScanOnce(database_, options_, executor_, never, sink);
     if (!only.ok() || !only->more) co_return only;
+    if (sink != nullptr) sink->Clear();
     fenced_.emplace(database_, executor_).ConfineTo(options_.range);
     BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true)));
   }
-  Result<Page> page = co_await fenced_->Scan(options_);
+  Result<Page> page = co_await fenced_->Scan(options_, sink);
   if (page.ok() && page->more) {
-    options_.range.ResumeAfter(page->items.back().key, options_.reverse);
-    if (options_.limit != 0) options_.limit -= page->items.size();
+    options_.range.ResumeAfter(sink ? sink->last_key : page->items.back().key, options_.reverse);
+    if (options_.limit != 0) options_.limit -= sink ? sink->rows : page->items.size();
   }
   co_return page;
 }

@@ -15,9 +15,10 @@ namespace baton {
 
 // Each may be stopped only from its executor.
 
-// A scan's first page.
+// A scan's first page. With a sink, the rows go there.
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
-                            const std::stop_token& stop = std::stop_token());
+                            const std::stop_token& stop = std::stop_token(),
+                            RowSink* sink = nullptr);
 
 Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& executor,
                                       const std::stop_token& stop = std::stop_token());
@@ -34,7 +35,7 @@ class PagedScan {
       : database_(database), options_(std::move(options)), executor_(executor) {}
 
   // Call again while the page says that there is more.
-  Task<Result<Page>> Next();
+  Task<Result<Page>> Next(RowSink* sink = nullptr);
 
  private:
   Database& database_;

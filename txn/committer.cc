@@ -66,7 +66,8 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
   std::uint64_t copied_bytes = 0;
   for (auto& [key, buffered] : request.writes.entries()) {
     const std::size_t held_before = locker.held().size();
-    Record* record = env_.locks.TryAcquire(locker, KeySpace::kUser, key);
+    Record* record =
+        env_.locks.TryAcquire(locker, KeySpace::kUser, key, reader.reads().HintFor(key));
     if (record == nullptr) {
       {
         // One that has already lost should not lengthen the queue.

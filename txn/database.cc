@@ -30,13 +30,14 @@ Database::Serving::Serving(Database& db)
                                  db.waits_},
           .committer = committer,
           .locks = db.locks_,
+          .retry_gate = db.retry_gate_,
           .ids = db.ids_,
           .durable = db.durable_,
           .memory = db.memory_,
           .limits = db.limits_,
           .clock = db.clock(),
           .background = db.large_commits_.thread(),
-          .last_id = db.last_transaction_id_},
+          .transaction_ids = db.transaction_ids_},
       expirer({db.collector_, db.ids_, db.locks_, pipeline, db.durable_, *db.log_, db.clock()}),
       feed(*db.log_, db.clock(), db.options_.watch_queue_bytes,
            [&limits = db.limits_] { return limits->memory_bytes / 32; }) {}
@@ -64,6 +65,7 @@ Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
   BATON_TRY(has_files ? db->OpenOnDisk() : db->OpenInMemory());
   const Maintenance::Env jobs{db->locks_,
                               db->work_,
+                              db->retry_gate_,
                               db->collector_,
                               db->serving_->expirer,
                               *db->log_,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -127,7 +126,8 @@ class Database {
 
   WorkQueues work_{store_, clock(), waits_};
   LockTable locks_{store_, work_, clock(), waits_, options_.grant_order};
-  Padded<std::atomic<TransactionId>> last_transaction_id_{0};
+  RetryGate retry_gate_{clock(), waits_};
+  TransactionIds transaction_ids_;
   LargeCommits large_commits_;
 
   // Set, in this order, once recovery is done.

@@ -52,6 +52,7 @@ Status Maintenance::Archive() const {
 void Maintenance::Tick() {
   env_.locks.Tick();
   env_.work.Tick();
+  env_.retry_gate.Tick();
   const std::scoped_lock lock(tick_mutex_);
   clock_steps_.Check();
 }

@@ -11,6 +11,7 @@
 #include "base/background_thread.h"
 #include "txn/lifetime/clock_steps.h"
 #include "txn/lifetime/expirer.h"
+#include "txn/lock/retry_gate.h"
 #include "txn/options.h"
 #include "txn/recovery/checkpointer.h"
 #include "wal/archiver.h"
@@ -26,6 +27,7 @@ class Maintenance {
   struct Env {
     LockTable& locks;
     WorkQueues& work;
+    RetryGate& retry_gate;
     GarbageCollector& collector;
     const Expirer& expirer;
     wal::Log& log;
@@ -43,7 +45,7 @@ class Maintenance {
   // Ends the threads, and completes the archive.
   void Stop();
 
-  // Ends the waits for locks and for work whose time is up, and looks at the wall clock.
+  // Ends the waits for locks, for work and to retry whose time is up, and looks at the wall clock.
   void Tick();
   void Sweep() const { env_.collector.Sweep(); }
   Status Expire() const { return env_.expirer.Expire(); }

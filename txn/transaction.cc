@@ -26,8 +26,8 @@ bool ReadsFirst(const Operation& write) {
 
 Transaction::Transaction(const Env& env, Executor& executor)
     : env_(env),
-      caller_{&executor, stop_.get_token()},
-      locker_(++env.last_id, env.clock.Now()),
+      caller_{&executor, stop_.token()},
+      locker_(env.transaction_ids.Next(), env.clock.Now()),
       idle_since_(locker_.born()) {}
 
 Transaction::~Transaction() {
@@ -58,7 +58,7 @@ Task<Outcome> Transaction::EndRequestLater(Task<Outcome> task) {
 
 Status Transaction::EndRequest(const Status& outcome) {
   busy_ = false;
-  idle_since_ = env_.clock.Now();
+  NoteActivity();
   Status failure = charge_.Update();
   if (!outcome.ok()) failure = outcome;
   if (!failure.ok()) {
@@ -69,16 +69,21 @@ Status Transaction::EndRequest(const Status& outcome) {
   return failure;
 }
 
+// The idle timeout must not strike early, but it is only for those that hold locks.
+void Transaction::NoteActivity() {
+  idle_since_ = locker_.held().empty() ? env_.clock.CoarseNow() : env_.clock.Now();
+}
+
 void Transaction::Prepare(Instant deadline) {
   caller_.deadline = deadline;
-  if (!stop_.stop_requested()) return;
-  stop_ = {};
-  caller_.stop = stop_.get_token();
+  if (!caller_.stop.stop_requested()) return;
+  stop_.Renew();
+  caller_.stop = stop_.token();
 }
 
 Status Transaction::Ping() {
   if (doomed()) return Aborted();
-  idle_since_ = env_.clock.Now();
+  NoteActivity();
   return {};
 }
 
@@ -146,6 +151,9 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
     co_return baton::Commit{claim_->first_version(), true};
   }
   BATON_CO_TRY(charge_.Update());
+  if (lock_plan_.is_retry()) {
+    co_await env_.retry_gate.Enter(retry_pass_, options_.lock_timeout, caller_);
+  }
   if (!lock_plan_.ranges().empty()) {
     BATON_CO_TRY(co_await locking_reader_.LockRanges(lock_plan_.ranges()));
   }
@@ -169,7 +177,7 @@ Task<Status> Transaction::OpenClaim() {
 
 // Reading.
 
-Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking locking) {
+Task<Result<std::optional<Entry>>> Transaction::Get(std::string_view key, Locking locking) {
   if (Fingerprint* print = AddToFingerprint("get", true)) print->Add(key);
   return RunRequest([&]() -> Task<Result<std::optional<Entry>>> {
     if (locking == Locking::kNone) return reader_.Get(key);
@@ -177,23 +185,23 @@ Task<Result<std::optional<Entry>>> Transaction::Get(std::string key, Locking loc
     if (locking == Locking::kSkipLocked) {
       return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
     }
-    return locking_reader_.Get(std::move(key), locking);
+    return locking_reader_.Get(std::string(key), locking);
   });
 }
 
-Task<Result<Page>> Transaction::Scan(ScanOptions options) {
+Task<Result<Page>> Transaction::Scan(ScanOptions options, RowSink* sink) {
   if (Fingerprint* print = AddToFingerprint("scan", true)) {
     print->Add(options.range.start).Add(options.range.end);
   }
-  return RunRequest([&] { return ReadPage(std::move(options)); });
+  return RunRequest([&] { return ReadPage(std::move(options), sink); });
 }
 
-Task<Result<Page>> Transaction::ReadPage(ScanOptions options) {
+Task<Result<Page>> Transaction::ReadPage(ScanOptions options, RowSink* sink) {
   BATON_TRY(env_.limits->CheckRange(options.range));
   if (options.wait.count() != 0 && options.locking != Locking::kSkipLocked) {
     return Error(Code::kInvalidArgument, "only a scan that skips locked keys can wait for one");
   }
-  if (options.locking == Locking::kNone) return reader_.Scan(std::move(options));
+  if (options.locking == Locking::kNone) return reader_.Scan(std::move(options), sink);
   BATON_TRY(CheckWritable());
   if (options.locking != Locking::kSkipLocked) return locking_reader_.Scan(std::move(options));
   // No job can arrive in a range that the transaction holds itself.
@@ -263,7 +271,7 @@ Task<Result<std::uint64_t>> Transaction::Clear(KeyRange range, Locking locking) 
 Task<Result<std::uint64_t>> Transaction::DeleteAll(ScanOptions scan) {
   BATON_CO_TRY(CheckWritable());
   for (std::uint64_t deleted = 0;; scan.continues = true) {
-    const Result<Page> page = co_await ReadPage(scan);
+    const Result<Page> page = co_await ReadPage(scan, nullptr);
     BATON_CO_TRY(page);
     Pacer pacer(*caller_.executor);
     for (const Item& item : page->items) {
@@ -298,7 +306,7 @@ Status Transaction::RollBackTo(std::string_view name) {
   skip_locked_reader_.ForgetOwnKeys();
   reader_.NoteRollback();
   doom_ = {};
-  idle_since_ = env_.clock.Now();
+  NoteActivity();
   env_.locks.Release(locker_, *locks);
   return {};
 }
@@ -367,6 +375,7 @@ void Transaction::Release() {
   if (claim_) claim_->Release();
   skip_locked_reader_.ForgetOwnKeys();
   env_.locks.Release(locker_);
+  retry_pass_.Leave();
   locking_reader_.Clear();
   lock_plan_.Clear();
   reader_.Clear();

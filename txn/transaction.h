@@ -1,14 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "base/spare_stop_source.h"
 #include "base/task.h"
 #include "baton/one_shot.h"
 #include "baton/status.h"
@@ -20,6 +20,7 @@
 #include "txn/common/memory_charge.h"
 #include "txn/lock/lock_plan.h"
 #include "txn/lock/locking_reader.h"
+#include "txn/lock/retry_gate.h"
 #include "txn/lock/skip_locked_reader.h"
 #include "txn/read/snapshot_reader.h"
 
@@ -44,13 +45,14 @@ class Transaction final : private Committer::Owner {
     SkipLockedReader::Env skip_locked_reader;
     const Committer& committer;
     LockTable& locks;
+    RetryGate& retry_gate;
     const IdempotencyTable& ids;
     const DurableHorizon& durable;
     const MemoryLimit& memory;
     const CurrentLimits& limits;
     const Clock& clock;
     Executor& background;  // For freeing a large write set.
-    std::atomic<TransactionId>& last_id;
+    TransactionIds& transaction_ids;
   };
 
   Transaction(const Env& env, Executor& executor);
@@ -73,8 +75,12 @@ class Transaction final : private Committer::Owner {
     caller_.flow_control = flow_control;
   }
 
-  Task<Result<std::optional<Entry>>> Get(std::string key, Locking locking = Locking::kNone);
-  Task<Result<Page>> Scan(ScanOptions options);
+  Task<Result<std::optional<Entry>>> Get(std::string_view key, Locking locking = Locking::kNone);
+  // Gives back a value that Get has returned, so that the next need not allocate.
+  void Reuse(std::string value) { reader_.Reuse(std::move(value)); }
+  // With a sink, the rows go there. But one that locks fills the page's items all the same, since
+  // it may have to read them again.
+  Task<Result<Page>> Scan(ScanOptions options, RowSink* sink = nullptr);
   Task<Result<std::uint64_t>> Count(KeyRange range);
 
   // Buffers a put, delete, add or expire.
@@ -99,7 +105,7 @@ class Transaction final : private Committer::Owner {
   // At any time.
 
   // Fails every lock wait, the one under way included, until the next Prepare.
-  void Interrupt() { stop_.request_stop(); }
+  void Interrupt() { stop_.RequestStop(); }
   // Rolls back now, or as soon as the request under way ends. A commit may still go through.
   void Cancel(std::string why);
   // Cancels it if it has been holding locks for too long without a request.
@@ -123,6 +129,7 @@ class Transaction final : private Committer::Owner {
   Task<Outcome> EndRequestLater(Task<Outcome> task);
   // Dooms the transaction if the request has failed, and returns the error to give.
   Status EndRequest(const Status& outcome);
+  void NoteActivity();
   Status Aborted() const;
   Status Doom(const Status& cause);
   // Lets go of its locks, its snapshot, its reads and its writes.
@@ -139,14 +146,14 @@ class Transaction final : private Committer::Owner {
   Fingerprint* AddToFingerprint(std::string_view request, bool is_read);
 
   Status CheckWritable() const;
-  Task<Result<Page>> ReadPage(ScanOptions options);
+  Task<Result<Page>> ReadPage(ScanOptions options, RowSink* sink);
   Status CheckWrite(const Operation& operation);
   Status Buffer(const Operation& operation);
   Task<Result<std::uint64_t>> DeleteAll(ScanOptions scan);
 
   const Env& env_;
   TransactionOptions options_;
-  std::stop_source stop_;
+  SpareStopSource stop_;
   Caller caller_;
   MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};
 
@@ -156,6 +163,7 @@ class Transaction final : private Committer::Owner {
   LockingReader locking_reader_{env_.locking_reader, options_, caller_, locker_, reader_, charge_};
   SkipLockedReader skip_locked_reader_{env_.skip_locked_reader, caller_, locker_, writes_, reader_};
   LockPlan lock_plan_;
+  RetryGate::Pass retry_pass_{locker_};
   std::unique_ptr<IdempotencyClaim> claim_;  // If it has an id.
 
   // Only on its executor.

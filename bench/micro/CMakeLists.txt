@@ -22,4 +22,10 @@ baton_program(rocksdb-bench
   SOURCES rocksdb_bench.cc
   LIBRARIES baton_client baton_test_support benchmark::benchmark_main RocksDB::rocksdb-shared)
 
+# It replaces operator new, which a sanitizer needs for itself.
+if(NOT BATON_SANITIZE)
+  baton_program(transaction-bench SOURCES transaction_bench.cc LIBRARIES baton_client baton_txn)
+  add_test(NAME transactions_allocate_only_their_versions COMMAND transaction-bench)
+endif()
+
 add_subdirectory(echo)

@@ -75,8 +75,9 @@ void Connection::WithdrawOverdue(std::string& batch) {
     BATON_CHECK(wire::DecodeEnvelope(request.bytes, envelope, body));
     const bool given_up = !pending_.Contains(envelope.id);
     if (given_up && envelope.transaction == 0) return;
-    if (given_up && envelope.verb == v1::Request::kCommit) envelope.verb = v1::Request::kRollback;
-    wire::AppendToBatch(rest, envelope, body.bytes());
+    const bool rolls_back = given_up && envelope.commits();
+    if (rolls_back) envelope.verb = v1::Request::kRollback;
+    wire::AppendToBatch(rest, envelope, rolls_back ? std::string_view() : body.bytes());
   }));
   batch = std::move(rest);
 }

@@ -53,10 +53,13 @@ struct Deliverer {
 
 }  // namespace
 
-bool Request::writes() const {
+bool Request::writes_one_key() const {
   using M = v1::Request;
-  return verb == M::kPut || verb == M::kDelete || verb == M::kAdd || verb == M::kExpire ||
-         verb == M::kApply || verb == M::kClear;
+  return verb == M::kPut || verb == M::kDelete || verb == M::kAdd || verb == M::kExpire;
+}
+
+bool Request::writes() const {
+  return writes_one_key() || verb == v1::Request::kApply || verb == v1::Request::kClear;
 }
 
 Request GetRequest(std::string_view key, Locking locking) {

@@ -16,6 +16,7 @@ namespace baton::client {
 
 // A request, encoded but for its envelope.
 struct Request {
+  bool writes_one_key() const;
   bool writes() const;
 
   wire::Verb verb = v1::Request::kPing;

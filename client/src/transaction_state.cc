@@ -3,9 +3,13 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/units.h"
 
 namespace baton::client {
 namespace {
+
+// Enough to make a request's own cost small, and little for the server to work through in one turn.
+constexpr std::size_t kHeldBytesMax = 32 * kKiB;
 
 Status Ended() { return {Code::kInvalidArgument, "the transaction has already ended"}; }
 
@@ -33,10 +37,34 @@ void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
 void TransactionState::Send(Request request, Reply reply, const CallOptions& call) {
   const std::lock_guard lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(reply), Ended());
-
-  const bool commits = request.verb == v1::Request::kCommit;
-  const bool revives = request.verb == v1::Request::kRollbackTo;
   wrote_ |= request.writes();
+  if (request.writes_one_key() && !IsAwaited(reply) && request.refusal.ok() &&
+      request.body.size() < kHeldBytesMax) {
+    return Hold(request);
+  }
+  if (held_count_ != 0 && request.verb == v1::Request::kCommit) {
+    request = TakeHeld(v1::Request::kCommitWrites);
+  } else if (held_count_ != 0) {
+    SendNow(TakeHeld(v1::Request::kWrites), {}, call);
+  }
+  SendNow(std::move(request), std::move(reply), call);
+}
+
+void TransactionState::Hold(const Request& write) {
+  wire::AppendToWrites(held_, write.verb, write.body);
+  if (++held_count_ == wire::kWritesMax || held_.size() >= kHeldBytesMax) {
+    SendNow(TakeHeld(v1::Request::kWrites), {}, {});
+  }
+}
+
+Request TransactionState::TakeHeld(wire::Verb verb) {
+  held_count_ = 0;
+  return {verb, std::exchange(held_, {})};
+}
+
+void TransactionState::SendNow(Request request, Reply reply, const CallOptions& call) {
+  const bool commits = wire::Envelope{.verb = request.verb}.commits();
+  const bool revives = request.verb == v1::Request::kRollbackTo;
   Connection::Delivery delivery{std::move(reply), shared_from_this(), commits && wrote_};
 
   Status status =

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -21,6 +23,9 @@ namespace baton::client {
 // `rollback_to` revives it. That makes it safe to send requests without waiting for their answers.
 // This class dooms it for failures that the server never sees. It also remembers the first failure,
 // so that a caller hears the cause and not only the ABORTED that follows.
+//
+// Writes that nobody awaits are held here. They leave as one request ahead of the next of another
+// kind, or as part of the commit.
 //
 // Threads: any method, from any thread.
 class TransactionState final : public Connection::Interceptor,
@@ -50,6 +55,9 @@ class TransactionState final : public Connection::Interceptor,
   Status OnTimeout(std::uint64_t id, const Status& failure) override;
 
   // These need `mutex_`.
+  void Hold(const Request& write);
+  Request TakeHeld(wire::Verb verb);
+  void SendNow(Request request, Reply reply, const CallOptions& call);
   Status BeginOnce(const CallOptions& call);
   Status Transmit(Request request, Connection::Delivery& delivery, const CallOptions& call);
   void End(StatusCallback done, const CallOptions& call = {});
@@ -67,6 +75,8 @@ class TransactionState final : public Connection::Interceptor,
   std::uint64_t last_id_ = 0;
   std::uint64_t revival_id_ = 0;  // Of the latest `rollback_to`.
   std::uint64_t commit_id_ = 0;   // Of a commit that has writes.
+  std::string held_;              // The body of a WritesRequest.
+  std::size_t held_count_ = 0;
   bool wrote_ = false;
   bool ended_ = false;
 

@@ -69,6 +69,14 @@ Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
   return {};
 }
 
+// The transaction is refused a broken one when it gets there.
+Status AuthorizeWrites(const Principal& principal, const wire::Writes& writes) {
+  for (wire::WritesReader reader(writes); reader.Next();) {
+    if (reader.status().ok()) BATON_TRY(Writing(principal).On(reader.operation().key));
+  }
+  return {};
+}
+
 Status AuthorizeBegin(const Principal& principal, TransactionOptions& begin) {
   if (!begin.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
   for (const std::string& key : begin.lock_keys) BATON_TRY(Writing(principal).On(key));
@@ -102,7 +110,12 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
       return AuthorizeApply(principal, std::get<OneShot>(arguments));
     case v1::Request::kBegin:
       return AuthorizeBegin(principal, std::get<TransactionOptions>(arguments));
-    case v1::Request::kCommit:
+    case v1::Request::kWrites:
+    case v1::Request::kCommitWrites:
+    case v1::Request::kCommit: {
+      const auto* const writes = std::get_if<wire::Writes>(&arguments);
+      return writes == nullptr ? Status() : AuthorizeWrites(principal, *writes);
+    }
     case v1::Request::kRollback:
     case v1::Request::kSavepoint:
     case v1::Request::kRollbackTo:

@@ -11,6 +11,7 @@
 #include "server/rpc/call_lifecycle.h"
 #include "server/rpc/reply_reservation.h"
 #include "server/session/handlers.h"
+#include "server/session/page_encoder.h"
 #include "txn/autocommit.h"
 #include "txn/watch/watch.h"
 
@@ -34,11 +35,12 @@ Task<Status> WritePages(Call& call, const RequestMessage& received, RawStream& r
     ReplyReservation reservation(call);
     co_await reservation.Begin(kPageMemoryBytes);
     BATON_CO_TRY(call.why_stopped());
-    Result<Page> page = co_await scan.Next();
+    PageEncoder encoder;
+    const Result<Page> page = co_await scan.Next(&encoder);
     reservation.End();
     BATON_CO_TRY(page);
     more = page->more;
-    std::string message = wire::EncodeAnswer(*std::move(page));
+    std::string message = encoder.Finish(*page).bytes;
     const Status written = co_await Write(call, raw_stream, std::move(message));
     if (more) BATON_CO_TRY(written);
   }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "server/access/authorize.h"
+#include "server/session/page_encoder.h"
 #include "server/session/worker.h"
 #include "txn/autocommit.h"
 #include "txn/database.h"
@@ -104,6 +105,41 @@ Task<Status> BufferWrite(Transaction& transaction, const wire::Write& write, wir
   return transaction.Write(write.operation);
 }
 
+// All are given to the transaction, even once it is doomed: with an idempotency id, they tell
+// whether it is a repeat. Gives the first failure.
+Task<Status> BufferWrites(Transaction& transaction, DecodedRequest& request) {
+  const wire::Writes writes = Take<wire::Writes>(request);
+  request.payload_bytes = 0;  // The transaction is charged for them from here on.
+  Status failure;
+  for (wire::WritesReader reader(writes); reader.Next();) {
+    Status status = reader.status();
+    if (status.ok()) {
+      status = co_await transaction.Write(reader.operation());
+    } else {
+      status = transaction.Refuse(status);
+    }
+    if (failure.ok()) failure = std::move(status);
+  }
+  co_return failure.ok() ? transaction.Ping() : failure;
+}
+
+Task<Status> BufferAndCommit(Transaction& transaction, DecodedRequest& request,
+                             wire::Answer& answer) {
+  const Status buffered = co_await BufferWrites(transaction, request);
+  const Status committed = co_await StoreAnswer(transaction.Commit(), answer);
+  co_return committed.code() == Code::kAborted && !buffered.ok() ? buffered : committed;
+}
+
+// `scan(sink)` starts the scan.
+template <typename Scan>
+Task<Status> StorePage(Scan scan, wire::Answer& answer) {
+  PageEncoder encoder;
+  const Result<Page> page = co_await scan(&encoder);
+  BATON_CO_TRY(page);
+  answer = encoder.Finish(*page);
+  co_return Status();
+}
+
 }  // namespace
 
 Status CheckStandalone(const ScanOptions& scan) {
@@ -151,8 +187,11 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
       return StoreAnswer(database.one_shots().Apply(Take<OneShot>(request), caller), answer);
     case v1::Request::kScan:
       BATON_TRY(CheckStandalone(std::get<ScanOptions>(request.arguments)));
-      return StoreAnswer(ScanOnce(database, Take<ScanOptions>(request), executor, caller.stop),
-                         answer);
+      return StorePage(
+          [&](RowSink* sink) {
+            return ScanOnce(database, Take<ScanOptions>(request), executor, caller.stop, sink);
+          },
+          answer);
     case v1::Request::kCount:
       return StoreAnswer(CountOnce(database, Take<KeyRange>(request), executor, caller.stop),
                          answer);
@@ -160,7 +199,10 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
       return StoreAnswer(ClearOnce(database, Take<KeyRange>(request), caller), answer);
     case v1::Request::kBegin:
       return Error(Code::kInvalidArgument, "begin needs a transaction number other than 0");
+    case v1::Request::kWrites:
+      return NeedsTransaction("`writes`");
     case v1::Request::kCommit:
+    case v1::Request::kCommitWrites:
       return NeedsTransaction("commit");
     case v1::Request::kRollback:
     case v1::Request::kRollbackTo:
@@ -181,16 +223,20 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kBegin:
       return StoreAnswer(transaction.Begin(Take<TransactionOptions>(request)), answer);
     case v1::Request::kGet: {
-      auto& get = std::get<wire::Get>(request.arguments);
-      return StoreAnswer(transaction.Get(std::move(get.key), get.locking), answer);
+      const auto& get = std::get<wire::Get>(request.arguments);
+      return StoreAnswer(transaction.Get(get.key, get.locking), answer);
     }
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
     case v1::Request::kExpire:
       return BufferWrite(transaction, std::get<wire::Write>(request.arguments), answer);
+    case v1::Request::kWrites:
+      return BufferWrites(transaction, request);
     case v1::Request::kScan:
-      return StoreAnswer(transaction.Scan(Take<ScanOptions>(request)), answer);
+      return StorePage(
+          [&](RowSink* sink) { return transaction.Scan(Take<ScanOptions>(request), sink); },
+          answer);
     case v1::Request::kCount:
       return StoreAnswer(transaction.Count(Take<KeyRange>(request)), answer);
     case v1::Request::kClear:
@@ -200,6 +246,10 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kRollbackTo:
       return transaction.RollBackTo(Take<wire::Savepoint>(request).name);
     case v1::Request::kCommit:
+    case v1::Request::kCommitWrites:
+      if (std::holds_alternative<wire::Writes>(request.arguments)) {
+        return BufferAndCommit(transaction, request, answer);
+      }
       return StoreAnswer(transaction.Commit(), answer);
     case v1::Request::kApply:
       return transaction.Refuse(

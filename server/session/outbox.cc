@@ -27,7 +27,8 @@ void Outbox::Add(std::uint64_t id, const Status& status, const wire::Answer& ans
   const std::size_t before = batch.size();
   {
     wire::FieldWriter out(batch);
-    out.Message(v1::ResponseBatch::kResponsesFieldNumber, [&] { put(out); });
+    const std::size_t bytes_min = status.ok() ? wire::BytesMinOf(answer) : 0;
+    out.Message(v1::ResponseBatch::kResponsesFieldNumber, bytes_min, [&] { put(out); });
   }
   bytes_ += batch.size() - before;
   // Its size is known only now.

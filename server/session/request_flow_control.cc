@@ -15,22 +15,33 @@ std::size_t LargestValueOf(Database& database, std::string_view key) {
   const EpochGuard guard;
   const Record* const record = database.store().index().Find(key);
   if (record == nullptr) return 0;
-  std::size_t bytes = 0;
-  for (const Version* version = &record->newest(); version != nullptr;
-       version = version->older.load()) {
-    bytes = std::max(bytes, version->value().size());
+  std::size_t bytes = record->newest().value().size();
+  for (const Overwrite* next = record->overwrites(); next != nullptr; next = next->older.load()) {
+    if (next->commit() != kNever) bytes = std::max(bytes, next->replaced().value().size());
   }
   return bytes;
+}
+
+// A condition that fails tells what the key holds.
+std::size_t FailureBytesOf(Database& database, const Operation& write) {
+  return write.if_absent || write.if_version ? LargestValueOf(database, write.key) : 0;
 }
 
 // Gives 0 for one-shots and standalone writes, whose replies the engine counts.
 std::size_t ExpectedReplyBytes(Database& database, const DecodedRequest& request) {
   if (request.verb == v1::Request::kScan) return kPageMemoryBytes;
-  const auto* const write = std::get_if<wire::Write>(&request.arguments);
-  // A condition that fails tells what the key holds.
-  const bool tests = write != nullptr && request.transaction != 0 &&
-                     (write->operation.if_absent || write->operation.if_version);
-  return tests || request.verb == v1::Request::kGet ? LargestValueOf(database, request.key()) : 0;
+  if (request.verb == v1::Request::kGet) return LargestValueOf(database, request.key());
+  if (request.transaction == 0) return 0;
+  if (const auto* const write = std::get_if<wire::Write>(&request.arguments)) {
+    return FailureBytesOf(database, write->operation);
+  }
+  std::size_t bytes = 0;
+  if (const auto* const writes = std::get_if<wire::Writes>(&request.arguments)) {
+    for (wire::WritesReader reader(*writes); reader.Next();) {
+      bytes = std::max(bytes, FailureBytesOf(database, reader.operation()));
+    }
+  }
+  return bytes;
 }
 
 }  // namespace

@@ -26,6 +26,8 @@ void TransactionReporter::BeforeRequest(const DecodedRequest& request) {
   std::string_view key;
   if (begin != nullptr && !begin->lock_keys.empty()) {
     key = *std::ranges::min_element(begin->lock_keys);  // They are locked in order.
+  } else if (const auto* const writes = std::get_if<wire::Writes>(&request.arguments)) {
+    key = writes->first_key();
   } else if (get == nullptr || get->locking != Locking::kNone) {
     key = request.key();
   }

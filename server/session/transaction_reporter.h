@@ -1,8 +1,7 @@
 #pragma once
 
-#include <string>
-
 #include "base/clock.h"
+#include "base/recycler.h"
 #include "txn/transaction.h"
 
 namespace baton::server {
@@ -36,7 +35,8 @@ class TransactionReporter {
   const Transaction& transaction_;
   Instant began_;
   bool committed_ = false;
-  std::string key_;  // The first that it locked, or else the first that it meant to lock or write.
+  // The first that it locked, or else the first that it meant to lock or write.
+  RecycledString key_;
   bool key_is_locked_ = false;
 };
 

@@ -28,7 +28,7 @@ Status NotOpen(std::uint64_t number, const Status& begin_refusal) {
 // In a transaction, these never wait for a lock.
 bool IsBuffered(wire::Verb verb) {
   return verb == v1::Request::kPut || verb == v1::Request::kDelete || verb == v1::Request::kAdd ||
-         verb == v1::Request::kExpire;
+         verb == v1::Request::kExpire || verb == v1::Request::kWrites;
 }
 
 // Assigning would keep the strings' memory.
@@ -226,7 +226,7 @@ void TransactionRunner::ParkQueue(OpenTransaction& open) {
 void TransactionRunner::Park(QueuedRequest& queued) {
   DecodedRequest& request = queued.request;
   PendingRequest& pending = queued.pending;
-  if (pending.ends_transaction()) {
+  if (pending.ends_transaction() && !std::holds_alternative<wire::Writes>(request.arguments)) {
     return tracker_.Recharge(pending, Resource::kPlaceholderBytes, sizeof queued);
   }
 

@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "base/clock.h"
+#include "base/recycler.h"
 #include "base/task.h"
 #include "baton/status.h"
 #include "proto/response.h"
@@ -62,7 +64,7 @@ class TransactionRunner {
 
  private:
   struct OpenTransaction;
-  using OpenList = std::list<OpenTransaction>;
+  using OpenList = std::list<OpenTransaction, RecyclingAllocator<OpenTransaction>>;
 
   struct QueuedRequest : RequestIndexHook {
     enum class Payload : std::uint8_t { kPresent, kShed, kRequested };
@@ -88,7 +90,8 @@ class TransactionRunner {
     Reservation counted;  // Against max-transactions.
     Transaction transaction;
     TransactionReporter reporter;
-    std::list<QueuedRequest> queue;  // The first is running, unless the transaction is stalled.
+    // The first is running, unless the transaction is stalled.
+    std::list<QueuedRequest, RecyclingAllocator<QueuedRequest>> queue;
     // Requests up to this serial fail instead of waiting for a lock.
     std::uint64_t interrupted_through = 0;
     // Those up to this serial are told that the cause was a lack of room to wait.
@@ -127,7 +130,9 @@ class TransactionRunner {
   RequestIndex<QueuedRequest> queued_;  // Requests that end at once are never added.
   OpenList transactions_;
   // By the client's number for each, which is free again once its commit or rollback has arrived.
-  std::unordered_map<std::uint64_t, OpenList::iterator> by_number_;
+  std::unordered_map<std::uint64_t, OpenList::iterator, std::hash<std::uint64_t>, std::equal_to<>,
+                     RecyclingAllocator<std::pair<const std::uint64_t, OpenList::iterator>>>
+      by_number_;
 
   std::uint64_t last_serial_ = 0;
   int scans_ = 0;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kCapacity = IndexNode::kCapacity;
 constexpr int kUnderfull = kCapacity / 4;
-constexpr std::size_t kPrefetchedValueBytes = 112;
+constexpr std::size_t kPrefetchedVersionBytes = 112;
 
 static_assert(Index::Cursor::kBatchMax >= kCapacity);
 
@@ -139,6 +139,20 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
   }
 }
 
+// A commit locks its keys in order, and they are often neighbours.
+Index::Path Index::FindLeaf(std::string_view key) const {
+  const std::uint64_t generation = generation_.load();
+  if (IndexNode* const last = RecentFinds::RecallLeaf(generation); last && last->Covers(key)) {
+    const std::uint64_t version = StableVersion(*last);
+    if (!IndexNode::IsObsolete(version)) return {last, version};
+  }
+  const Path path = Descend(key, 0);
+  RecentFinds::RememberLeaf(path.node, generation);
+  return path;
+}
+
+void Index::EndGeneration() { generation_.store(RecentFinds::NewGeneration()); }
+
 Record* Index::Find(std::string_view key) const {
   Path path;
   return Find(key, path);
@@ -148,7 +162,7 @@ Record* Index::Find(std::string_view key, Path& path) const {
   const RecentFinds recent(key, generation_.load());
   if (Record* const known = recent.Recall()) return known;
   while (true) {
-    path = Descend(key, 0);
+    path = FindLeaf(key);
     const IndexNode& leaf = *path.node;
     const int i = leaf.CountBelow(key);
     BATON_PAUSE("index: reached leaf");
@@ -180,7 +194,7 @@ void Index::Prefetch(std::span<const std::string_view> keys) const {
   for (const Descent& descent : descents) {
     Record* const record = descent.found();
     if (record == nullptr) continue;
-    PrefetchBytes(&record->newest(), sizeof(Version) + kPrefetchedValueBytes);
+    PrefetchBytes(&record->newest(), kPrefetchedVersionBytes);
     RecentFinds(record->key(), generation).Remember(record);
   }
 }
@@ -239,6 +253,7 @@ void Index::TrySplit(std::string_view key, int level) {
   // Obsolete before the new nodes can change, or a reader could trust the stale copy.
   node->UnlatchAsObsolete();
   if (parent != nullptr) parent->Unlatch();
+  EndGeneration();
   reclaimer_.Retire(node);
 }
 
@@ -253,7 +268,7 @@ std::pair<IndexNode*, int> Index::LatchLeafOf(const Record& record) {
 void Index::Replace(const Record& record, std::unique_ptr<Record> other) {
   const auto [leaf, i] = LatchLeafOf(record);
   leaf->ReplaceRecord(i, other.release());
-  generation_.store(RecentFinds::NewGeneration());  // As in Remove.
+  EndGeneration();  // As in Remove.
   leaf->Unlatch();
   reclaimer_.Retire(&record);
 }
@@ -263,7 +278,7 @@ void Index::Remove(const Record& record) {
   const auto [leaf, i] = LatchLeafOf(record);
   leaf->EraseAt(i);
   // Under the latch. Whoever loads the new generation can no longer find the record in the tree.
-  generation_.store(RecentFinds::NewGeneration());
+  EndGeneration();
   const bool underfull = leaf->count() < kUnderfull;
   leaf->Unlatch();
 
@@ -305,7 +320,11 @@ bool Index::TryMerge(std::string_view key, int level) {
     }
     for (IndexNode* const old : {left, right}) {
       merged ? old->UnlatchAsObsolete() : old->Unlatch();
-      if (merged) reclaimer_.Retire(old);
+    }
+    if (merged) {
+      EndGeneration();
+      reclaimer_.Retire(left);
+      reclaimer_.Retire(right);
     }
   }
   parent->Unlatch();
@@ -314,13 +333,14 @@ bool Index::TryMerge(std::string_view key, int level) {
 
 std::span<Record* const> Index::Cursor::Next() {
   while (!done_) {
-    const Path path = reverse_ ? index_.Descend(rest_.end, 0, Seek::kBefore)
-                               : index_.Descend(rest_.start, 0, Seek::kAt);
+    const std::string_view start = start_;
+    const std::string_view end = end_;
+    const Path path = reverse_ ? index_.Descend(end, 0, Seek::kBefore) : index_.FindLeaf(start);
     const IndexNode& leaf = *path.node;
-    const bool holds_start = leaf.low() <= rest_.start;
-    const bool holds_end = leaf.high().empty() || !rest_.EndsAfter(leaf.high());
-    const int first = holds_start ? leaf.CountBelow(rest_.start) : 0;
-    const int last = holds_end && !rest_.end.empty() ? leaf.CountBelow(rest_.end) : leaf.count();
+    const bool holds_start = leaf.low() <= start;
+    const bool holds_end = leaf.high().empty() || (!end.empty() && end <= leaf.high());
+    const int first = holds_start ? leaf.CountBelow(start) : 0;
+    const int last = holds_end && !end.empty() ? leaf.CountBelow(end) : leaf.count();
     BATON_PAUSE("index: reached leaf");
 
     std::size_t filled = 0;
@@ -331,8 +351,8 @@ std::span<Record* const> Index::Cursor::Next() {
     for (std::size_t i = 0; i < filled; ++i) __builtin_prefetch(batch_[i]);
 
     done_ = reverse_ ? holds_start : holds_end;
-    if (!done_ && reverse_) rest_.end = leaf.low();
-    if (!done_ && !reverse_) rest_.start = leaf.high();
+    if (!done_ && reverse_) end_ = leaf.low();
+    if (!done_ && !reverse_) start_ = leaf.high();
     return {batch_.data(), filled};
   }
   return {};

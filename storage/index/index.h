@@ -10,6 +10,7 @@
 
 #include "base/cache_line.h"
 #include "base/epoch.h"
+#include "base/recycler.h"
 #include "base/wait_stats.h"
 #include "baton/key_range.h"
 #include "storage/versions/record.h"
@@ -26,14 +27,25 @@ class IndexNode;
 // Latches:  a thread may wait for a latch only while it holds none, or holds that node's parent.
 class Index {
  public:
+  // Where a key was found. Unlike a pointer it may be kept across a wait, and it spares the next
+  // look-up unless the index has freed something meanwhile.
+  struct Hint {
+    Record* record;
+    std::uint64_t generation;  // No index has 0.
+  };
+
   // Walks a range a leaf at a time. Between batches it holds only keys, so the caller may drop its
   // guard there. It returns each record that stays in the range throughout, once and in order.
   class Cursor {
    public:
     static constexpr std::size_t kBatchMax = 64;
 
-    Cursor(const Index& index, KeyRange range, bool reverse)
-        : index_(index), rest_(std::move(range)), reverse_(reverse), done_(rest_.empty()) {}
+    Cursor(const Index& index, const KeyRange& range, bool reverse)
+        : index_(index),
+          start_(range.start),
+          end_(range.end),
+          reverse_(reverse),
+          done_(range.empty()) {}
 
     bool done() const { return done_; }
 
@@ -42,7 +54,9 @@ class Index {
 
    private:
     const Index& index_;
-    KeyRange rest_;
+    // What is left of the range.
+    RecycledString start_;
+    RecycledString end_;
     bool reverse_;
     bool done_;
     std::array<Record*, kBatchMax> batch_;
@@ -54,6 +68,16 @@ class Index {
   Index& operator=(const Index&) = delete;
 
   Record* Find(std::string_view key) const;
+  // Likewise, and brings the hint up to date.
+  Record* Find(std::string_view key, Hint& hint) const {
+    if (Record* const known = Recall(hint)) return known;
+    hint.generation = generation_.load();
+    return hint.record = Find(key);
+  }
+  // Null if the hint no longer holds, or is of a key that was not found.
+  Record* Recall(const Hint& hint) const {
+    return hint.generation == generation_.load() ? hint.record : nullptr;
+  }
 
   static constexpr std::size_t kPrefetchMax = 16;
 
@@ -96,6 +120,8 @@ class Index {
 
   // Stops at `level`, or at the root if the tree is lower than that.
   Path Descend(std::string_view key, int level, Seek seek = Seek::kAt) const;
+  // As Descend to level 0, but it tries this thread's last leaf first, and gives no parent.
+  Path FindLeaf(std::string_view key) const;
   std::uint64_t StableVersion(const IndexNode& node) const;
 
   // If it returns null, `path` ends at the key's leaf.
@@ -105,6 +131,9 @@ class Index {
 
   // Latches the leaf that has `record`, and gives its slot.
   std::pair<IndexNode*, int> LatchLeafOf(const Record& record);
+
+  // Before a record or a node is retired, and once it can no longer be found.
+  void EndGeneration();
 
   // Each acts on the node for `key` at `level`, and does nothing if it loses a race.
   void TrySplit(std::string_view key, int level);

@@ -49,6 +49,7 @@ class IndexNode {
   int level() const { return level_; }
   const std::string& low() const { return low_; }
   const std::string& high() const { return high_; }  // Empty if open.
+  bool Covers(std::string_view key) const { return low_ <= key && (high_.empty() || key < high_); }
   int count() const { return count_.load(std::memory_order_acquire); }
 
   // Asks for the whole node at once. A search would otherwise miss the cache four times in a row.

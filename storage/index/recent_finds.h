@@ -12,11 +12,13 @@
 
 namespace baton {
 
-// The records that this thread has found lately. A request looks its key up again at each step,
-// because it may keep no pointer across a wait, and this spares it all descents but the first.
+class IndexNode;
+
+// The records that this thread has found lately, which are those that it has prefetched for the
+// requests at hand and those of hot keys, and the leaf that it reached last.
 //
-// An entry holds for one *generation* of one index, which ends with any removal from that. So a
-// record that is found here is still in its index, and the caller's EpochGuard protects it.
+// An entry holds for one *generation* of one index, which ends whenever a record or a node leaves
+// that. So what is found here has not been retired, and the caller's EpochGuard protects it.
 //
 // Threads: each has its own.
 class RecentFinds {
@@ -41,7 +43,19 @@ class RecentFinds {
     entries[hash_ % entries.size()] = {hash_, generation_, record};
   }
 
+  static IndexNode* RecallLeaf(std::uint64_t generation) {
+    return last_leaf.generation == generation ? last_leaf.node : nullptr;
+  }
+  static void RememberLeaf(IndexNode* leaf, std::uint64_t generation) {
+    last_leaf = {generation, leaf};
+  }
+
  private:
+  struct Leaf {
+    std::uint64_t generation;
+    IndexNode* node;
+  };
+
   struct Entry {
     std::uint64_t hash;
     std::uint64_t generation;
@@ -49,6 +63,7 @@ class RecentFinds {
   };
 
   static inline thread_local std::array<Entry, 256> entries{};
+  static inline thread_local Leaf last_leaf{};
 
   std::string_view key_;
   std::uint64_t hash_;

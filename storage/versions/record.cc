@@ -1,52 +1,71 @@
 #include "storage/versions/record.h"
 
+#include <new>
 #include <utility>
 
 #include "baton/check.h"
-#include "storage/versions/allocate.h"
 
 namespace baton {
+
+Record::Record(KeySpace space, std::string_view key, const Version& newest)
+    : newest_(&newest), word_(key.size() << kKeyBytesShift | static_cast<std::uint64_t>(space)) {
+  key.copy(reinterpret_cast<char*>(this + 1), key.size());
+}
 
 std::unique_ptr<Record> Record::Make(KeySpace space, std::string_view key,
                                      std::unique_ptr<Version> first) {
   BATON_CHECK(!key.empty() && key.size() <= kKeyBytesMax);
-  std::unique_ptr<Record> record(::new (AllocateWithTail<Record>(key)) Record);
-  record->space_ = space;
-  record->key_bytes_ = key.size();
-  record->newest_.store(first.release(), std::memory_order_relaxed);
-  return record;
+  void* const memory = ::operator new(sizeof(Record) + key.size());
+  const Version& newest = first ? *first.release() : Version::Unwritten();
+  return std::unique_ptr<Record>(::new (memory) Record(space, key, newest));
 }
 
 std::unique_ptr<Record> Record::MoveTo(void* memory) {
-  std::unique_ptr<Record> copy(::new (memory) Record);
+  std::unique_ptr<Record> copy(::new (memory) Record(space(), key(), newest()));
   copy->read_stamp.store(read_stamp.load());
-  copy->space_ = space_;
-  copy->key_bytes_ = key_bytes_;
-  copy->newest_.store(newest_.load());
-  key().copy(static_cast<char*>(memory) + sizeof(Record), key_bytes_);
-  moved_ = true;
+  word_.fetch_or(kMoved);
   return copy;
 }
 
 Record::~Record() {
-  if (moved_) return;
-  for (Version* version = newest_.load(); version != nullptr;) {
-    delete std::exchange(version, version->older.load());
+  if ((word_.load() & kMoved) != 0) return;
+  for (const Overwrite* next = overwrites(); next != nullptr;) {
+    delete std::exchange(next, next->older.load());
   }
+  Version::Free(newest_.load());
 }
 
-void Record::Install(std::unique_ptr<Version> version, Position serial) {
-  Version& old = newest();
-  BATON_CHECK(version->commit > old.commit);
-  version->older.store(&old, std::memory_order_relaxed);
-  old.overwriter_serial.store(serial, std::memory_order_relaxed);
-  // Pairs with the load of `overwriter_commit` in everyone who goes on to read `overwriter_serial`.
-  old.overwriter_commit.store(version->commit, std::memory_order_release);
+Overwrite& Record::SetIntent() {
+  auto* const intent = new Overwrite(newest());
+  BATON_CHECK((reinterpret_cast<std::uintptr_t>(intent) & ~kAddressMask) == 0);
+  std::uint64_t word = word_.load();
+  do {
+    intent->older.store(OverwriteIn(word), std::memory_order_relaxed);
+  } while (!word_.compare_exchange_weak(word, WithOverwrite(word, intent)));
+  return *intent;
+}
+
+void Record::Install(Overwrite& intent, std::unique_ptr<Version> version, Position serial) {
+  BATON_CHECK(version->commit > newest().commit);
+  intent.Commit(serial);
   newest_.store(version.release());
 }
 
-std::unique_ptr<Version> Record::Replace(std::unique_ptr<Version> version) {
-  return std::unique_ptr<Version>(newest_.exchange(version.release()));
+// The overwrite's own link stays, for readers that are passing through it.
+bool Record::TryUnlink(Overwrite* newer, const Overwrite& overwrite) {
+  Overwrite* const older = overwrite.older.load();
+  if (newer != nullptr) {
+    newer->older.store(older, std::memory_order_release);
+    return true;
+  }
+  for (std::uint64_t word = word_.load(); OverwriteIn(word) == &overwrite;) {
+    if (word_.compare_exchange_weak(word, WithOverwrite(word, older))) return true;
+  }
+  return false;
+}
+
+std::unique_ptr<const Version> Record::Replace(std::unique_ptr<Version> version) {
+  return std::unique_ptr<const Version>(newest_.exchange(version.release()));
 }
 
 }  // namespace baton

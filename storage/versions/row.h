@@ -19,7 +19,7 @@ struct Row {
 // For a version that is present.
 inline Row RowOf(const Record& record, const Version& version, const Clock& clock) {
   return {record.space(), record.key(), version.value(), version.commit,
-          clock.ToWall(version.expires_at)};
+          clock.ToWall(version.expires_at())};
 }
 
 }  // namespace baton

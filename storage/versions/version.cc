@@ -1,28 +1,44 @@
 #include "storage/versions/version.h"
 
-#include "storage/versions/allocate.h"
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "baton/check.h"
 
 namespace baton {
+
+std::size_t Version::FootprintOf(std::size_t value_bytes, bool has_tail) {
+  return std::max(sizeof(Version), kHeaderBytes + value_bytes + (has_tail ? sizeof(Tail) : 0));
+}
 
 std::unique_ptr<Version> Version::Make(std::optional<std::string_view> value,
                                        UnixMillis expires_at) {
   const std::string_view bytes = value.value_or(std::string_view());
-  std::unique_ptr<Version> version(::new (AllocateWithTail<Version>(bytes)) Version);
-  version->expires_at = expires_at;
-  version->present_ = value.has_value();
+  const bool has_tail = expires_at != 0;
+  char* const memory = static_cast<char*>(::operator new(FootprintOf(bytes.size(), has_tail)));
+  std::unique_ptr<Version> version(::new (memory) Version);
   version->value_bytes_ = bytes.size();
+  version->present_ = value.has_value();
+  version->has_tail_ = has_tail;
+  BATON_CHECK(version->value_bytes_ == bytes.size());
+  char* const tail = std::copy(bytes.begin(), bytes.end(), memory + kHeaderBytes);
+  if (has_tail) ::new (tail) Tail{expires_at, false};
   return version;
 }
 
+const Version& Version::Unwritten() {
+  static constexpr Version kUnwritten;
+  return kUnwritten;
+}
+
+void Version::Free(const Version* version) {
+  if (version != &Unwritten()) delete version;
+}
+
 std::unique_ptr<Version> Version::CopyTo(void* memory) const {
-  std::unique_ptr<Version> copy(::new (memory) Version);
-  copy->commit = commit;
-  copy->expires_at = expires_at;
-  copy->scheduled = scheduled;
-  copy->present_ = present_;
-  copy->value_bytes_ = value_bytes_;
-  value().copy(static_cast<char*>(memory) + sizeof(Version), value_bytes_);
-  return copy;
+  return std::unique_ptr<Version>(
+      static_cast<Version*>(std::memcpy(memory, this, footprint_bytes())));
 }
 
 }  // namespace baton

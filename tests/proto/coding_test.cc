@@ -273,7 +273,11 @@ Answer AnswerIn(const Response& response) {
   const auto take = [&]<typename T>(T one) {
     if (response.answer.field() != kAnswerField<T>) return;
     EXPECT_TRUE(Decode(response.answer.bytes(), one));
-    answer = one;
+    if constexpr (std::is_same_v<T, Page>) {
+      answer = PageWriter().Finish(one);
+    } else {
+      answer = one;
+    }
   };
   (take(Kinds()), ...);
   return answer;

@@ -103,7 +103,7 @@ Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedK
   key.written = *std::move(version);
   if (operation.kind == Operation::Kind::kAdd) result.value = key.written->value();
   result.version = kThisCommit;
-  result.lifetime = {key.written->expires_at};
+  result.lifetime = {key.written->expires_at()};
   return {};
 }
 

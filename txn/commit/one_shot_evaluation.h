@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <string>
 #include <string_view>
 
+#include "base/recycler.h"
 #include "baton/one_shot.h"
 #include "baton/status.h"
 #include "txn/common/limits.h"
@@ -16,7 +16,7 @@
 
 namespace baton {
 
-using LockedKeys = std::map<std::string_view, LockedKey>;
+using LockedKeys = RecycledMap<std::string_view, LockedKey>;
 
 // Checks all that does not depend on the data, and returns the bytes that it may write.
 Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits);

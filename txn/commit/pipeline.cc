@@ -4,13 +4,33 @@
 
 #include "base/error.h"
 #include "base/pause_point.h"
+#include "base/units.h"
 #include "txn/commit/commit_record.h"
 
 namespace baton {
 namespace {
 
-void SetIntents(const WriteBatch& batch, Position intent) {
-  for (const LockedKey& write : batch.writes) write.record->newest().SetIntent(intent);
+// The memory of the last record that this thread wrote, unless that was large.
+thread_local std::string spare_payload;
+constexpr std::size_t kSparePayloadBytesMax = 64 * kKiB;
+
+// No snapshot reads a system table, so its rows need none.
+void SetIntents(WriteBatch& batch) {
+  for (LockedKey& write : batch.writes) {
+    if (write.record->space() == KeySpace::kUser) write.intent = &write.record->SetIntent();
+  }
+}
+
+void PublishPosition(const WriteBatch& batch, Position commit) {
+  for (const LockedKey& write : batch.writes) {
+    if (write.intent != nullptr) write.intent->SetPosition(commit);
+  }
+}
+
+void AbandonIntents(const WriteBatch& batch, Store& store) {
+  for (const LockedKey& write : batch.writes) {
+    if (write.intent != nullptr) store.Abandon(*write.record, *write.intent);
+  }
 }
 
 wal::Log::Priority PriorityOf(const WriteBatch& batch) {
@@ -43,30 +63,32 @@ Task<Result<Position>> CommitPipeline::CommitWithCredit(WriteBatch& batch,
 
 std::string CommitPipeline::Encode(const WriteBatch& batch) const {
   std::size_t bytes = kMutationOverheadBytes;
-  for (const auto& [record, version] : batch.writes) {
+  for (const auto& [record, version, intent] : batch.writes) {
     bytes += kMutationOverheadBytes + record->key().size() + version->value().size();
   }
-  std::string payload;
+  std::string payload = std::move(spare_payload);
+  payload.clear();
   payload.reserve(bytes);
   BeginCommitRecord(payload, env_.clock.SettledTime());
   const auto removal = batch.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
-  for (const auto& [record, version] : batch.writes) {
+  for (const auto& [record, version, intent] : batch.writes) {
     AppendMutation(payload,
                    {version->present() ? Mutation::Kind::kPut : removal, record->space(),
-                    record->key(), version->value(), env_.clock.ToWall(version->expires_at)});
+                    record->key(), version->value(), env_.clock.ToWall(version->expires_at())});
   }
   return payload;
 }
 
 Result<Position> CommitPipeline::AppendAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
                                                 std::string&& payload) {
-  Result<Position> commit = AppendAndInstall(batch, reads, std::move(payload));
+  Result<Position> commit = AppendAndInstall(batch, reads, payload);
+  if (payload.capacity() <= kSparePayloadBytesMax) spare_payload = std::move(payload);
   env_.log.RequestFlush();  // Even after a failure, which has moved V too.
   return commit;
 }
 
 Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const ReadsToValidate* reads,
-                                                  std::string&& payload) {
+                                                  std::string& payload) {
   if (reads != nullptr) env_.validator.BeginValidation(*reads);
   BATON_PAUSE("commit: about to claim");
 
@@ -74,10 +96,10 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
   // waiting for our intents to end, while we wait for one of their slots.
   wal::Inserter& inserter = env_.log.inserter();
   wal::Inserter::Slot slot = inserter.Claim();
-  SetIntents(batch, Version::kIntentPending);
+  SetIntents(batch);
   BATON_PAUSE("commit: intents set");
   const Position commit = slot.Reserve(payload.size());
-  SetIntents(batch, commit);
+  PublishPosition(batch, commit);
   inserter.Announce();
   BATON_PAUSE("commit: reserved");
 
@@ -87,7 +109,7 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
         env_.validator.Validate(*reads, batch.writes, slot.start(), commit);
     if (!valid.ok()) {
       slot.Skip();
-      SetIntents(batch, Version::kNoIntent);
+      AbandonIntents(batch, env_.store);
       return valid.status();
     }
     serial = *valid;
@@ -106,19 +128,18 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
 
 // Ends the intent. Those who wait for that are woken, with a full barrier, when the slot is freed.
 void CommitPipeline::Install(LockedKey& write, Position commit, Position serial) {
-  auto& [record, version] = write;
+  auto& [record, version, intent] = write;
   version->commit = commit;
   if (record->space() == KeySpace::kUser) {
-    return env_.store.Install(*record, std::move(version), serial);
+    return env_.store.Install(*record, *intent, std::move(version), serial);
   }
   // The record of a system table's row is only there to be locked, and stays empty.
   SystemTable& table = env_.system_tables.Of(record->space());
   if (version->present()) {
-    table.Put(record->key(), version->value(), commit, version->expires_at);
+    table.Put(record->key(), version->value(), commit, version->expires_at());
   } else {
     table.Erase(record->key());
   }
-  record->newest().SetIntent(Version::kNoIntent);
 }
 
 Task<Result<Position>> CommitPipeline::CommitExpiry(std::span<Record* const> overdue,

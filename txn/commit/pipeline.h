@@ -85,7 +85,7 @@ class CommitPipeline {
   Result<Position> AppendAndFlush(WriteBatch& batch, const ReadsToValidate* reads,
                                   std::string&& payload);
   Result<Position> AppendAndInstall(WriteBatch& batch, const ReadsToValidate* reads,
-                                    std::string&& payload);
+                                    std::string& payload);
   void Install(LockedKey& write, Position commit, Position serial);
 
   const Env env_;

@@ -27,7 +27,10 @@ Result<std::unique_ptr<Version>> WriteSet::Buffered::Evaluate(std::string_view k
 }
 
 void WriteSet::Add(const Operation& operation, const Clock& clock) {
-  const auto [entry, is_new] = entries_.try_emplace(operation.key);
+  // Keys that come in order cost one comparison each.
+  const std::size_t size_before = entries_.size();
+  const auto entry = entries_.try_emplace(entries_.end(), RecycledString(operation.key));
+  const bool is_new = entries_.size() > size_before;
   auto& [write, superseded] = entry->second;
   KeyWrite next(operation, clock);
   Undo undo{entry, Undo::Kind::kUpdated};
@@ -58,6 +61,7 @@ void WriteSet::Clear() {
   entries_.clear();
   bytes_ = 0;
   stores_ = false;
+  if (savepoints_.empty()) return;
   undo_ = std::vector<Undo>();
   savepoints_ = std::vector<SavedState>();
 }

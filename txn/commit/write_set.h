@@ -2,14 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/recycler.h"
 #include "baton/one_shot.h"
 #include "baton/status.h"
 #include "txn/commit/write.h"
@@ -34,7 +33,7 @@ class WriteSet {
     std::vector<KeyWrite> superseded;
   };
 
-  using Entries = std::map<std::string, Buffered, std::less<>>;
+  using Entries = RecycledMap<RecycledString, Buffered>;
 
   // Buffers a put, delete, add or expire.
   void Add(const Operation& operation, const Clock& clock);

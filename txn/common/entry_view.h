@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "baton/one_shot.h"
 #include "storage/versions/record.h"
@@ -19,12 +20,15 @@ struct EntryView {
 
 inline std::optional<EntryView> ViewOf(const Version* version) {
   if (version == nullptr || !version->present()) return std::nullopt;
-  return EntryView{version->value(), version->commit, version->expires_at};
+  return EntryView{version->value(), version->commit, version->expires_at()};
 }
 
-inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view) {
+// The value reuses the memory of `spare`.
+inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view,
+                                   std::string&& spare = std::string()) {
   if (!view) return std::nullopt;
-  return Entry{std::string(view->value), view->version, {view->expires_at}};
+  spare.assign(view->value);
+  return Entry{std::move(spare), view->version, {view->expires_at}};
 }
 
 inline std::unique_ptr<Version> VersionOf(const std::optional<EntryView>& view) {

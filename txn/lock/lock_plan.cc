@@ -56,12 +56,12 @@ RetryToken LockPlan::After(const Status& cause, const Loser& loser) const {
   }
   if (token.losses >= kLossesBeforeLockingAll) {
     for (const KeyRange& range : reads.ranges()) wanted.Add(range, 0);
-    for (const std::string& key : reads.keys()) {
+    for (const auto& [key, hint] : reads.keys()) {
       if (!skipped_locks || writes.Find(key) == nullptr) wanted.Add(key);
     }
   }
   token.ranges.assign(wanted.ranges().begin(), wanted.ranges().end());
-  token.keys.insert(token.keys.end(), wanted.keys().begin(), wanted.keys().end());
+  for (const auto& [key, hint] : wanted.keys()) token.keys.emplace_back(key);
   token.keys.insert(token.keys.end(), keys_.begin(), keys_.end());
   // A worker's job will be someone else's by then, and there is no sense in queueing for it.
   if (skipped_locks) return token;
@@ -74,7 +74,7 @@ RetryToken LockPlan::After(const Status& cause, const Loser& loser) const {
     }
   }
   for (const auto& [key, buffered] : writes.entries()) {
-    if (has_room() && reads.Contains(key)) token.keys.push_back(key);
+    if (has_room() && reads.Contains(key)) token.keys.emplace_back(key);
   }
   return token;
 }

@@ -38,6 +38,7 @@ class LockPlan {
   const std::vector<std::string>& keys() const { return keys_; }
   const std::vector<KeyRange>& ranges() const { return ranges_; }  // Sorted and disjoint.
   bool Overlaps(const KeyRange& range) const;  // Whether one of its ranges does.
+  bool is_retry() const { return losses_ > 0; }
   std::uint64_t footprint_bytes() const { return footprint_bytes_; }
 
   void SortKeys() { std::ranges::sort(keys_); }

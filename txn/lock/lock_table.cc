@@ -35,10 +35,11 @@ bool LockTable::AddToHeld(Locker& locker, Record& record) {
   return true;
 }
 
-Record* LockTable::TryAcquire(Locker& locker, KeySpace space, std::string_view key) {
+Record* LockTable::TryAcquire(Locker& locker, KeySpace space, std::string_view key,
+                              const Index::Hint& hint) {
   stats_.CountCall(WaitKind::kKeyLock);
   const EpochGuard guard;
-  Record& record = store_.FindOrCreate(space, key);
+  Record& record = store_.FindOrCreate(space, key, hint);
   BATON_PAUSE("lock: found record");
   return TryAcquire(locker, record) ? &record : nullptr;
 }

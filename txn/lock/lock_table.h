@@ -40,7 +40,8 @@ class LockTable {
       : store_(store), work_(work), clock_(clock), stats_(stats), queues_(clock, stats, order) {}
 
   // The locked record, or null if another holds it or a range with it. Locks are reentrant.
-  Record* TryAcquire(Locker& locker, KeySpace space, std::string_view key);
+  Record* TryAcquire(Locker& locker, KeySpace space, std::string_view key,
+                     const Index::Hint& hint = {});
   bool TryAcquire(Locker& locker, Record& record);
 
   // Queues if need be. Fails with LOCK_BUSY, LOCK_TIMEOUT, DEADLOCK, or ABORTED if the caller

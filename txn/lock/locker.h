@@ -8,12 +8,13 @@
 #include <mutex>
 
 #include "base/clock.h"
+#include "base/recycler.h"
 #include "baton/check.h"
 #include "storage/versions/record.h"
+#include "txn/common/transaction_ids.h"
 
 namespace baton {
 
-using TransactionId = std::uint64_t;
 inline constexpr TransactionId kOneShotId = 0;
 
 struct LockWait;
@@ -24,7 +25,7 @@ struct LockWait;
 // Lifetime: holds no lock and awaits none when it is destroyed.
 class Locker {
  public:
-  using Records = absl::InlinedVector<Record*, 4>;
+  using Records = absl::InlinedVector<Record*, 4, RecyclingAllocator<Record*>>;
 
   Locker() = default;
   Locker(TransactionId id, Instant born) : id_(id), born_(born) {}
@@ -41,8 +42,9 @@ class Locker {
   // In the order taken.
   const Records& held() const { return held_; }
 
-  // Any thread.
-  bool waiting() const { return awaited_.load() != nullptr; }
+  // Any thread. The record may be gone at any moment, so it is only for comparing.
+  const Record* awaited() const { return awaited_.load(); }
+  bool waiting() const { return awaited() != nullptr; }
 
   // Any thread, unless this is a one-shot. `visit` is given held(), which stands still meanwhile.
   template <typename Visit>

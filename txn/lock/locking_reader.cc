@@ -90,7 +90,7 @@ Task<Result<Page>> LockingReader::Scan(ScanOptions options) {
     if (newest <= reader_.snapshot().position()) {
       // Without the snapshot, the tombstone of a key that was deleted meanwhile may be gone.
       BATON_CO_TRY(reader_.snapshot().Check());
-      reader_.Remember(builder.Covered(), *records);
+      reader_.Remember(builder.Covered(options.range), *records);
       co_return std::move(builder.page);
     }
     BATON_CO_TRY(co_await reader_.AdvanceSnapshot(newest));

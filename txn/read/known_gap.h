@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "baton/key_range.h"
@@ -13,10 +14,10 @@ namespace baton {
 // Threads: one at a time.
 class KnownGap {
  public:
-  // The part of a scan's range that is still worth a look.
-  KeyRange Narrow(const ScanOptions& scan, Position snapshot) const {
+  // The part of a scan's range that is still worth a look, unless that is all of it.
+  std::optional<KeyRange> Narrow(const ScanOptions& scan, Position snapshot) const {
+    if (snapshot != snapshot_) return std::nullopt;
     KeyRange range = scan.range;
-    if (snapshot != snapshot_) return range;
     if (!scan.reverse && !gap_.end.empty() && gap_.Contains(range.start)) range.start = gap_.end;
     if (scan.reverse && !gap_.start.empty() && range.EndsAfter(gap_.start) &&
         range.Intersect(gap_).end == range.end) {

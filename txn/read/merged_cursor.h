@@ -65,7 +65,7 @@ class MergedCursor {
  private:
   static constexpr std::size_t kLookahead = 8;  // Versions are scattered, so each is a cache miss.
 
-  std::string_view NextOwn() const { return reverse_ ? std::prev(last_)->first : first_->first; }
+  std::string_view NextOwn() const { return (reverse_ ? std::prev(last_) : first_)->first; }
   const WriteSet::Entries::value_type& TakeOwn() { return reverse_ ? *--last_ : *first_++; }
 
   Index::Cursor stored_;

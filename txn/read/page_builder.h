@@ -4,36 +4,44 @@
 #include <string>
 #include <string_view>
 
+#include "base/recycler.h"
 #include "baton/types.h"
 #include "txn/common/entry_view.h"
 #include "txn/common/limits.h"
+#include "txn/read/row_sink.h"
 
 namespace baton {
 
-// Gathers a scan's items until its limit or the page's is reached.
+// Gathers a scan's rows until its limit or the page's is reached: in the sink if there is one, and
+// otherwise as the page's items.
 class PageBuilder {
  public:
-  PageBuilder(const ScanOptions& options, const Limits& limits)
-      : options_(options), bytes_max_(limits.page_bytes) {}
+  PageBuilder(const ScanOptions& options, const Limits& limits, RowSink* sink = nullptr)
+      : options_(options), bytes_max_(limits.page_bytes), sink_(sink) {}
+
+  bool empty() const { return rows_ == 0; }
 
   // Returns whether there is room for another.
-  bool Add(std::string_view key, const EntryView& entry) {
-    const std::string_view value = options_.keys_only ? std::string_view() : entry.value;
-    if (page.items.empty()) page.items.reserve(options_.limit == 1 ? 1 : kItemsAtFirst);
-    page.items.push_back({std::string(key), std::string(value), entry.version, {entry.expires_at}});
-    bytes_ += kReplyItemOverheadBytes + key.size() + value.size();
-    const bool at_limit = page.items.size() == options_.limit;
+  bool Add(std::string_view key, EntryView entry) {
+    if (options_.keys_only) entry.value = {};
+    sink_ != nullptr ? sink_->Add(key, entry) : AddItem(key, entry);
+    bytes_ += kReplyItemOverheadBytes + key.size() + entry.value.size();
+    const bool at_limit = ++rows_ == options_.limit;
     page.more = !at_limit && bytes_ >= bytes_max_;
-    full_ = at_limit || page.more;
-    return !full_;
+    if (!at_limit && !page.more) return true;
+    last_key_ = key;
+    if (page.more && sink_ != nullptr) {
+      sink_->rows = rows_;
+      sink_->last_key = key;
+    }
+    return false;
   }
 
-  // What the scan has read: all that it was asked for, or that through the last item.
-  KeyRange Covered() const {
-    if (!full_) return options_.range;
-    const std::string& last = page.items.back().key;
-    if (options_.reverse) return {last, options_.range.end};
-    return {options_.range.start, KeyAfter(last)};
+  // Narrows the range that was asked for to what has been read: that through the last row, if the
+  // page is full.
+  KeyRange Covered(KeyRange range) const {
+    if (!last_key_.empty()) range.RestartAt(last_key_, !options_.reverse);
+    return range;
   }
 
   Page page;
@@ -41,10 +49,18 @@ class PageBuilder {
  private:
   static constexpr std::size_t kItemsAtFirst = 32;
 
+  void AddItem(std::string_view key, const EntryView& entry) {
+    if (empty()) page.items.reserve(options_.limit == 1 ? 1 : kItemsAtFirst);
+    page.items.push_back(
+        {std::string(key), std::string(entry.value), entry.version, {entry.expires_at}});
+  }
+
   const ScanOptions& options_;
   std::uint64_t bytes_max_;
+  RowSink* sink_;
+  std::uint64_t rows_ = 0;
   std::uint64_t bytes_ = 0;
-  bool full_ = false;
+  RecycledString last_key_;  // Once it is full.
 };
 
 }  // namespace baton

@@ -76,16 +76,17 @@ Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key) {
   BATON_TRY(env_.limits->CheckKey(key));
   TakeSnapshot(false);
   const KeyWrite* const own = writes_.Find(key);
-  if (own == nullptr || own->replacement() == nullptr) Remember(key);
 
   const EpochGuard guard;
-  const Record* const record = env_.index.Find(key);
+  Index::Hint hint{};
+  const Record* const record = env_.index.Find(key, hint);
+  if (own == nullptr || own->replacement() == nullptr) Remember(key, hint);
   const Version* const stored =
       record == nullptr ? nullptr : &record->VisibleAt(snapshot_.position());
   BATON_TRY(snapshot_.Check());
   const Result<std::optional<EntryView>> view = View(key, stored, own);
   BATON_TRY(view);
-  return CopyOf(*view);
+  return CopyOf(*view, std::move(spare_));
 }
 
 Result<std::optional<EntryView>> SnapshotReader::View(std::string_view key, const Version* stored,
@@ -95,7 +96,7 @@ Result<std::optional<EntryView>> SnapshotReader::View(std::string_view key, cons
 }
 
 template <typename Visit>
-Task<Result<std::size_t>> SnapshotReader::Walk(KeyRange range, bool reverse, Visit visit) {
+Task<Result<std::size_t>> SnapshotReader::Walk(const KeyRange& range, bool reverse, Visit visit) {
   const Position position = snapshot_.position();
   Status failure;
   const auto visit_key = [&](std::string_view key, const Record* record, const KeyWrite* own) {
@@ -126,20 +127,22 @@ Task<Result<std::size_t>> SnapshotReader::FillPage(const ScanOptions& options,
                                                    PageBuilder& builder) {
   const auto add = [this, &options, &builder](std::string_view key, EntryView entry) {
     // Only deletes of its own make a gap that costs more than the keys which are really there.
-    if (builder.page.items.empty() && !writes_.empty()) {
+    if (builder.empty() && !writes_.empty()) {
       known_gap_.NoteScan(options, key, snapshot_.position());
     }
     return builder.Add(key, entry);
   };
-  return Walk(known_gap_.Narrow(options, snapshot_.position()), options.reverse, add);
+  const std::optional<KeyRange> narrowed = known_gap_.Narrow(options, snapshot_.position());
+  const KeyRange& range = narrowed ? *narrowed : options.range;
+  co_return co_await Walk(range, options.reverse, add);
 }
 
-Task<Result<Page>> SnapshotReader::Scan(ScanOptions options) {
+Task<Result<Page>> SnapshotReader::Scan(ScanOptions options, RowSink* sink) {
   BATON_CO_TRY(co_await PrepareSnapshot(options.continues));
-  PageBuilder builder(options, *env_.limits);
+  PageBuilder builder(options, *env_.limits, sink);
   const Result<std::size_t> records = co_await FillPage(options, builder);
   BATON_CO_TRY(records);
-  const KeyRange covered = builder.Covered();
+  KeyRange covered = builder.Covered(std::move(options.range));
   BATON_CO_TRY(co_await RememberOrValidate(covered, *records));
   builder.page.version = snapshot_.position();
   co_return std::move(builder.page);
@@ -158,17 +161,19 @@ Task<Result<std::uint64_t>> SnapshotReader::Count(KeyRange range) {
   co_return count;
 }
 
-void SnapshotReader::Remember(std::string_view key) {
-  if (remembers_reads()) reads_.Add(key);
+void SnapshotReader::Remember(std::string_view key, const Index::Hint& hint) {
+  if (remembers_reads()) reads_.Add(key, hint);
 }
 
 void SnapshotReader::Remember(KeyRange range, std::size_t records) {
   if (remembers_reads()) reads_.Add(std::move(range), records);
 }
 
-Task<Status> SnapshotReader::RememberOrValidate(const KeyRange& range, std::size_t records) {
-  if (remembers_reads()) reads_.Add(range, records);
-  if (!validates_each_read()) return Status();
+Task<Status> SnapshotReader::RememberOrValidate(KeyRange& range, std::size_t records) {
+  if (!validates_each_read()) {
+    Remember(std::move(range), records);
+    return Status();
+  }
   return Then(env_.validator.ValidateRange(range, snapshot_.position(), executor_),
               [this](const Status& valid) {
                 BATON_TRY(snapshot_.Check());
@@ -180,7 +185,7 @@ void SnapshotReader::PrepareToExpire(std::span<Record* const> overdue) {
   for (const Record* const record : overdue) {
     const Version& version = record->newest();
     const bool unseen = reads_.coarsened() && version.commit <= snapshot_.position() &&
-                        version.expires_at < first_expiry_seen_;
+                        version.expires_at() < first_expiry_seen_;
     if (unseen) reads_.Remove(record->key());
   }
 }
@@ -189,7 +194,7 @@ Task<Status> SnapshotReader::ValidateAsReadOnly() {
   const Position position = snapshot_.position();
   Pacer pacer(executor_);
   Status valid;
-  for (const std::string& key : reads_.keys()) {
+  for (const auto& [key, hint] : reads_.keys()) {
     if (valid.ok()) valid = co_await env_.validator.ValidateKey(key, position, executor_);
     co_await pacer.After(1);
   }
@@ -210,7 +215,7 @@ Task<Status> SnapshotReader::CheckReadsHoldAt(Position later) {
       const EpochGuard guard;
       for (const Record* const record : cursor.Next()) {
         ++visited;
-        if (record->VisibleAt(snapshot_.position()).overwriter_commit.load() > later) continue;
+        if (record->SeenAt(snapshot_.position()).overwriter_commit() > later) continue;
         changed = ReadOverwritten(record->key());
         break;
       }

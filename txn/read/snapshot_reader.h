@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/task.h"
 #include "baton/status.h"
@@ -48,8 +49,11 @@ class SnapshotReader {
   void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
   Task<Result<std::optional<Entry>>> Get(std::string_view key);
-  Task<Result<Page>> Scan(ScanOptions options);
+  Task<Result<Page>> Scan(ScanOptions options, RowSink* sink);
   Task<Result<std::uint64_t>> Count(KeyRange range);
+
+  // The next value that is read goes into this string's memory.
+  void Reuse(std::string spare) { spare_ = std::move(spare); }
 
   // As Get, for a transaction that may write. That never waits.
   Result<std::optional<Entry>> ReadKey(std::string_view key);
@@ -80,7 +84,7 @@ class SnapshotReader {
   Result<std::optional<EntryView>> View(std::string_view key, const Version* stored,
                                         const KeyWrite* own);
   // Both do nothing at read committed.
-  void Remember(std::string_view key);
+  void Remember(std::string_view key, const Index::Hint& hint = {});
   void Remember(KeyRange range, std::size_t records);
 
   // Call before the transaction itself expires these keys, which it has just locked. A coarsened
@@ -111,11 +115,12 @@ class SnapshotReader {
   // Calls `visit(key, entry)` on what the transaction sees until it returns false. Gives the number
   // of records passed.
   template <typename Visit>
-  Task<Result<std::size_t>> Walk(KeyRange range, bool reverse, Visit visit);
-  Task<Status> RememberOrValidate(const KeyRange& range, std::size_t records);
+  Task<Result<std::size_t>> Walk(const KeyRange& range, bool reverse, Visit visit);
+  // It may move from the range.
+  Task<Status> RememberOrValidate(KeyRange& range, std::size_t records);
   void NoteExpiry(const Version* shown) {
-    if (shown != nullptr && shown->expires_at != 0) {
-      first_expiry_seen_ = std::min(first_expiry_seen_, shown->expires_at);
+    if (shown != nullptr && shown->expires_at() != 0) {
+      first_expiry_seen_ = std::min(first_expiry_seen_, shown->expires_at());
     }
   }
 
@@ -133,6 +138,7 @@ class SnapshotReader {
   UnixMillis first_expiry_seen_ = kNoExpirySeen;  // Of all the versions that it has been shown.
   KnownGap known_gap_;
   std::string scratch_;
+  std::string spare_;
   bool cancelled_ = false;
 };
 

@@ -73,7 +73,7 @@ void Loader::Finish() {
   for (Index::Cursor cursor(store_.index(), {}, false); has_lifetimes_ && !cursor.done();) {
     const EpochGuard guard;
     for (Record* const record : cursor.Next()) {
-      if (record->newest().expires_at != 0) store_.Enqueue(*record);
+      if (record->newest().expires_at() != 0) store_.Enqueue(*record);
     }
   }
 }

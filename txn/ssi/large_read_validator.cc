@@ -9,7 +9,7 @@ void LargeReadValidator::Begin(const ReadSet& reads, Position snapshot) {
   reads_.store(&reads);
   // Whoever missed that store had reserved by now, and the walk will find its versions installed.
   inserter_.BlockUntilVisible(inserter_.tail());
-  const StaleReads walked = FindStaleReads(index_, reads, snapshot, [](const Version&) {});
+  const StaleReads walked = FindStaleReads(index_, reads, snapshot, [](const Overwrite&) {});
   const std::scoped_lock lock(mutex_);
   found_.any.Note(walked.any.key, walked.any.serial);
   found_.of_lifetime.Note(walked.of_lifetime.key, walked.of_lifetime.serial);
@@ -30,7 +30,7 @@ void LargeReadValidator::NoteWrites(std::span<const LockedKey> writes, Position 
   for (const LockedKey& write : writes) {
     const Record& record = *write.record;
     const bool ends_lifetime =
-        record.newest().expires_at != 0 && record.newest().commit <= snapshot_;
+        record.newest().expires_at() != 0 && record.newest().commit <= snapshot_;
     if (serial >= (ends_lifetime ? found_.of_lifetime : found_.any).serial) continue;
     if (record.space() != KeySpace::kUser || !reads->Contains(record.key())) continue;
     found_.any.Note(record.key(), serial);

@@ -13,28 +13,23 @@ namespace baton {
 namespace {
 
 bool IsValueAt(const Version* version, Position snapshot) {
-  return version != nullptr && version->present() && version->commit <= snapshot &&
-         snapshot < version->overwriter_commit.load();
+  return version != nullptr && version->present() && version->commit <= snapshot;
 }
 
 }  // namespace
 
 ReadOnlyValidator::Verdict ReadOnlyValidator::ValidateRead(const Record& record,
                                                            Position snapshot) {
-  Verdict verdict{&record.VisibleAt(snapshot)};
-  // Only the direct overwriter matters, so an intent is of no concern once that is known. Nor is a
-  // pending one: its writer has yet to look at the stamps.
-  Position intent = Version::kNoIntent;
-  Position overwriter = kNever;
-  if (!SpinBriefly([&] {
-        intent = verdict.version->intent();
-        overwriter = verdict.version->overwriter_commit.load();
-        return intent == Version::kNoIntent || intent == Version::kIntentPending ||
-               overwriter != kNever;
-      })) {
-    verdict.intent = intent;
-  } else if (overwriter != kNever && verdict.version->overwriter_serial.load() <= snapshot) {
-    verdict.overwriter = overwriter;
+  const Record::Seen read = record.SeenAt(snapshot);
+  Verdict verdict{read.version};
+  // Only the direct overwriter matters. A pending intent is of no concern, and nor is one that is
+  // set from now on: its writer has yet to look at the stamps.
+  const Overwrite* const overwrite = read.overwrite;
+  if (overwrite == nullptr || overwrite->position() == Overwrite::kPending) return verdict;
+  if (!SpinBriefly([&] { return overwrite->state() != Overwrite::State::kIntent; })) {
+    verdict.intent = overwrite->position();
+  } else if (overwrite->serial() <= snapshot) {
+    verdict.overwriter = overwrite->commit();
   }
   return verdict;
 }
@@ -64,7 +59,7 @@ ReadOnlyValidator::Verdict ReadOnlyValidator::ReadAtDurable(std::string_view key
     const Verdict verdict = StampAndValidate(key, snapshot);
     // Nothing that D can see is pruned while D stands still, so no snapshot need be pinned.
     // Nor if the version found is plainly the one that held at the snapshot, which keeps a fast D
-    // from starving readers.
+    // from starving readers. An absent one may be that of a record which was made since.
     if (env_.durable.position() == snapshot || IsValueAt(verdict.version, snapshot)) return verdict;
   }
 }
@@ -72,13 +67,6 @@ ReadOnlyValidator::Verdict ReadOnlyValidator::ReadAtDurable(std::string_view key
 Task<Status> ReadOnlyValidator::AwaitObstacle(Verdict verdict, Executor& executor) {
   if (verdict.overwriter != kNever) {
     co_return co_await env_.durable.Await(verdict.overwriter, executor);
-  }
-  // For a moment the intent's word holds its writer's serial position instead (see
-  // Version::intent), and V may be past that. The wait below then returns at once, so let the
-  // writer run first.
-  if (env_.inserter.Visible() >= verdict.intent) {
-    std::this_thread::yield();
-    co_await executor.Yield();
   }
   co_await env_.inserter.UntilVisible(verdict.intent, executor, WaitKind::kCommitIntents);
   co_return Status();
@@ -117,7 +105,9 @@ Task<Status> ReadOnlyValidator::ValidateRange(const KeyRange& range, Position sn
       const EpochGuard guard;
       for (const Record* const record : cursor.Next()) {
         ++visited;
-        if (!ValidateRead(*record, snapshot).valid()) doubtful.emplace_back(record->key());
+        if (record->overwrites() != nullptr && !ValidateRead(*record, snapshot).valid()) {
+          doubtful.emplace_back(record->key());
+        }
       }
     }
     for (const std::string& key : doubtful) {

@@ -35,11 +35,11 @@ class ReadOnlyValidator {
 
   // What a reader finds on a record that it has stamped.
   struct Verdict {
-    bool valid() const { return intent == Version::kNoIntent && overwriter == kNever; }
+    bool valid() const { return intent == kNever && overwriter == kNever; }
 
-    const Version* version = nullptr;      // What the snapshot sees; null without a record.
-    Position intent = Version::kNoIntent;  // If set, the verdict must wait for this commit.
-    Position overwriter = kNever;          // If set, a commit that is ordered before the snapshot.
+    const Version* version = nullptr;  // What the snapshot sees; null without a record.
+    Position intent = kNever;          // If set, the verdict must wait for this commit.
+    Position overwriter = kNever;      // If set, a commit that is ordered before the snapshot.
   };
 
   explicit ReadOnlyValidator(const Env& env) : env_(env) {}

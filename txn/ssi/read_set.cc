@@ -19,7 +19,8 @@ bool Reaches(const KeyRange& range, std::string_view key) {
 
 std::span<Record* const> ReadSet::Cursor::Next() {
   if (key_ != reads_.keys_.end()) {
-    found_ = index_.Find(*key_++);
+    Index::Hint hint = key_->second;
+    found_ = index_.Find((key_++)->first, hint);
     return {&found_, found_ == nullptr ? 0U : 1U};
   }
   if (!scan_ || scan_->done()) scan_.emplace(index_, *range_++, false);
@@ -32,8 +33,13 @@ const KeyRange* ReadSet::RangeOf(std::string_view key) const {
   return &*std::prev(after);
 }
 
-void ReadSet::Add(std::string_view key) {
-  if (RangeOf(key) != nullptr || !keys_.emplace(key).second) return;
+Index::Hint ReadSet::HintFor(std::string_view key) const {
+  const auto read = keys_.find(key);
+  return read == keys_.end() ? Index::Hint() : read->second;
+}
+
+void ReadSet::Add(std::string_view key, const Index::Hint& hint) {
+  if (RangeOf(key) != nullptr || !keys_.emplace(key, hint).second) return;
   bytes_ += key.size();
   ++records_;
   CoarsenIfFull();
@@ -78,7 +84,7 @@ void ReadSet::CoarsenIfFull() {
   const std::size_t entries = keys_.size() + ranges_.size();
   if (entries <= limits_->read_set_entries && bytes_ <= limits_->read_set_bytes) return;
   coarsened_ = true;
-  for (const std::string& key : std::exchange(keys_, {})) Merge(KeyRange::Only(key));
+  for (const auto& [key, hint] : std::exchange(keys_, {})) Merge(KeyRange::Only(key));
   const std::vector<KeyRange> fine(ranges_.begin(), ranges_.end());
 
   // Keep the gaps whose two sides have the least in common: those lie between kinds of keys.

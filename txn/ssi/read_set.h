@@ -1,20 +1,21 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "base/recycler.h"
 #include "baton/key_range.h"
 #include "storage/index/index.h"
 #include "txn/common/limits.h"
 
 namespace baton {
 
-// What a transaction has read, as keys and ranges. It has no pointers, so records may come and go.
+// What a transaction has read, as keys and ranges. It has only hints of where the records
+// are, so those may come and go.
 //
 // Past its limits it merges neighbours into wider ranges. That may cost a needless conflict, where
 // forgetting a read would cost an anomaly.
@@ -29,8 +30,9 @@ class ReadSet {
     bool operator()(const auto& a, const auto& b) const { return StartOf(a) < StartOf(b); }
   };
 
-  using Keys = std::set<std::string, std::less<>>;
-  using Ranges = std::set<KeyRange, ByStart>;  // Disjoint, and not adjacent.
+  using Keys = RecycledMap<RecycledString, Index::Hint>;
+  // Disjoint, and not adjacent.
+  using Ranges = std::set<KeyRange, ByStart, RecyclingAllocator<KeyRange>>;
 
   // Walks the records that exist for the keys and in the ranges, a batch at a time.
   class Cursor {
@@ -57,7 +59,7 @@ class ReadSet {
 
   explicit ReadSet(const Limits& limits) : limits_(&limits) {}
 
-  void Add(std::string_view key);
+  void Add(std::string_view key, const Index::Hint& hint = {});
   // `records` is how many the scan passed.
   void Add(KeyRange range, std::size_t records);
 
@@ -69,8 +71,9 @@ class ReadSet {
     return keys_.contains(key) || RangeOf(key) != nullptr;
   }
   const KeyRange* RangeOf(std::string_view key) const;  // Null if no range has it.
+  Index::Hint HintFor(std::string_view key) const;
   bool empty() const { return keys_.empty() && ranges_.empty(); }
-  std::size_t footprint_bytes() const { return bytes_ + 96 * (keys_.size() + ranges_.size()); }
+  std::size_t footprint_bytes() const { return bytes_ + 112 * (keys_.size() + ranges_.size()); }
   bool coarsened() const { return coarsened_; }
   // Roughly how many records a Cursor will visit, unless coarsened.
   std::size_t records() const { return records_; }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/per_thread.h"
+#include "base/recycler.h"
 #include "baton/status.h"
 #include "storage/pruner.h"
 
@@ -42,9 +43,11 @@ class SnapshotRegistry {
     std::atomic<bool> revoked = false;
   };
 
+  using Pins = std::list<Pinned, RecyclingAllocator<Pinned>>;
+
   struct Shard {
     std::mutex mutex;  // A leaf.
-    std::list<Pinned> pins;
+    Pins pins;
   };
 
   PerThread<Shard> shards_;
@@ -71,7 +74,7 @@ class Snapshot {
 
  private:
   friend SnapshotRegistry;
-  using Pin = std::list<SnapshotRegistry::Pinned>::iterator;
+  using Pin = SnapshotRegistry::Pins::iterator;
 
   Snapshot(SnapshotRegistry::Shard& shard, Pin pin) : shard_(&shard), pin_(pin) {}
 

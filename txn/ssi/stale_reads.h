@@ -28,7 +28,7 @@ struct StaleReads {
 };
 
 // Looks at each version that was read at `snapshot`, and notes its overwriter if it has one.
-// `await_intent(version)` is called first, to wait for a commit that may be about to become that.
+// `await_intent(overwrite)` is called first, to wait for a commit that may be about to become that.
 template <typename AwaitIntent>
 StaleReads FindStaleReads(const Index& index, const ReadSet& reads, Position snapshot,
                           AwaitIntent await_intent) {
@@ -36,12 +36,13 @@ StaleReads FindStaleReads(const Index& index, const ReadSet& reads, Position sna
   for (ReadSet::Cursor cursor(reads, index); !cursor.done();) {
     const EpochGuard guard;
     for (const Record* const record : cursor.Next()) {
-      const Version& read = record->VisibleAt(snapshot);
-      await_intent(read);
-      if (read.overwriter_commit.load() == kNever) continue;
-      const Position serial = read.overwriter_serial.load();
+      if (record->overwrites() == nullptr) continue;
+      const Record::Seen read = record->SeenAt(snapshot);
+      if (read.overwrite == nullptr) continue;
+      await_intent(*read.overwrite);
+      const Position serial = read.overwriter_serial();
       stale.any.Note(record->key(), serial);
-      if (read.expires_at != 0) stale.of_lifetime.Note(record->key(), serial);
+      if (read.version->expires_at() != 0) stale.of_lifetime.Note(record->key(), serial);
     }
   }
   return stale;

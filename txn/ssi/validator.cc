@@ -35,10 +35,12 @@ Result<Position> Validator::Validate(const ReadsToValidate& reads,
 
 StaleReads Validator::RevisitReads(const ReadsToValidate& reads, Position commit) {
   env_.waits.CountCall(WaitKind::kCommitIntents);
-  const auto await_intent = [&](const Version& read) {
-    // A pending intent is lower than any position, and kNoIntent is higher. Ours equals `commit`.
+  // If the intent is abandoned, the next will be set after we reserved, and so get a later
+  // position.
+  const auto await_intent = [&](const Overwrite& intent) {
+    // A pending intent is lower than any position. Ours equals `commit`.
     env_.inserter.BlockUntil(WaitKind::kCommitIntents, [&] {
-      if (read.intent() >= commit || read.overwriter_commit.load() != kNever) return true;
+      if (intent.position() >= commit || intent.state() != Overwrite::State::kIntent) return true;
       BATON_PAUSE("commit: waiting for an intent");
       return false;
     });
@@ -112,8 +114,9 @@ std::optional<RangeStamps::Hit> Validator::FindObstacle(std::span<const LockedKe
 
 void Validator::StampReads(const ReadSet& reads, Position serial) {
   const EpochGuard guard;
-  for (const std::string& key : reads.keys()) {
-    Record* const record = env_.store.index().Find(key);
+  for (const auto& [key, read] : reads.keys()) {
+    Index::Hint hint = read;
+    Record* const record = env_.store.index().Find(key, hint);
     BATON_PAUSE("commit: about to stamp");
     if (record != nullptr) RaiseTo(record->read_stamp, serial);
     if (record == nullptr || record->lock.load() == Record::kDying) {

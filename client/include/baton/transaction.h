@@ -20,7 +20,8 @@ class TransactionState;
 // An interactive transaction, from Client::Begin. Dropping an open one rolls it back.
 //
 // Calls run in the order made, and need not wait for each other. `begin` travels with the first
-// request and plain writes with the next, so a read, some writes and the commit take two trips.
+// request, and plain writes with the next that is not one. So a read, some writes and the commit
+// take two trips.
 //
 // A failure dooms the transaction: later calls fail with ABORTED, and Commit writes nothing. Where
 // the failed request had no result of its own, the next call reports that failure instead.

@@ -77,7 +77,7 @@ TEST_F(PipelineAlone, CommitThatFailsValidationLeavesNoVersionAndNoIntent) {
   const ReadsToValidate reads{read_set, snapshot};
   EXPECT_ERROR(Write(record, "ours", &reads), Code::kConflict);
   EXPECT_EQ(record.newest().value(), "theirs");
-  EXPECT_EQ(record.newest().intent(), Version::kNoIntent);
+  EXPECT_EQ(record.SeenAt(record.newest().commit).overwrite, nullptr);
   EXPECT_EQ(durable_.position(), log_->inserter().tail());
 }
 

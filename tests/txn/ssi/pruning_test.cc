@@ -15,10 +15,9 @@ class Pruning : public EngineTest {
     db->maintenance().Sweep();
     const EpochGuard guard;
     const Record* const record = db->database().store().index().Find(key);
-    int length = 0;
-    for (const Version* v = record ? &record->newest() : nullptr; v != nullptr; v = v->older) {
-      ++length;
-    }
+    if (record == nullptr) return 0;
+    int length = 1;
+    for (const Overwrite* old = record->overwrites(); old != nullptr; old = old->older) ++length;
     return length;
   }
 };

@@ -38,7 +38,8 @@ class ValidatorAlone : public testing::Test, protected TestStore {
     if (!serial.ok()) return serial;
     writes[0].written->commit = commit;
     const EpochGuard guard;
-    store.Install(*writes[0].record, std::move(writes[0].written), *serial);
+    Record& record = *writes[0].record;
+    store.Install(record, record.SetIntent(), std::move(writes[0].written), *serial);
     return serial;
   }
 
