@@ -197,26 +197,32 @@ Status ReadCondition(std::string_view body, Condition& condition) {
 }
 
 template <typename T>
-Status ReadAll(std::string_view message, int repeated, Status (*read)(std::string_view, T&),
-               std::vector<T>& all) {
-  const std::size_t count = CountFields(message, repeated);
-  if (count == 0) return {};
+Status ReadAll(std::string_view message, int repeated, std::size_t count,
+               Status (*read)(std::string_view, T&), std::vector<T>& all) {
   all.reserve(count);
-  FieldReader fields(message);
-  while (const std::optional<Field> field = fields.Next()) {
-    if (field->tag == BytesTag(repeated)) BATON_TRY(read(field->bytes, all.emplace_back()));
+  for (FieldReader fields(message); all.size() < count;) {
+    const Field field = *fields.Next();
+    if (field.tag == BytesTag(repeated)) BATON_TRY(read(field.bytes, all.emplace_back()));
   }
   return {};
 }
 
 Status ReadApply(std::string_view body, OneShot& one_shot) {
   using M = v1::ApplyRequest;
+  std::size_t conditions = 0;
+  std::size_t steps = 0;
+  std::size_t else_steps = 0;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kConditionsFieldNumber)) ++conditions;
+    if (field.tag == BytesTag(M::kOperationsFieldNumber)) ++steps;
+    if (field.tag == BytesTag(M::kElseOperationsFieldNumber)) ++else_steps;
     if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) one_shot.idempotency_id = field.bytes;
   }));
-  BATON_TRY(ReadAll(body, M::kConditionsFieldNumber, ReadCondition, one_shot.conditions));
-  BATON_TRY(ReadAll(body, M::kOperationsFieldNumber, ReadStep, one_shot.operations));
-  return ReadAll(body, M::kElseOperationsFieldNumber, ReadStep, one_shot.else_operations);
+  BATON_TRY(
+      ReadAll(body, M::kConditionsFieldNumber, conditions, ReadCondition, one_shot.conditions));
+  BATON_TRY(ReadAll(body, M::kOperationsFieldNumber, steps, ReadStep, one_shot.operations));
+  return ReadAll(body, M::kElseOperationsFieldNumber, else_steps, ReadStep,
+                 one_shot.else_operations);
 }
 
 // A Range as it was sent, in which a bound may be set and yet empty.

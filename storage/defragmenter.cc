@@ -43,6 +43,7 @@ void Defragmenter::Step() {
 
 void Defragmenter::Visit(Record& record) {
   const Version& version = record.newest();
+  if (!version.present()) return;  // It is on its way out, and may not be on the heap at all.
   const Store::Parts parts{.record = heap_.IsAmongHoles(&record),
                            .version = heap_.IsAmongHoles(&version)};
   if (!parts.record && !parts.version) return;

@@ -6,6 +6,14 @@
 #include "base/error.h"
 
 namespace baton {
+namespace {
+
+// When this many wait for a transaction's locks, those pass from client to client, at a round trip
+// each. A sync and a reply for every one would only slow that down, and they have waited far longer
+// than it takes to gather several.
+constexpr std::ptrdiff_t kLongQueue = 8;
+
+}  // namespace
 
 Task<Result<Commit>> Committer::Commit(const Request& request) const {
   const bool writes = !request.writes.empty() || request.idempotency != nullptr;
@@ -34,7 +42,7 @@ Task<Result<Commit>> Committer::CommitWrites(Request request) const {
                                             validates ? &reads.set : nullptr);
     co_await placement.executor().Enter();
 
-    WriteBatch batch;
+    WriteBatch batch{.unhurried = request.locker.blocking() >= kLongQueue};
     BATON_CO_TRY(co_await LockAndEvaluate(request, placement, batch));
     const ReadsToValidate* const to_validate = validates ? &reads : nullptr;
     const Result<Position> committed =

@@ -114,13 +114,15 @@ std::uint64_t OneShotAttempt::CopiedBytes() const {
 
 void OneShotAttempt::NameKeys() {
   keys_.clear();
-  for (const Condition& condition : request_.conditions) keys_[condition.key];
+  // Keys that come in order cost one comparison each.
+  const auto name = [this](std::string_view key) { keys_.try_emplace(keys_.end(), key); };
+  for (const Condition& condition : request_.conditions) name(condition.key);
   for (const auto* operations : {&request_.operations, &request_.else_operations}) {
     for (const Operation& operation : *operations) {
-      if (!operation.suffix_from) keys_[operation.key];
+      if (!operation.suffix_from) name(operation.key);
     }
   }
-  for (const std::string& key : late_keys_) keys_[key];
+  for (const std::string& key : late_keys_) name(key);
 }
 
 std::vector<Record*> OneShotAttempt::Overdue() const {

@@ -14,6 +14,8 @@ namespace {
 // Between the flushes that nobody waits for.
 constexpr std::chrono::milliseconds kAsyncPause{5};
 
+constexpr std::chrono::microseconds kSoon{1000};
+
 constexpr std::chrono::milliseconds kRoomPause{100};
 
 std::uint64_t NewHistory(const Writer* writer) {
@@ -226,6 +228,11 @@ void Log::RequestFlush() {
   }
 }
 
+void Log::RequestFlushSoon() {
+  if (options_.durability != Durability::kSync) return RequestFlush();
+  if (!flush_soon_.load() && !flush_soon_.exchange(true)) work_.Notify();
+}
+
 Log::Stats Log::stats() const {
   if (!writer_) return {};
   const Segments& segments = writer_->segments();
@@ -269,6 +276,18 @@ Status Log::WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& 
   return lost() ? Status() : written;
 }
 
+// Unless the log is sealed, it also returns when the time for that has come.
+void Log::AwaitWork(bool sealed) {
+  const auto is_urgent = [this] { return flush_target_.load() > synced() || stopping_.load(); };
+  const auto has_work = [&] { return is_urgent() || flush_soon_.load(); };
+  sealed ? work_.Await(has_work) : work_.AwaitFor(options_.seal_after, has_work);
+  if (!flush_soon_.load()) return;
+  work_.AwaitFor(kSoon, is_urgent);
+  // In this order: whoever found the flag set had freed its slot by then.
+  flush_soon_.store(false);
+  RaiseTo(flush_target_, inserter_.Visible());
+}
+
 Status Log::FlushUntilStopped() {
   if (writer_ && writer_->end() != writer_->start()) {
     while (options_.before_writing && !lost()) {
@@ -279,14 +298,9 @@ Status Log::FlushUntilStopped() {
     BATON_TRY(WriteToFiles([this](const auto& await_room) { return writer_->Resume(await_room); }));
   }
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);
-  const auto has_work = [this] { return flush_target_.load() > synced() || stopping_.load(); };
 
   for (bool sealed = true;;) {
-    if (sealed) {
-      work_.Await(has_work);
-    } else {
-      work_.AwaitFor(options_.seal_after, has_work);
-    }
+    AwaitWork(sealed);
     const bool stopping = stopping_.load();
     const Position from = synced();
     const Position to =

@@ -121,8 +121,10 @@ class Log {
 
   Inserter& inserter() { return inserter_; }
 
-  // Tells the flusher that V may have moved.
+  // Both tell the flusher that V may have moved. The second lets it wait a moment for more commits,
+  // unless somebody calls the first.
   void RequestFlush();
+  void RequestFlushSoon();
 
   // S. What outlives the process, such as a checkpoint or a backup, waits for this and not for D.
   Position synced() const { return synced_.load(); }
@@ -194,6 +196,7 @@ class Log {
 
   void RunFlusher();
   Status FlushUntilStopped();
+  void AwaitWork(bool sealed);
   bool AwaitRoom(const Status& cause);
   // Runs a write of the writer's, which waits for room if it must.
   Status WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& write);
@@ -216,6 +219,7 @@ class Log {
   Inserter inserter_;
   Padded<std::atomic<Position>> credited_end_;  // Where the tail will be once all credit is used.
   Padded<std::atomic<Position>> flush_target_;  // V at the latest RequestFlush.
+  Padded<std::atomic<bool>> flush_soon_{false};
   Padded<std::atomic<Position>> synced_;
   Padded<EventCount> work_;
   Padded<std::atomic<std::uint64_t>> syncs_{0};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "base/units.h"
 #include "server/program/heap.h"
@@ -61,19 +62,27 @@ std::uint64_t MemoryGauge::InUse() {
 void MemoryGauge::Tick(std::uint64_t limit) {
   limit_.store(limit);
   const std::scoped_lock lock(measuring_);
-  MeasureAndPurge();
+  const std::uint64_t heap = MeasureAndPurge();
+  // The allocator keeps free pages for some seconds, in case the load wants them again.
+  const std::uint64_t last = std::exchange(heap_at_tick_, heap);
+  const bool at_rest = std::max(heap, last) - std::min(heap, last) < 64 * kKiB;
+  if (at_rest && resident() >= heap + holes_ + 16 * kMiB) Purge();
 }
 
-void MemoryGauge::MeasureAndPurge() {
+std::uint64_t MemoryGauge::MeasureAndPurge() {
   const std::uint64_t limit = limit_.load();
   const std::uint64_t heap = Measure();
   // What the last try could not give back is holes, and trying again would find the same.
   const std::uint64_t idle = resident() - std::min(resident(), heap);
   holes_ = std::min(holes_, idle);
-  if (resident() < limit - limit / 8 || idle < holes_ + limit / 128) return;
+  if (resident() >= limit - limit / 8 && idle >= holes_ + limit / 128) Purge();
+  return heap;
+}
+
+void MemoryGauge::Purge() {
   ReturnFreeMemory();
-  const std::uint64_t heap_after = Measure();
-  holes_ = resident() - std::min(resident(), heap_after);
+  const std::uint64_t heap = Measure();
+  holes_ = resident() - std::min(resident(), heap);
 }
 
 }  // namespace baton::server

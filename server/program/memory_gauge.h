@@ -33,7 +33,9 @@ class MemoryGauge {
   // Returns the heap and what is beside it.
   std::uint64_t Measure();
   // Gives back free pages if they are in the way, so that no write is refused for them.
-  void MeasureAndPurge();
+  // Returns as Measure.
+  std::uint64_t MeasureAndPurge();
+  void Purge();
 
   const int statm_;  // Kept open, for when descriptors run out.
   std::uint64_t beside_heap_ = 0;
@@ -43,6 +45,7 @@ class MemoryGauge {
   std::atomic<std::uint64_t> stride_ = 0;  // What a thread may allocate before it measures again.
   std::mutex measuring_;                   // Requests never wait for it.
   std::uint64_t holes_ = 0;
+  std::uint64_t heap_at_tick_ = 0;
 };
 
 }  // namespace baton::server

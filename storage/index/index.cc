@@ -164,7 +164,7 @@ Record* Index::Find(std::string_view key, Path& path) const {
   while (true) {
     path = FindLeaf(key);
     const IndexNode& leaf = *path.node;
-    const int i = leaf.CountBelow(key);
+    const int i = path.slot = leaf.CountBelow(key);
     BATON_PAUSE("index: reached leaf");
     Record* const next = i < leaf.count() ? leaf.record(i) : nullptr;
     if (leaf.version() != path.version) continue;
@@ -200,27 +200,27 @@ void Index::Prefetch(std::span<const std::string_view> keys) const {
 }
 
 Record* Index::Insert(std::unique_ptr<Record> record) {
-  const Path path = Descend(record->key(), 0);
-  return Insert(std::move(record), path);
+  Path path;
+  Record* const found = Find(record->key(), path);
+  return found != nullptr ? found : Insert(std::move(record), path);
 }
 
 Record* Index::Insert(std::unique_ptr<Record> record, Path path) {
-  for (const std::string_view key = record->key();; path = Descend(key, 0)) {
+  for (const std::string_view key = record->key();;) {
     IndexNode& leaf = *path.node;
     if (leaf.count() == kCapacity) {
       TrySplit(key, 0);
     } else if (leaf.TryLatch(path.version)) {
-      const int i = leaf.CountBelow(key);
-      if (i == leaf.count() || leaf.key(i) != key) leaf.InsertAt(i, record.release());
-      Record* const found = leaf.record(i);
+      leaf.InsertAt(path.slot, record.get());
       leaf.Unlatch();
-      return found;
+      return record.release();
     }
+    if (Record* const found = Find(key, path)) return found;
   }
 }
 
 void Index::TrySplit(std::string_view key, int level) {
-  const auto [node, version, parent, parent_version] = Descend(key, level);
+  const auto [node, version, parent, parent_version, slot] = Descend(key, level);
   if (node->level() != level || node->count() < kCapacity) return;
   if (parent != nullptr && parent->count() == kCapacity) return TrySplit(key, level + 1);
   if (parent != nullptr && !parent->TryLatch(parent_version)) return;
@@ -288,7 +288,7 @@ void Index::Remove(const Record& record) {
 
 // Returns whether the level above is worth a look too.
 bool Index::TryMerge(std::string_view key, int level) {
-  const auto [node, version, parent, parent_version] = Descend(key, level);
+  const auto [node, version, parent, parent_version, slot] = Descend(key, level);
   if (node->count() >= kUnderfull) return false;
   if (parent == nullptr) {
     if (node->level() == 0 || node->count() > 1 || !node->TryLatch(version)) return false;

@@ -38,7 +38,7 @@ class Index {
   // guard there. It returns each record that stays in the range throughout, once and in order.
   class Cursor {
    public:
-    static constexpr std::size_t kBatchMax = 64;
+    static constexpr std::size_t kBatchMax = 80;
 
     Cursor(const Index& index, const KeyRange& range, bool reverse)
         : index_(index),
@@ -111,6 +111,7 @@ class Index {
     std::uint64_t version;
     IndexNode* parent;  // Null at the root.
     std::uint64_t parent_version;
+    int slot;  // For a key that Find has not found: where it belongs in the leaf.
   };
 
   enum class Seek : std::uint8_t {
@@ -126,7 +127,7 @@ class Index {
 
   // If it returns null, `path` ends at the key's leaf.
   Record* Find(std::string_view key, Path& path) const;
-  // Starts at the end of `path`, and descends again only if that leaf is full or has changed.
+  // Starts where Find has left `path`, and descends again only if that leaf is full or has changed.
   Record* Insert(std::unique_ptr<Record> record, Path path);
 
   // Latches the leaf that has `record`, and gives its slot.

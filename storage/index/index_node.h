@@ -29,7 +29,7 @@ inline void PrefetchBytes(const void* start, std::size_t bytes) {
 // node that is not obsolete is the right one for all its keys, whatever has happened above it, and
 // a child's own low fence serves as its separator.
 //
-// Each slot carries the eight key bytes that follow the fences' common prefix, so a search rarely
+// Each slot carries the four key bytes that follow the fences' common prefix, so a search rarely
 // leaves the node.
 //
 // Threads: writers hold the latch. Readers take a stable version, read, and then trust what they
@@ -38,7 +38,7 @@ inline void PrefetchBytes(const void* start, std::size_t bytes) {
 class IndexNode {
  public:
   // As many as fit 1 KiB, which the allocator does not round up.
-  static constexpr int kCapacity = 58;
+  static constexpr int kCapacity = 77;
 
   IndexNode(int level, std::string low, std::string high)
       : level_(level),
@@ -119,15 +119,17 @@ class IndexNode {
   }
 
  private:
+  using Head = std::uint32_t;
+
   static constexpr std::uint64_t kLatched = 1;
   static constexpr std::uint64_t kObsolete = 2;
   static constexpr std::uint64_t kStep = 4;
 
   // Acquiring keeps these ahead of the reader's second look at the version.
-  std::uint64_t head(int i) const { return heads_[i].load(std::memory_order_acquire); }
+  Head head(int i) const { return heads_[i].load(std::memory_order_acquire); }
   void* entry(int i) const { return entries_[i].load(std::memory_order_acquire); }
 
-  void SetSlot(int i, std::uint64_t new_head, void* new_entry) {
+  void SetSlot(int i, Head new_head, void* new_entry) {
     heads_[i].store(new_head, std::memory_order_release);
     entries_[i].store(new_entry, std::memory_order_release);
   }
@@ -138,22 +140,22 @@ class IndexNode {
     return static_cast<const IndexNode*>(any)->low_;
   }
 
-  std::uint64_t HeadOf(std::string_view key) const {
+  Head HeadOf(std::string_view key) const {
     key.remove_prefix(prefix_bytes_);
-    std::uint64_t bytes = 0;
+    Head bytes = 0;
     if (key.size() >= sizeof bytes) {
       std::memcpy(&bytes, key.data(), sizeof bytes);
-      return __builtin_bswap64(bytes);
+      return __builtin_bswap32(bytes);
     }
     for (std::size_t i = 0; i < key.size(); ++i) {
-      bytes |= std::uint64_t{static_cast<unsigned char>(key[i])} << (56 - 8 * i);
+      bytes |= Head{static_cast<unsigned char>(key[i])} << (24 - 8 * i);
     }
     return bytes;
   }
 
   // Among the first `slots`. It has no branch that depends on the data, and so none to mispredict.
   template <bool kIncludeEqual>
-  int CountHeads(std::uint64_t sought, int slots) const {
+  int CountHeads(Head sought, int slots) const {
     const auto counts = [&](int i) { return kIncludeEqual ? head(i) <= sought : head(i) < sought; };
     if (slots == 0) return 0;
     int first = 0;
@@ -163,7 +165,7 @@ class IndexNode {
 
   template <bool kIncludeEqual>
   int Search(std::string_view sought) const {
-    const std::uint64_t sought_head = HeadOf(sought);
+    const Head sought_head = HeadOf(sought);
     const int slots = count();
     int first = CountHeads<false>(sought_head, slots);
     if (first == slots || head(first) != sought_head) return first;
@@ -185,7 +187,7 @@ class IndexNode {
   const std::size_t prefix_bytes_;
   const std::string low_;
   const std::string high_;
-  std::array<std::atomic<std::uint64_t>, kCapacity> heads_{};
+  std::array<std::atomic<Head>, kCapacity> heads_{};
   std::array<std::atomic<void*>, kCapacity> entries_{};
 };
 

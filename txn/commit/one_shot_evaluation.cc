@@ -122,12 +122,18 @@ Result<OneShotResult> EvaluateOneShot(const OneShot& request, LockedKeys& keys,
   answer.results.reserve(operations.size());
   std::uint64_t reply_bytes = 0;
   std::uint64_t written_bytes = 0;
+  auto next = keys.begin();
+  const auto find =
+      [&](std::string_view key) {  // Operations often come in the order of their keys.
+        if (next == keys.end() || next->first != key) next = keys.find(key);
+        return &(next++)->second;
+      };
   for (const Operation& operation : operations) {
     const Result<LockedKey*> locked =
         operation.suffix_from
             ? LockSuffixed(operation.key, *answer.results[*operation.suffix_from].value, keys,
                            lock_late, limits)
-            : &keys.at(operation.key);
+            : find(operation.key);
     BATON_TRY(locked);
     OperationResult& result = answer.results.emplace_back();
     if (const Status ran = EvaluateOperation(operation, clock, **locked, result); !ran.ok()) {

@@ -83,7 +83,8 @@ Result<Position> CommitPipeline::AppendAndFlush(WriteBatch& batch, const ReadsTo
                                                 std::string&& payload) {
   Result<Position> commit = AppendAndInstall(batch, reads, payload);
   if (payload.capacity() <= kSparePayloadBytesMax) spare_payload = std::move(payload);
-  env_.log.RequestFlush();  // Even after a failure, which has moved V too.
+  // Even after a failure, which has moved V too.
+  batch.unhurried ? env_.log.RequestFlushSoon() : env_.log.RequestFlush();
   return commit;
 }
 

@@ -12,6 +12,7 @@ struct WriteBatch {
   // Each has a version. User keys are in key order.
   absl::InlinedVector<LockedKey, 2, RecyclingAllocator<LockedKey>> writes;
   bool is_expiry = false;  // Its deletes are lifetimes running out.
+  bool unhurried = false;  // Its sync may wait a moment for other commits to share it.
 };
 
 }  // namespace baton

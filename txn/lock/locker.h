@@ -45,6 +45,8 @@ class Locker {
   // Any thread. The record may be gone at any moment, so it is only for comparing.
   const Record* awaited() const { return awaited_.load(); }
   bool waiting() const { return awaited() != nullptr; }
+  // Any thread. How many wait for the locks that it holds.
+  std::ptrdiff_t blocking() const { return blocking_.load(); }
 
   // Any thread, unless this is a one-shot. `visit` is given held(), which stands still meanwhile.
   template <typename Visit>
