@@ -1,9 +1,18 @@
 #include "base/recycler.h"
 
+// AddressSanitizer must see every block freed, to catch a use afterwards.
+#if defined(__SANITIZE_ADDRESS__)
+#define BATON_ADDRESS_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define BATON_ADDRESS_SANITIZER
+#endif
+#endif
+
 namespace baton {
 
 Recycler::Keeper::Keeper() {
-#ifndef __SANITIZE_ADDRESS__  // That must see every block freed, to catch a use afterwards.
+#ifndef BATON_ADDRESS_SANITIZER
   for (std::size_t i = 0; i < shelves.size(); ++i) shelves[i].room = kShelfBytes / BlockBytes(i);
 #endif
 }

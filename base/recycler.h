@@ -18,7 +18,7 @@ namespace baton {
 class Recycler {
  public:
   static void* Allocate(std::size_t bytes) {
-    if (bytes > kBlockBytesMax) return ::operator new(bytes);
+    if (ShelfOf(bytes) >= shelves.size()) return ::operator new(bytes);
     Shelf& shelf = shelves[ShelfOf(bytes)];
     if (shelf.top == nullptr) return ::operator new(BlockBytes(ShelfOf(bytes)));
     ++shelf.room;
@@ -27,8 +27,9 @@ class Recycler {
 
   // `bytes` is what Allocate was given.
   static void Free(void* memory, std::size_t bytes) {
-    if (bytes > kBlockBytesMax || shelves[ShelfOf(bytes)].room == 0) return FreeToHeap(memory);
+    if (ShelfOf(bytes) >= shelves.size()) return ::operator delete(memory);
     Shelf& shelf = shelves[ShelfOf(bytes)];
+    if (shelf.room == 0) return FreeToHeap(memory);
     --shelf.room;
     shelf.top = ::new (memory) Block{shelf.top};
   }
@@ -54,6 +55,7 @@ class Recycler {
     ~Keeper();
   };
 
+  // Past the last for 0, as for too many.
   static std::size_t ShelfOf(std::size_t bytes) { return (bytes - 1) / kStepBytes; }
   static std::size_t BlockBytes(std::size_t shelf) { return (shelf + 1) * kStepBytes; }
   static void FreeToHeap(void* memory);

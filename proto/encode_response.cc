@@ -1,6 +1,6 @@
-#include "base/clock.h"
-
 #include <utility>
+
+#include "base/clock.h"
 #include "proto/convert.h"
 #include "proto/response.h"
 

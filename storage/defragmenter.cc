@@ -16,11 +16,15 @@ std::uint64_t HolesWorthAPass(const Heap::Usage& usage) {
 
 }  // namespace
 
+bool Defragmenter::HasWork(const Heap::Usage& usage) const {
+  return pass_ || usage.hole_bytes >= stubborn_bytes_ + HolesWorthAPass(usage);
+}
+
 void Defragmenter::Step() {
   const Heap::Usage usage = heap_.usage();
+  stubborn_bytes_ = std::min(stubborn_bytes_, usage.hole_bytes);
+  if (!HasWork(usage)) return;
   if (!pass_) {
-    stubborn_bytes_ = std::min(stubborn_bytes_, usage.hole_bytes);
-    if (usage.hole_bytes < stubborn_bytes_ + HolesWorthAPass(usage)) return;
     pass_.emplace(store_.index(), KeyRange(), false);
     moved_bytes_ = 0;
   }

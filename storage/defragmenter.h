@@ -18,7 +18,9 @@ class Defragmenter {
   Defragmenter(Store& store, ExpirySchedule& schedule, Heap& heap)
       : store_(store), schedule_(schedule), heap_(heap) {}
 
-  // Does some milliseconds of work, if there are holes enough.
+  // Whether a pass is under way, or there are holes enough for one.
+  bool HasWork(const Heap::Usage& usage) const;
+  // Does some milliseconds of it, if so.
   void Step();
 
  private:

@@ -9,9 +9,8 @@ baton_library(baton_txn
           common/limits.cc common/memory_limit.cc common/reply_charge.cc lifetime/clock_steps.cc
           lifetime/expirer.cc lock/deadlock.cc lock/lock_names.cc lock/lock_plan.cc
           lock/lock_table.cc lock/locking_reader.cc lock/own_keys.cc lock/range_locks.cc
-          lock/retry_gate.cc lock/retry_token.cc
-          lock/skip_locked_reader.cc lock/wait_queues.cc lock/wakeup.cc
-          lock/work_queues.cc read/snapshot_reader.cc read/snapshot_source.cc
+          lock/retry_gate.cc lock/retry_token.cc lock/skip_locked_reader.cc lock/wait_queues.cc
+          lock/wakeup.cc lock/work_queues.cc read/snapshot_reader.cc read/snapshot_source.cc
           recovery/checkpointer.cc recovery/data_directory.cc recovery/loader.cc
           recovery/recovery.cc recovery/scrubber.cc recovery/tier_writer.cc ssi/garbage_collector.cc
           ssi/large_read_validator.cc ssi/range_stamps.cc ssi/read_only_validator.cc ssi/read_set.cc

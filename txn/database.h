@@ -110,7 +110,8 @@ class Database {
   const DatabaseOptions options_;
   std::optional<DataDirectory> directory_;  // Unless nothing is durable.
   CurrentLimits limits_{Limits()};
-  MemoryLimit memory_{limits_, options_.memory_in_use};
+  MemoryLimit memory_{limits_, options_.memory_in_use,
+                      [this] { return collector_.HelpDefragment(limits_->memory_bytes); }};
   WaitStats waits_;
 
   Store store_{waits_};

@@ -110,7 +110,7 @@ bool OneShotRunner::TryGet(std::string_view key, std::optional<Entry>& found) co
   const EpochGuard guard;
   const Verdict verdict = validator_.ReadAtDurable(key);
   if (!IsAnswer(verdict)) return false;
-  found = CopyOf(ViewOf(verdict.version), found ? std::move(found->value) : std::string());
+  found = CopyOf(ViewOf(verdict.version));
   return true;
 }
 

@@ -49,7 +49,7 @@ class OneShotRunner {
   // The newest durable value. It takes no snapshot and never conflicts. It takes the key's lock,
   // and so may wait for that, only if it finds the key overdue.
   Task<Result<std::optional<Entry>>> Get(std::string_view key, const Caller& caller) const;
-  // Returns false if Get would fail or wait. It reuses the memory of what `found` holds.
+  // Returns false if Get would fail or wait.
   bool TryGet(std::string_view key, std::optional<Entry>& found) const;
 
  private:

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/spare_stop_source.h"
@@ -76,8 +75,6 @@ class Transaction final : private Committer::Owner {
   }
 
   Task<Result<std::optional<Entry>>> Get(std::string_view key, Locking locking = Locking::kNone);
-  // Gives back a value that Get has returned, so that the next need not allocate.
-  void Reuse(std::string value) { reader_.Reuse(std::move(value)); }
   // With a sink, the rows go there. But one that locks fills the page's items all the same, since
   // it may have to read them again.
   Task<Result<Page>> Scan(ScanOptions options, RowSink* sink = nullptr);

@@ -280,12 +280,14 @@ Status Log::WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& 
 void Log::AwaitWork(bool sealed) {
   const auto is_urgent = [this] { return flush_target_.load() > synced() || stopping_.load(); };
   const auto has_work = [&] { return is_urgent() || flush_soon_.load(); };
-  sealed ? work_.Await(has_work) : work_.AwaitFor(options_.seal_after, has_work);
-  if (!flush_soon_.load()) return;
-  work_.AwaitFor(kSoon, is_urgent);
-  // In this order: whoever found the flag set had freed its slot by then.
-  flush_soon_.store(false);
-  RaiseTo(flush_target_, inserter_.Visible());
+  do {
+    sealed ? work_.Await(has_work) : work_.AwaitFor(options_.seal_after, has_work);
+    if (!flush_soon_.load()) return;
+    work_.AwaitFor(kSoon, is_urgent);
+    // In this order: whoever found the flag set had freed its slot by then.
+    flush_soon_.store(false);
+    RaiseTo(flush_target_, inserter_.Visible());
+  } while (!is_urgent());  // An earlier flush may have covered it.
 }
 
 Status Log::FlushUntilStopped() {

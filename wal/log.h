@@ -55,7 +55,7 @@ struct LogOptions {
 // durability. A commit waits for that horizon before it is acknowledged, and not for S.
 //
 // To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot, and
-// call RequestFlush().
+// call RequestFlush() or RequestFlushSoon().
 //
 // Threads:   any method, from any thread.
 // Lifetime:  nobody is inserting or waiting when it is destroyed.
@@ -218,7 +218,7 @@ class Log {
 
   Inserter inserter_;
   Padded<std::atomic<Position>> credited_end_;  // Where the tail will be once all credit is used.
-  Padded<std::atomic<Position>> flush_target_;  // V at the latest RequestFlush.
+  Padded<std::atomic<Position>> flush_target_;  // V when a flush last fell due.
   Padded<std::atomic<bool>> flush_soon_{false};
   Padded<std::atomic<Position>> synced_;
   Padded<EventCount> work_;

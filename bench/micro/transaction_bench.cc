@@ -55,7 +55,7 @@ struct RowCounter final : RowSink {
   std::uint32_t count = 0;
 };
 
-// Makes the calls that the server makes. The memory for their arguments and results is the
+// Makes the calls that the server makes. The memory for their arguments is the
 // caller's, so it is kept from one to the next, or made before the round.
 class Client {
  public:
@@ -70,15 +70,18 @@ class Client {
     }
   }
 
-  void Get() { BATON_CHECK(database_->one_shots().TryGet(table_.At(AnyRow()).view(), found_)); }
+  void Get() {
+    std::optional<Entry> found;
+    BATON_CHECK(database_->one_shots().TryGet(table_.At(AnyRow()).view(), found) && found);
+    Recycle(*std::move(found));
+  }
 
   void Put() { Put(AnyRow()); }
 
   void ReadModifyWrite() {
     const std::uint32_t row = AnyRow();
     Run({}, [&](Transaction& transaction) {
-      transaction.Reuse(std::move(value_));
-      value_ = std::move((*Checked(loop_.Wait(transaction.Get(table_.At(row).view()))))->value);
+      Recycle(std::move(**Checked(loop_.Wait(transaction.Get(table_.At(row).view())))));
       Write(transaction, row);
     });
   }
@@ -133,8 +136,6 @@ class Client {
   const Table table_{'v', kKeys};
   Random random_{1};
   Operation put_ = Operation::Put("", std::string(100, 'x'));
-  std::optional<Entry> found_;
-  std::string value_;
   std::vector<ScanOptions> scans_;
 };
 

@@ -77,6 +77,11 @@ std::uint64_t BytesAllocatedHere() {
   return *kCount;
 }
 
+std::uint64_t FreePageBytes() {
+  const std::string pages = "stats.arenas." + std::to_string(MALLCTL_ARENAS_ALL) + ".pdirty";
+  return AskAllocator<std::size_t>(pages.c_str()) * AskAllocator<std::size_t>("arenas.page");
+}
+
 void ReturnFreeMemory() {
   const std::string command = "arena." + std::to_string(MALLCTL_ARENAS_ALL) + ".purge";
   mallctl(command.c_str(), nullptr, nullptr, nullptr, 0);
@@ -92,6 +97,7 @@ namespace baton::server {
 
 std::uint64_t HeapBytes() { return __sanitizer_get_current_allocated_bytes(); }
 std::uint64_t BytesAllocatedHere() { return 0; }
+std::uint64_t FreePageBytes() { return 0; }
 void ReturnFreeMemory() {}
 Heap* MovableHeap() { return nullptr; }
 

@@ -24,7 +24,10 @@ std::uint64_t HeapBytes();
 // All that the calling thread has ever allocated. Cheap.
 std::uint64_t BytesAllocatedHere();
 
-// Gives free pages back to the system now, rather than over the next seconds.
+// The free pages that are still resident, as of the last HeapBytes.
+std::uint64_t FreePageBytes();
+
+// Gives those back to the system now, rather than over the next seconds.
 void ReturnFreeMemory();
 
 // For the defragmenter. Null under a sanitizer.

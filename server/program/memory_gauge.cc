@@ -66,23 +66,19 @@ void MemoryGauge::Tick(std::uint64_t limit) {
   // The allocator keeps free pages for some seconds, in case the load wants them again.
   const std::uint64_t last = std::exchange(heap_at_tick_, heap);
   const bool at_rest = std::max(heap, last) - std::min(heap, last) < 64 * kKiB;
-  if (at_rest && resident() >= heap + holes_ + 16 * kMiB) Purge();
+  if (at_rest && FreePageBytes() >= 16 * kMiB) Purge();
 }
 
 std::uint64_t MemoryGauge::MeasureAndPurge() {
   const std::uint64_t limit = limit_.load();
   const std::uint64_t heap = Measure();
-  // What the last try could not give back is holes, and trying again would find the same.
-  const std::uint64_t idle = resident() - std::min(resident(), heap);
-  holes_ = std::min(holes_, idle);
-  if (resident() >= limit - limit / 8 && idle >= holes_ + limit / 128) Purge();
+  if (resident() >= limit - limit / 8 && FreePageBytes() >= limit / 128) Purge();
   return heap;
 }
 
 void MemoryGauge::Purge() {
   ReturnFreeMemory();
-  const std::uint64_t heap = Measure();
-  holes_ = resident() - std::min(resident(), heap);
+  Measure();
 }
 
 }  // namespace baton::server

@@ -44,7 +44,6 @@ class MemoryGauge {
   std::atomic<std::uint64_t> resident_ = 0;
   std::atomic<std::uint64_t> stride_ = 0;  // What a thread may allocate before it measures again.
   std::mutex measuring_;                   // Requests never wait for it.
-  std::uint64_t holes_ = 0;
   std::uint64_t heap_at_tick_ = 0;
 };
 

@@ -123,9 +123,10 @@ Task<Status> BufferWrites(Transaction& transaction, DecodedRequest& request) {
   co_return failure.ok() ? transaction.Ping() : failure;
 }
 
-Task<Status> BufferAndCommit(Transaction& transaction, DecodedRequest& request,
-                             wire::Answer& answer) {
-  const Status buffered = co_await BufferWrites(transaction, request);
+// Commits even if the writes that came with the commit have failed, and so doomed the transaction.
+// That writes nothing, but a repeat still gets its first answer.
+Task<Status> CommitAfter(Task<Status> writes, Transaction& transaction, wire::Answer& answer) {
+  const Status buffered = co_await writes;
   const Status committed = co_await StoreAnswer(transaction.Commit(), answer);
   co_return committed.code() == Code::kAborted && !buffered.ok() ? buffered : committed;
 }
@@ -144,6 +145,11 @@ Task<Status> StorePage(Scan scan, wire::Answer& answer) {
 
 Status CheckStandalone(const ScanOptions& scan) {
   return scan.locking == Locking::kNone ? Status() : NeedsTransaction("a locking scan");
+}
+
+void RecycleAnswer(wire::Answer& answer) {
+  auto* const found = std::get_if<std::optional<Entry>>(&answer);
+  if (found != nullptr && found->has_value()) Recycle(std::move(**found));
 }
 
 std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request) {
@@ -217,6 +223,13 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
   return Status();
 }
 
+Task<Status> RefuseInTransaction(Transaction& transaction, wire::Verb verb, const Status& cause,
+                                 wire::Answer& answer) {
+  Status failure = transaction.Refuse(cause);
+  if (verb != v1::Request::kCommit) return failure;
+  return CommitAfter(std::move(failure), transaction, answer);
+}
+
 Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& request,
                                  wire::Answer& answer) {
   switch (request.verb) {
@@ -248,7 +261,7 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kCommit:
     case v1::Request::kCommitWrites:
       if (std::holds_alternative<wire::Writes>(request.arguments)) {
-        return BufferAndCommit(transaction, request, answer);
+        return CommitAfter(BufferWrites(transaction, request), transaction, answer);
       }
       return StoreAnswer(transaction.Commit(), answer);
     case v1::Request::kApply:

@@ -34,6 +34,13 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
 Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& request,
                                  wire::Answer& answer);
 
+// In place of HandleInTransaction, for a request that cannot run.
+Task<Status> RefuseInTransaction(Transaction& transaction, wire::Verb verb, const Status& cause,
+                                 wire::Answer& answer);
+
+// Call once an answer has been encoded, so that its memory can serve the next.
+void RecycleAnswer(wire::Answer& answer);
+
 // A standalone write that was applied without waiting. Its answer may be sent only once `version`
 // is durable.
 struct UnsyncedWrite {

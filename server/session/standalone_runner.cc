@@ -23,6 +23,7 @@ void StandaloneRunner::Start(const PendingRequest& pending, DecodedRequest&& req
     tracker_.Answer(pending, request.refusal);
   } else if (std::optional<wire::Answer> found = TryGet(call_, request)) {
     tracker_.Answer(pending, {}, *found);
+    RecycleAnswer(*found);
   } else if (std::optional<UnsyncedWrite> write = TryWrite(worker_.database(), request)) {
     AnswerAfterSync(pending, *std::move(write));
   } else {

@@ -102,6 +102,7 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
         status.code() == Code::kAborted && queued.serial <= open->rejected_through;
     now = rejected ? tracker_.Answer(pending, call_.NoRoomToWait())
                    : tracker_.Answer(pending, status, answer);
+    RecycleAnswer(answer);
     open->reporter.AfterRequest();
     if (pending.verb == v1::Request::kCommit) open->reporter.SetCommitted(status.ok());
     if (waits_for_work) open->reporter.Restart(now);
@@ -124,7 +125,9 @@ Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued
   DecodedRequest& request = queued.request;
   Transaction& transaction = open.transaction;
   if (queued.pending.verb == v1::Request::kRollback) return Status();
-  if (!request.refusal.ok()) return transaction.Refuse(request.refusal);
+  if (!request.refusal.ok()) {
+    return RefuseInTransaction(transaction, queued.pending.verb, request.refusal, answer);
+  }
   transaction.Prepare(queued.pending.deadline);
   if (open.interrupted()) transaction.Interrupt();
 
@@ -156,7 +159,7 @@ Task<Status> TransactionRunner::RunWithRoom(OpenTransaction& open, DecodedReques
   if (status.ok()) {
     status = co_await HandleInTransaction(open.transaction, request, answer);
   } else {
-    status = open.transaction.Refuse(status);
+    status = co_await RefuseInTransaction(open.transaction, request.verb, status, answer);
   }
   EndScan(open);
   co_return status;

@@ -101,7 +101,8 @@ Index::Index(Reclaimer& reclaimer, WaitStats& stats)
     : reclaimer_(reclaimer),
       stats_(stats),
       root_(new IndexNode(0, "", "")),
-      generation_(RecentFinds::NewGeneration()) {}
+      generation_(RecentFinds::NewGeneration()),
+      leaf_generation_(RecentFinds::NewGeneration()) {}
 
 Index::~Index() { DeleteTree(root_.load()); }
 
@@ -141,7 +142,7 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
 
 // A commit locks its keys in order, and they are often neighbours.
 Index::Path Index::FindLeaf(std::string_view key) const {
-  const std::uint64_t generation = generation_.load();
+  const std::uint64_t generation = leaf_generation_.load();
   if (IndexNode* const last = RecentFinds::RecallLeaf(generation); last && last->Covers(key)) {
     const std::uint64_t version = StableVersion(*last);
     if (!IndexNode::IsObsolete(version)) return {last, version};
@@ -150,8 +151,6 @@ Index::Path Index::FindLeaf(std::string_view key) const {
   RecentFinds::RememberLeaf(path.node, generation);
   return path;
 }
-
-void Index::EndGeneration() { generation_.store(RecentFinds::NewGeneration()); }
 
 Record* Index::Find(std::string_view key) const {
   Path path;
@@ -253,7 +252,7 @@ void Index::TrySplit(std::string_view key, int level) {
   // Obsolete before the new nodes can change, or a reader could trust the stale copy.
   node->UnlatchAsObsolete();
   if (parent != nullptr) parent->Unlatch();
-  EndGeneration();
+  leaf_generation_.store(RecentFinds::NewGeneration());
   reclaimer_.Retire(node);
 }
 
@@ -268,7 +267,7 @@ std::pair<IndexNode*, int> Index::LatchLeafOf(const Record& record) {
 void Index::Replace(const Record& record, std::unique_ptr<Record> other) {
   const auto [leaf, i] = LatchLeafOf(record);
   leaf->ReplaceRecord(i, other.release());
-  EndGeneration();  // As in Remove.
+  generation_.store(RecentFinds::NewGeneration());  // As in Remove.
   leaf->Unlatch();
   reclaimer_.Retire(&record);
 }
@@ -278,7 +277,7 @@ void Index::Remove(const Record& record) {
   const auto [leaf, i] = LatchLeafOf(record);
   leaf->EraseAt(i);
   // Under the latch. Whoever loads the new generation can no longer find the record in the tree.
-  EndGeneration();
+  generation_.store(RecentFinds::NewGeneration());
   const bool underfull = leaf->count() < kUnderfull;
   leaf->Unlatch();
 
@@ -322,7 +321,7 @@ bool Index::TryMerge(std::string_view key, int level) {
       merged ? old->UnlatchAsObsolete() : old->Unlatch();
     }
     if (merged) {
-      EndGeneration();
+      leaf_generation_.store(RecentFinds::NewGeneration());
       reclaimer_.Retire(left);
       reclaimer_.Retire(right);
     }

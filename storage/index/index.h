@@ -28,7 +28,7 @@ class IndexNode;
 class Index {
  public:
   // Where a key was found. Unlike a pointer it may be kept across a wait, and it spares the next
-  // look-up unless the index has freed something meanwhile.
+  // look-up unless a record has left the index meanwhile.
   struct Hint {
     Record* record;
     std::uint64_t generation;  // No index has 0.
@@ -133,9 +133,6 @@ class Index {
   // Latches the leaf that has `record`, and gives its slot.
   std::pair<IndexNode*, int> LatchLeafOf(const Record& record);
 
-  // Before a record or a node is retired, and once it can no longer be found.
-  void EndGeneration();
-
   // Each acts on the node for `key` at `level`, and does nothing if it loses a race.
   void TrySplit(std::string_view key, int level);
   bool TryMerge(std::string_view key, int level);
@@ -143,7 +140,10 @@ class Index {
   Reclaimer& reclaimer_;
   WaitStats& stats_;
   std::atomic<IndexNode*> root_;
-  Padded<std::atomic<std::uint64_t>> generation_;  // See RecentFinds.
+  // See RecentFinds. The first changes before a record is retired, and the second before a leaf is,
+  // in both cases once that can no longer be found.
+  Padded<std::atomic<std::uint64_t>> generation_;
+  Padded<std::atomic<std::uint64_t>> leaf_generation_;
 };
 
 }  // namespace baton

@@ -17,8 +17,9 @@ class IndexNode;
 // The records that this thread has found lately, which are those that it has prefetched for the
 // requests at hand and those of hot keys, and the leaf that it reached last.
 //
-// An entry holds for one *generation* of one index, which ends whenever a record or a node leaves
-// that. So what is found here has not been retired, and the caller's EpochGuard protects it.
+// An entry holds for one *generation* of one index, which ends whenever a record leaves that.
+// Leaves have generations of their own. So what is found here has not been retired, and the
+// caller's EpochGuard protects it.
 //
 // Threads: each has its own.
 class RecentFinds {

@@ -29,7 +29,8 @@ class Record {
     Position overwriter_serial() const { return overwrite ? overwrite->serial() : kNever; }
 
     const Version* version;
-    const Overwrite* overwrite;  // Null if no writer had an intent on it, or had replaced it.
+    // Null unless a writer had replaced it, or had an intent on it, which may be abandoned by now.
+    const Overwrite* overwrite;
   };
 
   // `lock`, apart from the values that the lock table gives it.
@@ -58,7 +59,7 @@ class Record {
   Overwrite* overwrites() const { return OverwriteIn(word_.load()); }
 
   // The visibility rule: a snapshot sees the newest version that was committed at or before its
-  // position. Only committed versions are ever linked, so there is no transaction state to consult.
+  // position. Only committed versions are linked, so there is no table of transactions to consult.
   //
   // Unless the snapshot stayed pinned until after the call, its version may have been pruned. The
   // answer is then a later one, though never a freed one.

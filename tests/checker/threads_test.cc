@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <random>
@@ -53,14 +54,27 @@ class Threads : public testing::Test {
       EngineDriver driver(db.database(), loop);
       work(driver);
     };
-    ExpectSerializableOnThreads(connect, mix_, TestRounds(rounds));
+    ExpectSerializableOnThreads(connect, mix_, TestRounds(rounds), threads_);
   }
 
   DatabaseOptions options_ = TestDatabase::DefaultOptions();
   Mix mix_;
+  int threads_ = 5;
 };
 
 TEST_F(Threads, EveryPathIsSerializable) { ExpectSerializable(6); }
+
+class ThreadCounts : public Threads, public testing::WithParamInterface<int> {};
+
+TEST_P(ThreadCounts, EveryPathIsSerializable) {
+  threads_ = GetParam();
+  mix_.keys = std::max(mix_.keys, 2 * threads_);
+  options_.background_maintenance = true;
+  ExpectSerializable(4);
+}
+
+INSTANTIATE_TEST_SUITE_P(, ThreadCounts, testing::Values(2, 8, 32),
+                         testing::PrintToStringParamName());
 
 TEST_F(Threads, SerializableWhenAllWantTheSameFewKeys) {
   mix_.keys = 3;
@@ -69,7 +83,7 @@ TEST_F(Threads, SerializableWhenAllWantTheSameFewKeys) {
 }
 
 TEST_F(Threads, SerializableWhileTheIndexSplitsAndMerges) {
-  mix_.keys = 120;
+  mix_.keys = 160;
   ExpectSerializable(2);
 }
 

@@ -19,9 +19,8 @@
 namespace baton::history {
 namespace {
 
-constexpr int kThreads = 5;
 // A round is checked by itself, and the checker's cost grows faster than a history's length.
-constexpr int kAttemptsPerThread = 60;
+constexpr int kAttemptsPerRound = 320;
 
 struct Round {
   History history;
@@ -32,15 +31,15 @@ void Append(History& history, History more) {
   std::ranges::move(more, std::back_inserter(history));
 }
 
-Round RunRound(const Connect& connect, const Mix& mix, std::mt19937_64& random) {
+Round RunRound(const Connect& connect, const Mix& mix, int thread_count, std::mt19937_64& random) {
   Round round;
   std::mutex mutex;
-  std::latch start(kThreads);
+  std::latch start(thread_count);
   const auto run = [&](int number, std::uint64_t seed) {
     connect([&](Driver& driver) {
       Worker worker(number, driver, mix, seed);
       start.arrive_and_wait();
-      for (int steps = 1; worker.attempts_ended() < kAttemptsPerThread; ++steps) {
+      for (int steps = 1; worker.attempts_ended() < kAttemptsPerRound / thread_count; ++steps) {
         EXPECT_OK(worker.Step());
         // Or on few cores each transaction would run through before the next thread got a turn.
         if (steps % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -51,14 +50,14 @@ Round RunRound(const Connect& connect, const Mix& mix, std::mt19937_64& random) 
     });
   };
   std::list<std::jthread> threads;
-  for (int number = 0; number < kThreads; ++number) threads.emplace_back(run, number, random());
+  for (int number = 0; number < thread_count; ++number) threads.emplace_back(run, number, random());
   threads.clear();
   return round;
 }
 
 }  // namespace
 
-void ExpectSerializableOnThreads(const Connect& connect, Mix mix, int rounds) {
+void ExpectSerializableOnThreads(const Connect& connect, Mix mix, int rounds, int threads) {
   std::mt19937_64 random(TestSeed());
   const int conflicts_wanted = 5 * rounds;
   std::int64_t attempts = 0;
@@ -67,7 +66,7 @@ void ExpectSerializableOnThreads(const Connect& connect, Mix mix, int rounds) {
   // How much the threads overlap is up to the scheduler, so go on if it has been too kind.
   for (int i = 0; i < rounds || (conflicts < conflicts_wanted && i < 50 * rounds); ++i) {
     mix.prefix = fmt::format("{}/", i);
-    const Round round = RunRound(connect, mix, random);
+    const Round round = RunRound(connect, mix, threads, random);
     ASSERT_EQ(DescribeAnomalies(round.history), "");
     attempts += std::ssize(round.history);
     commits += std::ranges::count(round.history, true, &Attempt::committed);

@@ -15,7 +15,7 @@ using Connect = std::function<void(const std::function<void(Driver&)>& work)>;
 
 // Runs rounds of workers on threads of their own, and fails the test at the first anomaly, or if
 // too few commit or conflict for the run to mean anything.
-void ExpectSerializableOnThreads(const Connect& connect, Mix mix, int rounds);
+void ExpectSerializableOnThreads(const Connect& connect, Mix mix, int rounds, int threads = 5);
 
 // Gives each driver a worker, and has them take random turns on this thread until each has made
 // `attempts`. The same seed gives the same history. About half the keys start out with a value.

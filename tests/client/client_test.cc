@@ -139,6 +139,56 @@ TEST_F(Library, FailedPlainWriteIsReportedOnceAndCanBeRolledBack) {
   EXPECT_EQ(ValueOf("kept"), "2");
 }
 
+TEST_F(Library, HeldWritesKeepTheirOrderAcrossRequests) {
+  Transaction transaction = client_.Begin();
+  transaction.Put("n", "5");
+  for (int i = 0; i < 2500; ++i) transaction.Add("n", 1);
+  EXPECT_EQ(Shown(transaction.Get("n")), "2505");
+  transaction.Put("k", "small");
+  transaction.Put("k", std::string(kMiB, 'v'));
+  transaction.Delete("k");
+  transaction.Expire("n", kForever);
+  ASSERT_OK(transaction.Commit());
+  EXPECT_EQ(ValueOf("k"), kAbsent);
+  EXPECT_NE(Must(client_.Get("n")).value_or(Entry()).lifetime, Lifetime());
+}
+
+TEST_F(Library, CommitReportsTheFirstHeldWriteThatFailsAndEnds) {
+  for (const int later_writes : {1, 2000}) {
+    Transaction transaction = Holding("k");
+    transaction.Put("k", "v");
+    transaction.Put("", "has no key");
+    transaction.Put(std::string(20'000, 'k'), "has too long a key");
+    for (int i = 0; i < later_writes; ++i) transaction.Add("n", 1);
+    EXPECT_ERROR(transaction.Commit(), Code::kInvalidArgument, "empty");
+    EXPECT_EQ(Shown(client_.Begin().Get("k", Locking::kWait)), kAbsent);
+  }
+}
+
+TEST_F(Library, RepeatMatchesHoweverItsWritesWereGrouped) {
+  for (const bool is_repeat : {false, true}) {
+    Transaction transaction = client_.Begin({.idempotency_id = "once"});
+    transaction.Add("n", 1);
+    if (is_repeat) {
+      EXPECT_OK(transaction.Savepoint("sends it"));
+    }
+    transaction.Add("n", 2);
+    EXPECT_EQ(Must(transaction.Commit()).replayed, is_repeat);
+  }
+  EXPECT_EQ(ValueOf("n"), "3");
+}
+
+TEST_F(Library, HolderThatWritesSlowlyIsNotIdle) {
+  Transaction transaction =
+      client_.Begin({.lock_keys = {"n"}, .idle_timeout = std::chrono::seconds(2)});
+  ASSERT_OK(transaction.Start());
+  for (int i = 0; i < 20; ++i) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(150));
+    transaction.Add("n", 1);
+  }
+  EXPECT_OK(transaction.Commit());
+}
+
 TEST_F(Library, RefusalComesOnAnIoThreadLikeAnyAnswer) {
   Later<std::thread::id> thread;
   client_.PutAsync("k", std::string(9 * kMiB, 'v'),

@@ -4,7 +4,9 @@
 #include <new>
 
 #include "base/units.h"
+#include "baton/check.h"
 #include "storage/heap.h"
+#include "storage/versions/version.h"
 
 namespace baton {
 
@@ -13,7 +15,10 @@ namespace baton {
 class RestlessHeap final : public Heap {
  public:
   Usage usage() const override { return {kMiB, holes_ += 8 * kMiB}; }
-  bool IsAmongHoles(const void* /*allocation*/) const override { return ++asked_ % 3 != 0; }
+  bool IsAmongHoles(const void* allocation) const override {
+    BATON_CHECK(allocation != &Version::Unwritten());  // A real allocator would crash.
+    return ++asked_ % 3 != 0;
+  }
   void* AllocateDensely(std::size_t bytes) override {
     ++moves_;
     return ::operator new(bytes);

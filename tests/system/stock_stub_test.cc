@@ -164,6 +164,36 @@ TEST_F(StockStub, TransactThatFailsOrEndsEarlyWritesNothing) {
   EXPECT_EQ(ValueOf("k"), kAbsent);
 }
 
+TEST_F(StockStub, WritesRunInOrderAndMayCarryTheCommit) {
+  const auto [responses, status] = Transact(
+      {"writes {operations {put {key:'n' value:'1'}} operations {add {key:'n' delta:2}}}",
+       "get {key:'n'}", "writes {}", "commit_writes {operations {add {key:'n' delta:4}}}"});
+  EXPECT_TRUE(status.ok()) << status.error_message();
+  ASSERT_EQ(responses.size(), 4);
+  EXPECT_EQ(responses[1].get().value(), "3");
+  EXPECT_EQ(Must(client_.Get("n")), (Entry{"7", responses[3].write().version()}));
+}
+
+TEST_F(StockStub, CommitWithABadWriteWritesNothingAndFreesItsLocks) {
+  Given({{"taken", "v"}});
+  std::string too_many;
+  for (int i = 0; i < 1024; ++i) too_many += "operations {delete {key:'d'}}";
+  const std::vector<std::pair<std::string, v1::ErrorCode>> cases = {
+      {"operations {}", v1::ERROR_CODE_INVALID_ARGUMENT},
+      {"operations {get {key:'k'}}", v1::ERROR_CODE_INVALID_ARGUMENT},
+      {"operations {put {key:'k' idempotency_id:'id'}}", v1::ERROR_CODE_INVALID_ARGUMENT},
+      {"operations {put {key:'taken' if_absent:true}}", v1::ERROR_CODE_CONDITION_FAILED},
+      {too_many, v1::ERROR_CODE_TOO_LARGE}};
+  for (const auto& [bad, code] : cases) {
+    const auto [responses, status] = Transact(
+        {"begin {lock_keys:'k'}", "commit_writes {operations {put {key:'k'}}" + bad + "}"});
+    ASSERT_EQ(responses.size(), 2);
+    EXPECT_EQ(responses[1].error().code(), code) << responses[1].DebugString();
+    EXPECT_FALSE(status.ok());
+    EXPECT_EQ(Shown(client_.Begin().Get("k", Locking::kWait)), kAbsent);
+  }
+}
+
 TEST_F(StockStub, BadRequestsOnExchangeFailAlone) {
   const auto stream = stub_->Exchange(NewContext());
   stream->Write(FromText<v1::RequestBatch>(R"(
@@ -173,12 +203,14 @@ TEST_F(StockStub, BadRequestsOnExchangeFailAlone) {
     requests {id:4 commit {}}
     requests {id:5 get {key:'k' locking:LOCKING_WAIT}}
     requests {id:6 transaction:1 begin {isolation:77}}
-    requests {id:7 ping {}})"));
+    requests {id:7 ping {}}
+    requests {id:8 writes {operations {put {key:'k'}}}}
+    requests {id:9 commit_writes {operations {put {key:'k'}}}})"));
   v1::ResponseBatch all;
-  for (v1::ResponseBatch batch; all.responses_size() < 7 && stream->Read(&batch);) {
+  for (v1::ResponseBatch batch; all.responses_size() < 9 && stream->Read(&batch);) {
     all.MergeFrom(batch);
   }
-  ASSERT_EQ(all.responses_size(), 7);
+  ASSERT_EQ(all.responses_size(), 9);
   for (const v1::Response& response : all.responses()) {
     EXPECT_EQ(response.error().code(),
               response.id() == 7 ? v1::ERROR_CODE_UNSPECIFIED : v1::ERROR_CODE_INVALID_ARGUMENT)

@@ -1,6 +1,8 @@
 // The engine under a memory limit, with a gauge that the test sets.
 
+#include <algorithm>
 #include <atomic>
+#include <new>
 
 #include "tests/txn/engine_test.h"
 
@@ -52,6 +54,37 @@ TEST_F(MemoryRules, AtTheLimitOnlyWhatStoresIsRefused) {
   EXPECT_EQ(Get(txn, "c", Locking::kWait), "1");
   EXPECT_OK(Write(txn, Operation::Delete("c")));
   EXPECT_OK(Commit(txn));
+}
+
+// Each look at its usage closes some holes.
+class HoleyHeap final : public Heap {
+ public:
+  Usage usage() const override {
+    holes -= std::min<std::uint64_t>(holes, kMiB);
+    return {allocated, holes};
+  }
+  bool IsAmongHoles(const void* /*allocation*/) const override { return true; }
+  void* AllocateDensely(std::size_t bytes) override { return ::operator new(bytes); }
+
+  std::uint64_t allocated = 0;
+  mutable std::uint64_t holes = 0;
+};
+
+TEST_F(MemoryRules, WriterClosesTheHolesThatKeepItOut) {
+  static HoleyHeap heap;
+  Reconfigure([](DatabaseOptions& options) {
+    options.heap = &heap;
+    options.memory_in_use = [] { return heap.allocated + heap.holes; };
+  });
+  const OneShot write{.operations = {Operation::Put("a", "1")}};
+  heap.allocated = kLimit / 2;
+  heap.holes = kLimit / 2 + 2 * kMiB;
+  EXPECT_OK(db->Apply(write));
+
+  heap.allocated = kLimit;
+  heap.holes = kLimit;
+  EXPECT_ERROR(db->Apply(write), Code::kOutOfMemory);
+  EXPECT_GT(heap.holes, kLimit / 2) << "when the data fills it, the refusal is prompt";
 }
 
 TEST_F(MemoryRules, RepeatGetsItsFirstAnswerAndARefusalIsNotRemembered) {

@@ -37,7 +37,7 @@ class LogTest : public testing::Test {
 
   Location location() const { return {disk_.get(), "/wal", 42}; }
 
-  Result<Position> Append(std::string payload) {
+  Result<Position> Append(std::string payload, bool unhurried = false) {
     BATON_TRY(loop_.Wait(log_->TakeCredit(payload.size(), Log::Priority::kOrdinary, loop_)));
     Position end = 0;
     {
@@ -45,7 +45,7 @@ class LogTest : public testing::Test {
       end = slot.Reserve(payload.size());
       slot.Write(std::move(payload));
     }
-    log_->RequestFlush();
+    unhurried ? log_->RequestFlushSoon() : log_->RequestFlush();
     return end;
   }
 
@@ -104,6 +104,16 @@ TEST_F(LogTest, RecordsThatArriveDuringASyncShareTheNext) {
   disk_->ResumeSyncs();
   ASSERT_TRUE(loop_.Wait(Durable(last)));
   EXPECT_EQ(log_->stats().syncs, 2U);
+}
+
+// The log seals only after an hour, so a request that got lost would hang this.
+TEST_F(LogTest, UnhurriedRecordIsSyncedWheneverItComes) {
+  for (int i = 0; i < 200; ++i) {
+    ASSERT_OK(Append("before", i % 2 == 0));
+    std::this_thread::sleep_for(std::chrono::microseconds(i * 7));
+    ASSERT_TRUE(loop_.Wait(Durable(Must(Append("last", true)))));
+  }
+  EXPECT_EQ(Must(Reopen()).size(), 400U);
 }
 
 TEST_F(LogTest, SyncThatEndsDuringABurstDoesNotSplitIt) {

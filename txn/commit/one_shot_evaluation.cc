@@ -123,11 +123,11 @@ Result<OneShotResult> EvaluateOneShot(const OneShot& request, LockedKeys& keys,
   std::uint64_t reply_bytes = 0;
   std::uint64_t written_bytes = 0;
   auto next = keys.begin();
-  const auto find =
-      [&](std::string_view key) {  // Operations often come in the order of their keys.
-        if (next == keys.end() || next->first != key) next = keys.find(key);
-        return &(next++)->second;
-      };
+  // Operations often come in the order of their keys.
+  const auto find = [&](std::string_view key) {
+    if (next == keys.end() || next->first != key) next = keys.find(key);
+    return &(next++)->second;
+  };
   for (const Operation& operation : operations) {
     const Result<LockedKey*> locked =
         operation.suffix_from

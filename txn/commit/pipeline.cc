@@ -14,7 +14,7 @@ namespace {
 thread_local std::string spare_payload;
 constexpr std::size_t kSparePayloadBytesMax = 64 * kKiB;
 
-// No snapshot reads a system table, so its rows need none.
+// No snapshot reads a system table, so its rows need no intents.
 void SetIntents(WriteBatch& batch) {
   for (LockedKey& write : batch.writes) {
     if (write.record->space() == KeySpace::kUser) write.intent = &write.record->SetIntent();

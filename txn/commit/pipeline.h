@@ -21,7 +21,7 @@ namespace baton {
 //
 //   1. Encode the commit record, and take credit for it from the log. All waiting for room ends
 //      here, and so does all refusing for lack of it.
-//   2. Claim a log slot, and set a commit intent on each key.
+//   2. Claim a log slot, and set a commit intent on each user key.
 //   3. Reserve log space, which yields the commit position `c`, and publish that in the intents.
 //   4. If there are reads, validate them, which yields the serial position `p`.
 //   5. Copy the record into the log, install the versions in place of the intents, free the slot.

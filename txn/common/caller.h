@@ -19,7 +19,7 @@ namespace baton {
 // Threads: whichever runs the request at the moment.
 class FlowControl {
  public:
-  // Called before each wait that only another client's request may end: for a lock, or for work.
+  // Called before each wait that only another client's request may end, such as one for a lock.
   virtual void OnWait() = 0;
   // Ends, on any thread, when ReplyMemory has room again. Fails if the request is stopped first.
   virtual Task<Status> AwaitReplyRoom() = 0;

@@ -23,12 +23,23 @@ inline std::optional<EntryView> ViewOf(const Version* version) {
   return EntryView{version->value(), version->commit, version->expires_at()};
 }
 
-// The value reuses the memory of `spare`.
-inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view,
-                                   std::string&& spare = std::string()) {
+namespace internal {
+
+inline thread_local std::string spare_value;
+
+}  // namespace internal
+
+inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view) {
   if (!view) return std::nullopt;
-  spare.assign(view->value);
-  return Entry{std::move(spare), view->version, {view->expires_at}};
+  Entry entry{std::move(internal::spare_value), view->version, {view->expires_at}};
+  entry.value.assign(view->value);
+  return entry;
+}
+
+// Gives back what a read has returned, so that this thread's next read need not allocate.
+inline void Recycle(Entry&& entry) {
+  constexpr std::size_t kSpareBytesMax = 1024;
+  if (entry.value.capacity() <= kSpareBytesMax) internal::spare_value = std::move(entry.value);
 }
 
 inline std::unique_ptr<Version> VersionOf(const std::optional<EntryView>& view) {

@@ -13,7 +13,7 @@ struct LockedKey {
 
   Record* record = nullptr;
   std::unique_ptr<Version> written;  // Null if it only reads the key.
-  Overwrite* intent = nullptr;       // While the commit pipeline has one set.
+  Overwrite* intent = nullptr;       // The commit pipeline's, until it frees its log slot.
 };
 
 }  // namespace baton

@@ -5,13 +5,21 @@
 #include "base/error.h"
 
 namespace baton {
+namespace {
+
+constexpr int kTriesToMakeRoom = 64;  // The thread serves nobody else meanwhile.
+
+}  // namespace
 
 Status MemoryLimit::CheckRoom(std::uint64_t bytes, std::uint64_t beyond_limit) const {
   const std::uint64_t limit = limits_->memory_bytes;
-  if (bytes_in_use_() + bytes <= limit + beyond_limit) return {};
-  return Error(Code::kOutOfMemory,
-               "the write does not fit under the memory limit of {}; reads and deletes go on",
-               FormatSize(limit));
+  for (int tries = 0; bytes_in_use_() + bytes > limit + beyond_limit; ++tries) {
+    if (tries < kTriesToMakeRoom && make_room_()) continue;
+    return Error(Code::kOutOfMemory,
+                 "the write does not fit under the memory limit of {}; reads and deletes go on",
+                 FormatSize(limit));
+  }
+  return {};
 }
 
 Status MemoryLimit::CheckRoomToFinish(std::uint64_t bytes) const {

@@ -27,8 +27,11 @@ inline std::uint64_t BytesToStore(const Operation& write) {
 // Threads: any method, from any thread.
 class MemoryLimit {
  public:
-  MemoryLimit(const CurrentLimits& limits, std::function<std::uint64_t()> bytes_in_use)
-      : limits_(limits), bytes_in_use_(std::move(bytes_in_use)) {}
+  // `make_room` is tried before a refusal. It does some milliseconds of work towards that, or
+  // returns false if there is none to do.
+  MemoryLimit(const CurrentLimits& limits, std::function<std::uint64_t()> bytes_in_use,
+              std::function<bool()> make_room)
+      : limits_(limits), bytes_in_use_(std::move(bytes_in_use)), make_room_(std::move(make_room)) {}
 
   // Fails with OUT_OF_MEMORY unless `bytes` more fit under the limit.
   Status CheckRoomToStore(std::uint64_t bytes) const { return CheckRoom(bytes, 0); }
@@ -46,6 +49,7 @@ class MemoryLimit {
 
   const CurrentLimits& limits_;
   const std::function<std::uint64_t()> bytes_in_use_;
+  const std::function<bool()> make_room_;
 };
 
 }  // namespace baton

@@ -10,8 +10,8 @@ namespace baton {
 
 using TransactionId = std::uint64_t;
 
-// Numbers transactions from 1. A busy thread takes a block of numbers at a time, so it seldom
-// writes the counter that all share. A quiet one takes them singly, so that people see them count
+// Numbers transactions from 1. A thread takes a block of numbers at a time, so it seldom writes the
+// counter that all share. Its blocks grow with use, so people who try a new server see them count
 // up.
 //
 // Threads: any.

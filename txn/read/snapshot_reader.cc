@@ -86,7 +86,7 @@ Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key) {
   BATON_TRY(snapshot_.Check());
   const Result<std::optional<EntryView>> view = View(key, stored, own);
   BATON_TRY(view);
-  return CopyOf(*view, std::move(spare_));
+  return CopyOf(*view);
 }
 
 Result<std::optional<EntryView>> SnapshotReader::View(std::string_view key, const Version* stored,

@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "base/task.h"
 #include "baton/status.h"
@@ -51,9 +50,6 @@ class SnapshotReader {
   Task<Result<std::optional<Entry>>> Get(std::string_view key);
   Task<Result<Page>> Scan(ScanOptions options, RowSink* sink);
   Task<Result<std::uint64_t>> Count(KeyRange range);
-
-  // The next value that is read goes into this string's memory.
-  void Reuse(std::string spare) { spare_ = std::move(spare); }
 
   // As Get, for a transaction that may write. That never waits.
   Result<std::optional<Entry>> ReadKey(std::string_view key);
@@ -138,7 +134,6 @@ class SnapshotReader {
   UnixMillis first_expiry_seen_ = kNoExpirySeen;  // Of all the versions that it has been shown.
   KnownGap known_gap_;
   std::string scratch_;
-  std::string spare_;
   bool cancelled_ = false;
 };
 

@@ -27,6 +27,15 @@ void GarbageCollector::Sweep() {
   env_.snapshots.Revoke(oldest, oldest + (readers.durable - oldest) / 16);
 }
 
+bool GarbageCollector::HelpDefragment(std::uint64_t limit_bytes) {
+  if (!defragmenter_) return false;
+  const Heap::Usage usage = env_.heap->usage();
+  if (usage.allocated_bytes > limit_bytes - limit_bytes / 16) return false;
+  if (const std::scoped_lock lock(mutex_); !defragmenter_->HasWork(usage)) return false;
+  Sweep();
+  return true;
+}
+
 ExpirySchedule::Slot GarbageCollector::VisitDue(ExpirySchedule::Slot after, UnixMillis now,
                                                 const std::function<bool(Record&)>& visit) {
   const std::scoped_lock lock(mutex_);

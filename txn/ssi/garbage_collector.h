@@ -36,6 +36,10 @@ class GarbageCollector {
   // their budget.
   void Sweep();
 
+  // For a writer that has reached the memory limit. If holes are what is in its way, this sweeps
+  // now and returns true. That holds writers to the pace at which holes can be closed.
+  bool HelpDefragment(std::uint64_t limit_bytes);
+
   // As ExpirySchedule::VisitDue, on the lifetimes that sweeps have seen. No sweep runs meanwhile.
   ExpirySchedule::Slot VisitDue(ExpirySchedule::Slot after, UnixMillis now,
                                 const std::function<bool(Record&)>& visit);

@@ -12,7 +12,7 @@ namespace baton {
 // What has become of the versions that a transaction read.
 struct StaleReads {
   // Of several overwriters, the earliest in the serial order.
-  struct Overwrite {
+  struct Earliest {
     void Note(std::string_view overwritten, Position overwriter_serial) {
       if (overwriter_serial >= serial) return;
       serial = overwriter_serial;
@@ -23,8 +23,8 @@ struct StaleReads {
     std::string key;
   };
 
-  Overwrite any;
-  Overwrite of_lifetime;  // Among the versions that had one.
+  Earliest any;
+  Earliest of_lifetime;  // Among the versions that had one.
 };
 
 // Looks at each version that was read at `snapshot`, and notes its overwriter if it has one.

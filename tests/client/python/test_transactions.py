@@ -1,5 +1,7 @@
 """Interactive transactions: blocks, failures, savepoints and locks."""
 
+import time
+
 import pytest
 
 import baton
@@ -196,6 +198,14 @@ def test_a_repeat_matches_however_its_writes_were_grouped(db):
         repeat.add("n", 2)
     assert repeat.committed == baton.Commit(first.committed.version, replayed=True)
     assert contents(db) == {"n": "3"}
+
+
+def test_a_holder_that_writes_slowly_is_not_idle(db):
+    with db.transaction(lock_keys=["n"], idle_timeout=2) as txn:
+        for _ in range(20):
+            time.sleep(0.15)
+            txn.add("n", 1)
+    assert contents(db) == {"n": "20"}
 
 
 def test_an_idle_holder_is_rolled_back(db):

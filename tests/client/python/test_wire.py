@@ -84,6 +84,12 @@ def address(mock):
         server.stop(0).wait()
 
 
+@pytest.fixture(autouse=True)
+def never_slow(monkeypatch):
+    """Or a busy machine could change how the writes are grouped."""
+    monkeypatch.setattr("baton._internal.transaction_state._SILENCE_MAX", 3600)
+
+
 @pytest.fixture
 def db(address):
     with baton.Client(address) as client:

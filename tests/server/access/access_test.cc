@@ -118,6 +118,30 @@ TEST_F(Access, LockingIsWritingAndARefusalDoomsTheTransaction) {
   EXPECT_EQ(Shown(root_->Get("own/1")), "1");
 }
 
+TEST_F(Access, EveryWriteOfARequestIsChecked) {
+  for (const bool with_commit : {false, true}) {
+    client::Transaction transaction = app_->Begin({.lock_keys = {"own/1"}});
+    transaction.Put("own/1", "2");
+    transaction.Delete("seen/1");
+    transaction.Put("own/2", "2");
+    EXPECT_ERROR(with_commit ? transaction.Commit().status() : transaction.Savepoint("s"), kDenied,
+                 "seen/1");
+    EXPECT_FALSE(transaction.Commit().ok());
+    EXPECT_EQ(Shown(root_->Begin().Get("own/1", Locking::kWait)), "1");
+    EXPECT_EQ(Shown(root_->Get("seen/1")), "1");
+  }
+}
+
+TEST_F(Access, RepeatGetsItsFirstAnswerThoughItsCommitIsRefused) {
+  for (const bool is_repeat : {false, true}) {
+    client::Transaction transaction = app_->Begin({.idempotency_id = "once"});
+    const bool is_done = Shown(transaction.Get("own/done")) != kAbsent;
+    transaction.Put(is_done ? "secret/1" : "own/done", "2");
+    EXPECT_EQ(Must(transaction.Commit()).replayed, is_repeat);
+  }
+  EXPECT_EQ(Shown(root_->Get("secret/1")), "1");
+}
+
 TEST_F(Access, DeadlockDoesNotShowOtherPeoplesKeys) {
   client::Transaction first = root_->Begin({.lock_keys = {"own/1"}});
   client::Transaction second = root_->Begin({.lock_keys = {"secret/1"}});

@@ -156,6 +156,34 @@ TEST(Index, KeyThatWasFoundIsNotSoughtAgainUntilAnotherThreadRemovesIt) {
   EXPECT_EQ(tree.index.Find(key), second);
 }
 
+TEST(Index, HintHoldsOnlyInItsOwnIndexAndUntilARecordIsRemoved) {
+  TestIndex tree;
+  const TestIndex other;
+  const EpochGuard guard;
+  Index::Hint hint{};
+  EXPECT_EQ(tree.index.Find("k", hint), nullptr);
+  const Record* const record = tree.Insert("k");
+  EXPECT_EQ(tree.index.Find("k", hint), record);
+  EXPECT_EQ(tree.index.Recall(hint), record);
+  EXPECT_EQ(other.index.Recall(hint), nullptr);
+
+  std::jthread([&] { tree.Remove("k"); }).join();
+  EXPECT_EQ(tree.index.Recall(hint), nullptr);
+  const Record* const second = tree.Insert("k");
+  EXPECT_EQ(tree.index.Find("k", hint), second);
+}
+
+TEST(Index, LastLeafIsForgottenOnceItIsFreed) {
+  TestIndex tree;
+  tree.Insert("a");
+  std::jthread([&] {
+    for (int i = 0; i < 1000; ++i) tree.Insert(NumberedKey(i));
+    for (int i = 0; i < 3; ++i) tree.reclaimer.Collect();
+  }).join();
+  const EpochGuard guard;
+  EXPECT_NE(tree.index.Find(NumberedKey(999)), nullptr);
+}
+
 TEST(Index, FullBatchIsFoundAheadInATreeOfThreeLevels) {
   constexpr int kKeys = 20'000;
   TestIndex tree;

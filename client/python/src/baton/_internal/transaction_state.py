@@ -1,5 +1,6 @@
 """One transaction's side of an Exchange: the lazy `begin`, pipelining, and who knows of failure."""
 
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
@@ -19,6 +20,8 @@ Build: TypeAlias = Callable[[], pb.Request]
 
 _WRITES = frozenset({"put", "delete", "add", "expire", "clear"})
 _COMMITS = frozenset({"commit", "commit_writes"})
+# The server's idle timeout knows nothing of held writes, so a slow writer's leave as they come.
+_SILENCE_MAX = 0.1
 
 
 class TransactionState:
@@ -49,6 +52,7 @@ class TransactionState:
         self._untold: Error | None = None  # A failure that the caller knows nothing of.
         self._unread: deque[tuple[Call, bool]] = deque()  # With whether a caller awaits each.
         self._held = HeldWrites()
+        self._active_at = 0.0  # When a request last left, or a wait ended.
         self._posted_bytes = 0  # Sent since the last wait, with nobody awaiting them.
 
     def __del__(self) -> None:
@@ -159,7 +163,7 @@ class TransactionState:
     def _hold(self, write: pb.Request) -> None:
         if not self._held.add(write):
             self._transmit(write, awaited=False)
-        elif self._held.full:
+        elif self._held.full or time.monotonic() - self._active_at > _SILENCE_MAX:
             self._send_held()
 
     def _transmit(self, request: pb.Request, awaited: bool = True) -> Call:
@@ -177,6 +181,7 @@ class TransactionState:
         commits = self._wrote and request.WhichOneof("operation") in _COMMITS
         call = self._exchange.send(request, commits)
         self._unread.append((call, awaited))
+        self._active_at = time.monotonic()
         if not awaited:
             self._posted_bytes += call.size
         return call
@@ -192,6 +197,7 @@ class TransactionState:
                 self._read_answers()
                 if not self._unread or self._unread[0][0].id > call.id:
                     self._posted_bytes = 0
+                    self._active_at = time.monotonic()
                     return
                 awaited = self._unread[0][0]
         except BaseException:
