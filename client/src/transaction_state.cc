@@ -1,6 +1,5 @@
 #include "client/src/transaction_state.h"
 
-#include <chrono>
 #include <utility>
 
 #include "base/error.h"
@@ -11,9 +10,6 @@ namespace {
 
 // Enough to make a request's own cost small, and little for the server to work through in one turn.
 constexpr std::size_t kHeldBytesMax = 32 * kKiB;
-
-// The server's idle timeout knows nothing of held writes, so a slow writer's leave as they come.
-constexpr std::chrono::milliseconds kSilenceMax{100};
 
 Status Ended() { return {Code::kInvalidArgument, "the transaction has already ended"}; }
 
@@ -56,8 +52,7 @@ void TransactionState::Send(Request request, Reply reply, const CallOptions& cal
 
 void TransactionState::Hold(const Request& write) {
   wire::AppendToWrites(held_, write.verb, write.body);
-  const bool is_slow = begin_.id != 0 && Clock::System().CoarseNow() - active_at_ > kSilenceMax;
-  if (++held_count_ == wire::kWritesMax || held_.size() >= kHeldBytesMax || is_slow) {
+  if (++held_count_ == wire::kWritesMax || held_.size() >= kHeldBytesMax) {
     SendNow(TakeHeld(v1::Request::kWrites), {}, {});
   }
 }
@@ -123,7 +118,6 @@ Status TransactionState::failure() const {
 
 void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {
   std::unique_lock lock(mutex_);
-  active_at_ = Clock::System().CoarseNow();
   const bool begins = response.id == begin_.id;
   if (begins) {
     Deliver(Callback<Commit>([this](Result<Commit> begun) { begin_answer_ = std::move(begun); }),
@@ -169,7 +163,6 @@ Status TransactionState::Transmit(Request request, Connection::Delivery& deliver
       connection_.TrySend(std::move(request), delivery, call, {name_, begin_.stream, deadline_});
   BATON_TRY(sent);
   last_id_ = sent->id;
-  active_at_ = Clock::System().CoarseNow();
   return {};
 }
 

@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/clock.h"
 #include "baton/call.h"
 #include "baton/types.h"
 #include "client/src/blocking.h"
@@ -78,7 +77,6 @@ class TransactionState final : public Connection::Interceptor,
   std::uint64_t commit_id_ = 0;   // Of a commit that has writes.
   std::string held_;              // The body of a WritesRequest.
   std::size_t held_count_ = 0;
-  Instant active_at_;  // When a request last left or was answered.
   bool wrote_ = false;
   bool ended_ = false;
 

@@ -168,25 +168,15 @@ TEST_F(Library, CommitReportsTheFirstHeldWriteThatFailsAndEnds) {
 TEST_F(Library, RepeatMatchesHoweverItsWritesWereGrouped) {
   for (const bool is_repeat : {false, true}) {
     Transaction transaction = client_.Begin({.idempotency_id = "once"});
-    transaction.Add("n", 1);
     if (is_repeat) {
-      EXPECT_OK(transaction.Savepoint("sends it"));
+      EXPECT_OK(transaction.Write(Operation::Add("n", 1)));
+    } else {
+      transaction.Add("n", 1);
     }
     transaction.Add("n", 2);
     EXPECT_EQ(Must(transaction.Commit()).replayed, is_repeat);
   }
   EXPECT_EQ(ValueOf("n"), "3");
-}
-
-TEST_F(Library, HolderThatWritesSlowlyIsNotIdle) {
-  Transaction transaction =
-      client_.Begin({.lock_keys = {"n"}, .idle_timeout = std::chrono::seconds(2)});
-  ASSERT_OK(transaction.Start());
-  for (int i = 0; i < 20; ++i) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(150));
-    transaction.Add("n", 1);
-  }
-  EXPECT_OK(transaction.Commit());
 }
 
 TEST_F(Library, RefusalComesOnAnIoThreadLikeAnyAnswer) {

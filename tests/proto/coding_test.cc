@@ -92,6 +92,17 @@ std::string BodyOf(Verb verb, const Arguments& arguments) {
   return {};
 }
 
+Result<std::string> BodyOf(const Writes& writes) {
+  std::string body;
+  for (WritesReader reader(writes); reader.Next();) {
+    BATON_TRY(reader.status());
+    const Operation& write = reader.operation();
+    if (write.kind == Operation::Kind::kGet) return Status(Code::kInvalidArgument, "not a write");
+    AppendToWrites(body, VerbOf(write), EncodeWrite(write, ""));
+  }
+  return body;
+}
+
 // Through our decoder and our encoder, and back through protobuf's decoder.
 Result<v1::Request> Recode(std::string_view bytes) {
   Envelope envelope;
@@ -101,10 +112,12 @@ Result<v1::Request> Recode(std::string_view bytes) {
   if (Status read = DecodeArguments(envelope.verb, body.bytes(), arguments); !read.ok()) {
     return read;
   }
-  const std::string encoded = BodyOf(envelope.verb, arguments);
+  const auto* const writes = std::get_if<Writes>(&arguments);
+  const Result<std::string> encoded = writes ? BodyOf(*writes) : BodyOf(envelope.verb, arguments);
+  BATON_TRY(encoded);
   std::string batch;
-  AppendToBatch(batch, envelope, encoded);
-  EXPECT_LE(batch.size(), encoded.size() + kEnvelopeBytesMax);
+  AppendToBatch(batch, envelope, *encoded);
+  EXPECT_LE(batch.size(), encoded->size() + kEnvelopeBytesMax);
   v1::RequestBatch parsed;
   EXPECT_OK(Parse(batch, parsed));
   return parsed.requests().at(0);

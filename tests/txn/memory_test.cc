@@ -73,6 +73,7 @@ class HoleyHeap final : public Heap {
 TEST_F(MemoryRules, WriterClosesTheHolesThatKeepItOut) {
   static HoleyHeap heap;
   Reconfigure([](DatabaseOptions& options) {
+    options.limits.memory_bytes = kLimit;
     options.heap = &heap;
     options.memory_in_use = [] { return heap.allocated + heap.holes; };
   });

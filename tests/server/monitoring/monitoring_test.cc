@@ -44,7 +44,8 @@ TEST_F(Monitoring, MetricsCountWhatHappenedAndNameNoKey) {
     EXPECT_EQ(Metric("baton_ended_transactions_total{outcome=\"" + outcome + "\"}"), 1) << outcome;
   }
   EXPECT_EQ(Metric(R"(baton_errors_total{code="NOT_A_NUMBER"})"), 1);
-  EXPECT_EQ(Metric(R"(baton_request_duration_seconds_bucket{operation="put",le="+Inf"})"), 3);
+  EXPECT_EQ(Metric(R"(baton_request_duration_seconds_bucket{operation="put",le="+Inf"})"), 2);
+  EXPECT_EQ(Metric(R"(baton_request_duration_seconds_bucket{operation="commit",le="+Inf"})"), 2);
   EXPECT_GT(Metric(R"(baton_request_duration_seconds_sum{operation="put"})"), 0);
   EXPECT_EQ(Metric(R"(baton_waits_total{kind="key lock"})"), 1);
   EXPECT_EQ(Metric("baton_commits_total"), 2);

@@ -199,7 +199,7 @@ TEST(Index, FullBatchIsFoundAheadInATreeOfThreeLevels) {
   EXPECT_EQ(tree.descents(), before);
 }
 
-TEST(Index, FindOrInsertDescendsOnceUnlessTheLeafChanges) {
+TEST(Index, FindOrInsertDescendsOnceUnlessTheLeafIsReplaced) {
   const std::string key = NumberedKey(1000);
   // What another writer does between the search and the insert: nothing, a shift, splits, a tie.
   for (const int rivals : {0, 1, 500, 1001}) {
@@ -208,11 +208,13 @@ TEST(Index, FindOrInsertDescendsOnceUnlessTheLeafChanges) {
     std::vector<std::string> expected;
     std::uint64_t searched = 0;
     const Record* const record = tree.index.FindOrInsert(key, [&] {
-      for (int i = 0; i < rivals; ++i) tree.Insert(expected.emplace_back(NumberedKey(i)));
+      std::jthread([&] {
+        for (int i = 0; i < rivals; ++i) tree.Insert(expected.emplace_back(NumberedKey(i)));
+      }).join();
       searched = tree.descents();
       return Record::Make(KeySpace::kUser, key, Version::Make("ours"));
     });
-    EXPECT_EQ(tree.descents() == searched, rivals == 0);
+    EXPECT_EQ(tree.descents() == searched, rivals <= 1);
     EXPECT_EQ(record->newest().value(), rivals == 1001 ? "" : "ours");
     if (rivals != 1001) expected.push_back(key);
     EXPECT_EQ(tree.Scan({}, false), expected);

@@ -39,7 +39,9 @@ class ValidatorAlone : public testing::Test, protected TestStore {
     writes[0].written->commit = commit;
     const EpochGuard guard;
     Record& record = *writes[0].record;
-    store.Install(record, record.SetIntent(), std::move(writes[0].written), *serial);
+    Overwrite& intent = record.SetIntent();
+    intent.SetPosition(commit);
+    store.Install(record, intent, std::move(writes[0].written), *serial);
     return serial;
   }
 
