@@ -24,7 +24,7 @@ std::string KeyAt(std::string_view prefix, std::uint64_t number) {
 }
 
 // As docs/operations.md has it.
-std::uint64_t BytesOfKey(std::size_t value_bytes) { return 16 + value_bytes * 5 / 4 + 140; }
+std::uint64_t BytesOfKey(std::size_t value_bytes) { return 16 + value_bytes * 5 / 4 + 80; }
 
 class Presser {
  public:
