@@ -64,11 +64,11 @@ bool Pruner::PruneOverwrites(Record& record, const Readers& readers) {
   Overwrite* kept = nullptr;
   for (Overwrite* next = record.overwrites(); next != nullptr; next = next->older.load()) {
     const bool abandoned = next->state() == Overwrite::State::kAbandoned;
-    if (!abandoned && next->commit() > readers.durable) {
-      settled = false;
-    } else if (const Position* reader = abandoned ? nullptr : FirstReaderOf(*next, readers)) {
+    const bool decided = abandoned || next->commit() <= readers.durable;
+    const Position* const reader = decided && !abandoned ? FirstReaderOf(*next, readers) : nullptr;
+    if (reader != nullptr) {
       Park(record, *next, *reader);
-    } else if (record.TryUnlink(kept, *next)) {
+    } else if (decided && record.TryUnlink(kept, *next)) {
       store_.reclaimer().Retire(next);
       continue;
     } else {

@@ -42,6 +42,8 @@ class FuzzedServer {
     const std::future<void> ended = done.get_future();
     Exchange(batch, std::move(done));
     ended.wait();
+    // LeakSanitizer cannot follow a record's packed pointer to its overwrites, so leave it none.
+    database_->maintenance().Sweep();
   }
 
  private:

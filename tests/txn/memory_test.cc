@@ -132,9 +132,7 @@ TEST_F(MemoryRules, WhateverATransactionGathersIsChargedAndGivenBack) {
       [this](Transaction& txn, std::string key) {
         return db->Wait(txn.Write(Operation::Delete(std::move(key))));
       },
-      [this](Transaction& txn, std::string key) {
-        return db->Wait(txn.Get(std::move(key))).status();
-      },
+      [this](Transaction& txn, const std::string& key) { return db->Wait(txn.Get(key)).status(); },
       [](Transaction& txn, std::string name) { return txn.Savepoint(std::move(name)); }};
   for (const auto& gather : gatherers) {
     Txn txn = BeginCharged();
