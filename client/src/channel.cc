@@ -15,6 +15,7 @@
 #include "proto/buffers.h"
 #include "proto/grpc_runtime.h"
 #include "proto/grpc_status.h"
+#include "proto/read_ahead_backoff.h"
 
 namespace baton::client {
 namespace {
@@ -214,14 +215,20 @@ class GrpcChannel final : public Channel {
 
   void OnRead(bool ok) {
     if (!ok) return ReadOrFinish(false);
+    if (read_ahead_in_) backoff_.NoteReadAhead(read_ahead_in_ == loop_.turn());
+    read_ahead_in_.reset();
     const wire::Received batch(responses_);
     const auto next =
         batch.readable() ? listener_.OnResponses(batch.bytes()) : Listener::Next::kBreak;
     if (next == Listener::Next::kBreak) {
       garbled_ = true;
       context_.TryCancel();
+      return ReadOrFinish(false);
     }
-    if (next != Listener::Next::kWriteFirst) return ReadOrFinish(!garbled_);
+    if (next == Listener::Next::kRead && backoff_.Allows()) {
+      read_ahead_in_ = loop_.turn();
+      return ReadOrFinish(true);
+    }
     // After the write that the callbacks have deferred. See proto/grpc_runtime.h.
     loop_.Defer([this] { ReadOrFinish(true); });
   }
@@ -261,6 +268,9 @@ class GrpcChannel final : public Channel {
   std::stop_callback<std::function<void()>> on_closing_;
   bool reached_server_ = false;
   bool garbled_ = false;
+  wire::ReadAheadBackoff backoff_;
+  // The loop's turn, if this read is ahead of that turn's write. It is in vain if it ends later.
+  std::optional<std::uint64_t> read_ahead_in_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   grpc::ByteBuffer responses_;
   grpc::Status status_;

@@ -41,7 +41,7 @@ class Channel {
    public:
     enum class Next : std::uint8_t {
       kWriteFirst,
-      kRead,   // So many other responses are due that it is worth reading on before writing.
+      kRead,   // So many other responses are due that it may be worth reading on before writing.
       kBreak,  // The batch is garbled.
     };
 

@@ -76,6 +76,7 @@ void Loop::Run() {
       for (const auto& task : due) task();
       due.clear();
     }
+    ++turn_;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <thread>
@@ -49,7 +50,7 @@ class Activity {
 
 // An I/O thread and its completion queue.
 //
-// Threads:  any method, from any thread, except Defer.
+// Threads:  any method, from any thread, except Defer and turn.
 // Lifetime: destroyed only once its Activity is idle.
 class Loop {
  public:
@@ -65,6 +66,8 @@ class Loop {
 
   // Runs `task` once the present event is handled. From this loop's thread only.
   void Defer(std::function<void()> task) { deferred_.push_back(std::move(task)); }
+  // Rises each time that the deferred tasks have run. From this loop's thread only.
+  std::uint64_t turn() const { return turn_; }
 
   grpc::CompletionQueue& queue() { return *queue_; }
   Activity& activity() { return activity_; }
@@ -75,6 +78,7 @@ class Loop {
   Activity& activity_;
   const std::unique_ptr<grpc::CompletionQueue> queue_;
   std::vector<std::function<void()>> deferred_;
+  std::uint64_t turn_ = 0;
   std::thread thread_;
 };
 
