@@ -342,14 +342,6 @@ Status ReadWrite(std::string_view body, Write& write) {
 
 }  // namespace
 
-// Every encoder puts the key first, and a wrong guess only misnames it in the slow log.
-std::string_view Writes::first_key() const {
-  const auto first_in = [](std::string_view message) {
-    return FieldReader(message).Next().value_or(Field()).bytes;
-  };
-  return first_in(first_in(first_in(encoded)));
-}
-
 bool WritesReader::Next() {
   while (const std::optional<Field> field = fields_.Next()) {
     if (field->tag != BytesTag(v1::WritesRequest::kOperationsFieldNumber)) continue;

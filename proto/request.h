@@ -74,8 +74,6 @@ struct Write {
 
 // A WritesRequest. Its operations stay encoded, and a WritesReader decodes them one at a time.
 struct Writes {
-  std::string_view first_key() const;
-
   std::string encoded;
 };
 

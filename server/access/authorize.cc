@@ -112,10 +112,8 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
       return AuthorizeBegin(principal, std::get<TransactionOptions>(arguments));
     case v1::Request::kWrites:
     case v1::Request::kCommitWrites:
-    case v1::Request::kCommit: {
-      const auto* const writes = std::get_if<wire::Writes>(&arguments);
-      return writes == nullptr ? Status() : AuthorizeWrites(principal, *writes);
-    }
+      return AuthorizeWrites(principal, std::get<wire::Writes>(arguments));
+    case v1::Request::kCommit:
     case v1::Request::kRollback:
     case v1::Request::kSavepoint:
     case v1::Request::kRollbackTo:

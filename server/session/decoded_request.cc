@@ -20,7 +20,6 @@ void DecodedRequest::DecodeBody(std::string_view body) {
     refusal = wire::DecodeArguments(verb, body, arguments);
     if (!refusal.ok()) arguments = {};
   }
-  if (commits()) verb = v1::Request::kCommit;
   EstimateMemory();
 }
 

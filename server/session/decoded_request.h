@@ -21,8 +21,7 @@ inline constexpr std::size_t kPageMemoryBytes = kMiB;
 // in `large_apply`, for a background thread to decode.
 //
 // Threads:   whichever runs the request.
-// Invariant: unless it is refused, `arguments` are of its verb's kind. A `commit_writes` becomes a
-//            `commit` whose arguments are Writes.
+// Invariant: unless it is refused, `arguments` are of its verb's kind.
 struct DecodedRequest : wire::Envelope {
   // Fails only if it is no Request at all.
   Status Decode(std::string_view request);

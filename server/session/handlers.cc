@@ -223,10 +223,10 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
   return Status();
 }
 
-Task<Status> RefuseInTransaction(Transaction& transaction, wire::Verb verb, const Status& cause,
-                                 wire::Answer& answer) {
+Task<Status> RefuseInTransaction(Transaction& transaction, const wire::Envelope& request,
+                                 const Status& cause, wire::Answer& answer) {
   Status failure = transaction.Refuse(cause);
-  if (verb != v1::Request::kCommit) return failure;
+  if (!request.commits()) return failure;
   return CommitAfter(std::move(failure), transaction, answer);
 }
 
@@ -259,11 +259,9 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kRollbackTo:
       return transaction.RollBackTo(Take<wire::Savepoint>(request).name);
     case v1::Request::kCommit:
-    case v1::Request::kCommitWrites:
-      if (std::holds_alternative<wire::Writes>(request.arguments)) {
-        return CommitAfter(BufferWrites(transaction, request), transaction, answer);
-      }
       return StoreAnswer(transaction.Commit(), answer);
+    case v1::Request::kCommitWrites:
+      return CommitAfter(BufferWrites(transaction, request), transaction, answer);
     case v1::Request::kApply:
       return transaction.Refuse(
           Error(Code::kInvalidArgument, "a one-shot cannot be part of a transaction"));
@@ -282,11 +280,11 @@ Instant RecordAnswer(CallContext& call, const wire::Envelope& request, const Sta
                      Instant arrived) {
   Worker& worker = call.worker;
   const Instant now = Clock::System().Now();
-  worker.stats().CountRequest(request.verb, status.code(), now - arrived);
+  const wire::Verb verb = request.commits() ? v1::Request::kCommit : request.verb;
+  worker.stats().CountRequest(verb, status.code(), now - arrived);
   if (request.transaction == 0 && now - arrived >= worker.server_state().limits->slow_transaction &&
       call.admitted()) {
-    call.LogSlow({.kind = OperationName(request.verb), .took = now - arrived, .outcome = status},
-                 now);
+    call.LogSlow({.kind = OperationName(verb), .took = now - arrived, .outcome = status}, now);
   }
   return now;
 }

@@ -35,8 +35,8 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
                                  wire::Answer& answer);
 
 // In place of HandleInTransaction, for a request that cannot run.
-Task<Status> RefuseInTransaction(Transaction& transaction, wire::Verb verb, const Status& cause,
-                                 wire::Answer& answer);
+Task<Status> RefuseInTransaction(Transaction& transaction, const wire::Envelope& request,
+                                 const Status& cause, wire::Answer& answer);
 
 // Call once an answer has been encoded, so that its memory can serve the next.
 void RecycleAnswer(wire::Answer& answer);

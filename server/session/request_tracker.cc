@@ -76,7 +76,7 @@ void RequestTracker::Recharge(PendingRequest& pending, Resource account, std::si
 Instant RequestTracker::Answer(const PendingRequest& pending, const Status& status,
                                const wire::Answer& answer) {
   const Status told = status.ok() ? status : call_.ErrorForClient(status);
-  if (pending.verb == v1::Request::kCommit) commit_status_ = told;
+  if (pending.commits()) commit_status_ = told;
   if (!pending.silent) outbox_.Add(pending.id, told, answer);
   --unanswered_;
   Charge(pending, -1);

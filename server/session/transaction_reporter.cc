@@ -27,7 +27,10 @@ void TransactionReporter::BeforeRequest(const DecodedRequest& request) {
   if (begin != nullptr && !begin->lock_keys.empty()) {
     key = *std::ranges::min_element(begin->lock_keys);  // They are locked in order.
   } else if (const auto* const writes = std::get_if<wire::Writes>(&request.arguments)) {
-    key = writes->first_key();
+    if (wire::WritesReader first(*writes); first.Next()) {
+      key_.assign(first.operation().key, 0, kNotedKeyBytesMax);
+    }
+    return;
   } else if (get == nullptr || get->locking != Locking::kNone) {
     key = request.key();
   }

@@ -104,7 +104,7 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
                    : tracker_.Answer(pending, status, answer);
     RecycleAnswer(answer);
     open->reporter.AfterRequest();
-    if (pending.verb == v1::Request::kCommit) open->reporter.SetCommitted(status.ok());
+    if (pending.commits()) open->reporter.SetCommitted(status.ok());
     if (waits_for_work) open->reporter.Restart(now);
   }
   open->parked = false;
@@ -126,7 +126,7 @@ Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued
   Transaction& transaction = open.transaction;
   if (queued.pending.verb == v1::Request::kRollback) return Status();
   if (!request.refusal.ok()) {
-    return RefuseInTransaction(transaction, queued.pending.verb, request.refusal, answer);
+    return RefuseInTransaction(transaction, queued.pending, request.refusal, answer);
   }
   transaction.Prepare(queued.pending.deadline);
   if (open.interrupted()) transaction.Interrupt();
@@ -159,7 +159,7 @@ Task<Status> TransactionRunner::RunWithRoom(OpenTransaction& open, DecodedReques
   if (status.ok()) {
     status = co_await HandleInTransaction(open.transaction, request, answer);
   } else {
-    status = co_await RefuseInTransaction(open.transaction, request.verb, status, answer);
+    status = co_await RefuseInTransaction(open.transaction, request, status, answer);
   }
   EndScan(open);
   co_return status;
