@@ -132,7 +132,8 @@ Task<std::optional<RequestMessage>> SessionStream::Read() {
     co_await call_.changed().Wait();
   }
   if (!ahead) {
-    // The replies and the flusher go first.
+    // The replies and the flusher go first, and so does the next holder of a lock that was freed.
+    if (call_.worker.has_posted_to_itself()) co_await call_.worker.Yield();
     co_await call_.worker.Later();
     while (!finished_ && !session_.MayRead()) co_await call_.changed().Wait();
   }
@@ -181,6 +182,11 @@ Task<> SessionStream::ReadBatches() {
       const Status decoded = DecodeGroup(fields, group);
       if (call_.worker.CheckOpen().ok()) PrefetchGroup(call_.worker.database(), group);
       for (DecodedRequest& request : group) {
+        // A write that has to make room in memory takes far longer than a time slice by itself.
+        if (Clock::System().CoarseNow() - turn_began >= kTimeSlice) {
+          co_await call_.worker.GiveWay();
+          turn_began = Clock::System().Now();
+        }
         while (!session_.HasRoom()) co_await session_.changed().Wait();
         if (finished_) co_return;
         session_.Submit(std::move(request), now);

@@ -25,7 +25,7 @@ class ReadDelayPolicy {
   }
 
  private:
-  static constexpr std::chrono::milliseconds kQuick{1};
+  static constexpr std::chrono::milliseconds kQuick{4};  // Room for a sync and a backlog.
   static constexpr unsigned kStreakMin = 4;
   static constexpr unsigned kProbeEvery = 16;
 

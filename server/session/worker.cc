@@ -7,6 +7,7 @@
 
 #include "base/background_thread.h"
 #include "server/session/await_event.h"
+#include "server/session/flush_delay_policy.h"
 #include "server/session/poll_policy.h"
 #include "server/session/scoped_count.h"
 #include "server/session/session.h"
@@ -46,28 +47,57 @@ void Worker::Dispatch(const Work& work) {
   }
 }
 
-void Worker::Run() {
-  NameThisThread("baton-worker");
-  const Binding binding(*this);
+// gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken through
+// the queue, it would run again and again ahead of every request still on the network.
+template <typename Stop>
+bool Worker::RunReady(const Stop& stop) {
   const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
   void* tag = nullptr;
   bool ok = false;
-  const auto complete = [&] { static_cast<CompletionTag*>(tag)->Complete(ok); };
+  int events = 0;
+  while (queue_->AsyncNext(&tag, &ok, at_once) == grpc::CompletionQueue::GOT_EVENT) {
+    Dispatch([&] { static_cast<CompletionTag*>(tag)->Complete(ok); });
+    if (++events == kEventsPerYield || stop()) break;
+  }
+  if (!std::exchange(woke_itself_, false)) return events != 0;
+  Dispatch([this] { RunPosted(); });
+  return true;
+}
+
+void Worker::Run() {
+  NameThisThread("baton-worker");
+  const Binding binding(*this);
+  void* tag = nullptr;
+  bool ok = false;
   PollPolicy polling(server_state_.busy_poll);
-  while (AwaitEvent(*queue_, polling, &tag, &ok)) {
-    Dispatch(complete);
-    // gRPC reads the sockets only when its queue is empty. Were a coroutine that yields woken
-    // through the queue, it would run again and again ahead of every request still on the network.
-    while (woke_itself_ || !long_jobs_.empty()) {
-      for (int events = 0; events < kEventsPerYield && queue_->AsyncNext(&tag, &ok, at_once) ==
-                                                           grpc::CompletionQueue::GOT_EVENT;
-           ++events) {
-        Dispatch(complete);
+  FlushDelayPolicy flush_delay(server_state_.busy_poll.count() != 0);
+  for (Instant now; AwaitEvent(*queue_, polling, &tag, &ok);) {
+    flush_delay.NoteWait(now, Instant::clock::now());
+    Dispatch([&] { static_cast<CompletionTag*>(tag)->Complete(ok); });
+    while (true) {
+      now = Instant::clock::now();
+      if (flush_delay.IsBusy(now) && opened_.stop_requested()) {
+        RunSpell(flush_delay, now);
+      } else if (woke_itself_ || !long_jobs_.empty()) {
+        RunReady([] { return false; });
+      } else {
+        break;
       }
-      if (std::exchange(woke_itself_, false)) Dispatch([this] { RunPosted(); });
       if (!long_jobs_.empty()) Dispatch([this] { RunLongJobs(); });
     }
   }
+}
+
+void Worker::RunSpell(FlushDelayPolicy& policy, Instant now) {
+  const wal::Log::FlushBatchScope held = database().BatchFlushes();
+  const wal::Inserter& inserter = database().log().inserter();
+  const auto is_over = [&] { return policy.EndsSpell(Instant::clock::now(), inserter.tail()); };
+  policy.BeginSpell(now, inserter.tail());
+  do {
+    const bool found = RunReady(is_over);
+    if (!found && !long_jobs_.empty()) return;
+    policy.NotePoll(found);
+  } while (!is_over());
 }
 
 void Worker::RunLongJobs() {

@@ -34,6 +34,7 @@ class Database;
 
 namespace server {
 
+class FlushDelayPolicy;
 class Session;
 
 // How long a worker stays with long jobs, or with one batch, before it looks at the network again.
@@ -78,6 +79,9 @@ class Worker final : public Executor, private CompletionTag {
   };
   Deferral Later() { return {{}, this}; }
 
+  // Whether a Yield would let a coroutine run that this thread has woken.
+  bool has_posted_to_itself() const { return woke_itself_; }
+
   // Any thread. These act on all admitted calls, on this worker's thread.
   Detached Tick();
   Detached CheckTokens();
@@ -97,6 +101,12 @@ class Worker final : public Executor, private CompletionTag {
   void Run();
   template <typename Work>
   void Dispatch(const Work& work);
+  // Handles the events that are ready, until `stop()`, and then resumes what this thread has
+  // posted. Returns whether there was anything.
+  template <typename Stop>
+  bool RunReady(const Stop& stop);
+  // Does that for as long as the policy says, and only then asks for a flush.
+  void RunSpell(FlushDelayPolicy& policy, Instant now);
   void RunLongJobs();
   void Wake() override;
   void PostLast(Continuation& one) override;

@@ -42,6 +42,7 @@ TEST(ReadDelay, IsOnlyForAClientThatHasBeenAwaitingQuickReplies) {
   };
   EXPECT_EQ(waits_in(4, 100us), 0);
   EXPECT_EQ(waits_in(160, 100us), 150);
+  EXPECT_EQ(waits_in(160, 3ms), 150);
   EXPECT_EQ(waits_in(100, std::nullopt), 1);
   EXPECT_EQ(waits_in(100, 5ms), 0);
 }
