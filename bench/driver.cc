@@ -7,11 +7,13 @@
 #include <atomic>
 #include <chrono>
 #include <deque>
+#include <mutex>
 #include <optional>
 #include <thread>
 
 #include "base/cache_line.h"
 #include "base/error.h"
+#include "base/per_thread.h"
 #include "bench/aside.h"
 #include "bench/idle_watchers.h"
 #include "bench/interrupts.h"
@@ -44,7 +46,10 @@ bool LostTheStore(const Status& status) {
 class Crowd {
  public:
   Crowd(const Options& options, Workload& workload)
-      : options_(options), workload_(workload), roles_(workload.Roles(options.clients)) {}
+      : options_(options),
+        workload_(workload),
+        roles_(workload.Roles(options.clients)),
+        latencies_(roles_.size()) {}
 
   Report Run(Store& store) {
     const Instant start = Now();
@@ -65,8 +70,14 @@ class Crowd {
     std::size_t index = 0;
     std::size_t role = 0;
     std::uint64_t seed = 0;
-    std::atomic<std::uint64_t> progress = 0;  // A copy of `score.commits` for the supervisor.
-    Score score;
+    std::atomic<std::uint64_t> progress = 0;  // A copy of `counts.commits` for the supervisor.
+    Counts counts;
+  };
+
+  // Kept for each thread, since a thousand clients' histograms would not fit in its cache.
+  struct Latencies {
+    std::mutex mutex;  // For threads that share a shard.
+    Histogram nanoseconds;
   };
 
   void Start(Store& store) {
@@ -121,18 +132,20 @@ class Crowd {
   }
 
   void Record(Seat& seat, const Outcome& outcome, Instant began, Instant ended) const {
-    Score& score = seat.score;
-    score.retries += outcome.retries;
-    score.retries_max = std::max<std::uint64_t>(score.retries_max, outcome.retries);
+    Counts& counts = seat.counts;
+    counts.retries += outcome.retries;
+    counts.retries_max = std::max<std::uint64_t>(counts.retries_max, outcome.retries);
     if (!outcome.status.ok()) {
-      if (score.errors++ == 0) score.error = outcome.status;
+      if (counts.errors++ == 0) counts.error = outcome.status;
       return;
     }
     if (outcome.idle) return;
-    seat.progress.store(++score.commits, std::memory_order_relaxed);
+    seat.progress.store(++counts.commits, std::memory_order_relaxed);
     if (ended < window_begin_) return;
-    score.latency_ns.Record(nanoseconds(ended - began).count());
-    if (ended < window_end_.load(std::memory_order_relaxed)) ++score.measured_commits;
+    if (ended < window_end_.load(std::memory_order_relaxed)) ++counts.measured_commits;
+    Latencies& latencies = latencies_[seat.role].local();
+    const std::scoped_lock lock(latencies.mutex);
+    latencies.nanoseconds.Record(nanoseconds(ended - began).count());
   }
 
   // Any thread. Closers that race differ by too little to matter.
@@ -164,8 +177,11 @@ class Crowd {
       RoleScore part{.role = roles_[role], .client_commits_min = UINT64_MAX};
       for (const Seat& seat : seats_) {
         if (seat.role != role) continue;
-        part.score.Merge(seat.score);
-        part.client_commits_min = std::min(part.client_commits_min, seat.score.measured_commits);
+        part.score.Merge(seat.counts);
+        part.client_commits_min = std::min(part.client_commits_min, seat.counts.measured_commits);
+      }
+      for (const Latencies& latencies : latencies_[role].all()) {
+        part.score.latency_ns.Merge(latencies.nanoseconds);
       }
       parts.push_back(part);
     }
@@ -175,6 +191,7 @@ class Crowd {
   const Options& options_;
   Workload& workload_;
   const std::vector<Role> roles_;
+  const std::vector<PerThread<Latencies>> latencies_;  // By role.
   Instant window_begin_;
   std::atomic<Instant> window_end_;
   std::deque<Seat> seats_;

@@ -61,7 +61,10 @@ std::string FormatRow(std::string_view name, const Score& score, Seconds measure
 
 Score Report::Total() const {
   Score total;
-  for (const RoleScore& part : roles) total.Merge(part.score);
+  for (const RoleScore& part : roles) {
+    total.Merge(part.score);
+    total.latency_ns.Merge(part.score.latency_ns);
+  }
   return total;
 }
 

@@ -9,7 +9,7 @@
 namespace baton::bench {
 
 // What one client did, or several together.
-struct Score {
+struct Counts {
   // Over the whole run.
   std::uint64_t commits = 0;
   std::uint64_t retries = 0;
@@ -18,19 +18,22 @@ struct Score {
   Status error;  // One of them.
 
   std::uint64_t measured_commits = 0;  // Acknowledged within the measured window.
-  // Of commits after the warm-up. Those that outlast the window are in it, or a client that starved
-  // to the end would leave no trace.
-  Histogram latency_ns;
 
-  void Merge(const Score& other) {
+  void Merge(const Counts& other) {
     commits += other.commits;
     retries += other.retries;
     retries_max = std::max(retries_max, other.retries_max);
     errors += other.errors;
     if (error.ok()) error = other.error;
     measured_commits += other.measured_commits;
-    latency_ns.Merge(other.latency_ns);
   }
+};
+
+// What several clients did, and how long it took them.
+struct Score : Counts {
+  // Of commits after the warm-up. Those that outlast the window are in it, or a client that starved
+  // to the end would leave no trace.
+  Histogram latency_ns;
 };
 
 }  // namespace baton::bench
