@@ -73,11 +73,12 @@ def _no_collapse(workload: str, *fewer: int) -> Row:
 
 def _latency(workload: str, clients: int) -> Row:
     ours = Baton(workload, clients, min(clients, 2))
-    sync, echo = Sync(ours), Echo(ours, TRAFFIC[workload])
+    sync, echo = Sync(ours), Echo(ours, replace(TRAFFIC[workload], syncs=0))
     return Row(f"latency-{workload}-{clients}", ours, (
         Line("median, µs", "p50_us", None, "bare sync", sync),
         Line("median, µs", "p50_us", None, "bare echo", echo),
-        Line("left over, µs", "p50_us", less=(sync, echo))))
+        Line("left over, µs", "p50_us", less=(sync, echo)),
+        Line("median, µs", "p50_us", None, "echo that syncs", Echo(ours, TRAFFIC[workload]))))
 
 
 def _ycsb(mix: str) -> Row:

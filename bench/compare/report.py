@@ -17,8 +17,8 @@ _COLUMNS = ("Row", "Figure", "Baton", "Against", "Ratio", "Target", "Result", "O
 _METHOD = """\
 Each figure is the median of its rounds, and each ratio the median of the rounds' ratios. Ranges are
 in parentheses. A target applies to the ratio if there is one, unless it says "Baton's". The ceiling
-is the rate of a gRPC echo with the same connections, trips and bytes, which does no work and no
-sync. Servers and load generators share the machine."""
+is the rate of a gRPC echo with the same connections, trips, bytes and syncs, which does no other
+work. Servers and load generators share the machine."""
 
 
 def show(number: float) -> str:

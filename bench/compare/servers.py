@@ -43,9 +43,10 @@ def baton(programs: Path, directory: Path, *flags: str) -> Serving:
                      f"127.0.0.1:{port}", *flags], port, "is listening on")
 
 
-def echo(programs: Path) -> Serving:
+def echo(programs: Path, directory: Path) -> Serving:
     port = free_port()
-    return _serving([programs / "echo-bench", "serve", "--port", port], port, "listening on")
+    return _serving([programs / "echo-bench", "serve", "--port", port, "--log-dir", directory],
+                    port, "listening on")
 
 
 def postgres(directory: Path) -> Serving:

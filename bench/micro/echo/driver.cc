@@ -51,37 +51,90 @@ struct Lane {
   Status failure;
 };
 
-// A closed loop for some clients that travel together, as the library's batches do at their best.
+// When the trips of one kind that are under way began. They come back in order.
+class Departures {
+ public:
+  void Add(std::uint32_t trips, EchoClock::time_point now) {
+    if (trips != 0) groups_.push_back({trips, now});
+  }
+
+  // Gives false if fewer are under way.
+  bool Take(std::uint32_t trips, EchoClock::time_point now, Lane& lane) {
+    while (trips != 0 && !groups_.empty()) {
+      Group& oldest = groups_.front();
+      const std::uint32_t back = std::min(trips, oldest.trips);
+      if (now >= lane.window_begin && now < lane.window_end) {
+        lane.trips_ns.Record(std::chrono::nanoseconds(now - oldest.began).count(), back);
+      }
+      trips -= back;
+      oldest.trips -= back;
+      if (oldest.trips == 0) groups_.pop_front();
+    }
+    return trips == 0;
+  }
+
+  bool empty() const { return groups_.empty(); }
+
+ private:
+  struct Group {
+    std::uint32_t trips;
+    EchoClock::time_point began;
+  };
+
+  std::deque<Group> groups_;
+};
+
+// A closed loop for some clients. Those that are answered together leave again together, as the
+// library's batches do at their best.
 //
 // Threads: Start from any, and then its lane's.
-class EchoLoop : public EchoTag {
+class EchoLoop {
  public:
   EchoLoop(const Load& load, int clients, Echo::Stub& stub, Lane& lane)
-      : stub_(stub), lane_(lane), clients_(clients) {
-    request_.mutable_filler()->resize(std::size_t{load.request_bytes} * clients);
-    request_.set_reply_bytes(load.response_bytes * clients);
+      : stub_(stub), lane_(lane), load_(load), ready_(clients) {
+    request_.set_reply_bytes(load.response_bytes);
+    request_.set_clients(clients);
     ++lane.loops;
   }
+  virtual ~EchoLoop() = default;
 
   virtual void Start() = 0;
 
  protected:
-  // Gives whether to make another trip.
-  bool EndTrip() {
-    if (reply_.filler().size() != request_.reply_bytes()) {
-      lane_.failure = Error(Code::kCorruption, "asked for {} bytes and got {}",
-                            request_.reply_bytes(), reply_.filler().size());
+  bool has_ready_clients() const { return ready_ != 0; }
+  bool awaits_reply() const { return !quick_.empty() || !synced_.empty(); }
+
+  // Begins a trip for each client that is ready.
+  const Payload& TakeRequest() {
+    const std::uint32_t trips = std::exchange(ready_, 0);
+    syncs_owed_ += trips * load_.synced_share;
+    const auto synced = std::min(trips, static_cast<std::uint32_t>(syncs_owed_));
+    syncs_owed_ -= synced;
+    request_.mutable_filler()->resize(std::size_t{load_.request_bytes} * trips);
+    request_.set_quick_trips(trips - synced);
+    request_.set_synced_trips(synced);
+    quick_.Add(trips - synced, now_);
+    synced_.Add(synced, now_);
+    return request_;
+  }
+
+  // Ends the trips in `reply_`. Gives false if it does not fit them.
+  bool TakeReply() {
+    now_ = EchoClock::now();
+    const std::uint32_t trips = reply_.quick_trips() + reply_.synced_trips();
+    if (!quick_.Take(reply_.quick_trips(), now_, lane_) ||
+        !synced_.Take(reply_.synced_trips(), now_, lane_) ||
+        reply_.filler().size() != std::size_t{load_.response_bytes} * trips) {
+      lane_.failure = Error(Code::kCorruption, "a reply of {} bytes for {} trips fits no request",
+                            reply_.filler().size(), trips);
       return false;
     }
-    const EchoClock::time_point now = EchoClock::now();
-    const std::chrono::nanoseconds took = now - std::exchange(began_, now);
-    if (now >= lane_.window_end) return false;
-    if (now >= lane_.window_begin) lane_.trips_ns.Record(took.count(), clients_);
+    if (now_ < lane_.window_end) ready_ += trips;
     return true;
   }
 
   void End() {
-    if (!status_.ok()) {
+    if (!status_.ok() && lane_.failure.ok()) {
       lane_.failure = Error(Code::kUnavailable, "a call failed: {}", status_.error_message());
     }
     --lane_.loops;
@@ -89,28 +142,34 @@ class EchoLoop : public EchoTag {
 
   Echo::Stub& stub_;
   Lane& lane_;
-  Payload request_;
   Payload reply_;
   grpc::Status status_;
 
  private:
-  const int clients_;
-  EchoClock::time_point began_ = EchoClock::now();
+  const Load& load_;
+  Payload request_;
+  std::uint32_t ready_;
+  double syncs_owed_ = 0;  // The part of a synced trip that the share has left over so far.
+  Departures quick_;
+  Departures synced_;
+  EchoClock::time_point now_ = EchoClock::now();  // At the last reply.
 };
 
-class UnaryLoop final : public EchoLoop {
+class UnaryLoop final : public EchoLoop, private EchoTag {
  public:
   using EchoLoop::EchoLoop;
 
   void Start() override {
     reader_.reset();
-    reader_ = stub_.AsyncCall(&context_.emplace(), request_, &lane_.queue);
-    reader_->Finish(&reply_, &status_, this);
+    reader_ = stub_.AsyncCall(&context_.emplace(), TakeRequest(), &lane_.queue);
+    reader_->Finish(&reply_, &status_, static_cast<EchoTag*>(this));
   }
 
-  void Complete(bool /*ok*/) override { status_.ok() && EndTrip() ? Start() : End(); }
-
  private:
+  void Complete(bool /*ok*/) override {
+    status_.ok() && TakeReply() && has_ready_clients() ? Start() : End();
+  }
+
   std::optional<grpc::ClientContext> context_;
   std::unique_ptr<grpc::ClientAsyncResponseReader<Payload>> reader_;
 };
@@ -119,35 +178,39 @@ class StreamLoop final : public EchoLoop {
  public:
   using EchoLoop::EchoLoop;
 
-  void Start() override {
-    awaited_ = 1;
-    stream_ = stub_.AsyncExchange(&context_, &lane_.queue, this);
-  }
+  void Start() override { stream_ = stub_.AsyncExchange(&context_, &lane_.queue, write_.Start()); }
 
-  void Complete(bool ok) override {
+ private:
+  void OnRead(bool ok) {
+    const bool fits = ok && TakeReply();
+    if (ok && !fits)
+      context_.TryCancel();  // Or the replies that stay unread would hold up the end.
+    Advance(fits);
+  }
+  void OnFinished(bool /*ok*/) { End(); }
+
+  // Writes before it reads, for the reason in proto/grpc_runtime.h.
+  void Advance(bool ok) {
     broken_ |= !ok;
-    if (--awaited_ != 0) return;
-    if (phase_ == Phase::kEnding) return End();
-    awaited_ = 2;
-    if (!broken_ && (phase_ == Phase::kOpening || EndTrip())) {
-      phase_ = Phase::kTravelling;
-      stream_->Write(request_, this);
-      stream_->Read(&reply_, this);
+    if (write_.under_way()) return;
+    if (!broken_ && has_ready_clients()) stream_->Write(TakeRequest(), write_.Start());
+    if (read_.under_way()) return;
+    if (!broken_ && awaits_reply()) {
+      stream_->Read(&reply_, read_.Start());
+    } else if (!std::exchange(closed_, true)) {
+      stream_->WritesDone(write_.Start());
     } else {
-      phase_ = Phase::kEnding;
-      stream_->WritesDone(this);
-      stream_->Finish(&status_, this);
+      stream_->Finish(&status_, finish_.Start());
     }
   }
 
- private:
-  enum class Phase : std::uint8_t { kOpening, kTravelling, kEnding };
-
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientAsyncReaderWriter<Payload, Payload>> stream_;
-  Phase phase_ = Phase::kOpening;
-  int awaited_ = 0;  // Operations of this phase.
+  Step<StreamLoop> read_{*this, &StreamLoop::OnRead};
+  Step<StreamLoop> write_{*this, &StreamLoop::Advance};  // Also opens and closes the stream.
+  Step<StreamLoop> finish_{*this, &StreamLoop::OnFinished};
   bool broken_ = false;
+  bool closed_ = false;
 };
 
 // With a first call, so that connecting is over before the window.

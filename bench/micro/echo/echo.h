@@ -1,11 +1,12 @@
 #pragma once
 
-// The ceiling that gRPC sets for baton-bench: the same transport settings, threads and bytes, with
-// no requests to code, route or run.
+// The ceiling that gRPC and the disk set for baton-bench: the same transport settings, threads,
+// bytes and syncs, with no requests to code, route or run.
 
 #include <cstdint>
 #include <string>
 
+#include "base/file_system.h"
 #include "baton/status.h"
 #include "bench/histogram.h"
 
@@ -18,8 +19,33 @@ class EchoTag {
   virtual void Complete(bool ok) = 0;
 };
 
-// Prints "listening on ADDRESS", and serves until the process is ended.
-Status Serve(const std::string& address, int threads);
+// One kind of operation on a stream, which has at most one of each kind in flight.
+template <typename Stream>
+class Step final : public EchoTag {
+ public:
+  Step(Stream& stream, void (Stream::*on_done)(bool ok)) : stream_(stream), on_done_(on_done) {}
+
+  // For the call that starts the operation.
+  EchoTag* Start() {
+    under_way_ = true;
+    return this;
+  }
+  bool under_way() const { return under_way_; }
+
+  void Complete(bool ok) override {
+    under_way_ = false;
+    (stream_.*on_done_)(ok);
+  }
+
+ private:
+  Stream& stream_;
+  void (Stream::*const on_done_)(bool ok);
+  bool under_way_ = false;
+};
+
+// Prints "listening on ADDRESS", and serves until the process is ended. Without a `log_directory`,
+// it ends any call that asks for a sync.
+Status Serve(const std::string& address, const Path& log_directory, int threads);
 
 struct Load {
   std::string address;
@@ -29,6 +55,7 @@ struct Load {
   // Of one client's trip.
   std::uint32_t request_bytes = 32;
   std::uint32_t response_bytes = 128;
+  double synced_share = 0;  // Of the trips, those that wait for a sync.
   double warmup_seconds = 0.2;
   double seconds = 1;
 };

@@ -21,7 +21,7 @@ from echo_probe import Echo
 from lab import Figures, Lab
 from postgres_probe import window_figures
 from postgres_workloads import zipf
-from processes import ROOT, Failure, Process, free_port, run
+from processes import ROOT, Failure, Process, free_port, number, run
 from sync_probe import Sync
 from traffic import LONG_TRANSFER, TRAFFIC, UNARY_PUT
 
@@ -104,13 +104,41 @@ def test_the_echo_has_the_bytes_and_trips_of_the_workload(workload, tmp_path):
     assert trips == pytest.approx(expected.trips, rel=0.1)
 
 
-@pytest.mark.parametrize("ours, traffic", [
-    (Baton("ssi", 5), TRAFFIC["ssi"]), (Baton("point-read", 3, 3), TRAFFIC["point-read"]),
-    (Baton("point-write", 4, 1, "--unary"), UNARY_PUT)])
-def test_the_echo_answers_in_each_shape(ours, traffic):
+@pytest.mark.parametrize("ours, traffic, trips", [
+    (Baton("ssi", 5), TRAFFIC["ssi"], 2.5), (Baton("point-read", 3, 3), TRAFFIC["point-read"], 1),
+    (Baton("hot-rows", 8, 8), TRAFFIC["hot-rows"], 1),
+    (Baton("hot-key-txn", 9), TRAFFIC["hot-key-txn"], 1),
+    (Baton("point-write", 4, 1, "--unary"), UNARY_PUT, 1)])
+def test_the_echo_answers_in_each_shape(ours, traffic, trips):
     figures = measure(Echo(ours, traffic))
-    assert figures["rate"] * traffic.trips == pytest.approx(figures["trips_per_s"])
+    assert figures["rate"] * trips == pytest.approx(figures["trips_per_s"])
     assert 0 < figures["p50_us"] <= figures["p99_us"]
+
+
+@pytest.mark.parametrize("unary", [[], ["--unary"]])
+@pytest.mark.parametrize("share", [0, 0.25, 1])
+def test_the_echo_writes_a_block_for_each_lone_trip_that_is_synced(share, unary, tmp_path):
+    with servers.echo(PROGRAMS, tmp_path) as server:
+        def blocks_written():
+            return number(r"wchar: (\d+)", server.process._proc("io").read_text()) // 4096
+
+        for seconds in (0.25, 1, 4, 16, 64):
+            before = blocks_written()
+            trips = seconds * json.loads(run(
+                PROGRAMS / "echo-bench", "drive", "--port", server.port, "--clients=1", *unary,
+                "--synced", share, "--warmup=0", "--seconds", seconds))["trips_per_s"]
+            if trips >= 100:
+                break
+        assert blocks_written() - before == pytest.approx(share * trips, abs=0.05 * trips)
+
+
+@pytest.mark.parametrize("unary", [[], ["--unary"]])
+def test_the_echo_refuses_to_sync_without_a_directory(unary):
+    port = free_port()
+    with Process([PROGRAMS / "echo-bench", "serve", "--port", port]) as server:
+        server.await_line("listening on")
+        with pytest.raises(Failure, match="cannot sync without --log-dir"):
+            run(PROGRAMS / "echo-bench", "drive", "--port", port, "--synced=1", *unary)
 
 
 def test_the_echo_names_what_it_cannot_do():
