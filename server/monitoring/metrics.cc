@@ -51,7 +51,7 @@ void AddLatencies(const RequestStats::Totals& totals, Families& families) {
       MetricType::Histogram, "request_duration_seconds", "From reading a request to its answer"));
   for (std::size_t operation = 0; operation < RequestStats::kOperations; ++operation) {
     const std::string_view name = OperationName(operation);
-    if (name.empty()) continue;
+    if (name.empty() || name == "commit_writes") continue;  // That counts as a `commit`.
     ClientMetric::Histogram& histogram = AddSample(family, 0, "operation", name).histogram;
     histogram.sample_sum = static_cast<double>(totals.nanoseconds[operation]) / 1e9;
     for (std::size_t i = 0; const std::uint64_t count : totals.latencies[operation]) {

@@ -21,8 +21,8 @@ std::string_view OperationName(std::size_t number);
 // Threads: its worker counts, without an atomic addition. Any thread may read.
 class RequestStats {
  public:
-  // By their field numbers. The last, `commit_writes`, is left out: it counts as a `commit`.
-  static constexpr std::size_t kOperations = 21;
+  // By their field numbers. A `commit_writes` counts as a `commit`.
+  static constexpr std::size_t kOperations = 22;
   static constexpr std::size_t kCodes = static_cast<std::size_t>(Code::kTooManyIds) + 1;
   static constexpr auto kBucketEndsUs =
       std::to_array<std::int64_t>({25, 100, 250, 500, 1000, 2500, 5000, 10'000, 25'000, 100'000,
