@@ -67,13 +67,14 @@ Task<Status> RequestFlowControl::Prepare(const DecodedRequest& request,
 }
 
 Task<Status> RequestFlowControl::AwaitRoomFor(std::size_t reply_bytes, std::size_t reserved_bytes) {
-  const auto may_go = [this, reply_bytes] {
-    return call_.HasReplyRoom(reply_bytes) || interrupted() || !call_.why_stopped().ok();
+  // Other threads take room too, so a second look could find it gone, though nothing was cancelled.
+  bool has_room = false;
+  const auto may_go = [this, reply_bytes, &has_room] {
+    has_room = call_.HasReplyRoom(reply_bytes);
+    return has_room || interrupted() || !call_.why_stopped().ok();
   };
   co_await call_.worker.reply_queue().Await(may_go);
-  if (!call_.HasReplyRoom(reply_bytes)) {
-    co_return Error(Code::kAborted, "cancelled while waiting for room for the reply");
-  }
+  if (!has_room) co_return Error(Code::kAborted, "cancelled while waiting for room for the reply");
   reply_reservation_.Set(reserved_bytes);
   co_return Status();
 }
