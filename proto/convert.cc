@@ -14,6 +14,63 @@ static_assert(static_cast<int>(Isolation::kReadCommitted) == v1::Isolation_MAX);
 static_assert(static_cast<int>(KeyEvent::Kind::kExpire) == v1::EventKind_MAX);
 static_assert(static_cast<int>(Locking::kSkipLocked) == v1::Locking_MAX);
 
+namespace {
+
+using Events = google::protobuf::RepeatedPtrField<v1::Event>;
+
+// Events come from the log or the history, so their times are wall times already.
+void FillMetadata(const Metadata& metadata, v1::Metadata& message) {
+  message.set_created(metadata.created);
+  message.set_writes(metadata.writes);
+  message.set_lease(metadata.lease);
+  message.set_delayed_until_ms(metadata.delayed_until);
+}
+
+Metadata MetadataOf(const v1::Metadata& message) {
+  return {message.created(), message.writes(), message.lease(), message.delayed_until_ms()};
+}
+
+void FillEvents(std::vector<KeyEvent>& events, Events& messages) {
+  for (KeyEvent& event : events) {
+    v1::Event& message = *messages.Add();
+    message.set_kind(static_cast<v1::EventKind>(event.kind));
+    message.set_key(std::move(event.key));
+    message.set_value(std::move(event.value));
+    message.set_version(event.version);
+    message.set_expires_at_ms(event.expires_at);
+    if (event.kind == KeyEvent::Kind::kPut)
+      FillMetadata(event.metadata, *message.mutable_metadata());
+    message.set_time_ms(event.time);
+    message.set_writer(std::move(event.writer));
+    if (!event.previous) continue;
+    v1::GetResponse& previous = *message.mutable_previous();
+    previous.set_value(std::move(event.previous->value));
+    previous.set_version(event.previous->version);
+    previous.set_expires_at_ms(event.previous->lifetime.expires_at);
+    FillMetadata(event.previous->metadata, *previous.mutable_metadata());
+  }
+}
+
+std::vector<KeyEvent> TakeEvents(Events& messages) {
+  std::vector<KeyEvent> events;
+  events.reserve(messages.size());
+  for (v1::Event& message : messages) {
+    events.push_back({static_cast<KeyEvent::Kind>(message.kind()),
+                      std::move(*message.mutable_key()), std::move(*message.mutable_value()),
+                      message.version(), message.expires_at_ms(), MetadataOf(message.metadata()),
+                      message.time_ms(), std::move(*message.mutable_writer())});
+    if (!message.has_previous()) continue;
+    v1::GetResponse& previous = *message.mutable_previous();
+    events.back().previous = Entry{std::move(*previous.mutable_value()),
+                                   previous.version(),
+                                   {previous.expires_at_ms()},
+                                   MetadataOf(previous.metadata())};
+  }
+  return events;
+}
+
+}  // namespace
+
 Status NotA(std::string_view type) {
   return Error(Code::kInvalidArgument, "the message is not a valid {}", type);
 }
@@ -75,26 +132,22 @@ v1::WatchResponse ToWire(Changes changes) {
   v1::WatchResponse response;
   response.set_version(changes.version);
   response.set_history(changes.history);
-  for (KeyEvent& event : changes.events) {
-    v1::Event& message = *response.add_events();
-    message.set_kind(static_cast<v1::EventKind>(event.kind));
-    message.set_key(std::move(event.key));
-    message.set_value(std::move(event.value));
-    message.set_version(event.version);
-    message.set_expires_at_ms(event.expires_at);
-  }
+  FillEvents(changes.events, *response.mutable_events());
   return response;
 }
 
 Changes FromWire(v1::WatchResponse&& response) {
-  Changes changes{.version = response.version(), .history = response.history()};
-  changes.events.reserve(response.events_size());
-  for (v1::Event& event : *response.mutable_events()) {
-    changes.events.push_back({static_cast<KeyEvent::Kind>(event.kind()),
-                              std::move(*event.mutable_key()), std::move(*event.mutable_value()),
-                              event.version(), event.expires_at_ms()});
-  }
-  return changes;
+  return {TakeEvents(*response.mutable_events()), response.version(), response.history()};
+}
+
+v1::HistoryResponse ToWire(std::vector<KeyEvent> events) {
+  v1::HistoryResponse response;
+  FillEvents(events, *response.mutable_events());
+  return response;
+}
+
+std::vector<KeyEvent> FromWire(v1::HistoryResponse&& response) {
+  return TakeEvents(*response.mutable_events());
 }
 
 }  // namespace baton::wire

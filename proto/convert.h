@@ -1,10 +1,11 @@
 #pragma once
 
-// The wire's limits, and the messages that go through the generated classes: errors and watches.
+// The wire's limits, and the messages that go through the generated classes: errors and events.
 
 #include <chrono>
 #include <cstddef>
 #include <string_view>
+#include <vector>
 
 #include "base/units.h"
 #include "baton/status.h"
@@ -37,5 +38,8 @@ KeyRange FromWire(const v1::Range& range);
 
 v1::WatchResponse ToWire(Changes changes);
 Changes FromWire(v1::WatchResponse&& response);
+
+v1::HistoryResponse ToWire(std::vector<KeyEvent> events);
+std::vector<KeyEvent> FromWire(v1::HistoryResponse&& response);
 
 }  // namespace baton::wire

@@ -43,13 +43,37 @@ Status SetLocking(Locking& locking, std::uint64_t number) {
   return SetEnum(locking, number, v1::Locking_MAX, "locking mode");
 }
 
+Status ReadWhen(const Submessage& body, std::optional<When>& when) {
+  using M = v1::When;
+  if (body.field() == 0) return {};
+  Field point;
+  BATON_TRY(ReadAs<M>(body.bytes(), [&](const Field& field) {
+    if (field.tag == NumberTag(field.field()) && field.field() <= M::kAgoMs) point = field;
+  }));
+  switch (point.field()) {
+    case M::kVersion:
+      when = When::Version(point.number);
+      return {};
+    case M::kTimeMs:
+      when = When::Time(point.int64());
+      return {};
+    case M::kAgoMs:
+      return SetDuration(when.emplace(When::Ago({})).ago, point.number);
+    default:
+      return Error(Code::kInvalidArgument, "a point in the past needs a version or a time");
+  }
+}
+
 Status ReadGet(std::string_view body, Get& get) {
   using M = v1::GetRequest;
   std::uint64_t locking = 0;
+  Submessage at;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kKeyFieldNumber)) get.key = field.bytes;
     if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
+    if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
+  BATON_TRY(ReadWhen(at, get.at));
   return SetLocking(get.locking, locking);
 }
 
@@ -57,6 +81,7 @@ Status ReadPut(std::string_view body, Operation& put, std::string& idempotency_i
   using M = v1::PutRequest;
   put.kind = Operation::Kind::kPut;
   std::uint64_t ttl = 0;
+  std::uint64_t delay = 0;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kKeyFieldNumber)) put.key = field.bytes;
     if (field.tag == BytesTag(M::kValueFieldNumber)) put.value = field.bytes;
@@ -66,7 +91,10 @@ Status ReadPut(std::string_view body, Operation& put, std::string& idempotency_i
     if (field.tag == NumberTag(M::kSuffixFromFieldNumber)) put.suffix_from = field.number;
     if (field.tag == NumberTag(M::kTtlMsFieldNumber)) ttl = field.number;
     if (field.tag == NumberTag(M::kExpiresAtMsFieldNumber)) put.expires_at = field.int64();
+    if (field.tag == NumberTag(M::kLeaseFieldNumber)) put.lease = field.number;
+    if (field.tag == NumberTag(M::kDelayMsFieldNumber)) delay = field.number;
   }));
+  BATON_TRY(SetDuration(put.delay, delay));
   return SetDuration(put.ttl, ttl);
 }
 
@@ -117,6 +145,7 @@ Status ReadGetStep(std::string_view body, Operation& step, std::string& /*idempo
   Get get;
   BATON_TRY(ReadGet(body, get));
   step.key = std::move(get.key);
+  if (get.at) return Error(Code::kInvalidArgument, "a one-shot cannot read the past");
   if (get.locking == Locking::kNone) return {};
   return Error(Code::kInvalidArgument, "a locking read needs a transaction");
 }
@@ -262,18 +291,23 @@ Status CheckClear(const SentRange& range, bool all) {
                range.end == "" ? "end" : "prefix");
 }
 
-Status ReadRangeRequest(Verb verb, std::string_view body, KeyRange& keys) {
+Status ReadRangeRequest(Verb verb, std::string_view body, Range& request) {
   using M = v1::RangeRequest;
   Submessage bounds;
+  Submessage at;
   bool all = false;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
     if (field.tag == NumberTag(M::kAllFieldNumber)) all = field.number != 0;
+    if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
   SentRange range;
   BATON_TRY(ReadRange(bounds.bytes(), range));
-  keys = range.keys();
-  return verb == v1::Request::kClear ? CheckClear(range, all) : Status();
+  request.keys = range.keys();
+  BATON_TRY(ReadWhen(at, request.at));
+  if (verb != v1::Request::kClear) return {};
+  if (request.at) return Error(Code::kInvalidArgument, "the past cannot be cleared");
+  return CheckClear(range, all);
 }
 
 Status ReadScan(std::string_view body, ScanOptions& options) {
@@ -281,6 +315,7 @@ Status ReadScan(std::string_view body, ScanOptions& options) {
   Submessage bounds;
   std::uint64_t locking = 0;
   std::uint64_t wait = 0;
+  Submessage at;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
     if (field.tag == NumberTag(M::kLimitFieldNumber)) options.limit = field.number;
@@ -289,7 +324,9 @@ Status ReadScan(std::string_view body, ScanOptions& options) {
     if (field.tag == NumberTag(M::kContinuesFieldNumber)) options.continues = field.number != 0;
     if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
     if (field.tag == NumberTag(M::kWaitMsFieldNumber)) wait = field.number;
+    if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
+  BATON_TRY(ReadWhen(at, options.at));
   SentRange range;
   BATON_TRY(ReadRange(bounds.bytes(), range));
   options.range = range.keys();
@@ -305,6 +342,7 @@ Status ReadBegin(std::string_view body, TransactionOptions& options) {
   std::uint64_t isolation = 0;
   std::uint64_t lock_timeout = 0;
   std::uint64_t idle_timeout = 0;
+  Submessage at;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == NumberTag(M::kIsolationFieldNumber)) isolation = field.number;
     if (field.tag == NumberTag(M::kReadOnlyFieldNumber)) options.read_only = field.number != 0;
@@ -315,7 +353,9 @@ Status ReadBegin(std::string_view body, TransactionOptions& options) {
     if (field.tag == NumberTag(M::kLockTimeoutMsFieldNumber)) lock_timeout = field.number;
     if (field.tag == NumberTag(M::kIdleTimeoutMsFieldNumber)) idle_timeout = field.number;
     if (field.tag == NumberTag(M::kStrictFieldNumber)) options.strict = field.number != 0;
+    if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
+  BATON_TRY(ReadWhen(at, options.at));
   BATON_TRY(SetEnum(options.isolation, isolation, v1::Isolation_MAX, "isolation level"));
   BATON_TRY(SetDuration(options.lock_timeout, lock_timeout));
   return SetDuration(options.idle_timeout, idle_timeout);
@@ -328,11 +368,19 @@ Status ReadSavepoint(std::string_view body, Savepoint& savepoint) {
   });
 }
 
-Status ReadInterrupt(std::string_view body, Interrupt& interrupt) {
-  using M = v1::InterruptRequest;
+// For a message with a single field.
+template <typename M>
+Status ReadNumber(std::string_view body, int only_field, std::uint64_t& number) {
   return ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == NumberTag(M::kIdFieldNumber)) interrupt.id = field.number;
+    if (field.tag == NumberTag(only_field)) number = field.number;
   });
+}
+
+Status ReadLeaseGrant(std::string_view body, LeaseGrant& grant) {
+  using M = v1::LeaseGrantRequest;
+  std::uint64_t ttl = 0;
+  BATON_TRY(ReadNumber<M>(body, M::kTtlMsFieldNumber, ttl));
+  return SetDuration(grant.ttl, ttl);
 }
 
 template <auto kRead>
@@ -360,7 +408,7 @@ bool DecodeEnvelope(std::string_view request, Envelope& envelope, Submessage& bo
     if (field.tag == NumberTag(M::kIdFieldNumber)) envelope.id = field.number;
     if (field.tag == NumberTag(M::kTransactionFieldNumber)) envelope.transaction = field.number;
     if (field.tag == NumberTag(M::kTimeoutMsFieldNumber)) envelope.timeout_ms = field.number;
-    if (field.has_bytes() && field.field() >= M::kGet && field.field() <= M::kCommitWrites &&
+    if (field.has_bytes() && field.field() >= M::kGet && field.field() <= M::kLeases &&
         field.field() != M::kTimeoutMsFieldNumber) {
       body.Add(field);
     }
@@ -388,7 +436,7 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
       return ReadScan(body, arguments.emplace<ScanOptions>());
     case v1::Request::kCount:
     case v1::Request::kClear:
-      return ReadRangeRequest(verb, body, arguments.emplace<KeyRange>());
+      return ReadRangeRequest(verb, body, arguments.emplace<Range>());
     case v1::Request::kBegin:
       return ReadBegin(body, arguments.emplace<TransactionOptions>());
     case v1::Request::kApply:
@@ -397,7 +445,18 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
     case v1::Request::kRollbackTo:
       return ReadSavepoint(body, arguments.emplace<Savepoint>());
     case v1::Request::kInterrupt:
-      return ReadInterrupt(body, arguments.emplace<Interrupt>());
+      return ReadNumber<v1::InterruptRequest>(body, v1::InterruptRequest::kIdFieldNumber,
+                                              arguments.emplace<Interrupt>().id);
+    case v1::Request::kLeaseGrant:
+      return ReadLeaseGrant(body, arguments.emplace<LeaseGrant>());
+    case v1::Request::kLeaseRenew:
+    case v1::Request::kLeaseRevoke:
+    case v1::Request::kLeaseShow:
+      return ReadNumber<v1::LeaseRequest>(body, v1::LeaseRequest::kLeaseFieldNumber,
+                                          arguments.emplace<Lease>().id);
+    case v1::Request::kLeases:
+      return ReadNumber<v1::LeasesRequest>(body, v1::LeasesRequest::kAfterFieldNumber,
+                                           arguments.emplace<Lease>().id);
     case v1::Request::kCommit:
     case v1::Request::kRollback:
     case v1::Request::kPing:
@@ -406,6 +465,26 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
       break;
   }
   return Error(Code::kInvalidArgument, "the request has no operation that this server knows");
+}
+
+Status DecodeHistory(std::string_view body, HistoryOptions& options) {
+  using M = v1::HistoryRequest;
+  Submessage bounds;
+  Submessage after;
+  Submessage until;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) options.key = field.bytes;
+    if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
+    if (field.tag == BytesTag(M::kAfterFieldNumber)) after.Add(field);
+    if (field.tag == BytesTag(M::kUntilFieldNumber)) until.Add(field);
+    if (field.tag == BytesTag(M::kWriterFieldNumber)) options.writer = field.bytes;
+    if (field.tag == NumberTag(M::kLimitFieldNumber)) options.limit = field.number;
+  }));
+  SentRange range;
+  BATON_TRY(ReadRange(bounds.bytes(), range));
+  options.range = range.keys();
+  BATON_TRY(ReadWhen(after, options.after));
+  return ReadWhen(until, options.until);
 }
 
 std::size_t CountSteps(std::string_view apply) {

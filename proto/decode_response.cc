@@ -18,23 +18,39 @@ void ReadCommit(const Field& field, Commit& commit) {
   if (field.tag == NumberTag(M::kReplayedFieldNumber)) commit.replayed = field.number != 0;
 }
 
-bool DecodeItem(std::string_view bytes, Item& item) {
-  using M = v1::Item;
-  return ForEachField(bytes, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kKeyFieldNumber)) item.key = field.bytes;
-    if (field.tag == BytesTag(M::kValueFieldNumber)) item.value = field.bytes;
-    if (field.tag == NumberTag(M::kVersionFieldNumber)) item.version = field.number;
-    ReadLifetime<M>(field, item.lifetime);
+// Returns false if it is broken.
+template <typename M>
+bool ReadMetadata(const Field& outer, Metadata& metadata) {
+  if (outer.tag != BytesTag(M::kMetadataFieldNumber)) return true;
+  return ForEachField(outer.bytes, [&](const Field& field) {
+    using Inner = v1::Metadata;
+    if (field.tag == NumberTag(Inner::kCreatedFieldNumber)) metadata.created = field.number;
+    if (field.tag == NumberTag(Inner::kWritesFieldNumber)) metadata.writes = field.number;
+    if (field.tag == NumberTag(Inner::kLeaseFieldNumber)) metadata.lease = field.number;
+    if (field.tag == NumberTag(Inner::kDelayedUntilMsFieldNumber)) {
+      metadata.delayed_until = field.int64();
+    }
   });
 }
 
-bool DecodeResult(std::string_view bytes, OperationResult& result) {
-  using M = v1::OperationResult;
-  return ForEachField(bytes, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kValueFieldNumber)) result.value = field.bytes;
-    if (field.tag == NumberTag(M::kVersionFieldNumber)) result.version = field.number;
-    if (field.tag == BytesTag(M::kKeyFieldNumber)) result.key = field.bytes;
-    ReadLifetime<M>(field, result.lifetime);
+// For the messages that tell what a key holds. `visit` reads the key and the value.
+template <typename M, typename Holding, typename Visit>
+bool DecodeHolding(std::string_view bytes, Holding& holding, Visit visit) {
+  bool metadata_whole = true;
+  const bool whole = ForEachField(bytes, [&](const Field& field) {
+    visit(field);
+    if (field.tag == NumberTag(M::kVersionFieldNumber)) holding.version = field.number;
+    ReadLifetime<M>(field, holding.lifetime);
+    metadata_whole &= ReadMetadata<M>(field, holding.metadata);
+  });
+  return whole && metadata_whole;
+}
+
+template <typename M, typename Keyed>
+bool DecodeKeyed(std::string_view bytes, Keyed& keyed) {
+  return DecodeHolding<M>(bytes, keyed, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) keyed.key = field.bytes;
+    if (field.tag == BytesTag(M::kValueFieldNumber)) keyed.value = field.bytes;
   });
 }
 
@@ -44,7 +60,7 @@ bool Decode(std::string_view bytes, Response& response) {
   using M = v1::Response;
   const bool whole = ForEachField(bytes, [&](const Field& field) {
     if (field.tag == NumberTag(M::kIdFieldNumber)) response.id = field.number;
-    if (field.has_bytes() && field.field() >= M::kError && field.field() <= M::kApply) {
+    if (field.has_bytes() && field.field() >= M::kError && field.field() <= M::kLeases) {
       response.answer.Add(field);
     }
   });
@@ -58,14 +74,11 @@ bool Decode(std::string_view bytes, Response& response) {
 bool Decode(std::string_view bytes, std::optional<Entry>& entry) {
   using M = v1::GetResponse;
   std::optional<std::string_view> value;
-  Position version = 0;
-  Lifetime lifetime;
-  const bool whole = ForEachField(bytes, [&](const Field& field) {
+  Entry found;
+  const bool whole = DecodeHolding<M>(bytes, found, [&](const Field& field) {
     if (field.tag == BytesTag(M::kValueFieldNumber)) value = field.bytes;
-    if (field.tag == NumberTag(M::kVersionFieldNumber)) version = field.number;
-    ReadLifetime<M>(field, lifetime);
   });
-  if (value) entry = Entry{std::string(*value), version, lifetime};
+  if (value) entry.emplace(std::move(found)).value = *value;
   return whole;
 }
 
@@ -89,7 +102,7 @@ bool Decode(std::string_view bytes, Page& page) {
   bool items_whole = true;
   const bool whole = ForEachField(bytes, [&](const Field& field) {
     if (field.tag == BytesTag(M::kItemsFieldNumber)) {
-      items_whole &= DecodeItem(field.bytes, page.items.emplace_back());
+      items_whole &= DecodeKeyed<v1::Item>(field.bytes, page.items.emplace_back());
     }
     if (field.tag == NumberTag(M::kMoreFieldNumber)) page.more = field.number != 0;
     if (field.tag == NumberTag(M::kVersionFieldNumber)) page.version = field.number;
@@ -113,11 +126,35 @@ bool Decode(std::string_view bytes, OneShotResult& result) {
   const bool whole = ForEachField(bytes, [&](const Field& field) {
     if (field.tag == NumberTag(M::kSucceededFieldNumber)) result.succeeded = field.number != 0;
     if (field.tag == BytesTag(M::kResultsFieldNumber)) {
-      results_whole &= DecodeResult(field.bytes, result.results.emplace_back());
+      results_whole &= DecodeKeyed<v1::OperationResult>(field.bytes, result.results.emplace_back());
     }
     ReadCommit<M>(field, result.commit);
   });
   return whole && results_whole;
+}
+
+bool Decode(std::string_view bytes, LeaseInfo& lease) {
+  using M = v1::LeaseResponse;
+  using std::chrono::milliseconds;
+  return ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kLeaseFieldNumber)) lease.id = field.number;
+    if (field.tag == NumberTag(M::kTtlMsFieldNumber)) lease.ttl = milliseconds(field.int64());
+    if (field.tag == NumberTag(M::kLeftMsFieldNumber)) lease.left = milliseconds(field.int64());
+    if (field.tag == NumberTag(M::kKeyCountFieldNumber)) lease.key_count = field.number;
+    if (field.tag == BytesTag(M::kKeysFieldNumber)) lease.keys.emplace_back(field.bytes);
+  });
+}
+
+bool Decode(std::string_view bytes, LeasePage& page) {
+  using M = v1::LeasesResponse;
+  bool leases_whole = true;
+  const bool whole = ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kLeasesFieldNumber)) {
+      leases_whole &= Decode(field.bytes, page.leases.emplace_back());
+    }
+    if (field.tag == NumberTag(M::kResumeAfterFieldNumber)) page.resume_after = field.number;
+  });
+  return whole && leases_whole;
 }
 
 }  // namespace baton::wire

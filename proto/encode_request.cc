@@ -18,7 +18,9 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
       out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
       out.Number(M::kSuffixFromFieldNumber, operation.suffix_from);
       out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
-      return out.Number(M::kExpiresAtMsFieldNumber, operation.expires_at);
+      out.Number(M::kExpiresAtMsFieldNumber, operation.expires_at);
+      out.Number(M::kLeaseFieldNumber, operation.lease);
+      return out.Number(M::kDelayMsFieldNumber, operation.delay.count());
     }
     case Operation::Kind::kDelete: {
       using M = v1::DeleteRequest;
@@ -85,6 +87,20 @@ void PutRange(FieldWriter& out, int field, const KeyRange& range) {
   });
 }
 
+void PutWhen(FieldWriter& out, int field, const std::optional<When>& when) {
+  if (!when) return;
+  out.Message(field, [&] {
+    switch (when->kind) {
+      case When::Kind::kVersion:
+        return out.PresentNumber(v1::When::kVersionFieldNumber, when->version);
+      case When::Kind::kTime:
+        return out.PresentNumber(v1::When::kTimeMsFieldNumber, when->time);
+      case When::Kind::kAgo:
+        return out.PresentNumber(v1::When::kAgoMsFieldNumber, when->ago.count());
+    }
+  });
+}
+
 }  // namespace
 
 void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_view body, int field) {
@@ -104,10 +120,11 @@ Verb VerbOf(const Operation& operation) {
   return kVerbOfKind.at(static_cast<std::size_t>(operation.kind));
 }
 
-std::string EncodeGet(std::string_view key, Locking locking) {
+std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at) {
   return Encoded([&](FieldWriter& out) {
     out.Bytes(v1::GetRequest::kKeyFieldNumber, key);
     out.Number(v1::GetRequest::kLockingFieldNumber, static_cast<std::uint64_t>(locking));
+    PutWhen(out, v1::GetRequest::kAtFieldNumber, at);
   });
 }
 
@@ -136,12 +153,15 @@ std::string EncodeScan(const ScanOptions& options) {
     out.Number(M::kContinuesFieldNumber, options.continues);
     out.Number(M::kLockingFieldNumber, static_cast<std::uint64_t>(options.locking));
     out.Number(M::kWaitMsFieldNumber, options.wait.count());
+    PutWhen(out, M::kAtFieldNumber, options.at);
   });
 }
 
-std::string EncodeCount(const KeyRange& range) {
-  return Encoded(
-      [&](FieldWriter& out) { PutRange(out, v1::RangeRequest::kRangeFieldNumber, range); });
+std::string EncodeCount(const KeyRange& range, const std::optional<When>& at) {
+  return Encoded([&](FieldWriter& out) {
+    PutRange(out, v1::RangeRequest::kRangeFieldNumber, range);
+    PutWhen(out, v1::RangeRequest::kAtFieldNumber, at);
+  });
 }
 
 std::string EncodeClear(const KeyRange& range) {
@@ -163,6 +183,7 @@ std::string EncodeBegin(const TransactionOptions& options) {
     out.Number(M::kLockTimeoutMsFieldNumber, options.lock_timeout.count());
     out.Number(M::kIdleTimeoutMsFieldNumber, options.idle_timeout.count());
     out.Number(M::kStrictFieldNumber, options.strict);
+    PutWhen(out, M::kAtFieldNumber, options.at);
   });
 }
 
@@ -187,6 +208,32 @@ std::string EncodeSavepoint(std::string_view name) {
 
 std::string EncodeInterrupt(std::uint64_t id) {
   return Encoded([&](FieldWriter& out) { out.Number(v1::InterruptRequest::kIdFieldNumber, id); });
+}
+
+std::string EncodeLeaseGrant(std::chrono::milliseconds ttl) {
+  return Encoded(
+      [&](FieldWriter& out) { out.Number(v1::LeaseGrantRequest::kTtlMsFieldNumber, ttl.count()); });
+}
+
+std::string EncodeLease(LeaseId lease) {
+  return Encoded([&](FieldWriter& out) { out.Number(v1::LeaseRequest::kLeaseFieldNumber, lease); });
+}
+
+std::string EncodeLeases(LeaseId after) {
+  return Encoded(
+      [&](FieldWriter& out) { out.Number(v1::LeasesRequest::kAfterFieldNumber, after); });
+}
+
+std::string EncodeHistory(const HistoryOptions& options) {
+  return Encoded([&](FieldWriter& out) {
+    using M = v1::HistoryRequest;
+    out.Bytes(M::kKeyFieldNumber, options.key);
+    PutRange(out, M::kRangeFieldNumber, options.range);
+    PutWhen(out, M::kAfterFieldNumber, options.after);
+    PutWhen(out, M::kUntilFieldNumber, options.until);
+    if (options.writer) out.PresentBytes(M::kWriterFieldNumber, *options.writer);
+    out.Number(M::kLimitFieldNumber, options.limit);
+  });
 }
 
 }  // namespace baton::wire

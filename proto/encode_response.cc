@@ -18,6 +18,19 @@ void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {
 }
 
 template <typename M>
+void PutMetadata(FieldWriter& out, const Metadata& metadata) {
+  if (metadata == Metadata()) return;
+  out.Message(M::kMetadataFieldNumber, [&] {
+    out.Number(v1::Metadata::kCreatedFieldNumber, metadata.created);
+    out.Number(v1::Metadata::kWritesFieldNumber, metadata.writes);
+    out.Number(v1::Metadata::kLeaseFieldNumber, metadata.lease);
+    if (metadata.delayed_until == 0) return;
+    out.Number(v1::Metadata::kDelayedUntilMsFieldNumber,
+               Clock::System().ToWall(metadata.delayed_until));
+  });
+}
+
+template <typename M>
 void PutCommit(FieldWriter& out, const Commit& commit) {
   out.Number(M::kVersionFieldNumber, commit.version);
   out.Number(M::kReplayedFieldNumber, commit.replayed);
@@ -31,6 +44,7 @@ void PutAnswer(FieldWriter& out, const std::optional<Entry>& entry) {
   out.PresentBytes(M::kValueFieldNumber, entry->value);
   out.Number(M::kVersionFieldNumber, entry->version);
   PutLifetime<M>(out, entry->lifetime);
+  PutMetadata<M>(out, entry->metadata);
 }
 
 void PutAnswer(FieldWriter& out, const Commit& commit) {
@@ -66,14 +80,31 @@ void PutAnswer(FieldWriter& out, const OneShotResult& result) {
       out.Number(M::kVersionFieldNumber, one.version);
       out.Bytes(M::kKeyFieldNumber, one.key);
       PutLifetime<M>(out, one.lifetime);
+      PutMetadata<M>(out, one.metadata);
     });
   }
+}
+
+void PutAnswer(FieldWriter& out, const LeaseInfo& lease) {
+  using M = v1::LeaseResponse;
+  out.Number(M::kLeaseFieldNumber, lease.id);
+  out.Number(M::kTtlMsFieldNumber, lease.ttl.count());
+  out.Number(M::kLeftMsFieldNumber, lease.left.count());
+  out.Number(M::kKeyCountFieldNumber, lease.key_count);
+  for (const std::string& key : lease.keys) out.PresentBytes(M::kKeysFieldNumber, key);
+}
+
+void PutAnswer(FieldWriter& out, const LeasePage& page) {
+  for (const LeaseInfo& lease : page.leases) {
+    out.Message(v1::LeasesResponse::kLeasesFieldNumber, [&] { PutAnswer(out, lease); });
+  }
+  out.Number(v1::LeasesResponse::kResumeAfterFieldNumber, page.resume_after);
 }
 
 }  // namespace
 
 void PageWriter::Add(std::string_view key, std::string_view value, Position version,
-                     Lifetime lifetime) {
+                     Lifetime lifetime, const Metadata& metadata) {
   FieldWriter& out = *out_;
   if (bytes_.empty()) out.Reserve(kPageBytesAtFirst);
   out.Message(v1::ScanResponse::kItemsFieldNumber, key.size() + value.size(), [&] {
@@ -82,6 +113,7 @@ void PageWriter::Add(std::string_view key, std::string_view value, Position vers
     out.Bytes(M::kValueFieldNumber, value);
     out.Number(M::kVersionFieldNumber, version);
     PutLifetime<M>(out, lifetime);
+    PutMetadata<M>(out, metadata);
   });
 }
 
@@ -92,7 +124,9 @@ void PageWriter::Clear() {
 }
 
 EncodedPage PageWriter::Finish(const Page& page) {
-  for (const Item& item : page.items) Add(item.key, item.value, item.version, item.lifetime);
+  for (const Item& item : page.items) {
+    Add(item.key, item.value, item.version, item.lifetime, item.metadata);
+  }
   out_->Number(v1::ScanResponse::kMoreFieldNumber, page.more);
   out_->Number(v1::ScanResponse::kVersionFieldNumber, page.version);
   out_.reset();

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -47,23 +48,34 @@ void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_vie
 inline constexpr std::size_t kEnvelopeBytesMax = 48;
 
 Verb VerbOf(const Operation& operation);
-std::string EncodeGet(std::string_view key, Locking locking);
+std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at = {});
 std::string EncodeWrite(const Operation& write, std::string_view idempotency_id);
 // Adds the body of a put, delete, add or expire to that of a WritesRequest.
 void AppendToWrites(std::string& writes, Verb verb, std::string_view body);
 std::string EncodeScan(const ScanOptions& options);
-std::string EncodeCount(const KeyRange& range);
+std::string EncodeCount(const KeyRange& range, const std::optional<When>& at = {});
 std::string EncodeClear(const KeyRange& range);  // A range with no bound is sent as `all`.
 std::string EncodeBegin(const TransactionOptions& options);
 std::string EncodeApply(const OneShot& one_shot);
 std::string EncodeSavepoint(std::string_view name);  // Also for rollback_to.
 std::string EncodeInterrupt(std::uint64_t id);
+std::string EncodeLeaseGrant(std::chrono::milliseconds ttl);
+std::string EncodeLease(LeaseId lease);  // For lease_renew, lease_revoke and lease_show.
+std::string EncodeLeases(LeaseId after);
+std::string EncodeHistory(const HistoryOptions& options);  // For the History call.
 
 // For the server, in decode_request.cc.
 
 struct Get {
   std::string key;
   Locking locking = Locking::kNone;
+  std::optional<When> at;
+};
+
+// A count or a clear.
+struct Range {
+  KeyRange keys;
+  std::optional<When> at;
 };
 
 // A put, delete, add or expire.
@@ -101,12 +113,24 @@ struct Interrupt {
   std::uint64_t id = 0;
 };
 
-using Arguments = std::variant<std::monostate, Get, Write, Writes, ScanOptions, KeyRange,
-                               TransactionOptions, OneShot, Savepoint, Interrupt>;
+struct LeaseGrant {
+  std::chrono::milliseconds ttl{0};
+};
+
+// The one to renew, revoke or show, or to list those after.
+struct Lease {
+  LeaseId id = 0;
+};
+
+using Arguments =
+    std::variant<std::monostate, Get, Write, Writes, ScanOptions, Range, TransactionOptions,
+                 OneShot, Savepoint, Interrupt, LeaseGrant, Lease>;
 
 // Fails if the body is broken, or holds a value that our types cannot, such as an unknown locking
 // mode. On success, `arguments` holds the alternative that belongs to `verb`.
 Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments);
+
+Status DecodeHistory(std::string_view body, HistoryOptions& options);
 
 // Counts the conditions and operations in an Apply's body, so that one with too many can be refused
 // before it is decoded.

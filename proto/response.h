@@ -30,8 +30,8 @@ struct EncodedPage {
 };
 
 // What a request that succeeded is told.
-using Answer =
-    std::variant<Done, std::optional<Entry>, Commit, Added, EncodedPage, Tally, OneShotResult>;
+using Answer = std::variant<Done, std::optional<Entry>, Commit, Added, EncodedPage, Tally,
+                            OneShotResult, LeaseInfo, LeasePage>;
 
 // For the server, in encode_response.cc. A lifetime is sent with the time that it has left now.
 
@@ -40,7 +40,8 @@ class PageWriter {
  public:
   PageWriter() { Clear(); }
 
-  void Add(std::string_view key, std::string_view value, Position version, Lifetime lifetime);
+  void Add(std::string_view key, std::string_view value, Position version, Lifetime lifetime,
+           const Metadata& metadata);
   void Clear();
   // Adds the page's own items, if it has any, and its other fields. Nothing may follow.
   EncodedPage Finish(const Page& page);
@@ -73,6 +74,8 @@ struct Response {
 [[nodiscard]] bool Decode(std::string_view bytes, Page& page);
 [[nodiscard]] bool Decode(std::string_view bytes, Tally& tally);
 [[nodiscard]] bool Decode(std::string_view bytes, OneShotResult& result);
+[[nodiscard]] bool Decode(std::string_view bytes, LeaseInfo& lease);
+[[nodiscard]] bool Decode(std::string_view bytes, LeasePage& page);
 
 // The field of Response that holds each kind of answer.
 template <typename T>
@@ -93,5 +96,9 @@ template <>
 inline constexpr int kAnswerField<Tally> = v1::Response::kCount;
 template <>
 inline constexpr int kAnswerField<OneShotResult> = v1::Response::kApply;
+template <>
+inline constexpr int kAnswerField<LeaseInfo> = v1::Response::kLease;
+template <>
+inline constexpr int kAnswerField<LeasePage> = v1::Response::kLeases;
 
 }  // namespace baton::wire

@@ -37,7 +37,9 @@ struct Operation {
   std::optional<std::uint32_t> suffix_from;
   // Put, expire, or an add that creates its counter: the key's lifetime. 0 for none.
   std::chrono::milliseconds ttl{0};
-  UnixMillis expires_at = 0;  // Put, instead of `ttl`.
+  UnixMillis expires_at = 0;           // Put, instead of `ttl`.
+  LeaseId lease = 0;                   // Put, instead of either: the key ends with this lease.
+  std::chrono::milliseconds delay{0};  // Put: for so long, `skip locked` passes over the key.
 
   static Operation Get(std::string key) { return {.kind = Kind::kGet, .key = std::move(key)}; }
   static Operation Put(std::string key, std::string value) {
@@ -95,8 +97,12 @@ struct OperationResult {
   Position version = 0;              // The key's, after this operation.
   std::string key;                   // The whole key of a put with a suffix.
   Lifetime lifetime;                 // The key's, after this operation.
+  Metadata metadata;                 // Of what a get found.
 
-  bool operator==(const OperationResult&) const = default;
+  bool operator==(const OperationResult& other) const {
+    return value == other.value && version == other.version && key == other.key &&
+           lifetime == other.lifetime;
+  }
 };
 
 struct OneShotResult {

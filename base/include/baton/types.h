@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,13 +29,32 @@ struct Lifetime {
   bool operator==(const Lifetime& other) const { return expires_at == other.expires_at; }
 };
 
+// Names a lease: one lifetime for many keys. 0 stands for none.
+using LeaseId = std::uint64_t;
+
+// What else is known of a key. Its version fixes all this, so comparisons of entries, items and
+// events leave it out.
+struct Metadata {
+  // The version that created the key, and how often it has been written since, that time included.
+  // Both are 0 for a write that has not committed.
+  Position created = 0;
+  std::uint64_t writes = 0;
+  LeaseId lease = 0;
+  UnixMillis delayed_until = 0;  // `skip locked` passes over the key before then. 0 for no delay.
+
+  bool operator==(const Metadata&) const = default;
+};
+
 // What a key holds.
 struct Entry {
   std::string value;
   Position version = 0;  // 0 for a transaction's own uncommitted write.
   Lifetime lifetime;
+  Metadata metadata;
 
-  bool operator==(const Entry&) const = default;
+  bool operator==(const Entry& other) const {
+    return value == other.value && version == other.version && lifetime == other.lifetime;
+  }
 };
 
 struct Item {
@@ -42,13 +62,17 @@ struct Item {
   std::string value;
   Position version = 0;
   Lifetime lifetime;
+  Metadata metadata;
 
-  bool operator==(const Item&) const = default;
+  bool operator==(const Item& other) const {
+    return key == other.key && value == other.value && version == other.version &&
+           lifetime == other.lifetime;
+  }
 };
 
-// A durable change to a key, as a watch reports it.
+// A durable change to a key, as a watch or the history reports it.
 struct KeyEvent {
-  // An add and a change of lifetime are puts. kExpire is a lifetime running out.
+  // An add and a change of lifetime are puts. kExpire is a lifetime or a lease running out.
   enum class Kind : std::uint8_t { kPut, kDelete, kExpire };
 
   Kind kind = Kind::kPut;
@@ -56,8 +80,57 @@ struct KeyEvent {
   std::string value;  // Of a put.
   Position version = 0;
   UnixMillis expires_at = 0;  // Of a put. 0 for never.
+  Metadata metadata;          // Of a put.
+  UnixMillis time = 0;        // Of the commit.
+  std::string writer;         // The name of its token, or without tokens its client's label.
+  // What the key held before, unless it was absent. A watch gives it only on request.
+  std::optional<Entry> previous;
 
-  bool operator==(const KeyEvent&) const = default;
+  bool operator==(const KeyEvent& other) const {
+    return kind == other.kind && key == other.key && value == other.value &&
+           version == other.version && expires_at == other.expires_at;
+  }
+};
+
+// A point in the past.
+struct When {
+  enum class Kind : std::uint8_t { kVersion, kTime, kAgo };
+
+  Kind kind = Kind::kVersion;
+  Position version = 0;
+  UnixMillis time = 0;
+  std::chrono::milliseconds ago{0};  // By the server's clock.
+
+  static When Version(Position version) { return {.version = version}; }
+  static When Time(UnixMillis time) { return {.kind = Kind::kTime, .time = time}; }
+  static When Ago(std::chrono::milliseconds ago) { return {.kind = Kind::kAgo, .ago = ago}; }
+
+  bool operator==(const When&) const = default;
+};
+
+// Selects past changes: those of `key`, newest first, or if that is empty, those of `range` in
+// commit order.
+struct HistoryOptions {
+  std::string key;
+  KeyRange range;
+  std::optional<When> after;  // If unset, as far back as the history goes.
+  std::optional<When> until;  // Included. If unset, now.
+  std::optional<std::string> writer;
+  std::uint64_t limit = 0;  // 0 for none.
+};
+
+struct LeaseInfo {
+  LeaseId id = 0;
+  std::chrono::milliseconds ttl{0};  // What each renewal gives it.
+  std::chrono::milliseconds left{0};
+  std::uint64_t key_count = 0;
+  std::vector<std::string> keys;  // Only when one lease is shown: the first, if there are many.
+};
+
+// Part of the list of leases, by id.
+struct LeasePage {
+  std::vector<LeaseInfo> leases;
+  LeaseId resume_after = 0;  // 0 on the last page.
 };
 
 // The next events of a watch, by version and then by key. With none it is a progress mark.
@@ -76,7 +149,9 @@ struct Commit {
 // The result of `count` or `clear`.
 struct Tally {
   std::uint64_t count = 0;
-  Position version = 0;  // The commit's, for a `clear` that is its own transaction.
+  // The commit's, for a `clear` that is its own transaction. For a count of the past, where that
+  // is.
+  Position version = 0;
 };
 
 // Whether a read locks what it returns, and what it does about keys that others hold.
@@ -90,6 +165,7 @@ struct ScanOptions {
   bool continues = false;  // A further page: keeps the snapshot even at kReadCommitted.
   Locking locking = Locking::kNone;
   std::chrono::milliseconds wait{0};  // With kSkipLocked: how long to wait for a first key.
+  std::optional<When> at;             // Outside a transaction: read the past.
 };
 
 // Part of a scan's result, bounded by bytes.
@@ -114,6 +190,7 @@ struct TransactionOptions {
   // Fail with CONFLICT if anything that was read has changed by the commit, so that the commit's
   // version is the transaction's place in the serial order.
   bool strict = false;
+  std::optional<When> at;  // With `read_only`: read the past, which never fails for a conflict.
 };
 
 }  // namespace baton
