@@ -60,6 +60,8 @@ std::vector<WaitTotals> FromWire(const v1::WaitsResponse& response) {
 
 Status FromWire(const v1::CancelResponse& /*response*/) { return {}; }
 
+Position FromWire(const v1::CompactResponse& response) { return response.floor(); }
+
 // It does not wait for the Exchange stream, which a server with too many connections refuses.
 template <typename Response, typename Request, typename Done>
 void Call(Pool& pool, const char* method, const Request& request, Done done,
@@ -114,6 +116,12 @@ void Admin::CancelAsync(std::uint64_t transaction, StatusCallback done, const Ca
   Call<v1::CancelResponse>(*pool_, "Cancel", request, std::move(done), call);
 }
 
+void Admin::CompactAsync(Position version, Callback<Position> done, const CallOptions& call) {
+  v1::CompactRequest request;
+  request.set_version(version);
+  Call<v1::CompactResponse>(*pool_, "Compact", request, std::move(done), call);
+}
+
 Result<ServerStatus> Admin::GetStatus(const CallOptions& call) {
   return Await<Result<ServerStatus>>([&](auto done) { GetStatusAsync(done, call); });
 }
@@ -132,6 +140,10 @@ Result<std::vector<WaitTotals>> Admin::Waits(const CallOptions& call) {
 
 Status Admin::Cancel(std::uint64_t transaction, const CallOptions& call) {
   return Await<Status>([&](auto done) { CancelAsync(transaction, done, call); });
+}
+
+Result<Position> Admin::Compact(Position version, const CallOptions& call) {
+  return Await<Result<Position>>([&](auto done) { CompactAsync(version, done, call); });
 }
 
 Result<BackupProgress> Admin::Backup(const BackupSink& sink, const CallOptions& call) {

@@ -2,7 +2,9 @@
 
 #include <grpc/support/log.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <iterator>
 #include <utility>
 
 #include "client/src/address.h"
@@ -23,6 +25,21 @@ void Route(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call
     return connection.SendUnary(std::move(request), std::move(reply));
   }
   connection.Send(std::move(request), std::move(reply), call);
+}
+
+// Reads page after page of the past, and gives `done` their items after those in `so_far`.
+void CollectPast(Pool& pool, ScanOptions options, const CallOptions& call,
+                 Callback<std::vector<Item>> done, std::vector<Item> so_far) {
+  const Request request = ScanRequest(options);
+  Callback<Page> on_page = [&pool, options = std::move(options), call, done = std::move(done),
+                            items = std::move(so_far)](Result<Page> page) mutable {
+    if (!page.ok()) return done(page.status());
+    const bool more = NextPage(*page, options);
+    std::ranges::move(page->items, std::back_inserter(items));
+    if (!more) return done(std::move(items));
+    CollectPast(pool, std::move(options), call, std::move(done), std::move(items));
+  };
+  pool.Pick().Send(request, std::move(on_page), call);
 }
 
 // A bad address stays as it is, and each call is refused with the reason.
@@ -52,6 +69,11 @@ void Client::GetAsync(std::string key, Callback<std::optional<Entry>> done,
   Route(*pool_, GetRequest(key, Locking::kNone), std::move(done), call);
 }
 
+void Client::GetAtAsync(std::string key, const When& at, Callback<std::optional<Entry>> done,
+                        const CallOptions& call) {
+  Route(*pool_, GetRequest(key, Locking::kNone, at), std::move(done), call);
+}
+
 void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
                       PutOptions options) {
   Operation put = Operation::Put(std::move(key), std::move(value));
@@ -59,6 +81,8 @@ void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
   put.if_version = options.if_version;
   put.ttl = options.ttl;
   put.expires_at = options.expires_at;
+  put.lease = options.lease;
+  put.delay = options.delay;
   Route(*pool_, WriteRequest(put, options.idempotency_id), std::move(done), options.call);
 }
 
@@ -83,10 +107,11 @@ void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const Ca
   Route(*pool_, ApplyRequest(one_shot), std::move(done), call);
 }
 
-// Most scans fit one page, which takes one trip and no sync. Standalone pages share no snapshot, so
-// a longer scan starts again in a transaction of the kind that cannot conflict.
+// Most scans fit one page, which takes one trip and no sync. Standalone pages of the present share
+// no snapshot, so a longer scan starts again in a transaction of the kind that cannot conflict.
 void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
                        const CallOptions& call) {
+  if (options.at) return CollectPast(*pool_, std::move(options), call, std::move(done), {});
   const Request request = ScanRequest(options);
   Callback<Page> on_page = [this, options = std::move(options), call,
                             done = std::move(done)](Result<Page> page) {
@@ -102,6 +127,11 @@ void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
 
 void Client::CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
   pool_->Pick().Send(CountRequest(range), std::move(done), call);
+}
+
+void Client::CountAtAsync(const KeyRange& range, const When& at, Callback<Tally> done,
+                          const CallOptions& call) {
+  pool_->Pick().Send(CountRequest(range, at), std::move(done), call);
 }
 
 void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
@@ -131,6 +161,12 @@ Transaction Client::Begin(TransactionOptions options, std::chrono::milliseconds 
 Result<std::optional<Entry>> Client::Get(std::string key, const CallOptions& call) {
   return Await<Result<std::optional<Entry>>>(
       [&](auto done) { GetAsync(std::move(key), done, call); });
+}
+
+Result<std::optional<Entry>> Client::GetAt(std::string key, const When& at,
+                                           const CallOptions& call) {
+  return Await<Result<std::optional<Entry>>>(
+      [&](auto done) { GetAtAsync(std::move(key), at, done, call); });
 }
 
 Result<Commit> Client::Put(std::string key, std::string value, PutOptions options) {
@@ -166,6 +202,10 @@ Result<std::vector<Item>> Client::Scan(ScanOptions options, const CallOptions& c
 
 Result<Tally> Client::Count(const KeyRange& range, const CallOptions& call) {
   return Await<Result<Tally>>([&](auto done) { CountAsync(range, done, call); });
+}
+
+Result<Tally> Client::CountAt(const KeyRange& range, const When& at, const CallOptions& call) {
+  return Await<Result<Tally>>([&](auto done) { CountAtAsync(range, at, done, call); });
 }
 
 Result<Tally> Client::Clear(const KeyRange& range, const CallOptions& call) {

@@ -8,36 +8,31 @@
 #include "client/src/download.h"
 #include "client/src/pool.h"
 #include "client/src/transaction_state.h"
+#include "proto/convert.h"
 
 namespace baton::client {
 
 static_assert(std::ranges::input_range<Cursor>);
+static_assert(std::ranges::input_range<HistoryCursor>);
 
-std::optional<Result<Item>> Cursor::Pull() {
-  while (next_ == items_.size()) {
-    if (!failure_.ok()) return failure_;
-    if (!fetch_) return std::nullopt;
-    items_.clear();
-    next_ = 0;
-    Result<std::optional<Page>> page = fetch_();
-    if (page.ok() && *page) {
-      items_ = std::move((*page)->items);
-      if (version_ == 0) version_ = (*page)->version;
-    } else {
-      failure_ = page.status();
-      fetch_ = nullptr;
-    }
-  }
-  return std::move(items_[next_++]);
-}
+Cursor::Cursor(FetchPage fetch, std::shared_ptr<Position> version)
+    : BasicCursor(
+          [fetch = std::move(fetch), version]() -> Result<std::optional<std::vector<Item>>> {
+            Result<std::optional<Page>> page = fetch();
+            if (!page.ok()) return page.status();
+            if (!*page) return std::nullopt;
+            if (*version == 0) *version = (*page)->version;
+            return std::move((*page)->items);
+          }),
+      version_(std::move(version)) {}
 
 Cursor Client::Iterate(const ScanOptions& options, const CallOptions& call) {
-  if (const Status wait = CheckDuration("a wait", options.wait); !wait.ok()) {
-    return Cursor([wait]() -> Result<std::optional<Page>> { return wait; });
+  const Request request = ScanRequest(options);
+  if (!request.refusal.ok()) {
+    return Cursor([refusal = request.refusal]() -> Result<std::optional<Page>> { return refusal; });
   }
   Connection& connection = pool_->Pick();
-  auto download =
-      Download::Prepare(connection, "/baton.v1.Baton/Scan", wire::EncodeScan(options), call.stop);
+  auto download = Download::Prepare(connection, "/baton.v1.Baton/Scan", request.body, call.stop);
   return Cursor([download = std::move(download),
                  timeout = connection.TimeoutOf(call)]() -> Result<std::optional<Page>> {
     Page page;
@@ -60,6 +55,25 @@ Cursor Transaction::Iterate(ScanOptions options, const CallOptions& call) {
     more = NextPage(*page, rest);
     return *std::move(page);
   });
+}
+
+HistoryCursor Client::History(const HistoryOptions& options, const CallOptions& call) {
+  using Fetched = Result<std::optional<std::vector<KeyEvent>>>;
+  if (Status refusal = CheckHistoryOptions(options); !refusal.ok()) {
+    return HistoryCursor([refusal = std::move(refusal)]() -> Fetched { return refusal; });
+  }
+  Connection& connection = pool_->Pick();
+  auto download = Download::Prepare(connection, "/baton.v1.Baton/History",
+                                    wire::EncodeHistory(options), call.stop);
+  return HistoryCursor(
+      [download = std::move(download), timeout = connection.TimeoutOf(call)]() -> Fetched {
+        v1::HistoryResponse page;
+        const auto read = Await<Result<bool>>(
+            [&](auto done) { download->Read(Download::Into(page), timeout, done); });
+        if (!read.ok()) return read.status();
+        if (!*read) return std::nullopt;
+        return wire::FromWire(std::move(page));
+      });
 }
 
 }  // namespace baton::client

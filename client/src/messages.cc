@@ -7,7 +7,13 @@
 namespace baton::client {
 namespace {
 
-Status CheckLifetime(const Operation& write) {
+Status CheckWhen(const std::optional<When>& when) {
+  if (!when || when->kind != When::Kind::kAgo) return {};
+  return CheckDuration("a time ago", when->ago);
+}
+
+Status CheckDurations(const Operation& write) {
+  if (write.kind == Operation::Kind::kPut) BATON_TRY(CheckDuration("a delay", write.delay));
   const bool has_one =
       write.kind != Operation::Kind::kGet && write.kind != Operation::Kind::kDelete;
   return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
@@ -17,6 +23,7 @@ Status CheckBeginOptions(const TransactionOptions& options) {
   if (options.strict && (options.read_only || options.isolation != Isolation::kSerializable)) {
     return {Code::kInvalidArgument, "strict is only for a serializable transaction that may write"};
   }
+  BATON_TRY(CheckWhen(options.at));
   BATON_TRY(CheckDuration("a lock timeout", options.lock_timeout));
   return CheckDuration("an idle timeout", options.idle_timeout);
 }
@@ -59,16 +66,17 @@ bool Request::writes_one_key() const {
 }
 
 bool Request::writes() const {
-  return writes_one_key() || verb == v1::Request::kApply || verb == v1::Request::kClear;
+  return writes_one_key() || verb == v1::Request::kApply || verb == v1::Request::kClear ||
+         verb == v1::Request::kLeaseGrant || verb == v1::Request::kLeaseRevoke;
 }
 
-Request GetRequest(std::string_view key, Locking locking) {
-  return {v1::Request::kGet, wire::EncodeGet(key, locking)};
+Request GetRequest(std::string_view key, Locking locking, const std::optional<When>& at) {
+  return {v1::Request::kGet, wire::EncodeGet(key, locking, at), CheckWhen(at)};
 }
 
 Request WriteRequest(const Operation& write, std::string_view idempotency_id) {
   BATON_CHECK(write.kind != Operation::Kind::kGet);
-  return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckLifetime(write)};
+  return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckDurations(write)};
 }
 
 Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
@@ -90,18 +98,20 @@ Request ApplyRequest(const OneShot& one_shot) {
   Request request{v1::Request::kApply, wire::EncodeApply(one_shot)};
   for (const auto* operations : {&one_shot.operations, &one_shot.else_operations}) {
     for (const Operation& operation : *operations) {
-      if (request.refusal.ok()) request.refusal = CheckLifetime(operation);
+      if (request.refusal.ok()) request.refusal = CheckDurations(operation);
     }
   }
   return request;
 }
 
 Request ScanRequest(const ScanOptions& options) {
-  return {v1::Request::kScan, wire::EncodeScan(options), CheckDuration("a wait", options.wait)};
+  Request request{v1::Request::kScan, wire::EncodeScan(options), CheckWhen(options.at)};
+  if (request.refusal.ok()) request.refusal = CheckDuration("a wait", options.wait);
+  return request;
 }
 
-Request CountRequest(const KeyRange& range) {
-  return {v1::Request::kCount, wire::EncodeCount(range)};
+Request CountRequest(const KeyRange& range, const std::optional<When>& at) {
+  return {v1::Request::kCount, wire::EncodeCount(range, at), CheckWhen(at)};
 }
 
 Request ClearRequest(const KeyRange& range) {
@@ -128,6 +138,18 @@ Request ClearAllRequest() { return {v1::Request::kClear, wire::EncodeClear({})};
 
 Request BeginRequest(const TransactionOptions& options) {
   return {v1::Request::kBegin, wire::EncodeBegin(options), CheckBeginOptions(options)};
+}
+
+Request GrantRequest(std::chrono::milliseconds ttl) {
+  return {v1::Request::kLeaseGrant, wire::EncodeLeaseGrant(ttl), CheckDuration("a lease", ttl)};
+}
+
+Status CheckHistoryOptions(const HistoryOptions& options) {
+  if (!options.key.empty() && options.range != KeyRange()) {
+    return {Code::kInvalidArgument, "a history is of a key or of a range, and not of both"};
+  }
+  BATON_TRY(CheckWhen(options.after));
+  return CheckWhen(options.until);
 }
 
 Status CheckDuration(std::string_view name, std::chrono::milliseconds duration) {

@@ -24,25 +24,28 @@ struct Request {
   Status refusal;  // If set, it cannot be sent.
 };
 
-Request GetRequest(std::string_view key, Locking locking);
+Request GetRequest(std::string_view key, Locking locking, const std::optional<When>& at = {});
 Request WriteRequest(const Operation& write, std::string_view idempotency_id = {});
 Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
                       const ExpireOptions& options = {});
 Request ApplyRequest(const OneShot& one_shot);
 Request ScanRequest(const ScanOptions& options);
-Request CountRequest(const KeyRange& range);
+Request CountRequest(const KeyRange& range, const std::optional<When>& at = {});
 Request ClearRequest(const KeyRange& range);
 Request ClearFromRequest(const std::string& start);
 Request ClearAllRequest();
 Request BeginRequest(const TransactionOptions& options);
+Request GrantRequest(std::chrono::milliseconds ttl);
+
+Status CheckHistoryOptions(const HistoryOptions& options);
 
 // Refuses a negative duration, which the wire would carry as a huge one.
 Status CheckDuration(std::string_view name, std::chrono::milliseconds duration);
 
 // A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
-using Reply =
-    std::variant<std::monostate, StatusCallback, Callback<std::optional<Entry>>, Callback<Commit>,
-                 Callback<Sum>, Callback<Page>, Callback<Tally>, Callback<OneShotResult>>;
+using Reply = std::variant<std::monostate, StatusCallback, Callback<std::optional<Entry>>,
+                           Callback<Commit>, Callback<Sum>, Callback<Page>, Callback<Tally>,
+                           Callback<OneShotResult>, Callback<LeaseInfo>, Callback<LeasePage>>;
 
 inline bool IsAwaited(const Reply& reply) { return !std::holds_alternative<std::monostate>(reply); }
 

@@ -43,6 +43,7 @@ bool NextPage(const Page& page, ScanOptions& options) {
   }
   options.range.ResumeAfter(page.items.back().key, options.reverse);
   options.continues = true;
+  if (options.at) options.at = When::Version(page.version);  // A time ago moves on.
   options.wait = {};  // It is for a first key, and there has been one.
   return true;
 }

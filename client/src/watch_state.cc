@@ -37,6 +37,7 @@ WatchState::WatchState(Connection& connection, const KeyRange& range, const Watc
   *request_.mutable_range() = wire::ToWire(range);
   if (options.after) request_.set_after(*options.after);
   request_.set_progress_ms(options.progress.count());
+  request_.set_with_previous(options.with_previous);
 }
 
 void WatchState::Next(Callback<Changes> done) {

@@ -112,6 +112,11 @@ class Admin {
   // writers go on. The bytes are a whole backup only if the result is OK.
   Result<BackupProgress> Backup(const BackupSink& sink, const CallOptions& call = {});
 
+  // Drops the history before `version`, and gives the floor: the oldest version that can still be
+  // read. It ends once no file of the server holds what was dropped, which can take long.
+  Result<Position> Compact(Position version, const CallOptions& call = {});
+  void CompactAsync(Position version, Callback<Position> done, const CallOptions& call = {});
+
  private:
   friend class Client;
   explicit Admin(Pool& pool) : pool_(&pool) {}

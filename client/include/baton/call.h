@@ -25,7 +25,7 @@ using StatusCallback = std::function<void(Status)>;
 struct CallOptions {
   // The call ends by then, whatever the server does: with OUTCOME_UNKNOWN if it is a write or
   // commit that was sent, and otherwise with UNAVAILABLE. The server is told to end a wait for a
-  // lock a tenth sooner. A scan or backup has this long for each page.
+  // lock a tenth sooner. A scan, history or backup has this long for each page.
   // 0 for ClientOptions::timeout.
   std::chrono::milliseconds timeout{0};
 
@@ -33,7 +33,7 @@ struct CallOptions {
   // that has its locks finishes regardless.
   std::chrono::milliseconds lock_timeout{0};  // Then LOCK_TIMEOUT. 0 leaves the limit on each wait.
   // Ends a wait for a lock with ABORTED, from any thread.
-  // It also ends a standalone Cursor, a watch or a backup.
+  // It also ends a standalone cursor, a watch or a backup.
   std::stop_token stop;
 };
 
@@ -43,10 +43,13 @@ struct PutOptions {
   bool if_absent = false;
   std::optional<Position> if_version;  // An absent key has version 0.
   std::string idempotency_id;
-  // At most one of these. With neither, the key has no lifetime, whatever it had before.
+  // At most one of these two and `lease`. With none, the key has no lifetime, whatever it had
+  // before.
   std::chrono::milliseconds ttl{0};
   UnixMillis expires_at = 0;
   CallOptions call;
+  LeaseId lease = 0;                   // The key ends with it. CONDITION_FAILED if it has ended.
+  std::chrono::milliseconds delay{0};  // For so long, a kSkipLocked scan passes over the key.
 };
 
 struct DeleteOptions {

@@ -132,6 +132,36 @@ class Client {
   Result<Tally> Clear(AllKeys all, const CallOptions& call = {});
   void ClearAsync(AllKeys all, Callback<Tally> done, const CallOptions& call = {});
 
+  // Reads of the past, which take no locks. HISTORY_GONE if `at` is no longer kept, and
+  // OUT_OF_RANGE if it is yet to come. Scans and read-only transactions have an `at` in their
+  // options.
+  Result<std::optional<Entry>> GetAt(std::string key, const When& at, const CallOptions& call = {});
+  void GetAtAsync(std::string key, const When& at, Callback<std::optional<Entry>> done,
+                  const CallOptions& call = {});
+  Result<Tally> CountAt(const KeyRange& range, const When& at, const CallOptions& call = {});
+  void CountAtAsync(const KeyRange& range, const When& at, Callback<Tally> done,
+                    const CallOptions& call = {});
+
+  // Past changes, each with its time, its writer and the previous value.
+  [[nodiscard]] HistoryCursor History(const HistoryOptions& options, const CallOptions& call = {});
+
+  // A lease is one lifetime for many keys: see PutOptions::lease. One that has ended gives
+  // CONDITION_FAILED. Granting and revoking are writes.
+  Result<LeaseInfo> GrantLease(std::chrono::milliseconds ttl, const CallOptions& call = {});
+  void GrantLeaseAsync(std::chrono::milliseconds ttl, Callback<LeaseInfo> done,
+                       const CallOptions& call = {});
+  // Gives it its full time again.
+  Result<LeaseInfo> RenewLease(LeaseId lease, const CallOptions& call = {});
+  void RenewLeaseAsync(LeaseId lease, Callback<LeaseInfo> done, const CallOptions& call = {});
+  // Ends it, and deletes its keys in one commit.
+  Result<Commit> RevokeLease(LeaseId lease, const CallOptions& call = {});
+  void RevokeLeaseAsync(LeaseId lease, Callback<Commit> done, const CallOptions& call = {});
+  Result<LeaseInfo> ShowLease(LeaseId lease, const CallOptions& call = {});
+  void ShowLeaseAsync(LeaseId lease, Callback<LeaseInfo> done, const CallOptions& call = {});
+  // All that the caller may use, by id and without their keys. A long list is not one snapshot.
+  Result<std::vector<LeaseInfo>> Leases(const CallOptions& call = {});
+  void LeasesAsync(Callback<std::vector<LeaseInfo>> done, const CallOptions& call = {});
+
   Status Ping(const CallOptions& call = {});
   void PingAsync(StatusCallback done, const CallOptions& call = {});
 

@@ -26,6 +26,7 @@ struct WatchOptions {
   std::chrono::milliseconds resume_timeout{0};
   // `timeout` is for the start alone. `stop` is as Watcher::Stop.
   CallOptions call;
+  bool with_previous = false;  // Fill in KeyEvent::previous.
 };
 
 class WatchState;
