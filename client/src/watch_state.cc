@@ -9,13 +9,6 @@
 namespace baton::client {
 namespace {
 
-constexpr std::chrono::milliseconds kResumePauseMin{10};
-constexpr std::chrono::milliseconds kResumePauseMax{500};
-
-bool MayPass(Code code) {
-  return code == Code::kUnavailable || code == Code::kOverloaded || code == Code::kOutOfMemory;
-}
-
 Status CheckWatchOptions(const WatchOptions& options) {
   if (options.history != 0 && !options.after) {
     return {Code::kInvalidArgument, "a history id needs the version that it came with, as `after`"};
@@ -72,7 +65,7 @@ void WatchState::Read() {
 
 void WatchState::OnResponse() {
   started_ = true;
-  pause_ = {};
+  backoff_ = {};
   Changes changes = wire::FromWire(std::move(response_));
   response_ = {};  // Or an idle watch would keep the room of its largest response.
   changes.version = std::max(changes.version, version_.load());
@@ -94,7 +87,7 @@ void WatchState::OnResponse() {
 void WatchState::OnFailure(const Status& failure) {
   download_.reset();
   partial_.clear();
-  if (pause_.count() == 0) give_up_at_ = DeadlineAfter(resume_timeout_);
+  if (!backoff_.started()) give_up_at_ = DeadlineAfter(resume_timeout_);
 
   if (connection_.closing().stop_requested()) {
     ended_ = {Code::kUnavailable, "the client is shutting down"};
@@ -105,9 +98,8 @@ void WatchState::OnFailure(const Status& failure) {
   }
   if (!ended_.ok()) return Answer(ended_);
 
-  pause_ = std::clamp(2 * pause_, kResumePauseMin, kResumePauseMax);
-  RunAt(connection_.loop(), std::min(DeadlineAfter(pause_), give_up_at_), stop_.get_token(),
-        [self = shared_from_this()] { self->Read(); });
+  RunAt(connection_.loop(), std::min(DeadlineAfter(backoff_.Next()), give_up_at_),
+        stop_.get_token(), [self = shared_from_this()] { self->Read(); });
 }
 
 void WatchState::Answer(Result<Changes> result) {

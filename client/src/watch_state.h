@@ -10,6 +10,7 @@
 
 #include "baton/v1/baton.pb.h"
 #include "baton/watcher.h"
+#include "client/src/backoff.h"
 #include "client/src/connection.h"
 #include "client/src/download.h"
 #include "client/src/timer.h"
@@ -56,8 +57,8 @@ class WatchState : public std::enable_shared_from_this<WatchState> {
   std::vector<KeyEvent> partial_;
   bool started_ = false;
   Status ended_;
-  Deadline give_up_at_ = kNoDeadline;   // Unless the server is heard from.
-  std::chrono::milliseconds pause_{0};  // Before the latest try. 0 while the server is there.
+  Deadline give_up_at_ = kNoDeadline;  // Unless the server is heard from.
+  Backoff backoff_;                    // Not started while the server is there.
 };
 
 }  // namespace baton::client

@@ -13,7 +13,10 @@
 #include "baton/admin.h"
 #include "baton/call.h"
 #include "baton/cursor.h"
+#include "baton/kept_lease.h"
+#include "baton/lock.h"
 #include "baton/one_shot.h"
+#include "baton/run.h"
 #include "baton/status.h"
 #include "baton/transaction.h"
 #include "baton/types.h"
@@ -50,28 +53,6 @@ struct ClientOptions {
 // This stops that for the whole process, unless GRPC_VERBOSITY is set. Call it before any threads.
 void SilenceGrpcLog();
 
-struct RunOptions {
-  TransactionOptions transaction;
-  int retries_max = 100;  // After failures that are IsRetryable.
-  // With an idempotency id: how long to keep trying to learn the outcome of an unanswered commit.
-  std::chrono::milliseconds settle_timeout = std::chrono::seconds(30);
-  std::chrono::milliseconds timeout{0};  // For all tries together, as in Begin.
-  CallOptions commit;
-};
-
-struct RunResult {
-  Result<Commit> commit;
-  int retries = 0;  // How many times the function ran again.
-};
-
-// The work of one try. OK commits it; anything else rolls it back. It must not end the transaction
-// itself, and since it may run again, should have no other effects.
-using Body = std::function<Status(Transaction&)>;
-
-// The same, but it passes its Status to `finish`, from any thread. The transaction lives as long as
-// any copy of `finish`. Only the first call of `finish` counts.
-using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
-
 // Calls from all threads share a few connections, and travel in batches that form by themselves.
 // Each call has a blocking form and an asynchronous one; call.h has the rules for callbacks.
 //
@@ -80,7 +61,7 @@ using AsyncBody = std::function<void(Transaction&, StatusCallback finish)>;
 // connection on purpose has run nothing that it did not answer, and gives those calls its reason.
 //
 // Threads:  any method, from any thread. The destructor must not run in a callback.
-// Lifetime: outlives its transactions. The destructor fails the calls in flight as a lost
+// Lifetime: outlives all that it returns. The destructor fails the calls in flight as a lost
 //           connection would, and returns once their callbacks, and any that those cause, have run.
 class Client {
  public:
@@ -162,6 +143,24 @@ class Client {
   Result<std::vector<LeaseInfo>> Leases(const CallOptions& call = {});
   void LeasesAsync(Callback<std::vector<LeaseInfo>> done, const CallOptions& call = {});
 
+  // Grants a lease, and renews it in the background.
+  Result<KeptLease> KeepLease(std::chrono::milliseconds ttl, const CallOptions& call = {});
+  void KeepLeaseAsync(std::chrono::milliseconds ttl, Callback<KeptLease> done,
+                      const CallOptions& call = {});
+
+  // Waits its turn for the lock `name`, whose keys lie under NAME/. It is not reentrant. Once in
+  // line it waits out a server that is away, and fails with CONDITION_FAILED if it loses its place.
+  Result<HeldLock> Lock(std::string name, LockOptions options = {});
+  void LockAsync(std::string name, Callback<HeldLock> done, LockOptions options = {});
+  // An election is a lock whose holder shows a value, such as its address.
+  Result<HeldLock> Campaign(std::string name, std::string value, LockOptions options = {});
+  void CampaignAsync(std::string name, std::string value, Callback<HeldLock> done,
+                     LockOptions options = {});
+  // Nothing if there is no candidate.
+  Result<std::optional<Leader>> GetLeader(const std::string& name, const CallOptions& call = {});
+  void GetLeaderAsync(const std::string& name, Callback<std::optional<Leader>> done,
+                      const CallOptions& call = {});
+
   Status Ping(const CallOptions& call = {});
   void PingAsync(StatusCallback done, const CallOptions& call = {});
 
@@ -188,6 +187,8 @@ class Client {
   Admin admin() { return Admin(*pool_); }
 
  private:
+  friend class HeldLock;
+
   const std::unique_ptr<Pool> pool_;
 };
 
