@@ -25,8 +25,8 @@ baton_library(baton_shell_formats
   PRIVATE baton_shell_parser absl::strings ICU::uc simdjson::simdjson)
 
 baton_library(baton_shell
-  SOURCES answer_json.cc answer_text.cc clear.cc console.cc help.cc printer.cc readable.cc
-          session.cc watch.cc
+  SOURCES answer_json.cc answer_text.cc clear.cc compact.cc console.cc help.cc listing.cc
+          printer.cc readable.cc session.cc watch.cc
           terminal/full_screen.cc terminal/history.cc terminal/interrupts.cc terminal/line_editor.cc
           terminal/progress.cc terminal/screen.cc terminal/wait_note.cc
           top/frame.cc top/interval.cc top/top.cc

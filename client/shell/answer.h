@@ -43,6 +43,7 @@ struct Saved {
   std::uint64_t bytes = 0;
   Position version = 0;
   Lifetime lifetime;
+  Metadata metadata;
 };
 
 // An export or a backup.
@@ -50,6 +51,7 @@ struct Exported {
   std::uint64_t keys = 0;
   std::uint64_t bytes = 0;
   Position version = 0;
+  std::vector<std::string> notes;  // On what an import of the file would not bring back.
 };
 
 struct Imported {
@@ -58,6 +60,7 @@ struct Imported {
   std::uint64_t written = 0;
   std::uint64_t kept = 0;
   std::uint64_t expired = 0;  // Rows left out because their lifetime was over.
+  std::uint64_t leased = 0;   // Rows left out because their key belonged to a lease.
   std::uint64_t batches = 0;
   std::vector<std::string> notes;
   Status failure;  // Unlike that of other commands, it leaves something written.
@@ -68,6 +71,23 @@ struct Imported {
 struct Watched {
   KeyEvent event;
   std::uint64_t history = 0;  // To resume with, after the event's version.
+  bool with_previous = false;
+};
+
+// What `history` found. As text, a long list is printed in parts.
+struct PastChanges {
+  std::vector<KeyEvent> events;
+};
+
+// A lease that has just been given its full time.
+struct Leased {
+  LeaseId id = 0;
+  std::chrono::milliseconds ttl{0};
+  bool renewed = false;
+};
+
+struct Compacted {
+  Position floor = 0;
 };
 
 // Its events have been printed as they came.
@@ -95,7 +115,8 @@ using Answer =
     std::variant<Done, Queued, Quit, Timing, std::optional<Entry>, Commit, client::Sum, Items,
                  Tally, BatchResult, Watched, WatchEnded, Saved, Exported, Imported, Help, Interval,
                  TopEnded, client::ServerStatus, client::LockListing, client::TransactionListing,
-                 std::vector<client::WaitTotals>>;
+                 std::vector<client::WaitTotals>, PastChanges, Leased, LeaseInfo,
+                 std::vector<LeaseInfo>, Compacted>;
 
 template <typename T>
 Result<Answer> AsAnswer(Result<T> result) {

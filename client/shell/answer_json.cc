@@ -20,6 +20,12 @@ void SetBytes(Json& object, const std::string& name, const std::string& bytes) {
   }
 }
 
+void SetKeys(Json& object, const std::vector<std::string>& keys) {
+  const bool utf8 = std::ranges::all_of(keys, IsUtf8);
+  Json& list = object[utf8 ? "keys" : "keys_base64"] = Json::array();
+  for (const std::string& key : keys) list.push_back(utf8 ? key : ToBase64(key));
+}
+
 // A string, since a version can pass 2^53. 0 is none: an absent key, or a write not yet committed.
 void SetVersion(Json& object, Position version) {
   if (version != 0) object["version"] = std::to_string(version);
@@ -27,6 +33,29 @@ void SetVersion(Json& object, Position version) {
 
 void SetLifetime(Json& object, const Lifetime& lifetime) {
   if (lifetime) object["ttl_ms"] = lifetime.left.count();
+}
+
+void SetMetadata(Json& object, const Metadata& metadata) {
+  if (metadata.created != 0) object["created"] = std::to_string(metadata.created);
+  if (metadata.writes != 0) object["writes"] = metadata.writes;
+  if (metadata.lease != 0) object["lease"] = std::to_string(metadata.lease);
+  if (metadata.delayed_until != 0) object["delayed_until"] = FormatTime(metadata.delayed_until);
+}
+
+// What the events of a watch and of the history share.
+void SetChange(Json& object, const KeyEvent& event, bool with_previous) {
+  if (event.kind == KeyEvent::Kind::kPut) SetBytes(object, "value", event.value);
+  if (event.previous) {
+    SetBytes(object, "previous", event.previous->value);
+    object["previous_version"] = std::to_string(event.previous->version);
+  } else if (with_previous) {
+    object["previous"] = nullptr;
+  }
+  SetVersion(object, event.version);
+  if (event.time != 0) object["time"] = FormatTime(event.time);
+  SetBytes(object, "writer", event.writer);
+  if (event.expires_at != 0) object["expires_at"] = FormatTime(event.expires_at);
+  SetMetadata(object, event.metadata);
 }
 
 // Each Fill adds the fields of a value to `object`.
@@ -47,6 +76,7 @@ void Fill(Json& object, const std::optional<Entry>& entry) {
   SetBytes(object, "value", entry->value);
   SetVersion(object, entry->version);
   SetLifetime(object, entry->lifetime);
+  SetMetadata(object, entry->metadata);
 }
 
 void Fill(Json& object, const Commit& commit) {
@@ -68,6 +98,7 @@ void Fill(Json& object, const Items& found) {
     if (!found.keys_only) SetBytes(one, "value", item.value);
     SetVersion(one, item.version);
     SetLifetime(one, item.lifetime);
+    SetMetadata(one, item.metadata);
   }
   SetVersion(object, found.version);
 }
@@ -91,6 +122,7 @@ void Fill(Json& object, const BatchResult& batch) {
     }
     SetVersion(one, result.version);
     SetLifetime(one, result.lifetime);
+    SetMetadata(one, result.metadata);
   }
 }
 
@@ -98,24 +130,53 @@ void Fill(Json& object, const Watched& watched) {
   const KeyEvent& event = watched.event;
   object["event"] = NameOf(event.kind);
   SetBytes(object, "key", event.key);
-  if (event.kind == KeyEvent::Kind::kPut) SetBytes(object, "value", event.value);
-  SetVersion(object, event.version);
-  if (event.expires_at != 0) object["expires_at"] = FormatTime(event.expires_at);
+  SetChange(object, event, watched.with_previous);
   if (watched.history != 0) object["history"] = std::to_string(watched.history);
 }
 
 void Fill(Json& object, WatchEnded end) { SetVersion(object, end.version); }
 
+void Fill(Json& object, const PastChanges& changes) {
+  Json& items = object["items"] = Json::array();
+  for (const KeyEvent& event : changes.events) {
+    Json& one = items.emplace_back();
+    SetBytes(one, "key", event.key);
+    one["kind"] = NameOf(event.kind);
+    SetChange(one, event, /*with_previous=*/true);
+  }
+}
+
+void Fill(Json& object, Compacted compacted) { object["floor"] = std::to_string(compacted.floor); }
+
+void Fill(Json& object, const Leased& leased) {
+  object["lease"] = std::to_string(leased.id);
+  object["ttl_ms"] = leased.ttl.count();
+}
+
+void Fill(Json& object, const LeaseInfo& lease, bool with_keys = true) {
+  Fill(object, Leased{lease.id, lease.ttl});
+  object["left_ms"] = lease.left.count();
+  object["key_count"] = lease.key_count;
+  if (with_keys) SetKeys(object, lease.keys);
+}
+
+void Fill(Json& object, const std::vector<LeaseInfo>& leases) {
+  Json& list = object["leases"] = Json::array();
+  for (const LeaseInfo& lease : leases) Fill(list.emplace_back(), lease, /*with_keys=*/false);
+}
+
 void Fill(Json& object, const Saved& saved) {
   object["bytes"] = saved.bytes;
   SetVersion(object, saved.version);
   SetLifetime(object, saved.lifetime);
+  SetMetadata(object, saved.metadata);
 }
 
 void Fill(Json& object, const Exported& exported) {
   object["count"] = exported.keys;
   object["bytes"] = exported.bytes;
   object["version"] = std::to_string(exported.version);
+  if (!exported.notes.empty()) object["notes"] = exported.notes;
 }
 
 void Fill(Json& object, const Imported& imported) {
@@ -123,6 +184,7 @@ void Fill(Json& object, const Imported& imported) {
   object["count"] = imported.written;
   object["kept"] = imported.kept;
   object["expired"] = imported.expired;
+  object["leased"] = imported.leased;
   object["batches"] = imported.batches;
   object["notes"] = imported.notes;
   if (!imported.failure.ok()) object["resume_line"] = imported.resume_line;
@@ -233,10 +295,7 @@ void Fill(Json& object, const Status& failure) {
   object["code"] = CodeName(failure.code());
   object["message"] = failure.message();
   const FailureDetails& details = failure.details();
-  const bool utf8 = std::ranges::all_of(details.keys, IsUtf8);
-  for (const std::string& key : details.keys) {
-    object[utf8 ? "keys" : "keys_base64"].push_back(utf8 ? key : ToBase64(key));
-  }
+  if (!details.keys.empty()) SetKeys(object, details.keys);
   if (failure.code() == Code::kConditionFailed) Fill(object, details.current);
 }
 

@@ -31,9 +31,36 @@ std::string Ttl(const Lifetime& lifetime) {
   return "ttl " + FormatDuration(lifetime.left);
 }
 
-std::string TtlRemark(const Lifetime& lifetime) {
-  if (!lifetime) return "";
-  return lifetime.left <= 0ms ? "(overdue)\n" : '(' + Ttl(lifetime) + ")\n";
+// What ends a key or holds it back. Empty for a plain key.
+std::vector<std::string> TermsOf(const Lifetime& lifetime, const Metadata& metadata) {
+  std::vector<std::string> terms;
+  if (lifetime) terms.push_back(Ttl(lifetime));
+  if (metadata.lease != 0) terms.push_back("lease " + to_string(metadata.lease));
+  if (metadata.delayed_until != 0) {
+    terms.push_back("delayed until " + FormatTime(metadata.delayed_until));
+  }
+  return terms;
+}
+
+std::string TermsAfter(std::string_view separator, const Lifetime& lifetime,
+                       const Metadata& metadata) {
+  std::string text;
+  for (const std::string& term : TermsOf(lifetime, metadata)) text.append(separator).append(term);
+  return text;
+}
+
+std::string TermsRemark(const Lifetime& lifetime, const Metadata& metadata = {}) {
+  std::string text;
+  for (const std::string& term : TermsOf(lifetime, metadata)) {
+    text += term.starts_with('(') ? term + '\n' : '(' + term + ")\n";
+  }
+  return text;
+}
+
+std::string NoteLines(const std::vector<std::string>& notes) {
+  std::string text;
+  for (const std::string& note : notes) text += "note: " + note + '\n';
+  return text;
 }
 
 std::string Who(std::uint64_t transaction) {
@@ -54,7 +81,7 @@ Text Describe(Timing timing) { return {timing.on ? "(timing is on)\n" : "(timing
 
 Text Describe(const std::optional<Entry>& entry) {
   if (!entry) return {"(absent)\n"};
-  return {Spell(entry->value) + '\n', TtlRemark(entry->lifetime)};
+  return {Spell(entry->value) + '\n', TermsRemark(entry->lifetime, entry->metadata)};
 }
 
 Text Describe(const Commit& commit) {
@@ -62,7 +89,7 @@ Text Describe(const Commit& commit) {
 }
 
 Text Describe(const client::Sum& sum) {
-  return {to_string(sum.value) + '\n', TtlRemark(sum.lifetime)};
+  return {to_string(sum.value) + '\n', TermsRemark(sum.lifetime)};
 }
 
 Text Describe(const Items& found, bool aligned = false) {
@@ -70,8 +97,11 @@ Text Describe(const Items& found, bool aligned = false) {
   std::vector<TableRow> rows;
   for (const Item& item : found.items) {
     TableRow row = {Spell(item.key)};
-    if (!found.keys_only) row.push_back(Spell(item.value));
-    if (!found.keys_only && item.lifetime) row.push_back(Ttl(item.lifetime));
+    if (!found.keys_only) {
+      row.push_back(Spell(item.value));
+      for (std::string& term : TermsOf(item.lifetime, item.metadata))
+        row.push_back(std::move(term));
+    }
     if (aligned) {
       rows.push_back(std::move(row));
     } else {
@@ -93,7 +123,7 @@ Text Describe(const BatchResult& batch) {
   for (std::size_t i = 0; i < batch.verbs.size(); ++i) {
     const OperationResult& result = batch.result.results[i];
     if (batch.verbs[i] == Verb::kGet || batch.verbs[i] == Verb::kAdd) {
-      text += Value(result.value) + (result.lifetime ? ' ' + Ttl(result.lifetime) : "") + '\n';
+      text += Value(result.value) + TermsAfter(" ", result.lifetime, result.metadata) + '\n';
     } else {
       text += (result.key.empty() ? "OK" : Spell(result.key)) + '\n';
     }
@@ -101,12 +131,57 @@ Text Describe(const BatchResult& batch) {
   return {text + Describe(batch.result.commit).body};
 }
 
-Text Describe(const Watched& watched) {
-  const KeyEvent& event = watched.event;
-  return {fmt::format("{} {}{} (version {}{})\n", NameOf(event.kind), Spell(event.key),
-                      event.kind == KeyEvent::Kind::kPut ? ' ' + Spell(event.value) : "",
-                      event.version,
-                      event.expires_at == 0 ? "" : ", expires " + FormatTime(event.expires_at))};
+// `in_full` adds the previous value, the time and the writer. Scripts read the line without them.
+std::string EventLine(const KeyEvent& event, bool in_full) {
+  std::string line = fmt::format("{} {}", NameOf(event.kind), Spell(event.key));
+  if (event.kind == KeyEvent::Kind::kPut) line += ' ' + Spell(event.value);
+  if (in_full) line += " was " + (event.previous ? Spell(event.previous->value) : "(absent)");
+  line += " (version " + to_string(event.version);
+  if (in_full && event.time != 0) line += " at " + FormatTime(event.time);
+  if (in_full && !event.writer.empty()) line += " by " + Spell(event.writer);
+  if (event.expires_at != 0) line += ", expires " + FormatTime(event.expires_at);
+  return line + TermsAfter(", ", {}, event.metadata) + ")\n";
+}
+
+Text Describe(const Watched& watched) { return {EventLine(watched.event, watched.with_previous)}; }
+
+Text Describe(const PastChanges& changes) {
+  if (changes.events.empty()) return {"(no changes)\n"};
+  Text text;
+  for (const KeyEvent& event : changes.events) text.body += EventLine(event, /*in_full=*/true);
+  return text;
+}
+
+Text Describe(Compacted compacted) {
+  return {fmt::format("OK (the history starts at version {})\n", compacted.floor)};
+}
+
+// A new lease's id stands alone, for a script to take.
+Text Describe(const Leased& leased) {
+  const std::string ttl = "(ttl " + FormatDuration(leased.ttl) + ")\n";
+  if (leased.renewed) return {"OK " + ttl};
+  return {to_string(leased.id) + '\n', ttl};
+}
+
+Text Describe(const std::vector<LeaseInfo>& leases) {
+  if (leases.empty()) return {"(no leases)\n"};
+  std::vector<TableRow> rows = {{"LEASE", "TTL", "LEFT", "KEYS"}};
+  for (const LeaseInfo& lease : leases) {
+    rows.push_back({to_string(lease.id), FormatDuration(lease.ttl), ReadableTime(lease.left),
+                    to_string(lease.key_count)});
+  }
+  return {Table(rows)};
+}
+
+Text Describe(const LeaseInfo& lease) {
+  std::string text =
+      fmt::format("(lease {}: ttl {}, {} left, {})\n", lease.id, FormatDuration(lease.ttl),
+                  ReadableTime(lease.left), Counted(lease.key_count, "key", "keys"));
+  for (const std::string& key : lease.keys) text += Spell(key) + '\n';
+  if (lease.key_count > lease.keys.size()) {
+    text += fmt::format("(and {} more)\n", lease.key_count - lease.keys.size());
+  }
+  return {text};
 }
 
 Text Describe(WatchEnded end) {
@@ -115,17 +190,17 @@ Text Describe(WatchEnded end) {
 
 Text Describe(const Saved& saved) {
   return {fmt::format("OK ({})\n", Counted(saved.bytes, "byte", "bytes")),
-          TtlRemark(saved.lifetime)};
+          TermsRemark(saved.lifetime, saved.metadata)};
 }
 
 Text Describe(const Exported& exported) {
   return {fmt::format("OK ({} at version {}, {})\n", Counted(exported.keys, "key", "keys"),
-                      exported.version, Counted(exported.bytes, "byte", "bytes"))};
+                      exported.version, Counted(exported.bytes, "byte", "bytes")),
+          NoteLines(exported.notes)};
 }
 
 Text Describe(const Imported& imported) {
-  Text text;
-  for (const std::string& note : imported.notes) text.remarks += "note: " + note + '\n';
+  Text text{.remarks = NoteLines(imported.notes)};
   if (imported.check_only) {
     text.body =
         fmt::format("OK ({} checked, none written)\n", Counted(imported.rows, "row", "rows"));
@@ -222,7 +297,7 @@ std::string ToText(const Status& failure) {
   std::string text = failure.ToString() + '\n';
   if (const std::optional<Entry>& current = failure.details().current) {
     text += fmt::format("(the key holds {} at version {}{})\n", Spell(current->value),
-                        current->version, current->lifetime ? ", " + Ttl(current->lifetime) : "");
+                        current->version, TermsAfter(", ", current->lifetime, current->metadata));
   }
   return text;
 }

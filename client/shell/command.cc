@@ -12,15 +12,17 @@ namespace baton::shell {
 namespace {
 
 constexpr auto kSyntax = std::to_array<Syntax>({
-    {Verb::kGet, "get", "get KEY [for update [nowait]] [to file FILE]",
+    {Verb::kGet, "get", "get KEY [at WHEN | for update [nowait]] [to file FILE]",
      "Reads a key. In a transaction, `for update` locks it first.",
-     "get stock/42\nget stock/42 for update nowait\nget logo to file logo.png"},
+     "get stock/42\nget stock/42 for update nowait\nget stock/42 at 10m ago\n"
+     "get logo to file logo.png"},
     {Verb::kPut, "put",
-     "put KEY VALUE|from file FILE [ttl DURATION] [if absent | if version N] [id TOKEN] "
-     "[suffix COUNTER]",
-     "Writes a key. In a batch, `suffix` ends the key with the sum of an earlier add.",
+     "put KEY VALUE|from file FILE [ttl DURATION | lease ID] [delay DURATION] "
+     "[if absent | if version N] [id TOKEN] [suffix COUNTER]",
+     "Writes a key. `skip locked` passes over it until its `delay` is over. In a batch, `suffix` "
+     "ends the key with the sum of an earlier add.",
      "put greeting \"hello, world\\n\"\nput lease/7 ada ttl 30s if absent\n"
-     "put logo from file logo.png"},
+     "put worker/3 up lease 7301\nput job/9 retry delay 30s\nput logo from file logo.png"},
     {Verb::kDelete, "del", "del KEY [if version N] [id TOKEN]", "Deletes a key.",
      "del greeting\ndel lease/7 if version 4096"},
     {Verb::kAdd, "add", "add KEY DELTA [min N] [max N] [ttl DURATION] [id TOKEN]",
@@ -29,25 +31,38 @@ constexpr auto kSyntax = std::to_array<Syntax>({
     {Verb::kExpire, "expire", "expire KEY DURATION|never [if version N] [id TOKEN]",
      "Gives a key a new lifetime, or none.", "expire lease/7 30s\nexpire lease/7 never"},
     {Verb::kScan, "scan",
-     "scan RANGE [reverse] [limit N] [keys only] "
+     "scan RANGE [reverse] [limit N] [keys only] [at WHEN] "
      "[for update [nowait | skip locked [wait DURATION]]]",
      "Lists keys and values in byte order, from one snapshot.",
      "scan prefix order/ reverse limit 10\nscan from a to n keys only\n"
+     "scan prefix order/ at 4096\n"
      "scan prefix job/ limit 1 for update skip locked wait 5s"},
-    {Verb::kCount, "count", "count RANGE", "Counts keys.", "count\ncount prefix order/"},
+    {Verb::kCount, "count", "count RANGE [at WHEN]", "Counts keys.",
+     "count\ncount prefix order/\ncount at 2031-01-02T03:04:05Z"},
     {Verb::kClear, "clear", "clear RANGE|all [batched | id TOKEN]",
      "Deletes a range. `batched` uses many transactions, for one too large for a single one.",
      "clear prefix cache/\nclear all batched"},
-    {Verb::kWatch, "watch", "watch RANGE|[key] KEY [after VERSION [history ID]] [limit N]",
+    {Verb::kWatch, "watch",
+     "watch RANGE|[key] KEY [after VERSION [history ID]] [limit N] [with previous]",
      "Prints changes as they become durable, until Ctrl-C or N events. With `history`, it fails if "
-     "the data has been replaced since that version.",
-     "watch prefix order/\nwatch stock/42 after 4096 limit 1"},
+     "the data has been replaced since that version. `with previous` adds what each key held, and "
+     "who changed it when.",
+     "watch prefix order/\nwatch stock/42 after 4096 limit 1\nwatch stock/42 with previous"},
+    {Verb::kHistory, "history",
+     "history RANGE|[key] KEY [after WHEN] [until WHEN] [by WRITER] [limit N]",
+     "Lists past changes, each with its time, its writer and the value before it. Those of a key "
+     "come newest first, and those of a range in commit order.",
+     "history stock/42 limit 5\nhistory prefix price/ by deploy after 1h ago until 10m ago"},
+    {Verb::kLeaseGrant, "lease", "lease grant DURATION | renew ID | revoke ID | show ID",
+     "A lease is one lifetime for many keys. Unless it is renewed in time, they are all deleted.",
+     "lease grant 10s\nput worker/3 up lease 7301\nlease renew 7301\nlease revoke 7301"},
+    {Verb::kLeases, "leases", "leases", "Lists the leases.", "leases"},
     {Verb::kBegin, "begin",
-     "begin [serializable | snapshot | read committed] [read only [deferrable]] "
+     "begin [serializable | snapshot | read committed] [read only [deferrable] [at WHEN]] "
      "[strict] [idle DURATION] [id TOKEN] [lock KEY...]",
      "Starts a transaction. Any failed command dooms it. With `strict`, the commit fails if "
      "anything that it read has changed.",
-     "begin\nbegin strict\nbegin read only deferrable\n"
+     "begin\nbegin strict\nbegin read only deferrable\nbegin read only at 1h ago\n"
      "begin id transfer-81 lock account/1 account/2"},
     {Verb::kBatch, "batch", "batch [id TOKEN]",
      "Gathers reads and writes of keys until `commit`, which runs them at once and cannot "
@@ -66,13 +81,19 @@ constexpr auto kSyntax = std::to_array<Syntax>({
      "Checks a whole file, and then writes its rows in batches. `-` is standard input.",
      "import users.jsonl keep existing\nimport stock.csv key column sku value column quantity\n"
      "import from-psql.tsv as postgres"},
-    {Verb::kExport, "export", "export FILE [RANGE] [as jsonl|csv|tsv|spreadsheet|raw-csv]",
+    {Verb::kExport, "export",
+     "export FILE [RANGE] [at WHEN] [as jsonl|csv|tsv|spreadsheet|raw-csv]",
      "Writes one snapshot of a range to a file. `-` is standard output. Only in `raw-csv` can a "
      "spreadsheet take a cell for a formula.",
-     "export all.jsonl\nexport orders.csv prefix order/ as spreadsheet"},
+     "export all.jsonl\nexport orders.csv prefix order/ as spreadsheet\n"
+     "export before.jsonl at 30m ago"},
     {Verb::kBackup, "backup", "backup FILE",
      "Copies all data, while writers go on, to a file for `baton-server restore`.",
      "backup monday.backup"},
+    {Verb::kCompact, "compact", "compact VERSION",
+     "Drops the history before a version for good, and waits until no file of the data directory "
+     "holds what had been overwritten or deleted by then.",
+     "compact 4096"},
     {Verb::kPing, "ping", "ping", "Checks that the server answers.", "ping"},
     {Verb::kStatus, "status", "status", "Shows the server's version and figures.", "status"},
     {Verb::kLocks, "locks", "locks", "Shows who holds and awaits locks, and the hottest keys.",

@@ -26,6 +26,12 @@ enum class Verb : std::uint8_t {
   kCount,
   kClear,
   kWatch,
+  kHistory,
+  kLeaseGrant,
+  kLeaseRenew,
+  kLeaseRevoke,
+  kLeaseShow,
+  kLeases,
   kBegin,
   kBatch,
   kCommit,
@@ -42,6 +48,7 @@ enum class Verb : std::uint8_t {
   kImport,
   kExport,
   kBackup,
+  kCompact,
   kTiming,
   kHelp,
   kQuit,
@@ -64,10 +71,17 @@ struct Command {
   Operation operation;                        // Get, put, del, add and expire.
   std::optional<std::string> suffix_counter;  // Put, in a batch.
   Locking locking = Locking::kNone;           // Get.
-  ScanOptions scan;      // Scan. Count, clear and export use its range; watch, its limit too.
-  bool batched = false;  // Clear.
-  std::optional<Position> after;  // Watch.
-  std::uint64_t history = 0;      // Watch: the id that came with `after`.
+  // Scan. Count, clear, export and watch use its range; watch, its limit; and get, count and
+  // export, its `at`.
+  ScanOptions scan;
+  bool batched = false;                    // Clear.
+  std::optional<Position> after;           // Watch.
+  std::uint64_t history = 0;               // Watch: the id that came with `after`.
+  bool with_previous = false;              // Watch.
+  HistoryOptions changes;                  // History.
+  LeaseId lease = 0;                       // Lease renew, revoke and show.
+  std::chrono::milliseconds lease_ttl{0};  // Lease grant.
+  Position floor = 0;                      // Compact.
   TransactionOptions begin;
   std::string idempotency_id;     // Standalone writes and batch.
   std::string name;               // A savepoint's, or the topic of help.

@@ -30,6 +30,10 @@ std::string HelpText(std::span<const Syntax> commands) {
   if (text.find("RANGE") != std::string::npos) {
     text += "\nRANGE is [prefix P] [from KEY] [to KEY]. It includes `from` and excludes `to`.\n";
   }
+  if (text.find("WHEN") != std::string::npos) {
+    if (text.find("RANGE") == std::string::npos) text += '\n';
+    text += "WHEN is a version, a time such as 2031-01-02T03:04:05Z, or DURATION ago.\n";
+  }
   if (commands.size() > 1) return text + "`help COMMAND` gives examples.\n";
   text += "\nExamples:\n    ";
   for (const char c : commands.front().examples) text.append(1, c).append(c == '\n' ? 4 : 0, ' ');

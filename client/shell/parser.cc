@@ -1,5 +1,7 @@
 #include "client/shell/parser.h"
 
+#include <utility>
+
 #include "base/error.h"
 
 namespace baton::shell {
@@ -11,6 +13,16 @@ bool AcceptId(WordReader& in, std::string& id) {
   if (!in.Accept("id")) return false;
   id = in.NonEmptyWord("the token");
   return true;
+}
+
+bool AcceptAt(WordReader& in, std::optional<When>& at) {
+  if (!in.Accept("at")) return false;
+  at = in.PointInPast();
+  return true;
+}
+
+void RejectLockInPast(WordReader& in, const std::optional<When>& at, Locking locking) {
+  if (at && locking != Locking::kNone) in.Reject("a read of the past cannot be `for update`");
 }
 
 // An empty prefix or start is no bound. That suits a read, but `clear prefix "$UNSET"` must fail.
@@ -47,6 +59,10 @@ bool AcceptWriteClause(WordReader& in, Command& command) {
   } else if ((put || add) && in.Accept("ttl")) {
     write.ttl = in.Duration();
     if (write.ttl.count() == 0) in.Reject("a lifetime cannot be 0");
+  } else if (put && in.Accept("lease")) {
+    write.lease = in.Unsigned("the lease's id", 1);
+  } else if (put && in.Accept("delay")) {
+    write.delay = in.Duration();
   } else if (put && in.Accept("suffix")) {
     command.suffix_counter = in.Key("the counter's key");
   } else if (add && in.Accept("min")) {
@@ -57,6 +73,8 @@ bool AcceptWriteClause(WordReader& in, Command& command) {
     return AcceptId(in, command.idempotency_id);
   }
   if (write.if_absent && write.if_version) in.Reject("a put takes only one `if`");
+  if (write.lease != 0 && write.ttl.count() != 0)
+    in.Reject("a put takes `ttl` or `lease`, not both");
   return true;
 }
 
@@ -75,9 +93,10 @@ bool AcceptScanClause(WordReader& in, ScanOptions& scan) {
       scan.locking = Locking::kSkipLocked;
       if (in.Accept("wait")) scan.wait = in.Duration();
     }
-  } else {
+  } else if (!AcceptAt(in, scan.at)) {
     return AcceptBound(in, scan.range);
   }
+  RejectLockInPast(in, scan.at, scan.locking);
   return true;
 }
 
@@ -121,10 +140,11 @@ void ParseBegin(WordReader& in, TransactionOptions& begin) {
     } else if (!accept_level("serializable", Isolation::kSerializable) &&
                !accept_level("snapshot", Isolation::kSnapshot) &&
                !accept_level("read committed", Isolation::kReadCommitted) &&
-               !AcceptId(in, begin.idempotency_id)) {
+               !AcceptId(in, begin.idempotency_id) && !AcceptAt(in, begin.at)) {
       break;
     }
   }
+  if (begin.at && !begin.read_only) in.Reject("`at` is only for a `read only` transaction");
   if (begin.strict && (begin.read_only || begin.isolation != Isolation::kSerializable)) {
     in.Reject("`strict` is only for a serializable transaction that may write");
   }
@@ -155,30 +175,85 @@ void ParseGet(WordReader& in, Command& command) {
       command.locking = in.Accept("nowait") ? Locking::kNoWait : Locking::kWait;
     } else if (in.Accept("to file")) {
       command.file = in.Path();
-    } else {
-      return;
+    } else if (!AcceptAt(in, command.scan.at)) {
+      break;
     }
   }
+  RejectLockInPast(in, command.scan.at, command.locking);
+}
+
+// What `watch` and `history` are about: one key, or else a range.
+struct Subject {
+  std::string key;
+  KeyRange range;
+  bool bounded = false;
+};
+
+// To be tried after all other clauses, since as the `first` clause any word is a key.
+bool AcceptSubject(WordReader& in, bool first, Subject& subject) {
+  if (!subject.key.empty()) return false;
+  if (AcceptBound(in, subject.range)) {
+    subject.bounded = true;
+  } else if (!subject.bounded && (in.Accept("key") || (first && in.MayTake(Slot::kKey)))) {
+    subject.key = in.NonEmptyWord("the key", Slot::kKey);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void ParseWatch(WordReader& in, Command& command) {
-  bool one_key = false;
-  bool bounded = false;
+  Subject subject;
   for (bool first = true;; first = false) {
     if (in.Accept("after")) {
       command.after = in.Unsigned("the version", 0);
       if (in.Accept("history")) command.history = in.Unsigned("the history's id", 0);
     } else if (in.Accept("limit")) {
       command.scan.limit = in.Unsigned("the limit", 1);
-    } else if (!one_key && AcceptBound(in, command.scan.range)) {
-      bounded = true;
-    } else if (!one_key && !bounded && (in.Accept("key") || (first && in.MayTake(Slot::kKey)))) {
-      command.scan.range = KeyRange::Only(in.NonEmptyWord("the key", Slot::kKey));
-      one_key = true;
-    } else {
-      return;
+    } else if (in.Accept("with previous")) {
+      command.with_previous = true;
+    } else if (!AcceptSubject(in, first, subject)) {
+      break;
     }
   }
+  command.scan.range = subject.key.empty() ? subject.range : KeyRange::Only(subject.key);
+}
+
+void ParseHistory(WordReader& in, HistoryOptions& changes) {
+  Subject subject;
+  for (bool first = true;; first = false) {
+    if (in.Accept("after")) {
+      changes.after = in.PointInPast();
+    } else if (in.Accept("until")) {
+      changes.until = in.PointInPast();
+    } else if (in.Accept("by")) {
+      changes.writer = in.Word("the writer");
+    } else if (in.Accept("limit")) {
+      changes.limit = in.Unsigned("the limit", 1);
+    } else if (!AcceptSubject(in, first, subject)) {
+      break;
+    }
+  }
+  changes.key = std::move(subject.key);
+  changes.range = std::move(subject.range);
+}
+
+void ParseLease(WordReader& in, Command& command) {
+  if (in.Accept("grant")) {
+    command.lease_ttl = in.Duration();
+    if (command.lease_ttl.count() == 0) in.Reject("a lease's time cannot be 0");
+    return;
+  }
+  if (in.Accept("renew")) {
+    command.verb = Verb::kLeaseRenew;
+  } else if (in.Accept("revoke")) {
+    command.verb = Verb::kLeaseRevoke;
+  } else if (in.Accept("show")) {
+    command.verb = Verb::kLeaseShow;
+  } else {
+    return in.done() ? in.Reject("grant, renew, revoke or show is missing") : in.RejectNext();
+  }
+  command.lease = in.Unsigned("the lease's id", 1);
 }
 
 void ParseTop(WordReader& in, TopOptions& top) {
@@ -258,13 +333,20 @@ void ParseArguments(WordReader& in, Command& command) {
       }
       return;
     case Verb::kCount:
-      while (AcceptBound(in, command.scan.range)) {
+      while (AcceptBound(in, command.scan.range) || AcceptAt(in, command.scan.at)) {
       }
       return;
     case Verb::kClear:
       return ParseClear(in, command);
     case Verb::kWatch:
       return ParseWatch(in, command);
+    case Verb::kHistory:
+      return ParseHistory(in, command.changes);
+    case Verb::kLeaseGrant:
+      return ParseLease(in, command);
+    case Verb::kCompact:
+      command.floor = in.Unsigned("the version", 0);
+      return;
     case Verb::kBegin:
       return ParseBegin(in, command.begin);
     case Verb::kBatch:
@@ -289,7 +371,8 @@ void ParseArguments(WordReader& in, Command& command) {
       return;
     case Verb::kExport:
       command.file = in.Path();
-      while (AcceptFormat(in, command) || AcceptBound(in, command.scan.range)) {
+      while (AcceptFormat(in, command) || AcceptBound(in, command.scan.range) ||
+             AcceptAt(in, command.scan.at)) {
       }
       return;
     case Verb::kBackup:

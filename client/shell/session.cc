@@ -4,8 +4,9 @@
 
 #include "base/error.h"
 #include "base/quote.h"
-#include "base/units.h"
 #include "client/shell/clear.h"
+#include "client/shell/compact.h"
+#include "client/shell/listing.h"
 #include "client/shell/parser.h"
 #include "client/shell/top/top.h"
 #include "client/shell/transfer/output_file.h"
@@ -20,34 +21,14 @@ using client::CallOptions;
 
 Status Refusal(std::string reason) { return {Code::kInvalidArgument, std::move(reason)}; }
 
-// Text is printed a part at a time, and the answer is the last part. A line of JSON starts with
-// whether the scan succeeded, and so has to wait for all of it.
-Result<Answer> List(client::Cursor cursor, const ScanOptions& scan, const Printer& printer,
-                    const CallOptions& call) {
-  constexpr std::size_t kPartItems = 1000;
-  constexpr std::size_t kPartBytes = kMiB;
-  Items part{.keys_only = scan.keys_only};
-  std::size_t bytes = 0;
-  for (Result<Item>& item : cursor) {
-    BATON_TRY(item);
-    if (!printer.json() && (part.items.size() == kPartItems || bytes >= kPartBytes)) {
-      if (call.stop.stop_requested()) return Status(Code::kAborted, "the call was stopped");
-      part.more = true;
-      Items next{.keys_only = scan.keys_only,
-                 .printed_before = part.printed_before + part.items.size()};
-      BATON_TRY(printer.PrintPart(Answer(std::exchange(part, std::move(next)))));
-      bytes = 0;
-    }
-    bytes += item->key.size() + item->value.size();
-    part.items.push_back(*std::move(item));
-  }
-  part.version = cursor.version();
-  return Answer(std::move(part));
-}
-
 Result<Answer> AnswerGet(const Command& get, Result<std::optional<Entry>> entry) {
   if (!entry.ok() || get.file.empty()) return AsAnswer(std::move(entry));
   return AsAnswer(SaveValue(get, *entry));
+}
+
+Result<Answer> AnswerLeased(const Result<LeaseInfo>& lease, bool renewed) {
+  BATON_TRY(lease);
+  return Answer(Leased{lease->id, lease->ttl, renewed});
 }
 
 Result<Answer> HelpOn(const std::string& topic) {
@@ -62,8 +43,23 @@ bool IsWrite(Verb verb) {
 }
 
 bool IsStandaloneOnly(Verb verb) {
-  return verb == Verb::kWatch || verb == Verb::kImport || verb == Verb::kExport ||
-         verb == Verb::kBackup || verb == Verb::kTop;
+  switch (verb) {
+    case Verb::kWatch:
+    case Verb::kHistory:
+    case Verb::kLeaseGrant:
+    case Verb::kLeaseRenew:
+    case Verb::kLeaseRevoke:
+    case Verb::kLeaseShow:
+    case Verb::kLeases:
+    case Verb::kImport:
+    case Verb::kExport:
+    case Verb::kBackup:
+    case Verb::kCompact:
+    case Verb::kTop:
+      return true;
+    default:
+      return false;
+  }
 }
 
 // The commands that mean the same in a transaction and outside one. Nothing for any other.
@@ -132,6 +128,7 @@ std::string Session::State() const {
   if (begun_.isolation == Isolation::kSnapshot) state += ", snapshot";
   if (begun_.isolation == Isolation::kReadCommitted) state += ", read committed";
   if (begun_.read_only) state += ", read only";
+  if (begun_.at) state += ", past";
   if (begun_.strict) state += ", strict";
   return state;
 }
@@ -175,6 +172,10 @@ Result<Answer> Session::Run(Command command, const CallOptions& call) {
     return Refusal(in_batch() ? "this command cannot be part of a batch"
                               : "this command cannot be part of a transaction");
   }
+  if (open() && command.scan.at) {
+    return Refusal(in_batch() ? "a batch cannot read the past"
+                              : "`at` belongs on `begin read only`");
+  }
   if (command.suffix_counter && !in_batch()) return Refusal("`suffix` needs a batch");
   BATON_TRY(PrepareFile(command, call));
   if (in_batch()) return RunInBatch(std::move(command), call);
@@ -205,16 +206,19 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
   }
   Operation& op = command.operation;
   const std::string& id = command.idempotency_id;
+  const std::optional<When>& at = command.scan.at;
   switch (command.verb) {
     case Verb::kGet:
-      return AnswerGet(command, client_.Get(op.key));
+      return AnswerGet(command, at ? client_.GetAt(op.key, *at, call) : client_.Get(op.key));
     case Verb::kPut:
       return AsAnswer(client_.Put(op.key, std::move(op.value),
                                   {.if_absent = op.if_absent,
                                    .if_version = op.if_version,
                                    .idempotency_id = id,
                                    .ttl = op.ttl,
-                                   .call = call}));
+                                   .call = call,
+                                   .lease = op.lease,
+                                   .delay = op.delay}));
     case Verb::kDelete:
       return AsAnswer(client_.Delete(op.key, {op.if_version, id, call}));
     case Verb::kAdd:
@@ -223,13 +227,28 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
       return AsAnswer(client_.Expire(op.key, op.ttl.count() == 0 ? client::kNever : op.ttl,
                                      {op.if_version, id, call}));
     case Verb::kScan:
-      return List(client_.Iterate(command.scan, call), command.scan, printer_, call);
+      return ListItems(client_.Iterate(command.scan, call), command.scan, printer_, call);
     case Verb::kCount:
-      return AsAnswer(client_.Count(command.scan.range));
+      return AsAnswer(at ? client_.CountAt(command.scan.range, *at, call)
+                         : client_.Count(command.scan.range));
     case Verb::kClear:
       return Clear(client_, command, call);
     case Verb::kWatch:
       return AsAnswer(Watch(client_, command, printer_, call));
+    case Verb::kHistory:
+      return ListChanges(client_.History(command.changes, call), printer_, call);
+    case Verb::kLeaseGrant:
+      return AnswerLeased(client_.GrantLease(command.lease_ttl, call), /*renewed=*/false);
+    case Verb::kLeaseRenew:
+      return AnswerLeased(client_.RenewLease(command.lease, call), /*renewed=*/true);
+    case Verb::kLeaseRevoke:
+      return AsAnswer(client_.RevokeLease(command.lease, call));
+    case Verb::kLeaseShow:
+      return AsAnswer(client_.ShowLease(command.lease, call));
+    case Verb::kLeases:
+      return AsAnswer(client_.Leases(call));
+    case Verb::kCompact:
+      return AsAnswer(Compact(client_, command.floor, call.stop));
     case Verb::kTop:
       return AsAnswer(Top(client_, command.top, printer_, call.stop));
     case Verb::kImport:
@@ -242,7 +261,8 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
       begun_ = command.begin;
       transaction_ = client_.Begin(std::move(command.begin));
       const Result<Commit> begun = transaction_->Start(call);
-      return begun.ok() && begun->replayed ? AsAnswer(begun) : AsAnswer(begun.status());
+      const bool has_version = begun.ok() && (begun->replayed || begun_.at);
+      return has_version ? AsAnswer(begun) : AsAnswer(begun.status());
     }
     case Verb::kBatch:
       batch_ = Batch{.one_shot = {.idempotency_id = id}};
@@ -257,7 +277,7 @@ Result<Answer> Session::RunInTransaction(Command command, const CallOptions& cal
     case Verb::kGet:
       return AnswerGet(command, transaction_->Get(command.operation.key, command.locking, call));
     case Verb::kScan:
-      return List(transaction_->Iterate(command.scan, call), command.scan, printer_, call);
+      return ListItems(transaction_->Iterate(command.scan, call), command.scan, printer_, call);
     case Verb::kCount:
       return AsAnswer(transaction_->Count(command.scan.range));
     case Verb::kClear:

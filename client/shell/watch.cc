@@ -16,7 +16,8 @@ Result<WatchEnded> Watch(client::Client& client, const Command& command, Printer
       client.Watch(command.scan.range, {.after = command.after,
                                         .history = command.history,
                                         .resume_timeout = kResumeTimeout,
-                                        .call = call});
+                                        .call = call,
+                                        .with_previous = command.with_previous});
   BATON_TRY(watcher);
   WatchEnded printed{watcher->version(), watcher->history()};
   if (printer.someone_watches()) {
@@ -34,7 +35,8 @@ Result<WatchEnded> Watch(client::Client& client, const Command& command, Printer
       if (left == 0 && event.version != printed.version) return printed;
       left -= left > 0 ? 1 : 0;
       printed = {event.version, changes->history};
-      BATON_TRY(printer.PrintPart(Answer(Watched{std::move(event), changes->history})));
+      BATON_TRY(printer.PrintPart(
+          Answer(Watched{std::move(event), changes->history, command.with_previous})));
     }
     printed = {changes->version, changes->history};
     if (left == 0) break;

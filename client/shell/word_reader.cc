@@ -7,6 +7,7 @@
 #include "base/edit_distance.h"
 #include "base/error.h"
 #include "base/quote.h"
+#include "base/time_text.h"
 #include "base/units.h"
 #include "client/shell/words.h"
 
@@ -111,6 +112,27 @@ std::uint64_t WordReader::Unsigned(std::string_view what, std::uint64_t least) {
 
 std::chrono::milliseconds WordReader::Duration() {
   return Take(ParseDuration(Word("the duration")));
+}
+
+When WordReader::PointInPast() {
+  constexpr std::string_view kDigits = "0123456789";
+  const std::string_view next = done() ? std::string_view() : rest_[0];
+  const bool ago = rest_.size() > 1 && IsKeyword(rest_[1], "ago");
+  const std::size_t digits = next.find_first_not_of(kDigits);
+  if (!ago && !next.empty() && digits == std::string_view::npos) {
+    return When::Version(Unsigned("the version", 0));
+  }
+  if (ago || ParseDuration(next).ok()) {
+    const When when = When::Ago(Duration());
+    if (!Accept("ago")) Reject(fmt::format("{} needs `ago` after it", QuoteBriefly(next)));
+    std::erase(seen_, "ago");  // A command may name two points.
+    return when;
+  }
+  const std::string word = Word("the version or time");
+  if (digits == 4 && word[digits] == '-') return When::Time(Take(ParseTime(word)));
+  Reject(fmt::format("{} is not a version, a time such as 2031-01-02T03:04:05Z, or DURATION ago",
+                     QuoteBriefly(word)));
+  return {};
 }
 
 }  // namespace baton::shell

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "baton/status.h"
+#include "baton/types.h"
 
 namespace baton::shell {
 
@@ -48,6 +49,8 @@ class WordReader {
   std::int64_t Integer(std::string_view what);
   std::uint64_t Unsigned(std::string_view what, std::uint64_t least);
   std::chrono::milliseconds Duration();
+  // A version, a time, or DURATION ago.
+  When PointInPast();
 
  private:
   void Fail(Status failure);

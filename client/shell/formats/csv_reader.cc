@@ -81,9 +81,9 @@ class CsvReader final : public RowReader {
       }
       if (FilledWidth(record_) == 0) continue;
       seen_short_row_ |= record_.size() < columns_.size();
-      Result<Operation> put = ToPut(start);
-      if (!put.ok()) return AtLine(start, put.status());
-      return Row{*std::move(put), start};
+      Result<Row> row = ToRow(start);
+      if (!row.ok()) return AtLine(start, row.status());
+      return *std::move(row);
     }
   }
 
@@ -228,7 +228,7 @@ class CsvReader final : public RowReader {
     return std::optional<std::string_view>(unescaped_.emplace_front(*std::move(meant)));
   }
 
-  Result<Operation> ToPut(std::uint64_t line) {
+  Result<Row> ToRow(std::uint64_t line) {
     if (FilledWidth(record_) > columns_.size()) {
       return Error(Code::kInvalidArgument,
                    "the row has {} fields and the header {}; put quotes around a field that has "
@@ -253,7 +253,7 @@ class CsvReader final : public RowReader {
       fields[*columns_[i]] = *text;
     }
     if (spaced) spaced_.Add(line);
-    return fields.ToPut();
+    return fields.ToRow(line);
   }
 
   const std::unique_ptr<LineReader> lines_;

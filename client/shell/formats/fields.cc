@@ -17,7 +17,7 @@ namespace {
 
 constexpr auto kFieldNames =
     std::to_array<std::string_view>({"key", "key_base64", "value", "value_base64", "expires_at",
-                                     "expires_at_ms", "ttl", "ttl_ms", "escaped"});
+                                     "expires_at_ms", "ttl", "ttl_ms", "delayed_until", "escaped"});
 
 std::string Simplified(std::string_view name) {
   std::string simple;
@@ -115,6 +115,15 @@ Status Fields::SetLifetime(Operation& put) const {
   }
   if (!given) return {};
   const std::string_view text = Trimmed(Text(*given));
+  if (*given == Field::kExpiresAt && text.starts_with(kLeaseMark)) {
+    const Result<std::int64_t> id = ParseInteger(text.substr(kLeaseMark.size()));
+    if (!id.ok() || *id <= 0) {
+      return Error(Code::kInvalidArgument, "{} does not name a lease by its id",
+                   QuoteBriefly(text));
+    }
+    put.lease = *id;
+    return {};
+  }
   if (*given < Field::kTtl) {
     const Result<UnixMillis> deadline = ParseDeadline(*given, text);
     BATON_TRY(deadline);
@@ -129,15 +138,20 @@ Status Fields::SetLifetime(Operation& put) const {
                NameOf(*given));
 }
 
-Result<Operation> Fields::ToPut() const {
+Result<Row> Fields::ToRow(std::uint64_t line) const {
   Result<std::string> key = Bytes(Field::kKey, Field::kKeyBase64);
   BATON_TRY(key);
   if (key->empty()) return Error(Code::kInvalidArgument, "the key is empty");
   Result<std::string> value = Bytes(Field::kValue, Field::kValueBase64);
   BATON_TRY(value);
-  Operation put = Operation::Put(*std::move(key), *std::move(value));
-  BATON_TRY(SetLifetime(put));
-  return put;
+  Row row{Operation::Put(*std::move(key), *std::move(value)), line};
+  BATON_TRY(SetLifetime(row.put));
+  if (const std::string_view text = Trimmed(Text(Field::kDelayedUntil)); !text.empty()) {
+    const Result<UnixMillis> time = ParseTime(text);
+    BATON_TRY(time);
+    row.delayed_until = *time;
+  }
+  return row;
 }
 
 }  // namespace baton::shell

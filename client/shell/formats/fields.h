@@ -9,6 +9,7 @@
 
 #include "baton/one_shot.h"
 #include "baton/status.h"
+#include "client/shell/formats/row_reader.h"
 
 namespace baton::shell {
 
@@ -21,8 +22,13 @@ enum class Field : std::uint8_t {
   kExpiresAtMs,
   kTtl,
   kTtlMs,
+  kDelayedUntil,
   kEscaped,  // "yes" in an export's row if an apostrophe was put before any of its cells.
 };
+
+// With the lease's id, this is the `expires_at` of a leased key. A field of its own would be one
+// that a reader can ignore, and so make the key last for ever.
+inline constexpr std::string_view kLeaseMark = "lease ";
 
 std::string_view NameOf(Field field);
 
@@ -38,8 +44,7 @@ class Fields {
     return texts_[static_cast<std::size_t>(field)];
   }
 
-  // The put that the row stands for.
-  Result<Operation> ToPut() const;
+  Result<Row> ToRow(std::uint64_t line) const;
 
  private:
   std::string_view Text(Field field) const;  // Empty if it is absent.

@@ -69,9 +69,9 @@ class JsonReader final : public RowReader {
       if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
       line = Trimmed(line);
     }
-    Result<Operation> put = ParseObject(line);
-    if (!put.ok()) return AtLine(lines_->number(), put.status());
-    return Row{*std::move(put), lines_->number()};
+    Result<Row> row = ParseObject(line);
+    if (!row.ok()) return AtLine(lines_->number(), row.status());
+    return *std::move(row);
   }
 
   std::vector<std::string> Notes() const override {
@@ -81,7 +81,7 @@ class JsonReader final : public RowReader {
   }
 
  private:
-  Result<Operation> ParseObject(std::string_view line) {
+  Result<Row> ParseObject(std::string_view line) {
     padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
     simdjson::dom::object object;
     auto error = parser_.parse(padded_.data(), line.size(), false).get(object);
@@ -106,7 +106,7 @@ class JsonReader final : public RowReader {
       }
       fields[*field] = text;
     }
-    return fields.ToPut();
+    return fields.ToRow(lines_->number());
   }
 
   // The text of a member that is not a string. Printing it anew could change it: 1.10 to 1.1.

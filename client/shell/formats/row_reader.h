@@ -15,7 +15,8 @@ namespace baton::shell {
 
 struct Row {
   Operation put;
-  std::uint64_t line = 0;  // Where it starts.
+  std::uint64_t line = 0;        // Where it starts.
+  UnixMillis delayed_until = 0;  // A put takes a delay, which can be known only when it is sent.
 };
 
 // The rows of a file to import, in memory that does not grow with it. What is ambiguous or broken

@@ -41,10 +41,21 @@ void AppendMember(std::string_view name, std::string_view bytes, std::string& ou
   out += '"';
 }
 
+// Empty for a key that never ends.
+std::string EndOf(const Item& item) {
+  if (item.metadata.lease != 0)
+    return std::string(kLeaseMark) + std::to_string(item.metadata.lease);
+  return item.lifetime ? FormatTime(item.lifetime.expires_at) : "";
+}
+
 void AppendObject(const Item& item, std::string& out) {
   AppendMember("key", item.key, out += '{');
   AppendMember("value", item.value, out += ',');
-  if (item.lifetime) AppendMember("expires_at", FormatTime(item.lifetime.expires_at), out += ',');
+  if (const std::string end = EndOf(item); !end.empty())
+    AppendMember("expires_at", end, out += ',');
+  if (item.metadata.delayed_until != 0) {
+    AppendMember("delayed_until", FormatTime(item.metadata.delayed_until), out += ',');
+  }
   out += "}\n";
 }
 
@@ -138,8 +149,7 @@ void AppendRow(Format format, const Item& item, std::string& out) {
   if (format == Format::kJsonLines) return AppendObject(item, out);
   const bool plain_key = FitsACell(format, item.key);
   const bool plain_value = FitsACell(format, item.value);
-  Cells cells = {plain_key ? item.key : "", plain_value ? item.value : "",
-                 item.lifetime ? FormatTime(item.lifetime.expires_at) : "",
+  Cells cells = {plain_key ? item.key : "", plain_value ? item.value : "", EndOf(item),
                  plain_key ? "" : ToBase64(item.key), plain_value ? "" : ToBase64(item.value)};
   if (format != Format::kRawCsv) GuardFormulas(cells);
   AppendCells(format, cells, out);

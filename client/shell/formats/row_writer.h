@@ -1,6 +1,7 @@
 #pragma once
 
-// Keys as the text of an export. RowReader reads back every byte and lifetime.
+// Keys as the text of an export. RowReader reads back every byte and lifetime. Only JSON Lines
+// has a place for a delay.
 
 #include <string>
 

@@ -5,8 +5,44 @@
 #include "client/shell/terminal/progress.h"
 #include "client/shell/transfer/output_file.h"
 #include "client/shell/transfer/transfers.h"
+#include "client/shell/transfer/wall_clock.h"
 
 namespace baton::shell {
+namespace {
+
+// Counts what an import of the file would not bring back.
+class ExportLosses {
+ public:
+  explicit ExportLosses(Format format) : keeps_delays_(format == Format::kJsonLines) {}
+
+  void Add(const Metadata& metadata) {
+    if (metadata.lease != 0) {
+      ++leased_;
+    } else if (!keeps_delays_ && metadata.delayed_until > now_) {
+      ++delayed_;
+    }
+  }
+
+  std::vector<std::string> Notes() const {
+    std::vector<std::string> notes;
+    if (leased_ != 0) {
+      notes.push_back(fmt::format("keys with a lease, which `import` will leave out: {}", leased_));
+    }
+    if (delayed_ != 0) {
+      notes.push_back(
+          fmt::format("keys written without their delay, which only jsonl keeps: {}", delayed_));
+    }
+    return notes;
+  }
+
+ private:
+  const bool keeps_delays_;
+  const UnixMillis now_ = WallClockNow();
+  std::uint64_t leased_ = 0;
+  std::uint64_t delayed_ = 0;
+};
+
+}  // namespace
 
 Result<Exported> Export(client::Client& client, const Command& command,
                         const client::CallOptions& call) {
@@ -17,20 +53,24 @@ Result<Exported> Export(client::Client& client, const Command& command,
   const Format format =
       command.format.value_or(FormatOfPath(command.file).value_or(Format::kJsonLines));
 
+  const ScanOptions& scan = command.scan;
   Progress progress("exporting", /*wanted=*/!file.is_terminal());
   std::uint64_t total = 0;
   if (progress.visible()) {
-    const Result<Tally> counted = client.Count(command.scan.range, call);
+    const Result<Tally> counted =
+        scan.at ? client.CountAt(scan.range, *scan.at, call) : client.Count(scan.range, call);
     BATON_TRY(counted);
     total = counted->count;
   }
 
   std::uint64_t keys = 0;
+  ExportLosses losses(format);
   std::string text = FileHeader(format);
-  client::Cursor snapshot = client.Iterate({.range = command.scan.range}, call);
+  client::Cursor snapshot = client.Iterate({.range = scan.range, .at = scan.at}, call);
   for (const Result<Item>& item : snapshot) {
     BATON_TRY(item);
     AppendRow(format, *item, text);
+    losses.Add(item->metadata);
     ++keys;
     if (text.size() < kWriteBytes) continue;
     BATON_TRY(file.Write(text));
@@ -39,7 +79,7 @@ Result<Exported> Export(client::Client& client, const Command& command,
   }
   BATON_TRY(file.Write(text));
   BATON_TRY(file.Finish());
-  return Exported{keys, file.bytes(), snapshot.version()};
+  return Exported{keys, file.bytes(), snapshot.version(), losses.Notes()};
 }
 
 Result<Exported> Backup(client::Client& client, const std::string& path,
@@ -73,7 +113,7 @@ Result<Saved> SaveValue(const Command& get, const std::optional<Entry>& entry) {
   BATON_TRY(file);
   BATON_TRY((*file)->Write(entry->value));
   BATON_TRY((*file)->Finish());
-  return Saved{entry->value.size(), entry->version, entry->lifetime};
+  return Saved{entry->value.size(), entry->version, entry->lifetime, entry->metadata};
 }
 
 }  // namespace baton::shell

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "client/shell/transfer/input_file.h"
 #include "client/shell/transfer/loader.h"
 #include "client/shell/transfer/transfers.h"
+#include "client/shell/transfer/wall_clock.h"
 
 namespace baton::shell {
 namespace {
@@ -36,13 +38,14 @@ Status CheckFieldSize(std::string_view name, const std::string& bytes, std::uint
                FormatSize(limit));
 }
 
-UnixMillis WallClockNow() {
-  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
-}
-
 // Writing such a row would delete the key, which may have a newer value and a longer life.
 bool HasExpired(const Row& row) {
   return row.put.expires_at != 0 && row.put.expires_at <= WallClockNow();
+}
+
+std::chrono::milliseconds DelayLeft(const Row& row) {
+  if (row.delayed_until == 0) return {};
+  return std::chrono::milliseconds(std::max<UnixMillis>(row.delayed_until - WallClockNow(), 0));
 }
 
 class Importer {
@@ -65,7 +68,10 @@ class Importer {
                      "line {}: the lifetime ends in over 100 years; leave it empty for none",
                      row.line);
       }
-      if (options_.check_only && HasExpired(row)) ++result_.expired;
+      if (DelayLeft(row) > kDurationMax) {
+        return Error(Code::kOutOfRange, "line {}: the delay ends in over 100 years", row.line);
+      }
+      if (options_.check_only) CountIfLeftOut(row);
       ++result_.rows;
       return {};
     });
@@ -89,9 +95,9 @@ class Importer {
     std::uint64_t next_line = options_.from_line;
     Status status = ForEachRow("importing", [&](Row row) {
                       next_line = row.line + 1;
-                      if (!HasExpired(row)) return loader.Add(std::move(row));
-                      ++result_.expired;
-                      return Status();
+                      if (CountIfLeftOut(row)) return Status();
+                      row.put.delay = DelayLeft(row);
+                      return loader.Add(std::move(row));
                     }).status();
     if (status.ok()) status = loader.Flush();
     if (const Status drained = loader.Drain(); !drained.ok()) status = drained;
@@ -115,12 +121,29 @@ class Importer {
       result.notes.push_back(
           fmt::format("rows left out because their lifetime has run out: {}", result.expired));
     }
+    if (result.leased != 0) {
+      result.notes.push_back(
+          fmt::format("rows left out because their key belonged to a lease: {}", result.leased));
+    }
     return result;
   }
 
   const std::string& file_name() const { return file_.name(); }
 
  private:
+  // A leased key stands for a holder that is alive. Written without its lease it would last for
+  // ever, and on another server the same id may be someone else's lease.
+  bool CountIfLeftOut(const Row& row) {
+    if (row.put.lease != 0) {
+      ++result_.leased;
+    } else if (HasExpired(row)) {
+      ++result_.expired;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   // Reads the file once, calling `visit` for each row from `from_line` on. Returns the reader's
   // notes.
   template <typename Visit>

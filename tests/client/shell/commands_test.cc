@@ -46,15 +46,21 @@ TEST_F(Shell, JsonHasOneLineForEachCommand) {
     clear all)";
   const std::vector<Json> lines = Script(script).Lines();
   ASSERT_EQ(lines.size(), 9);
-  EXPECT_EQ(lines[1], (Json{{"ok", true}, {"value", "1"}, {"version", lines[0]["version"]}}));
+  EXPECT_EQ(lines[1], (Json{{"ok", true},
+                            {"value", "1"},
+                            {"version", lines[0]["version"]},
+                            {"created", lines[0]["version"]},
+                            {"writes", 1}}));
   EXPECT_EQ(lines[2], (Json{{"ok", true}, {"value", nullptr}}));
   EXPECT_EQ(lines[3]["value"], "12");
   EXPECT_EQ(lines[4]["code"], "CONDITION_FAILED");
   EXPECT_EQ(lines[4]["value"], "12");
   EXPECT_EQ(lines[4]["keys"], Json::array({"a"}));
-  EXPECT_EQ(
-      lines[6]["items"][0],
-      (Json{{"key_base64", "/w=="}, {"value_base64", "/v0="}, {"version", lines[5]["version"]}}));
+  EXPECT_EQ(lines[6]["items"][0], (Json{{"key_base64", "/w=="},
+                                        {"value_base64", "/v0="},
+                                        {"version", lines[5]["version"]},
+                                        {"created", lines[5]["version"]},
+                                        {"writes", 1}}));
   EXPECT_EQ(lines[7]["count"], 2);
   EXPECT_EQ(lines[8]["count"], 2);
   EXPECT_EQ(Script("ping\nstatus\nlocks\ntransactions\nwaits\nhelp\ncancel 12345\n").Codes(),
@@ -102,11 +108,29 @@ TEST_F(Shell, OpenTransactionIsRolledBackWithAWarning) {
 }
 
 TEST_F(Shell, RestOfAScriptNeverCommitsAlone) {
-  for (const std::string start :
-       {"begin\nput '' v", "begin\nptu a 1", "begin\nput a \"open", "begin\nbegin",
-        "begin\nput a 1 id x", "begin\nclear all batched", "ping\nbegin sideways",
-        "ping\nbegin lock ''", "ping\nbegin lock \"open", "ping\nbatch oops", "batch\nscan",
-        "begin\nwatch", "begin\nimport f", "batch\nbackup f", "batch\nget k to file f"}) {
+  for (const std::string start : {"begin\nput '' v",
+                                  "begin\nptu a 1",
+                                  "begin\nput a \"open",
+                                  "begin\nbegin",
+                                  "begin\nput a 1 id x",
+                                  "begin\nclear all batched",
+                                  "ping\nbegin sideways",
+                                  "ping\nbegin lock ''",
+                                  "ping\nbegin lock \"open",
+                                  "ping\nbatch oops",
+                                  "batch\nscan",
+                                  "begin\nwatch",
+                                  "begin\nimport f",
+                                  "batch\nbackup f",
+                                  "batch\nget k to file f",
+                                  "begin\nget k at 1s ago",
+                                  "batch\nget k at 1s ago",
+                                  "begin\ncount at 1s ago",
+                                  "ping\nbegin at 1s ago",
+                                  "begin\nhistory k",
+                                  "begin\nlease grant 1h",
+                                  "batch\nlease revoke 1",
+                                  "begin\ncompact 1"}) {
     EXPECT_EQ(Script(start + "\nput k v\nping\ncommit\nping\n").Codes(),
               "ok INVALID_ARGUMENT ABORTED ABORTED ABORTED ok")
         << start;

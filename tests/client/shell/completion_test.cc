@@ -33,6 +33,12 @@ TEST(ShellCompletion, ExtendsByWhatAllChoicesShare) {
       {"export out as r", "export out as raw-csv "},
       {"begin st", "begin strict "},
       {"watch after 7 h", "watch after 7 history "},
+      {"hi", "history "},
+      {"history k u", "history k until "},
+      {"history k after 1h ago until 5m a", "history k after 1h ago until 5m ago "},
+      {"watch k w", "watch k with previous "},
+      {"lease g", "lease grant "},
+      {"put k v d", "put k v delay "},
       {"get a", "get after/1 "},
       {"get c", "get citt"},
       {"get t", "get \"two words/"},
@@ -46,6 +52,8 @@ TEST(ShellCompletion, ExtendsByWhatAllChoicesShare) {
 TEST(ShellCompletion, OffersOnlyWhatMayStandThere) {
   EXPECT_EQ(CompleteLine("del k ").choices, (Choices{"id", "if version"}));
   EXPECT_EQ(CompleteLine("add k 1 min 0 ttl 1s ").choices, (Choices{"id", "max"}));
+  EXPECT_EQ(CompleteLine("lease ").choices, (Choices{"grant", "renew", "revoke", "show"}));
+  EXPECT_EQ(CompleteLine("get k at 5m ").choices, Choices{"ago"});
   EXPECT_EQ(CompleteLine("watch af").choices, (Choices{"after", "after/1"}));
   for (const char* line : {"put k a", "scan limit ", "nonsense ", "# ge", "scan limit x r"}) {
     EXPECT_EQ(CompleteLine(line).choices, Choices{}) << line;

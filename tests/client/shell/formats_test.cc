@@ -77,6 +77,28 @@ TEST(ImportFormats, OptionsSayWhatAFileDoesNot) {
   EXPECT_EQ(Read(""), "");
 }
 
+TEST(ImportFormats, EveryFormatMarksALeasedKey) {
+  for (const Format format :
+       {Format::kJsonLines, Format::kCsv, Format::kTsv, Format::kSpreadsheet, Format::kRawCsv}) {
+    std::string file = FileHeader(format);
+    AppendRow(format, {.key = "k", .value = "v", .metadata = {.lease = 7301}}, file);
+    EXPECT_EQ(ReadRows(file, {}, 7).rows.at(0).put.lease, 7301) << file;
+  }
+  EXPECT_EQ(Read("key,value,expires_at\nk,v,lease 0\n"),
+            "line 2: \"lease 0\" does not name a lease by its id");
+  // Somebody's own column of that name is still none of ours.
+  EXPECT_EQ(ReadRows("key,value,lease\nk,v,12\n", {}, 7).rows.at(0).put.lease, 0);
+}
+
+TEST(ImportFormats, ADelayEndsAtATime) {
+  std::string file;
+  AppendRow(Format::kJsonLines, {.key = "k", .metadata = {.delayed_until = kIn2031}}, file);
+  EXPECT_EQ(ReadRows(file, {}, 7).rows.at(0).delayed_until, kIn2031);
+  const std::string start = "key,value,Delayed until\nk,v,";
+  EXPECT_EQ(ReadRows(start + "2031-01-02T03:04:05Z\n", {}, 7).rows.at(0).delayed_until, kIn2031);
+  EXPECT_TRUE(Read(start + "soon\n").starts_with("line 2: \"soon\" is not a time"));
+}
+
 TEST(ImportFormats, WhatIsLeftOutIsNoted) {
   EXPECT_EQ(NotesOn("Stock\n\nMay\nkey,value,colour\na,1 ,red\nb, 2,\n"),
             (std::vector<std::string>{

@@ -31,7 +31,11 @@ TEST_F(Shell, WritesSetLifetimesAndReadsReportThem) {
   EXPECT_EQ(lines[2]["code"], "CONDITION_FAILED");
   EXPECT_EQ(Hours(lines[2]), 1);
   EXPECT_EQ(Hours(lines[4]["items"][0]), 2);
-  EXPECT_EQ(lines[6], (Json{{"ok", true}, {"value", "v"}, {"version", lines[5]["version"]}}));
+  EXPECT_EQ(lines[6], (Json{{"ok", true},
+                            {"value", "v"},
+                            {"version", lines[5]["version"]},
+                            {"created", lines[0]["version"]},
+                            {"writes", 3}}));
   for (const int add : {7, 8, 9}) EXPECT_EQ(Hours(lines[add]), 3) << lines[add];
   for (const int failed : {9, 10, 11}) EXPECT_EQ(lines[failed]["code"], "CONDITION_FAILED");
 }
@@ -71,11 +75,15 @@ TEST_F(Shell, WatchCarriesOnFromAScanUntilCtrlC) {
   std::vector<Json> events = ended.Lines();
   ASSERT_EQ(events.size(), 4);
   events[0].erase("history");  // It is random.
+  EXPECT_EQ(events[0].erase("time"), 1);
   EXPECT_EQ(events[0], (Json{{"ok", true},
                              {"event", "put"},
                              {"key", "w/a"},
                              {"value_base64", "/w=="},
-                             {"version", first}}));
+                             {"version", first},
+                             {"writer", "shell"},
+                             {"created", first},
+                             {"writes", 1}}));
   EXPECT_EQ(events[1]["event"], "delete");
   EXPECT_FALSE(events[1].contains("value"));
   EXPECT_TRUE(events[2].contains("expires_at"));

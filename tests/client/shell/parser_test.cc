@@ -101,6 +101,42 @@ TEST(ShellParser, WatchTakesARangeOrOneKey) {
   EXPECT_EQ(resumed.history, UINT64_MAX);
 }
 
+TEST(ShellParser, ThePastIsAVersionATimeOrSoLongAgo) {
+  EXPECT_EQ(Must(ParseLine("get k at 4096")).scan.at, When::Version(4096));
+  EXPECT_EQ(Must(ParseLine("scan at 90s AGO limit 1")).scan.at, When::Ago(90s));
+  EXPECT_EQ(Must(ParseLine("count at 1970-01-01T01:00:01.5+01:00")).scan.at, When::Time(1500));
+  EXPECT_EQ(Must(ParseLine("export f prefix p at 0 as csv")).scan.at, When::Version(0));
+  EXPECT_EQ(Must(ParseLine("begin read only at 1h ago")).begin.at, When::Ago(1h));
+}
+
+TEST(ShellParser, HistoryTakesARangeOrOneKey) {
+  const HistoryOptions key = Must(ParseLine("history k limit 3")).changes;
+  EXPECT_EQ(key.key, "k");
+  EXPECT_EQ(key.limit, 3);
+  EXPECT_FALSE(key.after || key.until || key.writer);
+  const HistoryOptions range =
+      Must(ParseLine("history prefix p by '' after 1h ago until 5m ago")).changes;
+  EXPECT_EQ(range.key, "");
+  EXPECT_EQ(range.range, KeyRange::Prefix("p"));
+  EXPECT_EQ(range.writer, "");
+  EXPECT_EQ(range.after, When::Ago(1h));
+  EXPECT_EQ(range.until, When::Ago(5min));
+}
+
+TEST(ShellParser, WordsForThePastAndForLeasesCanBeData) {
+  for (const std::string word :
+       {"at", "ago", "by", "until", "with", "previous", "lease", "delay"}) {
+    EXPECT_EQ(Must(Parse(Words{"get", word})).operation.key, word);
+    EXPECT_EQ(Must(Parse(Words{"put", word, word, "lease", "7"})).operation.value, word);
+    EXPECT_EQ(Must(Parse(Words{"count", "prefix", word})).scan.range, KeyRange::Prefix(word));
+    EXPECT_EQ(Must(Parse(Words{"watch", word, "limit", "1"})).scan.range, KeyRange::Only(word));
+    EXPECT_EQ(Must(Parse(Words{"export", word})).file, word);
+    EXPECT_EQ(Must(Parse(Words{"history", "key", word, "by", word})).changes.key, word);
+  }
+  EXPECT_EQ(Must(ParseLine("begin lock a at 5")).begin.lock_keys, (Words{"a", "at", "5"}));
+  EXPECT_EQ(Must(ParseLine("watch with with previous")).scan.range, KeyRange::Only("with"));
+}
+
 TEST(ShellParser, EveryExampleInTheHelpIsACommand) {
   for (const Syntax& syntax : AllSyntax()) {
     std::istringstream examples{std::string(syntax.examples)};
@@ -174,6 +210,30 @@ TEST(ShellParser, MistakesAreNamed) {
       {"export f as xml", "jsonl, csv"},
       {"import f encoding utf-8//ignore", "no slash"},
       {R"(backup "a\x00b")", "zero byte"},
+      {"get k at", "the version or time is missing"},
+      {"get k at ''", "not a version, a time"},
+      {"get k at yesterday", "not a version, a time"},
+      {"get k at -1", "not a version, a time"},
+      {"get k at 18446744073709551616", "whole number"},
+      {"get k at 5m", "needs `ago`"},
+      {"get k at 5 ago", "not a duration"},
+      {"get k at 2031-01-02T03:04:05", "no zone"},
+      {"get k at 5 for update", "cannot be `for update`"},
+      {"scan for update at 5", "cannot be `for update`"},
+      {"clear all at 5", "unexpected"},
+      {"begin at 5", "`read only`"},
+      {"history ''", "cannot be empty"},
+      {"history k prefix p", "unexpected"},
+      {"history k by", "the writer is missing"},
+      {"compact", "the version is missing"},
+      {"compact 1h ago", "whole number"},
+      {"lease", "grant, renew, revoke or show"},
+      {"lease grnat 1s", "did you mean `grant`?"},
+      {"lease grant 0s", "cannot be 0"},
+      {"lease renew", "id is missing"},
+      {"put k v lease 0", "from 1"},
+      {"put k v lease 7 ttl 1s", "not both"},
+      {"add k 1 lease 7", "unexpected"},
       {"gte k", "did you mean `get`?"},
       {"COMIT;", "did you mean `commit`?"},
       {"set k v", "did you mean `put`?"},
