@@ -33,7 +33,8 @@ BackupEncoder::BackupEncoder(const BackupHeader& header) : batch_(1, kKeysBlock)
 void BackupEncoder::Add(const Row& row) {
   record_.clear();
   BeginCommitRecord(record_, 0);
-  AppendMutation(record_, {Mutation::Kind::kPut, row.space, row.key, *row.value, row.expires_at});
+  AppendMutation(record_, {Mutation::Kind::kPut, row.space, row.key, *row.value, row.expires_at,
+                           row.metadata});
   wal::AppendToBatch(batch_, record_, row.commit);
   ++count_;
 }

@@ -3,39 +3,18 @@
 #include <algorithm>
 #include <charconv>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "base/quote.h"
-#include "base/time_text.h"
+#include "ops/dump_format.h"
+#include "storage/history/history_file.h"
 #include "txn/commit/commit_record.h"
-#include "txn/commit/idempotency_record.h"
 #include "txn/recovery/data_directory.h"
 #include "wal/archive.h"
 
 namespace baton {
 namespace {
-
-std::string DescribeUserWrite(const Mutation& mutation) {
-  if (mutation.kind != Mutation::Kind::kPut) {
-    return fmt::format("  {} {}", mutation.kind == Mutation::Kind::kDelete ? "del" : "expired",
-                       Quote(mutation.key));
-  }
-  return fmt::format("  put {} {}{}", Quote(mutation.key), Quote(mutation.value),
-                     mutation.expires_at == 0 ? "" : " until " + FormatTime(mutation.expires_at));
-}
-
-std::string Describe(const Mutation& mutation) {
-  switch (mutation.space) {
-    case KeySpace::kUser:
-      return DescribeUserWrite(mutation);
-    case KeySpace::kIdempotency:
-      return fmt::format("  {} {}", mutation.kind == Mutation::Kind::kPut ? "id" : "id expired",
-                         Quote(IdOfIdempotencyKey(mutation.key)));
-    case KeySpace::kRanges:  // Never written, so CommitReader gives none.
-      break;
-  }
-  return {};
-}
 
 class Printer {
  public:
@@ -44,16 +23,24 @@ class Printer {
   Status Record(std::string_view record, Position commit) const {
     if (record.empty() || commit <= options_.after || commit > options_.until) return {};
     CommitReader reader(record);
-    options_.print(fmt::format("commit {} at {}", commit, FormatTime(reader.time())));
-    while (const std::optional<Mutation> mutation = reader.Next()) {
-      options_.print(Describe(*mutation));
+    if (options_.writer && reader.writer() != *options_.writer) return reader.Check();
+    for (bool first = true; const std::optional<Mutation> mutation = reader.Next();) {
+      if (!Selects(*mutation)) continue;
+      const Row change = reader.ChangeOf(*mutation, commit);
+      if (!options_.json && std::exchange(first, false)) options_.print(DescribeCommit(change));
+      options_.print(options_.json ? ChangeAsJson(change) : DescribeChange(change));
     }
     return reader.Check();
   }
 
+  void Log(const std::string& id) const {
+    options_.print(options_.json ? NoteAsJson("log", id) : "log " + id);
+  }
+
   void Damage(const Status& damage) {
     if (damage.ok()) return;
-    options_.print("damage: " + damage.message());
+    options_.print(options_.json ? NoteAsJson("damage", damage.message())
+                                 : "damage: " + damage.message());
     if (first_damage_.ok()) first_damage_ = damage;
   }
 
@@ -61,9 +48,31 @@ class Printer {
   const Status& first_damage() const { return first_damage_; }
 
  private:
+  bool Selects(const Mutation& mutation) const {
+    if (mutation.space != KeySpace::kUser) return !options_.range && !options_.json;
+    return !options_.range || options_.range->Contains(mutation.key);
+  }
+
   const DumpOptions& options_;
   Status first_damage_;
 };
+
+// The commits before `end`. It takes the files as they come, since the tier may be what is damaged.
+void DumpHistory(const HistoryFolder& folder, Position after, Position end, Printer& printer) {
+  const Result<std::vector<Position>> ends = folder.List();
+  if (!ends.ok()) return printer.Damage(ends.status());
+  const auto print = [&](std::string_view record, Position commit, UnixMillis /*time*/) {
+    if (commit < end) printer.Damage(printer.Record(record, commit));
+    return commit < end;
+  };
+  for (const Position to : *ends) {
+    if (to <= after) continue;
+    const auto file = HistoryFile::Open(folder, to);
+    printer.Damage(file.ok() ? (*file)->VisitCommits(after, print).status() : file.status());
+    after = to;
+    if (after >= end) return;
+  }
+}
 
 // After damage or a gap, goes on with the next file.
 Status DumpFolder(const wal::Archive& archive, const DumpOptions& options, Printer& printer) {
@@ -88,8 +97,20 @@ Status DumpLog(FileSystem& files, const Path& directory, const DumpOptions& opti
   const Result<DataDirectory> opened = DataDirectory::OpenExisting(files, directory);
   BATON_TRY(opened);
   Printer printer(options);
-  BATON_TRY(wal::Survey(opened->log(), std::nullopt, printer.visitor(),
+  // The two overlap, and the log has more: ids and leases. So it takes over wherever it starts.
+  bool in_log = false;
+  const auto enter_log = [&](Position first) {
+    if (std::exchange(in_log, true)) return;
+    DumpHistory({files, opened->history_path(), opened->id()}, options.after,
+                std::min(first - 1, options.until) + 1, printer);
+  };
+  const auto visit = [&](std::string_view record, Position commit) {
+    enter_log(commit);
+    return printer.Record(record, commit);
+  };
+  BATON_TRY(wal::Survey(opened->log(), std::nullopt, visit,
                         [&printer](const Status& damage, bool) { printer.Damage(damage); }));
+  enter_log(kNever);
   return printer.first_damage();
 }
 
@@ -103,7 +124,7 @@ Status DumpArchive(FileSystem& files, const Path& root, const DumpOptions& optio
     std::from_chars(name.data(), name.data() + name.size(), archive.id, 16);
     if (archive.directory().filename() != name) continue;
     found = true;
-    options.print("log " + name);
+    printer.Log(name);
     BATON_TRY(DumpFolder(archive, options, printer));
   }
   return found ? printer.first_damage()

@@ -1,8 +1,10 @@
 #pragma once
 
-// Commits as text, for finding the one to restore up to, or what a salvage would drop.
+// Commits as text or JSON, for finding the one to restore up to, or what a salvage would drop.
 
 #include <functional>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/file_system.h"
@@ -14,10 +16,14 @@ struct DumpOptions {
   Position after = 0;
   Position until = kNever;  // Included.
   std::function<void(std::string_view line)> print;
+  // With a range, only changes to users' keys are printed. Likewise with `json`.
+  std::optional<KeyRange> range;
+  std::optional<std::string> writer;
+  bool json = false;
 };
 
-// Prints what a data directory's log holds. Prints damage in its place and goes on, and then
-// returns the first.
+// Prints what a data directory's history and then its log hold. Prints damage in its place and goes
+// on, and then returns the first.
 Status DumpLog(FileSystem& files, const Path& directory, const DumpOptions& options);
 
 // Prints what each log's folder in an archive holds, and likewise.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "storage/history/history_store.h"
 #include "txn/commit/commit_record.h"
 #include "txn/common/progress.h"
 #include "wal/archive.h"
@@ -38,6 +39,18 @@ Result<CheckedDirectory> CheckDirectory(const DatabaseOptions& options) {
                                  });
   BATON_TRY(state);
   checked.log_end = state->end;
+
+  Status damage;
+  const HistoryFolder folder(*options.files, directory->history_path(), directory->id());
+  const auto history = HistoryStore::OpenChain(folder, checked.tier_position, damage);
+  BATON_TRY(history);
+  BATON_TRY(damage);
+  checked.history_floor =
+      history->empty() ? checked.tier_position : history->front()->summary().from;
+  for (const auto& file : *history) {
+    BATON_TRY(AsDamage(file->Verify()));
+    checked.history_bytes += file->bytes();
+  }
   return checked;
 }
 

@@ -26,9 +26,12 @@ struct CheckedDirectory {
   Position tier_position = 0;
   std::uint64_t log_commits = 0;  // Beyond the tier.
   Position log_end = 0;
+  Position history_floor = 0;
+  std::uint64_t history_bytes = 0;
 };
 
-// Reads all that recovery would, in little memory, and fails as recovery would.
+// Reads all that recovery would, in little memory, and fails as recovery would. It also fails for
+// damage to the history, which a server would only drop.
 Result<CheckedDirectory> CheckDirectory(const DatabaseOptions& options);
 
 struct CheckedBackup {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "storage/expiry_schedule.h"
 #include "storage/heap.h"
+#include "storage/schedule.h"
 #include "storage/store.h"
 
 namespace baton {
@@ -15,7 +15,7 @@ namespace baton {
 // Threads: one at a time, and not while the pruner runs.
 class Defragmenter {
  public:
-  Defragmenter(Store& store, ExpirySchedule& schedule, Heap& heap)
+  Defragmenter(Store& store, Schedule& schedule, Heap& heap)
       : store_(store), schedule_(schedule), heap_(heap) {}
 
   // Whether a pass is under way, or there are holes enough for one.
@@ -27,7 +27,7 @@ class Defragmenter {
   void Visit(Record& record);
 
   Store& store_;
-  ExpirySchedule& schedule_;
+  Schedule& schedule_;
   Heap& heap_;
   std::optional<Index::Cursor> pass_;
   std::uint64_t moved_bytes_ = 0;     // In this pass.

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "storage/expiry_schedule.h"
+#include "storage/schedule.h"
 #include "storage/store.h"
 
 namespace baton {
@@ -16,7 +16,7 @@ struct Readers {
 };
 
 // Visits the records that have changed. It unlinks the versions that nobody can see, removes the
-// records that hold nothing, and keeps the expiry schedule.
+// records that hold nothing, and keeps the schedule of lifetimes and delays.
 //
 // A version lives while its overwriter is not durable, or a snapshot falls between the two. So a
 // chain grows with the number of snapshots and not with their age. A version kept for a snapshot is
@@ -35,7 +35,7 @@ class Pruner {
   // For each snapshot, the bytes that are kept for it and for no older one.
   std::map<Position, std::uint64_t> ParkedBytes() const;
 
-  ExpirySchedule& schedule() { return schedule_; }
+  Schedule& schedule() { return schedule_; }
 
  private:
   struct RetainedVersions {
@@ -51,7 +51,7 @@ class Pruner {
 
   Store& store_;
   std::map<Position, RetainedVersions> retained_;
-  ExpirySchedule schedule_;
+  Schedule schedule_;
 };
 
 }  // namespace baton

@@ -15,7 +15,8 @@ constexpr std::size_t kAbsentStamps = std::size_t{1} << 18;
 }  // namespace
 
 Store::Store(WaitStats& stats)
-    : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats), Index(reclaimer_, stats)},
+    : indexes_{Index(reclaimer_, stats), Index(reclaimer_, stats), Index(reclaimer_, stats),
+               Index(reclaimer_, stats)},
       absent_stamps_(kAbsentStamps) {}
 
 Record& Store::FindOrCreate(KeySpace space, std::string_view key, const Index::Hint& hint) {

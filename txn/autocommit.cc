@@ -33,6 +33,9 @@ Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& executor,
 
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
                             const std::stop_token& stop, RowSink* sink) {
+  if (const std::optional<When> at = options.at) {
+    return database.history().Scan(std::move(options), *at, {&executor, stop});
+  }
   const KeyRange range = options.range;
   return ReadOnce<Page>(database, range, executor, stop,
                         [options = std::move(options), sink](Transaction& transaction) {
@@ -53,7 +56,7 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
   TransactionOptions options;
   for (int tries = 0; tries < kTriesMax; ++tries) {
     Transaction transaction(database, *caller.executor);
-    transaction.ActFor(caller.principal, caller.budget, caller.flow_control);
+    transaction.ActFor(caller);
     transaction.Prepare(caller.deadline);
     const std::stop_callback on_stop(
         caller.stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
@@ -83,18 +86,25 @@ Task<Result<Tally>> ClearOnce(Database& database, KeyRange range, Caller caller)
 Task<Result<Page>> PagedScan::Next(RowSink* sink) {
   if (!fenced_) {
     const std::stop_token never;
-    Result<Page> only = co_await ScanOnce(database_, options_, executor_, never, sink);
-    if (!only.ok() || !only->more) co_return only;
+    Result<Page> page = co_await ScanOnce(database_, options_, executor_, never, sink);
+    if (!page.ok() || !page->more) co_return page;
+    if (options_.at) {
+      options_.at = When::Version(page->version);
+      ResumeAfter(*page, nullptr);
+      co_return page;
+    }
     if (sink != nullptr) sink->Clear();
     fenced_.emplace(database_, executor_).ConfineTo(options_.range);
     BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true)));
   }
   Result<Page> page = co_await fenced_->Scan(options_, sink);
-  if (page.ok() && page->more) {
-    options_.range.ResumeAfter(sink ? sink->last_key : page->items.back().key, options_.reverse);
-    if (options_.limit != 0) options_.limit -= sink ? sink->rows : page->items.size();
-  }
+  if (page.ok() && page->more) ResumeAfter(*page, sink);
   co_return page;
+}
+
+void PagedScan::ResumeAfter(const Page& page, const RowSink* sink) {
+  options_.range.ResumeAfter(sink ? sink->last_key : page.items.back().key, options_.reverse);
+  if (options_.limit != 0) options_.limit -= sink ? sink->rows : page.items.size();
 }
 
 }  // namespace baton

@@ -15,7 +15,7 @@ namespace baton {
 
 // Each may be stopped only from its executor.
 
-// A scan's first page. With a sink, the rows go there.
+// A scan's first page. With a sink, the rows go there, unless it reads the past.
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
                             const std::stop_token& stop = std::stop_token(),
                             RowSink* sink = nullptr);
@@ -38,6 +38,9 @@ class PagedScan {
   Task<Result<Page>> Next(RowSink* sink = nullptr);
 
  private:
+  // `sink` is null if the page has its rows itself.
+  void ResumeAfter(const Page& page, const RowSink* sink);
+
   Database& database_;
   ScanOptions options_;
   Executor& executor_;

@@ -42,7 +42,8 @@ Task<Result<Commit>> Committer::CommitWrites(Request request) const {
                                             validates ? &reads.set : nullptr);
     co_await placement.executor().Enter();
 
-    WriteBatch batch{.unhurried = request.locker.blocking() >= kLongQueue};
+    WriteBatch batch{.unhurried = request.locker.blocking() >= kLongQueue,
+                     .writer = request.caller.writer};
     BATON_CO_TRY(co_await LockAndEvaluate(request, placement, batch));
     const ReadsToValidate* const to_validate = validates ? &reads : nullptr;
     const Result<Position> committed =

@@ -16,19 +16,23 @@ Database::Serving::Serving(Database& db)
                  db.waits_}),
       read_only_validator({db.store_, db.range_stamps_, db.log_->inserter(), db.durable_,
                            db.conflicts_, db.waits_}),
-      pipeline({*db.log_, db.store_, db.system_tables_, validator, db.clock()}),
+      pipeline({*db.log_, db.store_, db.system_tables_, db.leases_, validator, db.clock()}),
       snapshots(
           {db.snapshots_, db.range_stamps_, db.log_->inserter(), db.durable_, pipeline, db.waits_}),
       committer({db.store_.index(), db.locks_, pipeline, db.large_commits_, db.durable_, db.memory_,
                  db.limits_, db.clock()}),
       one_shots({db.locks_, pipeline, db.ids_, db.durable_, db.memory_, db.limits_, db.clock()},
                 read_only_validator, db.large_commits_),
+      history({db.store_.index(), *db.log_, db.durable_, db.limits_, db.clock()},
+              db.history_store_ ? &*db.history_store_ : nullptr,
+              [&db] { return db.checkpointer_->Checkpoint(); }),
       transactions{
           .reader = {db.store_.index(), snapshots, read_only_validator, db.conflicts_, db.limits_},
           .locking_reader = {db.locks_, snapshots, pipeline, db.limits_, db.clock()},
           .skip_locked_reader = {db.store_, db.locks_, db.work_, pipeline, db.limits_, db.clock(),
                                  db.waits_},
           .committer = committer,
+          .history = history,
           .locks = db.locks_,
           .retry_gate = db.retry_gate_,
           .ids = db.ids_,
@@ -39,6 +43,8 @@ Database::Serving::Serving(Database& db)
           .background = db.large_commits_.thread(),
           .transaction_ids = db.transaction_ids_},
       expirer({db.collector_, db.ids_, db.locks_, pipeline, db.durable_, *db.log_, db.clock()}),
+      lessor({db.leases_, db.locks_, pipeline, db.large_commits_, db.durable_, db.memory_,
+              db.limits_}),
       feed(*db.log_, db.clock(), db.options_.watch_queue_bytes,
            [&limits = db.limits_] { return limits->memory_bytes / 32; }) {}
 
@@ -46,12 +52,14 @@ Transaction::Transaction(Database& database, Executor& executor)
     : Transaction(database.serving_->transactions, executor) {}
 
 std::unique_ptr<Watch> Database::OpenWatch(Watch::Options options, Executor& executor) {
-  const Watch::Env env{serving_->feed, watched_keys_, *log_, durable_, limits_, clock()};
+  const Watch::Env env{serving_->feed, serving_->history, watched_keys_, *log_,
+                       durable_,       limits_,           clock()};
   return std::make_unique<Watch>(env, std::move(options), executor);
 }
 
 Loader Database::MakeLoader() {
-  return {store_, system_tables_, clock(), options_.recovery_threads, options_.on_progress};
+  return {
+      store_, system_tables_, leases_, clock(), options_.recovery_threads, options_.on_progress};
 }
 
 TierWriter Database::MakeTierWriter() {
@@ -68,10 +76,12 @@ Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
                               db->retry_gate_,
                               db->collector_,
                               db->serving_->expirer,
+                              db->serving_->lessor,
                               *db->log_,
                               db->durable_,
                               db->checkpointer_ ? &*db->checkpointer_ : nullptr,
                               db->archiver_.get()};
+  db->leases_.RestartClocks();
   db->maintenance_.emplace(jobs, db->options_).Start();
   return db;
 }
@@ -90,21 +100,24 @@ Status Database::OpenOnDisk() {
   Result<DataDirectory> directory = DataDirectory::Open(*options_.files, options_.directory);
   BATON_TRY(directory);
   directory_ = *std::move(directory);
-  Result<Recovered> recovered =
-      directory_->is_new() ? StartEmpty(*directory_, 0) : Recover(*directory_, MakeLoader());
+  Result<Recovered> recovered = directory_->is_new() ? StartEmpty(*directory_, 0)
+                                                     : Recover(*directory_, MakeLoader(), clock());
   BATON_TRY(recovered);
   BATON_TRY(OpenLog(recovered->log));
   if (directory_->is_new()) BATON_TRY(directory_->FinishSetUp());
   if (!options_.archive_directory.empty()) BATON_TRY(OpenArchive());
+  BATON_TRY(OpenHistory(*recovered->tier));
   serving_.emplace(*this);
 
   const auto mutations = [this, replayed = recovered->mutations] {
     return replayed + serving_->pipeline.events()[CommitPipeline::Event::kMutations];
   };
   checkpointer_.emplace(
-      Checkpointer::Env{*directory_, *log_, durable_, MakeTierWriter(), clock(), mutations},
+      Checkpointer::Env{*directory_, *log_, durable_, MakeTierWriter(), *history_store_, clock(),
+                        mutations},
       Checkpointer::Options{options_.checkpoint_bytes, options_.checkpoint_interval,
-                            options_.on_warning},
+                            options_.history_age, options_.history_bytes,
+                            options_.log.segment_bytes, options_.on_warning},
       std::move(recovered->tier));
   return {};
 }
@@ -131,6 +144,20 @@ Status Database::OpenArchive() {
   return {};
 }
 
+// Damage to the history is no reason not to serve the present.
+Status Database::OpenHistory(Tier& tier) {
+  HistoryFolder folder(*options_.files, directory_->history_path(), id());
+  Status damage;
+  Result<HistoryStore::Files> files = HistoryStore::OpenChain(folder, tier.position(), damage);
+  BATON_TRY(files);
+  history_store_.emplace(std::move(folder), *std::move(files), tier);
+  if (!damage.ok() && options_.on_warning) {
+    options_.on_warning(fmt::format("{}; history now starts at version {}", damage.message(),
+                                    history_store_->floor()));
+  }
+  return {};
+}
+
 Status Database::Rebuild(DatabaseOptions options,
                          const std::function<Result<Position>(Loader&)>& fill) {
   BATON_TRY(options.log.Check());
@@ -149,7 +176,7 @@ Status Database::Rebuild(DatabaseOptions options,
     }
 
     const Position start =
-        std::max(*reached + wal::kRestartGap, wal::PositionAtTime(db->clock().WallTime()));
+        std::max(*reached + wal::kRestoreGap, wal::PositionAtTime(db->clock().WallTime()));
     const Result<Recovered> empty = StartEmpty(*db->directory_, start);
     BATON_TRY(empty);
     BATON_TRY(db->OpenLog(empty->log));
@@ -166,6 +193,7 @@ void Database::Close() {
   maintenance_.reset();
   checkpointer_.reset();
   serving_.reset();
+  history_store_.reset();
   archiver_.reset();
   log_.reset();
 }
@@ -211,15 +239,22 @@ std::vector<Figure> Database::Figures() const {
       {kLevel, "storage_lost", log_->lost(), "1 once the data directory has gone"},
       {kCount, "damaged_files", checkpointer_ ? checkpointer_->damaged_files() : 0,
        "Damaged files that were found while memory had their data"},
-      {kLevel, "history_position", log_->earliest(), "The oldest version to watch after"},
+      {kLevel, "history_position", serving_->history.floor(),
+       "The oldest version to read or watch after"},
+      {kLevel, "history_bytes", history_store_ ? history_store_->bytes() : 0,
+       "Disk that the history takes"},
       {kLevel, "archive_position", archive, "The newest version in the archive"},
       {kCount, "background_failures", maintenance_->failures(),
        "Failed tries to checkpoint, archive or expire"},
-      {kCount, "expired_keys", commits[Event::kExpiries], "Keys and ids whose lifetime ran out"},
+      {kCount, "expired_keys", commits[Event::kExpiries],
+       "Keys, ids and leases whose lifetime ran out"},
       {kCount, "clock_steps", maintenance_->clock_steps(), "Times that the wall clock was set"},
       {kLevel, "idempotency_ids", ids_.count(), "Stored idempotency ids"},
       {kLevel, "idempotency_bytes", ids_.bytes(), "Memory that they take"},
       {kLevel, "max_idempotency_bytes", ids_.budget_bytes(), "The limit on that"},
+      {kLevel, "leases", leases_.count(), "Leases that have not ended"},
+      {kCount, "expired_leases", serving_->lessor.expired(),
+       "Leases that were not renewed in time"},
       {kLevel, "watchers", serving_->feed.subscriber_count(), "Open watches"},
       {kLevel, "max_key_bytes", limits_->key_bytes, "The limit on a key"},
       {kLevel, "max_value_bytes", limits_->value_bytes, "The limit on a value"},

@@ -12,6 +12,7 @@
 #include "base/wait_stats.h"
 #include "baton/status.h"
 #include "txn/figure.h"
+#include "txn/history/history.h"
 #include "txn/maintenance.h"
 #include "txn/one_shot.h"
 #include "txn/options.h"
@@ -25,8 +26,8 @@ namespace baton {
 // An open data directory. It owns the parts of the engine, and gives each the few others that it
 // uses, in that part's `Env`. Each part is thread-safe by itself, and there is no lock over them.
 //
-// Requests come in through one_shots(), Transaction, autocommit.h and OpenWatch. They are
-// coroutines, and never block their thread on a key lock or a sync.
+// Requests come in through one_shots(), Transaction, autocommit.h, OpenWatch, history() and
+// lessor(). They are coroutines, and never block their thread on a key lock, a sync or the disk.
 //
 // Threads:  any method, from any thread that is the executor which it names.
 // Lifetime: outlives its transactions and requests. Destroying it closes it.
@@ -52,6 +53,9 @@ class Database {
 
   const OneShotRunner& one_shots() const { return serving_->one_shots; }
   std::unique_ptr<Watch> OpenWatch(Watch::Options options, Executor& executor);
+  History& history() { return serving_->history; }
+  Lessor& lessor() { return serving_->lessor; }
+  LeaseTable& leases() { return leases_; }
   const SnapshotSource& snapshots() const { return serving_->snapshots; }
 
   // A hint that requests for these keys are about to start. See Index::Prefetch.
@@ -93,8 +97,10 @@ class Database {
     SnapshotSource snapshots;
     Committer committer;
     OneShotRunner one_shots;
+    History history;
     Transaction::Env transactions;
     Expirer expirer;
+    Lessor lessor;
     ChangeFeed feed;
   };
 
@@ -106,6 +112,7 @@ class Database {
   Status OpenOnDisk();
   Status OpenLog(const wal::LogState& state);
   Status OpenArchive();
+  Status OpenHistory(Tier& tier);
 
   const DatabaseOptions options_;
   std::optional<DataDirectory> directory_;  // Unless nothing is durable.
@@ -116,7 +123,8 @@ class Database {
 
   Store store_{waits_};
   IdempotencyTable ids_{limits_, clock()};
-  SystemTables system_tables_{ids_};
+  LeaseTable leases_{limits_, clock()};
+  SystemTables system_tables_{ids_, leases_};
   DurableHorizon durable_{waits_};
 
   SnapshotRegistry snapshots_;
@@ -134,6 +142,7 @@ class Database {
   // Set, in this order, once recovery is done.
   std::unique_ptr<wal::Log> log_;
   std::unique_ptr<wal::Archiver> archiver_;
+  std::optional<HistoryStore> history_store_;
   std::optional<Serving> serving_;
   std::optional<Checkpointer> checkpointer_;
   std::optional<Maintenance> maintenance_;

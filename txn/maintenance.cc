@@ -25,7 +25,8 @@ void Maintenance::Start() {
   if (!options_.background_maintenance) return;
   threads_.emplace_back("baton-timeouts").Every(kTickPause, [this] { Tick(); });
   threads_.emplace_back("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
-  Repeat("baton-expiry", kExpiryPause, [this] { return Expire(); });
+  Repeat("baton-expiry", kExpiryPause, [this] { return env_.expirer.Expire(); });
+  env_.lessor.Start(kExpiryPause);
   if (env_.checkpointer != nullptr) {
     env_.checkpointer->Start();
     Repeat("baton-tier", kDuePause, [this] { return env_.checkpointer->RunIfDue(); });
@@ -47,6 +48,36 @@ void Maintenance::Stop() {
 Status Maintenance::Archive() const {
   BATON_TRY(env_.log.BlockUntilSynced(env_.durable.position()));
   return env_.archiver->CatchUp();
+}
+
+void Maintenance::Sweep() const {
+  env_.collector.Sweep();
+  env_.collector.TakeEndedDelays([this](const Record& job) { env_.work.Offer(job.key()); });
+}
+
+Status Maintenance::Expire() const {
+  env_.lessor.EndOverdue();
+  return env_.expirer.Expire();
+}
+
+Task<Status> Maintenance::Compact(Position floor, Executor& executor) {
+  co_await compaction_thread_.Enter();
+  Status erased = EraseBefore(floor);
+  co_await executor.Enter();
+  co_return erased;
+}
+
+Status Maintenance::EraseBefore(Position floor) const {
+  if (const Position newest = env_.durable.position(); floor > newest) {
+    return Error(Code::kOutOfRange, "version {} is in the future; the newest is {}", floor, newest);
+  }
+  if (env_.checkpointer == nullptr) return {};
+  BATON_TRY(env_.log.BlockUntilSynced(floor));
+  const Result<std::uint64_t> last_segment = env_.log.LeaveSegments();
+  BATON_TRY(last_segment);
+  if (env_.archiver != nullptr) BATON_TRY(Archive());  // Or it would hold on to those segments.
+  BATON_TRY(env_.checkpointer->Compact(floor));
+  return env_.log.AwaitSegmentsGone(*last_segment);
 }
 
 void Maintenance::Tick() {

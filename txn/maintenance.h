@@ -11,6 +11,7 @@
 #include "base/background_thread.h"
 #include "txn/lifetime/clock_steps.h"
 #include "txn/lifetime/expirer.h"
+#include "txn/lifetime/lessor.h"
 #include "txn/lock/retry_gate.h"
 #include "txn/options.h"
 #include "txn/recovery/checkpointer.h"
@@ -30,6 +31,7 @@ class Maintenance {
     RetryGate& retry_gate;
     GarbageCollector& collector;
     const Expirer& expirer;
+    Lessor& lessor;
     wal::Log& log;
     const DurableHorizon& durable;
     // Either may be null, and then its jobs must not be called.
@@ -47,8 +49,9 @@ class Maintenance {
 
   // Ends the waits for locks, for work and to retry whose time is up, and looks at the wall clock.
   void Tick();
-  void Sweep() const { env_.collector.Sweep(); }
-  Status Expire() const { return env_.expirer.Expire(); }
+  // Also offers the keys whose delay has ended to the workers that wait for one.
+  void Sweep() const;
+  Status Expire() const;
   Status Checkpoint() const { return env_.checkpointer->Checkpoint(); }
   Status Verify() const { return env_.checkpointer->Verify(); }
   // Looks whether the data directory is still there, and warns when the log starts to refuse
@@ -57,6 +60,10 @@ class Maintenance {
   // Copies all commits so far to the archive.
   Status Archive() const;
 
+  // Raises the history's floor to `floor`, and ends, on `executor`, once no file in the data
+  // directory holds what had been overwritten or deleted by then.
+  Task<Status> Compact(Position floor, Executor& executor);
+
   std::uint64_t failures() const { return failures_.load(); }
   std::uint64_t clock_steps() const { return clock_steps_.count(); }
 
@@ -64,6 +71,7 @@ class Maintenance {
   // Runs `job` again and again on a new thread, and rests for longer after a failure.
   void Repeat(const char* name, std::chrono::milliseconds pause, std::function<Status()> job);
   void Report(const Status& status);
+  Status EraseBefore(Position floor) const;
 
   const Env env_;
   const DatabaseOptions& options_;
@@ -75,7 +83,9 @@ class Maintenance {
   std::mutex guard_mutex_;
   std::string warned_of_;
 
-  std::list<BackgroundThread> threads_;  // Last, so that they stop first.
+  // Last, so that they stop first.
+  BackgroundThread compaction_thread_{"baton-compact"};
+  std::list<BackgroundThread> threads_;
 };
 
 }  // namespace baton

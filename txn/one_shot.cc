@@ -21,7 +21,8 @@ bool IsOneOperation(const OneShot& request) {
 Task<Result<OneShotResult>> OneShotRunner::Apply(OneShot request, Caller caller,
                                                  FastPath fast_path) const {
   if (fast_path == FastPath::kUntried && IsOneOperation(request)) {
-    if (std::optional<OperationResult> written = TryWrite(request.operations.front())) {
+    if (std::optional<OperationResult> written =
+            TryWrite(request.operations.front(), caller.writer)) {
       return AnswerAfterSync(*std::move(written), *caller.executor);
     }
   }
@@ -60,12 +61,13 @@ Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller 
   co_return *std::move(answer);
 }
 
-std::optional<OperationResult> OneShotRunner::TryWrite(const Operation& write) const {
+std::optional<OperationResult> OneShotRunner::TryWrite(const Operation& write,
+                                                       std::string_view writer) const {
   if (!FitsFastPath(write)) return std::nullopt;
   Locker locker;
   Record* const record = env_.locks.TryAcquire(locker, KeySpace::kUser, write.key);
   if (record == nullptr) return std::nullopt;
-  std::optional<OperationResult> result = TryWriteLocked(write, *record);
+  std::optional<OperationResult> result = TryWriteLocked(write, writer, *record);
   env_.locks.Release(locker);
   return result;
 }
@@ -80,9 +82,10 @@ bool OneShotRunner::FitsFastPath(const Operation& write) const {
 }
 
 std::optional<OperationResult> OneShotRunner::TryWriteLocked(const Operation& write,
+                                                             std::string_view writer,
                                                              Record& record) const {
   if (record.newest().IsOverdue(env_.clock)) return std::nullopt;
-  WriteBatch batch;
+  WriteBatch batch{.writer = writer};
   LockedKey& key = batch.writes.emplace_back(LockedKey{&record});
   OperationResult result;
   if (!EvaluateOperation(write, env_.clock, key, result).ok()) return std::nullopt;
@@ -142,7 +145,7 @@ Task<Result<std::optional<Entry>>> OneShotRunner::GetWaiting(Verdict verdict, st
   BATON_CO_TRY(answer);
   OperationResult& found = answer->results.front();
   if (!found.value) co_return std::nullopt;
-  co_return Entry{*std::move(found.value), found.version, found.lifetime};
+  co_return Entry{*std::move(found.value), found.version, found.lifetime, found.metadata};
 }
 
 }  // namespace baton

@@ -40,7 +40,8 @@ class OneShotRunner {
   //
   // The result must not be told to anyone before OutcomeOfWrite has been given what UntilDurable
   // yields for its version.
-  std::optional<OperationResult> TryWrite(const Operation& write) const;
+  std::optional<OperationResult> TryWrite(const Operation& write,
+                                          std::string_view writer = {}) const;
   WaitList::Waiter UntilDurable(Position version, Executor& executor) const {
     return env_.durable.Until(version, executor);
   }
@@ -58,7 +59,8 @@ class OneShotRunner {
   Task<Result<OneShotResult>> ApplyWaiting(OneShot request, Caller caller) const;
 
   bool FitsFastPath(const Operation& write) const;
-  std::optional<OperationResult> TryWriteLocked(const Operation& write, Record& record) const;
+  std::optional<OperationResult> TryWriteLocked(const Operation& write, std::string_view writer,
+                                                Record& record) const;
   Task<Result<OneShotResult>> AnswerAfterSync(OperationResult written, Executor& executor) const;
 
   bool IsAnswer(const Verdict& verdict) const;

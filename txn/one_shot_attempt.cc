@@ -5,6 +5,7 @@
 
 #include "base/atomics.h"
 #include "base/error.h"
+#include "txn/lock/lock_in_order.h"
 
 namespace baton {
 
@@ -13,7 +14,9 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
     claim_.emplace(env_.ids, IdempotencyClaim::Kind::kOneShot, placement_.caller().principal,
                    request_.idempotency_id);
     claim_->AddRequest(request_);
-    const Result<Record*> locked = co_await Lock(KeySpace::kIdempotency, claim_->key());
+    const LockRequest id{KeySpace::kIdempotency, claim_->key(), env_.limits->lock_timeout,
+                         placement_.runs_anywhere()};
+    const Result<Record*> locked = co_await env_.locks.Acquire(locker_, id, placement_.caller());
     BATON_CO_TRY(locked);
     BATON_CO_TRY(claim_->Open(**locked));
     if (claim_->is_repeat()) co_return Repeat();
@@ -23,19 +26,8 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
   const LateLock lock_late = [this](const std::string& key) { return TryLockLate(key); };
   while (true) {
     NameKeys();
-    for (auto key = keys_.begin(); key != keys_.end();) {
-      const Result<Record*> locked = co_await Lock(KeySpace::kUser, key->first);
-      BATON_CO_TRY(locked);
-      if (*locked != nullptr) {
-        (key++)->second.record = *locked;
-        continue;
-      }
-      // The range's holder may want these keys next, and would lose any deadlock with a one-shot.
-      UnlockKeys();
-      const LockRequest blocked{KeySpace::kUser, key->first, env_.limits->lock_timeout};
-      BATON_CO_TRY(co_await env_.locks.AwaitRange(locker_, blocked, placement_.caller()));
-      key = keys_.begin();
-    }
+    BATON_CO_TRY(
+        co_await LockInOrder(env_.locks, locker_, keys_, env_.limits->lock_timeout, placement_));
     if (const std::vector<Record*> overdue = Overdue(); !overdue.empty()) {
       BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, placement_.executor()));
     }
@@ -65,12 +57,6 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
     if (answer.ok()) SetCommitVersion(*answer, position_);
     co_return answer;
   }
-}
-
-Task<Result<Record*>> OneShotAttempt::Lock(KeySpace space, std::string_view key) {
-  return env_.locks.AcquireUnlessBlocked(
-      locker_, {space, key, env_.limits->lock_timeout, placement_.runs_anywhere()},
-      placement_.caller());
 }
 
 Record* OneShotAttempt::TryLockLate(const std::string& key) {
@@ -134,7 +120,7 @@ std::vector<Record*> OneShotAttempt::Overdue() const {
 }
 
 WriteBatch OneShotAttempt::TakeWrites(const Result<OneShotResult>& answer) {
-  WriteBatch batch;
+  WriteBatch batch{.writer = placement_.caller().writer};
   batch.writes.reserve(keys_.size() + 1);
   for (auto& [key, locked] : keys_) {
     if (!answer.ok() || !locked.written) continue;

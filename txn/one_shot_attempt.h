@@ -49,8 +49,6 @@ class OneShotAttempt {
   bool wrote() const { return wrote_; }
 
  private:
-  // Gives null if another holds a range with the key.
-  Task<Result<Record*>> Lock(KeySpace space, std::string_view key);
   // For a key with a suffix. Gives null, and notes the key, if it is locked or overdue.
   Record* TryLockLate(const std::string& key);
   void UnlockKeys() { env_.locks.Release(locker_, claim_ ? 1 : 0); }

@@ -34,10 +34,14 @@ struct DatabaseOptions {
   std::uint64_t checkpoint_bytes = 256 * kMiB;
   std::chrono::milliseconds checkpoint_interval = std::chrono::minutes(5);
 
+  // The past is kept for this long, unless it takes more of the disk than this. Either may be 0.
+  std::chrono::milliseconds history_age = std::chrono::hours(1);
+  std::uint64_t history_bytes = 4 * kGiB;
+
   Path archive_directory;  // Empty for none.
   std::chrono::milliseconds archive_interval = std::chrono::seconds(1);
 
-  // A watcher with this much unread goes on from the log's files.
+  // A watcher with this much unread goes on from the disk.
   std::uint64_t watch_queue_bytes = 2 * kMiB;
 
   int recovery_threads = 0;  // 0 for one a core, up to 32.

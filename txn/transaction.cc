@@ -119,8 +119,9 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
     return Error(Code::kInvalidArgument,
                  "only a serializable transaction that may write can be strict");
   }
-  if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) return baton::Commit();
   if (!lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
+  if (options_.at) return StartInPast();
+  if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) return baton::Commit();
 
   Result<RetryToken> token =
       retry_token.empty() ? RetryToken{locker_.born(), {}, {}, 0} : RetryToken::Decode(retry_token);
@@ -164,6 +165,16 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
   co_return baton::Commit();
 }
 
+Task<Result<Commit>> Transaction::StartInPast() {
+  if (!options_.read_only) {
+    co_return Error(Code::kInvalidArgument, "only a read-only transaction can read the past");
+  }
+  const Result<Position> position = co_await env_.history.Resolve(*options_.at, caller_);
+  BATON_CO_TRY(position);
+  options_.at = When::Version(*position);
+  co_return baton::Commit{*position};
+}
+
 Task<Status> Transaction::OpenClaim() {
   const LockRequest request{KeySpace::kIdempotency, claim_->key(), options_.lock_timeout};
   const Result<Record*> locked = co_await env_.locks.Acquire(locker_, request, caller_);
@@ -180,7 +191,10 @@ Task<Status> Transaction::OpenClaim() {
 Task<Result<std::optional<Entry>>> Transaction::Get(std::string_view key, Locking locking) {
   if (Fingerprint* print = AddToFingerprint("get", true)) print->Add(key);
   return RunRequest([&]() -> Task<Result<std::optional<Entry>>> {
-    if (locking == Locking::kNone) return reader_.Get(key);
+    if (locking == Locking::kNone) {
+      return options_.at ? env_.history.Get(std::string(key), *options_.at, caller_)
+                         : reader_.Get(key);
+    }
     BATON_TRY(CheckWritable());
     if (locking == Locking::kSkipLocked) {
       return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
@@ -201,7 +215,10 @@ Task<Result<Page>> Transaction::ReadPage(ScanOptions options, RowSink* sink) {
   if (options.wait.count() != 0 && options.locking != Locking::kSkipLocked) {
     return Error(Code::kInvalidArgument, "only a scan that skips locked keys can wait for one");
   }
-  if (options.locking == Locking::kNone) return reader_.Scan(std::move(options), sink);
+  if (options.locking == Locking::kNone) {
+    return options_.at ? env_.history.Scan(std::move(options), *options_.at, caller_)
+                       : reader_.Scan(std::move(options), sink);
+  }
   BATON_TRY(CheckWritable());
   if (options.locking != Locking::kSkipLocked) return locking_reader_.Scan(std::move(options));
   // No job can arrive in a range that the transaction holds itself.
@@ -213,7 +230,12 @@ Task<Result<std::uint64_t>> Transaction::Count(KeyRange range) {
   if (Fingerprint* print = AddToFingerprint("count", true)) print->Add(range.start).Add(range.end);
   return RunRequest([&]() -> Task<Result<std::uint64_t>> {
     BATON_TRY(env_.limits->CheckRange(range));
-    return reader_.Count(std::move(range));
+    if (!options_.at) return reader_.Count(std::move(range));
+    return Then(env_.history.Count(std::move(range), *options_.at, caller_),
+                [](const Result<Tally>& tally) -> Result<std::uint64_t> {
+                  BATON_TRY(tally);
+                  return tally->count;
+                });
   });
 }
 
@@ -247,13 +269,14 @@ Status Transaction::CheckWrite(const Operation& operation) {
   BATON_TRY(current);
   std::optional<EntryView> view;
   if (const std::optional<Entry>& entry = *current) {
-    view = EntryView{entry->value, entry->version, entry->lifetime.expires_at};
+    view = EntryView{entry->value, entry->version, entry->lifetime.expires_at, entry->metadata};
   }
   return CheckCondition(operation, operation.key, view);
 }
 
 Status Transaction::Buffer(const Operation& operation) {
-  writes_.Add(operation, env_.clock);
+  writes_.Add(operation, env_.clock,
+              operation.kind == Operation::Kind::kPut && reader_.ProbablyExists(operation.key));
   if (Stores(operation)) {
     skip_locked_reader_.NoteWrite(operation.key);
     reader_.NoteWrite(operation.key);
@@ -322,6 +345,7 @@ Task<Result<Commit>> Transaction::Commit() {
       BATON_TRY(claim_->CheckSameRequest());
       return baton::Commit{claim_->first_version(), true};
     }
+    if (options_.at) return baton::Commit{options_.at->version};
     const IdempotencyClaim* const claim = claim_ && claim_->is_held() ? claim_.get() : nullptr;
     return env_.committer.Commit({options_, caller_, locker_, reader_, writes_, claim, *this});
   });

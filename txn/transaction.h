@@ -17,6 +17,7 @@
 #include "txn/committer.h"
 #include "txn/common/caller.h"
 #include "txn/common/memory_charge.h"
+#include "txn/history/history.h"
 #include "txn/lock/lock_plan.h"
 #include "txn/lock/locking_reader.h"
 #include "txn/lock/retry_gate.h"
@@ -43,6 +44,7 @@ class Transaction final : private Committer::Owner {
     LockingReader::Env locking_reader;
     SkipLockedReader::Env skip_locked_reader;
     const Committer& committer;
+    History& history;
     LockTable& locks;
     RetryGate& retry_gate;
     const IdempotencyTable& ids;
@@ -59,24 +61,24 @@ class Transaction final : private Committer::Owner {
   Transaction(Database& database, Executor& executor);
   ~Transaction();
 
-  // Gives a version only if the idempotency id has been used.
+  // Gives a version only if the idempotency id has been used, or it reads the past.
   Task<Result<baton::Commit>> Begin(TransactionOptions options);
 
   // Before Begin: promises that a deferrable transaction will read only `range`, so that its fence
   // disturbs no writer outside that.
   void ConfineTo(const KeyRange& range) { reader_.ConfineTo(range); }
 
-  // Before Begin: as in Caller. All outlive it.
-  void ActFor(std::string_view principal, MemoryBudget* budget,
-              FlowControl* flow_control = nullptr) {
-    caller_.principal = principal;
-    caller_.budget = budget;
-    caller_.flow_control = flow_control;
+  // Before Begin: takes who `client` is and what limits it. All that outlives the transaction.
+  void ActFor(const Caller& client) {
+    caller_.principal = client.principal;
+    caller_.writer = client.writer;
+    caller_.budget = client.budget;
+    caller_.flow_control = client.flow_control;
   }
 
   Task<Result<std::optional<Entry>>> Get(std::string_view key, Locking locking = Locking::kNone);
-  // With a sink, the rows go there. But one that locks fills the page's items all the same, since
-  // it may have to read them again.
+  // With a sink, the rows go there. But one that locks or reads the past fills the page's items all
+  // the same, since it may have to read them again, or runs on another thread.
   Task<Result<Page>> Scan(ScanOptions options, RowSink* sink = nullptr);
   Task<Result<std::uint64_t>> Count(KeyRange range);
 
@@ -137,6 +139,7 @@ class Transaction final : private Committer::Owner {
   Task<Result<baton::Commit>> Start(std::vector<std::string> lock_keys,
                                     std::string_view retry_token, std::string_view idempotency_id);
   Task<Result<baton::Commit>> TakeFirstLocks();
+  Task<Result<baton::Commit>> StartInPast();
   Task<Status> OpenClaim();
   bool is_repeat() const { return claim_ && claim_->is_repeat(); }
   // As IdempotencyClaim::AddRequest. Null without an id.
@@ -149,7 +152,7 @@ class Transaction final : private Committer::Owner {
   Task<Result<std::uint64_t>> DeleteAll(ScanOptions scan);
 
   const Env& env_;
-  TransactionOptions options_;
+  TransactionOptions options_;  // Once it has begun, any `at` is a version.
   SpareStopSource stop_;
   Caller caller_;
   MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};

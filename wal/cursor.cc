@@ -30,7 +30,7 @@ Status Cursor::Advance(const RecordVisitor& visit) {
   if (read.ok()) return read;
   BATON_TRY(log_.CheckRetained(position_));
   if (read.code() == Code::kIoError || read.code() == Code::kCorruption) {
-    log_.writer()->segments().DropHistoryThrough(place_->segment);
+    log_.writer()->segments().NeverReuseThrough(place_->segment);
   }
   if (read.code() == Code::kIoError) place_.reset();
   return read;

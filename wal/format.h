@@ -28,12 +28,16 @@ inline constexpr std::uint64_t kRecordBytesMax = 512 * kMiB;
 // version that a client saw, even provisionally, never names another commit.
 inline constexpr Position kRestartGap = kGiB;
 
-// Where a history starts that replaces another, whose end is unknown: one that is restored,
-// salvaged or kept in memory alone. It grows by 4 GiB a second, faster than any log, so no version
-// that the lost history gave out is used again. It stays below 2^63 until the year 2094.
+// A history that is restored or salvaged replaces one whose end is unknown. It starts this far
+// beyond the last position that is known, which is more than most logs ever reach. Five hundred
+// such jumps stay below 2^53, past which clients in JavaScript would round versions.
+inline constexpr Position kRestoreGap = Position{1} << 44;
+
+// The least position for such a history, and the start of one that is kept in memory alone. So two
+// that are made from the same data differ. It grows by 2 MB a second, and reaches 2^52 in 2094.
 constexpr Position PositionAtTime(UnixMillis time) {
   constexpr UnixMillis kStartOf2025 = 1'735'689'600'000;
-  return static_cast<Position>(std::max<UnixMillis>(time - kStartOf2025, 0)) << 22;
+  return static_cast<Position>(std::max<UnixMillis>(time - kStartOf2025, 0)) << 11;
 }
 
 inline constexpr std::uint64_t kFrameBytesMax = kMiB;

@@ -53,9 +53,7 @@ Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState&
                                        WaitStats& stats) {
   BATON_TRY(options.Check());
   auto writer = Writer::Open(
-      location, state,
-      {options.segment_bytes, options.spare_bytes_max, options.history_bytes, options.on_failure},
-      stats);
+      location, state, {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
   BATON_TRY(writer);
   // On a full disk the flusher goes on trying, and meanwhile the data can be read.
   Status resumed = options.before_writing ? options.before_writing() : Status();
@@ -134,11 +132,25 @@ Status Log::CheckHistory(std::uint64_t history, Position position) const {
     const auto earlier = earlier_runs_.find(static_cast<RunId>(run));
     if (earlier != earlier_runs_.end() && position <= earlier->second) return {};
   }
-  BATON_TRY(CheckRetained(position));
   return Error(Code::kHistoryGone,
                "version {} is of another history than this server's: its data has been wiped, "
                "restored or replaced since, or a crash has erased that version",
                position);
+}
+
+Position Log::BeforeGap(Position position) const {
+  for (const auto& [run, end] : earlier_runs_) {
+    if (end < position && position - end < kRestartGap) return end;
+  }
+  return position;
+}
+
+std::map<RunId, Position> Log::RunsBetween(Position floor, Position applied) const {
+  std::map<RunId, Position> runs = earlier_runs_;
+  std::erase_if(runs, [floor](const auto& run) { return run.second + kRestartGap <= floor; });
+  // If this run gets any further, the files will say so.
+  if (applied >= writer_->start()) runs[writer_->run()] = applied;
+  return runs;
 }
 
 std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
@@ -200,6 +212,43 @@ Status Log::BlockUntilSynced(Position target) {
 
 void Log::ShedSpares() {
   writer_->segments().Shed(SpareBytesNeeded(credited_end_.load(), Priority::kOrdinary));
+}
+
+Result<std::uint64_t> Log::LeaveSegments() {
+  const std::uint64_t last = writer_->segments().NeverReuseAny();
+  // Numbers must stay consecutive, so it passes through each spare, and leaves a seal there.
+  BATON_TRY(AwaitFiles([this, last] {
+    if (writer_->tip().place.segment > last) return true;
+    leave_segment_.store(true);
+    work_.Notify();
+    return false;
+  }));
+  return last;
+}
+
+Status Log::AwaitSegmentsGone(std::uint64_t last) const {
+  return AwaitFiles([this, last] { return !writer_->segments().HasFullThrough(last); });
+}
+
+Status Log::AwaitFiles(const std::function<bool()>& done) const {
+  constexpr std::chrono::minutes kPatience{2};
+  for (const auto start = std::chrono::steady_clock::now(); !done();) {
+    BATON_TRY(refusal());
+    if (const Status failure = writer_->segments().failure(); !failure.ok()) return NoRoom(failure);
+    if (std::chrono::steady_clock::now() - start > kPatience) {
+      return Error(Code::kUnavailable, "the log's files have not been replaced after {}",
+                   FormatDuration(kPatience));
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return {};
+}
+
+// Credit has been given for the room in this segment, so the spares must make up for that.
+bool Log::TakeRequestToLeave() {
+  return leave_segment_.load() && leave_segment_.exchange(false) &&
+         writer_->segments().spare_bytes() >=
+             SpareBytesNeeded(credited_end_.load(), Priority::kOrdinary) + options_.segment_bytes;
 }
 
 void Log::SetListener(Listener* listener) {
@@ -278,7 +327,9 @@ Status Log::WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& 
 
 // Unless the log is sealed, it also returns when the time for that has come.
 void Log::AwaitWork(bool sealed) {
-  const auto is_urgent = [this] { return flush_target_.load() > synced() || stopping_.load(); };
+  const auto is_urgent = [this] {
+    return flush_target_.load() > synced() || stopping_.load() || leave_segment_.load();
+  };
   const auto has_work = [&] { return is_urgent() || flush_soon_.load(); };
   do {
     sealed ? work_.Await(has_work) : work_.AwaitFor(options_.seal_after, has_work);
@@ -307,7 +358,9 @@ Status Log::FlushUntilStopped() {
     const Position from = synced();
     const Position to =
         stopping ? RaiseTo(flush_target_, inserter_.Visible()) : flush_target_.load();
-    if (to == from && sealed) {
+    if (TakeRequestToLeave()) {
+      writer_->LeaveSegment();
+    } else if (to == from && sealed) {
       if (stopping) return {};
       continue;
     }

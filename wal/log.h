@@ -32,8 +32,6 @@ struct LogOptions {
   std::uint64_t segment_bytes = 16 * kMiB;
   // Cut segments are kept for reuse up to this much.
   std::uint64_t spare_bytes_max = 512 * kMiB;
-  // The newest log that stays readable though the tier has it.
-  std::uint64_t history_bytes = 0;
   // Beyond this much log that the tier lacks, flushes slow down with the square of the excess, so
   // that the tier can catch up.
   std::uint64_t slowdown_bytes = kGiB;
@@ -145,13 +143,19 @@ class Log {
   std::uint64_t history() const { return history_; }
   // Fails with HISTORY_GONE unless this log has what `history` had up to `position`.
   Status CheckHistory(std::uint64_t history, Position position) const;
+  // For a position in the gap that a restart has left: where the gap begins. Otherwise `position`.
+  Position BeforeGap(Position position) const;
+  // For LogState::runs after a restart, once the log has been cut at `applied`. It leaves out the
+  // runs that no position from `floor` on can be of.
+  std::map<RunId, Position> RunsBetween(Position floor, Position applied) const;
   // Where the last run's records end.
   Position recovered() const { return recovered_; }
   // Why writes are refused for now or for good, if they are, apart from a lack of segments.
   Status refusal() const;
   bool lost() const { return state_.load() == State::kLost; }
 
-  // Null if there are no files, and then the methods from here to ShedSpares must not be called.
+  // Null if there are no files, and then the methods from here to AwaitSegmentsGone must not be
+  // called.
   const Writer* writer() const { return writer_.get(); }
 
   // Where the files end. That is S, or a moment ahead of it, unless writes are refused.
@@ -178,6 +182,12 @@ class Log {
   // Gives the disk back the spare segments that no promise needs.
   void ShedSpares();
 
+  // To erase what the log has ever held: call the first, cut the log at D, and call the second with
+  // the first's result. The first moves on to a segment that has never been used, and has all the
+  // others deleted once they are cut. Both block, and fail if the disk does.
+  Result<std::uint64_t> LeaveSegments();
+  Status AwaitSegmentsGone(std::uint64_t last) const;
+
   Stats stats() const;
 
  private:
@@ -193,6 +203,11 @@ class Log {
   // The spare segment bytes that the stream needs in order to reach `end`.
   std::uint64_t SpareBytesNeeded(Position end, Priority priority) const;
   bool TryGrantCredit(std::size_t payload_bytes, Priority priority);
+
+  // Polls until `done`, unless the files fail first or it takes unreasonably long.
+  Status AwaitFiles(const std::function<bool()>& done) const;
+  // Whether the flusher should leave its segment now.
+  bool TakeRequestToLeave();
 
   void RunFlusher();
   Status FlushUntilStopped();
@@ -215,6 +230,7 @@ class Log {
   Status refusal_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> waits_for_room_ = true;
+  std::atomic<bool> leave_segment_ = false;
 
   Inserter inserter_;
   Padded<std::atomic<Position>> credited_end_;  // Where the tail will be once all credit is used.

@@ -36,8 +36,7 @@ Segments::Segments(Location log, Options options, Position earliest, std::uint64
       attempt_waiters_(attempts_, stats),
       full_(std::move(full)),
       spares_(std::move(spares)),
-      next_number_(next_number),
-      history_bytes_(options_.history_bytes) {
+      next_number_(next_number) {
   for (const Segment& segment : full_) full_bytes_ += segment.bytes;
   for (const Segment& segment : spares_) spare_bytes_ += segment.bytes;
   thread_ = std::thread(&Segments::Run, this);
@@ -67,7 +66,6 @@ Status Segments::AwaitSpare() {
 void Segments::Shed(std::uint64_t keep_bytes) {
   const std::scoped_lock lock(mutex_);
   shed_to_bytes_ = keep_bytes + kSparesAhead * options_.segment_bytes;
-  history_bytes_ = std::min(history_bytes_, full_bytes_.load()) / 2;
   checkpoints_fail_ = true;
   changed_.notify_all();
 }
@@ -77,10 +75,20 @@ void Segments::SetReserve(std::optional<Reserve> reserve) {
   reserve_ = reserve;
 }
 
-void Segments::DropHistoryThrough(std::uint64_t number) {
+void Segments::NeverReuseThrough(std::uint64_t number) {
   const std::scoped_lock lock(mutex_);
   unsound_through_ = std::max(unsound_through_, number);
-  changed_.notify_all();
+}
+
+std::uint64_t Segments::NeverReuseAny() {
+  const std::scoped_lock lock(mutex_);
+  unsound_through_ = std::max(unsound_through_, next_number_);
+  return unsound_through_;
+}
+
+bool Segments::HasFullThrough(std::uint64_t number) const {
+  const std::scoped_lock lock(mutex_);
+  return directory_dirty_ || (!full_.empty() && full_.front().number <= number);
 }
 
 void Segments::NoteOpened(const Segment& segment) {
@@ -151,7 +159,6 @@ void Segments::Cut(Position applied) {
   applied_ = applied;
   checkpoints_fail_ = false;
   awaits_cut_ = false;
-  history_bytes_ = options_.history_bytes;
   CountUnapplied();
   changed_.notify_all();
 }
@@ -188,15 +195,11 @@ Status Segments::failure() const {
   return failure_;
 }
 
-bool Segments::HasUnneededSegment() const {
-  return !full_.empty() && applied_ > 0 &&
-         full_.front().needed_until <= std::min(applied_, held_.value_or(applied_));
-}
-
 bool Segments::HasCutSegment() const {
-  if (!full_.empty() && full_.front().number <= spoiled_through_) return true;
-  return HasUnneededSegment() && (full_.front().number <= unsound_through_ ||
-                                  full_bytes_ - full_.front().bytes >= history_bytes_);
+  if (full_.empty()) return false;
+  return full_.front().number <= spoiled_through_ ||
+         (applied_ > 0 &&
+          full_.front().needed_until <= std::min(applied_, held_.value_or(applied_)));
 }
 
 bool Segments::WantsSpare() const {
@@ -264,10 +267,10 @@ bool Segments::WouldUseReserve(std::uint64_t more_bytes, std::unique_lock<std::m
   return *free < more_bytes + reserve_->bytes + std::min(log_bytes, reserve_->log_bytes_max);
 }
 
-// Writers come before history, and the checkpoint that frees the log comes before both.
+// The checkpoint that frees the log comes before writers.
 Status Segments::MakeSpare(std::unique_lock<std::mutex>& lock) {
   if (WouldUseReserve(options_.segment_bytes, lock)) {
-    if (HasUnneededSegment()) return Recycle(lock);
+    if (HasCutSegment()) return Recycle(lock);
     // With no spare at all, the flusher may be waiting for one.
     if (unapplied_bytes_ > 0 && !spares_.empty()) {
       if (checkpoints_fail_) {
@@ -281,7 +284,7 @@ Status Segments::MakeSpare(std::unique_lock<std::mutex>& lock) {
     }
   }
   Status made = Allocate(lock);
-  if (!made.ok() && !directory_dirty_ && HasUnneededSegment()) made = Recycle(lock);
+  if (!made.ok() && !directory_dirty_ && HasCutSegment()) made = Recycle(lock);
   return made;
 }
 

@@ -27,7 +27,6 @@ class Segments {
   struct Options {
     std::uint64_t segment_bytes;
     std::uint64_t spare_bytes_max;  // Cut segments beyond this are deleted instead of kept.
-    std::uint64_t history_bytes;    // This much stays uncut, unless the disk is short of room.
     // Called if the directory cannot be synced. No segment is made or cut after that.
     std::function<void(const Status&)> on_failure;
   };
@@ -44,12 +43,11 @@ class Segments {
   void NoteOpened(const Segment& segment);
 
   // Makes room on the disk for a checkpoint that has failed: deletes the spares beyond this many
-  // bytes and the usual few, and halves the history until the next Cut.
+  // bytes and the usual few.
   void Shed(std::uint64_t keep_bytes);
 
   // What checkpoints need of the disk: `bytes`, and as much again as the log has, up
-  // to `log_bytes_max`. Rather than use that, the log gives up its history and then waits to be
-  // cut.
+  // to `log_bytes_max`. Rather than use that, the log waits to be cut.
   struct Reserve {
     std::uint64_t bytes;
     std::uint64_t log_bytes_max;
@@ -57,8 +55,13 @@ class Segments {
   void SetReserve(std::optional<Reserve> reserve);
   bool awaits_cut() const { return awaits_cut_.load(); }
 
-  // For a segment that cannot be read. A restart reads history too, so it goes as soon as it may.
-  void DropHistoryThrough(std::uint64_t number);
+  // For a segment that cannot be read: it is deleted once it is cut, and not used again.
+  void NeverReuseThrough(std::uint64_t number);
+  // Likewise for all that exist or are being made, since spares still hold old frames. Gives the
+  // highest number of those.
+  std::uint64_t NeverReuseAny();
+  // Whether the disk may still have a full segment with this number or a lower one.
+  bool HasFullThrough(std::uint64_t number) const;
 
   // Fails if a segment that a replay or the writer needs has been removed, cut short or replaced.
   // A spare is made again, and the log is cut behind any other. Blocks on the disk.
@@ -93,7 +96,6 @@ class Segments {
  private:
   void Run();
   void CountUnapplied();
-  bool HasUnneededSegment() const;
   bool HasCutSegment() const;
   bool WantsSpare() const;
   bool HasSpareToShed() const;
@@ -128,7 +130,7 @@ class Segments {
   std::uint64_t next_number_;
   std::uint64_t gone_through_ = 0;     // These numbers are no longer on disk, or about to go.
   std::uint64_t spoiled_through_ = 0;  // These must go, whatever would keep them.
-  std::uint64_t unsound_through_ = 0;  // These are not kept as history, nor used again.
+  std::uint64_t unsound_through_ = 0;  // These are not used again.
   std::optional<std::uint64_t> spoiled_spare_;
   std::uint64_t spares_removed_ = 0;
   std::optional<Reserve> reserve_;
@@ -138,7 +140,6 @@ class Segments {
   std::optional<Segment> unpublished_;  // The spare that it made.
   Position applied_ = 0;
   std::optional<Position> held_;
-  std::uint64_t history_bytes_;
   std::uint64_t demanded_bytes_ = 0;
   std::optional<std::uint64_t> shed_to_bytes_;
   Status failure_;

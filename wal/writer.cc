@@ -76,7 +76,7 @@ Status Writer::WriteFlush(std::uint32_t flags, Position from, Position to, const
                           const AwaitRoom& await_room) {
   flags |= FrameHeader::kFirst;
   do {
-    if (segment_.used_bytes == segment_.bytes) {
+    if (std::exchange(leaving_, false) || segment_.used_bytes == segment_.bytes) {
       if (file_ != nullptr) filled_.push_back(segment_);
       const Result<Segment> spare = segments_->TakeSpare();
       BATON_TRY(spare);

@@ -47,6 +47,9 @@ class Writer {
     return WriteFlush(0, end_, to, source, await_room);
   }
 
+  // Makes the next flush start a new segment, though this one has room.
+  void LeaveSegment() { leaving_ = true; }
+
   bool out_of_room() const { return file_ != nullptr && file_->out_of_room(); }
   Position end() const { return end_; }
 
@@ -76,6 +79,7 @@ class Writer {
   Segment segment_;
   std::vector<Segment> filled_;  // By the flush under way.
   std::unique_ptr<File> file_;
+  bool leaving_ = false;
   Position end_;
   std::atomic<Position> segment_limit_ = 0;
   std::vector<Block> buffer_;

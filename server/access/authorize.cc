@@ -39,8 +39,8 @@ class Right {
                             range.end.empty() ? "the last" : QuoteBriefly(range.end)));
   }
 
-  Status OnAny() const {
-    return keys_.empty() ? Deny("anything, an idempotency id included") : Status();
+  Status OnAny(std::string_view even = "an idempotency id") const {
+    return keys_.empty() ? Deny(fmt::format("anything, {} included", even)) : Status();
   }
 
  private:
@@ -56,23 +56,41 @@ class Right {
 Right Reading(const Principal& principal) { return {principal, false}; }
 Right Writing(const Principal& principal) { return {principal, true}; }
 
-Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
+// One that is unknown is for the engine to refuse.
+Status AuthorizeLease(const Principal& principal, LeaseId id, const LeaseTable& leases) {
+  if (id == 0 || leases.Test(id, LeasesOf(principal)).value_or(true)) return {};
+  return Error(Code::kPermissionDenied,
+               "the token of {} may not use lease {}, which is another's or has keys that it may "
+               "not write",
+               principal.name, id);
+}
+
+Status AuthorizeWrite(const Principal& principal, const Operation& write,
+                      const LeaseTable& leases) {
+  BATON_TRY(Writing(principal).On(write.key));
+  return AuthorizeLease(principal, write.lease, leases);
+}
+
+Status AuthorizeApply(const Principal& principal, const OneShot& apply, const LeaseTable& leases) {
   if (!apply.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
   for (const Condition& condition : apply.conditions) {
     BATON_TRY(Reading(principal).On(condition.key));
   }
   for (const auto* operations : {&apply.operations, &apply.else_operations}) {
     for (const Operation& operation : *operations) {
-      BATON_TRY(Right(principal, operation.kind != Operation::Kind::kGet).On(operation.key));
+      BATON_TRY(operation.kind == Operation::Kind::kGet
+                    ? Reading(principal).On(operation.key)
+                    : AuthorizeWrite(principal, operation, leases));
     }
   }
   return {};
 }
 
 // The transaction is refused a broken one when it gets there.
-Status AuthorizeWrites(const Principal& principal, const wire::Writes& writes) {
+Status AuthorizeWrites(const Principal& principal, const wire::Writes& writes,
+                       const LeaseTable& leases) {
   for (wire::WritesReader reader(writes); reader.Next();) {
-    if (reader.status().ok()) BATON_TRY(Writing(principal).On(reader.operation().key));
+    if (reader.status().ok()) BATON_TRY(AuthorizeWrite(principal, reader.operation(), leases));
   }
   return {};
 }
@@ -86,7 +104,16 @@ Status AuthorizeBegin(const Principal& principal, TransactionOptions& begin) {
 
 }  // namespace
 
-Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments) {
+LeaseTable::Filter LeasesOf(const Principal& principal) {
+  return [&principal](std::string_view owner, const LeaseTable::Keys& keys) {
+    if (principal.write.has_all()) return true;
+    return keys.empty() ? owner == principal.name && !principal.write.empty()
+                        : principal.write.ContainsAll(keys);
+  };
+}
+
+Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments,
+                 const LeaseTable& leases) {
   if (principal.write.has_all()) return {};
   switch (verb) {
     case v1::Request::kGet: {
@@ -97,22 +124,29 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
     case v1::Request::kDelete:
     case v1::Request::kAdd:
     case v1::Request::kExpire:
-      return Writing(principal).On(std::get<wire::Write>(arguments).operation.key);
+      return AuthorizeWrite(principal, std::get<wire::Write>(arguments).operation, leases);
     case v1::Request::kScan: {
       const auto& scan = std::get<ScanOptions>(arguments);
       return Right(principal, scan.locking != Locking::kNone).On(scan.range);
     }
     case v1::Request::kCount:
-      return Reading(principal).On(std::get<KeyRange>(arguments));
+      return Reading(principal).On(std::get<wire::Range>(arguments).keys);
     case v1::Request::kClear:
-      return Writing(principal).On(std::get<KeyRange>(arguments));
+      return Writing(principal).On(std::get<wire::Range>(arguments).keys);
     case v1::Request::kApply:
-      return AuthorizeApply(principal, std::get<OneShot>(arguments));
+      return AuthorizeApply(principal, std::get<OneShot>(arguments), leases);
     case v1::Request::kBegin:
       return AuthorizeBegin(principal, std::get<TransactionOptions>(arguments));
     case v1::Request::kWrites:
     case v1::Request::kCommitWrites:
-      return AuthorizeWrites(principal, std::get<wire::Writes>(arguments));
+      return AuthorizeWrites(principal, std::get<wire::Writes>(arguments), leases);
+    case v1::Request::kLeaseGrant:
+      return Writing(principal).OnAny("a lease");
+    case v1::Request::kLeaseRenew:
+    case v1::Request::kLeaseRevoke:
+    case v1::Request::kLeaseShow:
+      return AuthorizeLease(principal, std::get<wire::Lease>(arguments).id, leases);
+    case v1::Request::kLeases:  // It lists only those that the principal may use.
     case v1::Request::kCommit:
     case v1::Request::kRollback:
     case v1::Request::kSavepoint:

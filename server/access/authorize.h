@@ -9,12 +9,18 @@
 #include "baton/status.h"
 #include "proto/request.h"
 #include "server/access/principal.h"
+#include "txn/commit/lease_table.h"
 
 namespace baton::server {
 
 // Looks at every key that the request names, on both branches of an Apply. Locking is writing.
 // Takes the keys that the principal may not lock out of a retry token.
-Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments);
+Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments,
+                 const LeaseTable& leases);
+
+// The leases that it may renew, revoke, see or give a key to: those whose keys it may all write,
+// and its own while they have none. The principal outlives the filter.
+LeaseTable::Filter LeasesOf(const Principal& principal);
 
 // A range must be readable as a whole. Leaving keys out would make counts and scans lie.
 Status AuthorizeRead(const Principal& principal, const KeyRange& range);

@@ -27,6 +27,15 @@ const KeyRange* KeySet::RangeWith(std::string_view key) const {
   return &*std::prev(after);
 }
 
+bool KeySet::ContainsAll(const std::set<std::string, std::less<>>& keys) const {
+  for (auto key = keys.begin(); key != keys.end();) {
+    const KeyRange* const range = RangeWith(*key);
+    if (range == nullptr) return false;
+    key = range->end.empty() ? keys.end() : keys.lower_bound(range->end);
+  }
+  return true;
+}
+
 bool KeySet::Covers(const KeyRange& range) const {
   if (range.empty()) return true;
   const KeyRange* const ours = RangeWith(range.start);

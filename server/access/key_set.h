@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +19,8 @@ class KeySet {
   bool empty() const { return ranges_.empty(); }
   bool has_all() const { return !empty() && ranges_.front() == KeyRange(); }
   bool Contains(std::string_view key) const { return RangeWith(key) != nullptr; }
+  // It looks at one key for each prefix at most.
+  bool ContainsAll(const std::set<std::string, std::less<>>& keys) const;
   bool Covers(const KeyRange& range) const;
 
   bool operator==(const KeySet&) const = default;

@@ -21,6 +21,24 @@ constexpr const char* kReloaded = "Reloaded on SIGHUP";
 
 constexpr std::uint64_t kMemoryBytesMin = 64 * kMiB;
 
+constexpr AmountType<std::chrono::milliseconds> kHistoryAge{
+    "DURATION",
+    [](std::string_view text) -> Result<std::chrono::milliseconds> {
+      if (text == "never") return kDurationMax;
+      return ParseDuration(text == "0" ? "0s" : text);
+    },
+    FormatDuration, std::chrono::milliseconds(0), kDurationMax};
+
+// Of the disk that a directory is on, or would be made on. The most that there is, if that is
+// unknown.
+std::uint64_t CapacityOf(const Path& directory) {
+  std::error_code unknown;
+  for (Path path = std::filesystem::absolute(directory, unknown);; path = path.parent_path()) {
+    const std::uint64_t bytes = std::filesystem::space(path, unknown).capacity;
+    if (!unknown || path == path.parent_path()) return bytes == 0 ? UINT64_MAX : bytes;
+  }
+}
+
 void DescribeTools(CLI::App& app, Config& config) {
   const auto tool = [&](const char* name, Command command, const char* help) -> CLI::App& {
     CLI::App& added = *app.add_subcommand(name, help)->fallthrough();
@@ -37,10 +55,25 @@ void DescribeTools(CLI::App& app, Config& config) {
       AddPath(check, "--backup", source.backup, "Verify this instead", "FILE");
   AddPath(check, "--archive", source.archive, "And the archive beyond it")->needs(backup);
 
-  CLI::App& dump = tool("dump", Command::kDump, "Print the commits in the log, or in an archive");
+  CLI::App& dump = tool("dump", Command::kDump,
+                        "Print the commits in the history and the log, or in an archive");
   AddPath(dump, "--archive", source.archive, "Print this instead of the log");
-  AddVersion(dump, "--after", config.dump_after, "Start after this version");
-  AddVersion(dump, "--until-version", source.until_version, "End with this version");
+  AddVersion(dump, "--after", config.dump.after, "Start after this version");
+  AddVersion(dump, "--until-version", config.dump.until, "End with this version");
+  const auto dump_range = [&](const char* name, KeyRange (*range_of)(std::string_view),
+                              const char* help) {
+    const auto set = [&config, range_of](const std::string& text) {
+      config.dump.range = range_of(text);
+    };
+    return dump.add_option_function<std::string>(name, set, help);
+  };
+  dump_range("--key", KeyRange::Only, "Only the changes to this key")
+      ->excludes(
+          dump_range("--prefix", KeyRange::Prefix, "Only those to the keys with this prefix"));
+  dump.add_option_function<std::string>(
+      "--by", [&config](const std::string& writer) { config.dump.writer = writer; },
+      "Only the changes of this writer");
+  dump.add_flag("--json", config.dump.json, "Print an object for each change to a key");
 
   CLI::App& restore =
       tool("restore", Command::kRestore, "Fill an empty data directory from a backup");
@@ -111,8 +144,10 @@ void DescribeStorage(CLI::App& app, DatabaseOptions& database) {
             "New log that starts a checkpoint");
   AddAmount(app, "--checkpoint-interval", database.checkpoint_interval, kDuration,
             "Longest time between checkpoints");
-  AddAmount(app, "--watch-history", database.log.history_bytes, kSize.From(0, kSize.most),
-            "Log kept for watches to resume from");
+  AddAmount(app, "--history", database.history_age, kHistoryAge,
+            "How long the past is kept, 0 for not at all, or never to drop it for its age");
+  AddAmount(app, "--watch-history", database.history_bytes, kSize.From(0, kSize.most),
+            "Disk that the past may take; by default no more than a tenth");
   AddPath(app, "--archive-dir", database.archive_directory, "Where to keep a copy of every commit");
   AddAmount(app, "--archive-interval", database.archive_interval, kDuration,
             "Time between copies to the archive");
@@ -223,6 +258,10 @@ void Derive(const CLI::App& app, Config& config) {
   const std::uint64_t cycle_bytes = std::min(config.database.checkpoint_bytes, 1024 * kGiB);
   log.spare_bytes_max = 2 * cycle_bytes;
   log.slowdown_bytes = std::max(log.slowdown_bytes, 4 * std::max(cycle_bytes, log.segment_bytes));
+
+  if (std::uint64_t& bytes = config.database.history_bytes; app.count("--watch-history") == 0) {
+    bytes = std::min(bytes, CapacityOf(config.database.directory) / 10);
+  }
 
   Limits& limits = config.database.limits;
   limits.one_shot_reply_bytes = std::max(limits.one_shot_reply_bytes, limits.value_bytes + kMiB);

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "ops/dump.h"
 #include "ops/restore.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
@@ -37,7 +38,7 @@ struct Config {
   LogFormat log_format = LogFormat::kText;
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(5);
   ServerLimits limits;
-  DatabaseOptions database{.directory = "./baton-data", .log = {.history_bytes = 256 * kMiB}};
+  DatabaseOptions database{.directory = "./baton-data"};
 
   // The settings that a reload cannot change, as they were spelled.
   std::map<std::string, std::string> fixed;
@@ -48,7 +49,7 @@ struct Config {
 
   // For the commands other than kServe.
   RestoreOptions restore;
-  Position dump_after = 0;
+  DumpOptions dump;
   Path salvage_into;
   Grant grant;
 };

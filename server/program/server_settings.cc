@@ -12,9 +12,9 @@
 namespace baton::server {
 namespace {
 
-// Connections must never take the descriptors that the log and the tier need.
+// Connections must never take the descriptors that the log, the tier and the history need.
 std::uint64_t ConnectionsThatFit() {
-  constexpr std::uint64_t kOtherDescriptors = 320;
+  constexpr std::uint64_t kOtherDescriptors = 464;
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return UINT64_MAX;
   return files.rlim_cur - std::min(kOtherDescriptors, files.rlim_cur / 4 * 3);

@@ -55,6 +55,8 @@ Status RunCheck(const Config& config) {
     Say("{} is intact. Its id is {:016x}.", Quote(config.database.directory.native()), checked->id);
     Say("The tier holds {} keys, as of version {}.", checked->tier_keys, checked->tier_position);
     Say("The log holds {} later commits, and ends at {}.", checked->log_commits, checked->log_end);
+    Say("The history goes back to version {}, in {} bytes.", checked->history_floor,
+        checked->history_bytes);
     return {};
   }
   const auto checked = CheckBackup(*config.database.files, source.backup, source.archive);
@@ -69,8 +71,8 @@ Status RunCheck(const Config& config) {
 }
 
 Status RunDump(const Config& config) {
-  const DumpOptions options{config.dump_after, config.restore.until_version.value_or(kNever),
-                            PrintLine};
+  DumpOptions options = config.dump;
+  options.print = PrintLine;
   FileSystem& files = *config.database.files;
   return config.restore.archive.empty() ? DumpLog(files, config.database.directory, options)
                                         : DumpArchive(files, config.restore.archive, options);

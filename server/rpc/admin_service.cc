@@ -41,8 +41,9 @@ bool MaySee(const Principal& admin, KeySpace space, std::string_view key) {
       return admin.admin.Contains(key);
     case KeySpace::kIdempotency:
       return key.starts_with(IdempotencyKey(admin.name, ""));
+    case KeySpace::kLeases:
     case KeySpace::kRanges:
-      break;  // Its key does not say which keys the ranges cover.
+      break;  // Their keys do not say which of the users' they stand for.
   }
   return false;
 }
@@ -61,17 +62,20 @@ std::uint64_t Microseconds(std::chrono::nanoseconds duration) {
 
 void AddLock(const LockReport& report, Instant now, v1::LocksResponse& response) {
   v1::Lock& lock = *response.add_locks();
-  std::string_view key = report.key;
+  std::string key = report.key;
   switch (report.space) {
     case KeySpace::kIdempotency:
-      key = IdOfIdempotencyKey(key);
+      key = IdOfIdempotencyKey(report.key);
       lock.set_is_idempotency_id(true);
+      break;
+    case KeySpace::kLeases:
+      key = fmt::format("lease {}", LeaseTable::IdOf(report.key));
       break;
     case KeySpace::kUser:
     case KeySpace::kRanges:
       break;
   }
-  lock.set_key(std::string(key.substr(0, kKeyBytesMax)));
+  lock.set_key(key.substr(0, kKeyBytesMax));
   lock.set_holder(report.holder);
   if (report.holder != kOneShotId) lock.set_holder_age_ms(Milliseconds(report.holder_born, now));
   lock.set_queue_length(report.queue_length);
@@ -222,6 +226,21 @@ Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const
   co_await VisitTransactions(workers, cancel);
   BATON_CO_TRY(outcome);
   co_return v1::CancelResponse();
+}
+
+Task<Result<v1::CompactResponse>> CompactHistory(const Workers& workers, const Principal& admin,
+                                                 const v1::CompactRequest& request) {
+  if (!admin.admin.has_all()) {
+    co_return Error(Code::kPermissionDenied,
+                    "a compaction needs the admin right for all keys, which the token of {} lacks",
+                    admin.name);
+  }
+  Worker& worker = *workers.front();
+  Database& database = DatabaseOf(workers);
+  BATON_CO_TRY(co_await database.maintenance().Compact(request.version(), worker));
+  v1::CompactResponse response;
+  response.set_floor(database.history().floor());
+  co_return response;
 }
 
 }  // namespace baton::server

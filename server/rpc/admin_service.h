@@ -24,5 +24,7 @@ Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers, const Principa
                                           const v1::WaitsRequest& request);
 Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const Principal& admin,
                                                    const v1::CancelRequest& request);
+Task<Result<v1::CompactResponse>> CompactHistory(const Workers& workers, const Principal& admin,
+                                                 const v1::CompactRequest& request);
 
 }  // namespace baton::server

@@ -1,5 +1,5 @@
-// The calls that answer with a stream: Scan, Watch and Backup. Each makes a message only when gRPC
-// has taken the last, so a slow reader costs one message of memory.
+// The calls that answer with a stream: Scan, Watch, History and Backup. Each makes a message only
+// when gRPC has taken the last, so a slow reader costs one message of memory.
 
 #include <chrono>
 #include <string>
@@ -13,6 +13,7 @@
 #include "server/session/handlers.h"
 #include "server/session/page_encoder.h"
 #include "txn/autocommit.h"
+#include "txn/history/history_listing.h"
 #include "txn/watch/watch.h"
 
 namespace baton::server {
@@ -51,6 +52,7 @@ Result<Watch::Options> WatchOptionsOf(const v1::WatchRequest& request) {
   Watch::Options options{wire::FromWire(request.range())};
   if (request.has_after()) options.after = request.after();
   options.history = request.history();
+  options.with_previous = request.with_previous();
   if (request.progress_ms() == 0) return options;
   const auto progress = wire::DurationFromWire(request.progress_ms());
   BATON_TRY(progress);
@@ -81,6 +83,28 @@ Task<Status> WriteChanges(Call& call, const RequestMessage& received, RawStream&
     std::string message = wire::ToWire(*std::move(changes)).SerializeAsString();
     BATON_CO_TRY(co_await Write(call, raw_stream, std::move(message)));
   }
+}
+
+Task<Status> WriteHistory(Call& call, const RequestMessage& received, RawStream& raw_stream) {
+  BATON_CO_TRY(received.CheckSize(kRangeRequestBytesMax));
+  HistoryOptions options;
+  BATON_CO_TRY(wire::DecodeHistory(received.bytes(), options));
+  const KeyRange range = options.key.empty() ? options.range : KeyRange::Only(options.key);
+  BATON_CO_TRY(AuthorizeRead(call.principal(), range));
+  for (HistoryListing listing(call.worker.database().history(), std::move(options), call.worker);
+       !listing.done();) {
+    ReplyReservation reservation(call);
+    co_await reservation.Begin(kPageMemoryBytes);
+    BATON_CO_TRY(call.why_stopped());
+    Result<std::vector<KeyEvent>> events = co_await listing.Next();
+    reservation.End();
+    BATON_CO_TRY(events);
+    // Even an empty page, which shows a client with a timeout that the search goes on.
+    std::string message = wire::ToWire(*std::move(events)).SerializeAsString();
+    const Status written = co_await Write(call, raw_stream, std::move(message));
+    if (!listing.done()) BATON_CO_TRY(written);
+  }
+  co_return Status();
 }
 
 Task<Status> WriteBackup(Call& call, const RequestMessage& received, RawStream& raw_stream) {
@@ -132,6 +156,7 @@ void AcceptServerStreamingCalls(Services& services, Worker& worker) {
   };
   serve(services.baton, "Scan", HandleStreaming<WritePages>);
   serve(services.baton, "Watch", HandleStreaming<WriteChanges>);
+  serve(services.baton, "History", HandleStreaming<WriteHistory>);
   serve(services.admin, "Backup", HandleStreaming<WriteBackup>);
 }
 

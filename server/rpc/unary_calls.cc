@@ -8,6 +8,7 @@
 #include "server/rpc/call_lifecycle.h"
 #include "server/session/handlers.h"
 #include "server/session/request_flow_control.h"
+#include "txn/database.h"
 
 namespace baton::server {
 namespace {
@@ -41,11 +42,12 @@ Task<Status> RunUnary(Call& call, RequestMessage& received, Instant arrived,
   request.DecodeBody(received.bytes());
   received.Clear();
   BATON_CO_TRY(request.refusal);
-  BATON_CO_TRY(Authorize(call.principal(), request.verb, request.arguments));
+  BATON_CO_TRY(Authorize(call.principal(), request.verb, request.arguments,
+                         call.worker.database().leases()));
 
   UnaryRequest flow_control(call, request);
   const Caller caller = flow_control.MakeCaller(call.stopped(), call.WaitDeadline(arrived));
-  Status status = co_await flow_control.Prepare(request, 0);
+  Status status = co_await flow_control.Prepare(request, request.scan_bytes());
   if (status.ok()) {
     status = co_await flow_control.Finish(
         HandleStandalone(call, request, caller, FastPath::kUntried, answer));
@@ -95,11 +97,17 @@ void AcceptUnaryCalls(Services& services, Worker& worker) {
   unary(services.baton, "Add", Standalone<v1::Request::kAdd>);
   unary(services.baton, "Expire", Standalone<v1::Request::kExpire>);
   unary(services.baton, "Apply", Standalone<v1::Request::kApply>);
+  unary(services.baton, "LeaseGrant", Standalone<v1::Request::kLeaseGrant>);
+  unary(services.baton, "LeaseRenew", Standalone<v1::Request::kLeaseRenew>);
+  unary(services.baton, "LeaseRevoke", Standalone<v1::Request::kLeaseRevoke>);
+  unary(services.baton, "LeaseShow", Standalone<v1::Request::kLeaseShow>);
+  unary(services.baton, "Leases", Standalone<v1::Request::kLeases>);
   unary(services.admin, "Status", HandleAdmin<v1::StatusRequest, ReportStatus>);
   unary(services.admin, "Locks", HandleAdmin<v1::LocksRequest, ListLocks>);
   unary(services.admin, "Transactions", HandleAdmin<v1::TransactionsRequest, ListTransactions>);
   unary(services.admin, "Waits", HandleAdmin<v1::WaitsRequest, ListWaits>);
   unary(services.admin, "Cancel", HandleAdmin<v1::CancelRequest, CancelTransaction>);
+  unary(services.admin, "Compact", HandleAdmin<v1::CompactRequest, CompactHistory>);
 }
 
 }  // namespace baton::server

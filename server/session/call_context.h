@@ -71,6 +71,8 @@ class CallContext : public boost::intrusive::list_base_hook<>, private MemoryBud
   const Principal& principal() const { return *principal_; }
   const std::string& peer() const { return quota_->peer(); }
   const std::string& label() const { return label_; }
+  // What the history says has made its changes.
+  const std::string& writer() const { return principal_->name.empty() ? label_ : principal_->name; }
   ConnectionQuota& quota() const { return *quota_; }
   MemoryBudget& memory_budget() { return *this; }
 

@@ -42,7 +42,12 @@ void DecodedRequest::EstimateMemory() {
 
 std::size_t DecodedRequest::scan_bytes() const {
   // A count builds no page, but each that is under way makes the others slower.
-  if (std::holds_alternative<KeyRange>(arguments)) return kPageMemoryBytes;
+  if (std::holds_alternative<wire::Range>(arguments)) return kPageMemoryBytes;
+  if (verb == v1::Request::kLeaseShow || verb == v1::Request::kLeases) return kPageMemoryBytes;
+  // Nothing tells how large a past value is.
+  if (const auto* const get = std::get_if<wire::Get>(&arguments)) {
+    return get->at ? kPageMemoryBytes : 0;
+  }
   const auto* const scan = std::get_if<ScanOptions>(&arguments);
   if (scan == nullptr || scan->wait.count() != 0) return 0;
   return scan->limit == 0 || scan->limit > kPageMemoryBytes / kKiB ? kPageMemoryBytes

@@ -18,6 +18,11 @@ Status NeedsTransaction(std::string_view what) {
   return Error(Code::kInvalidArgument, "{} needs a transaction", what);
 }
 
+Status RefusePast(Transaction& transaction) {
+  return transaction.Refuse(
+      Error(Code::kInvalidArgument, "in a transaction, a point in the past belongs on its begin"));
+}
+
 template <typename T>
 T&& Take(DecodedRequest& request) {
   return std::move(std::get<T>(request.arguments));
@@ -82,7 +87,9 @@ Task<Status> RunLargeApply(CallContext& call, DecodedRequest& request, Caller ca
   Status status = DecodeLargeApply(database, request.large_apply, request.arguments);
   std::string().swap(request.large_apply);
   request.EstimateMemory();
-  if (status.ok()) status = Authorize(call.principal(), request.verb, request.arguments);
+  if (status.ok()) {
+    status = Authorize(call.principal(), request.verb, request.arguments, database.leases());
+  }
   if (status.ok()) {
     status =
         co_await StoreAnswer(database.one_shots().Apply(Take<OneShot>(request), caller), answer);
@@ -131,6 +138,25 @@ Task<Status> CommitAfter(Task<Status> writes, Transaction& transaction, wire::An
   co_return committed.code() == Code::kAborted && !buffered.ok() ? buffered : committed;
 }
 
+Task<Status> HandleLease(CallContext& call, const DecodedRequest& request, const Caller& caller,
+                         wire::Answer& answer) {
+  Database& database = call.worker.database();
+  if (const auto* const grant = std::get_if<wire::LeaseGrant>(&request.arguments)) {
+    return StoreAnswer(database.lessor().Grant(grant->ttl, caller), answer);
+  }
+  const LeaseId id = std::get<wire::Lease>(request.arguments).id;
+  if (request.verb == v1::Request::kLeaseRevoke) {
+    return StoreAnswer(database.lessor().Revoke(id, caller), answer);
+  }
+  LeaseTable& leases = database.leases();
+  if (request.verb == v1::Request::kLeases) {
+    answer = leases.List(id, LeasesOf(call.principal()));
+    return Status();
+  }
+  return StoreAnswer<LeaseInfo>(
+      request.verb == v1::Request::kLeaseRenew ? leases.Renew(id) : leases.Show(id), answer);
+}
+
 // `scan(sink)` starts the scan.
 template <typename Scan>
 Task<Status> StorePage(Scan scan, wire::Answer& answer) {
@@ -154,7 +180,7 @@ void RecycleAnswer(wire::Answer& answer) {
 
 std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request) {
   const auto* const get = std::get_if<wire::Get>(&request.arguments);
-  if (get == nullptr || get->locking != Locking::kNone) return std::nullopt;
+  if (get == nullptr || get->locking != Locking::kNone || get->at) return std::nullopt;
   std::optional<Entry> found;
   if (!call.worker.database().one_shots().TryGet(get->key, found)) return std::nullopt;
   const std::size_t bytes = found ? found->value.size() : 0;
@@ -162,10 +188,11 @@ std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& requ
   return wire::Answer(std::move(found));
 }
 
-std::optional<UnsyncedWrite> TryWrite(Database& database, const DecodedRequest& request) {
+std::optional<UnsyncedWrite> TryWrite(CallContext& call, const DecodedRequest& request) {
   const auto* const write = std::get_if<wire::Write>(&request.arguments);
   if (write == nullptr || !write->idempotency_id.empty()) return std::nullopt;
-  const std::optional<OperationResult> written = database.one_shots().TryWrite(write->operation);
+  const std::optional<OperationResult> written =
+      call.worker.database().one_shots().TryWrite(write->operation, call.writer());
   if (!written) return std::nullopt;
   const Commit commit{written->version};
   if (!written->value) return UnsyncedWrite{commit.version, commit};
@@ -181,6 +208,7 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(request.arguments);
       if (get.locking != Locking::kNone) return NeedsTransaction("a locking read");
+      if (get.at) return StoreAnswer(database.history().Get(get.key, *get.at, caller), answer);
       return StoreAnswer(database.one_shots().Get(get.key, caller), answer);
     }
     case v1::Request::kPut:
@@ -198,11 +226,19 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
             return ScanOnce(database, Take<ScanOptions>(request), executor, caller.stop, sink);
           },
           answer);
-    case v1::Request::kCount:
-      return StoreAnswer(CountOnce(database, Take<KeyRange>(request), executor, caller.stop),
-                         answer);
+    case v1::Request::kCount: {
+      const auto& [keys, at] = std::get<wire::Range>(request.arguments);
+      if (at) return StoreAnswer(database.history().Count(keys, *at, caller), answer);
+      return StoreAnswer(CountOnce(database, keys, executor, caller.stop), answer);
+    }
     case v1::Request::kClear:
-      return StoreAnswer(ClearOnce(database, Take<KeyRange>(request), caller), answer);
+      return StoreAnswer(ClearOnce(database, Take<wire::Range>(request).keys, caller), answer);
+    case v1::Request::kLeaseGrant:
+    case v1::Request::kLeaseRenew:
+    case v1::Request::kLeaseRevoke:
+    case v1::Request::kLeaseShow:
+    case v1::Request::kLeases:
+      return HandleLease(call, request, caller, answer);
     case v1::Request::kBegin:
       return Error(Code::kInvalidArgument, "begin needs a transaction number other than 0");
     case v1::Request::kWrites:
@@ -237,6 +273,7 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
       return StoreAnswer(transaction.Begin(Take<TransactionOptions>(request)), answer);
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(request.arguments);
+      if (get.at) return RefusePast(transaction);
       return StoreAnswer(transaction.Get(get.key, get.locking), answer);
     }
     case v1::Request::kPut:
@@ -247,13 +284,15 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kWrites:
       return BufferWrites(transaction, request);
     case v1::Request::kScan:
+      if (std::get<ScanOptions>(request.arguments).at) return RefusePast(transaction);
       return StorePage(
           [&](RowSink* sink) { return transaction.Scan(Take<ScanOptions>(request), sink); },
           answer);
     case v1::Request::kCount:
-      return StoreAnswer(transaction.Count(Take<KeyRange>(request)), answer);
+      if (std::get<wire::Range>(request.arguments).at) return RefusePast(transaction);
+      return StoreAnswer(transaction.Count(Take<wire::Range>(request).keys), answer);
     case v1::Request::kClear:
-      return StoreAnswer(transaction.Clear(Take<KeyRange>(request)), answer);
+      return StoreAnswer(transaction.Clear(Take<wire::Range>(request).keys), answer);
     case v1::Request::kSavepoint:
       return transaction.Savepoint(Take<wire::Savepoint>(request).name);
     case v1::Request::kRollbackTo:
@@ -265,6 +304,13 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kApply:
       return transaction.Refuse(
           Error(Code::kInvalidArgument, "a one-shot cannot be part of a transaction"));
+    case v1::Request::kLeaseGrant:
+    case v1::Request::kLeaseRenew:
+    case v1::Request::kLeaseRevoke:
+    case v1::Request::kLeaseShow:
+    case v1::Request::kLeases:
+      return transaction.Refuse(
+          Error(Code::kInvalidArgument, "a request on a lease cannot be part of a transaction"));
     case v1::Request::kInterrupt:
       return transaction.Refuse(
           Error(Code::kInvalidArgument, "an interrupt belongs to no transaction"));

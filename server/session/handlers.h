@@ -16,7 +16,6 @@
 
 namespace baton {
 
-class Database;
 class Transaction;
 
 namespace server {
@@ -51,7 +50,7 @@ struct UnsyncedWrite {
 // The fast paths, which never wait. They give nothing, and leave the request as it is, if it needs
 // HandleStandalone.
 std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request);
-std::optional<UnsyncedWrite> TryWrite(Database& database, const DecodedRequest& request);
+std::optional<UnsyncedWrite> TryWrite(CallContext& call, const DecodedRequest& request);
 
 // Refuses a scan that needs a transaction.
 Status CheckStandalone(const ScanOptions& scan);

@@ -13,7 +13,7 @@ namespace baton::server {
 class PageEncoder final : public RowSink {
  public:
   void Add(std::string_view key, const EntryView& entry) override {
-    writer_.Add(key, entry.value, entry.version, {entry.expires_at});
+    writer_.Add(key, entry.value, entry.version, {entry.expires_at}, entry.metadata);
   }
   void Clear() override { writer_.Clear(); }
 

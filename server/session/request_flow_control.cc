@@ -53,14 +53,16 @@ Caller RequestFlowControl::MakeCaller(std::stop_token stop, Instant deadline) {
           .replies = &call_.quota().replies,
           .budget = &call_.memory_budget(),
           .principal = call_.principal().name,
-          .flow_control = this};
+          .flow_control = this,
+          .writer = call_.writer()};
 }
 
 Task<Status> RequestFlowControl::Prepare(const DecodedRequest& request,
                                          std::size_t reserved_bytes) {
   if (request.verb == v1::Request::kCount || request.verb == v1::Request::kClear) return Status();
   if (!call_.quota().replies.HasRoom(kPageMemoryBytes)) {
-    return AwaitRoomFor(ExpectedReplyBytes(call_.worker.database(), request), reserved_bytes);
+    const std::size_t expected = ExpectedReplyBytes(call_.worker.database(), request);
+    return AwaitRoomFor(std::max(expected, reserved_bytes), reserved_bytes);
   }
   if (reserved_bytes != 0) reply_reservation_.Set(reserved_bytes);
   return Status();

@@ -24,7 +24,7 @@ void StandaloneRunner::Start(const PendingRequest& pending, DecodedRequest&& req
   } else if (std::optional<wire::Answer> found = TryGet(call_, request)) {
     tracker_.Answer(pending, {}, *found);
     RecycleAnswer(*found);
-  } else if (std::optional<UnsyncedWrite> write = TryWrite(worker_.database(), request)) {
+  } else if (std::optional<UnsyncedWrite> write = TryWrite(call_, request)) {
     AnswerAfterSync(pending, *std::move(write));
   } else {
     Run(pending, std::move(request));

@@ -46,7 +46,7 @@ TransactionRunner::OpenTransaction::OpenTransaction(TransactionRunner& owner, In
       counted(call_.quota(), Resource::kTransactions, 1),
       transaction(call_.worker.database(), call_.worker),
       reporter(call_, transaction, now) {
-  transaction.ActFor(call_.principal().name, &call_.memory_budget(), this);
+  transaction.ActFor(MakeCaller({}, Instant::max()));
 }
 
 void TransactionRunner::Enqueue(const PendingRequest& pending, DecodedRequest&& request) {
@@ -131,10 +131,11 @@ Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued
   transaction.Prepare(queued.pending.deadline);
   if (open.interrupted()) transaction.Interrupt();
 
-  // Any number of reads can wait for one fence, and would then all copy their values at once.
-  const bool fenced = transaction.options().deferrable &&
-                      (request.verb == v1::Request::kGet || request.verb == v1::Request::kScan);
-  const std::size_t bytes = fenced ? kPageMemoryBytes : request.scan_bytes();
+  // Any number of reads can wait for one fence, or for the disk, and would then all copy their
+  // values at once.
+  const bool waits = (transaction.options().deferrable || transaction.options().at) &&
+                     (request.verb == v1::Request::kGet || request.verb == v1::Request::kScan);
+  const std::size_t bytes = waits ? kPageMemoryBytes : request.scan_bytes();
   const bool at_once = bytes == 0 && call_.quota().replies.HasRoom(kPageMemoryBytes);
   Task<Status> run = open.Finish(at_once ? HandleInTransaction(transaction, request, answer)
                                          : RunWithRoom(open, request, bytes, answer));

@@ -16,21 +16,23 @@ constexpr std::size_t kArenaWords = 256 * kKiB / sizeof(std::uint64_t);
 // A slot in the hash set at its emptiest and while it grows, or that and a place in the sort.
 constexpr std::size_t kBytesPerKey = 32;
 
-std::size_t WordsFor(const Row& row) {
-  return (sizeof(SortedRun::Entry) + 1 + row.key.size() + row.value.value_or("").size() + 7) / 8;
+struct SpacedKey {
+  KeySpace space;
+  std::string_view key;
+};
+
+std::size_t WordsFor(std::string_view key, std::string_view change) {
+  return (sizeof(SortedRun::Entry) + 1 + key.size() + change.size() + 7) / 8;
 }
 
-SortedRun::Entry* CopyTo(void* memory, const Row& row, const SortedRun::Entry* older) {
-  const std::string_view value = row.value.value_or("");
-  auto* const entry = new (memory) SortedRun::Entry{older,
-                                                    row.commit,
-                                                    row.expires_at,
-                                                    static_cast<std::uint32_t>(value.size()),
-                                                    static_cast<std::uint32_t>(1 + row.key.size()),
-                                                    row.value ? 1U : 0U};
+SortedRun::Entry* CopyTo(void* memory, const Row& row, std::string_view change,
+                         const SortedRun::Entry* older) {
+  auto* const entry = new (memory)
+      SortedRun::Entry{older, row.commit, static_cast<std::uint32_t>(1 + row.key.size()),
+                       static_cast<std::uint32_t>(change.size())};
   char* tail = reinterpret_cast<char*>(entry + 1);
   *tail++ = static_cast<char>(row.space);
-  std::ranges::copy(value, std::ranges::copy(row.key, tail).out);
+  std::ranges::copy(change, std::ranges::copy(row.key, tail).out);
   return entry;
 }
 
@@ -38,19 +40,22 @@ SortedRun::Entry* CopyTo(void* memory, const Row& row, const SortedRun::Entry* o
 
 struct SortedRun::Contents {
   struct Chain {
-    operator Row() const { return newest->row(); }  // So that a row can find its chain.
+    // So that a key can find its chain.
+    operator SpacedKey() const {
+      return {static_cast<KeySpace>(newest->spaced_key().front()), newest->spaced_key().substr(1)};
+    }
 
     mutable Entry* newest;
   };
 
   struct HashOfKey {
     using is_transparent = void;
-    std::size_t operator()(const Row& row) const { return Checksum(row.key); }
+    std::size_t operator()(const SpacedKey& spaced) const { return Checksum(spaced.key); }
   };
 
   struct SameKey {
     using is_transparent = void;
-    bool operator()(const Row& a, const Row& b) const {
+    bool operator()(const SpacedKey& a, const SpacedKey& b) const {
       return a.space == b.space && a.key == b.key;
     }
   };
@@ -67,12 +72,14 @@ struct SortedRun::Contents {
   std::vector<std::vector<std::uint64_t>> arenas;
   std::span<std::uint64_t> unused;
   absl::flat_hash_set<Chain, HashOfKey, SameKey> chains;
+  std::string change;
 };
 
 Row SortedRun::Entry::row() const {
   const std::string_view key = spaced_key();
-  Row row{static_cast<KeySpace>(key.front()), key.substr(1), std::nullopt, commit, expires_at};
-  if (present != 0) row.value.emplace(key.data() + key.size(), value_bytes);
+  Row row{static_cast<KeySpace>(key.front()), key.substr(1)};
+  Decoder decoder(change());
+  BATON_CHECK(TakeChange(decoder, row));
   return row;
 }
 
@@ -83,19 +90,22 @@ SortedRun::~SortedRun() = default;
 
 void SortedRun::Add(const Row& row) {
   Entry*& newest = contents_->chains
-                       .lazy_emplace(row,
+                       .lazy_emplace(SpacedKey{row.space, row.key},
                                      [this](const auto& construct) {
                                        construct(Contents::Chain{nullptr});
                                        bytes_ += kBytesPerKey;
                                      })
                        ->newest;
   const bool drops = newest != nullptr && row.commit <= horizon_;
-  const std::size_t words = WordsFor(row);
-  if (drops && words <= WordsFor(newest->row())) {
-    newest = CopyTo(newest, row, nullptr);
+  std::string& change = contents_->change;
+  change.clear();
+  PutChange(change, row);
+  const std::size_t words = WordsFor(row.key, change);
+  if (drops && words <= WordsFor(row.key, newest->change())) {
+    newest = CopyTo(newest, row, change, nullptr);
     return;
   }
-  newest = CopyTo(contents_->Allocate(words), row, drops ? nullptr : newest);
+  newest = CopyTo(contents_->Allocate(words), row, change, drops ? nullptr : newest);
   bytes_ += 8 * words;
 }
 

@@ -25,12 +25,13 @@ class SortedRun {
       return {reinterpret_cast<const char*>(this + 1), spaced_key_bytes};
     }
 
+    // As PutChange encodes it.
+    std::string_view change() const { return {spaced_key().end(), change_bytes}; }
+
     const Entry* older;  // Of the same key, or null.
     Position commit;
-    UnixMillis expires_at;
-    std::uint32_t value_bytes;
-    std::uint32_t spaced_key_bytes : 31;
-    std::uint32_t present : 1;
+    std::uint32_t spaced_key_bytes;
+    std::uint32_t change_bytes;
   };
 
   // A version is dropped if the commit that replaces it is not after `horizon`.

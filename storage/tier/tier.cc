@@ -18,7 +18,7 @@
 namespace baton {
 namespace {
 
-// Sorts after every space. Its value is the owner and the position.
+// Sorts after every space. Its value is the owner and the State.
 constexpr std::string_view kStateKey = "\xffstate";
 
 constexpr std::uint64_t kPartBytesMin = 64 * kKiB;
@@ -32,16 +32,38 @@ std::string KeyBetween(std::string_view low, std::string_view high) {
   return std::string(high.begin(), in_high) + static_cast<char>((below + above + 1) / 2);
 }
 
-Code CodeOf(const rocksdb::Status& failure) {
-  // RocksDB has no code for this.
-  if (failure.ToString().find("Too many open files") != std::string::npos) return Code::kOverloaded;
-  return failure.IsIOError() ? Code::kIoError : Code::kCorruption;
-}
+std::string NameOfTier(const Path& directory) { return "the tier in " + Quote(directory.native()); }
 
 Status Check(const rocksdb::Status& status, std::string_view verb, const Path& directory) {
   if (status.ok()) return {};
-  return Error(CodeOf(status), "could not {} the tier in {}: {}", verb, Quote(directory.native()),
-               status.ToString());
+  return FromRocksDb(status, fmt::format("{} {}", verb, NameOfTier(directory)));
+}
+
+// No version is 0, so that can mark a value which has metadata.
+void PutStored(std::string& out, const Row& row) {
+  if (IsWorthStoring(row.metadata)) {
+    PutVarint(out, 0);
+    PutMetadata(out, row.metadata);
+  }
+  PutVarint(out, row.commit);
+  PutVarint(out, row.expires_at);
+  out.append(*row.value);
+}
+
+// Nothing if it is malformed.
+std::optional<Row> ParseStored(std::string_view key, std::string_view stored, Position position) {
+  Decoder decoder(stored);
+  Metadata metadata;
+  Position commit = decoder.Varint();
+  if (commit == 0 && TakeMetadata(decoder, metadata)) commit = decoder.Varint();
+  const auto expires_at = static_cast<UnixMillis>(decoder.Varint());
+  if (!decoder.ok() || commit == 0 || expires_at < 0 || commit > position || key.size() < 2 ||
+      key.size() > 1 + Record::kKeyBytesMax || decoder.rest().size() > Version::kValueBytesMax ||
+      static_cast<std::uint8_t>(key[0]) >= kStoredSpaceCount) {
+    return std::nullopt;
+  }
+  return Row{static_cast<KeySpace>(key[0]), key.substr(1), decoder.rest(), commit, expires_at,
+             WithCreation(metadata, commit)};
 }
 
 Status Malformed(const Path& directory, std::string_view what) {
@@ -73,11 +95,8 @@ Status Tier::OpenRocks(Mode mode) {
   rocksdb::Options& options = rocks_->options;
   options.create_if_missing = mode == Mode::kCreate;
   options.error_if_exists = mode == Mode::kCreate;
-  // Fixed, so that what a build with a newer RocksDB writes still opens with 7.8.
-  rocksdb::BlockBasedTableOptions tables;
-  tables.format_version = 5;
-  tables.checksum = rocksdb::kXXH3;
-  tables.no_block_cache = true;  // No block is read twice.
+  rocksdb::BlockBasedTableOptions tables = PortableTableOptions();
+  tables.no_block_cache = true;  // Memory is for the data. The kernel's cache serves the past.
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options.compression = rocksdb::kLZ4Compression;
   options.level_compaction_dynamic_level_bytes = true;
@@ -96,7 +115,7 @@ Status Tier::OpenRocks(Mode mode) {
                                             : rocksdb::DB::Open(options, directory_, &db);
   rocks_->db.reset(db);
   rocks_->writable = opened.ok() && !only_reads;
-  if (!opened.ok() && only_reads && CodeOf(opened) != Code::kOverloaded) {
+  if (!opened.ok() && only_reads && FromRocksDb(opened, {}).code() != Code::kOverloaded) {
     if (opened.ToString().find("unsupported format_version: 6") != std::string::npos) {
       return Error(Code::kInvalidArgument,
                    "the tier in {} has tables of a newer RocksDB than this server's: take a backup "
@@ -124,20 +143,21 @@ Result<std::unique_ptr<Tier>> Tier::Create(FileSystem& files, const Path& direct
                                            std::uint64_t owner) {
   std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
   BATON_TRY(tier->OpenRocks(Mode::kCreate));
-  BATON_TRY(tier->Ingest(SortedRun(), 0));
+  BATON_TRY(tier->Ingest(SortedRun(), State()));
   return tier;
 }
 
 Result<std::unique_ptr<Tier>> Tier::Open(FileSystem& files, const Path& directory,
-                                         std::uint64_t owner) {
+                                         std::uint64_t owner, const Clock& clock) {
   std::unique_ptr<Tier> tier(new Tier(files, directory, owner));
+  tier->state_.time = clock.SettledTime();
   // Opening to write needs room, and a full disk must not keep the data from being served.
   BATON_TRY(tier->OpenRocks(Mode::kRead));
-  BATON_TRY(tier->ReadPosition());
+  BATON_TRY(tier->ReadState());
   return tier;
 }
 
-Status Tier::ReadPosition() {
+Status Tier::ReadState() {
   std::string state;
   const rocksdb::Status found = rocks_->db->Get({}, kStateKey, &state);
   // RocksDB takes a record with a damaged length for a torn one, and opens what came before it.
@@ -147,16 +167,53 @@ Status Tier::ReadPosition() {
   BATON_TRY(Check(found, "read the position of", directory_));
   Decoder decoder(state);
   const auto stored_owner = decoder.Fixed<std::uint64_t>();
-  const auto stored = decoder.Fixed<Position>();
+  State stored{decoder.Fixed<Position>(), state_.time};
+  if (!decoder.done()) stored.time = decoder.Fixed<UnixMillis>();
+  while (!decoder.done()) {
+    const auto run = decoder.Fixed<std::uint32_t>();
+    stored.runs[run] = decoder.Fixed<Position>();
+  }
   if (!decoder.ok()) return Malformed(directory_, "its position is malformed");
   if (stored_owner != owner_) {
     return Malformed(directory_, "it belongs to another data directory, or FORMAT is damaged");
   }
-  if (stored < position()) {
+  if (stored.position < position()) {
     return Malformed(directory_, "its position has gone back: its MANIFEST is damaged");
   }
-  position_ = stored;
+  position_ = stored.position;
+  state_ = std::move(stored);
   return {};
+}
+
+bool Tier::is_open() const { return rocks_->db != nullptr; }
+
+Tier::Reader::Reader(const Tier& tier)
+    : cursor_(tier.rocks_->db->NewIterator({}), NameOfTier(tier.directory_)),
+      position_(tier.position()) {}
+
+Result<std::optional<Row>> Tier::Reader::RowIf(const Result<bool>& found) const {
+  BATON_TRY(found);
+  if (!*found || !cursor_.key().starts_with(static_cast<char>(KeySpace::kUser)))
+    return std::nullopt;
+  std::optional<Row> row = ParseStored(cursor_.key(), cursor_.value(), position_);
+  if (!row) return cursor_.Malformed();
+  return row;
+}
+
+Result<std::optional<Row>> Tier::Reader::First(const KeyRange& range, bool reverse) {
+  target_.assign(1, static_cast<char>(KeySpace::kUser)).append(reverse ? range.end : range.start);
+  if (reverse && range.end.empty()) ++target_.front();
+  Result<std::optional<Row>> row =
+      RowIf(reverse ? cursor_.SeekBelow(target_) : cursor_.Seek(target_));
+  if (row.ok() && *row && !range.Contains((*row)->key)) return std::nullopt;
+  return row;
+}
+
+Result<Row> Tier::Reader::Find(std::string_view key) {
+  target_.assign(1, static_cast<char>(KeySpace::kUser)).append(key);
+  const Result<std::optional<Row>> row = RowIf(cursor_.Seek(target_));
+  BATON_TRY(row);
+  return *row && (*row)->key == key ? **row : Row{KeySpace::kUser, key};
 }
 
 // RocksDB knows the sizes of ranges but not where they divide, so halve them until they are small.
@@ -204,50 +261,76 @@ Status Tier::Load(const KeyRange& part, const Visitor& visit) const {
 
   for (rows->Seek(part.start); rows->Valid(); rows->Next()) {
     const std::string_view key = rows->key().ToStringView();
-    Decoder decoder(rows->value().ToStringView());
-    const Position commit = decoder.Varint();
-    const auto expires_at = static_cast<UnixMillis>(decoder.Varint());
-    if (!decoder.ok() || commit == 0 || expires_at < 0 || commit > position() || key.size() < 2 ||
-        key.size() > 1 + Record::kKeyBytesMax ||
-        static_cast<std::uint8_t>(key[0]) >= kStoredSpaceCount) {
+    const std::optional<Row> row = ParseStored(key, rows->value().ToStringView(), position());
+    if (!row) {
       return Malformed(directory_, fmt::format("the entry {} is malformed", QuoteBriefly(key)));
     }
-    visit({static_cast<KeySpace>(key[0]), key.substr(1), decoder.rest(), commit, expires_at});
+    visit(*row);
   }
   return Check(rows->status(), "load", directory_);
 }
 
 Status Tier::PrepareToWrite() {
   if (rocks_->writable) return {};
-  BATON_TRY(OpenRocks(Mode::kWrite));
-  Status read = ReadPosition();
+  if (Status opened = OpenRocks(Mode::kWrite); !opened.ok()) {
+    // As on a full disk. The past can still be read.
+    if (!OpenRocks(Mode::kRead).ok() || !ReadState().ok()) rocks_->db.reset();
+    return opened;
+  }
+  Status read = ReadState();
   rocks_->writable = read.ok();
   return read;
 }
 
-Status Tier::Ingest(const SortedRun& run, std::optional<Position> position) {
+Status Tier::Ingest(const SortedRun& run, std::optional<State> state) {
+  if (run.empty() && !state) return {};
+  BATON_TRY(Stage(run.Sorted(), std::move(state)));
+  return IngestStaged();
+}
+
+Status Tier::Stage(std::span<const SortedRun::Entry* const> sorted, std::optional<State> state) {
   BATON_CHECK(rocks_->writable);
-  if (run.empty() && !position) return {};
-  Status status = WriteScratch(run, position);
-  if (status.ok()) {
-    rocksdb::IngestExternalFileOptions ingestion;
-    ingestion.move_files = true;
-    ingestion.write_global_seqno = false;
-    status = rocks_->guard.Run([&] {
-      return Check(rocks_->db->IngestExternalFile({scratch_}, ingestion), "write to", directory_);
-    });
-    // RocksDB remembers some errors until it is opened again.
-    rocks_->writable = status.ok();
-  }
+  staged_ = std::move(state);
+  Status written = WriteScratch(sorted);
+  if (!written.ok()) (void)RemoveScratch();  // On a full disk, the log needs that room.
+  return written;
+}
+
+Status Tier::IngestStaged() {
+  rocksdb::IngestExternalFileOptions ingestion;
+  ingestion.move_files = true;
+  ingestion.write_global_seqno = false;
+  Status status = rocks_->guard.Run([&] {
+    return Check(rocks_->db->IngestExternalFile({scratch_}, ingestion), "write to", directory_);
+  });
+  // RocksDB remembers some errors until it is opened again.
+  rocks_->writable = status.ok();
   if (!status.ok()) {
-    (void)RemoveScratch();  // On a full disk, the log needs that room.
-  } else if (position) {
-    position_.store(*position);
+    (void)RemoveScratch();
+  } else if (staged_) {
+    state_ = *std::move(staged_);
+    position_.store(state_.position);
   }
   return status;
 }
 
-Status Tier::WriteScratch(const SortedRun& run, std::optional<Position> position) const {
+Status Tier::Purge() {
+  BATON_CHECK(rocks_->writable);
+  rocksdb::CompactRangeOptions everything;
+  everything.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+  Status status =
+      Check(rocks_->db->CompactRange(everything, nullptr, nullptr), "compact", directory_);
+  rocks_->writable = status.ok();
+  return status;
+}
+
+Status Tier::Reopen() {
+  rocks_->writable = false;
+  BATON_TRY(PrepareToWrite());
+  return rocks_->files.SyncDirectory(directory_);
+}
+
+Status Tier::WriteScratch(std::span<const SortedRun::Entry* const> sorted) const {
   const auto check = [this](const rocksdb::Status& status) {
     return Check(status, "write to", directory_);
   };
@@ -255,21 +338,25 @@ Status Tier::WriteScratch(const SortedRun& run, std::optional<Position> position
   rocksdb::SstFileWriter file(rocksdb::EnvOptions(rocks_->options), rocks_->options);
   BATON_TRY(check(file.Open(scratch_)));
   std::string stored;
-  for (const SortedRun::Entry* const entry : run.Sorted()) {
+  for (const SortedRun::Entry* const entry : sorted) {
     const Row row = entry->row();
     if (!row.value) {
       BATON_TRY(check(file.Delete(entry->spaced_key())));
       continue;
     }
     stored.clear();
-    PutVarint(stored, row.commit);
-    PutVarint(stored, row.expires_at);
-    BATON_TRY(check(file.Put(entry->spaced_key(), stored.append(*row.value))));
+    PutStored(stored, row);
+    BATON_TRY(check(file.Put(entry->spaced_key(), stored)));
   }
-  if (position) {
+  if (staged_) {
     stored.clear();
     PutFixed(stored, owner_);
-    PutFixed(stored, *position);
+    PutFixed(stored, staged_->position);
+    PutFixed(stored, staged_->time);
+    for (const auto& [run, end] : staged_->runs) {
+      PutFixed(stored, run);
+      PutFixed(stored, end);
+    }
     BATON_TRY(check(file.Put(kStateKey, stored)));
   }
   return check(file.Finish());
@@ -295,7 +382,7 @@ Status Tier::VerifyManifest() const {
   Tier again(rocks_->files, directory_, owner_);
   again.position_ = position();
   Status verdict = again.OpenRocks(Mode::kVerify);
-  if (verdict.ok()) verdict = again.ReadPosition();
+  if (verdict.ok()) verdict = again.ReadState();
   // A compaction may have deleted files from under it.
   return verdict.ok() || tables != ListTables() ? Status() : AsDamage(verdict);
 }

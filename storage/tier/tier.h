@@ -3,14 +3,17 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/file_system.h"
 #include "baton/key_range.h"
 #include "storage/tier/sorted_run.h"
+#include "storage/tier/table_cursor.h"
 
 namespace baton {
 
@@ -20,25 +23,57 @@ inline Status AsDamage(const Status& outcome) {
 }
 
 // A copy of all data as of one position, in RocksDB. It is what lets the log be cut, and is read
-// only at start-up.
+// at start-up and for reads of the past.
 //
 // It moves on by one sorted file at a time, which holds the changed keys and the new position, and
 // which RocksDB ingests atomically. So after any crash the tier is exactly the state at its
 // position.
 //
-// Threads: one at a time, except for position() and Load.
+// Threads: one at a time, except for position() and Load. A Reader may be used, and state() read,
+// on
+//          another thread during any call but PrepareToWrite, IngestStaged and Reopen.
 class Tier {
  public:
   using Visitor = std::function<void(const Row& row)>;
 
+  struct State {
+    Position position = 0;
+    UnixMillis time = 0;  // The data was like this by then.
+    // What the log knew of its runs, which it forgets as it is cut. See wal::LogState.
+    std::map<std::uint32_t, Position> runs;
+  };
+
+  // Looks up users' keys as the tier had them when it was made. It ends before the tier is opened
+  // again or closed.
+  class Reader {
+   public:
+    explicit Reader(const Tier& tier);
+
+    // The first row of the range, or the last. Valid until the next call.
+    Result<std::optional<Row>> First(const KeyRange& range, bool reverse);
+    // Likewise. It has no value if the key is absent.
+    Result<Row> Find(std::string_view key);
+
+   private:
+    Result<std::optional<Row>> RowIf(const Result<bool>& found) const;
+
+    TableCursor cursor_;
+    const Position position_;
+    std::string target_;
+  };
+
   // `owner` identifies the data directory, so that another's tier is refused. Open writes nothing.
+  // A tier of format 1 has no time, and is given the present one.
   static Result<std::unique_ptr<Tier>> Create(FileSystem& files, const Path& directory,
                                               std::uint64_t owner);
   static Result<std::unique_ptr<Tier>> Open(FileSystem& files, const Path& directory,
-                                            std::uint64_t owner);
+                                            std::uint64_t owner,
+                                            const Clock& clock = Clock::System());
   ~Tier();
 
   Position position() const { return position_.load(); }
+  const State& state() const { return state_; }
+  bool is_open() const;  // After PrepareToWrite has failed, it may not be.
 
   // Cuts the stored keys into ranges that each hold about this fraction of the data, or less.
   std::vector<KeyRange> Partition(int parts) const;
@@ -53,9 +88,17 @@ class Tier {
   // turns out to have taken effect.
   Status PrepareToWrite();
 
-  // Durably adds the newest version of each key in `run`, and moves the tier to `position`. Without
+  // Durably adds the newest version of each key in `run`, and moves the tier to `state`. Without
   // that, it is no exact state until a later call has one.
-  Status Ingest(const SortedRun& run, std::optional<Position> position);
+  Status Ingest(const SortedRun& run, std::optional<State> state);
+  // The same in two steps. The first takes nearly all the time, and changes nothing.
+  Status Stage(std::span<const SortedRun::Entry* const> sorted, std::optional<State> state);
+  Status IngestStaged();
+
+  // Between them, these two leave no trace in the files of what has been replaced or deleted. The
+  // first rewrites every table, and the second the manifest, which quotes keys.
+  Status Purge();
+  Status Reopen();
 
   std::uint64_t bytes_on_disk() const;
 
@@ -73,14 +116,16 @@ class Tier {
   enum class Mode : std::uint8_t { kCreate, kRead, kVerify, kWrite };
 
   Status OpenRocks(Mode mode);
-  Status ReadPosition();
-  Status WriteScratch(const SortedRun& run, std::optional<Position> position) const;
+  Status ReadState();
+  Status WriteScratch(std::span<const SortedRun::Entry* const> sorted) const;
 
   const Path directory_;
   const Path scratch_;  // The checkpoint being written.
   const std::uint64_t owner_;
   std::unique_ptr<Rocks> rocks_;
   std::atomic<Position> position_ = 0;
+  State state_;
+  std::optional<State> staged_;
 };
 
 }  // namespace baton

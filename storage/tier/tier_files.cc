@@ -2,6 +2,7 @@
 
 #include <rocksdb/file_system.h>
 #include <rocksdb/sst_file_reader.h>
+#include <rocksdb/table.h>
 
 #include <algorithm>
 #include <atomic>
@@ -20,17 +21,6 @@ using rocksdb::IOStatus;
 bool IsManifest(const Path& file) { return file.filename().native().starts_with("MANIFEST-"); }
 
 bool IsTable(const Path& file) { return file.extension() == ".sst"; }
-
-rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file) {
-  if (rocksdb::Status opened = table.Open(file); !opened.ok()) return opened;
-  // No checksum covers this field of an ingested table. We never let RocksDB fill it in.
-  const auto properties = table.GetTableProperties();
-  const auto& fields = properties->user_collected_properties;
-  const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
-  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos)
-    return {};
-  return rocksdb::Status::Corruption("its sequence number is damaged");
-}
 
 class SilentLogger final : public rocksdb::Logger {
  public:
@@ -56,6 +46,24 @@ class WatchedManifest final : public rocksdb::FSWritableFileOwnerWrapper {
 };
 
 }  // namespace
+
+rocksdb::BlockBasedTableOptions PortableTableOptions() {
+  rocksdb::BlockBasedTableOptions tables;
+  tables.format_version = 5;
+  tables.checksum = rocksdb::kXXH3;
+  return tables;
+}
+
+rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file) {
+  if (rocksdb::Status opened = table.Open(file); !opened.ok()) return opened;
+  // No checksum covers this field of an ingested table. We never let RocksDB fill it in.
+  const auto properties = table.GetTableProperties();
+  const auto& fields = properties->user_collected_properties;
+  const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
+  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos)
+    return {};
+  return rocksdb::Status::Corruption("its sequence number is damaged");
+}
 
 Status SettleManifest(FileSystem& files, const Path& directory) {
   const auto names = files.List(directory);

@@ -10,8 +10,10 @@
 #include "base/file_system.h"
 
 namespace rocksdb {
+struct BlockBasedTableOptions;
 class Logger;
 struct Options;
+class SstFileReader;
 class Status;
 }  // namespace rocksdb
 
@@ -26,6 +28,11 @@ Status SettleManifest(FileSystem& files, const Path& directory);
 // what goes wrong at that stage on the manifest.
 std::vector<std::string> FindDamagedFiles(FileSystem& files, const Path& directory,
                                           const rocksdb::Options& options);
+
+// Fixed, so that what a build with a newer RocksDB writes still opens with 7.8.
+rocksdb::BlockBasedTableOptions PortableTableOptions();
+
+rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file);
 
 // Checks every checksum of a table.
 rocksdb::Status ReadWholeTable(const Path& file, const rocksdb::Options& options);

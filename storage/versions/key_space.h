@@ -10,11 +10,12 @@ namespace baton {
 enum class KeySpace : std::uint8_t {
   kUser = 0,
   kIdempotency = 1,  // Answers, under their idempotency ids.
-  kRanges = 2,       // The locks that stand for ranges. Never written.
+  kLeases = 2,       // Leases, under their ids.
+  kRanges = 3,       // The locks that stand for ranges. Never written.
 };
 
 // The spaces that can be written have the numbers below this.
-inline constexpr std::size_t kStoredSpaceCount = 2;
-inline constexpr std::size_t kSpaceCount = 3;
+inline constexpr std::size_t kStoredSpaceCount = 3;
+inline constexpr std::size_t kSpaceCount = 4;
 
 }  // namespace baton

@@ -8,23 +8,42 @@
 
 namespace baton {
 
-std::size_t Version::FootprintOf(std::size_t value_bytes, bool has_tail) {
-  return std::max(sizeof(Version), kHeaderBytes + value_bytes + (has_tail ? sizeof(Tail) : 0));
+std::size_t Version::FootprintOf(std::size_t value_bytes, unsigned parts) {
+  return std::max(sizeof(Version), kHeaderBytes + value_bytes + BytesOf(parts));
 }
 
-std::unique_ptr<Version> Version::Make(std::optional<std::string_view> value,
-                                       UnixMillis expires_at) {
+template <typename T>
+void Version::SetPart(Part which, const T& contents) {
+  if (has(which)) ::new (reinterpret_cast<char*>(this) + OffsetOf(which)) T(contents);
+}
+
+std::unique_ptr<Version> Version::Make(std::optional<std::string_view> value, UnixMillis expires_at,
+                                       const Metadata& metadata, bool overwrites) {
   const std::string_view bytes = value.value_or(std::string_view());
-  const bool has_tail = expires_at != 0;
-  char* const memory = static_cast<char*>(::operator new(FootprintOf(bytes.size(), has_tail)));
+  BATON_CHECK(bytes.size() <= kValueBytesMax);
+  const unsigned parts =
+      (overwrites || metadata.writes > 1 ? kLineage : 0) | (expires_at != 0 ? kExpiry : 0) |
+      (metadata.delayed_until != 0 ? kDelay : 0) | (metadata.lease != 0 ? kLease : 0);
+  char* const memory = static_cast<char*>(::operator new(FootprintOf(bytes.size(), parts)));
   std::unique_ptr<Version> version(::new (memory) Version);
   version->value_bytes_ = bytes.size();
   version->present_ = value.has_value();
-  version->has_tail_ = has_tail;
-  BATON_CHECK(version->value_bytes_ == bytes.size());
-  char* const tail = std::copy(bytes.begin(), bytes.end(), memory + kHeaderBytes);
-  if (has_tail) ::new (tail) Tail{expires_at, false};
+  version->parts_ = parts;
+  std::copy(bytes.begin(), bytes.end(), memory + kHeaderBytes);
+  version->SetPart(kLineage, Lineage{metadata.created, metadata.writes});
+  version->SetPart(kExpiry, Alarm{expires_at, false});
+  version->SetPart(kDelay, Alarm{metadata.delayed_until, false});
+  version->SetPart(kLease, Lease{metadata.lease});
   return version;
+}
+
+void Version::Succeed(const Version& replaced, std::unique_ptr<Version>& version) {
+  if (!replaced.present() || !version->present()) return;
+  if (!version->has(kLineage)) {
+    version = Make(version->value(), version->expires_at(), version->metadata(), true);
+  }
+  const Metadata before = replaced.metadata();
+  version->SetPart(kLineage, Lineage{before.created, before.writes + 1});
 }
 
 const Version& Version::Unwritten() {

@@ -17,16 +17,28 @@ inline constexpr Position kNever = std::numeric_limits<Position>::max();
 // What a key holds from `commit` on: a value, or nothing.
 //
 // Most memory goes to versions, so each is one allocation with only twelve bytes before its value.
-// What few keys have goes behind the value, in a Tail that the others do without. What matters only
-// once a version is replaced is in its Overwrite.
+// What not all keys have goes behind the value, in parts that the others do without. What matters
+// only once a version is replaced is in its Overwrite.
 //
 // Threads: readable under an EpochGuard. Once installed it never changes, but for `scheduled`.
 class Version {
  public:
+  // The moments at which something happens to a key by itself.
+  enum class Timer : std::uint8_t { kExpiry, kDelay };
+
+  static constexpr std::size_t kValueBytesMax = (std::size_t{1} << 27) - 1;
+
+  // Times are in steady time. `overwrites` says that it will probably replace a value, which spares
+  // Succeed a copy.
   static std::unique_ptr<Version> Make(std::optional<std::string_view> value,
-                                       UnixMillis expires_at = 0);
+                                       UnixMillis expires_at = 0, const Metadata& metadata = {},
+                                       bool overwrites = false);
   // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
   static void operator delete(void* memory) { ::operator delete(memory); }
+
+  // Carries a key's creation and its count of writes on from `replaced`, to a version that is about
+  // to be committed.
+  static void Succeed(const Version& replaced, std::unique_ptr<Version>& version);
 
   // What every key holds before its first write: nothing, since position 0. All of them share it.
   static const Version& Unwritten();
@@ -38,40 +50,88 @@ class Version {
 
   bool present() const { return present_; }
   std::string_view value() const { return {bytes() + kHeaderBytes, value_bytes_}; }
-  std::size_t footprint_bytes() const { return FootprintOf(value_bytes_, has_tail_); }
+  std::size_t footprint_bytes() const { return FootprintOf(value_bytes_, parts_); }
+
+  Metadata metadata() const {
+    Metadata known{commit, commit == 0 ? 0U : 1U, lease(), time_of(Timer::kDelay)};
+    if (has(kLineage) && part<Lineage>(kLineage).writes > 1) {
+      known.created = part<Lineage>(kLineage).created;
+      known.writes = part<Lineage>(kLineage).writes;
+    }
+    return known;
+  }
+  LeaseId lease() const { return has(kLease) ? part<Lease>(kLease).id : 0; }
 
   // In steady time. 0 for never.
-  UnixMillis expires_at() const { return has_tail_ ? tail().expires_at : 0; }
-  // Whether its lifetime has run out. Reads the clock only if it has one.
+  UnixMillis time_of(Timer timer) const {
+    return has(PartOf(timer)) ? part<Alarm>(PartOf(timer)).time : 0;
+  }
+  UnixMillis expires_at() const { return time_of(Timer::kExpiry); }
+  // Both read the clock only if the timer is set.
   bool IsOverdue(const Clock& clock) const {
-    return expires_at() != 0 && expires_at() <= clock.SteadyTime();
+    return has(kExpiry) && expires_at() <= clock.SteadyTime();
+  }
+  bool IsDelayed(const Clock& clock) const {
+    return has(kDelay) && time_of(Timer::kDelay) > clock.SteadyTime();
   }
 
-  // The pruner's: whether it is listed for expiry. Only one with a lifetime can be.
-  bool scheduled() const { return has_tail_ && tail().scheduled; }
-  void set_scheduled(bool scheduled) const { tail().scheduled = scheduled; }
+  // The pruner's: whether the timer is in its Schedule. Only one that is set can be.
+  bool scheduled(Timer timer) const {
+    return has(PartOf(timer)) && part<Alarm>(PartOf(timer)).scheduled;
+  }
+  void set_scheduled(Timer timer, bool scheduled) const {
+    part<Alarm>(PartOf(timer)).scheduled = scheduled;
+  }
 
   Position commit = 0;  // Set before the version is installed.
 
  private:
-  struct [[gnu::packed]] Tail {
-    UnixMillis expires_at;
+  // The bits of `parts_`, in the order in which the parts follow the value.
+  enum Part : std::uint8_t { kLineage = 1, kExpiry = 2, kDelay = 4, kLease = 8 };
+
+  // A key that has been written only once needs none.
+  struct [[gnu::packed]] Lineage {
+    Position created;
+    std::uint64_t writes;
+  };
+  struct [[gnu::packed]] Alarm {
+    UnixMillis time;
     mutable bool scheduled;
+  };
+  struct [[gnu::packed]] Lease {
+    LeaseId id;
   };
 
   // The value starts where the class has its padding.
   static constexpr std::size_t kHeaderBytes = 12;
 
-  static std::size_t FootprintOf(std::size_t value_bytes, bool has_tail);
+  static constexpr Part PartOf(Timer timer) { return timer == Timer::kExpiry ? kExpiry : kDelay; }
+  static constexpr std::size_t BytesOf(unsigned parts) {
+    return ((parts & kLineage) != 0 ? sizeof(Lineage) : 0) +
+           ((parts & kExpiry) != 0 ? sizeof(Alarm) : 0) +
+           ((parts & kDelay) != 0 ? sizeof(Alarm) : 0) +
+           ((parts & kLease) != 0 ? sizeof(Lease) : 0);
+  }
+  static std::size_t FootprintOf(std::size_t value_bytes, unsigned parts);
 
   constexpr Version() = default;
 
   const char* bytes() const { return reinterpret_cast<const char*>(this); }
-  const Tail& tail() const { return *reinterpret_cast<const Tail*>(value().end()); }
+  bool has(Part which) const { return (parts_ & which) != 0; }
+  std::size_t OffsetOf(Part which) const {
+    return kHeaderBytes + value_bytes_ + BytesOf(parts_ & (which - 1U));
+  }
+  template <typename T>
+  const T& part(Part which) const {
+    return *reinterpret_cast<const T*>(bytes() + OffsetOf(which));
+  }
+  // Does nothing if it has no room for that part.
+  template <typename T>
+  void SetPart(Part which, const T& contents);
 
-  std::uint32_t value_bytes_ : 30 = 0;  // More than a log record can hold.
+  std::uint32_t value_bytes_ : 27 = 0;
   std::uint32_t present_ : 1 = 0;
-  std::uint32_t has_tail_ : 1 = 0;
+  std::uint32_t parts_ : 4 = 0;
 };
 
 }  // namespace baton

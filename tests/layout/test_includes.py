@@ -21,8 +21,9 @@ MAY_INCLUDE = {
 
 # From the lowest to the highest. "" is the folder itself.
 SUBFOLDERS = {
-    "storage": ["versions", "index", "tier", ""],
-    "txn": ["common", "ssi", "commit", "read", "lock", "watch", "lifetime", "recovery", ""],
+    "storage": ["versions", "index", "tier", "history", ""],
+    "txn": ["common", "ssi", "commit", "read", "history", "lock", "watch", "lifetime",
+            "recovery", ""],
     "server": ["access", "quota", "monitoring", "session", "rpc", "", "program"],
     "client": ["include", "src", "shell"],
 }

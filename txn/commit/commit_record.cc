@@ -9,27 +9,49 @@ namespace {
 // A mutation's first byte.
 constexpr unsigned kKindMask = 0x03;
 constexpr unsigned kExpiresFlag = 0x04;
-constexpr unsigned kReservedFlag = 0x08;
+constexpr unsigned kMetadataFlag = 0x08;
 constexpr unsigned kSpaceShift = 4;
+
+// No mutation starts with this.
+constexpr char kWriterTag = 0x03;
 
 }  // namespace
 
-void BeginCommitRecord(std::string& record, UnixMillis time) { PutVarint(record, time); }
+void BeginCommitRecord(std::string& record, UnixMillis time, std::string_view writer) {
+  PutVarint(record, time);
+  if (writer.empty()) return;
+  record.push_back(kWriterTag);
+  PutString(record, writer);
+}
 
 void AppendMutation(std::string& record, const Mutation& mutation) {
   const bool expires = mutation.expires_at != 0;
-  record.push_back(static_cast<char>(static_cast<unsigned>(mutation.kind) |
-                                     (expires ? kExpiresFlag : 0) |
-                                     static_cast<unsigned>(mutation.space) << kSpaceShift));
+  const bool has_metadata = IsWorthStoring(mutation.metadata);
+  record.push_back(static_cast<char>(
+      static_cast<unsigned>(mutation.kind) | (expires ? kExpiresFlag : 0) |
+      (has_metadata ? kMetadataFlag : 0) | static_cast<unsigned>(mutation.space) << kSpaceShift));
   PutString(record, mutation.key);
   if (mutation.kind == Mutation::Kind::kPut) PutString(record, mutation.value);
   if (expires) PutVarint(record, mutation.expires_at);
+  if (has_metadata) PutMetadata(record, mutation.metadata);
 }
 
 CommitReader::CommitReader(std::string_view record) : decoder_(record) {
   if (record.empty()) return;
   time_ = static_cast<UnixMillis>(decoder_.Varint());
+  if (decoder_.rest().starts_with(kWriterTag)) {
+    decoder_.Bytes(1);
+    writer_ = decoder_.String();
+  }
   malformed_ = decoder_.done();
+}
+
+Row CommitReader::ChangeOf(const Mutation& mutation, Position commit) const {
+  Row change = mutation.At(commit);
+  change.time = time_;
+  change.writer = writer_;
+  change.expired = mutation.kind == Mutation::Kind::kExpire;
+  return change;
 }
 
 std::optional<Mutation> CommitReader::Next() {
@@ -39,11 +61,12 @@ std::optional<Mutation> CommitReader::Next() {
                     static_cast<KeySpace>(tag >> kSpaceShift), decoder_.String()};
   if (mutation.kind == Mutation::Kind::kPut) mutation.value = decoder_.String();
   if ((tag & kExpiresFlag) != 0) mutation.expires_at = static_cast<UnixMillis>(decoder_.Varint());
+  const bool sound = (tag & kMetadataFlag) == 0 || TakeMetadata(decoder_, mutation.metadata);
 
-  malformed_ = !decoder_.ok() || mutation.kind > Mutation::Kind::kExpire ||
-               (tag & kReservedFlag) != 0 || (tag >> kSpaceShift) >= kStoredSpaceCount ||
-               mutation.key.empty() || mutation.key.size() > Record::kKeyBytesMax ||
-               mutation.expires_at < 0;
+  malformed_ = !sound || !decoder_.ok() || mutation.kind > Mutation::Kind::kExpire ||
+               mutation.value.size() > Version::kValueBytesMax ||
+               (tag >> kSpaceShift) >= kStoredSpaceCount || mutation.key.empty() ||
+               mutation.key.size() > Record::kKeyBytesMax || mutation.expires_at < 0;
   if (malformed_) return std::nullopt;
   return mutation;
 }

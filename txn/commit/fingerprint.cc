@@ -28,6 +28,8 @@ Fingerprint& Fingerprint::Add(const Operation& operation) {
   if (operation.suffix_from) Add("suffix").Add(*operation.suffix_from);
   if (operation.ttl.count() != 0) Add("ttl").Add(operation.ttl.count());
   if (operation.expires_at != 0) Add("expires at").Add(operation.expires_at);
+  if (operation.lease != 0) Add("lease").Add(operation.lease);
+  if (operation.delay.count() != 0) Add("delay").Add(operation.delay.count());
   return *this;
 }
 

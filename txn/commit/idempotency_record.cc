@@ -17,15 +17,25 @@ constexpr unsigned kHasTtl = 2;
 // A result's first byte.
 constexpr unsigned kHasValue = 1;
 constexpr unsigned kHasLifetime = 2;
+constexpr unsigned kHasMetadata = 4;
+constexpr unsigned kHasDelay = 8;
 
-// A lifetime is stored as the time after `origin`, so that it means the same on every clock.
+// A lifetime or a delay is stored as the time after `origin`, so that it means the same on every
+// clock.
 void PutResult(std::string& out, const OperationResult& result, UnixMillis origin) {
-  PutFixed<std::uint8_t>(out,
-                         (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0));
+  const auto& [created, writes, lease, delayed_until] = result.metadata;
+  const bool has_metadata = writes != 0 || lease != 0;
+  PutFixed<std::uint8_t>(
+      out, (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0) |
+               (has_metadata ? kHasMetadata : 0) | (delayed_until != 0 ? kHasDelay : 0));
   if (result.value) PutString(out, *result.value);
   if (result.lifetime) PutVarint(out, result.lifetime.expires_at - origin);
   PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
   PutString(out, result.key);
+  if (has_metadata) {
+    for (const std::uint64_t number : {created, writes, lease}) PutVarint(out, number);
+  }
+  if (delayed_until != 0) PutVarint(out, delayed_until - origin);
 }
 
 OperationResult TakeResult(Decoder& decoder, UnixMillis origin) {
@@ -37,6 +47,12 @@ OperationResult TakeResult(Decoder& decoder, UnixMillis origin) {
   }
   result.version = decoder.Varint() - 1;
   result.key = decoder.String();
+  if ((has & kHasMetadata) != 0) {
+    result.metadata = {decoder.Varint(), decoder.Varint(), decoder.Varint()};
+  }
+  if ((has & kHasDelay) != 0) {
+    result.metadata.delayed_until = static_cast<UnixMillis>(decoder.Varint() + origin);
+  }
   return result;
 }
 
@@ -53,7 +69,8 @@ Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, UnixMillis 
   FailureDetails details;
   if (!subject.key.empty()) details.keys.push_back(std::move(subject.key));
   if (subject.value) {
-    details.current = Entry{*std::move(subject.value), subject.version, subject.lifetime};
+    details.current =
+        Entry{*std::move(subject.value), subject.version, subject.lifetime, subject.metadata};
   }
   return Status(code, message, std::move(details));
 }
@@ -91,7 +108,11 @@ std::unique_ptr<Version> EncodeIdempotencyRecord(const IdempotencyRecord& record
     const FailureDetails& details = status.details();
     OperationResult subject;
     if (details.current) {
-      subject = {details.current->value, details.current->version, {}, details.current->lifetime};
+      subject = {details.current->value,
+                 details.current->version,
+                 {},
+                 details.current->lifetime,
+                 details.current->metadata};
     }
     if (!details.keys.empty()) subject.key = details.keys.front();
     PutResult(bytes, subject, now);

@@ -93,12 +93,14 @@ Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedK
     if (!entry) return {};
     result = {.value = std::string(entry->value),
               .version = key.written ? kThisCommit : entry->version,
-              .lifetime = {entry->expires_at}};
+              .lifetime = {entry->expires_at},
+              .metadata = entry->metadata};
     return {};
   }
 
   BATON_TRY(CheckCondition(operation, key.record->key(), entry));
-  auto version = KeyWrite(operation, clock).Evaluate(key.record->key(), key.current());
+  auto version =
+      KeyWrite(operation, clock, entry.has_value()).Evaluate(key.record->key(), key.current());
   BATON_TRY(version);
   key.written = *std::move(version);
   if (operation.kind == Operation::Kind::kAdd) result.value = key.written->value();

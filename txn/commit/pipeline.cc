@@ -41,6 +41,7 @@ wal::Log::Priority PriorityOf(const WriteBatch& batch) {
 
 Task<Result<Position>> CommitPipeline::Commit(WriteBatch& batch, const ReadsToValidate* reads,
                                               Executor& executor) {
+  BATON_TRY(env_.leases.Attach(batch.writes));
   std::string payload = Encode(batch);
   if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) {
     return CommitWithCredit(batch, reads, std::move(payload), executor);
@@ -49,32 +50,40 @@ Task<Result<Position>> CommitPipeline::Commit(WriteBatch& batch, const ReadsToVa
 }
 
 std::optional<Position> CommitPipeline::TryCommit(WriteBatch& batch) {
+  if (!env_.leases.Attach(batch.writes).ok()) return std::nullopt;
   std::string payload = Encode(batch);
-  if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) return std::nullopt;
+  if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) {
+    env_.leases.Revert(batch.writes);
+    return std::nullopt;
+  }
   return *AppendAndFlush(batch, nullptr, std::move(payload));
 }
 
 Task<Result<Position>> CommitPipeline::CommitWithCredit(WriteBatch& batch,
                                                         const ReadsToValidate* reads,
                                                         std::string payload, Executor& executor) {
-  BATON_CO_TRY(co_await env_.log.TakeCredit(payload.size(), PriorityOf(batch), executor));
+  const Status credit = co_await env_.log.TakeCredit(payload.size(), PriorityOf(batch), executor);
+  if (!credit.ok()) env_.leases.Revert(batch.writes);
+  BATON_CO_TRY(credit);
   co_return AppendAndFlush(batch, reads, std::move(payload));
 }
 
-std::string CommitPipeline::Encode(const WriteBatch& batch) const {
-  std::size_t bytes = kMutationOverheadBytes;
-  for (const auto& [record, version, intent] : batch.writes) {
+std::string CommitPipeline::Encode(WriteBatch& batch) const {
+  std::size_t bytes = kMutationOverheadBytes + batch.writer.size();
+  for (auto& [record, version, intent] : batch.writes) {
+    Version::Succeed(record->newest(), version);
     bytes += kMutationOverheadBytes + record->key().size() + version->value().size();
   }
   std::string payload = std::move(spare_payload);
   payload.clear();
   payload.reserve(bytes);
-  BeginCommitRecord(payload, env_.clock.SettledTime());
+  BeginCommitRecord(payload, env_.clock.SettledTime(), batch.writer);
   const auto removal = batch.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
   for (const auto& [record, version, intent] : batch.writes) {
     AppendMutation(payload,
                    {version->present() ? Mutation::Kind::kPut : removal, record->space(),
-                    record->key(), version->value(), env_.clock.ToWall(version->expires_at())});
+                    record->key(), version->value(), env_.clock.ToWall(version->expires_at()),
+                    ToWall(version->metadata(), env_.clock)});
   }
   return payload;
 }
@@ -111,6 +120,7 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
     if (!valid.ok()) {
       slot.Skip();
       AbandonIntents(batch, env_.store);
+      env_.leases.Revert(batch.writes);
       return valid.status();
     }
     serial = *valid;
@@ -132,6 +142,9 @@ void CommitPipeline::Install(LockedKey& write, Position commit, Position serial)
   auto& [record, version, intent] = write;
   version->commit = commit;
   if (record->space() == KeySpace::kUser) {
+    if (const LeaseId old = record->newest().lease(); old != 0 && old != version->lease()) {
+      env_.leases.Detach(old, record->key());
+    }
     return env_.store.Install(*record, *intent, std::move(version), serial);
   }
   // The record of a system table's row is only there to be locked, and stays empty.

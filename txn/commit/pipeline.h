@@ -10,6 +10,7 @@
 #include "base/task.h"
 #include "baton/status.h"
 #include "storage/store.h"
+#include "txn/commit/lease_table.h"
 #include "txn/commit/system_table.h"
 #include "txn/commit/write_batch.h"
 #include "txn/ssi/validator.h"
@@ -19,8 +20,8 @@ namespace baton {
 
 // The path that every write takes, once its keys are locked and its versions evaluated.
 //
-//   1. Encode the commit record, and take credit for it from the log. All waiting for room ends
-//      here, and so does all refusing for lack of it.
+//   1. List the keys that join a lease, encode the commit record, and take credit for it from the
+//      log. All waiting for room ends here, and so does all refusing for lack of it.
 //   2. Claim a log slot, and set a commit intent on each user key.
 //   3. Reserve log space, which yields the commit position `c`, and publish that in the intents.
 //   4. If there are reads, validate them, which yields the serial position `p`.
@@ -38,6 +39,7 @@ class CommitPipeline {
     wal::Log& log;
     Store& store;
     const SystemTables& system_tables;
+    LeaseTable& leases;
     Validator& validator;
     const Clock& clock;
   };
@@ -54,7 +56,7 @@ class CommitPipeline {
   // Gives `c`. The batch is not empty, and is used up. `reads` is null if there are none to check.
   Task<Result<Position>> Commit(WriteBatch& batch, const ReadsToValidate* reads,
                                 Executor& executor);
-  // Likewise without reads, so that it cannot fail. Gives nothing if it would have to wait.
+  // Likewise without reads. Gives nothing if it would have to wait, or would fail for a lease.
   std::optional<Position> TryCommit(WriteBatch& batch);
 
   // Deletes keys whose lifetime has run out. The caller has locked them, and user keys are in
@@ -78,7 +80,8 @@ class CommitPipeline {
   const Counters<Event>& events() const { return events_; }
 
  private:
-  std::string Encode(const WriteBatch& batch) const;
+  // Also completes the versions with what follows from those that they replace.
+  std::string Encode(WriteBatch& batch) const;
   Task<Result<Position>> CommitWithCredit(WriteBatch& batch, const ReadsToValidate* reads,
                                           std::string payload, Executor& executor);
   // Steps 2 to 6, and steps 2 to 5. Plain functions, because nothing in them may suspend.

@@ -37,7 +37,10 @@ Result<std::optional<EntryView>> ApplyUpdates(std::string_view key,
       if (!result && check == CheckBounds::kYes) {
         return ConditionFailed(key, entry, "no longer exists");
       }
-      if (result) result = EntryView{result->value, 0, expires_at};
+      if (result) {
+        const Metadata unleased{.delayed_until = result->metadata.delayed_until};
+        result = EntryView{result->value, 0, expires_at, unleased};
+      }
       continue;
     }
     Result<std::int64_t> sum = CounterOf(key, result);
@@ -54,16 +57,23 @@ Result<std::optional<EntryView>> ApplyUpdates(std::string_view key,
                       below ? "below the min of" : "above the max of", below ? min : max));
     }
     scratch = std::to_string(*sum);
-    result = EntryView{scratch, 0, result ? result->expires_at : expires_at};
+    const EntryView before = result.value_or(EntryView{{}, 0, expires_at});
+    const Metadata kept{.lease = before.metadata.lease,
+                        .delayed_until = before.metadata.delayed_until};
+    result = EntryView{scratch, 0, before.expires_at, kept};
   }
   return result;
 }
 
 }  // namespace
 
-KeyWrite::KeyWrite(const Operation& operation, const Clock& clock) {
+KeyWrite::KeyWrite(const Operation& operation, const Clock& clock, bool overwrites) {
   if (operation.kind == Operation::Kind::kPut) {
-    replacement_ = Version::Make(operation.value, ExpiryOf(operation, clock));
+    Metadata metadata{.lease = operation.lease};
+    if (operation.delay.count() != 0) {
+      metadata.delayed_until = clock.SteadyTime() + operation.delay.count();
+    }
+    replacement_ = Version::Make(operation.value, ExpiryOf(operation, clock), metadata, overwrites);
   } else if (operation.kind == Operation::Kind::kDelete) {
     replacement_ = Version::Make(std::nullopt);
   } else {
@@ -80,7 +90,9 @@ Result<std::unique_ptr<Version>> KeyWrite::Evaluate(std::string_view key,
   const Result<std::optional<EntryView>> result =
       ApplyUpdates(key, BaseOf(&current), updates_, CheckBounds::kYes, sum);
   BATON_TRY(result);
-  return VersionOf(*result);
+  if (!*result) return Version::Make(std::nullopt);
+  const EntryView& entry = **result;
+  return Version::Make(entry.value, entry.expires_at, entry.metadata, current.present());
 }
 
 Status KeyWrite::Check(std::string_view key, const Version& current) const {

@@ -38,8 +38,9 @@ class KeyWrite {
  public:
   KeyWrite() = default;
 
-  // Conditions other than an add's bounds are left to CheckCondition.
-  KeyWrite(const Operation& operation, const Clock& clock);
+  // Conditions other than an add's bounds are left to CheckCondition. `overwrites` is as for
+  // Version::Make.
+  KeyWrite(const Operation& operation, const Clock& clock, bool overwrites);
 
   // The version to install, given what the key holds. It checks each update's bounds in turn.
   Result<std::unique_ptr<Version>> Evaluate(std::string_view key, const Version& current) &&;
@@ -55,8 +56,13 @@ class KeyWrite {
   bool LeavesKey(bool existed) const {
     return net().first_add != Net::kNone || (replacement_ ? replacement_->present() : existed);
   }
-  // As !LeavesKey(true) for a write whose commit can succeed, but safe on several threads at once.
-  bool Deletes() const { return replacement_ && !replacement_->present() && updates_.empty(); }
+  // Whether it deletes or delays the key, so that the transaction has no use for it as a job. Safe
+  // on several threads at once.
+  bool Withholds() const {
+    if (!replacement_) return false;
+    return replacement_->present() ? replacement_->time_of(Version::Timer::kDelay) != 0
+                                   : updates_.empty();
+  }
 
   // What the put or delete writes. Null if the updates apply to what is stored.
   const Version* replacement() const { return replacement_.get(); }

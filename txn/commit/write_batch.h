@@ -2,6 +2,8 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <string_view>
+
 #include "base/recycler.h"
 #include "txn/common/locked_key.h"
 
@@ -11,8 +13,9 @@ namespace baton {
 struct WriteBatch {
   // Each has a version. User keys are in key order.
   absl::InlinedVector<LockedKey, 2, RecyclingAllocator<LockedKey>> writes;
-  bool is_expiry = false;  // Its deletes are lifetimes running out.
-  bool unhurried = false;  // Its sync may wait a moment for other commits to share it.
+  bool is_expiry = false;   // Its deletes are lifetimes running out.
+  bool unhurried = false;   // Its sync may wait a moment for other commits to share it.
+  std::string_view writer;  // For the history.
 };
 
 }  // namespace baton

@@ -26,13 +26,13 @@ Result<std::unique_ptr<Version>> WriteSet::Buffered::Evaluate(std::string_view k
   return std::move(write).Evaluate(key, stored);
 }
 
-void WriteSet::Add(const Operation& operation, const Clock& clock) {
+void WriteSet::Add(const Operation& operation, const Clock& clock, bool overwrites) {
   // Keys that come in order cost one comparison each.
   const std::size_t size_before = entries_.size();
   const auto entry = entries_.try_emplace(entries_.end(), RecycledString(operation.key));
   const bool is_new = entries_.size() > size_before;
   auto& [write, superseded] = entry->second;
-  KeyWrite next(operation, clock);
+  KeyWrite next(operation, clock, overwrites);
   Undo undo{entry, Undo::Kind::kUpdated};
   if (next.replacement() == nullptr) {
     write.PushUpdate(next.updates().front());

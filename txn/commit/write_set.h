@@ -35,8 +35,8 @@ class WriteSet {
 
   using Entries = RecycledMap<RecycledString, Buffered>;
 
-  // Buffers a put, delete, add or expire.
-  void Add(const Operation& operation, const Clock& clock);
+  // Buffers a put, delete, add or expire. `overwrites` is as for Version::Make.
+  void Add(const Operation& operation, const Clock& clock, bool overwrites = false);
 
   void Clear();  // Savepoints too.
 

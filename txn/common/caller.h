@@ -50,6 +50,7 @@ struct Caller {
   MemoryBudget* budget = nullptr;
   std::string_view principal;           // Each has idempotency ids of its own.
   FlowControl* flow_control = nullptr;  // Without it, a reply with no room fails with OVERLOADED.
+  std::string_view writer;              // What the history calls it.
 };
 
 }  // namespace baton

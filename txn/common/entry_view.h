@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,11 +15,12 @@ struct EntryView {
   std::string_view value;
   Position version;
   UnixMillis expires_at = 0;
+  Metadata metadata;
 };
 
 inline std::optional<EntryView> ViewOf(const Version* version) {
   if (version == nullptr || !version->present()) return std::nullopt;
-  return EntryView{version->value(), version->commit, version->expires_at()};
+  return EntryView{version->value(), version->commit, version->expires_at(), version->metadata()};
 }
 
 namespace internal {
@@ -31,7 +31,7 @@ inline thread_local std::string spare_value;
 
 inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view) {
   if (!view) return std::nullopt;
-  Entry entry{std::move(internal::spare_value), view->version, {view->expires_at}};
+  Entry entry{std::move(internal::spare_value), view->version, {view->expires_at}, view->metadata};
   entry.value.assign(view->value);
   return entry;
 }
@@ -40,10 +40,6 @@ inline std::optional<Entry> CopyOf(const std::optional<EntryView>& view) {
 inline void Recycle(Entry&& entry) {
   constexpr std::size_t kSpareBytesMax = 1024;
   if (entry.value.capacity() <= kSpareBytesMax) internal::spare_value = std::move(entry.value);
-}
-
-inline std::unique_ptr<Version> VersionOf(const std::optional<EntryView>& view) {
-  return view ? Version::Make(view->value, view->expires_at) : Version::Make(std::nullopt);
 }
 
 }  // namespace baton

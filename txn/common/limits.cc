@@ -54,6 +54,12 @@ Status Limits::CheckOperation(const Operation& operation) const {
   if (operation.ttl.count() != 0 && operation.expires_at != 0) {
     return Error(Code::kInvalidArgument, "a lifetime is either a duration or a time, not both");
   }
+  if (operation.lease != 0 && (operation.ttl.count() != 0 || operation.expires_at != 0)) {
+    return Error(Code::kInvalidArgument, "a key has either a lease or a lifetime of its own");
+  }
+  if (operation.delay.count() < 0 || operation.delay > kDurationMax) {
+    return Error(Code::kOutOfRange, "a delay must last at most {}", FormatDuration(kDurationMax));
+  }
   constexpr UnixMillis kEndOf9999 = 253'402'300'799'999;
   if (operation.ttl.count() < 0 || operation.ttl > kDurationMax || operation.expires_at < 0 ||
       operation.expires_at > kEndOf9999) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -43,6 +44,9 @@ struct Limits {
   // Set by the database. Keys stored under a higher limit can still be read and deleted.
   const std::atomic<std::uint64_t>* longest_key = nullptr;
 
+  // What a checkpoint may hold of the log at a time, and likewise readers of the recent past.
+  std::uint64_t run_bytes() const { return std::clamp(memory_bytes / 32, 64 * kKiB, 64 * kMiB); }
+
   Status CheckKey(std::string_view key) const;
   Status CheckKeyToStore(std::string_view key) const;
   Status CheckValue(std::string_view value) const;
@@ -60,7 +64,7 @@ inline bool Stores(const Operation& operation) {
   return operation.kind == Operation::Kind::kPut || operation.kind == Operation::Kind::kAdd;
 }
 
-// What an item or result adds to a reply apart from its key and value, at most.
+// About the most that an item or result adds to a reply, apart from its key and value.
 inline constexpr std::size_t kReplyItemOverheadBytes = 48;
 
 }  // namespace baton

@@ -26,7 +26,7 @@ Status Expirer::ExpireKeys(RunLoop& loop) const {
   const auto is_due = [this](const Record& record) {
     return record.newest().IsOverdue(env_.clock);
   };
-  ExpirySchedule::Slot after;
+  Schedule::Slot after;
   for (bool more = true; more;) {
     Locker locker;
     std::vector<Record*> overdue;

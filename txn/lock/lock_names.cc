@@ -4,6 +4,7 @@
 
 #include "base/quote.h"
 #include "txn/commit/idempotency_record.h"
+#include "txn/commit/lease_table.h"
 
 namespace baton {
 
@@ -17,6 +18,8 @@ std::string NameOf(const Record& record) {
       return QuoteBriefly(record.key());
     case KeySpace::kIdempotency:
       return "idempotency id " + QuoteBriefly(IdOfIdempotencyKey(record.key()));
+    case KeySpace::kLeases:
+      return fmt::format("lease {}", LeaseTable::IdOf(record.key()));
     case KeySpace::kRanges:
       break;
   }

@@ -173,7 +173,8 @@ void LockTable::Unlock(const Locker& locker, Record& record, ResumeInline resume
   if (!record.lock.compare_exchange_strong(alone, Record::kUnlocked)) {
     queues_.HandOff(record, resume_inline);
   }
-  if (work_.active() && record.space() == KeySpace::kUser && record.newest().present()) {
+  if (work_.active() && record.space() == KeySpace::kUser && record.newest().present() &&
+      !record.newest().IsDelayed(clock_)) {
     work_.Offer(record.key());
   }
 }

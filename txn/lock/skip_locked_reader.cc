@@ -102,11 +102,16 @@ bool SkipLockedReader::Take(std::string_view key, Record* record, const KeyWrite
     const bool live = version.present() && (held_already || !version.IsOverdue(env_.clock));
     return live ? &version : nullptr;
   };
-  const auto exists_for_us = [own](const Version* version) {
-    return own == nullptr ? version != nullptr : own->LeavesKey(version != nullptr);
+  const auto is_delayed = [this](const Version* version) {
+    return version != nullptr && version->IsDelayed(env_.clock);
+  };
+  const auto exists_for_us = [&](const Version* version) {
+    if (own == nullptr) return version != nullptr && !is_delayed(version);
+    return own->LeavesKey(version != nullptr) &&
+           !is_delayed(own->replacement() != nullptr ? own->replacement() : version);
   };
   if (!exists_for_us(stored())) {
-    const bool is_for_others = own != nullptr && stored() != nullptr &&
+    const bool is_for_others = own != nullptr && stored() != nullptr && !is_delayed(stored()) &&
                                !Record::IsHeld(record->lock.load()) &&
                                !env_.locks.IsBlockedByRange(locker_, *record);
     if (is_for_others) env_.work.PassOn(key);

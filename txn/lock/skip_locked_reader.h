@@ -16,8 +16,8 @@
 namespace baton {
 
 // One transaction's `skip locked` scans, with which a worker takes jobs from a range. They look at
-// the newest versions rather than the snapshot, lock the keys that are free, and pass over the
-// rest.
+// the newest versions rather than the snapshot, lock the keys that are free and not delayed, and
+// pass over the rest.
 //
 // Threads:  one at a time. Tasks start and end on the caller's executor.
 // Lifetime: outlived by all that it is given.
@@ -53,7 +53,7 @@ class SkipLockedReader {
     PageBuilder& builder;
     Position newest = 0;  // Of the versions that it has taken.
     Status failure;
-    std::set<const Record*> vanished;  // Locked, but deleted by their last holder a moment ago.
+    std::set<const Record*> vanished;  // Locked, but just deleted or delayed by their last holder.
     std::vector<Record*> overdue;  // Counters that the transaction's own adds will start afresh.
   };
 

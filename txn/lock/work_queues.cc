@@ -40,7 +40,7 @@ struct WorkQueues::Queue {
   void WakeOneFor(std::string_view key) {
     for (Waiter& waiter : waiters) {
       const KeyWrite* const own = waiter.own.Find(key);
-      if (own == nullptr || !own->Deletes()) return Wake(waiter);
+      if (own == nullptr || !own->Withholds()) return Wake(waiter);
     }
   }
 
@@ -115,8 +115,10 @@ std::optional<WorkQueues::Bookmark> WorkQueues::FindBookmark(const KeyRange& ran
   Index::Cursor cursor(store_.index(), queue->rest, reverse);
   for (int leaves = 0; leaves < kLeavesPerBookmark && !cursor.done(); ++leaves) {
     const std::span<Record* const> records = cursor.Next();
-    const auto available = std::ranges::find_if(records, [](const Record* record) {
-      return !Record::IsHeld(record->lock.load()) && record->newest().present();
+    const auto available = std::ranges::find_if(records, [this](const Record* record) {
+      if (Record::IsHeld(record->lock.load())) return false;
+      const Version& job = record->newest();
+      return job.present() && !job.IsDelayed(clock_);
     });
     if (available != records.end()) {
       queue->rest.RestartAt((*available)->key(), reverse);

@@ -18,11 +18,11 @@
 namespace baton {
 
 // The ranges that workers drain with `skip locked`. For each it keeps the workers that wait for a
-// job, and a bookmark before which no key is both present and unlocked. Without that, every scan
-// would wade through all the finished jobs that some old snapshot keeps in the index.
+// job, and a bookmark before which no key is present, unlocked and past any delay. Without that,
+// every scan would wade through all the finished jobs that some old snapshot keeps in the index.
 //
-// Both rest on one rule: whoever unlocks a present key offers it here afterwards. That is one load
-// while no range is registered.
+// Both rest on one rule: whoever unlocks a present key offers it here afterwards, unless it is
+// delayed, and then it is offered when that ends. That is one load while no range is registered.
 //
 // Threads: any method, from any thread.
 // Locks:   the directory's, then a queue's.
@@ -45,7 +45,7 @@ class WorkQueues {
   // Waits until a key is offered, the deadline passes or the caller stops. Returns at once if one
   // has been offered since the bookmark was made. The caller must scan again in any case, since a
   // wake-up that it ignored would be lost to the others. It is not woken for a key that `own`,
-  // which stands still meanwhile, deletes.
+  // which stands still meanwhile, deletes or delays.
   Task<> AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers, Instant deadline,
                     const WriteSet& own, const Caller& caller);
 

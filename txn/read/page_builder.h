@@ -51,8 +51,11 @@ class PageBuilder {
 
   void AddItem(std::string_view key, const EntryView& entry) {
     if (empty()) page.items.reserve(options_.limit == 1 ? 1 : kItemsAtFirst);
-    page.items.push_back(
-        {std::string(key), std::string(entry.value), entry.version, {entry.expires_at}});
+    page.items.push_back({std::string(key),
+                          std::string(entry.value),
+                          entry.version,
+                          {entry.expires_at},
+                          entry.metadata});
   }
 
   const ScanOptions& options_;

@@ -89,6 +89,12 @@ Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key) {
   return CopyOf(*view);
 }
 
+bool SnapshotReader::ProbablyExists(std::string_view key) const {
+  const EpochGuard guard;
+  const Record* const record = env_.index.Find(key);
+  return record != nullptr && record->newest().present();
+}
+
 Result<std::optional<EntryView>> SnapshotReader::View(std::string_view key, const Version* stored,
                                                       const KeyWrite* own) {
   NoteExpiry(stored);

@@ -31,12 +31,17 @@ Checkpointer::Checkpointer(Env env, Options options, std::unique_ptr<Tier> tier)
       position_(tier->position()),
       tier_(std::move(tier)),
       scrubber_(env_.log),
+      keeper_(env_.history, env_.clock,
+              {options_.history_age, options_.history_bytes, options_.on_warning}),
       last_checkpoint_(env_.clock.Now()),
       next_scrub_(last_checkpoint_ + kScrubRoundPause) {
   env_.log.Cut(position());
 }
 
-Checkpointer::~Checkpointer() { env_.log.SetReserve(std::nullopt); }
+Checkpointer::~Checkpointer() {
+  env_.log.SetReserve(std::nullopt);
+  env_.history.ReplaceTier(nullptr);
+}
 
 void Checkpointer::CheckInPlace() {
   if (const Status in_place = env_.directory.CheckInPlace(); !in_place.ok()) {
@@ -47,6 +52,25 @@ void Checkpointer::CheckInPlace() {
 
 Status Checkpointer::Checkpoint() {
   const std::scoped_lock lock(mutex_);
+  return MoveToDurable();
+}
+
+Status Checkpointer::Compact(Position floor) {
+  const std::scoped_lock lock(mutex_);
+  BATON_TRY(MoveToDurable());
+  if (position() < floor) {
+    return Error(Code::kUnavailable, "the checkpoint that a compaction needs was cut short");
+  }
+  BATON_TRY(keeper_.RaiseFloor(floor));
+  const auto purge = [this] {
+    BATON_TRY(env_.history.ChangeTier([this] { return tier_->PrepareToWrite(); }));
+    BATON_TRY(tier_->Purge());
+    return env_.history.ChangeTier([this] { return tier_->Reopen(); });
+  };
+  return RepairIfDamaged(purge());
+}
+
+Status Checkpointer::MoveToDurable() {
   const Position durable = env_.durable.position();
   BATON_TRY(env_.log.BlockUntilSynced(durable));
   if (tier_ == nullptr) return Rewrite();
@@ -74,12 +98,13 @@ Status Checkpointer::RunIfDue() {
   if (env_.log.lost()) return {};
   if (tier_ == nullptr) return Rewrite();
   ReserveRoom();
+  const Status trimmed = TrimHistory();
   // First, since a checkpoint that fails again and again may be failing for damage.
   Status scrubbed = RepairIfDamaged(ScrubIfDue());
   if (tier_ != nullptr && IsDue()) {
     BATON_TRY(RepairIfDamaged(MoveTo(std::min(env_.log.synced(), env_.log.stored()))));
   }
-  return scrubbed;
+  return scrubbed.ok() ? trimmed : scrubbed;
 }
 
 Status Checkpointer::Close() {
@@ -112,6 +137,15 @@ void Checkpointer::ReserveRoom() {
       {{std::min(tier_->bytes_on_disk(), kCompactionBytesMax), env_.writer.run_bytes_max()}});
 }
 
+// The history leaves what the log does, and enough for its own next file and a few segments
+// besides.
+Status Checkpointer::TrimHistory() {
+  keeper_.SetNeeds(std::min(tier_->bytes_on_disk(), kCompactionBytesMax) +
+                       2 * env_.writer.run_bytes_max() + 4 * options_.segment_bytes,
+                   env_.log.stats().short_of_room);
+  return keeper_.Trim();
+}
+
 void Checkpointer::Cut() {
   position_ = tier_->position();
   env_.log.Cut(position());
@@ -120,18 +154,22 @@ void Checkpointer::Cut() {
 
 Status Checkpointer::MoveTo(Position target) {
   const std::uint64_t mutations = env_.mutations();
-  Status status = tier_->PrepareToWrite();
+  // A failure to trim must not keep the log from being cut. RunIfDue reports it.
+  (void)TrimHistory();
+  const auto go_on = [this] {
+    Cut();
+    (void)TrimHistory();
+    return !interrupted_;
+  };
+  Status status = env_.history.ChangeTier([this] { return tier_->PrepareToWrite(); });
   if (status.ok() && tier_->position() < target) {
-    status = env_.writer.CopyLog(*tier_, tier_->position(), target, [this] {
-      Cut();
-      return !interrupted_;
-    });
+    status = env_.writer.CopyLog(*tier_, tier_->position(), target, go_on, &keeper_);
   }
   if (!status.ok()) {
     env_.log.ShedSpares();  // In case it failed for lack of room.
     return status;
   }
-  Cut();
+  go_on();
   mutations_covered_ = mutations;
   last_checkpoint_ = env_.clock.Now();
   ++checkpoints_;
@@ -159,6 +197,7 @@ Status Checkpointer::RepairIfDamaged(const Status& outcome) {
   if (options_.on_warning) {
     options_.on_warning(outcome.message() + "; writing a new tier from memory");
   }
+  env_.history.ReplaceTier(nullptr);
   tier_.reset();
   scrubber_.EndRound();
   return Rewrite();
@@ -182,6 +221,7 @@ Status Checkpointer::Rewrite() {
     auto opened = Tier::Open(files, env_.directory.tier_path(), env_.directory.id());
     BATON_TRY(opened);
     tier_ = *std::move(opened);
+    env_.history.ReplaceTier(tier_.get());
     return Status();
   };
   if (const Status replaced = replace(); !replaced.ok()) {

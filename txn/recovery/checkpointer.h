@@ -17,7 +17,7 @@
 namespace baton {
 
 // Keeps the data directory fit to start from: moves the tier on so that the log can be cut, and
-// writes a new tier from memory if either turns out to be damaged.
+// writes a new tier from memory if either turns out to be damaged. It is the history's keeper too.
 //
 // Threads: any method, from any thread. Those that give a Status block on the disk.
 class Checkpointer {
@@ -27,6 +27,7 @@ class Checkpointer {
     wal::Log& log;
     const DurableHorizon& durable;
     TierWriter writer;
+    HistoryStore& history;
     const Clock& clock;
     std::function<std::uint64_t()> mutations;  // Keys written since the tier's first position.
   };
@@ -35,14 +36,21 @@ class Checkpointer {
   struct Options {
     std::uint64_t checkpoint_bytes;
     std::chrono::milliseconds checkpoint_interval;
+    std::chrono::milliseconds history_age;
+    std::uint64_t history_bytes;
+    std::uint64_t segment_bytes;
     ProgressCallback on_warning;
   };
 
+  // The history has been opened on `tier`.
   Checkpointer(Env env, Options options, std::unique_ptr<Tier> tier);
   ~Checkpointer();
 
   // Brings the tier up to D.
   Status Checkpoint();
+  // Brings the tier up to D, and raises the history's floor to `floor`, which is not beyond that.
+  // No file of the tier or the history then holds what only an earlier read would need.
+  Status Compact(Position floor);
   // Checks all the files once, and repairs any damage.
   Status Verify();
   // Promises that RunIfDue will be called often, so that the log may wait for it when room is
@@ -66,7 +74,9 @@ class Checkpointer {
  private:
   // All under the mutex.
   bool IsDue() const;
+  Status MoveToDurable();
   Status MoveTo(Position target);
+  Status TrimHistory();
   Status ScrubIfDue();
   // Writes a new tier if `outcome` is damage.
   Status RepairIfDamaged(const Status& outcome);
@@ -84,6 +94,7 @@ class Checkpointer {
   std::mutex mutex_;
   std::unique_ptr<Tier> tier_;  // Null from when damage is found until it is repaired.
   Scrubber scrubber_;
+  HistoryKeeper keeper_;
   Instant last_checkpoint_;
   std::uint64_t mutations_covered_ = 0;
   Instant next_scrub_;

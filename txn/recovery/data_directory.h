@@ -42,6 +42,7 @@ class DataDirectory {
   FileSystem& files() const { return *files_; }
   std::uint64_t id() const { return id_; }
   wal::Location log() const { return {files_, path_ / "wal", id_}; }
+  Path history_path() const { return path_ / "history"; }
   Path tier_path() const { return path_ / (tier_is_moving_ ? "tier.new" : "tier"); }
 
   // Marks one of an older format as of this one, before anything new is written to it. All that the

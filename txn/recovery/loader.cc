@@ -18,10 +18,11 @@ constexpr int kPartsPerThread = 4;
 
 }  // namespace
 
-Loader::Loader(Store& store, const SystemTables& system_tables, const Clock& clock, int threads,
-               ProgressCallback on_progress)
+Loader::Loader(Store& store, const SystemTables& system_tables, LeaseTable& leases,
+               const Clock& clock, int threads, ProgressCallback on_progress)
     : store_(store),
       system_tables_(system_tables),
+      leases_(leases),
       clock_(clock),
       threads_(threads > 0 ? threads : std::clamp(UsableCores(), 1, 32)),
       progress_(clock, std::move(on_progress)),
@@ -70,10 +71,12 @@ void Loader::Finish() {
   BATON_CHECK(work_.Finish().ok());
   Reclaim();
   // Only now can the pruner be told of records, since none of them will be removed behind its back.
-  for (Index::Cursor cursor(store_.index(), {}, false); has_lifetimes_ && !cursor.done();) {
+  for (Index::Cursor cursor(store_.index(), {}, false); has_timers_or_leases_ && !cursor.done();) {
     const EpochGuard guard;
     for (Record* const record : cursor.Next()) {
-      if (record->newest().expires_at() != 0) store_.Enqueue(*record);
+      const Version& version = record->newest();
+      if (version.expires_at() != 0 || version.IsDelayed(clock_)) store_.Enqueue(*record);
+      if (version.lease() != 0) leases_.Adopt(*record);
     }
   }
 }
@@ -97,8 +100,12 @@ void Loader::Load(const Row& row) {
     return row.value ? table.Put(row.key, *row.value, row.commit, expires_at)
                      : table.Erase(row.key);
   }
-  if (expires_at != 0 && !has_lifetimes_) has_lifetimes_ = true;
-  std::unique_ptr<Version> version = Version::Make(row.value, expires_at);
+  const Metadata metadata = ToSteady(row.metadata, clock_);
+  if ((expires_at != 0 || metadata.lease != 0 || metadata.delayed_until != 0) &&
+      !has_timers_or_leases_) {
+    has_timers_or_leases_ = true;
+  }
+  std::unique_ptr<Version> version = Version::Make(row.value, expires_at, metadata);
   version->commit = row.commit;
   store_.Load(row.key, std::move(version));
 }

@@ -10,6 +10,7 @@
 #include "storage/store.h"
 #include "storage/tier/tier.h"
 #include "txn/commit/applier.h"
+#include "txn/commit/lease_table.h"
 #include "txn/commit/system_table.h"
 #include "txn/common/progress.h"
 
@@ -24,8 +25,8 @@ namespace baton {
 class Loader final : public Applier {
  public:
   // With `threads` at 0 it takes one for each core, up to 32.
-  Loader(Store& store, const SystemTables& system_tables, const Clock& clock, int threads = 0,
-         ProgressCallback on_progress = {});
+  Loader(Store& store, const SystemTables& system_tables, LeaseTable& leases, const Clock& clock,
+         int threads = 0, ProgressCallback on_progress = {});
 
   // Before any Apply.
   Status LoadTier(const Tier& tier);
@@ -47,13 +48,14 @@ class Loader final : public Applier {
 
   Store& store_;
   const SystemTables& system_tables_;
+  LeaseTable& leases_;
   const Clock& clock_;
   const int threads_;
   Progress progress_;
   std::string gathering_;
   std::string applying_;
   std::uint64_t mutations_ = 0;
-  std::atomic<bool> has_lifetimes_ = false;
+  std::atomic<bool> has_timers_or_leases_ = false;
   std::mutex reclaim_mutex_;
   WorkGroup work_;  // Last, so that it stops first.
 };

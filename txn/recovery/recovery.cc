@@ -7,9 +7,9 @@
 
 namespace baton {
 
-Result<Recovered> Recover(DataDirectory& directory, Loader&& loader) {
+Result<Recovered> Recover(DataDirectory& directory, Loader&& loader, const Clock& clock) {
   BATON_TRY(directory.SettleTier());
-  auto tier = Tier::Open(directory.files(), directory.tier_path(), directory.id());
+  auto tier = Tier::Open(directory.files(), directory.tier_path(), directory.id(), clock);
   BATON_TRY(tier);
   // On a full disk, the log may need that room.
   BATON_TRY((*tier)->RemoveScratch());
@@ -18,6 +18,8 @@ Result<Recovered> Recover(DataDirectory& directory, Loader&& loader) {
       wal::Replay(directory.log(), (*tier)->position(), std::bind_front(&Applier::Apply, &loader));
   loader.Finish();
   BATON_TRY(log);
+  const auto& cut_runs = (*tier)->state().runs;
+  log->runs.insert(cut_runs.begin(), cut_runs.end());
   return Recovered{*std::move(tier), *std::move(log), loader.mutations()};
 }
 

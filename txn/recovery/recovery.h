@@ -21,7 +21,7 @@ struct Recovered {
 
 // Gives the loader the tier, and then the log that follows that. Either all that was ever
 // acknowledged is there afterwards, or this fails and says what is damaged.
-Result<Recovered> Recover(DataDirectory& directory, Loader&& loader);
+Result<Recovered> Recover(DataDirectory& directory, Loader&& loader, const Clock& clock);
 
 // For a new directory: an empty tier, and a log whose positions lie beyond `start`.
 Result<Recovered> StartEmpty(DataDirectory& directory, Position start);

@@ -1,6 +1,10 @@
 #include "txn/recovery/tier_writer.h"
 
 #include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "txn/commit/commit_record.h"
@@ -12,11 +16,75 @@ namespace {
 // Overwrites never fill a run, and only the end of one cuts the log or lets a stop through.
 constexpr std::uint64_t kRunLogBytesMax = 256 * kMiB;
 
-}  // namespace
+// One step of a checkpoint: some commits that follow the tier's position, on their way into the
+// tier and into one file of the history.
+class CheckpointRun {
+ public:
+  CheckpointRun(Tier& tier, Position start, HistoryKeeper* history)
+      : tier_(tier),
+        start_(start),
+        history_(history),
+        file_(history != nullptr ? history->StartFile(tier.state()) : nullptr),
+        run_(file_ != nullptr ? start : kNever) {}
 
-std::uint64_t TierWriter::run_bytes_max() const {
-  return std::clamp(env_.limits->memory_bytes / 32, 64 * kKiB, 64 * kMiB);
-}
+  Status Add(std::string_view record, Position commit) {
+    CommitReader reader(record);
+    users_part_.clear();
+    while (const std::optional<Mutation> mutation = reader.Next()) {
+      run_.Add(reader.ChangeOf(*mutation, commit));
+      if (mutation->space != KeySpace::kUser) continue;
+      time_ = std::max(time_.value_or(0), reader.time());
+      if (file_ == nullptr) continue;
+      if (users_part_.empty()) BeginCommitRecord(users_part_, reader.time(), reader.writer());
+      AppendMutation(users_part_, *mutation);
+    }
+    if (!users_part_.empty()) file_->AddCommit(users_part_, commit, reader.time());
+    return reader.Check();
+  }
+
+  bool IsFull(Position commit, std::uint64_t bytes_max) const {
+    return run_.footprint_bytes() >= bytes_max || commit - start_ >= kRunLogBytesMax;
+  }
+
+  // The file comes first. If the tier then fails to follow, it is merely one that nothing leads to.
+  Status Finish(Position end, const wal::Log& log) {
+    const std::vector<const SortedRun::Entry*> sorted = run_.Sorted();
+    if (file_ != nullptr) BATON_TRY(AddChanges(sorted));
+    if (history_ != nullptr) BATON_TRY(history_->FinishFile(file_.get(), end));
+    const Position floor = history_ != nullptr ? history_->store().floor() : 0;
+    BATON_TRY(tier_.Stage(
+        sorted, Tier::State{end, time_.value_or(tier_.state().time), log.RunsBetween(floor, end)}));
+    const auto ingest = [this] { return tier_.IngestStaged(); };
+    return history_ != nullptr ? history_->store().ChangeTier(ingest) : ingest();
+  }
+
+ private:
+  // The tier is still as the run found it, so it has each key's base.
+  Status AddChanges(std::span<const SortedRun::Entry* const> sorted) {
+    Tier::Reader bases(tier_);
+    for (const SortedRun::Entry* entry : sorted) {
+      if (entry->spaced_key().front() != static_cast<char>(KeySpace::kUser)) break;
+      const std::string_view key = entry->spaced_key().substr(1);
+      for (; entry != nullptr; entry = entry->older) {
+        file_->AddChange(entry->commit, entry->change(), key);
+      }
+      const Result<Row> base = bases.Find(key);
+      BATON_TRY(base);
+      file_->AddBase(*base);
+    }
+    return {};
+  }
+
+  Tier& tier_;
+  const Position start_;
+  HistoryKeeper* const history_;
+  const std::unique_ptr<HistoryFileWriter> file_;
+  SortedRun run_;
+  std::optional<UnixMillis> time_;  // Of the latest change to a user's key.
+  std::string users_part_;
+};
+
+}  // namespace
 
 std::uint64_t TierWriter::row_count() const {
   std::uint64_t rows = env_.store.key_count();
@@ -25,28 +93,23 @@ std::uint64_t TierWriter::row_count() const {
 }
 
 Status TierWriter::CopyLog(Tier& tier, Position from, Position to,
-                           const std::function<bool()>& go_on) const {
+                           const std::function<bool()>& go_on, HistoryKeeper* history) const {
   const std::uint64_t bytes_max = run_bytes_max();
-  SortedRun run;
-  Position run_start = from;
+  std::optional<CheckpointRun> run(std::in_place, tier, from, history);
   Status ingested;  // Kept apart from the cursor's failures, which it would take for the log's.
-  bool stopped = false;
   const wal::RecordVisitor add = [&](std::string_view record, Position commit) {
-    if (commit > to || stopped) return Status();
-    CommitReader reader(record);
-    while (const std::optional<Mutation> mutation = reader.Next()) run.Add(mutation->At(commit));
-    BATON_TRY(reader.Check());
-    if (run.footprint_bytes() < bytes_max && commit - run_start < kRunLogBytesMax) return Status();
-    run_start = commit;
-    ingested = tier.Ingest(run, commit);
-    run.Clear();
-    stopped = !ingested.ok() || !go_on();
+    if (commit > to || !run) return Status();
+    BATON_TRY(run->Add(record, commit));
+    if (commit == to || !run->IsFull(commit, bytes_max)) return Status();
+    ingested = run->Finish(commit, env_.log);
+    run.reset();
+    if (ingested.ok() && go_on()) run.emplace(tier, commit, history);
     return Status();
   };
-  for (wal::Cursor cursor(env_.log, from); cursor.position() < to && !stopped;) {
+  for (wal::Cursor cursor(env_.log, from); cursor.position() < to && run;) {
     BATON_TRY(AsDamage(cursor.Advance(add)));
   }
-  return stopped ? ingested : tier.Ingest(run, to);
+  return run ? run->Finish(to, env_.log) : ingested;
 }
 
 Status TierWriter::CopyMemory(Tier& tier) const {
@@ -81,7 +144,8 @@ Status TierWriter::CopyMemory(Tier& tier) const {
       BATON_TRY(ingest_if_full());
     }
   }
-  BATON_TRY(tier.Ingest(run, std::nullopt));
+  // It has no position yet, but that of its last step will not be earlier than this time.
+  BATON_TRY(tier.Ingest(run, Tier::State{.time = env_.clock.SettledTime()}));
   run.Clear();
 
   // The tier must never be ahead of the log on disk.

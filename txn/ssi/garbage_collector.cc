@@ -36,11 +36,17 @@ bool GarbageCollector::HelpDefragment(std::uint64_t limit_bytes) {
   return true;
 }
 
-ExpirySchedule::Slot GarbageCollector::VisitDue(ExpirySchedule::Slot after, UnixMillis now,
-                                                const std::function<bool(Record&)>& visit) {
+Schedule::Slot GarbageCollector::VisitDue(Schedule::Slot after, UnixMillis now,
+                                          const std::function<bool(Record&)>& visit) {
   const std::scoped_lock lock(mutex_);
   const EpochGuard guard;
   return pruner_.schedule().VisitDue(after, now, visit);
+}
+
+void GarbageCollector::TakeEndedDelays(const std::function<void(const Record&)>& visit) {
+  const std::scoped_lock lock(mutex_);
+  const EpochGuard guard;
+  pruner_.schedule().TakeEndedDelays(env_.clock.SteadyTime(), visit);
 }
 
 }  // namespace baton

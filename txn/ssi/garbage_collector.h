@@ -40,9 +40,12 @@ class GarbageCollector {
   // now and returns true. That holds writers to the pace at which holes can be closed.
   bool HelpDefragment(std::uint64_t limit_bytes);
 
-  // As ExpirySchedule::VisitDue, on the lifetimes that sweeps have seen. No sweep runs meanwhile.
-  ExpirySchedule::Slot VisitDue(ExpirySchedule::Slot after, UnixMillis now,
-                                const std::function<bool(Record&)>& visit);
+  // As Schedule::VisitDue, on the lifetimes that sweeps have seen. No sweep runs meanwhile.
+  Schedule::Slot VisitDue(Schedule::Slot after, UnixMillis now,
+                          const std::function<bool(Record&)>& visit);
+
+  // Likewise, as Schedule::TakeEndedDelays.
+  void TakeEndedDelays(const std::function<void(const Record&)>& visit);
 
   // Both as of the last sweep.
   std::uint64_t old_version_bytes() const { return old_version_bytes_.load(); }

@@ -24,7 +24,7 @@ struct StaleReads {
   };
 
   Earliest any;
-  Earliest of_lifetime;  // Among the versions that had one.
+  Earliest of_lifetime;  // Among the versions that had one, or a lease.
 };
 
 // Looks at each version that was read at `snapshot`, and notes its overwriter if it has one.
@@ -42,7 +42,9 @@ StaleReads FindStaleReads(const Index& index, const ReadSet& reads, Position sna
       await_intent(*read.overwrite);
       const Position serial = read.overwriter_serial();
       stale.any.Note(record->key(), serial);
-      if (read.version->expires_at() != 0) stale.of_lifetime.Note(record->key(), serial);
+      if (read.version->expires_at() != 0 || read.version->lease() != 0) {
+        stale.of_lifetime.Note(record->key(), serial);
+      }
     }
   }
   return stale;

@@ -14,16 +14,10 @@
 #include "base/clock.h"
 #include "base/task.h"
 #include "txn/common/range_index.h"
+#include "txn/history/change_reader.h"
 #include "wal/log.h"
 
 namespace baton {
-
-// A synced commit record that touches a subscriber's range. Subscribers share the bytes.
-struct SharedCommit {
-  Position position;
-  std::shared_ptr<const std::string> record;
-  bool goes_on = false;  // This is not the last of it.
-};
 
 // Hands the log's records to those whose ranges they touch, as they are synced.
 //
@@ -53,7 +47,6 @@ class ChangeFeed final : private wal::Log::Listener {
 
   // Any thread.
   Executor& thread() { return thread_; }
-  Executor& history_thread() { return history_thread_; }  // For reading the files.
   std::size_t subscriber_count() const;
 
   void Add(Subscriber& subscriber);
@@ -90,7 +83,6 @@ class ChangeFeed final : private wal::Log::Listener {
   std::unordered_set<Subscriber*> subscribers_;
   std::optional<RangeIndex<Subscriber>> index_;  // Built when it is needed.
 
-  BackgroundThread history_thread_{"baton-history"};
   BackgroundThread thread_{"baton-feed"};
 };
 

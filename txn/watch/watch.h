@@ -17,7 +17,7 @@
 
 namespace baton {
 
-// The synced changes to a range, in commit order: from the log's files while it is behind, and from
+// The synced changes to a range, in commit order: from the disk while it is behind, and from
 // the change feed once it has caught up.
 //
 // Threads:  its executor, except Stop. One Next at a time.
@@ -26,6 +26,7 @@ class Watch {
  public:
   struct Env {
     ChangeFeed& feed;
+    History& history;
     WatchedKeys& watched_keys;
     wal::Log& log;
     const DurableHorizon& durable;
@@ -38,6 +39,7 @@ class Watch {
     std::optional<Position> after;  // If unset, from now on.
     std::chrono::milliseconds progress{5000};
     std::uint64_t history = 0;  // That `after` came with. If 0, it is taken on trust.
+    bool with_previous = false;
   };
 
   Watch(const Env& env, Options options, Executor& executor);

@@ -1,0 +1,275 @@
+#include "txn/commit/lease_table.h"
+
+#include <algorithm>
+
+#include "base/coding.h"
+#include "base/error.h"
+
+namespace baton {
+namespace {
+
+constexpr std::size_t kShownKeyBytes = 256 * kKiB;
+constexpr std::size_t kListedEachShard = 64;
+constexpr std::chrono::seconds kPauseBeforeEndingAgain{1};
+
+// The lease that the write gives its key, unless the key has that already.
+LeaseId JoinedBy(const LockedKey& write) {
+  const LeaseId id = write.written->lease();
+  return id == 0 || id == write.record->newest().lease() ? 0 : id;
+}
+
+std::string LeaseRowValue(std::chrono::milliseconds ttl, std::string_view owner) {
+  std::string value;
+  PutVarint(value, ttl.count());
+  PutString(value, owner);
+  return value;
+}
+
+}  // namespace
+
+std::string LeaseTable::KeyOf(LeaseId id) {
+  std::string key;
+  PutFixed(key, id);
+  return key;
+}
+
+LeaseId LeaseTable::IdOf(std::string_view key) { return Decoder(key).Fixed<LeaseId>(); }
+
+std::unique_ptr<Version> LeaseTable::Encode(std::chrono::milliseconds ttl, std::string_view owner) {
+  return Version::Make(LeaseRowValue(ttl, owner));
+}
+
+std::chrono::milliseconds LeaseTable::TtlOf(std::string_view value) {
+  return std::chrono::milliseconds(
+      std::min<std::uint64_t>(Decoder(value).Varint(), kDurationMax.count()));
+}
+
+Status LeaseTable::HasEnded(LeaseId id) {
+  return Error(Code::kConditionFailed, "lease {} has ended, or was never granted", id);
+}
+
+LeaseTable::Lease* LeaseTable::Find(LeaseId id) const {
+  std::map<LeaseId, Lease>& leases = ShardOf(id).leases;
+  const auto found = leases.find(id);
+  return found == leases.end() ? nullptr : &found->second;
+}
+
+LeaseTable::Lease* LeaseTable::FindLive(LeaseId id, Instant now) const {
+  Lease* const lease = Find(id);
+  return lease != nullptr && lease->deadline > now ? lease : nullptr;
+}
+
+LeaseTable::Lease& LeaseTable::FindOrCreate(LeaseId id) {
+  const auto [found, is_new] = ShardOf(id).leases.try_emplace(id);
+  if (is_new) ++count_;
+  return found->second;
+}
+
+void LeaseTable::LookAt(LeaseId id, Lease& lease, Instant when) {
+  ShardOf(id).agenda.erase({std::exchange(lease.look_at, when), id});
+  ShardOf(id).agenda.emplace(when, id);
+}
+
+LeaseInfo LeaseTable::Describe(LeaseId id, const Lease& lease, Instant now) {
+  return {id, lease.ttl, std::chrono::floor<std::chrono::milliseconds>(lease.deadline - now),
+          lease.keys.size()};
+}
+
+// The time is read under the mutex, so that a lease which has been found overdue stays so.
+Result<LeaseInfo> LeaseTable::Renew(LeaseId id) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  const Instant now = clock_.Now();
+  Lease* const lease = FindLive(id, now);
+  if (lease == nullptr) return HasEnded(id);
+  lease->deadline = now + lease->ttl;
+  return Describe(id, *lease, now);
+}
+
+Result<LeaseInfo> LeaseTable::Show(LeaseId id) const {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  const Instant now = clock_.Now();
+  const Lease* const lease = FindLive(id, now);
+  if (lease == nullptr) return HasEnded(id);
+  LeaseInfo info = Describe(id, *lease, now);
+  std::size_t bytes = 0;
+  for (auto key = lease->keys.begin(); key != lease->keys.end() && bytes < kShownKeyBytes; ++key) {
+    bytes += sizeof *key + info.keys.emplace_back(*key).size();
+  }
+  return info;
+}
+
+// Each shard gives its first few, so the page is complete up to where the first of those stopped.
+LeasePage LeaseTable::List(LeaseId after, const Filter& filter) const {
+  LeasePage page;
+  for (const Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    const Instant now = clock_.Now();
+    std::size_t passed = 0;
+    for (auto next = shard.leases.upper_bound(after); next != shard.leases.end(); ++next) {
+      const auto& [id, lease] = *next;
+      if (page.resume_after != 0 && id > page.resume_after) break;
+      if (lease.deadline > now && filter(lease.owner, lease.keys)) {
+        page.leases.push_back(Describe(id, lease, now));
+      }
+      if (++passed == kListedEachShard) page.resume_after = id;
+    }
+  }
+  if (page.resume_after != 0) {
+    std::erase_if(page.leases, [&](const LeaseInfo& one) { return one.id > page.resume_after; });
+  }
+  std::ranges::sort(page.leases, {}, &LeaseInfo::id);
+  return page;
+}
+
+std::optional<bool> LeaseTable::Test(LeaseId id, const Filter& filter) const {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  const Lease* const lease = Find(id);
+  return lease == nullptr ? std::nullopt : std::optional(filter(lease->owner, lease->keys));
+}
+
+bool LeaseTable::Contains(LeaseId id) const {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  return Find(id) != nullptr;
+}
+
+Status LeaseTable::Attach(std::span<const LockedKey> writes) {
+  for (std::size_t i = 0; i < writes.size(); ++i) {
+    const LeaseId id = JoinedBy(writes[i]);
+    if (id == 0) continue;
+    if (Status attached = AttachKey(id, writes[i].record->key()); !attached.ok()) {
+      Revert(writes.first(i));
+      return attached;
+    }
+  }
+  return {};
+}
+
+Status LeaseTable::AttachKey(LeaseId id, std::string_view key) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  Lease* const lease = FindLive(id, clock_.Now());
+  if (lease == nullptr || lease->closed) return HasEnded(id);
+  if (!limits_->CheckWrites(lease->keys.size() + 1, lease->key_bytes + key.size()).ok()) {
+    return Error(Code::kTooLarge,
+                 "lease {} has as many keys as one transaction may delete: {} keys or {}", id,
+                 limits_->transaction_keys, FormatSize(limits_->transaction_bytes));
+  }
+  if (lease->keys.emplace(key).second) lease->key_bytes += key.size();
+  return {};
+}
+
+void LeaseTable::Revert(std::span<const LockedKey> writes) {
+  for (const LockedKey& write : writes) {
+    if (const LeaseId id = JoinedBy(write); id != 0) Detach(id, write.record->key());
+  }
+}
+
+void LeaseTable::Detach(LeaseId id, std::string_view key) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  Lease* const lease = Find(id);
+  if (lease == nullptr) return;
+  const auto listed = lease->keys.find(key);
+  if (listed == lease->keys.end()) return;
+  lease->keys.erase(listed);
+  lease->key_bytes -= key.size();
+}
+
+void LeaseTable::Adopt(const Record& record) {
+  const LeaseId id = record.newest().lease();
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  Lease& lease = FindOrCreate(id);
+  if (lease.granted == 0) lease.granted = record.newest().commit;
+  lease.keys.emplace_hint(lease.keys.end(), record.key());
+  lease.key_bytes += record.key().size();
+}
+
+void LeaseTable::RestartClocks() {
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    const Instant now = clock_.Now();
+    for (auto& [id, lease] : shard.leases) {
+      lease.deadline = now + lease.ttl;
+      LookAt(id, lease, lease.deadline);
+    }
+  }
+}
+
+std::vector<LeaseId> LeaseTable::TakeOverdue() {
+  std::vector<LeaseId> overdue;
+  if (count() == 0) return overdue;
+  const Instant now = clock_.Now();
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    while (!shard.agenda.empty() && shard.agenda.begin()->first <= now) {
+      const LeaseId id = shard.agenda.begin()->second;
+      if (Lease* const renewed = FindLive(id, now)) {
+        LookAt(id, *renewed, renewed->deadline);
+      } else {
+        shard.agenda.erase(shard.agenda.begin());
+        overdue.push_back(id);
+      }
+    }
+  }
+  return overdue;
+}
+
+void LeaseTable::RetryLater(LeaseId id) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  if (Lease* const lease = Find(id)) LookAt(id, *lease, clock_.Now() + kPauseBeforeEndingAgain);
+}
+
+Result<std::vector<std::string>> LeaseTable::Close(LeaseId id, bool even_overdue) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  Lease* const lease = even_overdue ? Find(id) : FindLive(id, clock_.Now());
+  if (lease == nullptr) return HasEnded(id);
+  lease->closed = true;
+  return std::vector(lease->keys.begin(), lease->keys.end());
+}
+
+void LeaseTable::Reopen(LeaseId id) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  if (Lease* const lease = Find(id)) lease->closed = false;
+}
+
+void LeaseTable::Put(std::string_view key, std::string_view value, Position commit,
+                     UnixMillis /*expires_at*/) {
+  const LeaseId id = IdOf(key);
+  Decoder decoder(value);
+  decoder.Varint();
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  Lease& lease = FindOrCreate(id);
+  lease.ttl = TtlOf(value);
+  lease.owner = decoder.String();
+  lease.granted = commit;
+  lease.deadline = clock_.Now() + lease.ttl;
+  LookAt(id, lease, lease.deadline);
+}
+
+void LeaseTable::Erase(std::string_view key) {
+  const LeaseId id = IdOf(key);
+  Shard& shard = ShardOf(id);
+  const std::scoped_lock lock(shard.mutex);
+  const Lease* const lease = Find(id);
+  if (lease == nullptr) return;
+  shard.agenda.erase({lease->look_at, id});
+  shard.leases.erase(id);
+  --count_;
+}
+
+void LeaseTable::Visit(LeaseId id, const Lease& lease, const Visitor& visit) {
+  const std::string key = KeyOf(id);
+  const std::string value = LeaseRowValue(lease.ttl, lease.owner);
+  visit({KeySpace::kLeases, key, value, lease.granted, 0});
+}
+
+void LeaseTable::VisitShard(std::size_t number, const Visitor& visit) const {
+  const std::scoped_lock lock(shards_[number].mutex);
+  for (const auto& [id, lease] : shards_[number].leases) Visit(id, lease, visit);
+}
+
+void LeaseTable::VisitKey(std::string_view key, const Visitor& visit) const {
+  const LeaseId id = IdOf(key);
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  if (const Lease* const lease = Find(id)) Visit(id, *lease, visit);
+}
+
+}  // namespace baton

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/clock.h"
+#include "txn/commit/system_table.h"
+#include "txn/common/limits.h"
+#include "txn/common/locked_key.h"
+
+namespace baton {
+
+// The leases, with the keys of each and when it runs out.
+//
+// Only a lease's grant and its end are logged, as its row in KeySpace::kLeases. Each key's version
+// names its lease, and the lists here are rebuilt from those at a start. Deadlines are in memory
+// alone, so a renewal is one look-up under one of many mutexes.
+//
+// A put does not lock its lease, so keys that share one are written side by side. Instead it lists
+// its key here before it commits, while it holds the key's lock. Whoever ends a lease first closes
+// it to more keys, and then locks those that are listed. So it waits for every such put.
+//
+// Threads:   any method, from any thread.
+// Invariant: a lease lists every key whose newest version names it, and those about to.
+class LeaseTable final : public SystemTable {
+ public:
+  using Keys = std::set<std::string, std::less<>>;
+  // Whether somebody may use a lease that was granted to `owner`. Called under a leaf mutex.
+  using Filter = std::function<bool(std::string_view owner, const Keys& keys)>;
+
+  LeaseTable(const CurrentLimits& limits, const Clock& clock) : limits_(limits), clock_(clock) {}
+  virtual ~LeaseTable() = default;
+
+  // A lease's row.
+  static std::string KeyOf(LeaseId id);
+  static LeaseId IdOf(std::string_view key);
+  static std::unique_ptr<Version> Encode(std::chrono::milliseconds ttl, std::string_view owner);
+  static std::chrono::milliseconds TtlOf(std::string_view value);
+
+  // CONDITION_FAILED, as the calls below fail for a lease that is unknown or whose time is up.
+  static Status HasEnded(LeaseId id);
+
+  Result<LeaseInfo> Renew(LeaseId id);
+  Result<LeaseInfo> Show(LeaseId id) const;
+  LeasePage List(LeaseId after, const Filter& filter) const;
+  // Nothing if the lease is unknown.
+  std::optional<bool> Test(LeaseId id, const Filter& filter) const;
+  bool Contains(LeaseId id) const;
+
+  // For the commit pipeline. Before a commit: lists the keys that join a lease, or none of them.
+  Status Attach(std::span<const LockedKey> writes);
+  // If that commit then fails.
+  void Revert(std::span<const LockedKey> writes);
+  // For a key that leaves a lease.
+  void Detach(LeaseId id, std::string_view key);
+
+  // For recovery, once all rows are loaded. A backup can have keys whose lease ended while it was
+  // being taken, and that lease is then made anew with no time left.
+  void Adopt(const Record& record);
+  // Gives every lease its full time.
+  void RestartClocks();
+
+  // The leases whose time is up. Each is given once, unless RetryLater is called for it.
+  std::vector<LeaseId> TakeOverdue();
+  void RetryLater(LeaseId id);
+
+  // For the holder of the lock on a lease's row, who is about to end it. Close gives its keys in
+  // order, and refuses more from then on. With `even_overdue` it fails only if the lease is
+  // unknown.
+  Result<std::vector<std::string>> Close(LeaseId id, bool even_overdue);
+  void Reopen(LeaseId id);
+
+  void Put(std::string_view key, std::string_view value, Position commit,
+           UnixMillis expires_at) override;
+  void Erase(std::string_view key) override;
+  std::size_t shard_count() const override { return kShards; }
+  void VisitShard(std::size_t number, const Visitor& visit) const override;
+  void VisitKey(std::string_view key, const Visitor& visit) const override;
+  std::uint64_t count() const override { return count_.load(); }
+
+ private:
+  static constexpr std::size_t kShards = 128;
+
+  struct Lease {
+    std::chrono::milliseconds ttl{0};
+    std::string owner;
+    Position granted = 0;
+    Instant deadline;
+    Instant look_at;  // Its place in `agenda`. A renewal leaves that alone.
+    bool closed = false;
+    Keys keys;
+    std::uint64_t key_bytes = 0;
+  };
+
+  struct Shard {
+    mutable std::mutex mutex;  // Only what a Filter or a Visitor takes is taken under it.
+    std::map<LeaseId, Lease> leases;
+    std::set<std::pair<Instant, LeaseId>> agenda;
+  };
+
+  Shard& ShardOf(LeaseId id) const { return shards_[id % kShards]; }
+  Status AttachKey(LeaseId id, std::string_view key);
+
+  // These under the shard's mutex.
+  Lease* Find(LeaseId id) const;
+  Lease* FindLive(LeaseId id, Instant now) const;
+  Lease& FindOrCreate(LeaseId id);
+  void LookAt(LeaseId id, Lease& lease, Instant when);
+  static LeaseInfo Describe(LeaseId id, const Lease& lease, Instant now);
+  static void Visit(LeaseId id, const Lease& lease, const Visitor& visit);
+
+  const CurrentLimits& limits_;
+  const Clock& clock_;
+  std::atomic<std::uint64_t> count_ = 0;
+  mutable std::array<Shard, kShards> shards_;
+};
+
+}  // namespace baton

@@ -1,0 +1,147 @@
+#include "txn/lifetime/lessor.h"
+
+#include <random>
+#include <thread>
+#include <utility>
+
+#include "base/error.h"
+#include "base/run_loop.h"
+#include "txn/lock/lock_in_order.h"
+#include "txn/lock/wakeup.h"
+
+namespace baton {
+namespace {
+
+// At random, so that a client which outlives a restore cannot renew another's lease by mistake.
+LeaseId RandomLeaseId() {
+  thread_local std::mt19937_64 random = [] {
+    std::random_device entropy;
+    std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
+    return std::mt19937_64(seed);
+  }();
+  return std::uniform_int_distribution<LeaseId>(1, (LeaseId{1} << 53) - 1)(random);
+}
+
+}  // namespace
+
+Lessor::~Lessor() {
+  closing_.request_stop();
+  EndOverdue();  // Starts none now, but waits for a round that is starting some.
+  while (expiring_.load() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+Task<Result<LeaseInfo>> Lessor::Grant(std::chrono::milliseconds ttl, Caller caller) {
+  if (ttl.count() <= 0 || ttl > kDurationMax) {
+    co_return Error(Code::kInvalidArgument, "a lease needs a lifetime above 0, and of at most {}",
+                    FormatDuration(kDurationMax));
+  }
+  BATON_CO_TRY(env_.memory.CheckRoomToStore(2 * kWriteOverheadBytes));
+  LeaseInfo lease{.ttl = ttl};
+  const Result<Position> commit = co_await CommitGrant(lease, caller);
+  BATON_CO_TRY(co_await AwaitOutcome(commit, *caller.executor));
+  // The sync is not to count against it. If that took all its time, its first use will say so.
+  if (env_.leases.Renew(lease.id).ok()) lease.left = ttl;
+  co_return lease;
+}
+
+Task<Result<Position>> Lessor::CommitGrant(LeaseInfo& lease, const Caller& caller) {
+  Locker locker;
+  Record* row = nullptr;
+  while (row == nullptr || env_.leases.Contains(lease.id)) {
+    env_.locks.Release(locker);
+    lease.id = RandomLeaseId();
+    row = env_.locks.TryAcquire(locker, KeySpace::kLeases, LeaseTable::KeyOf(lease.id));
+  }
+  WriteBatch batch{.writer = caller.writer};
+  batch.writes.push_back({row, LeaseTable::Encode(lease.ttl, caller.principal)});
+  Result<Position> commit = co_await env_.pipeline.Commit(batch, nullptr, *caller.executor);
+  env_.locks.Release(locker);
+  co_return commit;
+}
+
+Task<Result<Commit>> Lessor::Revoke(LeaseId id, Caller caller) {
+  const Result<Position> commit = co_await End(id, Ending::kRevoked, caller);
+  BATON_CO_TRY(co_await AwaitOutcome(commit, *caller.executor));
+  co_return Commit{*commit};
+}
+
+Task<Status> Lessor::AwaitOutcome(const Result<Position>& commit, Executor& executor) const {
+  Status outcome = commit.status();
+  if (commit.ok()) {
+    const bool durable = co_await env_.durable.Until(*commit, executor);
+    outcome = env_.pipeline.OutcomeOfWrite(durable);
+  }
+  co_await ReturnTo(executor);
+  co_return outcome;
+}
+
+Task<Result<Position>> Lessor::End(LeaseId id, Ending ending, const Caller& caller) {
+  Locker locker;
+  const std::string row_key = LeaseTable::KeyOf(id);
+  const LockRequest request{KeySpace::kLeases, row_key, env_.limits->lock_timeout};
+  const Result<Record*> row = co_await env_.locks.Acquire(locker, request, caller);
+  BATON_CO_TRY(row);
+
+  const Result<std::vector<std::string>> listed = env_.leases.Close(id, ending == Ending::kExpired);
+  if (!listed.ok()) {
+    env_.locks.Release(locker);
+    co_return listed.status();
+  }
+  Result<Position> commit = co_await DeleteKeys(*listed, **row, ending, locker, caller);
+  if (!commit.ok()) env_.leases.Reopen(id);
+  env_.locks.Release(locker);
+  co_return commit;
+}
+
+Task<Result<Position>> Lessor::DeleteKeys(const std::vector<std::string>& listed, Record& row,
+                                          Ending ending, Locker& locker, const Caller& caller) {
+  const LargeCommits::Placement placement(env_.large_commits, caller, listed.size(), 0, nullptr);
+  co_await placement.executor().Enter();
+  LockedKeys keys;
+  for (const std::string& key : listed) keys.try_emplace(keys.end(), key);
+  BATON_CO_TRY(
+      co_await LockInOrder(env_.locks, locker, keys, env_.limits->lock_timeout, placement));
+
+  WriteBatch batch{.is_expiry = ending == Ending::kExpired, .writer = caller.writer};
+  batch.writes.reserve(keys.size() + 1);
+  const LeaseId id = LeaseTable::IdOf(row.key());
+  for (const auto& [key, locked] : keys) {
+    // Its put may have failed, or another may have taken the key out of the lease since.
+    if (locked.record->newest().lease() != id) continue;
+    batch.writes.push_back({locked.record, Version::Make(std::nullopt)});
+  }
+  batch.writes.push_back({&row, Version::Make(std::nullopt)});
+  co_return co_await env_.pipeline.Commit(batch, nullptr, placement.executor());
+}
+
+void Lessor::EndOverdue() {
+  RunLoop loop;
+  loop.Wait(StartEnding());
+}
+
+void Lessor::Start(std::chrono::milliseconds pause) {
+  thread_.Every(pause, [this] { ExpireAll(); });
+}
+
+Task<> Lessor::StartEnding() {
+  co_await thread_.Enter();
+  ExpireAll();
+}
+
+void Lessor::ExpireAll() {
+  if (closing_.stop_requested()) return;
+  for (const LeaseId id : env_.leases.TakeOverdue()) Expire(id);
+}
+
+Detached Lessor::Expire(LeaseId id) {
+  ++expiring_;
+  {
+    const Caller nobody{&thread_, closing_.get_token()};
+    const Result<Position> commit = co_await End(id, Ending::kExpired, nobody);
+    commit.ok() ? void(++expired_) : env_.leases.RetryLater(id);
+  }
+  co_await ReturnTo(thread_);
+  --expiring_;
+}
+
+}  // namespace baton

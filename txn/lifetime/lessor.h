@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <stop_token>
+
+#include "base/background_thread.h"
+#include "base/durable_horizon.h"
+#include "base/task.h"
+#include "txn/commit/large_commits.h"
+#include "txn/commit/lease_table.h"
+#include "txn/commit/pipeline.h"
+#include "txn/common/memory_limit.h"
+#include "txn/lock/lock_table.h"
+
+namespace baton {
+
+// Makes the commits that begin and end leases. Renewals need none, and go to the LeaseTable.
+//
+// Threads:  any method, from any thread. Tasks start and end on the caller's executor.
+// Lifetime: no task is under way when it is destroyed.
+class Lessor {
+ public:
+  struct Env {
+    LeaseTable& leases;
+    LockTable& locks;
+    CommitPipeline& pipeline;
+    LargeCommits& large_commits;
+    const DurableHorizon& durable;
+    const MemoryLimit& memory;
+    const CurrentLimits& limits;
+  };
+
+  explicit Lessor(const Env& env) : env_(env) {}
+  ~Lessor();
+
+  // To the caller's principal.
+  Task<Result<LeaseInfo>> Grant(std::chrono::milliseconds ttl, Caller caller);
+  // Deletes the lease and all its keys, in one commit.
+  Task<Result<Commit>> Revoke(LeaseId id, Caller caller);
+
+  // Likewise for each lease whose time is up. It blocks until each has its commit or is waiting for
+  // a lock, so one that waits holds up no other.
+  void EndOverdue();
+  // Does that again and again from now on, on its own thread.
+  void Start(std::chrono::milliseconds pause);
+
+  std::uint64_t expired() const { return expired_.load(); }
+
+ private:
+  enum class Ending : bool { kRevoked, kExpired };
+
+  // These give the commit's position, and may end on any thread.
+  Task<Result<Position>> CommitGrant(LeaseInfo& lease, const Caller& caller);
+  Task<Result<Position>> End(LeaseId id, Ending ending, const Caller& caller);
+  Task<Result<Position>> DeleteKeys(const std::vector<std::string>& listed, Record& row,
+                                    Ending ending, Locker& locker, const Caller& caller);
+
+  Task<Status> AwaitOutcome(const Result<Position>& commit, Executor& executor) const;
+  Task<> StartEnding();
+  // Both on its thread.
+  void ExpireAll();
+  Detached Expire(LeaseId id);
+
+  const Env env_;
+  std::stop_source closing_;
+  std::atomic<std::uint64_t> expiring_ = 0;
+  std::atomic<std::uint64_t> expired_ = 0;
+  BackgroundThread thread_{"baton-leases"};  // Last, so that it stops first.
+};
+
+}  // namespace baton
