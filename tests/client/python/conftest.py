@@ -2,6 +2,7 @@
 
 import atexit
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,15 @@ def server(tmp_path):
 @pytest.fixture
 def db(server):
     with baton.Client(server.address) as client:
+        yield client
+
+
+@pytest.fixture
+def closed_db():
+    """For checks of arguments. A call that gets past them raises Unavailable, and dials nothing."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        client = baton.Client("127.0.0.1:%d" % listener.getsockname()[1])
+        client.close()
         yield client
 
 

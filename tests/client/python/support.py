@@ -44,6 +44,12 @@ def await_no_transactions(db):
     eventually(lambda: db.admin.transactions().total == 0)
 
 
+def await_renewal(db, lease):
+    """Returns once the lease's time left has been seen to grow."""
+    left = [db.show_lease(lease).left]
+    eventually(lambda: left.append(db.show_lease(lease).left) or left[-1] > left[-2])
+
+
 def python(*arguments, interpreter=sys.executable, **options):
     """Runs a program that must succeed and say nothing on standard error. Returns its output."""
     done = subprocess.run([interpreter, *arguments], capture_output=True, text=True, **options)
@@ -72,7 +78,8 @@ class Server:
         if self._process:
             self.kill()
         self._reservation.close()
-        shutil.rmtree(self.data)
+        if self.data.exists():  # Without durability there is none.
+            shutil.rmtree(self.data)
 
     def start(self):
         command = [SERVER, "--data-dir", self.data, "--listen", self.address, *self._flags]

@@ -10,7 +10,9 @@ import baton
 import baton.aio
 from baton import Locking
 from baton._internal.exchange import Exchange
-from support import Server, await_figure, await_no_transactions, contents, eventually, holding
+from support import (
+    Server, await_figure, await_no_transactions, await_renewal, contents, eventually, holding,
+)
 
 
 def with_client(test):
@@ -223,3 +225,54 @@ def test_a_client_serves_several_loops(server, threads):
     sums = threads.map(lambda _: asyncio.run(client.add("n", 1)).value, range(100))
     assert sorted(sums) == list(range(1, 101))
     asyncio.run(client.close())
+
+
+@with_client
+async def test_the_past_and_its_history(client):
+    first = await client.put("k", "1")
+    await client.put("k", "2")
+    assert (await client.get("k", at=first.version)).value == b"1"
+    async with await client.history("k") as history:
+        assert [event.value async for event in history] == [b"2", b"1"]
+
+
+@with_client
+async def test_tasks_take_turns_at_a_lock(client):
+    async def increment():
+        async with await client.lock("lock", ttl=600) as lock:
+            count = int((await client.get("n")).value)
+            await lock.run(lambda txn: txn.put("n", str(count + 1)))
+            return count, lock.version
+
+    await client.put("n", "0")
+    counts, versions = zip(*sorted(await asyncio.gather(*(increment() for _ in range(20)))))
+    assert counts == tuple(range(20)) and list(versions) == sorted(set(versions))
+    assert await client.leases() == []
+
+
+@with_client
+async def test_cancelling_a_contender_or_a_holder_revokes_its_lease(client, db):
+    holds = asyncio.Event()
+
+    async def hold():
+        async with await client.lock("lock", ttl=600):
+            holds.set()
+            await asyncio.Future()
+
+    holder = asyncio.create_task(hold())
+    await holds.wait()
+    contender = asyncio.create_task(hold())
+    await asyncio.to_thread(eventually, lambda: db.count(prefix="lock/") == 2)
+    for task, left in ((contender, 1), (holder, 0)):
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        eventually(lambda: len(db.leases()) == db.count(prefix="lock/") == left)
+
+
+@with_client
+async def test_a_blocked_event_loop_keeps_its_lease(client, db):
+    async with await client.lease(6) as lease:
+        await_renewal(db, lease.id)
+        assert lease.alive
+    assert await lease.wait_ended() and db.leases() == []

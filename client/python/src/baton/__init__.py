@@ -5,7 +5,7 @@
         db.add("stock/42", -1, min=0)
 """
 
-from .blocking import Admin, Client, Scan, Transaction, Watch
+from .blocking import Admin, Client, History, Lease, Lock, Scan, Transaction, Watch
 from .errors import (
     Aborted, ConditionFailed, Conflict, Corruption, DeadlineExceeded, Deadlock, Error, HistoryGone,
     InvalidArgument, IoError, LockBusy, LockTimeout, NotANumber, OutcomeUnknown, OutOfMemory,
@@ -15,12 +15,12 @@ from .errors import (
 from .one_shot import Condition, Operation
 from .security import Security
 from .types import (
-    Applied, Change, Cleared, Commit, Data, Duration, Entry, Event, EventKind, Isolation, Locking,
-    OperationResult, RunResult, Sum,
+    Applied, Change, Cleared, Commit, Data, Duration, Entry, Event, EventKind, Isolation, Leader,
+    LeaseInfo, Locking, Metadata, OperationResult, RunResult, Sum, When,
 )
 
 __all__ = [
-    "Admin", "Client", "Scan", "Security", "Transaction", "Watch",
+    "Admin", "Client", "History", "Lease", "Lock", "Scan", "Security", "Transaction", "Watch",
 
     "Aborted", "ConditionFailed", "Conflict", "Corruption", "DeadlineExceeded", "Deadlock", "Error",
     "HistoryGone", "InvalidArgument", "IoError", "LockBusy", "LockTimeout", "NotANumber",
@@ -30,5 +30,6 @@ __all__ = [
     "Condition", "Operation",
 
     "Applied", "Change", "Cleared", "Commit", "Data", "Duration", "Entry", "Event", "EventKind",
-    "Isolation", "Locking", "OperationResult", "RunResult", "Sum",
+    "Isolation", "Leader", "LeaseInfo", "Locking", "Metadata", "OperationResult", "RunResult",
+    "Sum", "When",
 ]

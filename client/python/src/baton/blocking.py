@@ -5,7 +5,7 @@ Each method takes its signature and its documentation from the one that it wraps
 
 import functools
 import inspect
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
@@ -15,7 +15,7 @@ from ._internal.waiting import BlockingWaiter, complete
 from .aio.client import DEFAULT_ADDRESS
 from .errors import Error
 from .security import Security
-from .types import Change, Commit, Data, Duration, Entry, Isolation, RunResult
+from .types import Change, Commit, Data, Duration, Entry, Event, Isolation, RunResult, When
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -114,6 +114,21 @@ class Watch(_Block[aio.Watch]):
         raise StopIteration
 
 
+class History(_Block[aio.History]):
+    __doc__ = aio.History.__doc__
+
+    close = _blocking(aio.History.close)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Event:
+        try:
+            return complete(self._core.__anext__())
+        except StopAsyncIteration:
+            raise StopIteration from None
+
+
 class Transaction(_Block[aio.Transaction]):
     __doc__ = aio.Transaction.__doc__
 
@@ -142,6 +157,73 @@ class Transaction(_Block[aio.Transaction]):
         return self._core.failure
 
 
+def _as_async(function: Callable[[Transaction], T]) -> Callable[[aio.Transaction], Awaitable[T]]:
+    """For the function of a `run`."""
+    async def body(transaction: aio.Transaction) -> T:
+        return finished(function(Transaction(transaction)),
+                        "an async function needs baton.aio.Client")
+
+    return body
+
+
+class Lease(_Block[aio.Lease]):
+    __doc__ = aio.Lease.__doc__
+
+    wait_ended = _blocking(aio.Lease.wait_ended)
+    revoke = _blocking(aio.Lease.revoke)
+
+    @property
+    def id(self) -> int:
+        return self._core.id
+
+    @property
+    def ttl(self) -> float:
+        return self._core.ttl
+
+    @property
+    def alive(self) -> bool:
+        return self._core.alive
+
+
+class Lock(_Block[aio.Lock]):
+    __doc__ = aio.Lock.__doc__
+
+    release = _blocking(aio.Lock.release)
+
+    @property
+    def key(self) -> bytes:
+        return self._core.key
+
+    @property
+    def version(self) -> int:
+        return self._core.version
+
+    @property
+    def lease(self) -> Lease:
+        return Lease(self._core.lease)
+
+    def run(
+        self,
+        function: Callable[[Transaction], T],
+        *,
+        strict: bool = False,
+        lock_keys: Iterable[Data] = (),
+        idempotency_id: Data | None = None,
+        lock_timeout: Duration | None = None,
+        idle_timeout: Duration | None = None,
+        timeout: Duration | None = None,
+        retries_max: int = 100,
+        settle_timeout: Duration = 30,
+    ) -> RunResult[T]:
+        return complete(self._core.run(
+            _as_async(function), strict=strict, lock_keys=lock_keys, idempotency_id=idempotency_id,
+            lock_timeout=lock_timeout, idle_timeout=idle_timeout, timeout=timeout,
+            retries_max=retries_max, settle_timeout=settle_timeout,
+        ))
+
+    run.__doc__ = aio.Lock.run.__doc__
+
+
 class Admin(_Wrapper[aio.Admin]):
     __doc__ = aio.Admin.__doc__
 
@@ -150,6 +232,7 @@ class Admin(_Wrapper[aio.Admin]):
     transactions = _blocking(aio.Admin.transactions)
     waits = _blocking(aio.Admin.waits)
     cancel = _blocking(aio.Admin.cancel)
+    compact = _blocking(aio.Admin.compact)
     backup = _blocking(aio.Admin.backup)
 
 
@@ -183,6 +266,16 @@ class Client(_Block[aio.Client]):
     count = _blocking(aio.Client.count)
     clear = _blocking(aio.Client.clear)
     watch = _wrapping(Watch, aio.Client.watch)
+    history = _wrapping(History, aio.Client.history)
+    grant_lease = _blocking(aio.Client.grant_lease)
+    renew_lease = _blocking(aio.Client.renew_lease)
+    revoke_lease = _blocking(aio.Client.revoke_lease)
+    show_lease = _blocking(aio.Client.show_lease)
+    leases = _blocking(aio.Client.leases)
+    lease = _wrapping(Lease, aio.Client.lease)
+    lock = _wrapping(Lock, aio.Client.lock)
+    campaign = _wrapping(Lock, aio.Client.campaign)
+    leader = _blocking(aio.Client.leader)
     transaction = _wrapping(Transaction, aio.Client.transaction)
 
     def run(
@@ -200,16 +293,13 @@ class Client(_Block[aio.Client]):
         timeout: Duration | None = None,
         retries_max: int = 100,
         settle_timeout: Duration = 30,
+        at: When | None = None,
     ) -> RunResult[T]:
-        async def body(transaction: aio.Transaction) -> T:
-            return finished(function(Transaction(transaction)),
-                            "an async function needs baton.aio.Client")
-
         return complete(self._core.run(
-            body, isolation=isolation, read_only=read_only, deferrable=deferrable, strict=strict,
-            lock_keys=lock_keys, idempotency_id=idempotency_id, lock_timeout=lock_timeout,
-            idle_timeout=idle_timeout, timeout=timeout, retries_max=retries_max,
-            settle_timeout=settle_timeout,
+            _as_async(function), isolation=isolation, read_only=read_only, deferrable=deferrable,
+            strict=strict, lock_keys=lock_keys, idempotency_id=idempotency_id,
+            lock_timeout=lock_timeout, idle_timeout=idle_timeout, timeout=timeout,
+            retries_max=retries_max, settle_timeout=settle_timeout, at=at,
         ))
 
     run.__doc__ = aio.Client.run.__doc__

@@ -58,7 +58,7 @@ class LockBusy(Error):
 
 
 class ConditionFailed(Error):
-    """An `if_absent`, `if_version`, `min` or `max` did not hold."""
+    """An `if_absent`, `if_version`, `min` or `max` did not hold, or a lease has ended."""
     code = "CONDITION_FAILED"
 
 
@@ -68,7 +68,7 @@ class NotANumber(Error):
 
 
 class OutOfRange(Error):
-    """A counter, a version or a duration does not fit."""
+    """A counter, a version or a duration does not fit, or `at` is in the future."""
     code = "OUT_OF_RANGE"
 
 
@@ -122,7 +122,7 @@ class OutcomeUnknown(Error):
 
 
 class HistoryGone(Error):
-    """The changes that a watch needs are not kept, or the data was replaced. Scan again."""
+    """The version or the changes asked for are not kept, or the data was replaced."""
     code = "HISTORY_GONE"
 
 

@@ -56,12 +56,14 @@ class Operation:
         *,
         ttl: Duration | None = None,
         expires_at: float | datetime | None = None,
+        lease: int | None = None,
+        delay: Duration | None = None,
         if_absent: bool = False,
         if_version: int | None = None,
         suffix_from: int | None = None,
     ) -> "Operation":
         """`suffix_from` is the index of an earlier add, whose sum in 20 digits ends the key."""
-        put = requests.put(key, value, ttl, expires_at, if_absent, if_version).put
+        put = requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version).put
         if suffix_from is not None:
             put.suffix_from = arguments.integer("suffix_from", suffix_from, 0, 2**32 - 1)
         return Operation(pb.Operation(put=put))

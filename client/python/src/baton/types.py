@@ -6,7 +6,7 @@ Durations are in seconds, and times in seconds since 1970 by the server's clock.
 
 import enum
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Generic, TypeAlias, TypeVar
 
 from .v1 import baton_pb2 as pb
@@ -16,6 +16,8 @@ T = TypeVar("T")
 # A key, a value or an id. Text is sent as UTF-8, and everything comes back as bytes.
 Data: TypeAlias = bytes | bytearray | memoryview | str
 Duration: TypeAlias = float | timedelta
+# A point in the past: a version, a time with its zone, or so long ago by the server's clock.
+When: TypeAlias = int | datetime | timedelta
 
 
 class Isolation(enum.Enum):
@@ -36,7 +38,19 @@ class Locking(enum.Enum):
 class EventKind(enum.Enum):
     PUT = pb.EVENT_KIND_PUT  # Also an add, with its sum, and a change of lifetime.
     DELETE = pb.EVENT_KIND_DELETE
-    EXPIRE = pb.EVENT_KIND_EXPIRE
+    EXPIRE = pb.EVENT_KIND_EXPIRE  # The key's lifetime or its lease ran out.
+
+
+@dataclass(frozen=True, slots=True)
+class Metadata:
+    """What else is known of a key. Its version fixes all this, so comparisons leave it out."""
+
+    # The version that created the key, and how often it has been written since, that time included.
+    # Both are 0 for a transaction's own write.
+    created: int = 0
+    writes: int = 0
+    lease: int | None = None
+    delayed_until: float | None = None  # Locking.SKIP_LOCKED passes over the key before then.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +60,7 @@ class Entry:
     version: int  # 0 for a transaction's own write.
     expires_at: float | None = None
     ttl: float | None = None
+    metadata: Metadata = field(default=Metadata(), compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +91,8 @@ class OperationResult:
     version: int
     expires_at: float | None
     ttl: float | None
+    # Of what a get found.
+    metadata: Metadata = field(default=Metadata(), compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,10 +105,19 @@ class Applied:
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """One change to one key. Comparisons go by what changed, and not by when or by whom."""
+
     kind: EventKind
     key: bytes
     value: bytes | None  # Of a put.
     expires_at: float | None
+    metadata: Metadata = field(default=Metadata(), compare=False, kw_only=True)  # Of a put.
+    version: int = field(default=0, compare=False, kw_only=True)
+    time: float = field(default=0.0, compare=False, kw_only=True)  # Of the commit.
+    # The name of its token, or without tokens its client's label. Empty for an expiry.
+    writer: str = field(default="", compare=False, kw_only=True)
+    # What the key held before, unless it was absent. A watch gives it only `with_previous`.
+    previous: Entry | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +127,21 @@ class Change:
     version: int
     events: tuple[Event, ...]  # Empty in a progress mark.
     history: int = field(default=0, compare=False)  # To resume with, `after` the version.
+
+
+@dataclass(frozen=True, slots=True)
+class LeaseInfo:
+    id: int
+    ttl: float  # What each renewal gives it.
+    left: float
+    key_count: int
+    keys: tuple[bytes, ...]  # Only from `show_lease`: in order, and at most 256 KiB of them.
+
+
+@dataclass(frozen=True, slots=True)
+class Leader:
+    value: bytes
+    version: int  # The fencing version, as in its Lock.
 
 
 @dataclass(frozen=True)

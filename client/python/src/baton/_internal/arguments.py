@@ -6,9 +6,11 @@ silently turn into no lifetime, no limit or no idempotency id.
 
 import math
 import operator
+import string
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import TypeVar
+from urllib.parse import quote
 
 from ..errors import InvalidArgument, OutOfRange
 from ..types import Data, Duration
@@ -16,6 +18,7 @@ from ..types import Data, Duration
 T = TypeVar("T")
 
 INT64_MAX = 2**63 - 1
+_LABEL_BYTES_MAX = 256
 
 
 def data(name: str, value: Data) -> bytes:
@@ -35,6 +38,12 @@ def idempotency_id(value: Data | None) -> bytes:
     if not (encoded := data("idempotency_id", value)):
         raise InvalidArgument("idempotency_id is empty")
     return encoded
+
+
+def label(name: str, value: Data) -> str:
+    """A label as the server keeps it. gRPC refuses a header that is not printable ASCII."""
+    printable = quote(data(name, value)[:_LABEL_BYTES_MAX], safe=string.punctuation + " ")
+    return printable[:_LABEL_BYTES_MAX]
 
 
 def each(name: str, values: Iterable[T], kind: type[T]) -> Iterator[T]:

@@ -5,12 +5,10 @@ its locks held or its count of calls wrong, and the channel would hang.
 """
 
 import os
-import string
 import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from urllib.parse import quote
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -25,7 +23,6 @@ from .credentials import Credentials
 from .waiting import Future
 
 _KEEPALIVE_MS = 10_000  # As the server expects.
-_LABEL_BYTES_MAX = 256
 
 _CHANNEL_OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),  # Or channels would share a socket, and its backoff.
@@ -37,7 +34,8 @@ _CHANNEL_OPTIONS = (
     ("grpc.keepalive_timeout_ms", _KEEPALIVE_MS),
     ("grpc.http2.ping_timeout_ms", _KEEPALIVE_MS),  # Newer versions go by this, a minute if unset.
     ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.max_receive_message_length", 16 << 20),  # The largest value, and a page beside it.
+    # The largest value, the one that it replaced, and a page beside them.
+    ("grpc.max_receive_message_length", 16 << 20),
 )
 
 # After these, another connection may fare better: with the server back, a new token, or room.
@@ -72,9 +70,7 @@ class Endpoint:
             raise TypeError(f"security must be a Security, not {type(security).__name__}")
         self.security = security or Security()
         self.closed = False
-        # gRPC refuses a header that is not printable ASCII.
-        printable = quote(arguments.data("label", label)[:_LABEL_BYTES_MAX],
-                          safe=string.punctuation + " ")
+        printable = arguments.label("label", label)
         self._headers = [("baton-client", printable)] if label else []
         self._lock = threading.Lock()
         self._channel: grpc.Channel | None = None

@@ -1,10 +1,10 @@
 """Builds the contract's requests from a caller's arguments."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 
 from ..errors import InvalidArgument
-from ..types import Data, Duration, Isolation, Locking
+from ..types import Data, Duration, Isolation, Locking, When
 from ..v1 import baton_pb2 as pb
 from . import arguments
 from .arguments import data, milliseconds, unsigned
@@ -18,12 +18,17 @@ class _NoBound(bytes):
 # The default of a clear's bounds. Neither b"" nor None would do: an unset variable gives those.
 NO_BOUND: bytes = _NoBound()
 
+_EPOCH = datetime.fromtimestamp(0, timezone.utc)
+_MILLISECOND = timedelta(milliseconds=1)
 
-def get(key: Data, locking: Locking = Locking.NONE) -> pb.Request:
+
+def get(key: Data, locking: Locking = Locking.NONE, at: When | None = None) -> pb.Request:
     request = pb.Request()
     request.get.key = data("key", key)
     if locking is not Locking.NONE:
         request.get.locking = _locking(locking)
+    if (when := _when("at", at)) is not None:
+        request.get.at.CopyFrom(when)
     return request
 
 
@@ -32,6 +37,8 @@ def put(
     value: Data,
     ttl: Duration | None,
     expires_at: float | datetime | None,
+    lease: int | None,
+    delay: Duration | None,
     if_absent: bool,
     if_version: int | None,
     idempotency_id: Data | None = None,
@@ -42,6 +49,12 @@ def put(
     put.value = data("value", value)
     put.ttl_ms = milliseconds("ttl", ttl)
     put.expires_at_ms = arguments.unix_milliseconds("expires_at", expires_at)
+    if lease is not None:
+        put.lease = _lease_id(lease)
+        if put.ttl_ms or put.expires_at_ms:
+            raise InvalidArgument("a key with a lease takes neither `ttl` nor `expires_at`")
+    if delay is not None and arguments.seconds("delay", delay):
+        put.delay_ms = milliseconds("delay", delay)
     put.if_absent = if_absent
     _set_guards(put, if_version, idempotency_id)
     return request
@@ -91,6 +104,7 @@ def scan(
     keys_only: bool,
     locking: Locking = Locking.NONE,
     wait: Duration | None = None,
+    at: When | None = None,
 ) -> pb.Request:
     return pb.Request(scan=pb.ScanRequest(
         range=keys,
@@ -99,6 +113,7 @@ def scan(
         keys_only=keys_only,
         locking=_locking(locking),
         wait_ms=milliseconds("wait", wait or None),
+        at=_when("at", at),
     ))
 
 
@@ -114,13 +129,16 @@ def next_page(request: pb.Request, page: pb.ScanResponse) -> pb.Request | None:
         rest.range.start = page.items[-1].key + b"\0"
     if rest.limit:
         rest.limit -= len(page.items)
-    rest.continues = True
+    if rest.HasField("at"):
+        rest.at.version = page.version  # "Ago" would move on between pages.
+    else:
+        rest.continues = True
     rest.wait_ms = 0  # It is for a first key, and there has been one.
     return following
 
 
-def count(keys: pb.Range) -> pb.Request:
-    return pb.Request(count=pb.RangeRequest(range=keys))
+def count(keys: pb.Range, at: When | None = None) -> pb.Request:
+    return pb.Request(count=pb.RangeRequest(range=keys, at=_when("at", at)))
 
 
 def clear(prefix: Data, start: Data, end: Data, everything: bool) -> pb.Request:
@@ -144,6 +162,7 @@ def begin(
     lock_timeout: Duration | None,
     idle_timeout: Duration | None,
     retry_token: bytes = b"",
+    at: When | None = None,
 ) -> pb.BeginRequest:
     if not isinstance(isolation, Isolation):
         raise TypeError(f"isolation must be a baton.Isolation, not {type(isolation).__name__}")
@@ -151,6 +170,8 @@ def begin(
         raise TypeError("lock_keys must be a list of keys, not one key")
     if strict and (read_only or isolation is not Isolation.SERIALIZABLE):
         raise InvalidArgument("strict is only for a serializable transaction that may write")
+    if at is not None and not read_only:
+        raise InvalidArgument("a transaction `at` a point in the past needs read_only=True")
     return pb.BeginRequest(
         isolation=isolation.value,
         read_only=read_only,
@@ -161,6 +182,7 @@ def begin(
         lock_timeout_ms=milliseconds("lock_timeout", lock_timeout),
         idle_timeout_ms=milliseconds("idle_timeout", idle_timeout),
         retry_token=data("retry_token", retry_token),
+        at=_when("at", at),
     )
 
 
@@ -169,22 +191,52 @@ def savepoint(name: Data) -> pb.SavepointRequest:
 
 
 def watch(
-    key: Data | None, keys: pb.Range, after: int | None, history: int, progress: Duration | None
+    key: Data | None,
+    keys: pb.Range,
+    after: int | None,
+    history: int = 0,
+    progress: Duration | None = None,
+    with_previous: bool = False,
 ) -> pb.WatchRequest:
     if unsigned("history", history) and after is None:
         raise InvalidArgument("a history id needs the version that it came with, as `after`")
     if key is not None:
-        if keys.prefix or keys.start or keys.end:
-            raise InvalidArgument("watch takes a key or a range, not both")
-        if not (key := data("key", key)):
-            raise InvalidArgument("the key is empty")
+        key = _sole_key("watch", key, keys)
         keys = pb.Range(start=key, end=key + b"\0")
     return pb.WatchRequest(
         range=keys,
         after=None if after is None else unsigned("after", after),
         history=history,
         progress_ms=milliseconds("progress", progress),
+        with_previous=with_previous,
     )
+
+
+def history(
+    key: Data | None,
+    keys: pb.Range,
+    after: When | None,
+    until: When | None,
+    writer: str | None,
+    limit: int | None,
+) -> pb.HistoryRequest:
+    return pb.HistoryRequest(
+        key=b"" if key is None else _sole_key("history", key, keys),
+        range=keys if key is None else None,
+        after=_when("after", after),
+        until=_when("until", until),
+        writer=None if writer is None else arguments.label("writer", writer).encode(),
+        limit=0 if limit is None else unsigned("limit", limit, least=1),
+    )
+
+
+def grant_lease(ttl: Duration) -> pb.Request:
+    ttl_ms = milliseconds("ttl", arguments.seconds("ttl", ttl))  # None is no ttl for a lease.
+    return pb.Request(lease_grant=pb.LeaseGrantRequest(ttl_ms=ttl_ms))
+
+
+def lease(id: int) -> pb.LeaseRequest:
+    return pb.LeaseRequest(lease=_lease_id(id))
 
 
 def key_range(prefix: Data, start: Data, end: Data) -> pb.Range:
@@ -208,6 +260,36 @@ def _set_guards(
         write.if_version = unsigned("if_version", if_version)
     if idempotency_id is not None:
         write.idempotency_id = arguments.idempotency_id(idempotency_id)
+
+
+def _sole_key(call: str, key: Data, keys: pb.Range) -> bytes:
+    if keys.prefix or keys.start or keys.end:
+        raise InvalidArgument(f"{call} takes a key or a range, not both")
+    if not (key := data("key", key)):
+        raise InvalidArgument("the key is empty")
+    return key
+
+
+def _lease_id(id: int) -> int:
+    return unsigned("a lease's id", id, least=1)
+
+
+def _when(name: str, when: When | None) -> pb.When | None:
+    if when is None:
+        return None
+    if isinstance(when, datetime):
+        if when.utcoffset() is None:
+            raise InvalidArgument(f"{name} is a datetime without a time zone")
+        return pb.When(time_ms=(when - _EPOCH) // _MILLISECOND)
+    if isinstance(when, timedelta):
+        if when < timedelta(0):
+            raise InvalidArgument(f"{name} tells how long ago, so it must not be negative")
+        return pb.When(ago_ms=when // _MILLISECOND)
+    # A float could mean a Unix time, or seconds ago.
+    if isinstance(when, bool) or not hasattr(when, "__index__"):
+        raise TypeError(f"{name} must be a version, a datetime or a timedelta, not "
+                        f"{type(when).__name__}")
+    return pb.When(version=unsigned(name, when))
 
 
 def _locking(locking: Locking) -> "pb.Locking.ValueType":

@@ -1,9 +1,9 @@
 """Turns the contract's responses into results and exceptions."""
 
-from collections.abc import Iterator
-
 from .. import errors
-from ..types import Applied, Commit, Entry, Event, EventKind, OperationResult, Sum
+from ..types import (
+    Applied, Commit, Entry, Event, EventKind, LeaseInfo, Metadata, OperationResult, Sum,
+)
 from ..v1 import baton_pb2 as pb
 
 _ERRORS = {
@@ -26,11 +26,8 @@ def error(message: pb.Error) -> errors.Error:
 def entry(key: bytes, message: pb.GetResponse) -> Entry | None:
     if not message.HasField("value"):
         return None
-    return Entry(key, message.value, message.version, *_lifetime(message))
-
-
-def entries(page: pb.ScanResponse) -> Iterator[Entry]:
-    return map(_item, page.items)
+    return Entry(key, message.value, message.version, *_lifetime(message),
+                 metadata=_metadata(message.metadata))
 
 
 def commit(message: pb.WriteResponse) -> Commit:
@@ -49,6 +46,7 @@ def applied(request: pb.ApplyRequest, message: pb.ApplyResponse) -> Applied:
             result.value if result.HasField("value") else None,
             result.version,
             *_lifetime(result),
+            metadata=_metadata(result.metadata),
         )
         for operation, result in zip(ran, message.results)
     )
@@ -58,17 +56,28 @@ def applied(request: pb.ApplyRequest, message: pb.ApplyResponse) -> Applied:
 def event(message: pb.Event) -> Event:
     kind = EventKind(message.kind)
     value = message.value if kind is EventKind.PUT else None
-    return Event(kind, message.key, value, message.expires_at_ms / 1000 or None)
+    return Event(
+        kind, message.key, value, message.expires_at_ms / 1000 or None,
+        metadata=_metadata(message.metadata),
+        version=message.version,
+        time=message.time_ms / 1000,
+        writer=message.writer.decode(errors="replace"),
+        previous=entry(message.key, message.previous) if message.HasField("previous") else None,
+    )
 
 
-def _item(message: pb.Item) -> Entry:
-    if not message.expires_at_ms:  # As for most rows, which this spares a call.
-        return Entry(message.key, message.value, message.version)
-    return Entry(message.key, message.value, message.version, *_lifetime(message))
+def lease(message: pb.LeaseResponse) -> LeaseInfo:
+    return LeaseInfo(message.lease, message.ttl_ms / 1000, message.left_ms / 1000,
+                     message.key_count, tuple(message.keys))
+
+
+def _metadata(message: pb.Metadata) -> Metadata:
+    return Metadata(message.created, message.writes, message.lease or None,
+                    message.delayed_until_ms / 1000 or None)
 
 
 def _lifetime(
-    message: pb.GetResponse | pb.Item | pb.AddResponse | pb.OperationResult,
+    message: pb.GetResponse | pb.AddResponse | pb.OperationResult,
 ) -> tuple[float, float] | tuple[None, None]:
     if not message.expires_at_ms:
         return None, None

@@ -51,14 +51,20 @@ class Session:
     def too_late(self) -> DeadlineExceeded:
         return DeadlineExceeded(f"no answer from {self.endpoint.address} within the timeout")
 
-    async def ask(self, request: pb.Request, deadline: float, commits: bool = False) -> pb.Response:
-        """Runs a request as a transaction of its own."""
+    async def ask(
+        self,
+        request: pb.Request,
+        deadline: float,
+        commits: bool = False,
+        waiter: Waiter | None = None,
+    ) -> pb.Response:
+        """Runs a request as a transaction of its own. A thread of ours brings its own `waiter`."""
         set_timeout(request, deadline)
         exchange = self.exchange()
         answered = False
         try:
             call = exchange.send(request, commits)
-            answered = await self.waiter.wait(call, deadline)
+            answered = await (waiter or self.waiter).wait(call, deadline)
         finally:
             sent = answered or not exchange.withdraw(request.id)
             if sent and not answered:

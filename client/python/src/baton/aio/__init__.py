@@ -6,8 +6,11 @@
 
 from .admin import Admin
 from .client import Client
+from .history import History
+from .lease import Lease
+from .lock import Lock
 from .scan import Scan
 from .transaction import Transaction
 from .watch import Watch
 
-__all__ = ["Admin", "Client", "Scan", "Transaction", "Watch"]
+__all__ = ["Admin", "Client", "History", "Lease", "Lock", "Scan", "Transaction", "Watch"]

@@ -1,4 +1,4 @@
-"""Looking into a running server, and backing it up."""
+"""Looking into a running server, compacting its history, and backing it up."""
 
 import os
 from collections.abc import Callable
@@ -51,6 +51,15 @@ class Admin:
         """Rolls back the transaction that has this id in the listings."""
         request = pb.CancelRequest(transaction=arguments.unsigned("transaction", transaction))
         await self._call("Cancel", request, pb.CancelResponse, timeout)
+
+    async def compact(self, version: int, *, timeout: Duration | None = None) -> int:
+        """Drops the history before a version, and returns the oldest that can still be read.
+
+        By then no file of the data directory holds what had been overwritten or deleted at that
+        version. That can take long.
+        """
+        request = pb.CompactRequest(version=arguments.unsigned("version", version))
+        return (await self._call("Compact", request, pb.CompactResponse, timeout)).floor
 
     async def backup(
         self,

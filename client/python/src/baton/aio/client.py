@@ -1,4 +1,4 @@
-"""Standalone calls, and the way to transactions, scans and watches."""
+"""Standalone calls, and the way to transactions, iterators, kept leases and locks."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
@@ -7,14 +7,22 @@ from typing import ClassVar, Self, TypeVar
 from .._internal import arguments, requests, responses, retry_loop
 from .._internal.deferred_work import await_finished
 from .._internal.endpoint import Endpoint
+from .._internal.lease_keeper import LeaseKeepers
 from .._internal.session import Session
 from .._internal.transaction_state import TransactionState
 from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
 from ..one_shot import Condition, Operation
 from ..security import Security
-from ..types import Applied, Cleared, Commit, Data, Duration, Entry, Isolation, RunResult, Sum
+from ..types import (
+    Applied, Cleared, Commit, Data, Duration, Entry, Isolation, Leader, LeaseInfo, RunResult, Sum,
+    When,
+)
 from ..v1 import baton_pb2 as pb
 from .admin import Admin
+from .history import History, open_history
+from .lease import Lease
+from .lock import Lock
+from .lock_queue import LockQueue
 from .scan import Scan, scan_alone
 from .transaction import Transaction
 from .watch import Watch, open_watch
@@ -31,8 +39,8 @@ class Client:
     """A connection to one server, made at the first call and again after it is lost.
 
     Make one and share it: calls in flight together travel together. `label` names the client in
-    the server's listings, and `timeout` is the default of every call's. `security` has the TLS
-    settings and the token.
+    the server's listings and, without tokens, as the writer of its changes. `timeout` is the
+    default of every call's. `security` has the TLS settings and the token.
 
     Each standalone call is a serializable transaction that never fails for a conflict. A write with
     an `idempotency_id` is safe to repeat: the repeat gets the first answer, marked `replayed`.
@@ -49,6 +57,7 @@ class Client:
         security: Security | None = None,
     ) -> None:
         self._session = Session(Endpoint(address, label, security), type(self)._waiter(), timeout)
+        self._keepers = LeaseKeepers(self._session)
         self.admin = Admin(self._session)
 
     async def __aenter__(self) -> Self:
@@ -58,17 +67,22 @@ class Client:
         await self.close()
 
     async def close(self) -> None:
-        """Fails the calls in flight, and rolls back the open transactions."""
-        closed = self._session.endpoint.close()
+        """Fails the calls in flight, and ends the open transactions, kept leases and locks."""
+        try:
+            await self._keepers.revoke_all(deadline_after(_CLOSE_SECONDS_MAX))
+        finally:
+            closed = self._session.endpoint.close()
         await self._session.waiter.wait(closed, deadline_after(_CLOSE_SECONDS_MAX))
 
     async def ping(self, *, timeout: Duration | None = None) -> None:
         """Returns once the server has answered."""
         await self._read(pb.Request(ping=pb.Empty()), timeout)
 
-    async def get(self, key: Data, *, timeout: Duration | None = None) -> Entry | None:
-        """Returns None if the key is absent."""
-        request = requests.get(key)
+    async def get(
+        self, key: Data, *, at: When | None = None, timeout: Duration | None = None
+    ) -> Entry | None:
+        """Returns None if the key is absent, or was `at` that point in the past."""
+        request = requests.get(key, at=at)
         return responses.entry(request.get.key, (await self._read(request, timeout)).get)
 
     async def put(
@@ -78,13 +92,20 @@ class Client:
         *,
         ttl: Duration | None = None,
         expires_at: float | datetime | None = None,
+        lease: int | None = None,
+        delay: Duration | None = None,
         if_absent: bool = False,
         if_version: int | None = None,
         idempotency_id: Data | None = None,
         timeout: Duration | None = None,
     ) -> Commit:
-        """Sets the key's value and its lifetime, which is none unless one is given."""
-        request = requests.put(key, value, ttl, expires_at, if_absent, if_version, idempotency_id)
+        """Sets the key's value and its lifetime, which is none unless one is given.
+
+        With the id of a `lease`, the key ends when that does. For the length of a `delay`, scans
+        with Locking.SKIP_LOCKED pass over it.
+        """
+        request = requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version,
+                               idempotency_id)
         return responses.commit((await self._write(request, timeout)).write)
 
     async def delete(
@@ -159,13 +180,15 @@ class Client:
         limit: int | None = None,
         reverse: bool = False,
         keys_only: bool = False,
+        at: When | None = None,
         timeout: Duration | None = None,
     ) -> Scan:
         """Iterates over one snapshot of the keys that meet every bound. `end` is excluded.
 
         `timeout` is for each page.
         """
-        request = requests.scan(requests.key_range(prefix, start, end), limit, reverse, keys_only)
+        keys = requests.key_range(prefix, start, end)
+        request = requests.scan(keys, limit, reverse, keys_only, at=at)
         return await scan_alone(self._session, request, timeout)
 
     async def count(
@@ -174,10 +197,11 @@ class Client:
         prefix: Data = b"",
         start: Data = b"",
         end: Data = b"",
+        at: When | None = None,
         timeout: Duration | None = None,
     ) -> int:
         """Counts the keys that meet every bound."""
-        request = requests.count(requests.key_range(prefix, start, end))
+        request = requests.count(requests.key_range(prefix, start, end), at)
         return (await self._read(request, timeout)).count.count
 
     async def clear(
@@ -203,6 +227,7 @@ class Client:
         end: Data = b"",
         after: int | None = None,
         history: int = 0,
+        with_previous: bool = False,
         progress: Duration | None = None,
         resume_timeout: Duration | None = None,
         timeout: Duration | None = None,
@@ -210,15 +235,91 @@ class Client:
         """Iterates over the changes to a key or a range: those `after` a version, or from now on.
 
         Given the `history` that came with that version, it raises HistoryGone if the server's data
-        has been wiped or replaced since.
+        has been wiped or replaced since. Only `with_previous` do events tell what they replaced.
 
         With `progress`, a silence that long yields a Change without events. `resume_timeout` limits
         the search for a lost server, and `timeout` is for getting the watch started.
         """
         keys = requests.key_range(prefix, start, end)
-        request = requests.watch(key, keys, after, history, progress)
+        request = requests.watch(key, keys, after, history, progress, with_previous)
         patience = arguments.time_limit("resume_timeout", resume_timeout)
         return await open_watch(self._session, request, patience, self._session.deadline(timeout))
+
+    async def history(
+        self,
+        key: Data | None = None,
+        *,
+        prefix: Data = b"",
+        start: Data = b"",
+        end: Data = b"",
+        after: When | None = None,
+        until: When | None = None,
+        writer: str | None = None,
+        limit: int | None = None,
+        timeout: Duration | None = None,
+    ) -> History:
+        """Iterates over past changes: those of a key newest first, or of a range in commit order.
+
+        They run from `after`, or as far back as is kept, through `until`, or now. `timeout` is for
+        each page.
+        """
+        keys = requests.key_range(prefix, start, end)
+        request = requests.history(key, keys, after, until, writer, limit)
+        return await open_history(self._session, request, timeout)
+
+    async def grant_lease(self, ttl: Duration, *, timeout: Duration | None = None) -> LeaseInfo:
+        """Makes a lease that the caller must renew. `lease` makes one that renews itself."""
+        return responses.lease((await self._write(requests.grant_lease(ttl), timeout)).lease)
+
+    async def renew_lease(self, id: int, *, timeout: Duration | None = None) -> LeaseInfo:
+        """Gives it its full time again. One that has ended raises ConditionFailed."""
+        request = pb.Request(lease_renew=requests.lease(id))
+        return responses.lease((await self._read(request, timeout)).lease)
+
+    async def revoke_lease(self, id: int, *, timeout: Duration | None = None) -> Commit:
+        """Ends it, and deletes its keys in one commit. If it has ended, raises ConditionFailed."""
+        request = pb.Request(lease_revoke=requests.lease(id))
+        return responses.commit((await self._write(request, timeout)).write)
+
+    async def show_lease(self, id: int, *, timeout: Duration | None = None) -> LeaseInfo:
+        """Tells its time and its keys. One that has ended raises ConditionFailed."""
+        request = pb.Request(lease_show=requests.lease(id))
+        return responses.lease((await self._read(request, timeout)).lease)
+
+    async def leases(self, *, timeout: Duration | None = None) -> list[LeaseInfo]:
+        """The leases that the caller may use, by id. `timeout` is for each page."""
+        found: list[LeaseInfo] = []
+        after = 0
+        while True:
+            request = pb.Request(leases=pb.LeasesRequest(after=after))
+            page = (await self._read(request, timeout)).leases
+            found += map(responses.lease, page.leases)
+            if not (after := page.resume_after):
+                return found
+
+    async def lease(self, ttl: Duration, *, timeout: Duration | None = None) -> Lease:
+        """Grants a lease, and keeps it alive until its `with` block ends."""
+        return Lease(await self._keepers.grant(ttl, self._session.deadline(timeout)))
+
+    async def lock(
+        self, name: Data, *, ttl: Duration = 10, timeout: Duration | None = None
+    ) -> Lock:
+        """Waits for its turn at a named lock, and holds it until its `with` block ends.
+
+        If this process dies, the lock is free after `ttl`. Without a `timeout` it waits for ever,
+        whatever the client's default, and with 0 not at all. Then it raises LockTimeout.
+        """
+        return await self.campaign(name, b"", ttl=ttl, timeout=timeout)
+
+    async def campaign(
+        self, name: Data, value: Data, *, ttl: Duration = 10, timeout: Duration | None = None
+    ) -> Lock:
+        """Waits to be elected. It is `lock`, with a value for `leader` to show."""
+        return await LockQueue(self._session, name).acquire(self._keepers, value, ttl, timeout)
+
+    async def leader(self, name: Data, *, timeout: Duration | None = None) -> Leader | None:
+        """Who leads an election now, or None if there is no candidate."""
+        return await LockQueue(self._session, name).leader(timeout)
 
     def transaction(
         self,
@@ -233,13 +334,15 @@ class Client:
         idle_timeout: Duration | None = None,
         timeout: Duration | None = None,
         retry_token: bytes = b"",
+        at: When | None = None,
     ) -> Transaction:
         """A transaction that is tried once. `timeout` is for all of it.
 
-        With `strict`, the commit raises Conflict if anything that it read has changed.
+        With `strict`, the commit raises Conflict if anything that it read has changed. With
+        `read_only` and `at`, it reads the past.
         """
         options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle_timeout, retry_token)
+                                 idempotency_id, lock_timeout, idle_timeout, retry_token, at)
         return Transaction(TransactionState(self._session, options, deadline_after(timeout)))
 
     async def run(
@@ -257,6 +360,7 @@ class Client:
         timeout: Duration | None = None,
         retries_max: int = 100,
         settle_timeout: Duration = 30,
+        at: When | None = None,
     ) -> RunResult[T]:
         """Calls a function in a transaction and commits, again after each Retryable failure.
 
@@ -265,7 +369,7 @@ class Client:
         all tries together.
         """
         options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle_timeout)
+                                 idempotency_id, lock_timeout, idle_timeout, at=at)
         return await retry_loop.run(
             self._session,
             lambda state: await_finished(function(Transaction(state))),

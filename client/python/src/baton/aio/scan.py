@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Self
 
-from .._internal import requests, responses
+from .._internal import requests
+from .._internal.scanned_entries import entries
 from .._internal.session import Session
 from .._internal.stream import Stream
 from .._internal.transaction_state import Build, TransactionState
@@ -22,7 +23,7 @@ class Scan:
         self, first: pb.ScanResponse, fetch: Callable[[], Awaitable[pb.ScanResponse | None]] | None
     ) -> None:
         self._version = first.version
-        self._entries: Iterator[Entry] = responses.entries(first)  # What is left of the page.
+        self._entries: Iterator[Entry] = entries(first)  # What is left of the page.
         self._fetch = fetch  # It alone holds the stream or the transaction.
 
     @property
@@ -39,7 +40,7 @@ class Scan:
             if page is None:
                 await self.close()
                 raise StopAsyncIteration
-            self._entries = responses.entries(page)
+            self._entries = entries(page)
         return entry
 
     async def __aenter__(self) -> Self:
@@ -60,6 +61,8 @@ async def scan_alone(session: Session, request: pb.Request, timeout: Duration | 
     page = (await session.ask(request, deadline)).scan
     if not page.more:
         return Scan(page, None)
+    if request.scan.HasField("at"):
+        return _paged(request, page, lambda rest: session.ask(rest, session.deadline(timeout)))
 
     # That page's snapshot is gone, so start over.
     stream = Stream(session, "Baton/Scan", request.scan, pb.ScanResponse)
@@ -71,15 +74,20 @@ async def scan_within(state: TransactionState, build: Build, timeout: Duration |
     first = (await state.ask(build, timeout)).scan
     if not first.more:
         return Scan(first, None)
-    following = requests.next_page(build(), first)
+    return _paged(build(), first, lambda rest: state.ask(lambda: rest, timeout))
+
+
+def _paged(
+    request: pb.Request, first: pb.ScanResponse, ask: Callable[[pb.Request], Awaitable[pb.Response]]
+) -> Scan:
+    following = requests.next_page(request, first)
 
     async def fetch() -> pb.ScanResponse | None:
         nonlocal following
         if following is None:
             return None
-        request = following
-        page = (await state.ask(lambda: request, timeout)).scan
-        following = requests.next_page(request, page)
+        page = (await ask(following)).scan
+        following = requests.next_page(following, page)
         return page
 
     return Scan(first, fetch)

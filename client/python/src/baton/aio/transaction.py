@@ -78,14 +78,17 @@ class Transaction:
         *,
         ttl: Duration | None = None,
         expires_at: float | datetime | None = None,
+        lease: int | None = None,
+        delay: Duration | None = None,
         if_absent: bool = False,
         if_version: int | None = None,
         timeout: Duration | None = None,
     ) -> None:
-        """A condition is a read, and is checked at once."""
+        """A condition is a read, and is checked at once. A `lease` is checked by the commit."""
         send = self._state.ask if if_absent or if_version is not None else self._state.post
         await send(
-            lambda: requests.put(key, value, ttl, expires_at, if_absent, if_version), timeout
+            lambda: requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version),
+            timeout,
         )
 
     @must_be_awaited

@@ -1,0 +1,122 @@
+"""Renewing leases in the background, and revoking them when their users are done."""
+
+import time
+from collections.abc import Callable
+
+from ..errors import ConditionFailed, Error
+from ..types import Duration, LeaseInfo
+from ..v1 import baton_pb2 as pb
+from . import process, requests, responses, threads
+from .backoff import Backoff
+from .session import Session
+from .waiting import BlockingWaiter, Future, complete
+
+_ANSWER_SECONDS_MIN = 5.0  # However short the lease, a busy server gets this long to answer.
+
+
+class LeaseKeeper:
+    """Keeps one lease. Any thread or finalizer may stop it.
+
+    The work is done by a thread, also for asyncio: a busy event loop then costs no lease, and a
+    cancelled task need not stay for the revocation. The thread has no reference to the user's
+    Lease, so dropping that can stop it.
+    """
+
+    def __init__(self, session: Session, lease: LeaseInfo, asked_at: float) -> None:
+        self.session = session
+        self.lease = lease
+        self.stopped = False  # By this side, whatever the server thinks.
+        self.ended: Future[None] = Future()  # It was stopped, or the server says that it is gone.
+        # When the last request that gave it its full time was sent. The server counts from later.
+        self._renewed_at = asked_at
+        self._settled: Future[None] = Future()  # It is gone, or one try to revoke it has failed.
+        self._waiter = BlockingWaiter()
+
+    @property
+    def alive(self) -> bool:
+        return not self.ended.done and time.monotonic() < self._renewed_at + self.lease.ttl
+
+    def start(self, when_over: Callable[["LeaseKeeper"], None]) -> None:
+        async def keep() -> None:
+            try:
+                await self._renew_until_ended()
+                if self.stopped:
+                    await self._revoke()
+            finally:
+                self.ended.set(None)
+                self._settled.set(None)
+                when_over(self)
+
+        threads.start_daemon("baton-lease", lambda: complete(keep()))
+
+    def stop(self) -> None:
+        """Has the lease revoked, without waiting."""
+        self.stopped = True
+        self.ended.set(None)
+
+    async def revoke(self, deadline: float) -> None:
+        """Cannot fail: where it does not reach the server, the lease runs out by itself."""
+        self.stop()
+        if not process.obstacle():
+            await self.session.waiter.wait(self._settled, deadline)
+
+    async def _renew_until_ended(self) -> None:
+        # A restart gives the lease its full time again, so only the server can tell that it is
+        # gone, however long it has been away.
+        interval = self.lease.ttl / 3
+        backoff = Backoff(min(interval, 1))
+        due = self._renewed_at + interval
+        while not await self._waiter.wait(self.ended, due) and not self.session.endpoint.closed:
+            asked_at = time.monotonic()
+            try:
+                await self._ask(pb.Request(lease_renew=requests.lease(self.lease.id)))
+            except ConditionFailed:
+                return
+            except Error:
+                due = backoff.next_try()
+            else:
+                self._renewed_at = asked_at
+                due = asked_at + interval
+                backoff.reset()
+
+    async def _revoke(self) -> None:
+        backoff = Backoff()
+        give_up_at = time.monotonic() + self.lease.ttl
+        while not self.session.endpoint.closed:
+            try:
+                return await self._ask(pb.Request(lease_revoke=requests.lease(self.lease.id)))
+            except ConditionFailed:
+                return
+            except Error:
+                self._settled.set(None)
+            if (due := backoff.next_try()) > give_up_at:
+                return
+            await self._waiter.wait(Future(), due)
+
+    async def _ask(self, request: pb.Request) -> None:
+        deadline = time.monotonic() + max(self.lease.ttl, _ANSWER_SECONDS_MIN)
+        await self.session.ask(request, deadline, waiter=self._waiter)
+
+
+class LeaseKeepers:
+    """Those of one client, so that closing it can revoke their leases. Any thread may use it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._running: set[LeaseKeeper] = set()
+
+    async def grant(self, ttl: Duration, deadline: float) -> LeaseKeeper:
+        """If this is interrupted it may leave a lease, which has no keys and runs out."""
+        asked_at = time.monotonic()
+        answer = await self._session.ask(requests.grant_lease(ttl), deadline, commits=True)
+        keeper = LeaseKeeper(self._session, responses.lease(answer.lease), asked_at)
+        self._running.add(keeper)
+        keeper.start(when_over=self._running.discard)
+        return keeper
+
+    async def revoke_all(self, deadline: float) -> None:
+        keepers = self._running.copy()
+        for keeper in keepers:
+            keeper.stop()
+        for keeper in keepers:
+            await keeper.revoke(deadline)
