@@ -15,7 +15,7 @@ baton_library(baton_shell_files
 baton_library(baton_shell_parser
   SOURCES command.cc completion.cc parser.cc word_reader.cc words.cc
   PUBLIC baton_base
-  PRIVATE baton_shell_files absl::strings)
+  PRIVATE baton_shell_files baton_time_text absl::strings)
 
 baton_library(baton_shell_formats
   SOURCES formats/codecs.cc formats/csv_reader.cc formats/csv_record.cc formats/fields.cc
