@@ -19,7 +19,10 @@ namespace {
 constexpr int kExitUsage = 2;
 constexpr int kClientsMax = 100'000;
 constexpr double kSecondsMax = 1'000'000;
+constexpr int kLeasesMax = 10'000'000;
+constexpr std::uint32_t kLoneKeyWrites = 1'000'000;
 constexpr const char* kTransferGroup = "For transfer";
+constexpr const char* kPastReadGroup = "For past-read";
 
 const std::map<std::string, Isolation> kIsolations = {
     {"serializable", Isolation::kSerializable},
@@ -27,15 +30,16 @@ const std::map<std::string, Isolation> kIsolations = {
     {"read-committed", Isolation::kReadCommitted},
 };
 
-void AddSeconds(CLI::App& app, const std::string& flag, Seconds& field, double min,
-                const std::string& help) {
+CLI::Option* AddSeconds(CLI::App& app, const std::string& flag, Seconds& field, double min,
+                        const std::string& help) {
   const auto set = [flag, &field, min](double seconds) {
     if (std::isnan(seconds) || seconds < min || seconds > kSecondsMax) {
       throw CLI::ValidationError(flag, fmt::format("must be from {} to {}", min, kSecondsMax));
     }
     field = Seconds(seconds);
   };
-  app.add_option_function<double>(flag, set, help)->default_str(fmt::format("{}", field.count()));
+  return app.add_option_function<double>(flag, set, help)
+      ->default_str(fmt::format("{}", field.count()));
 }
 
 void Declare(CLI::App& app, Command& command) {
@@ -83,6 +87,9 @@ void Declare(CLI::App& app, Command& command) {
   app.add_option("--watchers", options.watchers, "Hold this many idle watches for the whole run")
       ->check(CLI::Range(0, kClientsMax))
       ->excludes(embedded);
+  app.add_option("--leases", options.leases, "Hold this many leases, and renew each every 3 s")
+      ->check(CLI::Range(0, kLeasesMax))
+      ->excludes(embedded);
   app.add_flag("--loaded", options.loaded, "Use the keys that an earlier run loaded")
       ->excludes(embedded);
   app.add_flag("--unary", options.unary, "Send standalone requests as unary calls")
@@ -98,6 +105,13 @@ void Declare(CLI::App& app, Command& command) {
   app.add_option("--think-trips", options.think_trips, "Reads of cold keys before the commit")
       ->check(CLI::Range(0, 10'000))
       ->group(kTransferGroup);
+
+  AddSeconds(app, "--ago", options.ago, 0.001, "How many seconds back to read")
+      ->group(kPastReadGroup);
+  app.add_option("--lead-in-writes", options.lead_in_writes,
+                 "Writes before the first read; with --keys 1, a million")
+      ->check(CLI::Range(0, 1'000'000'000))
+      ->group(kPastReadGroup);
 }
 
 // A flag that would be ignored is refused, or its user would believe a figure that means otherwise.
@@ -110,10 +124,12 @@ void Complete(const CLI::App& app, Command& command) {
   if (kind.keys == 0 && options.keys != 0) throw CLI::ValidationError("--keys", irrelevant);
   if (options.loaded && !kind.reuses_keys) throw CLI::ValidationError("--loaded", irrelevant);
   for (const CLI::Option* const option : app.get_options()) {
-    if (option->get_group() == kTransferGroup && !option->empty() && kind.make != MakeTransfer) {
-      throw CLI::ValidationError(option->get_name(), irrelevant);
-    }
+    const bool is_foreign = (option->get_group() == kTransferGroup && kind.make != MakeTransfer) ||
+                            (option->get_group() == kPastReadGroup && kind.make != MakePastRead);
+    if (is_foreign && !option->empty()) throw CLI::ValidationError(option->get_name(), irrelevant);
   }
+  if (options.embedded && kind.make == MakePastRead)
+    throw CLI::ValidationError("--embedded", irrelevant);
   // Only those on the command line: variables that are set for other runs may stay so.
   for (const CLI::Option* const option : app.parse_order()) {
     if (options.embedded && option->get_group() == "Security") {
@@ -123,6 +139,11 @@ void Complete(const CLI::App& app, Command& command) {
 
   if (options.clients == 0) options.clients = kind.clients;
   if (options.keys == 0) options.keys = kind.keys;
+  if (kind.make != MakePastRead) {
+    options.ago = {};
+  } else if (options.keys == 1 && app.count("--lead-in-writes") == 0) {
+    options.lead_in_writes = kLoneKeyWrites;
+  }
   const std::uint32_t keys_min =
       kind.make == MakeTransfer ? options.accounts_per_transfer : kind.keys_min;
   if (options.keys < keys_min) {

@@ -10,11 +10,13 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <tuple>
 
 #include "base/cache_line.h"
 #include "base/error.h"
 #include "base/per_thread.h"
 #include "bench/aside.h"
+#include "bench/held_leases.h"
 #include "bench/idle_watchers.h"
 #include "bench/interrupts.h"
 #include "bench/timer.h"
@@ -218,10 +220,16 @@ Result<Report> Drive(const Options& options, Workload& workload, Store& store) {
   BATON_TRY(RunAside<Status>(store, load).get());
   IdleWatchers watchers;
   BATON_TRY(watchers.Open(store, options.watchers));
+  HeldLeases leases(store, options.leases);
+  BATON_TRY(leases.Open());
   const Result<Figures> before = store.ReadFigures();
   BATON_TRY(before);
   OpenSnapshot snapshot;
   if (options.open_snapshot) BATON_TRY(snapshot.Open(store, options.isolation, workload.Range()));
+  if (const Status led = workload.LeadIn(store); !led.ok()) {
+    if (options.open_snapshot) std::ignore = snapshot.Close();
+    return led;
+  }
 
   Report report = Crowd(options, workload).Run(store);
 
@@ -232,11 +240,20 @@ Result<Report> Drive(const Options& options, Workload& workload, Store& store) {
       report.aftermath = result.status();
     }
   };
+  keep(workload.Finish(), report.background);
+  if (options.leases != 0) {
+    Figures renewals;
+    keep(leases.Stop(), renewals);
+    report.background.merge(renewals);
+  }
   keep(GrowthSince(*before, store), report.growth);
+  std::optional<Check> alive;
+  if (options.leases != 0) keep(leases.Close(), alive);
   if (options.open_snapshot) keep(snapshot.Close(), report.snapshot);
   const auto commits = static_cast<std::int64_t>(report.Total().commits);
   const auto verify = [&](Session& session) { return workload.Verify(session, commits); };
   keep(RunAside<Result<Checks>>(store, verify).get(), report.checks);
+  if (alive) report.checks.push_back(*alive);
   if (options.watchers != 0) {
     std::optional<Check> woken;
     keep(watchers.Wake(store), woken);

@@ -48,8 +48,9 @@ class ScratchDirectory {
 // Ends the process if the thread is still there long after the run should be over. Keepalives
 // notice a server that has died, but not one that lives and never answers.
 std::jthread StartWatchdog(const Options& options, const std::optional<ScratchDirectory>& scratch) {
-  const Seconds slack(120 + options.keys / 10'000);
-  const Seconds limit = options.warmup + options.duration + slack;
+  const Seconds slack(120 + options.keys / 10'000 +
+                      (options.leases + options.lead_in_writes) / 1000);
+  const Seconds limit = options.ago + options.warmup + options.duration + slack;
   return std::jthread([limit, &scratch](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);

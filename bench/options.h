@@ -24,6 +24,7 @@ struct Options {
   Seconds duration{10};
   bool open_snapshot = false;
   std::uint32_t watchers = 0;
+  std::uint32_t leases = 0;
   bool progress = false;
 
   bool embedded = false;
@@ -37,6 +38,10 @@ struct Options {
   int accounts_per_transfer = 2;
   int think_trips = 0;
   bool for_update = false;
+
+  // For `past-read`.
+  Seconds ago{60};  // 0 for any other workload.
+  std::uint32_t lead_in_writes = 0;
 };
 
 }  // namespace baton::bench

@@ -97,6 +97,7 @@ std::string FormatJson(const Options& options, const Report& report) {
   AddScore(json, report.Total(), ClientCommitsMin(report), report.measured);
   if (report.keys_per_commit != 0) json["keys_per_s"] = KeyRate(report);
   for (const auto& [name, growth] : report.growth) json[name] = growth;
+  for (const auto& [name, figure] : report.background) json[name] = figure;
 
   if (report.roles.size() > 1) {
     for (const RoleScore& part : report.roles) {
@@ -137,6 +138,7 @@ std::string FormatText(const Options& options, const Report& report) {
   add_line("retries_max", total.retries_max);
   add_line("client_commits_min", ClientCommitsMin(report));
   for (const auto& [name, growth] : report.growth) add_line(name, growth);
+  for (const auto& [name, figure] : report.background) add_line(name, figure);
   for (const Check& check : report.checks) {
     add_line(check.name, fmt::format("{} ({})", check.found, check.passed() ? "right" : "WRONG"));
   }

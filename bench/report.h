@@ -26,9 +26,10 @@ struct Report {
   std::vector<RoleScore> roles;
   std::uint64_t keys_per_commit = 0;  // As Workload::KeysPerCommit.
   Figures growth;                     // Of some of the store's figures, over the whole run.
+  Figures background;                 // Of the work beside the clients.
   std::optional<SnapshotVerdict> snapshot;
   Checks checks;
-  Status aftermath;  // What kept the three above from being completed.
+  Status aftermath;  // What kept the four above from being completed.
 
   Score Total() const;
   // A line for each reason to distrust the run.

@@ -10,6 +10,7 @@ std::span<const WorkloadKind> WorkloadKinds() {
       {"point-write", "put one key", 64, 100'000, 1, MakePointWrite, true},
       {"read-modify-write", "begin, get a key, put it, commit", 64, 100'000, 1, MakeReadModifyWrite,
        true},
+      {"past-read", "get one key as it was, beside writers", 64, 100'000, 1, MakePastRead},
       {"hot-rows", "get, or add to, one of a few counters", 64, 100, 1, MakeHotRows},
       {"hot-key", "add 1 to one counter", 64, 0, 0, MakeHotKey},
       {"hot-key-txn", "get one counter for update, put it plus 1", 64, 0, 0, MakeHotKeyTxn},

@@ -45,7 +45,7 @@ struct Check {
 
 using Checks = std::vector<Check>;
 
-// Threads: Load, then Transact from many threads at once, then Verify.
+// Threads: Load and LeadIn, then Transact from many threads at once, then Finish and Verify.
 class Workload {
  public:
   virtual ~Workload() = default;
@@ -60,6 +60,12 @@ class Workload {
 
   // Puts its keys in their starting state, whatever an earlier run left.
   virtual Task<Status> Load(Session& session) = 0;
+
+  // For work that starts before the clients and goes on beside them, outside their score. Both
+  // block the store's owner. Finish must follow a LeadIn that succeeds, and gives that work's
+  // figures.
+  virtual Status LeadIn(Store& /*store*/) { return {}; }
+  virtual Result<Figures> Finish() { return Figures(); }
 
   // One transaction, with all its retries.
   virtual Task<Outcome> Transact(Client& client) = 0;
@@ -86,6 +92,9 @@ std::span<const WorkloadKind> WorkloadKinds();
 std::unique_ptr<Workload> MakePointRead(const Options& options);
 std::unique_ptr<Workload> MakePointWrite(const Options& options);
 std::unique_ptr<Workload> MakeReadModifyWrite(const Options& options);
+
+// past_workload.cc
+std::unique_ptr<Workload> MakePastRead(const Options& options);
 
 // hot_workloads.cc
 std::unique_ptr<Workload> MakeHotRows(const Options& options);

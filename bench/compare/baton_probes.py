@@ -18,6 +18,7 @@ MIB = 1 << 20
 SHARED_CONNECTIONS = 2  # The library's default.
 # Twice --checkpoint-after. Below it, each checkpoint has ended before the next was due.
 TIER_LAG_MIB_MAX = 512
+AGO_SECONDS = 60  # How far back `past-read` reads, unless the hold is shorter.
 
 
 def figures_of(output: str) -> Figures:
@@ -31,6 +32,8 @@ def figures_of(output: str) -> Figures:
     figures["retries_a_commit"] = figures["retries"] / figures["commits"]
     if "open_snapshot" in report:
         figures["snapshots_lost"] = float(report["open_snapshot"] != "held")
+    if "replaced_reads" in report:
+        figures["replaced_share"] = figures["replaced_reads"] / figures["commits"]
     return figures
 
 
@@ -95,7 +98,8 @@ class Baton(Probe):
             return figures | {"checkpoints": float(_status(lab, server)["checkpoints"])}
 
     def _command(self, lab: Lab, server: Server, seconds: float) -> list[object]:
-        return bench_command(lab, seconds, *self._arguments(), "--address", server.address)
+        ago = ["--ago", min(AGO_SECONDS, lab.hold)] if self.workload == "past-read" else []
+        return bench_command(lab, seconds, *self._arguments(), *ago, "--address", server.address)
 
     def _drive(self, lab: Lab, server: Server) -> Figures:
         return figures_of(run(*self._command(lab, server, lab.seconds), seconds=lab.seconds))

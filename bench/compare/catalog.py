@@ -59,6 +59,19 @@ def _open_snapshot(workload: str, clients: int) -> Row:
              without))
 
 
+def _with_history(workload: str, clients: int) -> Row:
+    ours = Baton(workload, clients, held=True)
+    return _row(f"history-{workload}-{clients}", ours,
+                _rate("`--history 0`", replace(ours, flags="--history=0"), 0.9))
+
+
+def _past_read(name: str, ours: Baton, rate: Line) -> Row:
+    return _row(name, ours, rate,
+                Line("share of reads since replaced", "replaced_share", Target("≥", 0.9, True)),
+                Line("writes a second beside them", "writes_per_s"),
+                Line("first read, µs", "first_read_us"))
+
+
 def _unshared(workload: str, clients: int, at_least: float) -> Row:
     return _beside_postgres(Baton(workload, clients, clients), at_least, suffix="-unshared")
 
@@ -100,6 +113,7 @@ def _sweep(workload: str, *clients: int) -> Sweep:
 
 
 _WRITES = Baton("point-write", 64)
+_PAST = Baton("past-read", 64)
 _LONG = Baton("transfer", 100, more="--accounts-per-transfer 3 --for-update --think-trips 2")
 _VALKEY_RESTART = ValkeyRestart(5_000_000)
 
@@ -173,6 +187,20 @@ SECTIONS = (
         _row("grant-order", replace(_LONG, flags="--grant-order=contention"),
              _rate("`fifo`", replace(_LONG, flags="--grant-order=fifo")), _RETRIES,
              traffic=LONG_TRANSFER),
+    )),
+    Section("history", "History and leases", (
+        "The rows against `--history 0` are held. `past-read` reads a minute back, or as far as a "
+        "held measurement lasts if that is less, beside 32 writers; the plain gets have no writer "
+        "beside them. Its one key is written at least 1,000,000 times first. The 100,000 leases "
+        "ask for 33,333 renewals a second."), (
+        _with_history("point-write", 64),
+        _with_history("hot-key", 100),
+        _past_read("past-read-64", _PAST, _rate("`point-read`", Baton("point-read", 64), 0.1)),
+        _past_read("past-read-one-key", replace(_PAST, more="--keys 1"),
+                   _rate("100,000 keys:", _PAST, 0.9)),
+        _row("held-leases", replace(_WRITES, more="--leases 100000"),
+             _rate("without", _WRITES, 0.8),
+             Line("renewals a second", "renewals_per_s", Target("≥", 30_000, always=True))),
     )),
     Section("ycsb", "YCSB", (
         "64 clients that share connections, on 1,000,000 keys. `valkey-benchmark` and `etcdctl` "

@@ -96,7 +96,9 @@ def _parse() -> argparse.Namespace:
         help="one round of 1 s, holds of 3 s, and none of no-collapse, size and charts")
     add("--rounds", type=_rounds, metavar="N", help=f"default {FULL_ROUNDS}")
     add("--seconds", type=_seconds, metavar="S", help="of one measurement; default 4")
-    add("--hold", type=_seconds, metavar="S", help="of a held one; default 15 times --seconds")
+    add("--hold", type=_seconds, metavar="S",
+        help="of a held one, and the furthest back that past-read reads; "
+             "default 15 times --seconds")
     add("--out", type=Path, default=ROOT / "build/compare", metavar="DIR",
         help="where earlier runs are merged with this one; default build/compare")
     add("--programs", type=Path, default=ROOT / "build/bin", metavar="DIR",

@@ -27,6 +27,7 @@ def _field(size: float) -> float:
 _ID, _TRANSACTION, _VERSION, _SMALL = 8, 3, 5, 2  # Numbers, with their tags.
 _KEY, _VALUE, _COUNTER = _field(16), _field(100), _field(4)
 _HOT_KEY = _field(9)
+_FOUND = _VERSION + _field(_VERSION + _SMALL)  # What comes with a value: version and metadata.
 _TRIP, _SYNC = Traffic(trips=1), Traffic(syncs=1)
 
 
@@ -39,7 +40,7 @@ def _step(request: float, response: float = 0) -> Traffic:
 
 
 def _page(items: float) -> float:
-    return items * _field(_KEY + _VALUE + _VERSION) + _VERSION
+    return items * _field(_KEY + _VALUE + _FOUND) + _VERSION
 
 
 def _write(key: float, value: float) -> float:
@@ -52,22 +53,22 @@ def _transaction(reads: Traffic, writes: float, trips: int) -> Traffic:
     return _step(0) + reads + _step(writes, _VERSION) + trips * _TRIP + (writes > 0) * _SYNC
 
 
-_GET = _alone(_KEY, _VALUE + _VERSION)
+_GET = _alone(_KEY, _VALUE + _FOUND)
 _PUT = _alone(_KEY + _VALUE, _VERSION) + _SYNC
-_READ = _step(_KEY, _VALUE + _VERSION)
+_READ = _step(_KEY, _VALUE + _FOUND)
 _WRITE = _write(_KEY, _VALUE)
 _SCAN = _step(_field(2 * _KEY), _page(20))
-_BALANCE = _step(_KEY, _COUNTER + _VERSION)
+_BALANCE = _step(_KEY, _COUNTER + _FOUND)
 _PAY = _write(_KEY, _COUNTER)
 
 TRAFFIC = {
     "point-read": _GET,
     "point-write": _PUT,
-    "hot-rows": 0.5 * (_alone(_KEY, _COUNTER + _VERSION) +
+    "hot-rows": 0.5 * (_alone(_KEY, _COUNTER + _FOUND) +
                        _alone(_KEY + _SMALL, _SMALL + _VERSION) + _SYNC),
     "hot-key": _alone(_HOT_KEY + _SMALL, 2 * _SMALL + _VERSION) + _SYNC,
     "hot-key-txn": Traffic(locked_trips=1) + _transaction(
-        _step(_HOT_KEY + _SMALL, _COUNTER + _VERSION), _write(_HOT_KEY, _COUNTER), trips=2),
+        _step(_HOT_KEY + _SMALL, _COUNTER + _FOUND), _write(_HOT_KEY, _COUNTER), trips=2),
     "transfer": _transaction(2 * _BALANCE, 2 * _PAY, trips=2),
     "ssi": 0.5 * (_transaction(_SCAN, 0, trips=2) + _transaction(2 * _SCAN, 20 * _WRITE, trips=3)),
     "bulk-insert": _alone(100 * _write(_field(17), _field(8)),

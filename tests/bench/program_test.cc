@@ -259,6 +259,56 @@ TEST_F(Bench, IdleWatchersLastThroughTheRun) {
   EXPECT_EQ(Json::parse(bench.out()).at("checks").at("watchers").at("found"), 300);
 }
 
+TEST_F(Bench, LeasesAreRenewedThroughTheRunAndThenRevoked) {
+  Process bench(Against("point-write --keys 100 --json --seconds 0.5 --leases 300"));
+  ASSERT_EQ(bench.Wait(), 0) << bench.err();
+  const Json report = Json::parse(bench.out());
+  EXPECT_EQ(report.at("checks").at("leases").at("found"), 300);
+  EXPECT_GE(report.at("renewals"), 49);  // A sixth of them fall due in any half second.
+  EXPECT_TRUE(Must(client_.Leases()).empty());
+}
+
+TEST_F(Bench, FailsWhenALeaseHasEnded) {
+  Process bench(Against("hot-key --json --seconds 60 --leases 5"));
+  ASSERT_TRUE(CounterMoves());
+  ASSERT_OK(client_.RevokeLease(Must(client_.Get("bench/l/00000003"))->metadata.lease));
+  bench.Signal(SIGINT);
+  EXPECT_EQ(bench.Wait(), 1);
+  EXPECT_TRUE(Contains(bench.err(), "check \"leases\" failed: expected 5, found 4"));
+}
+
+TEST_F(Bench, PastReadsFollowTheirLeadIn) {
+  for (const std::string keys : {"1", "50"}) {
+    Process bench(
+        Against("past-read --json --seconds 0.3 --ago 0.3 --lead-in-writes 2000 --keys " + keys));
+    ASSERT_EQ(bench.Wait(), 0) << bench.err();
+    const Json report = Json::parse(bench.out());
+    EXPECT_GE(report.at("lead_in_writes"), 2000);
+    EXPECT_LE(report.at("replaced_reads"), report.at("commits"));
+    EXPECT_GT(Must(client_.Get("bench/p/00000000"))->metadata.writes, 2000);
+  }
+}
+
+TEST_F(Bench, ALeadInEndsAtASignalOrWithTheServer) {
+  const auto is_written = [this](const std::string& key) {
+    return Eventually([&] {
+      const std::optional<Entry> entry = Must(client_.Get(key));
+      return entry && entry->metadata.writes > 1;
+    });
+  };
+  Process interrupted(Against("past-read --ago 1000 --keys 1 --open-snapshot --leases 2"));
+  ASSERT_TRUE(is_written("bench/p/00000000"));
+  interrupted.Signal(SIGINT);
+  EXPECT_EQ(interrupted.Wait(), 1);
+  EXPECT_TRUE(Contains(interrupted.err(), "interrupted in its lead-in"));
+
+  Process abandoned(Against("past-read --ago 1000 --keys 2"));
+  ASSERT_TRUE(is_written("bench/p/00000001"));
+  server_.Kill();
+  EXPECT_EQ(abandoned.Wait(), 1);
+  EXPECT_EQ(abandoned.out(), "");
+}
+
 TEST_F(Bench, EachClientKeepsAConnectionOfItsOwn) {
   Process bench(Against("hot-key-txn --seconds 60 --clients 8 --connections 8 --threads 2"));
   ASSERT_TRUE(CounterMoves());
@@ -360,6 +410,10 @@ TEST(BenchProgram, RefusesBadFlagsByName) {
       {"hot-key --unary", "--unary"},
       {"hot-key --tls", "--tls: does not apply to --embedded"},
       {"hot-key --watchers 5", "--watchers"},
+      {"hot-key --leases 5", "--leases"},
+      {"hot-key --ago 5", "--ago: does not apply to hot-key"},
+      {"past-read --ago 0", "--ago: must be from"},
+      {"past-read", "--embedded: does not apply to past-read"},
       {"hot-key --keys 5", "--keys: does not apply to hot-key"},
       {"hot-key --for-update", "--for-update: does not apply to hot-key"},
       {"ssi --keys 19", "at least 20"},

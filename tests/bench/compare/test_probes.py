@@ -155,6 +155,21 @@ def test_a_held_run_watches_the_server():
     assert figures["switches_a_commit"] > 0
 
 
+def test_the_hold_bounds_how_far_back_reads_go(tmp_path: Path) -> None:
+    server = servers.Server(None, 1)
+    for hold, ago in ((3, 3), (600, 60)):
+        with Lab(tmp_path, 1, hold) as lab:
+            command = Baton("past-read", 2)._command(lab, server, 1)
+        assert command[command.index("--ago") + 1] == ago
+
+
+def test_history_runs_have_the_figures_of_their_rows() -> None:
+    past = measure(Baton("past-read", 2, more="--keys 10 --leases 10"))
+    assert 0 <= past["replaced_share"] <= 1
+    assert {"writes_per_s", "first_read_us", "renewals_per_s"} <= past.keys()
+    assert measure(Baton("hot-key", 2, flags="--history=0"))["rate"] > 0
+
+
 def test_loaded_keys_last_through_the_rounds():
     with Lab(PROGRAMS, 1, 1) as lab:
         for probe in [Baton("ycsb-d", 2, keys=500), BatonRestart(500)] * 2:
