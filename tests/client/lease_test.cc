@@ -49,7 +49,7 @@ TEST_F(LeaseCalls, LeaseThatRanOutIsRefusedEverywhere) {
 }
 
 TEST_F(LeaseCalls, ListingHasEveryPage) {
-  std::vector<LeaseId> granted(5000);
+  std::vector<LeaseId> granted(9000);  // A page has at most 8,192.
   std::latch answers(std::ssize(granted));
   for (LeaseId& id : granted) {
     client_.GrantLeaseAsync(kForever, [&id, &answers](Result<LeaseInfo> lease) {

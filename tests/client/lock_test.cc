@@ -74,12 +74,13 @@ TEST_F(NamedLocks, HaveOneHolderAtATime) {
   InParallel(kThreads, [&](int /*thread*/) {
     Client own({.address = server_.address()});
     for (int turn = 0; turn < kTurns; ++turn) {
-      const HeldLock lock = Must(own.Lock("job", {.ttl = kForever}));
+      HeldLock lock = Must(own.Lock("job", {.ttl = kForever}));
       EXPECT_EQ(++holders, 1);
       EXPECT_LT(fence.exchange(lock.fencing_version()), lock.fencing_version());
       // Two calls, so that only the lock keeps an update from being lost.
       EXPECT_OK(own.Put("count", std::to_string(std::stoi(Shown(own.Get("count"))) + 1)));
       --holders;
+      EXPECT_OK(lock.Release());
     }
   });
   EXPECT_EQ(ValueOf("count"), std::to_string(kThreads * kTurns));
@@ -260,6 +261,22 @@ TEST_F(NamedLocks, BadArgumentsAreRefusedAndLeaveNothingBehind) {
   const TransactionOptions past{.read_only = true, .at = When::Version(holder.fencing_version())};
   EXPECT_ERROR(holder.Run(Writing(""), {.transaction = past}).commit, Code::kInvalidArgument,
                "past");
+}
+
+class NamedLocksWithoutHistory : public SystemTest {
+ protected:
+  NamedLocksWithoutHistory() : SystemTest({"--durability", "none"}) {}
+};
+
+TEST_F(NamedLocksWithoutHistory, StillPassOn) {
+  InParallel(4, [&](int /*thread*/) {
+    for (int turn = 0; turn < 4; ++turn) {
+      HeldLock lock = Must(client_.Lock("job", {.ttl = kForever}));
+      EXPECT_OK(client_.Add("holders", 1, {.bounds = {.max = 1}}));
+      EXPECT_OK(client_.Add("holders", -1));
+      EXPECT_OK(lock.Release());
+    }
+  });
 }
 
 }  // namespace

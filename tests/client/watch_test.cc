@@ -185,10 +185,13 @@ class SlowWatches : public SystemTest {
   explicit SlowWatches(Strings flags = {"--watch-history", "1GiB"})
       : SystemTest(std::move(flags)) {}
 
-  // A mebibyte each, to one key, so that only their history takes room.
+  // A mebibyte each, to one key, so that only their history takes room. That is kept compressed.
   void WriteHeavily() {
+    std::mt19937_64 random(TestSeed());
+    std::string value(kMiB, '\0');
+    for (char& byte : value) byte = static_cast<char>(random());
     for (int i = 0; i < kWrites; ++i) {
-      versions_.push_back(Must(client_.Put("k", std::string(kMiB, 'v'))).version);
+      versions_.push_back(Must(client_.Put("k", value)).version);
     }
   }
 
