@@ -38,8 +38,8 @@ bool Backup::AddKeys() {
   return true;
 }
 
-// Likewise for a shard of a system table. Those keep no old versions, but a row that has gone since
-// the snapshot had outlived its lifetime, and would have done so before any restore.
+// Likewise for a shard of a system table. Those keep no old versions, but an id that has gone since
+// the snapshot had outlived its lifetime. For a lease that has, see LeaseTable::Adopt.
 bool Backup::AddSystemRows() {
   const std::span<const SystemTable* const> tables = database_.system_tables().all();
   if (shard_keys_.empty()) {

@@ -43,7 +43,8 @@ Task<Result<Commit>> Committer::CommitWrites(Request request) const {
     co_await placement.executor().Enter();
 
     WriteBatch batch{.unhurried = request.locker.blocking() >= kLongQueue,
-                     .writer = request.caller.writer};
+                     .writer = request.caller.writer,
+                     .lease_rights = request.caller.lease_rights};
     BATON_CO_TRY(co_await LockAndEvaluate(request, placement, batch));
     const ReadsToValidate* const to_validate = validates ? &reads : nullptr;
     const Result<Position> committed =
@@ -100,6 +101,7 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
       copied_bytes += record->newest().value().size();
       BATON_CO_TRY(env_.memory.CheckRoomToCopy(copied_bytes));
     }
+    const bool is_put = buffered.write.replacement() != nullptr;
     Result<std::unique_ptr<Version>> version = buffered.Evaluate(key, record->newest());
     if (!version.ok()) {
       // The failure shows the value, so it must not be given while a crash could still erase that.
@@ -111,7 +113,7 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
     // An expire writes the value again, so only now is its size known.
     bytes += key.size() + (*version)->value().size();
     BATON_CO_TRY(env_.limits->CheckWrites(0, bytes));
-    batch.writes.push_back({record, *std::move(version)});
+    batch.writes.push_back({record, *std::move(version), is_put});
   }
 
   if (request.idempotency != nullptr)

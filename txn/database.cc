@@ -90,7 +90,7 @@ Status Database::OpenInMemory() {
   if (!options_.archive_directory.empty()) {
     return Error(Code::kInvalidArgument, "with durability none there is no log to archive");
   }
-  const Position start = wal::PositionAtTime(clock().WallTime());
+  const Position start = wal::StartInMemory(clock().WallTime());
   log_ = wal::Log::OpenInMemory(start, options_.log, durable_, waits_);
   serving_.emplace(*this);
   return {};
@@ -175,8 +175,7 @@ Status Database::Rebuild(DatabaseOptions options,
       return Error(Code::kCorruption, "version {} is out of range", *reached);
     }
 
-    const Position start =
-        std::max(*reached + wal::kRestoreGap, wal::PositionAtTime(db->clock().WallTime()));
+    const Position start = wal::StartOfRestored(*reached, db->clock().WallTime());
     const Result<Recovered> empty = StartEmpty(*db->directory_, start);
     BATON_TRY(empty);
     BATON_TRY(db->OpenLog(empty->log));

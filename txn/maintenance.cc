@@ -26,7 +26,7 @@ void Maintenance::Start() {
   threads_.emplace_back("baton-timeouts").Every(kTickPause, [this] { Tick(); });
   threads_.emplace_back("baton-pruner").Every(kSweepPause, [this] { Sweep(); });
   Repeat("baton-expiry", kExpiryPause, [this] { return env_.expirer.Expire(); });
-  env_.lessor.Start(kExpiryPause);
+  env_.lessor.Start(kExpiryPause, [this](const Status& failure) { Report(failure); });
   if (env_.checkpointer != nullptr) {
     env_.checkpointer->Start();
     Repeat("baton-tier", kDuePause, [this] { return env_.checkpointer->RunIfDue(); });
@@ -37,7 +37,13 @@ void Maintenance::Start() {
   }
 }
 
+void Maintenance::WindDown() {
+  winding_down_.request_stop();
+  env_.lessor.Stop();
+}
+
 void Maintenance::Stop() {
+  WindDown();
   env_.log.StopWaitingForRoom();
   if (env_.checkpointer != nullptr) env_.checkpointer->Interrupt();
   threads_.clear();
@@ -75,8 +81,10 @@ Status Maintenance::EraseBefore(Position floor) const {
   BATON_TRY(env_.log.BlockUntilSynced(floor));
   const Result<std::uint64_t> last_segment = env_.log.LeaveSegments();
   BATON_TRY(last_segment);
+  // The flush that left the last of those may have gone on in the next.
+  BATON_TRY(env_.log.BlockUntilSynced(env_.log.stored()));
   if (env_.archiver != nullptr) BATON_TRY(Archive());  // Or it would hold on to those segments.
-  BATON_TRY(env_.checkpointer->Compact(floor));
+  BATON_TRY(env_.checkpointer->Compact(floor, winding_down_.get_token()));
   return env_.log.AwaitSegmentsGone(*last_segment);
 }
 

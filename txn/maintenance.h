@@ -6,6 +6,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <stop_token>
 #include <string>
 
 #include "base/background_thread.h"
@@ -44,6 +45,9 @@ class Maintenance {
 
   // Expires what is overdue, and then starts the threads, unless the options say otherwise.
   void Start();
+  // For when clients are no longer served. Leases stop running out, since nobody can renew them,
+  // and compactions give up.
+  void WindDown();
   // Ends the threads, and completes the archive.
   void Stop();
 
@@ -76,6 +80,8 @@ class Maintenance {
   const Env env_;
   const DatabaseOptions& options_;
   std::atomic<std::uint64_t> failures_ = 0;
+
+  std::stop_source winding_down_;
 
   std::mutex tick_mutex_;
   ClockSteps clock_steps_;

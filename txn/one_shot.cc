@@ -75,7 +75,7 @@ std::optional<OperationResult> OneShotRunner::TryWrite(const Operation& write,
 bool OneShotRunner::FitsFastPath(const Operation& write) const {
   if (!Stores(write) && write.kind != Operation::Kind::kDelete) return false;
   const std::uint64_t bytes = write.key.size() + write.value.size();
-  if (write.suffix_from || bytes > kFastPathBytesMax) return false;
+  if (write.suffix_from || write.lease != 0 || bytes > kFastPathBytesMax) return false;
   const Limits& limits = *env_.limits;
   return limits.CheckOperation(write).ok() && limits.CheckWrites(1, bytes).ok() &&
          (!Stores(write) || env_.memory.CheckRoomToStore(BytesToStore(write)).ok());

@@ -120,11 +120,12 @@ std::vector<Record*> OneShotAttempt::Overdue() const {
 }
 
 WriteBatch OneShotAttempt::TakeWrites(const Result<OneShotResult>& answer) {
-  WriteBatch batch{.writer = placement_.caller().writer};
+  WriteBatch batch{.writer = placement_.caller().writer,
+                   .lease_rights = placement_.caller().lease_rights};
   batch.writes.reserve(keys_.size() + 1);
   for (auto& [key, locked] : keys_) {
     if (!answer.ok() || !locked.written) continue;
-    batch.writes.push_back({locked.record, std::move(locked.written)});
+    batch.writes.push_back({locked.record, std::move(locked.written), locked.is_put});
   }
   if (claim_) batch.writes.push_back(claim_->WriteAnswer(answer));
   return batch;

@@ -72,6 +72,7 @@ class Transaction final : private Committer::Owner {
   void ActFor(const Caller& client) {
     caller_.principal = client.principal;
     caller_.writer = client.writer;
+    caller_.lease_rights = client.lease_rights;
     caller_.budget = client.budget;
     caller_.flow_control = client.flow_control;
   }

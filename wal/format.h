@@ -33,12 +33,20 @@ inline constexpr Position kRestartGap = kGiB;
 // such jumps stay below 2^53, past which clients in JavaScript would round versions.
 inline constexpr Position kRestoreGap = Position{1} << 44;
 
-// The least position for such a history, and the start of one that is kept in memory alone. So two
-// that are made from the same data differ. It grows by 2 MB a second, and reaches 2^52 in 2094.
-constexpr Position PositionAtTime(UnixMillis time) {
+constexpr Position MillisecondsSince2025(UnixMillis time) {
   constexpr UnixMillis kStartOf2025 = 1'735'689'600'000;
-  return static_cast<Position>(std::max<UnixMillis>(time - kStartOf2025, 0)) << 11;
+  return static_cast<Position>(std::max<UnixMillis>(time - kStartOf2025, 0));
 }
+
+// The time counts too, so that two restores of one backup differ. That part reaches 2^52 in 2094.
+constexpr Position StartOfRestored(Position known, UnixMillis time) {
+  return std::max(known + kRestoreGap, MillisecondsSince2025(time) << 11);
+}
+
+// A history in memory alone knows nothing of the last, so only the clock keeps it from using a
+// version again. This grows by 4 GiB a second, faster than any log, and stays below 2^63 until
+// 2094.
+constexpr Position StartInMemory(UnixMillis time) { return MillisecondsSince2025(time) << 22; }
 
 inline constexpr std::uint64_t kFrameBytesMax = kMiB;
 inline constexpr std::uint64_t kSegmentBytesMin = 64 * kKiB;

@@ -102,7 +102,7 @@ void Contender::OnLine() {
   std::vector<Item> line = std::exchange(line_, {});
   std::ranges::sort(line, StandsBefore);
   const auto own = std::ranges::find(line, key_, &Item::key);
-  if (own == line.end() || own->metadata.lease != lease_->id()) return Fail(LockKeyGone(key_));
+  if (own == line.end()) return Fail(LockKeyGone(key_));
   lease_->keeper_->Guard(key_);
 
   if (own == line.begin()) {
@@ -114,17 +114,16 @@ void Contender::OnLine() {
     return Fail(Error(Code::kLockBusy, "the lock {} is held", QuoteBriefly(name_)));
   }
   const WatchOptions watch{.after = line_version_, .call = {.stop = halt_.get_token()}};
-  AwaitDeparture(
+  AwaitChange(
       std::make_shared<WatchState>(connection_, KeyRange::Only(std::prev(own)->key), watch));
 }
 
-void Contender::AwaitDeparture(const std::shared_ptr<WatchState>& watch) {
+void Contender::AwaitChange(const std::shared_ptr<WatchState>& watch) {
   watch->Next([this, self = shared_from_this(), watch](const Result<Changes>& changes) {
     if (ended() || halt_.stop_requested()) return;  // The timer tells why.
     if (!changes.ok()) return Retry(changes.status(), &Contender::ReadLine);
     backoff_ = {};
-    const auto is_put = [](const KeyEvent& event) { return event.kind == KeyEvent::Kind::kPut; };
-    if (std::ranges::all_of(changes->events, is_put)) return AwaitDeparture(watch);
+    if (changes->events.empty()) return AwaitChange(watch);
     watch->Stop();
     ReadLine();
   });

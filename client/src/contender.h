@@ -35,7 +35,7 @@ class Contender : public std::enable_shared_from_this<Contender> {
   void ReadLine();
   void ReadPage(ScanOptions rest);
   void OnLine();
-  void AwaitDeparture(const std::shared_ptr<WatchState>& watch);
+  void AwaitChange(const std::shared_ptr<WatchState>& watch);
 
   // Takes `step` again after a pause, or fails if that cannot help.
   void Retry(const Status& failure, void (Contender::*step)());

@@ -20,7 +20,11 @@ namespace {
 class Fence {
  public:
   Fence(const HeldLock& lock, std::shared_ptr<LeaseKeeper> keeper, TransactionOptions& options)
-      : key_(lock.key()), created_(lock.fencing_version()), keeper_(std::move(keeper)) {
+      : key_(lock.key()),
+        created_(lock.fencing_version()),
+        lease_(lock.lease()),
+        has_id_(!options.idempotency_id.empty()),
+        keeper_(std::move(keeper)) {
     if (options.isolation != Isolation::kSerializable || options.at) {
       refusal_ = {Code::kInvalidArgument,
                   "a transaction under a lock must be serializable, and cannot read the past"};
@@ -31,19 +35,40 @@ class Fence {
   }
 
   const Status& refusal() const { return refusal_; }
-  const std::string& key() const { return key_; }
 
-  Status Check(const Result<std::optional<Entry>>& read) const {
-    if (!read.ok()) return read.status();
-    if (*read && (*read)->metadata.created == created_) return {};
-    Status gone = LockKeyGone(key_);
-    keeper_->Lose(gone);
-    return gone;
+  // Calls `done` once the transaction depends on the lock, or cannot. The fence must live till
+  // then.
+  void Raise(Transaction& transaction, StatusCallback done) const {
+    if (!has_id_) return Read(transaction, std::move(done));
+    // The server compares a repeat up to its first read, which differs from holder to holder. So
+    // stop before that, and the retry loop reports the id's commit, whoever made it.
+    transaction.StartAsync(
+        [this, &transaction, done = std::move(done)](const Result<Commit>& begun) {
+          if (!begun.ok()) return done(begun.status());
+          if (begun->replayed)
+            return done({Code::kAborted, "the idempotency id has already committed"});
+          Read(transaction, done);
+        });
   }
 
  private:
+  void Read(Transaction& transaction, StatusCallback done) const {
+    transaction.GetAsync(
+        key_, [this, done = std::move(done)](const Result<std::optional<Entry>>& read) {
+          if (!read.ok()) return done(read.status());
+          if (*read && (*read)->metadata.created == created_ && (*read)->metadata.lease == lease_) {
+            return done({});
+          }
+          const Status gone = LockKeyGone(key_);
+          keeper_->Lose(gone);
+          done(gone);
+        });
+  }
+
   const std::string key_;
   const Position created_;
+  const LeaseId lease_;
+  const bool has_id_;
   const std::shared_ptr<LeaseKeeper> keeper_;
   Status refusal_;
 };
@@ -102,7 +127,7 @@ RunResult HeldLock::Run(const Body& body, RunOptions options) {
   const Fence fence(*this, lease_.keeper_, options.transaction);
   if (!fence.refusal().ok()) return {fence.refusal()};
   const auto fenced = [&](Transaction& transaction) {
-    const Status held = fence.Check(transaction.Get(fence.key()));
+    const Status held = Await<Status>([&](auto done) { fence.Raise(transaction, done); });
     return held.ok() ? body(transaction) : held;
   };
   return client_->Run(fenced, std::move(options));
@@ -117,12 +142,11 @@ void HeldLock::RunAsync(AsyncBody body, std::function<void(RunResult)> done, Run
   // Shared, so that a body with state of its own keeps it from one try to the next.
   AsyncBody fenced = [fence, body = std::make_shared<AsyncBody>(std::move(body))](
                          Transaction& transaction, StatusCallback finish) {
-    transaction.GetAsync(fence->key(), [fence, body, &transaction, finish = std::move(finish)](
-                                           const Result<std::optional<Entry>>& read) {
-      const Status held = fence->Check(read);
-      if (!held.ok()) return finish(held);
-      (*body)(transaction, finish);
-    });
+    fence->Raise(transaction,
+                 [fence, body, &transaction, finish = std::move(finish)](const Status& held) {
+                   if (!held.ok()) return finish(held);
+                   (*body)(transaction, finish);
+                 });
   };
   client_->RunAsync(std::move(fenced), std::move(done), std::move(options));
 }

@@ -26,9 +26,9 @@ inline std::string ContenderKey(const std::string& name, LeaseId lease) {
 // The keys that go on with a digit after NAME/.
 inline KeyRange ContenderRange(const std::string& name) { return {name + "/0", name + "/:"}; }
 
-// For an item of ContenderRange, which also has the keys of a lock such as NAME/7.
-inline bool IsContender(std::string_view name, const Item& item) {
-  return item.key.find_first_not_of("0123456789", name.size() + 1) == std::string::npos;
+// Any other key, such as plain data under the same name, might never go.
+inline bool IsContender(const std::string& name, const Item& item) {
+  return item.metadata.lease != 0 && item.key == ContenderKey(name, item.metadata.lease);
 }
 
 inline bool StandsBefore(const Item& one, const Item& other) {

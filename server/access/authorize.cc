@@ -56,41 +56,23 @@ class Right {
 Right Reading(const Principal& principal) { return {principal, false}; }
 Right Writing(const Principal& principal) { return {principal, true}; }
 
-// One that is unknown is for the engine to refuse.
-Status AuthorizeLease(const Principal& principal, LeaseId id, const LeaseTable& leases) {
-  if (id == 0 || leases.Test(id, LeasesOf(principal)).value_or(true)) return {};
-  return Error(Code::kPermissionDenied,
-               "the token of {} may not use lease {}, which is another's or has keys that it may "
-               "not write",
-               principal.name, id);
-}
-
-Status AuthorizeWrite(const Principal& principal, const Operation& write,
-                      const LeaseTable& leases) {
-  BATON_TRY(Writing(principal).On(write.key));
-  return AuthorizeLease(principal, write.lease, leases);
-}
-
-Status AuthorizeApply(const Principal& principal, const OneShot& apply, const LeaseTable& leases) {
+Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
   if (!apply.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
   for (const Condition& condition : apply.conditions) {
     BATON_TRY(Reading(principal).On(condition.key));
   }
   for (const auto* operations : {&apply.operations, &apply.else_operations}) {
     for (const Operation& operation : *operations) {
-      BATON_TRY(operation.kind == Operation::Kind::kGet
-                    ? Reading(principal).On(operation.key)
-                    : AuthorizeWrite(principal, operation, leases));
+      BATON_TRY(Right(principal, operation.kind != Operation::Kind::kGet).On(operation.key));
     }
   }
   return {};
 }
 
 // The transaction is refused a broken one when it gets there.
-Status AuthorizeWrites(const Principal& principal, const wire::Writes& writes,
-                       const LeaseTable& leases) {
+Status AuthorizeWrites(const Principal& principal, const wire::Writes& writes) {
   for (wire::WritesReader reader(writes); reader.Next();) {
-    if (reader.status().ok()) BATON_TRY(AuthorizeWrite(principal, reader.operation(), leases));
+    if (reader.status().ok()) BATON_TRY(Writing(principal).On(reader.operation().key));
   }
   return {};
 }
@@ -104,16 +86,7 @@ Status AuthorizeBegin(const Principal& principal, TransactionOptions& begin) {
 
 }  // namespace
 
-LeaseTable::Filter LeasesOf(const Principal& principal) {
-  return [&principal](std::string_view owner, const LeaseTable::Keys& keys) {
-    if (principal.write.has_all()) return true;
-    return keys.empty() ? owner == principal.name && !principal.write.empty()
-                        : principal.write.ContainsAll(keys);
-  };
-}
-
-Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments,
-                 const LeaseTable& leases) {
+Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments) {
   if (principal.write.has_all()) return {};
   switch (verb) {
     case v1::Request::kGet: {
@@ -124,7 +97,7 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
     case v1::Request::kDelete:
     case v1::Request::kAdd:
     case v1::Request::kExpire:
-      return AuthorizeWrite(principal, std::get<wire::Write>(arguments).operation, leases);
+      return Writing(principal).On(std::get<wire::Write>(arguments).operation.key);
     case v1::Request::kScan: {
       const auto& scan = std::get<ScanOptions>(arguments);
       return Right(principal, scan.locking != Locking::kNone).On(scan.range);
@@ -134,19 +107,18 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
     case v1::Request::kClear:
       return Writing(principal).On(std::get<wire::Range>(arguments).keys);
     case v1::Request::kApply:
-      return AuthorizeApply(principal, std::get<OneShot>(arguments), leases);
+      return AuthorizeApply(principal, std::get<OneShot>(arguments));
     case v1::Request::kBegin:
       return AuthorizeBegin(principal, std::get<TransactionOptions>(arguments));
     case v1::Request::kWrites:
     case v1::Request::kCommitWrites:
-      return AuthorizeWrites(principal, std::get<wire::Writes>(arguments), leases);
+      return AuthorizeWrites(principal, std::get<wire::Writes>(arguments));
     case v1::Request::kLeaseGrant:
       return Writing(principal).OnAny("a lease");
-    case v1::Request::kLeaseRenew:
+    case v1::Request::kLeaseRenew:  // See MayUseLease.
     case v1::Request::kLeaseRevoke:
     case v1::Request::kLeaseShow:
-      return AuthorizeLease(principal, std::get<wire::Lease>(arguments).id, leases);
-    case v1::Request::kLeases:  // It lists only those that the principal may use.
+    case v1::Request::kLeases:
     case v1::Request::kCommit:
     case v1::Request::kRollback:
     case v1::Request::kSavepoint:
@@ -158,6 +130,12 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
   }
   // So that a new operation is refused until it has been given a case.
   return Error(Code::kPermissionDenied, "no right covers this operation");
+}
+
+bool MayUseLease(const Principal& principal, std::string_view owner, const LeaseKeys& keys) {
+  if (principal.write.has_all()) return true;
+  if (keys.empty()) return owner == principal.name && !principal.write.empty();
+  return principal.write.ContainsAll(keys);
 }
 
 Status AuthorizeRead(const Principal& principal, const KeyRange& range) {

@@ -9,18 +9,17 @@
 #include "baton/status.h"
 #include "proto/request.h"
 #include "server/access/principal.h"
-#include "txn/commit/lease_table.h"
+#include "txn/common/caller.h"
 
 namespace baton::server {
 
 // Looks at every key that the request names, on both branches of an Apply. Locking is writing.
 // Takes the keys that the principal may not lock out of a retry token.
-Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments,
-                 const LeaseTable& leases);
+Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& arguments);
 
-// The leases that it may renew, revoke, see or give a key to: those whose keys it may all write,
-// and its own while they have none. The principal outlives the filter.
-LeaseTable::Filter LeasesOf(const Principal& principal);
+// It may if it may write all the lease's keys, or owns one that has none. Those keys change, so the
+// engine asks this at the moment of use, through LeaseRights.
+bool MayUseLease(const Principal& principal, std::string_view owner, const LeaseKeys& keys);
 
 // A range must be readable as a whole. Leaving keys out would make counts and scans lie.
 Status AuthorizeRead(const Principal& principal, const KeyRange& range);

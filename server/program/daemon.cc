@@ -112,6 +112,7 @@ Status Daemon::Run() {
   RunUntil(kTickInterval, [this] { return phase_ == Phase::kDraining; });
 
   const Instant deadline = Clock::System().Now() + config_.drain_timeout;
+  database_->maintenance().WindDown();
   listener_->Close();
   server_->Drain();
   RunUntil(milliseconds(1),

@@ -91,13 +91,15 @@ Task<Status> WriteHistory(Call& call, const RequestMessage& received, RawStream&
   BATON_CO_TRY(wire::DecodeHistory(received.bytes(), options));
   const KeyRange range = options.key.empty() ? options.range : KeyRange::Only(options.key);
   BATON_CO_TRY(AuthorizeRead(call.principal(), range));
-  for (HistoryListing listing(call.worker.database().history(), std::move(options), call.worker);
-       !listing.done();) {
+  HistoryListing listing(call.worker.database().history(), std::move(options),
+                         {.executor = &call.worker, .stop = call.stopped()});
+  while (!listing.done()) {
     ReplyReservation reservation(call);
     co_await reservation.Begin(kPageMemoryBytes);
     BATON_CO_TRY(call.why_stopped());
     Result<std::vector<KeyEvent>> events = co_await listing.Next();
     reservation.End();
+    BATON_CO_TRY(call.why_stopped());
     BATON_CO_TRY(events);
     // Even an empty page, which shows a client with a timeout that the search goes on.
     std::string message = wire::ToWire(*std::move(events)).SerializeAsString();

@@ -8,7 +8,6 @@
 #include "server/rpc/call_lifecycle.h"
 #include "server/session/handlers.h"
 #include "server/session/request_flow_control.h"
-#include "txn/database.h"
 
 namespace baton::server {
 namespace {
@@ -42,8 +41,7 @@ Task<Status> RunUnary(Call& call, RequestMessage& received, Instant arrived,
   request.DecodeBody(received.bytes());
   received.Clear();
   BATON_CO_TRY(request.refusal);
-  BATON_CO_TRY(Authorize(call.principal(), request.verb, request.arguments,
-                         call.worker.database().leases()));
+  BATON_CO_TRY(Authorize(call.principal(), request.verb, request.arguments));
 
   UnaryRequest flow_control(call, request);
   const Caller caller = flow_control.MakeCaller(call.stopped(), call.WaitDeadline(arrived));

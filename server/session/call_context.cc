@@ -206,6 +206,10 @@ void CallContext::Shrink(std::uint64_t bytes) {
   quota_->Add(Resource::kTransactionBytes, -static_cast<std::int64_t>(bytes));
 }
 
+bool CallContext::MayUse(std::string_view owner, const LeaseKeys& keys) const {
+  return MayUseLease(principal(), owner, keys);
+}
+
 bool CallContext::HasBufferRoom() {
   const auto coming = static_cast<std::int64_t>(quota_->replies.awaiting_sync.load());
   if (quota_->Allows(Resource::kBufferBytes, limits().buffer_bytes(), coming + 1)) return true;

@@ -37,7 +37,9 @@ enum class ParkMode : std::uint8_t {
 //
 // Threads:  its worker's.
 // Lifetime: from before the call arrives until all its requests have ended. The worker outlives it.
-class CallContext : public boost::intrusive::list_base_hook<>, private MemoryBudget {
+class CallContext : public boost::intrusive::list_base_hook<>,
+                    private MemoryBudget,
+                    private LeaseRights {
  public:
   enum class Kind : std::uint8_t {
     kData,
@@ -75,6 +77,7 @@ class CallContext : public boost::intrusive::list_base_hook<>, private MemoryBud
   const std::string& writer() const { return principal_->name.empty() ? label_ : principal_->name; }
   ConnectionQuota& quota() const { return *quota_; }
   MemoryBudget& memory_budget() { return *this; }
+  const LeaseRights& lease_rights() const { return *this; }
 
   // Asks whoever serves the call to end it, with this status. Only the first reason counts.
   void Stop(const Status& why);
@@ -137,6 +140,7 @@ class CallContext : public boost::intrusive::list_base_hook<>, private MemoryBud
   Status Authenticate(std::string_view authorization);
   Status Grow(std::uint64_t bytes) override;
   void Shrink(std::uint64_t bytes) override;
+  bool MayUse(std::string_view owner, const LeaseKeys& keys) const override;  // Any thread.
 
   const Principal* principal_ = nullptr;  // Null for health calls. Reloads do not free it.
   TokenHash token_{};

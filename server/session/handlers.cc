@@ -87,9 +87,7 @@ Task<Status> RunLargeApply(CallContext& call, DecodedRequest& request, Caller ca
   Status status = DecodeLargeApply(database, request.large_apply, request.arguments);
   std::string().swap(request.large_apply);
   request.EstimateMemory();
-  if (status.ok()) {
-    status = Authorize(call.principal(), request.verb, request.arguments, database.leases());
-  }
+  if (status.ok()) status = Authorize(call.principal(), request.verb, request.arguments);
   if (status.ok()) {
     status =
         co_await StoreAnswer(database.one_shots().Apply(Take<OneShot>(request), caller), answer);
@@ -149,12 +147,14 @@ Task<Status> HandleLease(CallContext& call, const DecodedRequest& request, const
     return StoreAnswer(database.lessor().Revoke(id, caller), answer);
   }
   LeaseTable& leases = database.leases();
+  const LeaseRights* const rights = caller.lease_rights;
   if (request.verb == v1::Request::kLeases) {
-    answer = leases.List(id, LeasesOf(call.principal()));
+    answer = leases.List(id, rights);
     return Status();
   }
   return StoreAnswer<LeaseInfo>(
-      request.verb == v1::Request::kLeaseRenew ? leases.Renew(id) : leases.Show(id), answer);
+      request.verb == v1::Request::kLeaseRenew ? leases.Renew(id, rights) : leases.Show(id, rights),
+      answer);
 }
 
 // `scan(sink)` starts the scan.

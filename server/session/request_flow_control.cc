@@ -54,7 +54,8 @@ Caller RequestFlowControl::MakeCaller(std::stop_token stop, Instant deadline) {
           .budget = &call_.memory_budget(),
           .principal = call_.principal().name,
           .flow_control = this,
-          .writer = call_.writer()};
+          .writer = call_.writer(),
+          .lease_rights = &call_.lease_rights()};
 }
 
 Task<Status> RequestFlowControl::Prepare(const DecodedRequest& request,

@@ -44,10 +44,7 @@ PendingRequest RequestTracker::Accept(DecodedRequest& request, Instant arrived) 
 void RequestTracker::Check(DecodedRequest& request) const {
   Status& refusal = request.refusal;
   if (refusal.ok()) refusal = worker_.CheckOpen();
-  if (refusal.ok()) {
-    refusal =
-        Authorize(call_.principal(), request.verb, request.arguments, worker_.database().leases());
-  }
+  if (refusal.ok()) refusal = Authorize(call_.principal(), request.verb, request.arguments);
 }
 
 // A resent request is authorized afresh. So its contents need only fit the room reserved for it.

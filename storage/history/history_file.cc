@@ -38,7 +38,7 @@ Status HistoryFile::ReadSummary(std::uint64_t owner, Position end) {
   Decoder decoder(entries->value());
   const auto stored_owner = decoder.Fixed<std::uint64_t>();
   summary_ = {decoder.Fixed<Position>(), decoder.Fixed<Position>(), decoder.Fixed<UnixMillis>(),
-              decoder.Fixed<UnixMillis>()};
+              decoder.Fixed<UnixMillis>(), decoder.Fixed<UnixMillis>()};
   if (!decoder.ok() || summary_.from >= summary_.to) return entries->Malformed();
   if (stored_owner == owner && summary_.to == end) return {};
   return Error(Code::kCorruption, "{} has been renamed, or belongs to another data directory",

@@ -29,8 +29,9 @@ class HistoryFile final : public Layer {
   struct Summary {
     Position from = 0;
     Position to = 0;
-    UnixMillis from_time = 0;  // The data was as at `from` by then.
-    UnixMillis to_time = 0;    // Of its latest commit, or `from_time` if it has none.
+    UnixMillis from_time = 0;   // The data was as at `from` by then.
+    UnixMillis to_time = 0;     // Of its latest commit, or `from_time` if it has none.
+    UnixMillis written_at = 0;  // Any of its positions may have been the newest until then.
   };
 
   // Returns whether to go on. To this class, a record is only bytes.

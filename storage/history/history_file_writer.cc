@@ -106,8 +106,9 @@ Status CopyKeys(std::span<const HistoryFile* const> adjacent, Position floor,
 }  // namespace
 
 HistoryFileWriter::HistoryFileWriter(const HistoryFolder& folder, Position from,
-                                     UnixMillis from_time)
+                                     UnixMillis from_time, std::uint64_t bytes_max)
     : folder_(folder),
+      bytes_max_(bytes_max),
       what_("write the history in " + Quote(folder.path().native())),
       table_(std::make_unique<rocksdb::SstFileWriter>(rocksdb::EnvOptions(folder.options()),
                                                       folder.options(), /*column_family=*/nullptr,
@@ -124,7 +125,13 @@ HistoryFileWriter::~HistoryFileWriter() {
 }
 
 void HistoryFileWriter::Put(std::string_view entry, std::string_view contents) {
-  if (status_.ok()) status_ = FromRocksDb(table_->Put(entry, contents), what_);
+  if (!status_.ok()) return;
+  status_ = FromRocksDb(table_->Put(entry, contents), what_);
+  if (status_.ok() && table_->FileSize() > bytes_max_) {
+    status_ =
+        Error(Code::kTooLarge,
+              "the history of one checkpoint exceeds the {} bytes that it may take", bytes_max_);
+  }
 }
 
 void HistoryFileWriter::AddCommit(std::string_view record, Position commit, UnixMillis time) {
@@ -165,7 +172,7 @@ void HistoryFileWriter::EndChunk(std::string_view key, Position oldest) {
   chunk_.clear();
 }
 
-Result<std::unique_ptr<HistoryFile>> HistoryFileWriter::Finish(Position to) {
+Result<std::unique_ptr<HistoryFile>> HistoryFileWriter::Finish(Position to, UnixMillis written_at) {
   EndBatch();
   std::string contents;
   PutFixed(contents, folder_.owner());
@@ -173,6 +180,7 @@ Result<std::unique_ptr<HistoryFile>> HistoryFileWriter::Finish(Position to) {
   PutFixed(contents, to);
   PutFixed(contents, summary_.from_time);
   PutFixed(contents, summary_.to_time);
+  PutFixed(contents, written_at);
   Put(history_format::kSummary, contents);
   for (const auto& [time, before] : times_) {
     contents.clear();
@@ -205,7 +213,7 @@ Result<std::unique_ptr<HistoryFile>> RewriteHistory(const HistoryFolder& folder,
     }));
   }
   BATON_TRY(CopyKeys(adjacent, floor, writer));
-  return writer.Finish(adjacent.back()->summary().to);
+  return writer.Finish(adjacent.back()->summary().to, adjacent.back()->summary().written_at);
 }
 
 }  // namespace baton

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -23,7 +24,10 @@ namespace baton {
 // Lifetime: outlived by the folder.
 class HistoryFileWriter {
  public:
-  HistoryFileWriter(const HistoryFolder& folder, Position from, UnixMillis from_time);
+  // It fails with TOO_LARGE beyond `bytes_max`. Small changes can have huge bases, as when large
+  // values are deleted.
+  HistoryFileWriter(const HistoryFolder& folder, Position from, UnixMillis from_time,
+                    std::uint64_t bytes_max = UINT64_MAX);
   ~HistoryFileWriter();  // Removes what it has not finished.
   HistoryFileWriter(const HistoryFileWriter&) = delete;
   HistoryFileWriter& operator=(const HistoryFileWriter&) = delete;
@@ -36,8 +40,10 @@ class HistoryFileWriter {
   void AddChange(Position commit, std::string_view change, std::string_view key);
   void AddBase(const Row& base);
 
+  bool has_failed() const { return !status_.ok(); }
+
   // Durably gives the file its name, in place of any that ends there too.
-  Result<std::unique_ptr<HistoryFile>> Finish(Position to);
+  Result<std::unique_ptr<HistoryFile>> Finish(Position to, UnixMillis written_at);
 
  private:
   void Put(std::string_view entry, std::string_view contents);
@@ -45,6 +51,7 @@ class HistoryFileWriter {
   void EndChunk(std::string_view key, Position oldest);
 
   const HistoryFolder& folder_;
+  const std::uint64_t bytes_max_;
   const std::string what_;
   std::unique_ptr<rocksdb::SstFileWriter> table_;
   Status status_;

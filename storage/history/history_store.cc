@@ -56,6 +56,12 @@ Result<HistoryStore::View> HistoryStore::Look() {
   return View(*this, std::move(lock));
 }
 
+HistoryStore::View HistoryStore::LookAtFiles() {
+  std::unique_lock lock = Lock();
+  was_read_ = true;
+  return {*this, std::move(lock)};
+}
+
 Status HistoryStore::ChangeTier(const std::function<Status()>& change) {
   const std::unique_lock lock = Lock();
   tier_layer_.reset();
@@ -107,6 +113,7 @@ Status HistoryStore::Merge(std::size_t index) {
 }
 
 Status HistoryStore::RaiseFloor(Position floor) {
+  BATON_TRY(RemoveStrays());
   BATON_TRY(DropOldest(std::ranges::count_if(
       files_, [floor](const auto& file) { return file->summary().to <= floor; })));
   if (!files_.empty() && this->floor() < floor) BATON_TRY(Rewrite(0, 1, floor));
@@ -118,19 +125,48 @@ Status HistoryStore::Rewrite(std::size_t index, std::size_t count, Position floo
   std::vector<const HistoryFile*> adjacent(count);
   for (std::size_t i = 0; i < count; ++i) adjacent[i] = files_[index + i].get();
   Result<std::unique_ptr<HistoryFile>> file = RewriteHistory(folder_, adjacent, floor);
-  BATON_TRY(file);
-  {
-    const std::unique_lock lock = Lock();
-    const auto first = files_.begin() + static_cast<std::ptrdiff_t>(index);
-    *first = *std::move(file);
-    files_.erase(first + 1, first + static_cast<std::ptrdiff_t>(count));
-    PublishFigures();
+  if (!file.ok()) {
+    stale_ = adjacent.back()->summary().to;
+    return file.status();
   }
-  has_strays_ = true;
+  Replace(index + count - 1, *std::move(file));
   return RemoveStrays();
 }
 
+// The files before `index` go too, as far as the new one covers them.
+void HistoryStore::Replace(std::size_t index, std::unique_ptr<HistoryFile> file) {
+  const std::unique_lock lock = Lock();
+  const auto last = files_.begin() + static_cast<std::ptrdiff_t>(index);
+  const auto covered = std::find_if(files_.begin(), last, [&file](const auto& earlier) {
+    return earlier->summary().to > file->summary().from;
+  });
+  *last = std::move(file);
+  files_.erase(covered, last);
+  PublishFigures();
+  has_strays_ = true;
+}
+
+std::size_t HistoryStore::CountThroughStale() const {
+  if (!stale_) return 0;
+  return std::ranges::count_if(files_,
+                               [this](const auto& file) { return file->summary().to <= *stale_; });
+}
+
+Status HistoryStore::OpenStaleAgain() {
+  if (const std::size_t count = CountThroughStale(); count > 0) {
+    BATON_TRY(folder_.files().SyncDirectory(folder_.path()));
+    Result<std::unique_ptr<HistoryFile>> file =
+        HistoryFile::Open(folder_, files_[count - 1]->summary().to);
+    BATON_TRY(AsDamage(file.status()));
+    Replace(count - 1, *std::move(file));
+  }
+  stale_.reset();
+  has_strays_ = true;
+  return {};
+}
+
 Status HistoryStore::RemoveStrays() {
+  if (stale_) BATON_TRY(OpenStaleAgain());
   if (!has_strays_) return {};
   const auto end_of = [](const auto& file) { return file->summary().to; };
   const Result<std::vector<Position>> ends = folder_.List();

@@ -49,6 +49,8 @@ class HistoryStore {
 
   // Waits for a change that is under way. Fails while there is no tier.
   Result<View> Look();
+  // Needs no tier, and is good only for View::FileAfter.
+  View LookAtFiles();
 
   // The rest is for the keeper.
 
@@ -70,6 +72,9 @@ class HistoryStore {
   Status RaiseFloor(Position floor);
   // Deletes the files that are no part of the chain, which a crash or a failure may have left.
   Status RemoveStrays();
+  // How many files there are up to one that a failed rewrite may have replaced, or 0. RemoveStrays
+  // opens that one again, and fails with CORRUPTION if it cannot.
+  std::size_t CountThroughStale() const;
 
   // Frees what readers have built up, unless there has been one since the last call.
   void RestIfIdle();
@@ -91,6 +96,8 @@ class HistoryStore {
 
   // Replaces `count` files with one that starts at `floor`.
   Status Rewrite(std::size_t index, std::size_t count, Position floor);
+  void Replace(std::size_t index, std::unique_ptr<HistoryFile> file);
+  Status OpenStaleAgain();
   std::unique_lock<std::mutex> Lock();
   // These two under the mutex.
   void FollowTier();
@@ -101,6 +108,7 @@ class HistoryStore {
   std::atomic<std::uint64_t> bytes_ = 0;
   std::unique_ptr<HistoryFile> expected_;
   bool has_strays_ = true;
+  std::optional<Position> stale_;  // The end of a file whose rewrite failed, perhaps once renamed.
 
   std::mutex turnstile_;
   std::mutex mutex_;  // Held while reading, and to change the rest.

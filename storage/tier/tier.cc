@@ -75,12 +75,21 @@ Status Malformed(const Path& directory, std::string_view what) {
 
 struct Tier::Rocks {
   explicit Rocks(FileSystem& disk) : files(disk), guard(disk) { options.env = guard.env(); }
+  ~Rocks() { Close(); }
+
+  void Close() {
+    cancel_purge = true;
+    const std::scoped_lock lock(purging);
+    db.reset();
+  }
 
   FileSystem& files;
   IngestionGuard guard;
   rocksdb::Options options;
   std::unique_ptr<rocksdb::DB> db;
   bool writable = false;
+  std::mutex purging;  // Keeps `db` open.
+  std::atomic<bool> cancel_purge = false;
 };
 
 Tier::Tier(FileSystem& files, Path directory, std::uint64_t owner)
@@ -108,7 +117,7 @@ Status Tier::OpenRocks(Mode mode) {
   options.bytes_per_sync = kMiB;
 
   rocksdb::DB* db = nullptr;
-  rocks_->db.reset();
+  rocks_->Close();
   if (mode == Mode::kRead) BATON_TRY(SettleManifest(rocks_->files, directory_));
   const bool only_reads = mode == Mode::kRead || mode == Mode::kVerify;
   const rocksdb::Status opened = only_reads ? rocksdb::DB::OpenForReadOnly(options, directory_, &db)
@@ -274,7 +283,7 @@ Status Tier::PrepareToWrite() {
   if (rocks_->writable) return {};
   if (Status opened = OpenRocks(Mode::kWrite); !opened.ok()) {
     // As on a full disk. The past can still be read.
-    if (!OpenRocks(Mode::kRead).ok() || !ReadState().ok()) rocks_->db.reset();
+    if (!OpenRocks(Mode::kRead).ok() || !ReadState().ok()) rocks_->Close();
     return opened;
   }
   Status read = ReadState();
@@ -314,14 +323,25 @@ Status Tier::IngestStaged() {
   return status;
 }
 
-Status Tier::Purge() {
+Status Tier::Purge(std::unique_lock<std::mutex>& turn, const std::stop_token& stop) {
   BATON_CHECK(rocks_->writable);
   rocksdb::CompactRangeOptions everything;
   everything.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
-  Status status =
-      Check(rocks_->db->CompactRange(everything, nullptr, nullptr), "compact", directory_);
-  rocks_->writable = status.ok();
-  return status;
+  everything.exclusive_manual_compaction = false;
+  everything.canceled = &rocks_->cancel_purge;
+  Status outcome;
+  {
+    const std::scoped_lock keep_open(rocks_->purging);
+    rocks_->cancel_purge = false;
+    const std::stop_callback on_stop(stop, [&everything] { *everything.canceled = true; });
+    turn.unlock();
+    const rocksdb::Status compacted = rocks_->db->CompactRange(everything, nullptr, nullptr);
+    outcome = compacted.IsManualCompactionPaused()
+                  ? Error(Code::kUnavailable, "the compaction was interrupted; run it again")
+                  : Check(compacted, "compact", directory_);
+  }
+  turn.lock();
+  return outcome;
 }
 
 Status Tier::Reopen() {

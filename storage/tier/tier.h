@@ -5,8 +5,10 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -30,8 +32,7 @@ inline Status AsDamage(const Status& outcome) {
 // position.
 //
 // Threads: one at a time, except for position() and Load. A Reader may be used, and state() read,
-// on
-//          another thread during any call but PrepareToWrite, IngestStaged and Reopen.
+//          on another thread during any call but PrepareToWrite, IngestStaged and Reopen.
 class Tier {
  public:
   using Visitor = std::function<void(const Row& row)>;
@@ -96,8 +97,12 @@ class Tier {
   Status IngestStaged();
 
   // Between them, these two leave no trace in the files of what has been replaced or deleted. The
-  // first rewrites every table, and the second the manifest, which quotes keys.
-  Status Purge();
+  // first rewrites all tables, and the second the manifest, which quotes keys.
+  //
+  // `turn` is the lock by which the tier's users take turns. Purge lets go of it while it works, so
+  // the tier may be written to meanwhile, or even destroyed. It fails with UNAVAILABLE if the tier
+  // is closed under it, or if it is stopped.
+  Status Purge(std::unique_lock<std::mutex>& turn, const std::stop_token& stop);
   Status Reopen();
 
   std::uint64_t bytes_on_disk() const;

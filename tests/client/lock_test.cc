@@ -101,7 +101,7 @@ TEST_F(NamedLocks, OrderIsThatOfTheKeysAndNotOfTheLeases) {
 }
 
 TEST_F(NamedLocks, OtherKeysUnderTheNameDoNotContend) {
-  Given({{"job/", ""}, {"job/settings", ""}, {"job/7x", ""}});
+  Given({{"job/", ""}, {"job/settings", ""}, {"job/0", ""}, {"job/17", ""}, {"job/7x", ""}});
   const HeldLock nested = Must(client_.Lock("job/7", {.ttl = kForever}));
   EXPECT_EQ(Must(client_.GetLeader("job")), std::nullopt);
   EXPECT_OK(client_.Lock("job", {.no_wait = true}));
@@ -164,6 +164,24 @@ TEST_F(NamedLocks, RunCommitsOnlyWhileTheLockIsHeld) {
   EXPECT_EQ(late.retries, 0);
   EXPECT_TRUE(holder.lost().stop_requested());
   EXPECT_EQ(ValueOf("data"), "held");
+}
+
+TEST_F(NamedLocks, KeyThatLosesItsLeaseLosesTheLock) {
+  HeldLock holder = Hold();
+  Waiter waiter = Join();
+  ASSERT_OK(client_.Put(holder.key(), "for ever"));
+  EXPECT_GT(Must(waiter.get()).fencing_version(), holder.fencing_version());
+  EXPECT_ERROR(holder.Run(Writing("late")).commit, Code::kConditionFailed, "the lock is lost");
+}
+
+TEST_F(NamedLocks, SuccessorCanRepeatAnIdempotencyId) {
+  const RunOptions options{.transaction = {.idempotency_id = "tick"}};
+  const Commit first = Must(Hold().Run(Writing("first"), options).commit);
+  const Commit second = Must(Hold().Run(Writing("second"), options).commit);
+  EXPECT_FALSE(first.replayed);
+  EXPECT_TRUE(second.replayed);
+  EXPECT_EQ(second.version, first.version);
+  EXPECT_EQ(ValueOf("data"), "first");
 }
 
 TEST_F(NamedLocks, RunAsyncIsFencedToo) {

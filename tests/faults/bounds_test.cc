@@ -88,6 +88,7 @@ TEST(EndlessWrites, KeepDiskUseAndReplayBounded) {
   options.checkpoint_bytes = 512 * kKiB;
   options.log.spare_bytes_max = kMiB;
   options.log.slowdown_bytes = kMiB;
+  options.history_bytes = 2 * kMiB;
   TestDatabase db(options);
 
   Random random(TestSeed());

@@ -52,7 +52,7 @@ void FuzzBackup(std::string_view input) {
 
   // What passes the check can be loaded, and its idempotency records can be read.
   TestStore data;
-  Loader loader(data.store, data.system_tables, data.clock, 1);
+  Loader loader(data.store, data.system_tables, data.leases, data.clock, 1);
   const wal::RecordVisitor add = std::bind_front(&Applier::Apply, &loader);
   BATON_CHECK(BackupReader::Open(disk, "/backup")->Read(add).ok());
   BATON_CHECK(wal::ReadArchive(archive, checked->header.version, add).ok());

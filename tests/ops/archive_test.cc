@@ -199,7 +199,7 @@ TEST_F(Archiving, CopyThatWentItsOwnWayCannotEither) {
 
 TEST_F(Archiving, KeysThatComeAndGoDoNotPileUpInARestore) {
   TestStore data;
-  Loader loader(data.store, data.system_tables, data.clock);
+  Loader loader(data.store, data.system_tables, data.leases, data.clock);
   Position version = 0;
   for (const Mutation& mutation : {Mutation{Mutation::Kind::kPut, KeySpace::kUser, "stays"},
                                    Mutation{Mutation::Kind::kPut, KeySpace::kUser, "goes"},

@@ -76,19 +76,25 @@ class Maker {
 };
 
 std::string BodyOf(Verb verb, const Arguments& arguments) {
-  if (const auto* get = std::get_if<Get>(&arguments)) return EncodeGet(get->key, get->locking);
+  if (const auto* get = std::get_if<Get>(&arguments))
+    return EncodeGet(get->key, get->locking, get->at);
   if (const auto* write = std::get_if<Write>(&arguments)) {
     EXPECT_EQ(VerbOf(write->operation), verb);
     return EncodeWrite(write->operation, write->idempotency_id);
   }
   if (const auto* scan = std::get_if<ScanOptions>(&arguments)) return EncodeScan(*scan);
-  if (const auto* range = std::get_if<KeyRange>(&arguments)) {
-    return verb == v1::Request::kClear ? EncodeClear(*range) : EncodeCount(*range);
+  if (const auto* range = std::get_if<Range>(&arguments)) {
+    return verb == v1::Request::kClear ? EncodeClear(range->keys)
+                                       : EncodeCount(range->keys, range->at);
   }
   if (const auto* begin = std::get_if<TransactionOptions>(&arguments)) return EncodeBegin(*begin);
   if (const auto* apply = std::get_if<OneShot>(&arguments)) return EncodeApply(*apply);
   if (const auto* point = std::get_if<Savepoint>(&arguments)) return EncodeSavepoint(point->name);
   if (const auto* stop = std::get_if<Interrupt>(&arguments)) return EncodeInterrupt(stop->id);
+  if (const auto* grant = std::get_if<LeaseGrant>(&arguments)) return EncodeLeaseGrant(grant->ttl);
+  if (const auto* lease = std::get_if<Lease>(&arguments)) {
+    return verb == v1::Request::kLeases ? EncodeLeases(lease->id) : EncodeLease(lease->id);
+  }
   return {};
 }
 
@@ -170,6 +176,22 @@ TEST(WireCoding, RequestsMeanWhatProtobufMakesOfThem) {
             v1::Request::descriptor()->FindOneofByName("operation")->field_count());
 }
 
+TEST(WireCoding, HistoryRequestsMeanWhatProtobufMakesOfThem) {
+  Maker maker;
+  int accepted = 0;
+  for (int round = 0; round < kRounds; ++round) {
+    auto expected = maker.Make<v1::HistoryRequest>();
+    HistoryOptions options;
+    if (!DecodeHistory(expected.SerializeAsString(), options).ok()) continue;
+    ++accepted;
+    v1::HistoryRequest recoded;
+    ASSERT_OK(Parse(EncodeHistory(options), recoded));
+    *expected.mutable_range() = ToWire(FromWire(expected.range()));
+    ASSERT_EQ(recoded.SerializeAsString(), expected.SerializeAsString()) << expected.DebugString();
+  }
+  EXPECT_GT(accepted, kRounds / 2);
+}
+
 TEST(WireCoding, RequestThatIsCutShortIsBrokenWhereProtobufSaysSo) {
   Maker maker;
   for (int round = 0; round < 100; ++round) {
@@ -208,7 +230,7 @@ TEST(WireCoding, ClearIsNeverWidenedByAnEmptyBound) {
     EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request));
     Arguments arguments;
     BATON_TRY(DecodeArguments(verb, request.SerializeAsString(), arguments));
-    return std::get<KeyRange>(arguments);
+    return std::get<Range>(arguments).keys;
   };
   const std::vector<std::pair<std::string, std::string>> refused = {
       {"", "set `all`"},
@@ -260,12 +282,18 @@ TEST(WireCoding, WhatTheTypesCannotHoldIsRefusedByName) {
                "not a valid baton.v1.PutRequest");
 }
 
-// What is left of a lifetime is reckoned as it leaves, and an absent key has nothing but its
-// absence.
+// What is left of a lifetime is reckoned as it leaves, an absent key has nothing but its
+// absence, and metadata that says nothing is left out.
 void KeepWhatLasts(Message& message) {
   const auto& access = *message.GetReflection();
   const auto& type = *message.GetDescriptor();
-  if (const auto* const left = type.FindFieldByName("ttl_ms")) access.ClearField(&message, left);
+  if (type.FindFieldByName("expires_at_ms") != nullptr) {
+    access.ClearField(&message, type.FindFieldByName("ttl_ms"));
+  }
+  if (const auto* const metadata = type.FindFieldByName("metadata");
+      metadata != nullptr && access.GetMessage(message, metadata).ByteSizeLong() == 0) {
+    access.ClearField(&message, metadata);
+  }
   if (&type == v1::GetResponse::descriptor() && !access.HasField(message, type.field(0))) {
     message.Clear();
   }
@@ -309,8 +337,8 @@ TEST(WireCoding, ResponsesMeanWhatProtobufMakesOfThem) {
     const std::string bytes = expected.SerializeAsString();
     Response response;
     ASSERT_TRUE(Decode(bytes, response));
-    const Answer answer =
-        AnswerIn<std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult>(response);
+    const Answer answer = AnswerIn<std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult,
+                                   LeaseInfo, LeasePage>(response);
     v1::Response recoded;
     ASSERT_OK(Parse(
         Encoded([&](FieldWriter& out) { PutResponse(out, response.id, response.failure, answer); }),

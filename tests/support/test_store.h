@@ -5,6 +5,7 @@
 #include "storage/store.h"
 #include "tests/support/fake_clock.h"
 #include "txn/commit/idempotency_table.h"
+#include "txn/commit/lease_table.h"
 
 namespace baton {
 
@@ -21,7 +22,8 @@ struct TestStore {
   CurrentLimits limits{Limits()};
   Store store{waits};
   IdempotencyTable ids{limits, clock};
-  SystemTables system_tables{ids};
+  LeaseTable leases{limits, clock};
+  SystemTables system_tables{ids, leases};
 };
 
 }  // namespace baton

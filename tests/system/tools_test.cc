@@ -1,6 +1,8 @@
 // What an operator does on a bad day, with the real programs.
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "tests/system/files.h"
 #include "tests/system/system_test.h"
@@ -86,7 +88,43 @@ TEST_F(Tools, MistakenClearIsUndoneFromABackupAndTheArchiveAfterTheDiskDies) {
   ServeInstead(PathOf("new"));
   EXPECT_EQ(KeysOf(client_.Scan({})), (Strings{"after", "before"}));
   EXPECT_EQ(Must(client_.Get("after"))->version, wanted);
-  EXPECT_GT(Must(client_.Put("new", "")).version, cleared);
+  const Position next = Must(client_.Put("new", "")).version;
+  EXPECT_GT(next, cleared);
+  EXPECT_LT(next, Position{1} << 53);
+  EXPECT_ERROR(client_.GetAt("after", When::Version(wanted)), Code::kHistoryGone);
+}
+
+TEST_F(Tools, DumpAndCheckReachIntoTheHistory) {
+  client::Client shop({.address = server_.address(), .label = "shop"});
+  const Position first = Must(shop.Put("a/1", "\xff")).version;
+  ASSERT_OK(client_.Put("a/2", "other's"));
+  ASSERT_OK(shop.Put("b/1", "elsewhere"));
+  // After this, the log has none of those.
+  ASSERT_EQ(Must(client_.admin().Compact(0)), 0U);
+  const LeaseId lease = Must(shop.GrantLease(kForever)).id;
+  ASSERT_OK(shop.Put("a/1", "leased", {.lease = lease}));
+  server_.Stop();
+
+  const std::string data = server_.data_dir();
+  const std::string text = Succeeds({"dump", "--data-dir", data});
+  EXPECT_PRED_FORMAT2(IsSubstring, " by \"shop\"\n  put \"b/1\" \"elsewhere\"\n", text);
+  EXPECT_PRED_FORMAT2(IsSubstring, "  lease " + std::to_string(lease) + " granted for 1h\n", text);
+  std::istringstream lines(
+      Succeeds({"dump", "--data-dir", data, "--json", "--prefix", "a/", "--by", "shop"}));
+  std::vector<nlohmann::json> changes;
+  for (std::string line; std::getline(lines, line);) changes.push_back(nlohmann::json::parse(line));
+  ASSERT_EQ(changes.size(), 2U);
+  EXPECT_EQ(changes[0]["version"], std::to_string(first));
+  EXPECT_EQ(changes[0]["value_base64"], "/w==");
+  EXPECT_EQ(changes[1]["lease"], std::to_string(lease));
+
+  EXPECT_PRED_FORMAT2(IsSubstring, "history goes back to version 0,",
+                      Succeeds({"check", "--data-dir", data}));
+  const std::filesystem::path file = *std::filesystem::directory_iterator(data + "/history");
+  std::string bytes = ReadFile(file);
+  bytes.at(10) ^= 1;
+  WriteFile(file, bytes);
+  EXPECT_PRED_FORMAT2(IsSubstring, file.filename().native(), Fails({"check", "--data-dir", data}));
 }
 
 TEST_F(Tools, DamagedLogIsRefusedUntilItIsSalvagedByHand) {
@@ -151,6 +189,35 @@ TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {
             PathOf("new")});
   ServeInstead(PathOf("new"));
   ExpectFormat1Data();
+}
+
+TEST_F(Tools, RestoreCrossesTheUpgradeWithLeasesDelaysAndCounts) {
+  server_.Stop();
+  const std::string folder = BATON_TESTS_DIR "/formats/1/";
+  std::filesystem::remove_all(PathOf("archive"));
+  std::filesystem::copy(folder + "archive", PathOf("archive"),
+                        std::filesystem::copy_options::recursive);
+  ServeInstead(folder + "data");
+  const LeaseId lease = Must(client_.GrantLease(kForever)).id;
+  ASSERT_OK(client_.Put("job", "1"));
+  const Position wanted =
+      Must(client_.Put("job", "2", {.lease = lease, .delay = kForever})).version;
+  const Metadata metadata = Must(client_.Get("job"))->metadata;
+  EXPECT_EQ(metadata.writes, 2U);
+  Succeeds({"--address", server_.address(), "backup", PathOf("backup")}, "baton");
+  ASSERT_OK(client_.RevokeLease(lease));
+  server_.Stop();
+
+  Succeeds({"restore", "--backup", folder + "backup", "--archive", PathOf("archive"),
+            "--until-version", std::to_string(wanted), "--data-dir", PathOf("across")});
+  Succeeds({"restore", "--backup", PathOf("backup"), "--data-dir", PathOf("direct")});
+  for (const char* restored : {"across", "direct"}) {
+    ServeInstead(PathOf(restored));
+    ExpectFormat1Data();
+    EXPECT_EQ(Must(client_.Get("job"))->metadata, metadata);
+    EXPECT_EQ(Must(client_.ShowLease(lease)).keys, Strings{"job"});
+    server_.Stop();
+  }
 }
 
 TEST(DurabilityFlag, AsyncKeepsAllThroughACleanStopAndNoneKeepsNothing) {

@@ -22,7 +22,7 @@ class MemoryRules : public EngineTest, public MemoryBudget {
 
   Txn BeginCharged(TransactionOptions options = {}) {
     auto txn = std::make_unique<Transaction>(db->database(), db->loop());
-    txn->ActFor("", this);
+    txn->ActFor({.budget = this});
     EXPECT_OK(db->Wait(txn->Begin(std::move(options))));
     return txn;
   }

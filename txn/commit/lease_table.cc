@@ -11,6 +11,12 @@ namespace {
 constexpr std::size_t kShownKeyBytes = 256 * kKiB;
 constexpr std::size_t kListedEachShard = 64;
 constexpr std::chrono::seconds kPauseBeforeEndingAgain{1};
+constexpr std::chrono::minutes kTtlOfAdopted{1};
+constexpr std::size_t kCopiedAtOnceBytes = 64 * kKiB;
+
+Status HasEnded(LeaseId id) {
+  return Error(Code::kConditionFailed, "lease {} has ended, or was never granted", id);
+}
 
 // The lease that the write gives its key, unless the key has that already.
 LeaseId JoinedBy(const LockedKey& write) {
@@ -44,19 +50,20 @@ std::chrono::milliseconds LeaseTable::TtlOf(std::string_view value) {
       std::min<std::uint64_t>(Decoder(value).Varint(), kDurationMax.count()));
 }
 
-Status LeaseTable::HasEnded(LeaseId id) {
-  return Error(Code::kConditionFailed, "lease {} has ended, or was never granted", id);
-}
-
 LeaseTable::Lease* LeaseTable::Find(LeaseId id) const {
   std::map<LeaseId, Lease>& leases = ShardOf(id).leases;
   const auto found = leases.find(id);
   return found == leases.end() ? nullptr : &found->second;
 }
 
-LeaseTable::Lease* LeaseTable::FindLive(LeaseId id, Instant now) const {
+Result<LeaseTable::Lease*> LeaseTable::FindUsable(LeaseId id, Instant now,
+                                                  const LeaseRights* rights) const {
   Lease* const lease = Find(id);
-  return lease != nullptr && lease->deadline > now ? lease : nullptr;
+  if (lease == nullptr || lease->deadline <= now) return HasEnded(id);
+  if (rights == nullptr || rights->MayUse(lease->owner, lease->keys)) return lease;
+  return Error(
+      Code::kPermissionDenied,
+      "this token may not use lease {}, which is another's or has keys that it may not write", id);
 }
 
 LeaseTable::Lease& LeaseTable::FindOrCreate(LeaseId id) {
@@ -76,20 +83,21 @@ LeaseInfo LeaseTable::Describe(LeaseId id, const Lease& lease, Instant now) {
 }
 
 // The time is read under the mutex, so that a lease which has been found overdue stays so.
-Result<LeaseInfo> LeaseTable::Renew(LeaseId id) {
+Result<LeaseInfo> LeaseTable::Renew(LeaseId id, const LeaseRights* rights) {
   const std::scoped_lock lock(ShardOf(id).mutex);
   const Instant now = clock_.Now();
-  Lease* const lease = FindLive(id, now);
-  if (lease == nullptr) return HasEnded(id);
-  lease->deadline = now + lease->ttl;
-  return Describe(id, *lease, now);
+  const Result<Lease*> lease = FindUsable(id, now, rights);
+  BATON_TRY(lease);
+  (*lease)->deadline = now + (*lease)->ttl;
+  return Describe(id, **lease, now);
 }
 
-Result<LeaseInfo> LeaseTable::Show(LeaseId id) const {
+Result<LeaseInfo> LeaseTable::Show(LeaseId id, const LeaseRights* rights) const {
   const std::scoped_lock lock(ShardOf(id).mutex);
   const Instant now = clock_.Now();
-  const Lease* const lease = FindLive(id, now);
-  if (lease == nullptr) return HasEnded(id);
+  const Result<Lease*> found = FindUsable(id, now, rights);
+  BATON_TRY(found);
+  const Lease* const lease = *found;
   LeaseInfo info = Describe(id, *lease, now);
   std::size_t bytes = 0;
   for (auto key = lease->keys.begin(); key != lease->keys.end() && bytes < kShownKeyBytes; ++key) {
@@ -99,7 +107,7 @@ Result<LeaseInfo> LeaseTable::Show(LeaseId id) const {
 }
 
 // Each shard gives its first few, so the page is complete up to where the first of those stopped.
-LeasePage LeaseTable::List(LeaseId after, const Filter& filter) const {
+LeasePage LeaseTable::List(LeaseId after, const LeaseRights* rights) const {
   LeasePage page;
   for (const Shard& shard : shards_) {
     const std::scoped_lock lock(shard.mutex);
@@ -108,7 +116,7 @@ LeasePage LeaseTable::List(LeaseId after, const Filter& filter) const {
     for (auto next = shard.leases.upper_bound(after); next != shard.leases.end(); ++next) {
       const auto& [id, lease] = *next;
       if (page.resume_after != 0 && id > page.resume_after) break;
-      if (lease.deadline > now && filter(lease.owner, lease.keys)) {
+      if (lease.deadline > now && (rights == nullptr || rights->MayUse(lease.owner, lease.keys))) {
         page.leases.push_back(Describe(id, lease, now));
       }
       if (++passed == kListedEachShard) page.resume_after = id;
@@ -121,22 +129,16 @@ LeasePage LeaseTable::List(LeaseId after, const Filter& filter) const {
   return page;
 }
 
-std::optional<bool> LeaseTable::Test(LeaseId id, const Filter& filter) const {
-  const std::scoped_lock lock(ShardOf(id).mutex);
-  const Lease* const lease = Find(id);
-  return lease == nullptr ? std::nullopt : std::optional(filter(lease->owner, lease->keys));
-}
-
 bool LeaseTable::Contains(LeaseId id) const {
   const std::scoped_lock lock(ShardOf(id).mutex);
   return Find(id) != nullptr;
 }
 
-Status LeaseTable::Attach(std::span<const LockedKey> writes) {
+Status LeaseTable::Attach(std::span<const LockedKey> writes, const LeaseRights* rights) {
   for (std::size_t i = 0; i < writes.size(); ++i) {
-    const LeaseId id = JoinedBy(writes[i]);
-    if (id == 0) continue;
-    if (Status attached = AttachKey(id, writes[i].record->key()); !attached.ok()) {
+    const LeaseId id = writes[i].written->lease();
+    if (id == 0 || !writes[i].is_put) continue;
+    if (Status attached = AttachKey(id, writes[i].record->key(), rights); !attached.ok()) {
       Revert(writes.first(i));
       return attached;
     }
@@ -144,16 +146,20 @@ Status LeaseTable::Attach(std::span<const LockedKey> writes) {
   return {};
 }
 
-Status LeaseTable::AttachKey(LeaseId id, std::string_view key) {
+Status LeaseTable::AttachKey(LeaseId id, std::string_view key, const LeaseRights* rights) {
   const std::scoped_lock lock(ShardOf(id).mutex);
-  Lease* const lease = FindLive(id, clock_.Now());
-  if (lease == nullptr || lease->closed) return HasEnded(id);
+  const Result<Lease*> found = FindUsable(id, clock_.Now(), rights);
+  BATON_TRY(found);
+  Lease* const lease = *found;
+  if (lease->closed) return HasEnded(id);
+  if (lease->keys.contains(key)) return {};
   if (!limits_->CheckWrites(lease->keys.size() + 1, lease->key_bytes + key.size()).ok()) {
     return Error(Code::kTooLarge,
                  "lease {} has as many keys as one transaction may delete: {} keys or {}", id,
                  limits_->transaction_keys, FormatSize(limits_->transaction_bytes));
   }
-  if (lease->keys.emplace(key).second) lease->key_bytes += key.size();
+  lease->keys.emplace(key);
+  lease->key_bytes += key.size();
   return {};
 }
 
@@ -177,7 +183,10 @@ void LeaseTable::Adopt(const Record& record) {
   const LeaseId id = record.newest().lease();
   const std::scoped_lock lock(ShardOf(id).mutex);
   Lease& lease = FindOrCreate(id);
-  if (lease.granted == 0) lease.granted = record.newest().commit;
+  if (lease.granted == 0) {
+    lease.granted = record.newest().commit;
+    lease.ttl = kTtlOfAdopted;
+  }
   lease.keys.emplace_hint(lease.keys.end(), record.key());
   lease.key_bytes += record.key().size();
 }
@@ -193,16 +202,19 @@ void LeaseTable::RestartClocks() {
   }
 }
 
-std::vector<LeaseId> LeaseTable::TakeOverdue() {
+std::vector<LeaseId> LeaseTable::TakeOverdue(std::size_t count_max) {
   std::vector<LeaseId> overdue;
   if (count() == 0) return overdue;
   const Instant now = clock_.Now();
-  for (Shard& shard : shards_) {
+  // The shards take turns at being first, or the last would starve when too many are due.
+  for (std::size_t first = rounds_++, i = 0; i < kShards; ++i) {
+    Shard& shard = ShardOf(first + i);
     const std::scoped_lock lock(shard.mutex);
-    while (!shard.agenda.empty() && shard.agenda.begin()->first <= now) {
+    while (!shard.agenda.empty() && shard.agenda.begin()->first <= now &&
+           overdue.size() < count_max) {
       const LeaseId id = shard.agenda.begin()->second;
-      if (Lease* const renewed = FindLive(id, now)) {
-        LookAt(id, *renewed, renewed->deadline);
+      if (Lease& lease = *Find(id); lease.deadline > now) {
+        LookAt(id, lease, lease.deadline);
       } else {
         shard.agenda.erase(shard.agenda.begin());
         overdue.push_back(id);
@@ -217,12 +229,32 @@ void LeaseTable::RetryLater(LeaseId id) {
   if (Lease* const lease = Find(id)) LookAt(id, *lease, clock_.Now() + kPauseBeforeEndingAgain);
 }
 
-Result<std::vector<std::string>> LeaseTable::Close(LeaseId id, bool even_overdue) {
+Result<LeaseTable::Size> LeaseTable::Close(LeaseId id, const LeaseRights* rights) {
   const std::scoped_lock lock(ShardOf(id).mutex);
-  Lease* const lease = even_overdue ? Find(id) : FindLive(id, clock_.Now());
+  const Result<Lease*> lease = FindUsable(id, clock_.Now(), rights);
+  BATON_TRY(lease);
+  return (*lease)->Close();
+}
+
+Result<LeaseTable::Size> LeaseTable::CloseOverdue(LeaseId id) {
+  const std::scoped_lock lock(ShardOf(id).mutex);
+  Lease* const lease = Find(id);
   if (lease == nullptr) return HasEnded(id);
-  lease->closed = true;
-  return std::vector(lease->keys.begin(), lease->keys.end());
+  return lease->Close();
+}
+
+// A closed lease can only lose keys, so none is missed between the pieces.
+std::vector<std::string> LeaseTable::KeysOfClosed(LeaseId id) const {
+  std::vector<std::string> copy;
+  while (true) {
+    const std::scoped_lock lock(ShardOf(id).mutex);
+    const LeaseKeys& keys = Find(id)->keys;
+    auto next = copy.empty() ? keys.begin() : keys.upper_bound(copy.back());
+    for (std::size_t bytes = 0; next != keys.end() && bytes < kCopiedAtOnceBytes; ++next) {
+      bytes += sizeof *next + copy.emplace_back(*next).size();
+    }
+    if (next == keys.end()) return copy;
+  }
 }
 
 void LeaseTable::Reopen(LeaseId id) {

@@ -4,11 +4,9 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -18,6 +16,7 @@
 
 #include "base/clock.h"
 #include "txn/commit/system_table.h"
+#include "txn/common/caller.h"
 #include "txn/common/limits.h"
 #include "txn/common/locked_key.h"
 
@@ -37,9 +36,10 @@ namespace baton {
 // Invariant: a lease lists every key whose newest version names it, and those about to.
 class LeaseTable final : public SystemTable {
  public:
-  using Keys = std::set<std::string, std::less<>>;
-  // Whether somebody may use a lease that was granted to `owner`. Called under a leaf mutex.
-  using Filter = std::function<bool(std::string_view owner, const Keys& keys)>;
+  struct Size {
+    std::size_t keys;
+    std::uint64_t bytes;
+  };
 
   LeaseTable(const CurrentLimits& limits, const Clock& clock) : limits_(limits), clock_(clock) {}
   virtual ~LeaseTable() = default;
@@ -50,37 +50,37 @@ class LeaseTable final : public SystemTable {
   static std::unique_ptr<Version> Encode(std::chrono::milliseconds ttl, std::string_view owner);
   static std::chrono::milliseconds TtlOf(std::string_view value);
 
-  // CONDITION_FAILED, as the calls below fail for a lease that is unknown or whose time is up.
-  static Status HasEnded(LeaseId id);
+  // What takes `rights` fails with CONDITION_FAILED for a lease that is unknown or whose time is
+  // up, and with PERMISSION_DENIED for one that they do not cover. Null stands for all rights.
 
-  Result<LeaseInfo> Renew(LeaseId id);
-  Result<LeaseInfo> Show(LeaseId id) const;
-  LeasePage List(LeaseId after, const Filter& filter) const;
-  // Nothing if the lease is unknown.
-  std::optional<bool> Test(LeaseId id, const Filter& filter) const;
+  Result<LeaseInfo> Renew(LeaseId id, const LeaseRights* rights = nullptr);
+  Result<LeaseInfo> Show(LeaseId id, const LeaseRights* rights = nullptr) const;
+  LeasePage List(LeaseId after, const LeaseRights* rights = nullptr) const;
   bool Contains(LeaseId id) const;
 
-  // For the commit pipeline. Before a commit: lists the keys that join a lease, or none of them.
-  Status Attach(std::span<const LockedKey> writes);
+  // For the commit pipeline. Before a commit: lists the keys whose puts name a lease, or none.
+  Status Attach(std::span<const LockedKey> writes, const LeaseRights* rights);
   // If that commit then fails.
   void Revert(std::span<const LockedKey> writes);
   // For a key that leaves a lease.
   void Detach(LeaseId id, std::string_view key);
 
   // For recovery, once all rows are loaded. A backup can have keys whose lease ended while it was
-  // being taken, and that lease is then made anew with no time left.
+  // being taken, and that lease is then made anew, for a minute.
   void Adopt(const Record& record);
   // Gives every lease its full time.
   void RestartClocks();
 
-  // The leases whose time is up. Each is given once, unless RetryLater is called for it.
-  std::vector<LeaseId> TakeOverdue();
+  // Some of the leases whose time is up. Each is given once, unless RetryLater is called for it.
+  std::vector<LeaseId> TakeOverdue(std::size_t count_max);
   void RetryLater(LeaseId id);
 
-  // For the holder of the lock on a lease's row, who is about to end it. Close gives its keys in
-  // order, and refuses more from then on. With `even_overdue` it fails only if the lease is
-  // unknown.
-  Result<std::vector<std::string>> Close(LeaseId id, bool even_overdue);
+  // For the holder of the lock on a lease's row, who is about to end it. After the first two, the
+  // lease takes no more keys. CloseOverdue fails only if it is unknown.
+  Result<Size> Close(LeaseId id, const LeaseRights* rights);
+  Result<Size> CloseOverdue(LeaseId id);
+  // In order. It holds the mutex only for a moment at a time.
+  std::vector<std::string> KeysOfClosed(LeaseId id) const;
   void Reopen(LeaseId id);
 
   void Put(std::string_view key, std::string_view value, Position commit,
@@ -95,28 +95,33 @@ class LeaseTable final : public SystemTable {
   static constexpr std::size_t kShards = 128;
 
   struct Lease {
+    Size Close() {
+      closed = true;
+      return {keys.size(), key_bytes};
+    }
+
     std::chrono::milliseconds ttl{0};
     std::string owner;
     Position granted = 0;
     Instant deadline;
     Instant look_at;  // Its place in `agenda`. A renewal leaves that alone.
     bool closed = false;
-    Keys keys;
+    LeaseKeys keys;
     std::uint64_t key_bytes = 0;
   };
 
   struct Shard {
-    mutable std::mutex mutex;  // Only what a Filter or a Visitor takes is taken under it.
+    mutable std::mutex mutex;  // Only what a Visitor takes is taken under it.
     std::map<LeaseId, Lease> leases;
     std::set<std::pair<Instant, LeaseId>> agenda;
   };
 
   Shard& ShardOf(LeaseId id) const { return shards_[id % kShards]; }
-  Status AttachKey(LeaseId id, std::string_view key);
+  Status AttachKey(LeaseId id, std::string_view key, const LeaseRights* rights);
 
   // These under the shard's mutex.
   Lease* Find(LeaseId id) const;
-  Lease* FindLive(LeaseId id, Instant now) const;
+  Result<Lease*> FindUsable(LeaseId id, Instant now, const LeaseRights* rights) const;
   Lease& FindOrCreate(LeaseId id);
   void LookAt(LeaseId id, Lease& lease, Instant when);
   static LeaseInfo Describe(LeaseId id, const Lease& lease, Instant now);
@@ -125,6 +130,7 @@ class LeaseTable final : public SystemTable {
   const CurrentLimits& limits_;
   const Clock& clock_;
   std::atomic<std::uint64_t> count_ = 0;
+  std::atomic<std::size_t> rounds_ = 0;  // Of TakeOverdue.
   mutable std::array<Shard, kShards> shards_;
 };
 

@@ -103,6 +103,7 @@ Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedK
       KeyWrite(operation, clock, entry.has_value()).Evaluate(key.record->key(), key.current());
   BATON_TRY(version);
   key.written = *std::move(version);
+  key.is_put = key.is_put || operation.kind == Operation::Kind::kPut;
   if (operation.kind == Operation::Kind::kAdd) result.value = key.written->value();
   result.version = kThisCommit;
   result.lifetime = {key.written->expires_at()};

@@ -41,7 +41,7 @@ wal::Log::Priority PriorityOf(const WriteBatch& batch) {
 
 Task<Result<Position>> CommitPipeline::Commit(WriteBatch& batch, const ReadsToValidate* reads,
                                               Executor& executor) {
-  BATON_TRY(env_.leases.Attach(batch.writes));
+  BATON_TRY(env_.leases.Attach(batch.writes, batch.lease_rights));
   std::string payload = Encode(batch);
   if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) {
     return CommitWithCredit(batch, reads, std::move(payload), executor);
@@ -50,12 +50,8 @@ Task<Result<Position>> CommitPipeline::Commit(WriteBatch& batch, const ReadsToVa
 }
 
 std::optional<Position> CommitPipeline::TryCommit(WriteBatch& batch) {
-  if (!env_.leases.Attach(batch.writes).ok()) return std::nullopt;
   std::string payload = Encode(batch);
-  if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) {
-    env_.leases.Revert(batch.writes);
-    return std::nullopt;
-  }
+  if (!env_.log.TryTakeCredit(payload.size(), PriorityOf(batch))) return std::nullopt;
   return *AppendAndFlush(batch, nullptr, std::move(payload));
 }
 
@@ -70,7 +66,7 @@ Task<Result<Position>> CommitPipeline::CommitWithCredit(WriteBatch& batch,
 
 std::string CommitPipeline::Encode(WriteBatch& batch) const {
   std::size_t bytes = kMutationOverheadBytes + batch.writer.size();
-  for (auto& [record, version, intent] : batch.writes) {
+  for (auto& [record, version, is_put, intent] : batch.writes) {
     Version::Succeed(record->newest(), version);
     bytes += kMutationOverheadBytes + record->key().size() + version->value().size();
   }
@@ -79,7 +75,7 @@ std::string CommitPipeline::Encode(WriteBatch& batch) const {
   payload.reserve(bytes);
   BeginCommitRecord(payload, env_.clock.SettledTime(), batch.writer);
   const auto removal = batch.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
-  for (const auto& [record, version, intent] : batch.writes) {
+  for (const auto& [record, version, is_put, intent] : batch.writes) {
     AppendMutation(payload,
                    {version->present() ? Mutation::Kind::kPut : removal, record->space(),
                     record->key(), version->value(), env_.clock.ToWall(version->expires_at()),
@@ -139,7 +135,7 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
 
 // Ends the intent. Those who wait for that are woken, with a full barrier, when the slot is freed.
 void CommitPipeline::Install(LockedKey& write, Position commit, Position serial) {
-  auto& [record, version, intent] = write;
+  auto& [record, version, is_put, intent] = write;
   version->commit = commit;
   if (record->space() == KeySpace::kUser) {
     if (const LeaseId old = record->newest().lease(); old != 0 && old != version->lease()) {

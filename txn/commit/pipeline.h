@@ -56,7 +56,8 @@ class CommitPipeline {
   // Gives `c`. The batch is not empty, and is used up. `reads` is null if there are none to check.
   Task<Result<Position>> Commit(WriteBatch& batch, const ReadsToValidate* reads,
                                 Executor& executor);
-  // Likewise without reads. Gives nothing if it would have to wait, or would fail for a lease.
+  // Likewise without reads or a put that names a lease, so that it cannot fail. Gives nothing if it
+  // would have to wait.
   std::optional<Position> TryCommit(WriteBatch& batch);
 
   // Deletes keys whose lifetime has run out. The caller has locked them, and user keys are in

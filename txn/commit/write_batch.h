@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/recycler.h"
+#include "txn/common/caller.h"
 #include "txn/common/locked_key.h"
 
 namespace baton {
@@ -16,6 +17,7 @@ struct WriteBatch {
   bool is_expiry = false;   // Its deletes are lifetimes running out.
   bool unhurried = false;   // Its sync may wait a moment for other commits to share it.
   std::string_view writer;  // For the history.
+  const LeaseRights* lease_rights = nullptr;
 };
 
 }  // namespace baton

@@ -1,9 +1,12 @@
 #pragma once
 
-// What the engine is told of the client behind a request. The server implements both interfaces.
+// What the engine is told of the client behind a request. The server implements the interfaces.
 
 #include <cstdint>
+#include <functional>
+#include <set>
 #include <stop_token>
+#include <string>
 #include <string_view>
 
 #include "base/clock.h"
@@ -40,6 +43,20 @@ class MemoryBudget {
   ~MemoryBudget() = default;
 };
 
+using LeaseKeys = std::set<std::string, std::less<>>;
+
+// Decides which leases a client may renew, revoke, see, or give a key to.
+//
+// Threads: any, under a mutex of the LeaseTable.
+class LeaseRights {
+ public:
+  // `owner` is the principal that was granted it.
+  virtual bool MayUse(std::string_view owner, const LeaseKeys& keys) const = 0;
+
+ protected:
+  ~LeaseRights() = default;
+};
+
 // On whose behalf a request runs. It starts and ends on `executor`, wherever it goes in between.
 struct Caller {
   Executor* executor;
@@ -51,6 +68,7 @@ struct Caller {
   std::string_view principal;           // Each has idempotency ids of its own.
   FlowControl* flow_control = nullptr;  // Without it, a reply with no room fails with OVERLOADED.
   std::string_view writer;              // What the history calls it.
+  const LeaseRights* lease_rights = nullptr;  // Without it, any lease may be used.
 };
 
 }  // namespace baton

@@ -13,7 +13,8 @@ struct LockedKey {
 
   Record* record = nullptr;
   std::unique_ptr<Version> written;  // Null if it only reads the key.
-  Overwrite* intent = nullptr;       // The commit pipeline's, until it frees its log slot.
+  bool is_put = false;  // So any lease that it has was named, and not merely kept by an add.
+  Overwrite* intent = nullptr;  // The commit pipeline's, until it frees its log slot.
 };
 
 }  // namespace baton

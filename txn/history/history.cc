@@ -27,12 +27,6 @@ Status History::CheckVersion(Position version, Position newest) const {
   return Error(Code::kOutOfRange, "version {} is in the future; the newest is {}", version, newest);
 }
 
-Task<Status> History::Enter() {
-  Status synced = co_await env_.log.AwaitSynced(env_.durable.position(), thread_);
-  co_await thread_.Enter();
-  co_return synced;
-}
-
 Result<Position> History::PositionOf(const When& when, Position newest) {
   if (when.kind == When::Kind::kVersion) {
     BATON_TRY(CheckVersion(when.version, newest));
@@ -49,19 +43,21 @@ Result<Position> History::PositionOf(const When& when, Position newest) {
 }
 
 template <typename T, typename Read>
-Task<Result<T>> History::ReadAt(When when, Executor& executor, Read read) {
+Task<Result<T>> History::ReadAt(When when, Caller caller, Read read) {
   const Position newest = env_.durable.position();
-  const Status entered = co_await Enter();
+  Status entered = co_await AwaitInFiles(newest);
+  co_await thread_.Enter();
+  if (caller.stop.stop_requested()) entered = Error(Code::kAborted, "the read was cancelled");
   const Result<Position> at = entered.ok() ? PositionOf(when, newest) : Result<Position>(entered);
   std::optional<Result<T>> result;
   if (at.ok()) result.emplace(co_await Task<Result<T>>(read(*at)));
-  co_await executor.Enter();
+  co_await caller.executor->Enter();
   BATON_CO_TRY(at);
   co_return *std::move(result);
 }
 
 Task<Result<Position>> History::Resolve(When when, Caller caller) {
-  return ReadAt<Position>(when, *caller.executor, [](Position at) { return at; });
+  return ReadAt<Position>(when, std::move(caller), [](Position at) { return at; });
 }
 
 // A record that is absent or new may have been pruned and made again since, so that proves nothing.
@@ -93,7 +89,7 @@ Task<Result<std::optional<Entry>>> History::Get(std::string key, When when, Call
     }
     return found;
   };
-  return ReadAt<Found>(when, *caller.executor, get);
+  return ReadAt<Found>(when, std::move(caller), get);
 }
 
 Task<Status> History::Walk(KeyRange range, bool reverse, Position at, std::stop_token stop,
@@ -126,9 +122,10 @@ Task<Result<Page>> History::Scan(ScanOptions options, When when, Caller caller) 
   if (options.locking != Locking::kNone || options.wait.count() != 0) {
     return Error(Code::kInvalidArgument, "a scan of the past cannot lock or wait");
   }
-  return ReadAt<Page>(when, *caller.executor,
-                      [this, options = std::move(options), stop = std::move(caller.stop)](
-                          Position at) { return FillPage(options, at, stop); });
+  return ReadAt<Page>(when, caller,
+                      [this, options = std::move(options), stop = caller.stop](Position at) {
+                        return FillPage(options, at, stop);
+                      });
 }
 
 Task<Result<Tally>> History::CountAt(KeyRange range, Position at, std::stop_token stop) {
@@ -143,9 +140,10 @@ Task<Result<Tally>> History::CountAt(KeyRange range, Position at, std::stop_toke
 
 Task<Result<Tally>> History::Count(KeyRange range, When when, Caller caller) {
   BATON_TRY(env_.limits->CheckRange(range));
-  return ReadAt<Tally>(when, *caller.executor,
-                       [this, range = std::move(range), stop = std::move(caller.stop)](
-                           Position at) { return CountAt(range, at, stop); });
+  return ReadAt<Tally>(when, caller,
+                       [this, range = std::move(range), stop = caller.stop](Position at) {
+                         return CountAt(range, at, stop);
+                       });
 }
 
 }  // namespace baton

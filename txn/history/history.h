@@ -43,9 +43,10 @@ class History {
   Task<Result<Page>> Scan(ScanOptions options, When when, Caller caller);
   Task<Result<Tally>> Count(KeyRange range, When when, Caller caller);
 
-  // For those who read in other ways. Enter goes on in thread(), once all up to D is in the files.
+  // For those who read in other ways: await the first, and then enter the thread. Look whether the
+  // result is still wanted on arrival, or work that was given up would pile up there.
+  Task<Status> AwaitInFiles(Position position) { return env_.log.AwaitSynced(position, thread_); }
   Executor& thread() { return thread_; }
-  Task<Status> Enter();
   // On thread(). Null if there are no files.
   PastReader* reader() { return reader_ ? &*reader_ : nullptr; }
   Result<Position> PositionOf(const When& when, Position newest);
@@ -54,9 +55,9 @@ class History {
 
  private:
   Status CheckVersion(Position version, Position newest) const;
-  // Runs `read(position)` on thread().
+  // Runs `read(position)` on thread(), unless the caller has gone by the time its turn comes.
   template <typename T, typename Read>
-  Task<Result<T>> ReadAt(When when, Executor& executor, Read read);
+  Task<Result<T>> ReadAt(When when, Caller caller, Read read);
   // On thread(): visits the range, and lets others in between steps.
   Task<Status> Walk(KeyRange range, bool reverse, Position at, std::stop_token stop,
                     std::function<bool(const Row&)> visit);

@@ -8,13 +8,15 @@ namespace baton {
 
 Task<Result<std::vector<KeyEvent>>> HistoryListing::Next() {
   const Position newest = history_.env().durable.position();
-  const Status entered = co_await history_.Enter();
+  const Status entered = co_await history_.AwaitInFiles(newest);
+  co_await history_.thread().Enter();
   Result<std::vector<KeyEvent>> page = entered.ok() ? ReadPage(newest) : entered;
-  co_await executor_.Enter();
+  co_await caller_.executor->Enter();
   co_return page;
 }
 
 Result<std::vector<KeyEvent>> HistoryListing::ReadPage(Position newest) {
+  if (caller_.stop.stop_requested()) return Error(Code::kAborted, "the history was cancelled");
   if (!std::exchange(started_, true)) BATON_TRY(Start(newest));
   Result<std::vector<KeyEvent>> page = changes_ ? ReadRange() : ReadKey();
   BATON_TRY(page);

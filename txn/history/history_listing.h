@@ -10,12 +10,12 @@ namespace baton {
 
 // The past changes that some HistoryOptions select, a page at a time.
 //
-// Threads:  its executor. One Next at a time.
+// Threads:  the caller's executor. One Next at a time.
 // Lifetime: outlived by the history.
 class HistoryListing {
  public:
-  HistoryListing(History& history, HistoryOptions options, Executor& executor)
-      : history_(history), options_(std::move(options)), executor_(executor) {}
+  HistoryListing(History& history, HistoryOptions options, Caller caller)
+      : history_(history), options_(std::move(options)), caller_(std::move(caller)) {}
 
   // Each takes a bounded time, and so may find nothing. Not to be called once done or failed.
   Task<Result<std::vector<KeyEvent>>> Next();
@@ -30,7 +30,7 @@ class HistoryListing {
 
   History& history_;
   const HistoryOptions options_;
-  Executor& executor_;
+  const Caller caller_;
   bool started_ = false;
   bool done_ = false;
   std::uint64_t left_ = options_.limit == 0 ? UINT64_MAX : options_.limit;

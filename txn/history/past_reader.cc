@@ -132,9 +132,8 @@ Result<std::optional<KeyEvent>> PastReader::LastChange(std::string_view key, Pos
 
 Result<std::optional<Position>> PastReader::VisitCommits(const KeyRange& range, Position after,
                                                          const HistoryFile::CommitVisitor& visit) {
-  const Result<View> view = env_.store.Look();
-  if (!view.ok()) return std::nullopt;  // The log may have them.
-  HistoryFile* const file = view->FileAfter(after);
+  const View view = env_.store.LookAtFiles();
+  HistoryFile* const file = view.FileAfter(after);
   if (file == nullptr) return std::nullopt;
   const Result<bool> may_change = file->MayChange(range, after);
   BATON_TRY(may_change);

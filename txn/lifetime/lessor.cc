@@ -12,6 +12,9 @@
 namespace baton {
 namespace {
 
+// In one round, so that a crowd of them does not fill the log ahead of other people's commits.
+constexpr std::size_t kExpiriesAtOnce = 1024;
+
 // At random, so that a client which outlives a restore cannot renew another's lease by mistake.
 LeaseId RandomLeaseId() {
   thread_local std::mt19937_64 random = [] {
@@ -24,9 +27,13 @@ LeaseId RandomLeaseId() {
 
 }  // namespace
 
-Lessor::~Lessor() {
+void Lessor::Stop() {
   closing_.request_stop();
-  EndOverdue();  // Starts none now, but waits for a round that is starting some.
+  EndOverdue();  // Starts none now, but waits for whatever its thread is in the middle of.
+}
+
+Lessor::~Lessor() {
+  Stop();
   while (expiring_.load() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
@@ -38,7 +45,9 @@ Task<Result<LeaseInfo>> Lessor::Grant(std::chrono::milliseconds ttl, Caller call
   BATON_CO_TRY(env_.memory.CheckRoomToStore(2 * kWriteOverheadBytes));
   LeaseInfo lease{.ttl = ttl};
   const Result<Position> commit = co_await CommitGrant(lease, caller);
-  BATON_CO_TRY(co_await AwaitOutcome(commit, *caller.executor));
+  const Status outcome = co_await AwaitOutcome(commit, *caller.executor);
+  co_await ReturnTo(*caller.executor);
+  BATON_CO_TRY(outcome);
   // The sync is not to count against it. If that took all its time, its first use will say so.
   if (env_.leases.Renew(lease.id).ok()) lease.left = ttl;
   co_return lease;
@@ -61,18 +70,16 @@ Task<Result<Position>> Lessor::CommitGrant(LeaseInfo& lease, const Caller& calle
 
 Task<Result<Commit>> Lessor::Revoke(LeaseId id, Caller caller) {
   const Result<Position> commit = co_await End(id, Ending::kRevoked, caller);
-  BATON_CO_TRY(co_await AwaitOutcome(commit, *caller.executor));
+  const Status outcome = co_await AwaitOutcome(commit, *caller.executor);
+  co_await ReturnTo(*caller.executor);
+  BATON_CO_TRY(outcome);
   co_return Commit{*commit};
 }
 
 Task<Status> Lessor::AwaitOutcome(const Result<Position>& commit, Executor& executor) const {
-  Status outcome = commit.status();
-  if (commit.ok()) {
-    const bool durable = co_await env_.durable.Until(*commit, executor);
-    outcome = env_.pipeline.OutcomeOfWrite(durable);
-  }
-  co_await ReturnTo(executor);
-  co_return outcome;
+  BATON_CO_TRY(commit);
+  const bool durable = co_await env_.durable.Until(*commit, executor);
+  co_return env_.pipeline.OutcomeOfWrite(durable);
 }
 
 Task<Result<Position>> Lessor::End(LeaseId id, Ending ending, const Caller& caller) {
@@ -82,21 +89,26 @@ Task<Result<Position>> Lessor::End(LeaseId id, Ending ending, const Caller& call
   const Result<Record*> row = co_await env_.locks.Acquire(locker, request, caller);
   BATON_CO_TRY(row);
 
-  const Result<std::vector<std::string>> listed = env_.leases.Close(id, ending == Ending::kExpired);
-  if (!listed.ok()) {
+  const Result<LeaseTable::Size> size = ending == Ending::kExpired
+                                            ? env_.leases.CloseOverdue(id)
+                                            : env_.leases.Close(id, caller.lease_rights);
+  if (!size.ok()) {
     env_.locks.Release(locker);
-    co_return listed.status();
+    co_return size.status();
   }
-  Result<Position> commit = co_await DeleteKeys(*listed, **row, ending, locker, caller);
+  Result<Position> commit = co_await DeleteKeys(*size, **row, ending, locker, caller);
   if (!commit.ok()) env_.leases.Reopen(id);
   env_.locks.Release(locker);
   co_return commit;
 }
 
-Task<Result<Position>> Lessor::DeleteKeys(const std::vector<std::string>& listed, Record& row,
-                                          Ending ending, Locker& locker, const Caller& caller) {
-  const LargeCommits::Placement placement(env_.large_commits, caller, listed.size(), 0, nullptr);
+Task<Result<Position>> Lessor::DeleteKeys(LeaseTable::Size size, Record& row, Ending ending,
+                                          Locker& locker, const Caller& caller) {
+  const LargeCommits::Placement placement(env_.large_commits, caller, size.keys, size.bytes,
+                                          nullptr);
   co_await placement.executor().Enter();
+  const LeaseId id = LeaseTable::IdOf(row.key());
+  const std::vector<std::string> listed = env_.leases.KeysOfClosed(id);
   LockedKeys keys;
   for (const std::string& key : listed) keys.try_emplace(keys.end(), key);
   BATON_CO_TRY(
@@ -104,7 +116,6 @@ Task<Result<Position>> Lessor::DeleteKeys(const std::vector<std::string>& listed
 
   WriteBatch batch{.is_expiry = ending == Ending::kExpired, .writer = caller.writer};
   batch.writes.reserve(keys.size() + 1);
-  const LeaseId id = LeaseTable::IdOf(row.key());
   for (const auto& [key, locked] : keys) {
     // Its put may have failed, or another may have taken the key out of the lease since.
     if (locked.record->newest().lease() != id) continue;
@@ -119,8 +130,12 @@ void Lessor::EndOverdue() {
   loop.Wait(StartEnding());
 }
 
-void Lessor::Start(std::chrono::milliseconds pause) {
+void Lessor::Start(std::chrono::milliseconds pause, std::function<void(const Status&)> on_failure) {
+  env_.leases.RestartClocks();
   thread_.Every(pause, [this] { ExpireAll(); });
+  thread_.Every(std::chrono::seconds(1), [this, on_failure = std::move(on_failure)] {
+    if (!failure_.ok() && !closing_.stop_requested()) on_failure(std::exchange(failure_, {}));
+  });
 }
 
 Task<> Lessor::StartEnding() {
@@ -130,17 +145,21 @@ Task<> Lessor::StartEnding() {
 
 void Lessor::ExpireAll() {
   if (closing_.stop_requested()) return;
-  for (const LeaseId id : env_.leases.TakeOverdue()) Expire(id);
+  for (const LeaseId id : env_.leases.TakeOverdue(kExpiriesAtOnce)) Expire(id);
 }
 
 Detached Lessor::Expire(LeaseId id) {
   ++expiring_;
-  {
-    const Caller nobody{&thread_, closing_.get_token()};
-    const Result<Position> commit = co_await End(id, Ending::kExpired, nobody);
-    commit.ok() ? void(++expired_) : env_.leases.RetryLater(id);
-  }
+  const Caller nobody{&thread_, closing_.get_token()};
+  const Result<Position> commit = co_await End(id, Ending::kExpired, nobody);
   co_await ReturnTo(thread_);
+  if (commit.ok()) {
+    ++expired_;
+  } else if (commit.status().code() != Code::kConditionFailed) {  // Else it has been revoked.
+    env_.leases.RetryLater(id);
+    failure_ =
+        Error(commit.status().code(), "could not end lease {}: {}", id, commit.status().message());
+  }
   --expiring_;
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 
 #include "base/background_thread.h"
@@ -40,11 +41,14 @@ class Lessor {
   // Deletes the lease and all its keys, in one commit.
   Task<Result<Commit>> Revoke(LeaseId id, Caller caller);
 
-  // Likewise for each lease whose time is up. It blocks until each has its commit or is waiting for
-  // a lock, so one that waits holds up no other.
+  // Likewise for the leases whose time is up, or a thousand of them. It blocks until each has its
+  // commit or is waiting for a lock, so one that waits holds up no other.
   void EndOverdue();
-  // Does that again and again from now on, on its own thread.
-  void Start(std::chrono::milliseconds pause);
+  // Gives every lease its full time, and then does that again and again on its own thread.
+  // `on_failure` is told of one failure a second at most.
+  void Start(std::chrono::milliseconds pause, std::function<void(const Status&)> on_failure);
+  // Once this returns, no lease starts to run out and `on_failure` is not called.
+  void Stop();
 
   std::uint64_t expired() const { return expired_.load(); }
 
@@ -54,9 +58,10 @@ class Lessor {
   // These give the commit's position, and may end on any thread.
   Task<Result<Position>> CommitGrant(LeaseInfo& lease, const Caller& caller);
   Task<Result<Position>> End(LeaseId id, Ending ending, const Caller& caller);
-  Task<Result<Position>> DeleteKeys(const std::vector<std::string>& listed, Record& row,
-                                    Ending ending, Locker& locker, const Caller& caller);
+  Task<Result<Position>> DeleteKeys(LeaseTable::Size size, Record& row, Ending ending,
+                                    Locker& locker, const Caller& caller);
 
+  // It may end on any thread.
   Task<Status> AwaitOutcome(const Result<Position>& commit, Executor& executor) const;
   Task<> StartEnding();
   // Both on its thread.
@@ -67,6 +72,7 @@ class Lessor {
   std::stop_source closing_;
   std::atomic<std::uint64_t> expiring_ = 0;
   std::atomic<std::uint64_t> expired_ = 0;
+  Status failure_;                           // Of an expiry, and not yet reported. On its thread.
   BackgroundThread thread_{"baton-leases"};  // Last, so that it stops first.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "base/atomics.h"
@@ -26,21 +27,13 @@ Task<Result<Page>> SkipLockedReader::Scan(ScanOptions options) {
   const Instant deadline = std::min(caller_.deadline, env_.clock.Now() + options.wait);
 
   while (true) {
-    const std::optional<WorkQueues::Bookmark> bookmark =
-        work.FindBookmark(options.range, options.reverse);
-    KeyRange range = options.range;
-    if (bookmark) {
-      range = bookmark->rest;
-      const std::optional<std::string_view> own = own_keys_.First(options.range, options.reverse);
-      if (own && !range.Contains(*own)) range.RestartAt(*own, options.reverse);
-    }
     PageBuilder builder(options, *env_.limits);
-    const Result<std::size_t> passed = co_await LockAvailable(range, options.reverse, builder);
-    BATON_CO_TRY(passed);
+    Pass pass{builder};
+    BATON_CO_TRY(co_await LockAvailable(options, pass));
 
     if (!builder.page.items.empty() || env_.clock.Now() >= deadline) {
       // Without room for another range, scans of this one are only slower.
-      if (!bookmark && *passed >= kWorthABookmark) {
+      if (!pass.offers && pass.passed - builder.page.items.size() >= kWorthABookmark) {
         (void)work.Register(options.range, options.reverse);
       }
       co_return std::move(builder.page);
@@ -48,8 +41,8 @@ Task<Result<Page>> SkipLockedReader::Scan(ScanOptions options) {
     if (caller_.stop.stop_requested()) {
       co_return Error(Code::kAborted, "cancelled while waiting for a key to come free");
     }
-    if (bookmark) {
-      co_await work.AwaitOffer(options.range, options.reverse, bookmark->offers, deadline, writes_,
+    if (pass.offers) {
+      co_await work.AwaitOffer(options.range, options.reverse, *pass.offers, deadline, writes_,
                                caller_);
     } else {
       BATON_CO_TRY(work.Register(options.range, options.reverse));
@@ -57,22 +50,50 @@ Task<Result<Page>> SkipLockedReader::Scan(ScanOptions options) {
   }
 }
 
-Task<Result<std::size_t>> SkipLockedReader::LockAvailable(KeyRange range, bool reverse,
-                                                          PageBuilder& builder) {
+Task<> SkipLockedReader::Walk(const ScanOptions& options, Pass& pass) {
+  using Kind = WorkQueues::Bookmark::Kind;
+  const bool reverse = options.reverse;
+  const auto take = [this, &pass](std::string_view key, Record* record, const KeyWrite* own) {
+    pass.stopped = !Take(key, record, own, pass);
+    return !pass.stopped;
+  };
+  // The bookmarks know nothing of the keys that are available to this transaction alone.
+  std::optional<std::string> own;
+
+  Pacer pacer(*caller_.executor);
+  for (KeyRange left = options.range; !left.empty();) {
+    WorkQueues::Bookmark next{Kind::kRest, left};
+    if (auto bookmark = env_.work.FindBookmark(options.range, reverse, left)) {
+      next = *std::move(bookmark);
+      if (!pass.offers) {
+        pass.offers = next.offers;
+        own = own_keys_.First(options.range, reverse);
+      }
+    }
+    if (next.kind == Kind::kNotFound) {
+      co_await caller_.executor->GiveWay();
+      continue;
+    }
+    if (own && (reverse ? !next.stretch.EndsAfter(KeyAfter(*own)) : *own <= next.stretch.start)) {
+      next = {Kind::kRest, left};
+      next.stretch.RestartAt(*own, reverse);
+    }
+
+    for (MergedCursor cursor(env_.store.index(), writes_, next.stretch, reverse); !cursor.done();) {
+      const std::size_t visited = cursor.Step(take);
+      pass.passed += visited;
+      if (!cursor.done()) co_await pacer.After(visited);
+    }
+    if (pass.stopped || next.kind == Kind::kRest) break;
+    left.ResumeAfter(next.stretch.start, reverse);
+    co_await pacer.After(1);
+  }
+}
+
+Task<Status> SkipLockedReader::LockAvailable(const ScanOptions& options, Pass& pass) {
   BATON_CO_TRY(env_.limits->CheckWrites(locker_.held().size(), 0));
   const std::size_t held_before = locker_.held().size();
-  Pass pass{builder};
-  const auto take = [this, &pass](std::string_view key, Record* record, const KeyWrite* own) {
-    return Take(key, record, own, pass);
-  };
-
-  std::size_t passed = 0;
-  Pacer pacer(*caller_.executor);
-  for (MergedCursor cursor(env_.store.index(), writes_, range, reverse); !cursor.done();) {
-    const std::size_t visited = cursor.Step(take);
-    passed += visited;
-    if (!cursor.done()) co_await pacer.After(visited);
-  }
+  co_await Walk(options, pass);
   if (!pass.vanished.empty()) {
     env_.locks.Release(locker_, held_before,
                        [&pass](const Record& held) { return pass.vanished.contains(&held); });
@@ -87,11 +108,11 @@ Task<Result<std::size_t>> SkipLockedReader::LockAvailable(KeyRange range, bool r
   }
   BATON_CO_TRY(pass.failure);
 
-  const std::vector<Item>& items = builder.page.items;
+  const std::vector<Item>& items = pass.builder.page.items;
   if (!items.empty()) BATON_CO_TRY(co_await reader_.AdvanceSnapshot(pass.newest));
   // Not the range: every worker's delete falls in every other's, and they would abort each other.
   for (const Item& item : items) reader_.Remember(item.key);
-  co_return passed - items.size();
+  co_return Status();
 }
 
 bool SkipLockedReader::Take(std::string_view key, Record* record, const KeyWrite* own, Pass& pass) {

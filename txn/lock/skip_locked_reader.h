@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <vector>
@@ -53,12 +55,17 @@ class SkipLockedReader {
     PageBuilder& builder;
     Position newest = 0;  // Of the versions that it has taken.
     Status failure;
+    bool stopped = false;  // By a failure or a full page.
+    std::size_t passed = 0;
+    std::optional<std::uint64_t> offers;  // Of its first bookmark, if the range has any.
     std::set<const Record*> vanished;  // Locked, but just deleted or delayed by their last holder.
     std::vector<Record*> overdue;  // Counters that the transaction's own adds will start afresh.
   };
 
-  // One pass. Gives the number of keys that it could not use.
-  Task<Result<std::size_t>> LockAvailable(KeyRange range, bool reverse, PageBuilder& builder);
+  // One pass.
+  Task<Status> LockAvailable(const ScanOptions& options, Pass& pass);
+  // Calls Take for the stretches of the range in which a key may be available.
+  Task<> Walk(const ScanOptions& options, Pass& pass);
   // Adds the key to the page if it is available, and returns whether to go on. Either pointer may
   // be null. Under an EpochGuard.
   bool Take(std::string_view key, Record* record, const KeyWrite* own, Pass& pass);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/intrusive/list.hpp>
 #include <chrono>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -16,8 +17,14 @@ namespace {
 
 constexpr std::size_t kQueuesMax = 16'384;
 constexpr auto kForgetAfter = std::chrono::seconds(10);
-// Bounds how long a queue's lock is held. The scan itself walks whatever is left.
+// Bounds how long a queue's lock is held.
 constexpr int kLeavesPerBookmark = 64;
+// Beyond this, a queue forgets its list and moves its bookmark back instead.
+constexpr std::size_t kListedBytesMax = 4 * kMiB;
+// Each may list this many whatever the others have taken.
+constexpr std::size_t kListedKeysMin = 16;
+
+std::size_t ListedBytesOf(std::string_view key) { return 80 + key.size(); }
 
 }  // namespace
 
@@ -44,11 +51,20 @@ struct WorkQueues::Queue {
     }
   }
 
+  // Gives the bytes that the list took.
+  std::size_t Rewind() {
+    if (!listed.empty()) rest.RestartAt(reverse ? *listed.rbegin() : *listed.begin(), reverse);
+    std::size_t bytes = 0;
+    for (const std::string& key : std::exchange(listed, {})) bytes += ListedBytesOf(key);
+    return bytes;
+  }
+
   const KeyRange range;
   const bool reverse;
   Instant last_used;
   std::uint64_t offers;
-  KeyRange rest = range;
+  KeyRange rest = range;                      // From the bookmark on.
+  std::set<std::string, std::less<>> listed;  // Offered since the bookmark passed them.
   std::mutex mutex;
   boost::intrusive::list<Waiter> waiters;
   Deadlines<Waiter> deadlines;
@@ -103,7 +119,9 @@ Status WorkQueues::Register(const KeyRange& range, bool reverse) {
   return {};
 }
 
-std::optional<WorkQueues::Bookmark> WorkQueues::FindBookmark(const KeyRange& range, bool reverse) {
+std::optional<WorkQueues::Bookmark> WorkQueues::FindBookmark(const KeyRange& range, bool reverse,
+                                                             const KeyRange& left) {
+  using enum Bookmark::Kind;
   const EpochGuard guard;
   Queue* const queue = Find(range, reverse);
   if (queue == nullptr) return std::nullopt;
@@ -111,22 +129,49 @@ std::optional<WorkQueues::Bookmark> WorkQueues::FindBookmark(const KeyRange& ran
   const std::scoped_lock lock(queue->mutex);
   if (queue->forgotten) return std::nullopt;
   queue->last_used = clock_.Now();
+  if (const std::string* const key = FirstListed(*queue, left)) {
+    return Bookmark{kOneKey, KeyRange::Only(*key), queue->offers};
+  }
+  if (!MoveBookmark(*queue)) return Bookmark{kNotFound, {}, queue->offers};
+  return Bookmark{kRest, queue->rest.Intersect(left), queue->offers};
+}
 
-  Index::Cursor cursor(store_.index(), queue->rest, reverse);
+bool WorkQueues::IsAvailable(const Record* record) const {
+  if (record == nullptr || Record::IsHeld(record->lock.load())) return false;
+  const Version& job = record->newest();
+  return job.present() && !job.IsDelayed(clock_);
+}
+
+const std::string* WorkQueues::FirstListed(Queue& queue, const KeyRange& left) {
+  auto& listed = queue.listed;
+  while (true) {
+    auto key = listed.lower_bound(queue.reverse ? left.end : left.start);
+    if (queue.reverse && left.end.empty()) key = listed.end();
+    if (key == (queue.reverse ? listed.begin() : listed.end())) return nullptr;
+    if (queue.reverse) --key;
+    if (IsAvailable(store_.index().Find(*key))) return &*key;
+    listed_bytes_ -= ListedBytesOf(*key);
+    listed.erase(key);
+  }
+}
+
+bool WorkQueues::MoveBookmark(Queue& queue) const {
+  Index::Cursor cursor(store_.index(), queue.rest, queue.reverse);
   for (int leaves = 0; leaves < kLeavesPerBookmark && !cursor.done(); ++leaves) {
     const std::span<Record* const> records = cursor.Next();
-    const auto available = std::ranges::find_if(records, [this](const Record* record) {
-      if (Record::IsHeld(record->lock.load())) return false;
-      const Version& job = record->newest();
-      return job.present() && !job.IsDelayed(clock_);
-    });
+    const auto available =
+        std::ranges::find_if(records, [this](const Record* record) { return IsAvailable(record); });
     if (available != records.end()) {
-      queue->rest.RestartAt((*available)->key(), reverse);
-      break;
+      queue.rest.RestartAt((*available)->key(), queue.reverse);
+      return true;
     }
-    if (!records.empty()) queue->rest.ResumeAfter(records.back()->key(), reverse);
+    if (records.empty()) {
+      --leaves;  // The bookmark must get on, if it is to be asked again.
+    } else {
+      queue.rest.ResumeAfter(records.back()->key(), queue.reverse);
+    }
   }
-  return Bookmark{queue->rest, queue->offers};
+  return cursor.done();
 }
 
 Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t offers,
@@ -162,10 +207,14 @@ Task<> WorkQueues::AwaitOffer(const KeyRange& range, bool reverse, std::uint64_t
 void WorkQueues::Offer(std::string_view key) {
   const Directory* const directory = directory_.load();
   if (directory == nullptr) return;
-  directory->by_key.ForEachContaining(key, [key](Queue& queue) {
+  directory->by_key.ForEachContaining(key, [this, key](Queue& queue) {
     const std::scoped_lock lock(queue.mutex);
     ++queue.offers;
-    if (!queue.rest.Contains(key)) queue.rest.RestartAt(key, queue.reverse);
+    if (!queue.forgotten && !queue.rest.Contains(key) && queue.listed.emplace(key).second &&
+        (listed_bytes_ += ListedBytesOf(key)) > kListedBytesMax &&
+        queue.listed.size() > kListedKeysMin) {
+      listed_bytes_ -= queue.Rewind();
+    }
     queue.WakeOneFor(key);
   });
 }
@@ -203,6 +252,7 @@ void WorkQueues::Tick() {
     const std::scoped_lock lock(queue->mutex);
     while (Waiter* const overdue = queue->deadlines.FirstDue(now)) queue->Wake(*overdue);
     queue->forgotten = queue->users == 0 && now - queue->last_used > kForgetAfter;
+    if (queue->forgotten) listed_bytes_ -= queue->Rewind();
     (queue->forgotten ? forgotten : kept).push_back(queue);
   }
   if (forgotten.empty()) return;

@@ -55,23 +55,31 @@ Status Checkpointer::Checkpoint() {
   return MoveToDurable();
 }
 
-Status Checkpointer::Compact(Position floor) {
-  const std::scoped_lock lock(mutex_);
+Status Checkpointer::Compact(Position floor, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
   BATON_TRY(MoveToDurable());
   if (position() < floor) {
-    return Error(Code::kUnavailable, "the checkpoint that a compaction needs was cut short");
+    return Error(Code::kUnavailable, "the server is shutting down; run the compaction again");
   }
   BATON_TRY(keeper_.RaiseFloor(floor));
-  const auto purge = [this] {
-    BATON_TRY(env_.history.ChangeTier([this] { return tier_->PrepareToWrite(); }));
-    BATON_TRY(tier_->Purge());
-    return env_.history.ChangeTier([this] { return tier_->Reopen(); });
-  };
-  return RepairIfDamaged(purge());
+
+  BATON_TRY(PrepareTier());
+  const Status purged = tier_->Purge(lock, stop);
+  if (tier_ == nullptr) return purged.ok() ? Rewrite() : purged;  // Damage was found meanwhile.
+  if (purged.code() == Code::kCorruption) return RepairIfDamaged(purged);
+  // Also after a failure, which RocksDB would remember.
+  const Status reopened = env_.history.ChangeTier([this] { return tier_->Reopen(); });
+  return purged.ok() ? reopened : purged;
+}
+
+Status Checkpointer::PrepareTier() {
+  if (tier_ == nullptr) BATON_TRY(Rewrite());
+  return env_.history.ChangeTier([this] { return tier_->PrepareToWrite(); });
 }
 
 Status Checkpointer::MoveToDurable() {
-  const Position durable = env_.durable.position();
+  // The log publishes S a moment before D.
+  const Position durable = std::max(env_.durable.position(), env_.log.synced());
   BATON_TRY(env_.log.BlockUntilSynced(durable));
   if (tier_ == nullptr) return Rewrite();
   return RepairIfDamaged(MoveTo(std::min(durable, env_.log.stored())));
@@ -137,12 +145,16 @@ void Checkpointer::ReserveRoom() {
       {{std::min(tier_->bytes_on_disk(), kCompactionBytesMax), env_.writer.run_bytes_max()}});
 }
 
-// The history leaves what the log does, and enough for its own next file and a few segments
-// besides.
+// The history leaves what the log does, and a few segments besides. Its file has each value of a
+// run twice, and a base.
 Status Checkpointer::TrimHistory() {
-  keeper_.SetNeeds(std::min(tier_->bytes_on_disk(), kCompactionBytesMax) +
-                       2 * env_.writer.run_bytes_max() + 4 * options_.segment_bytes,
-                   env_.log.stats().short_of_room);
+  const std::uint64_t run_bytes = env_.writer.run_bytes_max();
+  const bool lacks_descriptors =
+      env_.log.writer()->segments().failure().code() == Code::kOverloaded;
+  keeper_.SetNeeds({.reserved_bytes = std::min(tier_->bytes_on_disk(), kCompactionBytesMax) +
+                                      run_bytes + 4 * options_.segment_bytes,
+                    .file_bytes = 3 * run_bytes,
+                    .log_is_short = env_.log.stats().short_of_room && !lacks_descriptors});
   return keeper_.Trim();
 }
 
@@ -161,7 +173,7 @@ Status Checkpointer::MoveTo(Position target) {
     (void)TrimHistory();
     return !interrupted_;
   };
-  Status status = env_.history.ChangeTier([this] { return tier_->PrepareToWrite(); });
+  Status status = PrepareTier();
   if (status.ok() && tier_->position() < target) {
     status = env_.writer.CopyLog(*tier_, tier_->position(), target, go_on, &keeper_);
   }

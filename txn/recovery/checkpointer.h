@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 
 #include "base/durable_horizon.h"
 #include "storage/tier/tier.h"
@@ -50,7 +51,7 @@ class Checkpointer {
   Status Checkpoint();
   // Brings the tier up to D, and raises the history's floor to `floor`, which is not beyond that.
   // No file of the tier or the history then holds what only an earlier read would need.
-  Status Compact(Position floor);
+  Status Compact(Position floor, const std::stop_token& stop);
   // Checks all the files once, and repairs any damage.
   Status Verify();
   // Promises that RunIfDue will be called often, so that the log may wait for it when room is
@@ -74,6 +75,7 @@ class Checkpointer {
  private:
   // All under the mutex.
   bool IsDue() const;
+  Status PrepareTier();
   Status MoveToDurable();
   Status MoveTo(Position target);
   Status TrimHistory();

@@ -1,5 +1,6 @@
 #include "txn/recovery/history_keeper.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -11,40 +12,49 @@ namespace {
 constexpr std::size_t kHistoryFilesMax = 128;
 constexpr int kTriesEachFile = 3;
 constexpr std::chrono::seconds kRestAfter{10};
+constexpr std::chrono::minutes kPauseBetweenWarnings{10};
+// The log needs a moment to find the room, and its failure may not be for lack of that.
+constexpr std::chrono::seconds kPauseAfterYielding{1};
 
 }  // namespace
 
-void HistoryKeeper::SetNeeds(std::uint64_t headroom_bytes, bool log_is_short) {
-  headroom_bytes_ = headroom_bytes;
-  log_is_short_ = log_is_short;
+std::uint64_t HistoryKeeper::FreeBytes() const {
+  const HistoryFolder& folder = store_.folder();
+  const Result<std::uint64_t> free = folder.files().FreeBytes(folder.path().parent_path());
+  return free.ok() ? *free : UINT64_MAX;
 }
 
 std::uint64_t HistoryKeeper::MissingBytes() const {
-  const HistoryFolder& folder = store_.folder();
-  const Result<std::uint64_t> free = folder.files().FreeBytes(folder.path().parent_path());
-  if (free.ok() && *free < headroom_bytes_) return headroom_bytes_ - *free;
-  return log_is_short_ ? 1 : 0;  // As under a quota, which that figure does not show.
+  const std::uint64_t needed = needs_.reserved_bytes + needs_.file_bytes;
+  return needed - std::min(needed, FreeBytes());
 }
 
 std::unique_ptr<HistoryFileWriter> HistoryKeeper::StartFile(const Tier::State& tier) {
   if (options_.age_max.count() == 0 || options_.bytes_max == 0) return nullptr;
-  const bool was_starved = std::exchange(is_starved_, MissingBytes() > 0);
-  if (is_starved_) {
-    if (!was_starved) Warn("the disk is short of room, so no history is kept for now");
-    return nullptr;
+  if (MissingBytes() > 0) WarnOfShortage();
+  // Without this file the older ones are of no use, so they make room for it first.
+  while (MissingBytes() > 0 && !store_.files().empty() && store_.DropOldest(1).ok()) {
   }
+  const std::uint64_t free = FreeBytes();
+  if (free <= needs_.reserved_bytes) return nullptr;
   if (failures_ >= kTriesEachFile) {
     failures_ = 0;
     Warn("the history cannot be written, so it starts afresh");
     return nullptr;
   }
-  return std::make_unique<HistoryFileWriter>(store_.folder(), tier.position, tier.time);
+  return std::make_unique<HistoryFileWriter>(
+      store_.folder(), tier.position, tier.time,
+      std::min(options_.bytes_max, free - needs_.reserved_bytes));
 }
 
 Status HistoryKeeper::FinishFile(HistoryFileWriter* file, Position to) {
   store_.Expect(nullptr);
   if (file == nullptr) return {};
-  Result<std::unique_ptr<HistoryFile>> finished = file->Finish(to);
+  Result<std::unique_ptr<HistoryFile>> finished = file->Finish(to, clock_.SettledTime());
+  if (finished.status().code() == Code::kTooLarge) {
+    Warn(finished.status().message() + ", so the history starts afresh");
+    return {};
+  }
   if (!finished.ok()) {
     // A lack of file descriptors passes. And no failure here is damage that a new tier would mend.
     if (finished.status().code() == Code::kOverloaded) return finished.status();
@@ -56,14 +66,19 @@ Status HistoryKeeper::FinishFile(HistoryFileWriter* file, Position to) {
   return {};
 }
 
-std::size_t HistoryKeeper::CountSurplus() const {
+std::size_t HistoryKeeper::CountSurplus() {
   const HistoryStore::Files& files = store_.files();
   if (files.empty() || options_.age_max.count() == 0) return files.size();
-  const std::uint64_t missing = MissingBytes();
+  std::uint64_t missing = MissingBytes();
+  if (needs_.log_is_short && clock_.Now() - yielded_at_ >= kPauseAfterYielding) {
+    yielded_at_ = clock_.Now();
+    missing = std::max<std::uint64_t>(missing, 1);
+  }
+  if (missing > 0) WarnOfShortage();
   const UnixMillis now = clock_.SettledTime();
   std::size_t count = 0;
   for (std::uint64_t freed = 0; count < files.size(); freed += files[count++]->bytes()) {
-    const bool is_old = files[count]->summary().to_time < now - options_.age_max.count();
+    const bool is_old = files[count]->summary().written_at < now - options_.age_max.count();
     if (!is_old && store_.bytes() - freed <= options_.bytes_max && freed >= missing) break;
   }
   return count;
@@ -74,7 +89,7 @@ Status HistoryKeeper::Trim() {
     store_.RestIfIdle();
     rested_at_ = clock_.Now();
   }
-  BATON_TRY(store_.RemoveStrays());
+  BATON_TRY(Tidy());
   BATON_TRY(store_.DropOldest(CountSurplus()));
 
   // Merging the smallest neighbours rewrites each change only a logarithmic number of times.
@@ -92,14 +107,26 @@ Status HistoryKeeper::Trim() {
   return {};
 }
 
+Status HistoryKeeper::Tidy() {
+  const std::size_t count = store_.CountThroughStale();
+  return DropIfDamaged(store_.RemoveStrays(), count);
+}
+
 Status HistoryKeeper::RaiseFloor(Position floor) {
+  BATON_TRY(Tidy());
   return DropIfDamaged(store_.RaiseFloor(floor), 1);
 }
 
 Status HistoryKeeper::DropIfDamaged(const Status& outcome, std::size_t count) {
-  if (outcome.code() != Code::kCorruption) return outcome;
+  if (outcome.code() != Code::kCorruption || count == 0) return outcome;
   Warn(outcome.message() + "; dropping the history up to there");
   return store_.DropOldest(count);
+}
+
+void HistoryKeeper::WarnOfShortage() {
+  if (clock_.Now() < next_warning_) return;
+  next_warning_ = clock_.Now() + kPauseBetweenWarnings;
+  Warn("the disk is short of room, so less history is kept, or none");
 }
 
 void HistoryKeeper::Warn(const std::string& message) const {

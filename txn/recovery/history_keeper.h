@@ -27,8 +27,12 @@ class HistoryKeeper {
 
   HistoryStore& store() const { return store_; }
 
-  // What must stay free on the disk, and whether the log has found none free.
-  void SetNeeds(std::uint64_t headroom_bytes, bool log_is_short);
+  struct Needs {
+    std::uint64_t reserved_bytes = 0;  // What the history must leave free on the disk.
+    std::uint64_t file_bytes = 0;      // About the most that its next file will take.
+    bool log_is_short = false;  // It has found no room, whatever seems free, as under a quota.
+  };
+  void SetNeeds(const Needs& needs) { needs_ = needs; }
 
   // For the commits that follow the tier's state. Null if those are not to be kept.
   std::unique_ptr<HistoryFileWriter> StartFile(const Tier::State& tier);
@@ -41,20 +45,23 @@ class HistoryKeeper {
   Status RaiseFloor(Position floor);
 
  private:
-  // How many bytes the disk lacks of the headroom.
+  std::uint64_t FreeBytes() const;
+  // How many bytes the disk lacks of what is reserved and of the next file.
   std::uint64_t MissingBytes() const;
-  std::size_t CountSurplus() const;
+  std::size_t CountSurplus();
+  Status Tidy();
   // If `outcome` is damage in the first `count` files, drops those.
   Status DropIfDamaged(const Status& outcome, std::size_t count);
+  void WarnOfShortage();
   void Warn(const std::string& message) const;
 
   HistoryStore& store_;
   const Clock& clock_;
   const Options options_;
-  std::uint64_t headroom_bytes_ = 0;
-  bool log_is_short_ = false;
+  Needs needs_;
+  Instant yielded_at_;  // To a log that is short.
   int failures_ = 0;
-  bool is_starved_ = false;
+  Instant next_warning_ = Instant::min();
   Instant rested_at_;
 };
 

@@ -51,6 +51,7 @@ class CheckpointRun {
     const std::vector<const SortedRun::Entry*> sorted = run_.Sorted();
     if (file_ != nullptr) BATON_TRY(AddChanges(sorted));
     if (history_ != nullptr) BATON_TRY(history_->FinishFile(file_.get(), end));
+    file_.reset();  // If it was given up, the tier may need its room.
     const Position floor = history_ != nullptr ? history_->store().floor() : 0;
     BATON_TRY(tier_.Stage(
         sorted, Tier::State{end, time_.value_or(tier_.state().time), log.RunsBetween(floor, end)}));
@@ -64,6 +65,7 @@ class CheckpointRun {
     Tier::Reader bases(tier_);
     for (const SortedRun::Entry* entry : sorted) {
       if (entry->spaced_key().front() != static_cast<char>(KeySpace::kUser)) break;
+      if (file_->has_failed()) break;
       const std::string_view key = entry->spaced_key().substr(1);
       for (; entry != nullptr; entry = entry->older) {
         file_->AddChange(entry->commit, entry->change(), key);
@@ -78,7 +80,7 @@ class CheckpointRun {
   Tier& tier_;
   const Position start_;
   HistoryKeeper* const history_;
-  const std::unique_ptr<HistoryFileWriter> file_;
+  std::unique_ptr<HistoryFileWriter> file_;
   SortedRun run_;
   std::optional<UnixMillis> time_;  // Of the latest change to a user's key.
   std::string users_part_;

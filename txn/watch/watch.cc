@@ -1,6 +1,7 @@
 #include "txn/watch/watch.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "base/error.h"
@@ -22,8 +23,8 @@ class Watch::State {
 
   // They keep the state alive until they have run.
   static Detached Stop(std::shared_ptr<State> state) {
-    co_await state->env_.feed.thread().Enter();
     state->stopped_ = true;
+    co_await state->env_.feed.thread().Enter();
     ChangeFeed::Wake(state->subscriber_);
   }
   static Detached Close(std::shared_ptr<State> state) {
@@ -39,6 +40,8 @@ class Watch::State {
     ChangeFeed::Subscriber* subscriber;
   };
 
+  static Status Stopped() { return Error(Code::kAborted, "the watch was stopped"); }
+
   Task<Status> Start();
   Task<> Announce(std::uint64_t bytes);
   Status CheckResumable(Position after, Position tail) const;
@@ -49,7 +52,7 @@ class Watch::State {
   Executor& executor_;
   const Options options_;
   ChangeFeed::Subscriber subscriber_;
-  bool stopped_ = false;
+  std::atomic<bool> stopped_ = false;
   bool announced_ = false;
   std::optional<ChangeReader> changes_;  // Once it has started.
 };
@@ -87,7 +90,7 @@ Task<Result<Changes>> Watch::State::Next() {
       co_await sleep;
     }
   }
-  co_return Error(Code::kAborted, "the watch was stopped");
+  co_return Stopped();
 }
 
 Task<> Watch::State::Announce(std::uint64_t bytes) {
@@ -130,14 +133,17 @@ Status Watch::State::CheckResumable(Position after, Position tail) const {
 Task<Status> Watch::State::GatherFromDisk() {
   const std::uint64_t bytes_max = std::max(4 * env_.limits->page_bytes, env_.feed.share_bytes());
   co_await env_.history.thread().Enter();
-  Status gathered = changes_->GatherFromDisk(bytes_max);
+  Status gathered = stopped_ ? Stopped() : changes_->GatherFromDisk(bytes_max);
   co_await env_.feed.thread().Enter();
   co_return gathered;
 }
 
 // It may end on the history's thread.
 Task<Result<Changes>> Watch::State::TakePage() {
-  if (options_.with_previous && changes_->has_backlog()) co_await env_.history.thread().Enter();
+  if (options_.with_previous && changes_->has_backlog()) {
+    co_await env_.history.thread().Enter();
+    if (stopped_) co_return Stopped();
+  }
   Result<std::vector<KeyEvent>> events = changes_->TakePage();
   BATON_CO_TRY(events);
   Changes page{*std::move(events), changes_->given(), env_.log.history()};

@@ -56,17 +56,25 @@ def test_the_keys_follow_the_recipe_that_other_libraries_share(db, threads):
             b"lock/%d" % lock.lease.id, lock.lease.id, lock.version)
         assert lock.key == entry.key
 
-    # The foreign holder's key sorts last, and is written again, but is the oldest.
-    db.put("lock/99999999999999999", "a")
+    # The foreign holder's key is written again, but is still the oldest.
+    foreign = db.grant_lease(LONG).id
+    db.put(f"lock/{foreign}", "a", lease=foreign)
     turn = contend(db, threads)
-    db.put("lock/99999999999999999", "b")
+    db.put(f"lock/{foreign}", "b", lease=foreign)
     assert db.leader("lock").value == b"b" and not turn.done()
-    db.delete("lock/99999999999999999")
+    db.delete(f"lock/{foreign}")
     turn.result()
 
 
+def test_a_key_that_loses_its_lease_loses_the_lock(db, threads):
+    with db.lock("lock", ttl=LONG) as holder:
+        turn = contend(db, threads)
+        db.put(holder.key, "for ever")
+        assert turn.result() > holder.version
+
+
 def test_other_keys_under_the_name_are_no_contenders(db):
-    for key in ("lock", "lock/", "lock/1x", "lock/note"):
+    for key in ("lock", "lock/", "lock/0", "lock/17", "lock/1x", "lock/note"):
         db.put(key, "")
     with db.lock("lock/1", timeout=0), db.lock("lock/b", timeout=0), db.lock("lock", timeout=0):
         assert len(db.leases()) == 3
@@ -179,7 +187,8 @@ def test_the_helper_retries_conflicts_while_the_lock_is_held(db):
     lambda db, lock: lock.release(),
     lambda db, lock: db.revoke_lease(lock.lease.id),
     lambda db, lock: (db.delete(lock.key), db.put(lock.key, "", lease=lock.lease.id)),
-], ids=["released", "revoked", "created again"])
+    lambda db, lock: db.put(lock.key, ""),
+], ids=["released", "revoked", "created again", "without its lease"])
 def test_the_helper_commits_nothing_once_the_lock_is_lost(db, lose):
     calls = []
 

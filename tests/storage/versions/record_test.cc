@@ -85,11 +85,12 @@ TEST(Version, OnlyOneWithALifetimePaysForIt) {
   for (std::size_t bytes = 0; bytes < 20; ++bytes) {
     const std::string value(bytes, '\xff');
     const std::unique_ptr<Version> mortal = Version::Make(value, 1234);
-    mortal->set_scheduled(true);
+    mortal->set_scheduled(Version::Timer::kExpiry, true);
     const auto copy = mortal->CopyTo(::operator new(mortal->footprint_bytes()));
     EXPECT_EQ(copy->value(), value);
     EXPECT_EQ(copy->expires_at(), 1234);
-    EXPECT_TRUE(copy->scheduled());
+    EXPECT_TRUE(copy->scheduled(Version::Timer::kExpiry));
+    EXPECT_FALSE(copy->scheduled(Version::Timer::kDelay));
     EXPECT_EQ(Version::Make(value)->expires_at(), 0);
   }
   EXPECT_EQ(Version::Make(std::string(100, 'v'))->footprint_bytes(), 112U);

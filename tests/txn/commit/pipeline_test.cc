@@ -46,12 +46,12 @@ class PipelineAlone : public testing::Test, protected TestStore {
   std::unique_ptr<wal::Log> log_ =
       wal::Log::OpenInMemory(100, {.durability = wal::Durability::kNone}, durable_, waits);
   MapTable table_;
-  SystemTables tables_{table_};
+  SystemTables tables_{table_, leases};
   RangeStamps range_stamps_{8};
   WatchedKeys watched_;
   Conflicts conflicts_;
   Validator validator_{{store, range_stamps_, watched_, log_->inserter(), conflicts_, waits}};
-  CommitPipeline pipeline_{{*log_, store, tables_, validator_, clock}};
+  CommitPipeline pipeline_{{*log_, store, tables_, leases, validator_, clock}};
 };
 
 TEST_F(PipelineAlone, InstallsEachVersionAtTheEndOfItsRecord) {
@@ -92,7 +92,7 @@ TEST_F(PipelineAlone, RowsOfAnotherSpaceGoToWhicheverTableIsGivenForIt) {
   std::string committed;
   BeginCommitRecord(committed, 1);
   AppendMutation(committed, {Mutation::Kind::kPut, KeySpace::kIdempotency, "k", "applied"});
-  Loader loader(store, tables_, clock, 1);
+  Loader loader(store, tables_, leases, clock, 1);
   Applier& applier = loader;
   ASSERT_OK(applier.Apply(committed, 7));
   EXPECT_ERROR(applier.Apply(committed.substr(0, 5), 8), Code::kCorruption);

@@ -56,10 +56,11 @@ class Checkpoints : public EngineTest {
     EXPECT_EQ(db->Figure("idempotency_ids"), ids);
   }
 
-  // In the order of their names.
+  // Of the log and the tier, in the order of their names.
   std::vector<Path> Files(std::string_view part_of_name) const {
     std::vector<Path> files;
     for (const auto& [path, bytes] : db->disk().FileSizes()) {
+      if (path.parent_path().filename() == "history") continue;
       if (path.filename().native().find(part_of_name) != std::string::npos) files.push_back(path);
     }
     return files;
@@ -157,7 +158,7 @@ TEST_F(Checkpoints, ReplayKeepsNoDeletedKey) {
     db->Delete(std::to_string(i));
   }
   TestStore data;
-  Loader loader(data.store, data.system_tables, data.clock);
+  Loader loader(data.store, data.system_tables, data.leases, data.clock);
   ASSERT_OK(wal::Replay(db->database().log().writer()->location(), 0,
                         std::bind_front(&Applier::Apply, &loader)));
   loader.Finish();
@@ -195,7 +196,7 @@ TEST_F(Checkpoints, OneThatMeetsADamagedLogMendsIt) {
 }
 
 TEST_F(Checkpoints, SegmentThatCannotBeReadIsNotKeptForARestartToMeet) {
-  Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kGiB; });
+  Reconfigure([](DatabaseOptions&) {});
   Churn(300);
   const Path segment = Files(".wal").at(1);
   db->disk().BreakReads(segment);
@@ -312,8 +313,8 @@ TEST_F(Checkpoints, SpareThatIsRemovedIsMadeAgain) {
   ExpectWholeAfterAPowerCut();
 }
 
-TEST_F(Checkpoints, HistoryThatIsRemovedIsOnlyCut) {
-  Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kGiB; });
+TEST_F(Checkpoints, SegmentThatTheTierHasAndThatIsRemovedIsOnlyCut) {
+  db->database().log().Hold(0);  // As an archive that has fallen behind does.
   Churn(300);
   ASSERT_OK(db->maintenance().Checkpoint());
   ASSERT_OK(db->disk().Remove(Files(".wal").at(1)));
@@ -323,10 +324,14 @@ TEST_F(Checkpoints, HistoryThatIsRemovedIsOnlyCut) {
   ExpectWholeAfterAPowerCut();
 }
 
-TEST_F(Checkpoints, SmallDiskNeverFillsWhileLittleIsLive) {
+// The parameter is the memory limit. Only a small one leaves room for history on such a disk.
+class SmallDisk : public Checkpoints, public testing::WithParamInterface<std::uint64_t> {};
+INSTANTIATE_TEST_SUITE_P(Checkpoints, SmallDisk, testing::Values(8 * kMiB, kGiB));
+
+TEST_P(SmallDisk, NeverFillsWhileLittleIsLive) {
   Reconfigure([](DatabaseOptions& options) {
     options.background_maintenance = true;
-    options.log.history_bytes = kGiB;
+    options.limits.memory_bytes = GetParam();
   });
   db->disk().SetCapacity(6 * kMiB);
   while (db->Figure("checkpoints") == 0) {

@@ -136,6 +136,7 @@ TEST_F(Watching, ResumesAcrossARestart) {
 }
 
 TEST_F(Watching, VersionThatWasCutErasedOrNeverGivenIsGone) {
+  Reconfigure([](DatabaseOptions& options) { options.history_bytes = 0; });
   const Position early = db->Put("x", "1");
   WriteAndCut(3);
   EXPECT_ERROR(FailureOfWatchAfter(early), Code::kHistoryGone, "no longer kept");
@@ -202,7 +203,10 @@ TEST_F(Watching, HugeCommitsComeWholeThoughOnlyAPartIsHeldAtOnce) {
 }
 
 TEST_F(Watching, LogThatHoldsOnlyTheEndOfAFlushHasNoHistory) {
-  Reconfigure([](DatabaseOptions& options) { options.log.seal_after = 1h; });
+  Reconfigure([](DatabaseOptions& options) {
+    options.log.seal_after = 1h;
+    options.history_bytes = 0;
+  });
   const Position early = db->Put("x", "1");
   WriteAndCut(1);
   ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
@@ -210,7 +214,6 @@ TEST_F(Watching, LogThatHoldsOnlyTheEndOfAFlushHasNoHistory) {
 }
 
 TEST_F(Watching, HistoryOutlivesCheckpointsUntilTheDiskIsFull) {
-  Reconfigure([](DatabaseOptions& options) { options.log.history_bytes = kMiB; });
   WriteAndCut(6);
   const Position recent = db->Put("x", "1");
   const Position next = db->Put("x", "2");
@@ -220,17 +223,28 @@ TEST_F(Watching, HistoryOutlivesCheckpointsUntilTheDiskIsFull) {
   db->disk().SetFull(true);
   while (db->Apply({.operations = {Operation::Put("filler", std::string(64 * kKiB, 'f'))}}).ok()) {
   }
+  (void)db->maintenance().Checkpoint();
   EXPECT_ERROR(FailureOfWatchAfter(recent), Code::kHistoryGone);
   db->disk().SetFull(false);
 }
 
-TEST_F(Watching, SlowWatcherIsToldIfWhatItMissedHasBeenCut) {
-  Reconfigure([](DatabaseOptions& options) { options.watch_queue_bytes = kKiB; });
-  const auto slow = Start({});
-  const auto prompt = Start(KeyRange::Only("last"));
-  WriteAndCut(4);
-  Through(*prompt, db->Put("last", ""));
-  EXPECT_ERROR(db->Wait(slow->Next()), Code::kHistoryGone);
+TEST_F(Watching, SlowWatcherReadsOnFromTheHistoryOrIsToldThatThereIsNone) {
+  for (const std::uint64_t history_bytes : {kGiB, std::uint64_t{0}}) {
+    Reconfigure([history_bytes](DatabaseOptions& options) {
+      options.watch_queue_bytes = kKiB;
+      options.history_bytes = history_bytes;
+    });
+    const auto slow = Start({});
+    const auto prompt = Start(KeyRange::Only("last"));
+    WriteAndCut(4);
+    const Position last = db->Put("last", "");
+    Through(*prompt, last);
+    if (history_bytes == 0) {
+      EXPECT_ERROR(db->Wait(slow->Next()), Code::kHistoryGone);
+    } else {
+      EXPECT_EQ(Through(*slow, last).size(), 5U);
+    }
+  }
 }
 
 TEST_F(Watching, StopEndsAWait) {

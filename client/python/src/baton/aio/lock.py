@@ -84,7 +84,8 @@ class Lock:
             # The server commits only if a leased key that was read is still unchanged.
             transaction = Transaction(state)
             entry = await transaction.get(self._key)
-            if entry is None or entry.metadata.created != self._version:
+            held = (self._version, self._lease.id)
+            if entry is None or (entry.metadata.created, entry.metadata.lease) != held:
                 raise ConditionFailed(f"the lock is no longer held: its key {self._key!r} is gone",
                                       keys=(self._key,), current=entry)
             return await await_finished(function(transaction))

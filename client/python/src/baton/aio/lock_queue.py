@@ -16,7 +16,7 @@ from ..errors import (
     ConditionFailed, HistoryGone, InvalidArgument, LockTimeout, OutcomeUnknown, OutOfMemory,
     Overloaded, SnapshotTooOld, Unavailable,
 )
-from ..types import Data, Duration, Entry, EventKind, Leader
+from ..types import Data, Duration, Entry, Leader
 from ..v1 import baton_pb2 as pb
 from .lease import Lease
 from .lock import Lock
@@ -88,7 +88,7 @@ class LockQueue:
                     raise LockTimeout(
                         f"timed out waiting for {self._name!r}, which {queue[0].key!r} holds",
                         keys=(queue[0].key,))
-                await self._await_end(queue[place - 1].key, version, keeper, deadline)
+                await self._await_change(queue[place - 1].key, version, keeper, deadline)
                 backoff.reset()
                 continue
             except HistoryGone:
@@ -116,13 +116,18 @@ class LockQueue:
         """In the order of their turns, and the version at which that was so."""
         keys = requests.key_range(self._prefix, self._prefix + b"0", self._prefix + b":")
         scan = await scan_alone(self._session, requests.scan(keys, None, False, keys_only), timeout)
-        queue = [entry async for entry in scan if entry.key[len(self._prefix):].isdigit()]
+        queue = [entry async for entry in scan if self._is_contender(entry)]
         return sorted(queue, key=lambda entry: entry.metadata.created), scan.version
 
-    async def _await_end(
+    def _is_contender(self, entry: Entry) -> bool:
+        """Any other key, such as plain data under the same name, might never go."""
+        lease = entry.metadata.lease
+        return lease is not None and entry.key == b"%b%d" % (self._prefix, lease)
+
+    async def _await_change(
         self, key: bytes, after: int, keeper: LeaseKeeper, deadline: float
     ) -> None:
-        """Returns once the key or our own lease has ended, or the deadline has passed."""
+        """Returns once the key has changed, our own lease has ended, or the deadline has passed."""
         request = requests.watch(key, pb.Range(), after)
         watch = await open_watch(self._session, request, NEVER, self._answer_by(deadline))
 
@@ -132,7 +137,7 @@ class LockQueue:
         keeper.ended.when_done(close)
         try:
             while change := await watch.next(timeout=deadline - time.monotonic()):
-                if any(event.kind is not EventKind.PUT for event in change.events):
+                if change.events:
                     return
         finally:
             keeper.ended.forget(close)
