@@ -7,7 +7,8 @@
 namespace baton::wal {
 namespace {
 
-constexpr std::uint64_t kChunkBytes = 4 * kFrameBytesMax;
+// Little, since a checkpoint holds this beyond the memory limit.
+constexpr std::uint64_t kChunkBytes = 2 * kFrameBytesMax;
 
 }  // namespace
 

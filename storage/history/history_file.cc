@@ -54,9 +54,14 @@ TableCursor& HistoryFile::cursor() {
   return *cursor_;
 }
 
-Result<bool> HistoryFile::FindKey(const KeyRange& range, bool reverse) {
-  format::SetKeyBound(entry_, reverse ? range.end : range.start);
-  if (reverse && range.end.empty()) entry_ = format::kSummary;
+Result<bool> HistoryFile::FindKey(const KeyRange& range, bool reverse, Position at) {
+  if (!reverse) {
+    format::SetChunkEntry(entry_, range.start, at);
+  } else if (range.end.empty()) {
+    entry_ = format::kSummary;
+  } else {
+    format::SetKeyBound(entry_, range.end);
+  }
   const Result<bool> found = reverse ? cursor().SeekBelow(entry_) : cursor().Seek(entry_);
   BATON_TRY(found);
   if (!*found || !cursor().key().starts_with(format::kKeys)) return false;
@@ -65,15 +70,17 @@ Result<bool> HistoryFile::FindKey(const KeyRange& range, bool reverse) {
 }
 
 Result<std::optional<Row>> HistoryFile::First(const KeyRange& range, bool reverse, Position at) {
-  const Result<bool> has_key = FindKey(range, reverse);
-  BATON_TRY(has_key);
-  if (!*has_key) return std::nullopt;
-
-  // The base is at or before `from`, so there is such a chunk.
+  // A key's base is at or before `from`, so it has a chunk for this.
   const Position wanted = std::max(at, summary_.from);
-  format::SetChunkEntry(entry_, key_, wanted);
-  const Result<bool> found = cursor().Seek(entry_);
+  Result<bool> found = FindKey(range, reverse, wanted);
   BATON_TRY(found);
+  if (!*found) return std::nullopt;
+
+  if (reverse || key_ != range.start) {
+    format::SetChunkEntry(entry_, key_, wanted);
+    found = cursor().Seek(entry_);
+    BATON_TRY(found);
+  }
   entry_.resize(entry_.size() - sizeof(Position));
   if (*found && cursor().key().starts_with(entry_)) {
     Row row{KeySpace::kUser, key_};
@@ -118,6 +125,7 @@ Result<Position> HistoryFile::VisitCommits(Position after, const CommitVisitor& 
 
 Result<std::optional<Position>> HistoryFile::LastBefore(UnixMillis time) {
   if (time >= summary_.to_time) return std::nullopt;
+  if (last_lookup_ && last_lookup_->first == time) return last_lookup_->second;
   const UnixMillis later = std::max<UnixMillis>(time + 1, 0);
   const Result<bool> found = cursor().Seek(format::NumberedEntry(format::kTimes, later));
   BATON_TRY(found);
@@ -126,6 +134,7 @@ Result<std::optional<Position>> HistoryFile::LastBefore(UnixMillis time) {
       VisitCommits(std::clamp(Decoder(cursor().value()).Varint(), summary_.from, summary_.to),
                    [time](std::string_view, Position, UnixMillis stamp) { return stamp <= time; });
   BATON_TRY(last);
+  last_lookup_.emplace(time, *last);
   return *last;
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "storage/history/history_folder.h"
 #include "storage/history/layer.h"
@@ -70,7 +71,8 @@ class HistoryFile final : public Layer {
   Status ReadSummary(std::uint64_t owner, Position end);
   TableCursor& cursor();
   // Sets `key_` to the first or last key of the range that it has, and gives whether there is one.
-  Result<bool> FindKey(const KeyRange& range, bool reverse);
+  // If that is the range's start, a forward search leaves the cursor at its chunk for `at`.
+  Result<bool> FindKey(const KeyRange& range, bool reverse, Position at);
 
   const std::string name_;
   const std::unique_ptr<rocksdb::SstFileReader> table_;
@@ -79,6 +81,9 @@ class HistoryFile final : public Layer {
   std::unique_ptr<TableCursor> cursor_;
   std::string key_;
   std::string entry_;
+  // LastBefore's latest question and answer. Those who read "a minute ago" ask many times a
+  // millisecond.
+  std::optional<std::pair<UnixMillis, Position>> last_lookup_;
 };
 
 }  // namespace baton

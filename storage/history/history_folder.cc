@@ -25,7 +25,9 @@ std::shared_ptr<const rocksdb::Options> HistoryOptionsOn(FileSystem& files) {
   if (files.rocksdb_env() != nullptr) options->env = files.rocksdb_env();
   options->table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options->compression = rocksdb::kLZ4Compression;
-  options->bytes_per_sync = kMiB;  // As for the tier.
+  // Both as for the tier.
+  options->bytes_per_sync = kMiB;
+  options->writable_file_max_buffer_size = 128 * kKiB;
   return options;
 }
 

@@ -115,6 +115,8 @@ Status Tier::OpenRocks(Mode mode) {
   options.stats_dump_period_sec = 0;
   // A trickle of writeback, where one great sync would stall the log's.
   options.bytes_per_sync = kMiB;
+  // Files are written when the data may have taken all the memory that it is allowed.
+  options.writable_file_max_buffer_size = 128 * kKiB;
 
   rocksdb::DB* db = nullptr;
   rocks_->Close();

@@ -213,9 +213,10 @@ TEST_F(Tools, RestoreCrossesTheUpgradeWithLeasesDelaysAndCounts) {
   Succeeds({"restore", "--backup", PathOf("backup"), "--data-dir", PathOf("direct")});
   for (const char* restored : {"across", "direct"}) {
     ServeInstead(PathOf(restored));
-    ExpectFormat1Data();
     EXPECT_EQ(Must(client_.Get("job"))->metadata, metadata);
     EXPECT_EQ(Must(client_.ShowLease(lease)).keys, Strings{"job"});
+    ASSERT_OK(client_.RevokeLease(lease));
+    ExpectFormat1Data();
     server_.Stop();
   }
 }
