@@ -26,7 +26,7 @@ KeptLease& KeptLease::operator=(KeptLease&& other) noexcept {
 }
 
 // It waits, or a program that drops its client next would leave before the request does.
-KeptLease::~KeptLease() {
+KeptLease::~KeptLease() {  // NOLINT(bugprone-exception-escape): as in the header.
   if (!keeper_ || keeper_->closing()) return;
   if (Loop::OnAnyIoThread()) {
     keeper_->Abandon([] {});

@@ -127,7 +127,7 @@ RunResult HeldLock::Run(const Body& body, RunOptions options) {
   const Fence fence(*this, lease_.keeper_, options.transaction);
   if (!fence.refusal().ok()) return {fence.refusal()};
   const auto fenced = [&](Transaction& transaction) {
-    const Status held = Await<Status>([&](auto done) { fence.Raise(transaction, done); });
+    const auto held = Await<Status>([&](auto done) { fence.Raise(transaction, done); });
     return held.ok() ? body(transaction) : held;
   };
   return client_->Run(fenced, std::move(options));

@@ -13,6 +13,7 @@ constexpr std::size_t kListedEachShard = 64;
 constexpr std::chrono::seconds kPauseBeforeEndingAgain{1};
 constexpr std::chrono::minutes kTtlOfAdopted{1};
 constexpr std::size_t kCopiedAtOnceBytes = 64 * kKiB;
+constexpr std::size_t kBytesEachKey = 32;  // Counts against those sizes, beside its text.
 
 Status HasEnded(LeaseId id) {
   return Error(Code::kConditionFailed, "lease {} has ended, or was never granted", id);
@@ -101,7 +102,7 @@ Result<LeaseInfo> LeaseTable::Show(LeaseId id, const LeaseRights* rights) const 
   LeaseInfo info = Describe(id, *lease, now);
   std::size_t bytes = 0;
   for (auto key = lease->keys.begin(); key != lease->keys.end() && bytes < kShownKeyBytes; ++key) {
-    bytes += sizeof *key + info.keys.emplace_back(*key).size();
+    bytes += kBytesEachKey + info.keys.emplace_back(*key).size();
   }
   return info;
 }
@@ -251,7 +252,7 @@ std::vector<std::string> LeaseTable::KeysOfClosed(LeaseId id) const {
     const LeaseKeys& keys = Find(id)->keys;
     auto next = copy.empty() ? keys.begin() : keys.upper_bound(copy.back());
     for (std::size_t bytes = 0; next != keys.end() && bytes < kCopiedAtOnceBytes; ++next) {
-      bytes += sizeof *next + copy.emplace_back(*next).size();
+      bytes += kBytesEachKey + copy.emplace_back(*next).size();
     }
     if (next == keys.end()) return copy;
   }

@@ -37,7 +37,7 @@ Status ChangeReader::GatherFromLog(Gathering& gathering) {
   if (!cursor_) cursor_.emplace(log, log.BeforeGap(gathered_));
   const wal::Cursor before = *cursor_;
   gathering.unread_bytes = UINT64_MAX;  // The cursor reads only so much.
-  const Status read = cursor_->Advance([&](std::string_view record, Position position) {
+  Status read = cursor_->Advance([&](std::string_view record, Position position) {
     Offer(record, position, gathering);
     return Status();
   });

@@ -122,10 +122,10 @@ Task<Result<Page>> History::Scan(ScanOptions options, When when, Caller caller) 
   if (options.locking != Locking::kNone || options.wait.count() != 0) {
     return Error(Code::kInvalidArgument, "a scan of the past cannot lock or wait");
   }
-  return ReadAt<Page>(when, caller,
-                      [this, options = std::move(options), stop = caller.stop](Position at) {
-                        return FillPage(options, at, stop);
-                      });
+  const auto fill = [this, options = std::move(options), stop = caller.stop](Position at) {
+    return FillPage(options, at, stop);
+  };
+  return ReadAt<Page>(when, std::move(caller), fill);
 }
 
 Task<Result<Tally>> History::CountAt(KeyRange range, Position at, std::stop_token stop) {
@@ -140,10 +140,10 @@ Task<Result<Tally>> History::CountAt(KeyRange range, Position at, std::stop_toke
 
 Task<Result<Tally>> History::Count(KeyRange range, When when, Caller caller) {
   BATON_TRY(env_.limits->CheckRange(range));
-  return ReadAt<Tally>(when, caller,
-                       [this, range = std::move(range), stop = caller.stop](Position at) {
-                         return CountAt(range, at, stop);
-                       });
+  const auto count = [this, range = std::move(range), stop = caller.stop](Position at) {
+    return CountAt(range, at, stop);
+  };
+  return ReadAt<Tally>(when, std::move(caller), count);
 }
 
 }  // namespace baton

@@ -210,10 +210,11 @@ void WorkQueues::Offer(std::string_view key) {
   directory->by_key.ForEachContaining(key, [this, key](Queue& queue) {
     const std::scoped_lock lock(queue.mutex);
     ++queue.offers;
-    if (!queue.forgotten && !queue.rest.Contains(key) && queue.listed.emplace(key).second &&
-        (listed_bytes_ += ListedBytesOf(key)) > kListedBytesMax &&
-        queue.listed.size() > kListedKeysMin) {
-      listed_bytes_ -= queue.Rewind();
+    if (!queue.forgotten && !queue.rest.Contains(key) && queue.listed.emplace(key).second) {
+      listed_bytes_ += ListedBytesOf(key);
+      if (listed_bytes_ > kListedBytesMax && queue.listed.size() > kListedKeysMin) {
+        listed_bytes_ -= queue.Rewind();
+      }
     }
     queue.WakeOneFor(key);
   });

@@ -25,7 +25,7 @@ class KeptLease {
  public:
   KeptLease(KeptLease&&) noexcept = default;
   KeptLease& operator=(KeptLease&& other) noexcept;
-  ~KeptLease();
+  ~KeptLease();  // NOLINT(bugprone-exception-escape): only a bad format string would throw.
 
   LeaseId id() const;
   std::chrono::milliseconds ttl() const;
