@@ -6,6 +6,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -34,6 +35,8 @@ void Schedule(const std::shared_ptr<RepeatingJob>& job) {
 struct BackgroundThread::Loop {
   asio::io_context context{1};
   std::thread thread;
+  // What Wake posts may have run, and its owner have let go of this thread, before Wake returns.
+  std::mutex waking;
 };
 
 BackgroundThread::BackgroundThread(const char* name) : loop_(std::make_unique<Loop>()) {
@@ -48,6 +51,7 @@ BackgroundThread::BackgroundThread(const char* name) : loop_(std::make_unique<Lo
 BackgroundThread::~BackgroundThread() {
   asio::post(loop_->context, [this] { loop_->context.stop(); });
   loop_->thread.join();
+  const std::scoped_lock last_wake_has_returned(loop_->waking);
 }
 
 void BackgroundThread::Every(std::chrono::milliseconds pause, std::function<void()> job) {
@@ -56,6 +60,7 @@ void BackgroundThread::Every(std::chrono::milliseconds pause, std::function<void
 }
 
 void BackgroundThread::Wake() {
+  const std::scoped_lock lock(loop_->waking);
   asio::post(loop_->context, [this] { RunPosted(); });
 }
 
