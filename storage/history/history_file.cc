@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "storage/history/history_format.h"
-#include "storage/tier/tier_files.h"
 
 namespace baton {
 
@@ -22,7 +21,7 @@ HistoryFile::~HistoryFile() = default;
 Result<std::unique_ptr<HistoryFile>> HistoryFile::Open(const HistoryFolder& folder, Position end) {
   const Path path = folder.PathOf(end);
   std::unique_ptr<HistoryFile> file(new HistoryFile(folder, path));
-  BATON_TRY(FromRocksDb(OpenTable(*file->table_, path), "open " + file->name_));
+  BATON_TRY(FromRocksDb(file->table_->Open(path), "open " + file->name_));
   BATON_TRY(file->ReadSummary(folder.owner(), end));
   const auto facts = folder.files().Inspect(path);
   BATON_TRY(facts);

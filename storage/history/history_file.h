@@ -23,7 +23,8 @@ namespace baton {
 // For each key that it has, it also has the *base*: what that held as the stretch began. So a file
 // needs no older one, and the oldest can be deleted at any time.
 //
-// Threads: const methods from any thread. The others one at a time.
+// Threads:  const methods from any thread. The others one at a time.
+// Lifetime: ends before its folder, or the last copy of that.
 class HistoryFile final : public Layer {
  public:
   // It has the commits after `from`, through `to`.

@@ -1,6 +1,7 @@
 #include "storage/history/history_folder.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/env.h>
 #include <rocksdb/options.h>
 #include <rocksdb/table.h>
 
@@ -9,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "storage/tier/table_check.h"
 #include "storage/tier/tier_files.h"
 
 namespace baton {
@@ -21,8 +23,12 @@ std::shared_ptr<const rocksdb::Options> HistoryOptionsOn(FileSystem& files) {
   tables.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
   tables.block_cache = rocksdb::NewLRUCache(kCacheBytes, /*num_shard_bits=*/0);
 
-  auto options = std::make_shared<rocksdb::Options>();
-  if (files.rocksdb_env() != nullptr) options->env = files.rocksdb_env();
+  struct OptionsWithEnv : rocksdb::Options {
+    std::unique_ptr<rocksdb::Env> own_env;
+  };
+  auto options = std::make_shared<OptionsWithEnv>();
+  options->own_env = rocksdb::NewCompositeEnv(WithTableCheck(files));
+  options->env = options->own_env.get();
   options->table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options->compression = rocksdb::kLZ4Compression;
   // Both as for the tier.

@@ -109,6 +109,7 @@ Status Tier::OpenRocks(Mode mode) {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
   options.compression = rocksdb::kLZ4Compression;
   options.level_compaction_dynamic_level_bytes = true;
+  options.max_compaction_bytes = kCompactionBytesMax;
   options.max_open_files = 128;
   options.info_log = NoInfoLog();
   options.max_manifest_file_size = 16 * kMiB;
@@ -127,7 +128,7 @@ Status Tier::OpenRocks(Mode mode) {
   rocks_->db.reset(db);
   rocks_->writable = opened.ok() && !only_reads;
   if (!opened.ok() && only_reads && FromRocksDb(opened, {}).code() != Code::kOverloaded) {
-    if (opened.ToString().find("unsupported format_version: 6") != std::string::npos) {
+    if (opened.ToString().find("unsupported format_version: 6 ") != std::string::npos) {
       return Error(Code::kInvalidArgument,
                    "the tier in {} has tables of a newer RocksDB than this server's: take a backup "
                    "with the build that wrote them, and restore that ({})",

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/file_system.h"
+#include "base/units.h"
 #include "baton/key_range.h"
 #include "storage/tier/sorted_run.h"
 #include "storage/tier/table_cursor.h"
@@ -36,6 +37,9 @@ inline Status AsDamage(const Status& outcome) {
 class Tier {
  public:
   using Visitor = std::function<void(const Row& row)>;
+
+  // A compaction may need as much room again as its tables have, and takes only so many.
+  static constexpr std::uint64_t kCompactionBytesMax = kGiB;
 
   struct State {
     Position position = 0;

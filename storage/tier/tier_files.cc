@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "storage/tier/table_check.h"
 
 namespace baton {
 namespace {
@@ -21,6 +22,18 @@ using rocksdb::IOStatus;
 bool IsManifest(const Path& file) { return file.filename().native().starts_with("MANIFEST-"); }
 
 bool IsTable(const Path& file) { return file.extension() == ".sst"; }
+
+// WithTableCheck lets a table of a later format pass, and RocksDB's own checksum leaves out this
+// field. We never let RocksDB fill it in.
+rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file) {
+  if (rocksdb::Status opened = table.Open(file); !opened.ok()) return opened;
+  const auto properties = table.GetTableProperties();
+  const auto& fields = properties->user_collected_properties;
+  const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
+  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos)
+    return {};
+  return rocksdb::Status::Corruption("its sequence number is damaged");
+}
 
 class SilentLogger final : public rocksdb::Logger {
  public:
@@ -52,17 +65,6 @@ rocksdb::BlockBasedTableOptions PortableTableOptions() {
   tables.format_version = 5;
   tables.checksum = rocksdb::kXXH3;
   return tables;
-}
-
-rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file) {
-  if (rocksdb::Status opened = table.Open(file); !opened.ok()) return opened;
-  // No checksum covers this field of an ingested table. We never let RocksDB fill it in.
-  const auto properties = table.GetTableProperties();
-  const auto& fields = properties->user_collected_properties;
-  const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
-  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos)
-    return {};
-  return rocksdb::Status::Corruption("its sequence number is damaged");
 }
 
 Status SettleManifest(FileSystem& files, const Path& directory) {
@@ -136,12 +138,9 @@ class IngestionGuard::Files final : public rocksdb::FileSystemWrapper {
   std::atomic<bool> recorded = false;  // A manifest has gained a record since the ingestion began.
 };
 
-IngestionGuard::IngestionGuard(FileSystem& files) {
-  const rocksdb::Env* const given = files.rocksdb_env();
-  files_ = std::make_shared<Files>(given != nullptr ? given->GetFileSystem()
-                                                    : rocksdb::FileSystem::Default());
-  env_ = rocksdb::NewCompositeEnv(files_);
-}
+IngestionGuard::IngestionGuard(FileSystem& files)
+    : files_(std::make_shared<Files>(WithTableCheck(files))),
+      env_(rocksdb::NewCompositeEnv(files_)) {}
 
 IngestionGuard::~IngestionGuard() = default;
 

@@ -13,7 +13,6 @@ namespace rocksdb {
 struct BlockBasedTableOptions;
 class Logger;
 struct Options;
-class SstFileReader;
 class Status;
 }  // namespace rocksdb
 
@@ -31,8 +30,6 @@ std::vector<std::string> FindDamagedFiles(FileSystem& files, const Path& directo
 
 // Fixed, so that what a build with a newer RocksDB writes still opens with 7.8.
 rocksdb::BlockBasedTableOptions PortableTableOptions();
-
-rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file);
 
 // Checks every checksum of a table.
 rocksdb::Status ReadWholeTable(const Path& file, const rocksdb::Options& options);

@@ -3,7 +3,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
+#include <map>
 
 #include "base/coding.h"
 #include "tests/faults/life.h"
@@ -129,6 +131,32 @@ TEST_F(DamageSweep, SealedLog) { Sweep(400, true, IsSegment); }
 TEST_F(DamageSweep, UnsealedLogLosesAtMostItsLastFlush) { Sweep(400, false, IsSegment); }
 
 TEST_F(DamageSweep, Tables) { Sweep(400, true, IsTable); }
+
+// RocksDB parses the footer and the properties before it checks them. The quick run reaches back to
+// the properties' last bytes, which say how the others are laid out.
+TEST_F(DamageSweep, EachBitAtTheEndOfATable) {
+  const Remains intact = Used(true);
+  std::map<Path, Path> one_in_each_folder;
+  for (const auto& [file, bytes] : intact.disk->FileSizes()) {
+    if (!IsTable(file) || bytes == 0) continue;
+    // A compaction that was cut short may have left one that nothing reads.
+    const bool is_history = file.parent_path().filename() == "history";
+    if (is_history || !StartAfterFlip(intact, file, bytes - 1, 0).ok()) {
+      one_in_each_folder[file.parent_path()] = file;
+    }
+  }
+  ASSERT_EQ(one_in_each_folder.size(), 2) << "the tier and the history";
+
+  int refusals = 0;
+  for (const auto& [folder, file] : one_in_each_folder) {
+    const std::size_t bits = 8 * Contents(intact, file).size();
+    for (std::size_t bit = bits - std::min<std::size_t>(bits, TestRounds(8 * 112));
+         bit < bits && !HasFailure(); bit += kStride) {
+      if (!StartAfterFlip(intact, file, bit / 8, bit % 8).ok()) ++refusals;
+    }
+  }
+  EXPECT_GT(refusals, 0);
+}
 
 // RocksDB takes a record that runs past the end of the file for a torn one, and opens what came
 // before it without complaint.

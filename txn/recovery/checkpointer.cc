@@ -15,9 +15,6 @@ using std::chrono::steady_clock;
 constexpr std::uint64_t kMutationsPerKey = 2;
 constexpr std::uint64_t kMutationsMin = 1'000'000;
 
-// A compaction may need as much room again as its tables have, and takes only so many.
-constexpr std::uint64_t kCompactionBytesMax = kGiB;
-
 constexpr std::chrono::seconds kScrubRoundPause{5};
 constexpr int kScrubRestFactor = 100;
 constexpr std::chrono::milliseconds kScrubBurst{5};
@@ -142,7 +139,7 @@ bool Checkpointer::IsDue() const {
 void Checkpointer::ReserveRoom() {
   if (!started_ || interrupted_) return;  // Nobody would answer the log's wait.
   env_.log.SetReserve(
-      {{std::min(tier_->bytes_on_disk(), kCompactionBytesMax), env_.writer.run_bytes_max()}});
+      {{std::min(tier_->bytes_on_disk(), Tier::kCompactionBytesMax), env_.writer.run_bytes_max()}});
 }
 
 // The history leaves what the log does, and a few segments besides. Its file has each value of a
@@ -151,7 +148,7 @@ Status Checkpointer::TrimHistory() {
   const std::uint64_t run_bytes = env_.writer.run_bytes_max();
   const bool lacks_descriptors =
       env_.log.writer()->segments().failure().code() == Code::kOverloaded;
-  keeper_.SetNeeds({.reserved_bytes = std::min(tier_->bytes_on_disk(), kCompactionBytesMax) +
+  keeper_.SetNeeds({.reserved_bytes = std::min(tier_->bytes_on_disk(), Tier::kCompactionBytesMax) +
                                       run_bytes + 4 * options_.segment_bytes,
                     .file_bytes = 3 * run_bytes,
                     .log_is_short = env_.log.stats().short_of_room && !lacks_descriptors});
