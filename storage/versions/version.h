@@ -67,6 +67,7 @@ class Version {
     return has(PartOf(timer)) ? part<Alarm>(PartOf(timer)).time : 0;
   }
   UnixMillis expires_at() const { return time_of(Timer::kExpiry); }
+  bool has_lifetime() const { return expires_at() != 0 || lease() != 0; }
   // Both read the clock only if the timer is set.
   bool IsOverdue(const Clock& clock) const {
     return has(kExpiry) && expires_at() <= clock.SteadyTime();

@@ -127,8 +127,9 @@ TEST_F(Committers, BeginLockWaitsUntilWhatItLockedIsVisible) {
 // A coarsened read set counts as large, so it is walked before the commit and watched from then on.
 class LargeReadSet : public Stage {
  protected:
-  LargeReadSet() : Stage(Options()) {
-    writer_.AdoptLargeCommits();
+  LargeReadSet() : Stage(Options()) { writer_.AdoptLargeCommits(); }
+
+  void SetUp() override {
     EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_), Get(x_ + "2"), Put(y_, "new")})));
     writer_.Start(TryCommit());
   }
@@ -149,6 +150,24 @@ TEST_F(LargeReadSet, OverwriteAfterTheWalkIsReported) {
   ASSERT_TRUE(writer_.RunTo("commit: about to claim"));
   EXPECT_OK(other_.Do(Steps({Put(x_, "changed"), Get(y_)})));
   EXPECT_ERROR(writer_.Finish(), Code::kConflict);
+}
+
+class LargeReadSetWithALeasedKey : public LargeReadSet {
+ protected:
+  void SetUp() override {
+    Operation put = Operation::Put(x_, "held");
+    put.lease =
+        Must(db_.Wait(db_.database().lessor().Grant(std::chrono::hours(1), {&db_.loop()}))).id;
+    EXPECT_OK(other_.Do(Perform(put)));
+    LargeReadSet::SetUp();
+  }
+};
+
+// Nobody has read y, so without the lease the writer could be ordered before the delete.
+TEST_F(LargeReadSetWithALeasedKey, ItsEndAfterTheWalkFencesTheWriter) {
+  ASSERT_TRUE(writer_.RunTo("commit: about to claim"));
+  EXPECT_OK(other_.Do(Delete(x_)));
+  EXPECT_ERROR(writer_.Finish(), Code::kConflict, "must hold until the commit");
 }
 
 TEST_F(LargeReadSet, WriteOutsideItIsNotReported) {

@@ -30,7 +30,7 @@ void LargeReadValidator::NoteWrites(std::span<const LockedKey> writes, Position 
   for (const LockedKey& write : writes) {
     const Record& record = *write.record;
     const bool ends_lifetime =
-        record.newest().expires_at() != 0 && record.newest().commit <= snapshot_;
+        record.newest().has_lifetime() && record.newest().commit <= snapshot_;
     if (serial >= (ends_lifetime ? found_.of_lifetime : found_.any).serial) continue;
     if (record.space() != KeySpace::kUser || !reads->Contains(record.key())) continue;
     found_.any.Note(record.key(), serial);

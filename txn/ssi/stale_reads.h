@@ -42,9 +42,7 @@ StaleReads FindStaleReads(const Index& index, const ReadSet& reads, Position sna
       await_intent(*read.overwrite);
       const Position serial = read.overwriter_serial();
       stale.any.Note(record->key(), serial);
-      if (read.version->expires_at() != 0 || read.version->lease() != 0) {
-        stale.of_lifetime.Note(record->key(), serial);
-      }
+      if (read.version->has_lifetime()) stale.of_lifetime.Note(record->key(), serial);
     }
   }
   return stale;
