@@ -21,8 +21,8 @@ constexpr auto kForgetAfter = std::chrono::seconds(10);
 constexpr int kLeavesPerBookmark = 64;
 // Beyond this, a queue forgets its list and moves its bookmark back instead.
 constexpr std::size_t kListedBytesMax = 4 * kMiB;
-// Each may list this many whatever the others have taken.
-constexpr std::size_t kListedKeysMin = 16;
+// Each may list this much whatever the others have taken.
+constexpr std::size_t kListedBytesEachQueue = 2 * kKiB;
 
 std::size_t ListedBytesOf(std::string_view key) { return 80 + key.size(); }
 
@@ -54,9 +54,8 @@ struct WorkQueues::Queue {
   // Gives the bytes that the list took.
   std::size_t Rewind() {
     if (!listed.empty()) rest.RestartAt(reverse ? *listed.rbegin() : *listed.begin(), reverse);
-    std::size_t bytes = 0;
-    for (const std::string& key : std::exchange(listed, {})) bytes += ListedBytesOf(key);
-    return bytes;
+    listed.clear();
+    return std::exchange(listed_bytes, 0);
   }
 
   const KeyRange range;
@@ -65,6 +64,7 @@ struct WorkQueues::Queue {
   std::uint64_t offers;
   KeyRange rest = range;                      // From the bookmark on.
   std::set<std::string, std::less<>> listed;  // Offered since the bookmark passed them.
+  std::size_t listed_bytes = 0;
   std::mutex mutex;
   boost::intrusive::list<Waiter> waiters;
   Deadlines<Waiter> deadlines;
@@ -150,6 +150,7 @@ const std::string* WorkQueues::FirstListed(Queue& queue, const KeyRange& left) {
     if (key == (queue.reverse ? listed.begin() : listed.end())) return nullptr;
     if (queue.reverse) --key;
     if (IsAvailable(store_.index().Find(*key))) return &*key;
+    queue.listed_bytes -= ListedBytesOf(*key);
     listed_bytes_ -= ListedBytesOf(*key);
     listed.erase(key);
   }
@@ -211,8 +212,9 @@ void WorkQueues::Offer(std::string_view key) {
     const std::scoped_lock lock(queue.mutex);
     ++queue.offers;
     if (!queue.forgotten && !queue.rest.Contains(key) && queue.listed.emplace(key).second) {
+      queue.listed_bytes += ListedBytesOf(key);
       listed_bytes_ += ListedBytesOf(key);
-      if (listed_bytes_ > kListedBytesMax && queue.listed.size() > kListedKeysMin) {
+      if (listed_bytes_ > kListedBytesMax && queue.listed_bytes > kListedBytesEachQueue) {
         listed_bytes_ -= queue.Rewind();
       }
     }
