@@ -62,6 +62,11 @@ HistoryStore::View HistoryStore::LookAtFiles() {
   return {*this, std::move(lock)};
 }
 
+void HistoryStore::Expect(std::unique_ptr<HistoryFile> next) {
+  expected_ = std::move(next);
+  has_strays_ = true;  // The one before, or one whose writer failed after it had its name.
+}
+
 Status HistoryStore::ChangeTier(const std::function<Status()>& change) {
   const std::unique_lock lock = Lock();
   tier_layer_.reset();
@@ -96,6 +101,8 @@ void HistoryStore::FollowTier() {
 
 Status HistoryStore::DropOldest(std::size_t count) {
   if (count == 0) return {};
+  // The next may have been merged with the last of these, which would then come back.
+  if (count + 1 == CountThroughStale()) ++count;
   // Without the newest of them, the others are strays.
   BATON_TRY(folder_.files().Remove(folder_.PathOf(files_[count - 1]->summary().to)));
   BATON_TRY(folder_.files().SyncDirectory(folder_.path()));
@@ -113,7 +120,6 @@ Status HistoryStore::Merge(std::size_t index) {
 }
 
 Status HistoryStore::RaiseFloor(Position floor) {
-  BATON_TRY(RemoveStrays());
   BATON_TRY(DropOldest(std::ranges::count_if(
       files_, [floor](const auto& file) { return file->summary().to <= floor; })));
   if (!files_.empty() && this->floor() < floor) BATON_TRY(Rewrite(0, 1, floor));
@@ -181,10 +187,13 @@ Status HistoryStore::RemoveStrays() {
   const auto scratch = folder_.files().Inspect(folder_.scratch_path());
   if (scratch.ok() && *scratch) strays.push_back(folder_.scratch_path());
 
-  for (const Path& stray : strays) BATON_TRY(folder_.files().Remove(stray));
+  Status removed;  // One that will not go must not keep the others.
+  for (const Path& stray : strays) {
+    if (Status one = folder_.files().Remove(stray); removed.ok()) removed = std::move(one);
+  }
   if (!strays.empty()) BATON_TRY(folder_.files().SyncDirectory(folder_.path()));
-  has_strays_ = false;
-  return {};
+  has_strays_ = !removed.ok();
+  return removed;
 }
 
 void HistoryStore::RestIfIdle() {

@@ -59,16 +59,18 @@ class HistoryStore {
 
   // The file for the stretch that the tier is about to take in. Without one, the floor moves up
   // with the tier.
-  void Expect(std::unique_ptr<HistoryFile> next) { expected_ = std::move(next); }
+  void Expect(std::unique_ptr<HistoryFile> next);
+  bool is_expecting() const { return expected_ != nullptr; }
   // Runs `change`, which moves the tier on or opens it again, while nobody reads it.
   Status ChangeTier(const std::function<Status()>& change);
   // Null for none.
   void ReplaceTier(Tier* tier);
 
   Status DropOldest(std::size_t count);
-  // Makes one file of the one at `index` and the next.
+  // These two are for when no file is stale. The first makes one file of the one at `index` and the
+  // next. The second goes no further than the tier's position, and erases what only an earlier read
+  // would need.
   Status Merge(std::size_t index);
-  // To no further than the tier's position. It erases what only an earlier read would need.
   Status RaiseFloor(Position floor);
   // Deletes the files that are no part of the chain, which a crash or a failure may have left.
   Status RemoveStrays();

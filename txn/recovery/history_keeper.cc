@@ -31,7 +31,13 @@ std::uint64_t HistoryKeeper::MissingBytes() const {
 
 std::unique_ptr<HistoryFileWriter> HistoryKeeper::StartFile(const Tier::State& tier) {
   if (options_.age_max.count() == 0 || options_.bytes_max == 0) return nullptr;
-  if (MissingBytes() > 0) WarnOfShortage();
+  // The tier has failed to follow the last file. Under a quota, that may be what took its room.
+  const bool crowds_out_tier =
+      store_.is_expecting() && needs_.log_is_short && store_.files().empty();
+  store_.Expect(nullptr);
+  (void)Tidy();  // Trim reports it.
+  if (crowds_out_tier || MissingBytes() > 0) WarnOfShortage();
+  if (crowds_out_tier) return nullptr;
   // Without this file the older ones are of no use, so they make room for it first.
   while (MissingBytes() > 0 && !store_.files().empty() && store_.DropOldest(1).ok()) {
   }
@@ -48,7 +54,6 @@ std::unique_ptr<HistoryFileWriter> HistoryKeeper::StartFile(const Tier::State& t
 }
 
 Status HistoryKeeper::FinishFile(HistoryFileWriter* file, Position to) {
-  store_.Expect(nullptr);
   if (file == nullptr) return {};
   Result<std::unique_ptr<HistoryFile>> finished = file->Finish(to, clock_.SettledTime());
   if (finished.status().code() == Code::kTooLarge) {
@@ -89,12 +94,17 @@ Status HistoryKeeper::Trim() {
     store_.RestIfIdle();
     rested_at_ = clock_.Now();
   }
-  BATON_TRY(Tidy());
-  BATON_TRY(store_.DropOldest(CountSurplus()));
+  // The limits hold even while some stray will not go.
+  const Status tidied = Tidy();
+  const Status dropped = store_.DropOldest(CountSurplus());
+  const Status merged = MergeSurplus();
+  return !tidied.ok() ? tidied : !dropped.ok() ? dropped : merged;
+}
 
-  // Merging the smallest neighbours rewrites each change only a logarithmic number of times.
+// Merging the smallest neighbours rewrites each change only a logarithmic number of times.
+Status HistoryKeeper::MergeSurplus() {
   const HistoryStore::Files& files = store_.files();
-  while (files.size() > kHistoryFilesMax) {
+  while (files.size() > kHistoryFilesMax && store_.CountThroughStale() == 0) {
     const auto pair_bytes = [&](std::size_t i) {
       return files[i]->bytes() + files[i + 1]->bytes();
     };

@@ -34,7 +34,8 @@ class HistoryKeeper {
   };
   void SetNeeds(const Needs& needs) { needs_ = needs; }
 
-  // For the commits that follow the tier's state. Null if those are not to be kept.
+  // For the commits that follow the tier's state, which is in no doubt. Null if those are not to be
+  // kept.
   std::unique_ptr<HistoryFileWriter> StartFile(const Tier::State& tier);
   // Before the tier takes in the same commits. A failure should end the checkpoint. After a few in
   // a row, StartFile lets one go without its history.
@@ -49,6 +50,7 @@ class HistoryKeeper {
   // How many bytes the disk lacks of what is reserved and of the next file.
   std::uint64_t MissingBytes() const;
   std::size_t CountSurplus();
+  Status MergeSurplus();
   Status Tidy();
   // If `outcome` is damage in the first `count` files, drops those.
   Status DropIfDamaged(const Status& outcome, std::size_t count);
