@@ -78,14 +78,16 @@ Status Maintenance::EraseBefore(Position floor) const {
     return Error(Code::kOutOfRange, "version {} is in the future; the newest is {}", floor, newest);
   }
   if (env_.checkpointer == nullptr) return {};
+  const std::stop_token stop = winding_down_.get_token();
+  if (stop.stop_requested()) return Error(Code::kUnavailable, "the server is shutting down");
   BATON_TRY(env_.log.BlockUntilSynced(floor));
-  const Result<std::uint64_t> last_segment = env_.log.LeaveSegments();
+  const Result<std::uint64_t> last_segment = env_.log.LeaveSegments(stop);
   BATON_TRY(last_segment);
   // The flush that left the last of those may have gone on in the next.
   BATON_TRY(env_.log.BlockUntilSynced(env_.log.stored()));
   if (env_.archiver != nullptr) BATON_TRY(Archive());  // Or it would hold on to those segments.
-  BATON_TRY(env_.checkpointer->Compact(floor, winding_down_.get_token()));
-  return env_.log.AwaitSegmentsGone(*last_segment);
+  BATON_TRY(env_.checkpointer->Compact(floor, stop));
+  return env_.log.AwaitSegmentsGone(*last_segment, stop);
 }
 
 void Maintenance::Tick() {

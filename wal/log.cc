@@ -214,10 +214,10 @@ void Log::ShedSpares() {
   writer_->segments().Shed(SpareBytesNeeded(credited_end_.load(), Priority::kOrdinary));
 }
 
-Result<std::uint64_t> Log::LeaveSegments() {
+Result<std::uint64_t> Log::LeaveSegments(const std::stop_token& stop) {
   const std::uint64_t last = writer_->segments().NeverReuseAny();
   // Numbers must stay consecutive, so it passes through each spare, and leaves a seal there.
-  BATON_TRY(AwaitFiles([this, last] {
+  BATON_TRY(AwaitFiles(stop, [this, last] {
     if (writer_->tip().place.segment > last) return true;
     leave_segment_.store(true);
     work_.Notify();
@@ -226,13 +226,14 @@ Result<std::uint64_t> Log::LeaveSegments() {
   return last;
 }
 
-Status Log::AwaitSegmentsGone(std::uint64_t last) const {
-  return AwaitFiles([this, last] { return !writer_->segments().HasFullThrough(last); });
+Status Log::AwaitSegmentsGone(std::uint64_t last, const std::stop_token& stop) const {
+  return AwaitFiles(stop, [this, last] { return !writer_->segments().HasFullThrough(last); });
 }
 
-Status Log::AwaitFiles(const std::function<bool()>& done) const {
+Status Log::AwaitFiles(const std::stop_token& stop, const std::function<bool()>& done) const {
   constexpr std::chrono::minutes kPatience{2};
   for (const auto start = std::chrono::steady_clock::now(); !done();) {
+    if (stop.stop_requested()) return Error(Code::kUnavailable, "the server is shutting down");
     BATON_TRY(refusal());
     if (const Status failure = writer_->segments().failure(); !failure.ok()) return NoRoom(failure);
     if (std::chrono::steady_clock::now() - start > kPatience) {

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <thread>
 
 #include "base/durable_horizon.h"
@@ -185,8 +186,8 @@ class Log {
   // To erase what the log has ever held: call the first, cut the log at D, and call the second with
   // the first's result. The first moves on to a segment that has never been used, and has all the
   // others deleted once they are cut. Both block, and fail if the disk does.
-  Result<std::uint64_t> LeaveSegments();
-  Status AwaitSegmentsGone(std::uint64_t last) const;
+  Result<std::uint64_t> LeaveSegments(const std::stop_token& stop);
+  Status AwaitSegmentsGone(std::uint64_t last, const std::stop_token& stop) const;
 
   Stats stats() const;
 
@@ -205,7 +206,7 @@ class Log {
   bool TryGrantCredit(std::size_t payload_bytes, Priority priority);
 
   // Polls until `done`, unless the files fail first or it takes unreasonably long.
-  Status AwaitFiles(const std::function<bool()>& done) const;
+  Status AwaitFiles(const std::stop_token& stop, const std::function<bool()>& done) const;
   // Whether the flusher should leave its segment now.
   bool TakeRequestToLeave();
 
