@@ -11,6 +11,8 @@ namespace baton {
 namespace {
 
 constexpr int kStepsBeforeSeeking = 4;
+// Half of all random targets ascend too, and steps towards those would read blocks for nothing.
+constexpr std::uint64_t kAscentsBeforeStepping = 4;
 
 Code CodeOf(const rocksdb::Status& failure) {
   // RocksDB has no code for this.
@@ -33,8 +35,9 @@ TableCursor::~TableCursor() = default;
 Result<bool> TableCursor::Seek(std::string_view target) {
   const auto is_short = [&] { return iterator_->Valid() && key() < target; };
   const bool ascends = sought_ && *sought_ <= target;
-  for (int steps = 0; ascends && steps < kStepsBeforeSeeking && is_short(); ++steps) {
-    iterator_->Next();
+  ascents_ = ascends ? ascents_ + 1 : 0;
+  if (ascents_ >= kAscentsBeforeStepping) {
+    for (int steps = 0; steps < kStepsBeforeSeeking && is_short(); ++steps) iterator_->Next();
   }
   if (!ascends || is_short()) iterator_->Seek(target);
   sought_ = target;

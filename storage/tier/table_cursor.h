@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -48,6 +49,7 @@ class TableCursor {
   const std::unique_ptr<rocksdb::Iterator> iterator_;
   const std::string name_;
   std::optional<std::string> sought_;  // If set, no entry lies between this and the present one.
+  std::uint64_t ascents_ = 0;          // In a row.
 };
 
 }  // namespace baton

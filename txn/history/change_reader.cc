@@ -12,6 +12,13 @@ std::uint64_t ReplyBytesOf(const KeyEvent& event) {
          (event.previous ? kReplyItemOverheadBytes + event.previous->value.size() : 0);
 }
 
+bool TryAddToPage(const KeyEvent& event, const Limits& limits, std::uint64_t& bytes) {
+  const std::uint64_t with_it = bytes + ReplyBytesOf(event);
+  if (bytes > 0 && (bytes >= limits.page_bytes || with_it > 3 * limits.page_bytes)) return false;
+  bytes = with_it;
+  return true;
+}
+
 Status ChangeReader::GatherFromDisk(std::uint64_t bytes_max) {
   constexpr std::uint64_t kReadBytesMax = 8 * kMiB;
   PastReader* const past = history_.reader();
@@ -120,19 +127,19 @@ Result<std::vector<KeyEvent>> ChangeReader::TakePage() {
     const std::size_t whole = events.size();
     CommitReader reader = std::exchange(split_, {}).value_or(CommitReader(*record));
     for (CommitReader rest = reader; const auto mutation = NextMatch(reader); rest = reader) {
-      if (bytes >= history_.env().limits->page_bytes) {
-        // A transaction that does not fit starts the next page, unless it started this one.
-        if (whole == 0) split_ = rest;
-        if (whole > 0) events.resize(whole);
-        return events;
-      }
-      KeyEvent& event = events.emplace_back(EventOf(reader.ChangeOf(*mutation, position)));
+      KeyEvent event = EventOf(reader.ChangeOf(*mutation, position));
       if (filter_.with_previous) {
         Result<std::optional<Entry>> previous = history_.reader()->Get(event.key, position - 1);
         BATON_TRY(previous);
         event.previous = *std::move(previous);
       }
-      bytes += ReplyBytesOf(event);
+      if (!TryAddToPage(event, *history_.env().limits, bytes)) {
+        // A transaction that does not fit starts the next page, unless it started this one.
+        if (whole == 0) split_ = rest;
+        if (whole > 0) events.resize(whole);
+        return events;
+      }
+      events.push_back(std::move(event));
     }
     if (!goes_on) given_ = position;
   }

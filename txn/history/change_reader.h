@@ -80,4 +80,8 @@ class ChangeReader {
 // About the most that an event adds to a reply.
 std::uint64_t ReplyBytesOf(const KeyEvent& event);
 
+// Adds the event to `bytes`, unless it must start the next page. A page may overshoot by one event,
+// but not towards the 4 MiB that stock clients accept, as a value with a previous value could.
+bool TryAddToPage(const KeyEvent& event, const Limits& limits, std::uint64_t& bytes);
+
 }  // namespace baton

@@ -51,6 +51,8 @@ Task<Result<T>> History::ReadAt(When when, Caller caller, Read read) {
   const Result<Position> at = entered.ok() ? PositionOf(when, newest) : Result<Position>(entered);
   std::optional<Result<T>> result;
   if (at.ok()) result.emplace(co_await Task<Result<T>>(read(*at)));
+  // Those who came together go back together, so that one wake-up and one reply serve them all.
+  co_await thread_.Yield();
   co_await caller.executor->Enter();
   BATON_CO_TRY(at);
   co_return *std::move(result);

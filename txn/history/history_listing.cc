@@ -63,10 +63,10 @@ Result<std::vector<KeyEvent>> HistoryListing::ReadKey() {
       if (options_.after) BATON_TRY(history_.CheckKept(after_));
       break;
     }
+    const bool matches = !options_.writer || (*change)->writer == *options_.writer;
+    if (matches && !TryAddToPage(**change, *history_.env().limits, bytes)) break;
     until_ = (*change)->version - 1;
-    if (options_.writer && (*change)->writer != *options_.writer) continue;
-    bytes += ReplyBytesOf(events.emplace_back(**std::move(change)));
-    if (bytes >= history_.env().limits->page_bytes) break;
+    if (matches) events.push_back(**std::move(change));
   }
   return events;
 }

@@ -20,10 +20,10 @@ using Lines = std::vector<std::string>;
 
 std::string Spell(const std::optional<Entry>& entry) {
   if (!entry) return "none";
-  return fmt::format("{}({}) at {} until {} created {} writes {} lease {}",
+  return fmt::format("{}({}) at {} until {} created {} writes {} lease {} delayed {}",
                      entry->value.substr(0, 20), entry->value.size(), entry->version,
                      entry->lifetime.expires_at, entry->metadata.created, entry->metadata.writes,
-                     entry->metadata.lease);
+                     entry->metadata.lease, entry->metadata.delayed_until);
 }
 
 Lines Spell(const std::vector<KeyEvent>& events) {
@@ -122,6 +122,7 @@ class HistoryModel : public HistoryTest {
       Operation write = Operation::Put(key, fmt::format("{:<{}}", random_(), 1 + Below(800)));
       if (Below(6) == 0) write.ttl = kKeyTtl;
       if (Below(6) == 0 && write.ttl == 0ms) write.lease = lease_;
+      if (Below(6) == 0) write.delay = std::chrono::minutes(1 + Below(20));
       writes.insert_or_assign(key, Below(4) == 0 ? Operation::Delete(key) : write);
     }
     OneShot request;
@@ -129,14 +130,17 @@ class HistoryModel : public HistoryTest {
     const std::string writer = AnyWriter();
     const Result<baton::Commit> commit = Send(request, writer);
     BATON_TRY(commit);
+    const auto end_of = [this](std::chrono::milliseconds span) {
+      return span == 0ms ? 0 : db->clock().WallTime() + span.count();
+    };
     for (const auto& [key, write] : writes) {
       const bool puts = write.kind == Operation::Kind::kPut;
       Record({.kind = puts ? KeyEvent::Kind::kPut : KeyEvent::Kind::kDelete,
               .key = key,
               .value = write.value,
               .version = commit->version,
-              .expires_at = write.ttl == 0ms ? 0 : db->clock().WallTime() + write.ttl.count(),
-              .metadata = {.lease = write.lease},
+              .expires_at = end_of(write.ttl),
+              .metadata = {.lease = write.lease, .delayed_until = end_of(write.delay)},
               .writer = writer});
     }
     return {};
@@ -159,11 +163,25 @@ class HistoryModel : public HistoryTest {
     lease_ = Must(db->Wait(db->database().lessor().Grant(kLeaseTtl, caller()))).id;
   }
 
+  void RevokeLease() {
+    const std::string writer = AnyWriter();
+    const Position version =
+        Must(db->Wait(db->database().lessor().Revoke(lease_, caller(writer)))).version;
+    for (const auto& [key, entry] : State(now_)) {
+      if (entry.metadata.lease == 0) continue;
+      Record({.kind = KeyEvent::Kind::kDelete, .key = key, .version = version, .writer = writer});
+    }
+  }
+
   void LetLifetimesEnd() {
     ASSERT_OK(db->database().leases().Renew(lease_));
     PassUntilEnd(kKeyTtl, [](const Entry& entry) { return entry.lifetime.expires_at != 0; });
     if (Below(2) == 0) return;
-    PassUntilEnd(kLeaseTtl, [](const Entry& entry) { return entry.metadata.lease != 0; });
+    if (Below(2) == 0) {
+      RevokeLease();
+    } else {
+      PassUntilEnd(kLeaseTtl, [](const Entry& entry) { return entry.metadata.lease != 0; });
+    }
     GrantLease();
   }
 

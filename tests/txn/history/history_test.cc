@@ -304,6 +304,57 @@ TEST_F(ThePast, HistoryThatCannotBeWrittenDoesNotKeepTheLogFromBeingCut) {
   EXPECT_EQ(Floor(), Newest());
 }
 
+TEST_F(ThePast, CheckpointsThatFailLeaveNoMoreThanOneFileBehind) {
+  const Position first = PutAndCheckpoint("k", "first");
+  db->disk().Intercept(
+      [](const FakeDisk::Io& io) { return io.path.filename() != "checkpoint.partial"; });
+  for (int i = 0; i < 8; ++i) {
+    db->Put("k", "later");
+    EXPECT_ERROR(db->maintenance().Checkpoint(), Code::kIoError, "tier");
+    EXPECT_EQ(HistoryFiles().size(), 2U);
+  }
+  db->disk().Intercept({});
+  Checkpoint();
+  EXPECT_EQ(ValueAt("k", first), "first");
+}
+
+TEST_F(ThePast, FileThatWillNotGoDoesNotLiftTheLimits) {
+  Reconfigure([](DatabaseOptions& options) { options.history_bytes = 500 * kKiB; });
+  db->Put("k", "first");
+  Checkpoint();
+  PutAndCheckpoint("k", "second");
+  const Path stuck = HistoryFiles().at(0);
+  db->disk().Intercept([stuck](const FakeDisk::Io& io) { return io.path != stuck; });
+  for (int i = 0; i < 20; ++i) PutAndCheckpoint("k", Noise(50 * kKiB));
+  EXPECT_LE(HistoryFiles().size(), 5U);
+  EXPECT_EQ(HistoryFiles().at(0), stuck);
+  db->disk().Intercept({});
+}
+
+// With the others, it would pass the 4 MiB that stock clients accept.
+TEST_F(ThePast, LargeEventHasAPageOfItsOwn) {
+  const std::string small(450 * kKiB, 's');
+  const std::string large(1800 * kKiB, 'l');
+  db->Put("k", large);
+  const Position start = db->Put("k", large);
+  db->Put("j", small + small);
+  db->Put("k", large);
+  db->Put("k", small);
+  const Position end = db->Put("k", small);
+  const auto sizes_of_pages = [&](HistoryOptions options) {
+    std::vector<std::size_t> sizes;
+    options.after = When::Version(start);
+    for (HistoryListing listing(history(), options, caller()); !listing.done();) {
+      const std::size_t size = Must(db->Wait(listing.Next())).size();
+      if (size > 0) sizes.push_back(size);
+    }
+    return sizes;
+  };
+  ASSERT_EQ(Newest(), end);
+  EXPECT_EQ(sizes_of_pages({}), std::vector<std::size_t>(4, 1));
+  EXPECT_EQ(sizes_of_pages({.key = "k"}), std::vector<std::size_t>(3, 1));
+}
+
 TEST_F(ThePast, WatchResumesAcrossRunsThatTheLogHasForgotten) {
   const Position first = db->Put("k", "1");
   const std::uint64_t history_id = db->database().log().history();
