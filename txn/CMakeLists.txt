@@ -18,4 +18,5 @@ baton_library(baton_txn
           ssi/garbage_collector.cc ssi/large_read_validator.cc ssi/range_stamps.cc
           ssi/read_only_validator.cc ssi/read_set.cc ssi/snapshots.cc ssi/validator.cc
           ssi/watched_keys.cc watch/change_feed.cc watch/watch.cc
-  PUBLIC baton_storage baton_wal Boost::headers absl::inlined_vector)
+  PUBLIC baton_storage baton_wal Boost::headers absl::inlined_vector
+  PRIVATE absl::btree)

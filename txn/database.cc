@@ -81,7 +81,7 @@ Result<std::unique_ptr<Database>> Database::Open(DatabaseOptions options) {
                               db->durable_,
                               db->checkpointer_ ? &*db->checkpointer_ : nullptr,
                               db->archiver_.get()};
-  db->leases_.RestartClocks();
+  db->leases_.RestartClocks();  // Or those that were loaded first might end at once.
   db->maintenance_.emplace(jobs, db->options_).Start();
   return db;
 }

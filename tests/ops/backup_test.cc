@@ -37,6 +37,20 @@ TEST_F(Backups, RememberIdempotencyIds) {
   EXPECT_EQ(repeat.version, first);
 }
 
+TEST_F(Backups, KeyWhoseLeaseEndsMeanwhileIsRestoredWithOneOfAMinute) {
+  for (int i = 0; i < 300; ++i) db->Put(std::to_string(i), std::string(4000, 'v'));
+  Lessor& lessor = db->database().lessor();
+  Operation put = Operation::Put("held", "");
+  put.lease = Must(db->Wait(lessor.Grant(1h, {&db->loop()}))).id;
+  ASSERT_OK(db->Apply({.operations = {put}}));
+  TakeBackup([&] { (void)db->Wait(lessor.Revoke(put.lease, {&db->loop()})); });
+  ASSERT_OK(Restored({kBackup}));
+  const auto copy = Must(Database::Open(OptionsFor(kCopy)));
+  const LeaseInfo lease = Must(copy->leases().Show(put.lease));
+  EXPECT_EQ(lease.ttl, 1min);
+  EXPECT_EQ(lease.keys, Keys{"held"});
+}
+
 TEST_F(Backups, RestoredHistoryNeverMeetsTheLostOne) {
   db->clock().Advance(std::chrono::years(2));
   TakeBackup();

@@ -106,6 +106,28 @@ TEST_F(Damaged, TierIsRebuiltOnlyFromALogThatWasNeverCut) {
   EXPECT_ERROR(Salvage(options(), kCopy), Code::kCorruption, "restore a backup");
 }
 
+TEST_F(Damaged, SalvageKeepsLeasesAndDelays) {
+  constexpr std::chrono::hours kLong(1);
+  Operation put = Operation::Put("job", "");
+  put.lease = Must(db->Wait(db->database().lessor().Grant(kLong, {&db->loop()}))).id;
+  put.delay = kLong;
+  ASSERT_OK(db->Apply({.operations = {put}}));
+  const OneShot get{.operations = {Operation::Get("job")}};
+  const Metadata before = Must(db->Apply(get)).results.at(0).metadata;
+  db->Put("lost", "the damaged value");
+  db->Put("dropped", "");
+  Stop();
+  Flip("wal", "the damaged value");
+  ASSERT_OK(Salvage(options(), kCopy));
+
+  const auto copy = Must(Database::Open(OptionsFor(kCopy, stopped_.get())));
+  EXPECT_EQ(Must(copy->leases().Show(put.lease)).ttl, kLong);
+  const Metadata after =
+      Must(db->Wait(copy->one_shots().Apply(get, {&db->loop()}))).results.at(0).metadata;
+  EXPECT_EQ(std::tuple(after.lease, after.delayed_until),
+            std::tuple(put.lease, before.delayed_until));
+}
+
 TEST_F(Damaged, DumpEscapesUsersBytesAndGoesOnBehindDamage) {
   const Position skipped = db->Put("skipped", "");
   Operation brief = Operation::Put("line\nbreak", "\xff");

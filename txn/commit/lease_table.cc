@@ -1,6 +1,11 @@
 #include "txn/commit/lease_table.h"
 
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
 #include <algorithm>
+#include <mutex>
+#include <utility>
 
 #include "base/coding.h"
 #include "base/error.h"
@@ -34,6 +39,36 @@ std::string LeaseRowValue(std::chrono::milliseconds ttl, std::string_view owner)
 
 }  // namespace
 
+struct LeaseTable::Lease {
+  Size Close() {
+    closed = true;
+    return {keys.size(), key_bytes};
+  }
+
+  std::chrono::milliseconds ttl{0};
+  std::string owner;
+  Position granted = 0;
+  Instant deadline;
+  Instant look_at;  // Its place in `agenda`. A renewal leaves that alone.
+  bool closed = false;
+  LeaseKeys keys;
+  std::uint64_t key_bytes = 0;
+};
+
+// B-trees, since a renewal finds them cold, and a binary tree would miss the cache at each level.
+struct LeaseTable::Shard {
+  mutable std::mutex mutex;  // Only what a Visitor takes is taken under it.
+  absl::btree_map<LeaseId, std::unique_ptr<Lease>> leases;
+  absl::btree_set<std::pair<Instant, LeaseId>> agenda;
+};
+
+LeaseTable::LeaseTable(const CurrentLimits& limits, const Clock& clock)
+    : limits_(limits), clock_(clock), shards_(kShards) {}
+
+LeaseTable::~LeaseTable() = default;
+
+LeaseTable::Shard& LeaseTable::ShardOf(LeaseId id) const { return shards_[id % kShards]; }
+
 std::string LeaseTable::KeyOf(LeaseId id) {
   std::string key;
   PutFixed(key, id);
@@ -52,9 +87,9 @@ std::chrono::milliseconds LeaseTable::TtlOf(std::string_view value) {
 }
 
 LeaseTable::Lease* LeaseTable::Find(LeaseId id) const {
-  std::map<LeaseId, Lease>& leases = ShardOf(id).leases;
+  const auto& leases = ShardOf(id).leases;
   const auto found = leases.find(id);
-  return found == leases.end() ? nullptr : &found->second;
+  return found == leases.end() ? nullptr : found->second.get();
 }
 
 Result<LeaseTable::Lease*> LeaseTable::FindUsable(LeaseId id, Instant now,
@@ -68,9 +103,12 @@ Result<LeaseTable::Lease*> LeaseTable::FindUsable(LeaseId id, Instant now,
 }
 
 LeaseTable::Lease& LeaseTable::FindOrCreate(LeaseId id) {
-  const auto [found, is_new] = ShardOf(id).leases.try_emplace(id);
-  if (is_new) ++count_;
-  return found->second;
+  std::unique_ptr<Lease>& lease = ShardOf(id).leases[id];
+  if (lease == nullptr) {
+    lease = std::make_unique<Lease>();
+    ++count_;
+  }
+  return *lease;
 }
 
 void LeaseTable::LookAt(LeaseId id, Lease& lease, Instant when) {
@@ -115,7 +153,8 @@ LeasePage LeaseTable::List(LeaseId after, const LeaseRights* rights) const {
     const Instant now = clock_.Now();
     std::size_t passed = 0;
     for (auto next = shard.leases.upper_bound(after); next != shard.leases.end(); ++next) {
-      const auto& [id, lease] = *next;
+      const LeaseId id = next->first;
+      const Lease& lease = *next->second;
       if (page.resume_after != 0 && id > page.resume_after) break;
       if (lease.deadline > now && (rights == nullptr || rights->MayUse(lease.owner, lease.keys))) {
         page.leases.push_back(Describe(id, lease, now));
@@ -152,7 +191,7 @@ Status LeaseTable::AttachKey(LeaseId id, std::string_view key, const LeaseRights
   const Result<Lease*> found = FindUsable(id, clock_.Now(), rights);
   BATON_TRY(found);
   Lease* const lease = *found;
-  if (lease->closed) return HasEnded(id);
+  if (lease->closed) return Error(Code::kConditionFailed, "lease {} is being ended", id);
   if (lease->keys.contains(key)) return {};
   if (!limits_->CheckWrites(lease->keys.size() + 1, lease->key_bytes + key.size()).ok()) {
     return Error(Code::kTooLarge,
@@ -196,9 +235,9 @@ void LeaseTable::RestartClocks() {
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(shard.mutex);
     const Instant now = clock_.Now();
-    for (auto& [id, lease] : shard.leases) {
-      lease.deadline = now + lease.ttl;
-      LookAt(id, lease, lease.deadline);
+    for (const auto& [id, lease] : shard.leases) {
+      lease->deadline = now + lease->ttl;
+      LookAt(id, *lease, lease->deadline);
     }
   }
 }
@@ -296,7 +335,7 @@ void LeaseTable::Visit(LeaseId id, const Lease& lease, const Visitor& visit) {
 
 void LeaseTable::VisitShard(std::size_t number, const Visitor& visit) const {
   const std::scoped_lock lock(shards_[number].mutex);
-  for (const auto& [id, lease] : shards_[number].leases) Visit(id, lease, visit);
+  for (const auto& [id, lease] : shards_[number].leases) Visit(id, *lease, visit);
 }
 
 void LeaseTable::VisitKey(std::string_view key, const Visitor& visit) const {

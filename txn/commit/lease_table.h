@@ -1,17 +1,12 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <map>
 #include <memory>
-#include <mutex>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/clock.h"
@@ -41,8 +36,8 @@ class LeaseTable final : public SystemTable {
     std::uint64_t bytes;
   };
 
-  LeaseTable(const CurrentLimits& limits, const Clock& clock) : limits_(limits), clock_(clock) {}
-  virtual ~LeaseTable() = default;
+  LeaseTable(const CurrentLimits& limits, const Clock& clock);
+  virtual ~LeaseTable();
 
   // A lease's row.
   static std::string KeyOf(LeaseId id);
@@ -94,29 +89,10 @@ class LeaseTable final : public SystemTable {
  private:
   static constexpr std::size_t kShards = 128;
 
-  struct Lease {
-    Size Close() {
-      closed = true;
-      return {keys.size(), key_bytes};
-    }
+  struct Lease;
+  struct Shard;
 
-    std::chrono::milliseconds ttl{0};
-    std::string owner;
-    Position granted = 0;
-    Instant deadline;
-    Instant look_at;  // Its place in `agenda`. A renewal leaves that alone.
-    bool closed = false;
-    LeaseKeys keys;
-    std::uint64_t key_bytes = 0;
-  };
-
-  struct Shard {
-    mutable std::mutex mutex;  // Only what a Visitor takes is taken under it.
-    std::map<LeaseId, Lease> leases;
-    std::set<std::pair<Instant, LeaseId>> agenda;
-  };
-
-  Shard& ShardOf(LeaseId id) const { return shards_[id % kShards]; }
+  Shard& ShardOf(LeaseId id) const;
   Status AttachKey(LeaseId id, std::string_view key, const LeaseRights* rights);
 
   // These under the shard's mutex.
@@ -131,7 +107,7 @@ class LeaseTable final : public SystemTable {
   const Clock& clock_;
   std::atomic<std::uint64_t> count_ = 0;
   std::atomic<std::size_t> rounds_ = 0;  // Of TakeOverdue.
-  mutable std::array<Shard, kShards> shards_;
+  mutable std::vector<Shard> shards_;
 };
 
 }  // namespace baton

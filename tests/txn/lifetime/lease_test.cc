@@ -138,6 +138,18 @@ TEST_F(Leasing, RestartGivesItsFullTimeFromTheLogOrTheTier) {
   EXPECT_EQ(AllKeys(), Keys());
 }
 
+TEST_F(Leasing, EndsThoughTheDiskIsFull) {
+  ASSERT_OK(Run(Leased("held", Grant())));
+  db->disk().SetFull(true);
+  const Operation fill = Operation::Put("filler", std::string(10 * kKiB, 'f'));
+  while (Run(fill).ok()) {
+  }
+  Elapse(10s);
+  EXPECT_EQ(AllKeys(), Keys{"filler"});
+  EXPECT_EQ(leases().count(), 0U);
+  db->disk().SetFull(false);
+}
+
 TEST_F(Leasing, NoneRunsOutOnceTheServerHasStoppedTakingRenewals) {
   const LeaseId lease = Grant();
   ASSERT_OK(Run(Leased("a", lease)));
