@@ -131,8 +131,8 @@ void Contender::AwaitChange(const std::shared_ptr<WatchState>& watch) {
 
 void Contender::Retry(const Status& failure, void (Contender::*step)()) {
   const Code code = failure.code();
-  const bool passes = code == Code::kUnavailable || code == Code::kOverloaded ||
-                      code == Code::kOutcomeUnknown || code == Code::kHistoryGone;
+  const bool passes = MayPass(code) || code == Code::kOutcomeUnknown ||
+                      code == Code::kHistoryGone || code == Code::kSnapshotTooOld;
   if (!passes || options_.no_wait) return Fail(failure);
   RunAt(connection_.loop(), DeadlineAfter(backoff_.Next()), halt_.get_token(),
         [self = shared_from_this(), step] {

@@ -73,6 +73,12 @@ def test_a_key_that_loses_its_lease_loses_the_lock(db, threads):
         assert turn.result() > holder.version
 
 
+def test_a_holder_hears_that_its_key_was_deleted(db):
+    with db.lock("lock", ttl=3) as holder:
+        db.delete(holder.key)
+        assert holder.lease.wait_ended(timeout=LONG) and not holder.lease.alive
+
+
 def test_other_keys_under_the_name_are_no_contenders(db):
     for key in ("lock", "lock/", "lock/0", "lock/17", "lock/1x", "lock/note"):
         db.put(key, "")
@@ -201,6 +207,7 @@ def test_the_helper_commits_nothing_once_the_lock_is_lost(db, lose):
             with pytest.raises(baton.ConditionFailed, match="no longer held") as failure:
                 lock.run(write)
             assert failure.value.keys == (lock.key,)
+        assert not lock.lease.alive
     assert (len(calls), db.get("k")) == (1, None)
     await_no_transactions(db)
 

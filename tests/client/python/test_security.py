@@ -190,6 +190,16 @@ def test_a_withdrawn_token_ends_a_watch_and_the_next_connection_reads_anew(serve
         db.watch(prefix="b/")
 
 
+def test_a_withdrawn_token_loses_its_lock(server, access, db):
+    with db.lock("lock", ttl=6) as lock:
+        lock.run(lambda txn: txn.put("k", "v"))
+        assert [event.writer for event in db.history("k")] == ["root"]
+        access.tokens.unlink()
+        access.grant("another", ["--write", ""])
+        server.reload()
+        assert lock.lease.wait_ended(timeout=600)
+
+
 def test_replaced_certificates_are_used_by_a_watch_and_by_an_idle_client(server, access, db):
     watch = db.watch()
     with baton.Client(server.address, security=access.security) as idle:

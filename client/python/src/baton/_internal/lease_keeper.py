@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable
 
-from ..errors import ConditionFailed, Error
-from ..types import Duration, LeaseInfo
+from ..errors import ConditionFailed, Error, PermissionDenied, Unauthenticated
+from ..types import Duration, Entry, LeaseInfo
 from ..v1 import baton_pb2 as pb
 from . import process, requests, responses, threads
 from .backoff import Backoff
@@ -31,6 +31,7 @@ class LeaseKeeper:
         self._renewed_at = asked_at
         self._settled: Future[None] = Future()  # It is gone, or one try to revoke it has failed.
         self._waiter = BlockingWaiter()
+        self._guarded: tuple[bytes, int] | None = None
 
     @property
     def alive(self) -> bool:
@@ -48,6 +49,15 @@ class LeaseKeeper:
                 when_over(self)
 
         threads.start_daemon("baton-lease", lambda: complete(keep()))
+
+    def guard(self, key: bytes, created: int) -> None:
+        """From now on each renewal reads this key too, and stops the keeper if it has gone."""
+        self._guarded = (key, created)
+
+    def is_guarded(self, entry: Entry | None) -> bool:
+        """Whether this is still that key, and on this lease."""
+        return (entry is not None and entry.metadata.lease == self.lease.id
+                and (entry.key, entry.metadata.created) == self._guarded)
 
     def stop(self) -> None:
         """Has the lease revoked, without waiting."""
@@ -70,21 +80,33 @@ class LeaseKeeper:
             asked_at = time.monotonic()
             try:
                 await self._ask(pb.Request(lease_renew=requests.lease(self.lease.id)))
+                await self._check_guarded()
             except ConditionFailed:
                 return
-            except Error:
+            except Error as error:
+                # Not at once: the token may be in the midst of being replaced.
+                if isinstance(error, Unauthenticated | PermissionDenied) and not self.alive:
+                    return
                 due = backoff.next_try()
             else:
                 self._renewed_at = asked_at
                 due = asked_at + interval
                 backoff.reset()
 
+    async def _check_guarded(self) -> None:
+        if self._guarded:
+            key, _ = self._guarded
+            answer = await self._ask(requests.get(key))
+            if not self.is_guarded(responses.entry(key, answer.get)):
+                self.stop()
+
     async def _revoke(self) -> None:
         backoff = Backoff()
         give_up_at = time.monotonic() + self.lease.ttl
         while not self.session.endpoint.closed:
             try:
-                return await self._ask(pb.Request(lease_revoke=requests.lease(self.lease.id)))
+                await self._ask(pb.Request(lease_revoke=requests.lease(self.lease.id)))
+                return
             except ConditionFailed:
                 return
             except Error:
@@ -93,9 +115,9 @@ class LeaseKeeper:
                 return
             await self._waiter.wait(Future(), due)
 
-    async def _ask(self, request: pb.Request) -> None:
+    async def _ask(self, request: pb.Request) -> pb.Response:
         deadline = time.monotonic() + max(self.lease.ttl, _ANSWER_SECONDS_MIN)
-        await self.session.ask(request, deadline, waiter=self._waiter)
+        return await self.session.ask(request, deadline, waiter=self._waiter)
 
 
 class LeaseKeepers:

@@ -5,7 +5,7 @@ from typing import Self, TypeVar
 
 from .._internal import arguments, requests, retry_loop
 from .._internal.deferred_work import await_finished
-from .._internal.session import Session
+from .._internal.lease_keeper import LeaseKeeper
 from .._internal.transaction_state import TransactionState
 from .._internal.waiting import deadline_after
 from ..errors import Aborted, ConditionFailed
@@ -23,9 +23,10 @@ class Lock:
     give other systems the fencing `version`. Any thread or task may use it.
     """
 
-    def __init__(self, session: Session, lease: Lease, key: bytes, version: int) -> None:
-        self._session = session
-        self._lease = lease
+    def __init__(self, keeper: LeaseKeeper, key: bytes, version: int) -> None:
+        keeper.guard(key, version)
+        self._keeper = keeper
+        self._lease = Lease(keeper)
         self._key = key
         self._version = version
 
@@ -84,14 +85,14 @@ class Lock:
             # The server commits only if a leased key that was read is still unchanged.
             transaction = Transaction(state)
             entry = await transaction.get(self._key)
-            held = (self._version, self._lease.id)
-            if entry is None or (entry.metadata.created, entry.metadata.lease) != held:
+            if not self._keeper.is_guarded(entry):
+                self._keeper.stop()
                 raise ConditionFailed(f"the lock is no longer held: its key {self._key!r} is gone",
                                       keys=(self._key,), current=entry)
             return await await_finished(function(transaction))
 
         return await retry_loop.run(
-            self._session,
+            self._keeper.session,
             fenced,
             options,
             deadline_after(timeout),

@@ -18,7 +18,6 @@ from ..errors import (
 )
 from ..types import Data, Duration, Entry, Leader
 from ..v1 import baton_pb2 as pb
-from .lease import Lease
 from .lock import Lock
 from .scan import scan_alone
 from .watch import open_watch
@@ -54,7 +53,7 @@ class LockQueue:
         try:
             key = b"%b%d" % (self._prefix, keeper.lease.id)
             version = await self._take_turn(keeper, key, value, deadline)
-            return Lock(self._session, Lease(keeper), key, version)
+            return Lock(keeper, key, version)
         except Exception:
             await keeper.revoke(self._answer_by(time.monotonic()))
             raise
