@@ -23,7 +23,7 @@ class Printer {
   Status Record(std::string_view record, Position commit) const {
     if (record.empty() || commit <= options_.after || commit > options_.until) return {};
     CommitReader reader(record);
-    if (options_.writer && reader.writer() != *options_.writer) return reader.Check();
+    if (!Selects(reader)) return reader.Check();
     for (bool first = true; const std::optional<Mutation> mutation = reader.Next();) {
       if (!Selects(*mutation)) continue;
       const Row change = reader.ChangeOf(*mutation, commit);
@@ -48,6 +48,12 @@ class Printer {
   const Status& first_damage() const { return first_damage_; }
 
  private:
+  bool Selects(const CommitReader& commit) const {
+    return (!options_.writer || commit.writer() == *options_.writer) &&
+           (!options_.after_time || commit.time() > *options_.after_time) &&
+           (!options_.until_time || commit.time() <= *options_.until_time);
+  }
+
   bool Selects(const Mutation& mutation) const {
     if (mutation.space != KeySpace::kUser) return !options_.range && !options_.json;
     return !options_.range || options_.range->Contains(mutation.key);

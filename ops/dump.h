@@ -20,6 +20,9 @@ struct DumpOptions {
   std::optional<KeyRange> range;
   std::optional<std::string> writer;
   bool json = false;
+  // As `after` and `until`, by each commit's own stamp.
+  std::optional<UnixMillis> after_time;
+  std::optional<UnixMillis> until_time;
 };
 
 // Prints what a data directory's history and then its log hold. Prints damage in its place and goes

@@ -70,6 +70,10 @@ std::string ChangeAsJson(const Row& change) {
   object["version"] = std::to_string(change.commit);
   object["time"] = FormatTime(change.time);
   SetBytes(object, "writer", change.writer);
+  if (change.value) {
+    object["created"] = std::to_string(change.metadata.created);
+    object["writes"] = change.metadata.writes;
+  }
   if (change.expires_at != 0) object["expires_at"] = FormatTime(change.expires_at);
   if (change.metadata.lease != 0) object["lease"] = std::to_string(change.metadata.lease);
   if (const UnixMillis until = change.metadata.delayed_until; until != 0) {

@@ -39,6 +39,14 @@ std::uint64_t CapacityOf(const Path& directory) {
   }
 }
 
+CLI::Option* AddTime(CLI::App& app, const std::string& name, std::optional<UnixMillis>& target,
+                     const std::string& help) {
+  const auto set = [name, &target](const std::string& text) {
+    target = Parsed(name, ParseTime(text));
+  };
+  return app.add_option_function<std::string>(name, set, help)->type_name("TIME");
+}
+
 void DescribeTools(CLI::App& app, Config& config) {
   const auto tool = [&](const char* name, Command command, const char* help) -> CLI::App& {
     CLI::App& added = *app.add_subcommand(name, help)->fallthrough();
@@ -60,6 +68,9 @@ void DescribeTools(CLI::App& app, Config& config) {
   AddPath(dump, "--archive", source.archive, "Print this instead of the log");
   AddVersion(dump, "--after", config.dump.after, "Start after this version");
   AddVersion(dump, "--until-version", config.dump.until, "End with this version");
+  AddTime(dump, "--after-time", config.dump.after_time,
+          "Start after this, as in 2026-03-01T09:30:00Z");
+  AddTime(dump, "--until-time", config.dump.until_time, "Leave out commits after this");
   const auto dump_range = [&](const char* name, KeyRange (*range_of)(std::string_view),
                               const char* help) {
     const auto set = [&config, range_of](const std::string& text) {
@@ -67,9 +78,18 @@ void DescribeTools(CLI::App& app, Config& config) {
     };
     return dump.add_option_function<std::string>(name, set, help);
   };
-  dump_range("--key", KeyRange::Only, "Only the changes to this key")
-      ->excludes(
-          dump_range("--prefix", KeyRange::Prefix, "Only those to the keys with this prefix"));
+  CLI::Option* const key = dump_range("--key", KeyRange::Only, "Only the changes to this key");
+  CLI::Option* const prefix =
+      dump_range("--prefix", KeyRange::Prefix, "Only those to the keys with this prefix");
+  const auto dump_bound = [&](const char* name, std::string KeyRange::*bound, const char* help) {
+    const auto set = [&range = config.dump.range, bound](const std::string& text) {
+      (range ? *range : range.emplace()).*bound = text;
+    };
+    dump.add_option_function<std::string>(name, set, help)->excludes(key, prefix);
+  };
+  dump_bound("--from", &KeyRange::start, "Only those to the keys from this one on");
+  dump_bound("--to", &KeyRange::end, "Only those to the keys before this one");
+  prefix->excludes(key);
   dump.add_option_function<std::string>(
       "--by", [&config](const std::string& writer) { config.dump.writer = writer; },
       "Only the changes of this writer");
@@ -81,14 +101,8 @@ void DescribeTools(CLI::App& app, Config& config) {
   AddPath(restore, "--archive", source.archive, "Go on with the commits archived here");
   CLI::Option* const version =
       AddVersion(restore, "--until-version", source.until_version, "The last commit to restore");
-  restore
-      .add_option_function<std::string>(
-          "--until-time",
-          [&source](const std::string& text) {
-            source.until_time = Parsed("--until-time", ParseTime(text));
-          },
+  AddTime(restore, "--until-time", source.until_time,
           "Leave out commits after this, as in 2026-03-01T09:30:00Z")
-      ->type_name("TIME")
       ->excludes(version);
 
   CLI::App& salvage =
@@ -145,7 +159,7 @@ void DescribeStorage(CLI::App& app, DatabaseOptions& database) {
   AddAmount(app, "--checkpoint-interval", database.checkpoint_interval, kDuration,
             "Longest time between checkpoints");
   AddAmount(app, "--history", database.history_age, kHistoryAge,
-            "How long the past is kept, 0 for not at all, or never to drop it for its age");
+            "How long the past is kept: 0 for until the next checkpoint, or never for no limit");
   AddAmount(app, "--watch-history", database.history_bytes, kSize.From(0, kSize.most),
             "Disk that the past may take; by default no more than a tenth");
   AddPath(app, "--archive-dir", database.archive_directory, "Where to keep a copy of every commit");

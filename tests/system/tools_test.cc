@@ -117,6 +117,22 @@ TEST_F(Tools, DumpAndCheckReachIntoTheHistory) {
   EXPECT_EQ(changes[0]["version"], std::to_string(first));
   EXPECT_EQ(changes[0]["value_base64"], "/w==");
   EXPECT_EQ(changes[1]["lease"], std::to_string(lease));
+  EXPECT_EQ(changes[1]["created"], std::to_string(first));
+  EXPECT_EQ(changes[1]["writes"], 2);
+
+  const auto count = [&](std::vector<std::string> filters) {
+    filters.insert(filters.begin(), {"dump", "--data-dir", data, "--json"});
+    return std::ranges::count(Succeeds(filters), '\n');
+  };
+  EXPECT_EQ(count({"--key", "a/1"}), 2);
+  EXPECT_EQ(count({"--from", "a/2"}), 2);
+  EXPECT_EQ(count({"--from", "a/2", "--to", "b/1"}), 1);
+  EXPECT_EQ(count({"--until-version", std::to_string(first)}), 1);
+  const std::string last_time = changes[1]["time"];
+  EXPECT_EQ(count({"--until-time", last_time}), 4);
+  EXPECT_EQ(count({"--after-time", last_time}), 0);
+  EXPECT_EQ(count({"--until-time", "2001-01-01T00:00:00Z"}), 0);
+  EXPECT_EQ(count({"--after-time", "2001-01-01T00:00:00Z"}), 4);
 
   EXPECT_PRED_FORMAT2(IsSubstring, "history goes back to version 0,",
                       Succeeds({"check", "--data-dir", data}));

@@ -27,6 +27,13 @@ TEST_F(Settings, UnknownAndBadOnesAreRefusedByName) {
   EXPECT_THAT(Refusal({"--config", PathOf("config")}), HasSubstr("max-memroy"));
 }
 
+TEST_F(Settings, HistoryIsADurationOrZeroOrNever) {
+  for (const char* const age : {"90m", "0", "never"}) {
+    EXPECT_EQ(Refusal({"--history", age}), "it started") << age;
+  }
+  EXPECT_THAT(Refusal({"--history", "always"}), HasSubstr("--history"));
+}
+
 TEST_F(Settings, SizesAreReloadedAndNamedWhenPassed) {
   Start();
   const auto db = Connect();
