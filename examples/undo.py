@@ -8,6 +8,7 @@ Usage: python3 undo.py [ADDRESS]
 
 import itertools
 import sys
+import time
 
 import baton
 
@@ -38,7 +39,8 @@ def undo(db: baton.Client, prefix: str, writer: str, since: baton.When) -> list[
         if before is None:
             txn.delete(key)
         elif before.metadata.lease is None:
-            txn.put(key, before.value, expires_at=before.expires_at)
+            delay = max(0, (before.metadata.delayed_until or 0) - time.time())
+            txn.put(key, before.value, expires_at=before.expires_at, delay=delay)
         else:
             return False  # The lease may have ended. Only its owner can bring the key back.
         return True

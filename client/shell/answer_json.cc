@@ -295,7 +295,8 @@ void Fill(Json& object, const Status& failure) {
   object["code"] = CodeName(failure.code());
   object["message"] = failure.message();
   const FailureDetails& details = failure.details();
-  if (!details.keys.empty()) SetKeys(object, details.keys);
+  if (details.keys.empty()) return;
+  SetKeys(object, details.keys);
   if (failure.code() == Code::kConditionFailed) Fill(object, details.current);
 }
 

@@ -35,7 +35,8 @@ int Main(int argc, char** argv) {
   app.add_option("--address", options.client.address, "The server, as HOST or HOST:PORT")
       ->envname("BATON_ADDRESS")
       ->capture_default_str();
-  app.add_option("--label", options.client.label, "This client's name in `transactions`")
+  app.add_option("--label", options.client.label,
+                 "This client's name in `transactions` and `history`")
       ->capture_default_str();
   app.add_flag("--json", options.json, "Print one line of JSON for each command");
   app.add_flag("--timing", options.timing, "Tell how long each command takes");

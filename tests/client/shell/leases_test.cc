@@ -53,7 +53,9 @@ TEST_F(ShellLeases, AnEndedLeaseIsAFailedCondition) {
   for (const char* const action : {"renew", "revoke", "show"}) {
     EXPECT_EQ(Answer({"lease", action, id_})["code"], "CONDITION_FAILED") << action;
   }
-  EXPECT_EQ(Answer({"put", "k", "v", "lease", id_})["code"], "CONDITION_FAILED");
+  const auto refusal = Answer({"put", "k", "v", "lease", id_});
+  EXPECT_EQ(refusal["code"], "CONDITION_FAILED");
+  EXPECT_FALSE(refusal.contains("value")) << "it says nothing of the key";
   for (const char* const start : {"begin", "batch"}) {
     EXPECT_EQ(Script(start + ("\nput k v lease " + id_) + "\ncommit\n").Codes(),
               "ok ok CONDITION_FAILED")
