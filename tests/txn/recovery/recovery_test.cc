@@ -128,6 +128,18 @@ TEST_F(Recovery, NewerFormatIsRefusedByNumber) {
   db->disk().Damage(db->path() / "FORMAT",
                     [](std::string& text) { text.replace(text.find("format 2"), 8, "format 3"); });
   EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "has format 3");
+
+  std::vector<std::string> changes;
+  const std::unique_ptr<FakeDisk> disk = db->disk().AfterKill();
+  disk->Intercept([&changes](const FakeDisk::Io& io) {
+    changes.push_back(io.ToString());
+    return true;
+  });
+  DatabaseOptions options = TestDatabase::DefaultOptions();
+  options.directory = db->path();
+  options.files = disk.get();
+  EXPECT_ERROR(Database::Open(options), Code::kInvalidArgument, "has format 3");
+  EXPECT_EQ(changes, std::vector<std::string>());
 }
 
 TEST(CommitRecord, HasTheDocumentedLayout) {
