@@ -13,12 +13,23 @@ namespace baton {
 namespace {
 
 constexpr std::size_t kArenaWords = 256 * kKiB / sizeof(std::uint64_t);
-// A slot in the hash set at its emptiest and while it grows, or that and a place in the sort.
-constexpr std::size_t kBytesPerKey = 32;
+// A slot in the hash set at its emptiest and while it grows, or that and two places in the sort.
+constexpr std::size_t kBytesPerKey = 40;
 
-struct SpacedKey {
-  KeySpace space;
-  std::string_view key;
+class Arena {
+ public:
+  void* Allocate(std::size_t words) {
+    // A large entry gets a block of its own, so that the rest of the last is not wasted.
+    if (words > kArenaWords / 16) return blocks_.emplace_back(words).data();
+    if (words > unused_.size()) unused_ = blocks_.emplace_back(kArenaWords);
+    void* const memory = unused_.data();
+    unused_ = unused_.subspan(words);
+    return memory;
+  }
+
+ private:
+  std::vector<std::vector<std::uint64_t>> blocks_;
+  std::span<std::uint64_t> unused_;
 };
 
 std::size_t WordsFor(std::string_view key, std::string_view change) {
@@ -39,39 +50,37 @@ SortedRun::Entry* CopyTo(void* memory, const Row& row, std::string_view change,
 }  // namespace
 
 struct SortedRun::Contents {
+  // Followed by a copy of its spaced key. Chains lie apart from the entries, and are so much
+  // smaller that finding and sorting them stays in the cache.
   struct Chain {
-    // So that a key can find its chain.
-    operator SpacedKey() const {
-      return {static_cast<KeySpace>(newest->spaced_key().front()), newest->spaced_key().substr(1)};
+    std::string_view spaced_key() const {
+      return {reinterpret_cast<const char*>(this + 1), spaced_key_bytes};
     }
 
-    mutable Entry* newest;
+    Entry* newest;
+    std::size_t spaced_key_bytes;
+  };
+
+  struct Slot {
+    operator std::string_view() const { return chain->spaced_key(); }  // So that a key finds it.
+
+    Chain* chain;
   };
 
   struct HashOfKey {
     using is_transparent = void;
-    std::size_t operator()(const SpacedKey& spaced) const { return Checksum(spaced.key); }
+    std::size_t operator()(std::string_view key) const { return Checksum(key); }
   };
 
   struct SameKey {
     using is_transparent = void;
-    bool operator()(const SpacedKey& a, const SpacedKey& b) const {
-      return a.space == b.space && a.key == b.key;
-    }
+    bool operator()(std::string_view a, std::string_view b) const { return a == b; }
   };
 
-  void* Allocate(std::size_t words) {
-    // A large entry gets an arena of its own, so that the rest of the last is not wasted.
-    if (words > kArenaWords / 16) return arenas.emplace_back(words).data();
-    if (words > unused.size()) unused = arenas.emplace_back(kArenaWords);
-    void* const memory = unused.data();
-    unused = unused.subspan(words);
-    return memory;
-  }
-
-  std::vector<std::vector<std::uint64_t>> arenas;
-  std::span<std::uint64_t> unused;
-  absl::flat_hash_set<Chain, HashOfKey, SameKey> chains;
+  Arena entry_memory;
+  Arena chain_memory;
+  absl::flat_hash_set<Slot, HashOfKey, SameKey> chains;
+  std::string spaced_key;
   std::string change;
 };
 
@@ -89,13 +98,18 @@ SortedRun::SortedRun(Position horizon)
 SortedRun::~SortedRun() = default;
 
 void SortedRun::Add(const Row& row) {
-  Entry*& newest = contents_->chains
-                       .lazy_emplace(SpacedKey{row.space, row.key},
-                                     [this](const auto& construct) {
-                                       construct(Contents::Chain{nullptr});
-                                       bytes_ += kBytesPerKey;
-                                     })
-                       ->newest;
+  using Chain = Contents::Chain;
+  std::string& key = contents_->spaced_key;
+  key.assign(1, static_cast<char>(row.space)).append(row.key);
+  const auto start_chain = [this, &key](const auto& construct) {
+    const std::size_t words = (sizeof(Chain) + key.size() + 7) / 8;
+    auto* const chain = new (contents_->chain_memory.Allocate(words)) Chain{nullptr, key.size()};
+    key.copy(reinterpret_cast<char*>(chain + 1), key.size());
+    construct(Contents::Slot{chain});
+    bytes_ += kBytesPerKey + 8 * words;
+  };
+  Entry*& newest =
+      contents_->chains.lazy_emplace(std::string_view(key), start_chain)->chain->newest;
   const bool drops = newest != nullptr && row.commit <= horizon_;
   std::string& change = contents_->change;
   change.clear();
@@ -105,7 +119,7 @@ void SortedRun::Add(const Row& row) {
     newest = CopyTo(newest, row, change, nullptr);
     return;
   }
-  newest = CopyTo(contents_->Allocate(words), row, change, drops ? nullptr : newest);
+  newest = CopyTo(contents_->entry_memory.Allocate(words), row, change, drops ? nullptr : newest);
   bytes_ += 8 * words;
 }
 
@@ -115,10 +129,13 @@ void SortedRun::Clear() {
 }
 
 std::vector<const SortedRun::Entry*> SortedRun::Sorted() const {
-  std::vector<const Entry*> entries;
-  entries.reserve(contents_->chains.size());
-  for (const Contents::Chain& chain : contents_->chains) entries.push_back(chain.newest);
-  std::ranges::sort(entries, {}, &Entry::spaced_key);
+  using Chain = Contents::Chain;
+  std::vector<const Chain*> chains;
+  chains.reserve(contents_->chains.size());
+  for (const Contents::Slot& slot : contents_->chains) chains.push_back(slot.chain);
+  std::ranges::sort(chains, {}, &Chain::spaced_key);
+  std::vector<const Entry*> entries(chains.size());
+  std::ranges::transform(chains, entries.begin(), &Chain::newest);
   return entries;
 }
 

@@ -1,6 +1,7 @@
 #include "storage/tier/table_cursor.h"
 
 #include <rocksdb/iterator.h>
+#include <rocksdb/perf_level.h>
 
 #include <utility>
 
@@ -28,7 +29,10 @@ Status FromRocksDb(const rocksdb::Status& status, std::string_view what) {
 }
 
 TableCursor::TableCursor(rocksdb::Iterator* owned, std::string name)
-    : iterator_(owned), name_(std::move(name)) {}
+    : iterator_(owned), name_(std::move(name)) {
+  // Nobody reads the counters that RocksDB keeps for each thread.
+  rocksdb::SetPerfLevel(rocksdb::PerfLevel::kDisable);
+}
 
 TableCursor::~TableCursor() = default;
 

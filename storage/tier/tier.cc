@@ -360,8 +360,11 @@ Status Tier::WriteScratch(std::span<const SortedRun::Entry* const> sorted) const
   BATON_TRY(RemoveScratch());
   rocksdb::SstFileWriter file(rocksdb::EnvOptions(rocks_->options), rocks_->options);
   BATON_TRY(check(file.Open(scratch_)));
+  constexpr std::size_t kEntriesAhead = 4;
   std::string stored;
-  for (const SortedRun::Entry* const entry : sorted) {
+  for (std::size_t i = 0; i < sorted.size(); ++i) {
+    if (i + kEntriesAhead < sorted.size()) __builtin_prefetch(sorted[i + kEntriesAhead]);
+    const SortedRun::Entry* const entry = sorted[i];
     const Row row = entry->row();
     if (!row.value) {
       BATON_TRY(check(file.Delete(entry->spaced_key())));

@@ -1,6 +1,7 @@
 #include "txn/recovery/tier_writer.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,6 +16,25 @@ namespace {
 
 // Overwrites never fill a run, and only the end of one cuts the log or lets a stop through.
 constexpr std::uint64_t kRunLogBytesMax = 256 * kMiB;
+
+constexpr std::size_t kChainsEachPrefetch = 16;
+
+// A key's entries lie all over the run. Following several chains abreast overlaps their cache
+// misses.
+void PrefetchChains(std::span<const SortedRun::Entry* const> newest) {
+  constexpr int kDepthMax = 8;
+  std::array<const SortedRun::Entry*, kChainsEachPrefetch> entries{};
+  std::copy_n(newest.begin(), std::min(newest.size(), entries.size()), entries.begin());
+  for (int depth = 0; depth < kDepthMax; ++depth) {
+    for (const SortedRun::Entry*& entry : entries) {
+      if (entry == nullptr) continue;
+      const std::string_view change = entry->change();
+      __builtin_prefetch(change.data() + change.size() / 2);
+      __builtin_prefetch(change.data() + change.size());
+      entry = entry->older;
+    }
+  }
+}
 
 // One step of a checkpoint: some commits that follow the tier's position, on their way into the
 // tier and into one file of the history.
@@ -63,7 +83,9 @@ class CheckpointRun {
   // The tier is still as the run found it, so it has each key's base.
   Status AddChanges(std::span<const SortedRun::Entry* const> sorted) {
     Tier::Reader bases(tier_);
-    for (const SortedRun::Entry* entry : sorted) {
+    for (std::size_t i = 0; i < sorted.size(); ++i) {
+      if (i % kChainsEachPrefetch == 0) PrefetchChains(sorted.subspan(i));
+      const SortedRun::Entry* entry = sorted[i];
       if (entry->spaced_key().front() != static_cast<char>(KeySpace::kUser)) break;
       if (file_->has_failed()) break;
       const std::string_view key = entry->spaced_key().substr(1);
