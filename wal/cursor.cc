@@ -88,7 +88,9 @@ Status Cursor::ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit) 
 Status Cursor::Accept(const Location& location, const Flush& flush, const RecordVisitor& visit) {
   if (flush.end() <= position_) return {};
   if (flush.follows > position_) return location.Damage(flush.place, "synced records are missing");
-  if (flush.follows < position_ && position_ < flush.start) {
+  // A log's first run starts after a small gap too, but no crash has left that.
+  const bool follows_restart = flush.start - flush.follows >= kRestartGap;
+  if (follows_restart && flush.follows < position_ && position_ < flush.start) {
     return Error(Code::kHistoryGone, "version {} was never durable, and a crash has erased it",
                  position_);
   }

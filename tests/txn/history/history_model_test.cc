@@ -206,16 +206,22 @@ class HistoryModel : public HistoryTest {
     ASSERT_OK(db->RestartOn(cut != nullptr ? std::move(cut) : db->disk().AfterPowerCut()));
   }
 
+  // These two keep their faults from RocksDB's own compactions, whose failures it would report at
+  // some later checkpoint.
   void FailOnceWhileMaintaining() {
-    db->disk().Intercept([left = Below(40)](const FakeDisk::Io& io) mutable {
-      return io.path.native().find("/wal") != std::string::npos || left-- != 0;
-    });
+    db->disk().Intercept(
+        [left = Below(40), me = std::this_thread::get_id()](const FakeDisk::Io& io) mutable {
+          return std::this_thread::get_id() != me ||
+                 io.path.native().find("/wal") != std::string::npos || left-- != 0;
+        });
     (void)db->maintenance().Checkpoint();
     db->disk().Intercept({});
     EXPECT_OK(db->maintenance().Checkpoint());
   }
 
   void FillTheDisk() {
+    ASSERT_OK(Compact(Floor()));
+    for (int i = 0; i < 5; ++i) ASSERT_OK(CommitSome());
     db->disk().SetFull(true);
     for (int i = 0; i < 20 && CommitSome().ok();) ++i;
     (void)db->maintenance().Checkpoint();

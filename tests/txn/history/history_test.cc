@@ -355,6 +355,18 @@ TEST_F(ThePast, LargeEventHasAPageOfItsOwn) {
   EXPECT_EQ(sizes_of_pages({.key = "k"}), std::vector<std::size_t>(3, 1));
 }
 
+TEST_F(ThePast, StartsAtAnyVersionBeforeTheFirstCommit) {
+  const Position first = db->Put("k", "v");
+  for (const bool from_the_log : {true, false}) {
+    SCOPED_TRACE(from_the_log);
+    EXPECT_EQ(Must(List({.after = When::Version(1)})).at(0).version, first);
+    const auto watch = db->database().OpenWatch({{}, 1, 1h}, db->loop());
+    ASSERT_OK(db->Wait(watch->Next()));
+    EXPECT_EQ(Must(db->Wait(watch->Next())).events.at(0).version, first);
+    Checkpoint();
+  }
+}
+
 TEST_F(ThePast, WatchResumesAcrossRunsThatTheLogHasForgotten) {
   const Position first = db->Put("k", "1");
   const std::uint64_t history_id = db->database().log().history();
