@@ -232,6 +232,9 @@ class HistoryModel : public HistoryTest {
     while (!CommitSome().ok() || db->Figure("disk_full") != 0) std::this_thread::sleep_for(5ms);
     may_be_gone_ = Newest();
     Checkpoint();
+    // The thread that makes segments may not have reported its failure yet, and history gives way
+    // when it does. A compaction waits for that thread.
+    while (!Compact(Floor()).ok() || db->Figure("disk_full") != 0) std::this_thread::sleep_for(5ms);
   }
 
   void CheckFloor() {
