@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <thread>
 
 #include "tests/faults/life.h"
@@ -34,29 +35,41 @@ class AtTheLimits : public EngineTest {
     return txn;
   }
 
-  // Commits with the sync stalled, while the same thread reads another key. Returns how many reads
-  // began and ended while the commit held its log slot.
-  int CommitWhileReading(Txn txn) {
-    wal::Inserter& inserter = db->database().log().inserter();
-    const Position before = inserter.tail();
+  // Commits with the sync stalled, and reads another key: first while the commit holds its log
+  // slot, and then while it waits for the sync.
+  void CommitWhileReading(Txn txn) {
+    // A stale read makes the commit wait, in its slot, for every earlier one.
+    EXPECT_EQ(Get(txn, "other"), "readable");
     db->disk().StallSyncs();
-    auto commit = txn->Commit();
-    int reads_inside = 0;
-    while (Waits(commit) && inserter.Visible() == before) {
-      const bool reserved = inserter.tail() > before;
-      EXPECT_EQ(db->Get("other"), "readable");
-      if (reserved && inserter.Visible() == before) ++reads_inside;
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    auto overwrite = db->StartApply({.operations = {Operation::Put("other", "readable")}});
+
+    wal::Log& log = db->database().log();
+    wal::Inserter& inserter = log.inserter();
+    ASSERT_TRUE(log.TryTakeCredit(0, wal::Log::Priority::kEssential));
+    std::optional<Task<Result<baton::Commit>>> commit;
+    {
+      wal::Inserter::Slot earlier = inserter.Claim();
+      const Position earlier_end = earlier.Reserve(0);
+      commit.emplace(txn->Commit());
+      while (Waits(*commit) && inserter.tail() == earlier_end) std::this_thread::yield();
+      ExpectOtherReadable();
+      EXPECT_TRUE(Waits(*commit));
+      earlier.Write({});
     }
 
+    inserter.BlockUntilVisible(inserter.tail());
+    ExpectOtherReadable();
+    EXPECT_EQ(db->Get("k0000000"), std::nullopt);
+    EXPECT_TRUE(Waits(*commit));
+    db->disk().ResumeSyncs();
+    EXPECT_OK(db->Wait(std::move(overwrite)));
+    EXPECT_OK(db->Wait(*std::move(commit)));
+  }
+
+  void ExpectOtherReadable() const {
     EXPECT_EQ(db->Get("other"), "readable");
     EXPECT_EQ(Get(db->Begin({.read_only = true}), "other"), "readable");
     EXPECT_EQ(Get(db->Begin(), "other"), "readable");
-    EXPECT_EQ(db->Get("k0000000"), std::nullopt);
-    EXPECT_TRUE(Waits(commit));
-    db->disk().ResumeSyncs();
-    EXPECT_OK(db->Wait(std::move(commit)));
-    return reads_inside;
   }
 
   void ExpectAllAfterPowerCut(std::uint64_t keys) const {
@@ -77,7 +90,7 @@ TEST_F(AtTheLimits, LargestValuesCommitThroughATinyRing) {
 }
 
 TEST_F(AtTheLimits, MostKeysCommitThroughATinyRingAndStopNoReader) {
-  EXPECT_GT(CommitWhileReading(Filled(limits_.transaction_keys)), 0);
+  CommitWhileReading(Filled(limits_.transaction_keys));
   ExpectAllAfterPowerCut(limits_.transaction_keys);
 }
 
