@@ -179,6 +179,7 @@ class Log {
   void SetReserve(std::optional<Segments::Reserve> reserve) {
     writer_->segments().SetReserve(reserve);
   }
+  void AwaitReserve() { writer_->segments().AwaitReserve(); }
 
   // Gives the disk back the spare segments that no promise needs.
   void ShedSpares();

@@ -75,6 +75,16 @@ void Segments::SetReserve(std::optional<Reserve> reserve) {
   reserve_ = reserve;
 }
 
+void Segments::AwaitReserve() {
+  std::unique_lock lock(mutex_);
+  // An earlier failure, as for lack of room, says nothing of the segments that have been cut since.
+  const auto is_at_work = [this, before = attempts_.load()] {
+    return HasCutSegment() && (failure_.ok() || attempts_.load() == before);
+  };
+  // Asking the disk releases the lock.
+  while (is_at_work() && WouldUseReserve(0, lock) && is_at_work()) changed_.wait(lock);
+}
+
 void Segments::NeverReuseThrough(std::uint64_t number) {
   const std::scoped_lock lock(mutex_);
   unsound_through_ = std::max(unsound_through_, number);

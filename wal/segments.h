@@ -54,6 +54,8 @@ class Segments {
   };
   void SetReserve(std::optional<Reserve> reserve);
   bool awaits_cut() const { return awaits_cut_.load(); }
+  // Blocks while the disk lacks the reserve, and segments that have been cut are still on it.
+  void AwaitReserve();
 
   // For a segment that cannot be read: it is deleted once it is cut, and not used again.
   void NeverReuseThrough(std::uint64_t number);

@@ -17,6 +17,8 @@ namespace {
 constexpr std::size_t kBatchBytes = 16 * kKiB;
 constexpr std::size_t kChunkBytes = 2 * kKiB;
 
+constexpr std::uint64_t kRoomStepBytes = 64 * kKiB;
+
 // Goes once through a file's changes and bases, by key and newest first.
 class ChangeCursor {
  public:
@@ -106,9 +108,9 @@ Status CopyKeys(std::span<const HistoryFile* const> adjacent, Position floor,
 }  // namespace
 
 HistoryFileWriter::HistoryFileWriter(const HistoryFolder& folder, Position from,
-                                     UnixMillis from_time, std::uint64_t bytes_max)
+                                     UnixMillis from_time, MakeRoom make_room)
     : folder_(folder),
-      bytes_max_(bytes_max),
+      make_room_(std::move(make_room)),
       what_("write the history in " + Quote(folder.path().native())),
       table_(std::make_unique<rocksdb::SstFileWriter>(rocksdb::EnvOptions(folder.options()),
                                                       folder.options(), /*column_family=*/nullptr,
@@ -125,13 +127,14 @@ HistoryFileWriter::~HistoryFileWriter() {
 }
 
 void HistoryFileWriter::Put(std::string_view entry, std::string_view contents) {
-  if (!status_.ok()) return;
-  status_ = FromRocksDb(table_->Put(entry, contents), what_);
-  if (status_.ok() && table_->FileSize() > bytes_max_) {
-    status_ =
-        Error(Code::kTooLarge,
-              "the history of one checkpoint exceeds the {} bytes that it may take", bytes_max_);
+  const std::uint64_t bytes = entry.size() + contents.size();
+  if (status_.ok() && make_room_ && bytes > room_bytes_) {
+    room_bytes_ = std::max(bytes, kRoomStepBytes);
+    status_ = make_room_(table_->FileSize(), room_bytes_);
   }
+  if (!status_.ok()) return;
+  room_bytes_ -= std::min(room_bytes_, bytes);
+  status_ = FromRocksDb(table_->Put(entry, contents), what_);
 }
 
 void HistoryFileWriter::AddCommit(std::string_view record, Position commit, UnixMillis time) {

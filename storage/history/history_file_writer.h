@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -24,10 +25,13 @@ namespace baton {
 // Lifetime: outlived by the folder.
 class HistoryFileWriter {
  public:
-  // It fails with TOO_LARGE beyond `bytes_max`. Small changes can have huge bases, as when large
-  // values are deleted.
+  // Asked as the file grows: may it, having `bytes`, take up to `more`? A failure is the file's.
+  // Its size cannot be known ahead, since small changes can have huge bases, as when large values
+  // are deleted.
+  using MakeRoom = std::function<Status(std::uint64_t bytes, std::uint64_t more)>;
+
   HistoryFileWriter(const HistoryFolder& folder, Position from, UnixMillis from_time,
-                    std::uint64_t bytes_max = UINT64_MAX);
+                    MakeRoom make_room = {});
   ~HistoryFileWriter();  // Removes what it has not finished.
   HistoryFileWriter(const HistoryFileWriter&) = delete;
   HistoryFileWriter& operator=(const HistoryFileWriter&) = delete;
@@ -51,7 +55,8 @@ class HistoryFileWriter {
   void EndChunk(std::string_view key, Position oldest);
 
   const HistoryFolder& folder_;
-  const std::uint64_t bytes_max_;
+  const MakeRoom make_room_;
+  std::uint64_t room_bytes_ = 0;  // What is left of the last that was asked for.
   const std::string what_;
   std::unique_ptr<rocksdb::SstFileWriter> table_;
   Status status_;

@@ -99,7 +99,7 @@ void HistoryStore::FollowTier() {
   PublishFigures();
 }
 
-Status HistoryStore::DropOldest(std::size_t count) {
+Status HistoryStore::DropOldest(std::size_t count, Scratch scratch) {
   if (count == 0) return {};
   // The next may have been merged with the last of these, which would then come back.
   if (count + 1 == CountThroughStale()) ++count;
@@ -112,7 +112,7 @@ Status HistoryStore::DropOldest(std::size_t count) {
     PublishFigures();
   }
   has_strays_ = true;
-  return RemoveStrays();
+  return RemoveStrays(scratch);
 }
 
 Status HistoryStore::Merge(std::size_t index) {
@@ -171,7 +171,7 @@ Status HistoryStore::OpenStaleAgain() {
   return {};
 }
 
-Status HistoryStore::RemoveStrays() {
+Status HistoryStore::RemoveStrays(Scratch scratch) {
   if (stale_) BATON_TRY(OpenStaleAgain());
   if (!has_strays_) return {};
   const auto end_of = [](const auto& file) { return file->summary().to; };
@@ -184,8 +184,10 @@ Status HistoryStore::RemoveStrays() {
       strays.push_back(folder_.PathOf(end));
     }
   }
-  const auto scratch = folder_.files().Inspect(folder_.scratch_path());
-  if (scratch.ok() && *scratch) strays.push_back(folder_.scratch_path());
+  if (scratch == Scratch::kStray) {
+    const auto facts = folder_.files().Inspect(folder_.scratch_path());
+    if (facts.ok() && *facts) strays.push_back(folder_.scratch_path());
+  }
 
   Status removed;  // One that will not go must not keep the others.
   for (const Path& stray : strays) {

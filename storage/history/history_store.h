@@ -35,6 +35,9 @@ namespace baton {
 //          read through a View. The figures may be read by anybody.
 class HistoryStore {
  public:
+  // Whether a writer is at work on the folder's scratch file.
+  enum class Scratch : bool { kStray, kInUse };
+
   using Files = std::deque<std::unique_ptr<HistoryFile>>;  // Oldest first.
   class View;
 
@@ -66,14 +69,14 @@ class HistoryStore {
   // Null for none.
   void ReplaceTier(Tier* tier);
 
-  Status DropOldest(std::size_t count);
+  Status DropOldest(std::size_t count, Scratch scratch = Scratch::kStray);
   // These two are for when no file is stale. The first makes one file of the one at `index` and the
   // next. The second goes no further than the tier's position, and erases what only an earlier read
   // would need.
   Status Merge(std::size_t index);
   Status RaiseFloor(Position floor);
   // Deletes the files that are no part of the chain, which a crash or a failure may have left.
-  Status RemoveStrays();
+  Status RemoveStrays(Scratch scratch = Scratch::kStray);
   // How many files there are up to one that a failed rewrite may have replaced, or 0. RemoveStrays
   // opens that one again, and fails with CORRUPTION if it cannot.
   std::size_t CountThroughStale() const;

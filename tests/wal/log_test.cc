@@ -191,6 +191,25 @@ TEST_F(LogTest, ShortenedOrMissingSegmentsAreRefused) {
   EXPECT_ERROR(Reopen(), Code::kCorruption, "03.wal\": the file is missing");
 }
 
+TEST_F(LogTest, CutSegmentsHaveMadeRoomForTheReserveOnceItIsAwaited) {
+  for (int round = 0; round < 20; ++round) {
+    Position end = 0;
+    for (int i = 0; i < 30; ++i) end = Commit(std::string(kSegmentBytesMin, 'v'));
+    disk_->SetCapacity(disk_->used_bytes());
+    if (round % 4 == 0) {  // After a failure, the thread that deletes segments pauses.
+      EXPECT_ERROR(loop_.Wait(log_->TakeCredit(100 * kMiB, Log::Priority::kOrdinary, loop_)),
+                   Code::kUnavailable);
+    }
+    log_->SetReserve({{.bytes = 10 * kSegmentBytesMin}});
+    log_->Cut(end);
+    log_->AwaitReserve();
+    // A spare that was being made before the reserve was set may have taken some.
+    ASSERT_GE(disk_->free_bytes(), 9 * kSegmentBytesMin);
+    log_->SetReserve(std::nullopt);
+    disk_->SetCapacity(std::nullopt);
+  }
+}
+
 TEST_F(LogTest, NothingIsAcknowledgedAfterAFailedSync) {
   const Position kept = Commit("kept");
   disk_->FailNextSync();

@@ -157,8 +157,10 @@ Status Checkpointer::TrimHistory() {
 
 void Checkpointer::Cut() {
   position_ = tier_->position();
-  env_.log.Cut(position());
+  // The tier has grown, so the segments that are now cut may have to make room for its next step.
   ReserveRoom();
+  env_.log.Cut(position());
+  env_.log.AwaitReserve();
 }
 
 Status Checkpointer::MoveTo(Position target) {

@@ -1,6 +1,7 @@
 #include "txn/recovery/history_keeper.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/error.h"
@@ -41,16 +42,33 @@ std::unique_ptr<HistoryFileWriter> HistoryKeeper::StartFile(const Tier::State& t
   // Without this file the older ones are of no use, so they make room for it first.
   while (MissingBytes() > 0 && !store_.files().empty() && store_.DropOldest(1).ok()) {
   }
-  const std::uint64_t free = FreeBytes();
-  if (free <= needs_.reserved_bytes) return nullptr;
+  if (FreeBytes() <= needs_.reserved_bytes) return nullptr;
   if (failures_ >= kTriesEachFile) {
     failures_ = 0;
     Warn("the history cannot be written, so it starts afresh");
     return nullptr;
   }
-  return std::make_unique<HistoryFileWriter>(
-      store_.folder(), tier.position, tier.time,
-      std::min(options_.bytes_max, free - needs_.reserved_bytes));
+  return std::make_unique<HistoryFileWriter>(store_.folder(), tier.position, tier.time,
+                                             std::bind_front(&HistoryKeeper::MakeRoom, this));
+}
+
+// The log grows while a file is written, so what was free at its start may have gone.
+Status HistoryKeeper::MakeRoom(std::uint64_t file_bytes, std::uint64_t more_bytes) {
+  if (file_bytes > options_.bytes_max) {
+    return Error(Code::kTooLarge,
+                 "the history of one checkpoint exceeds the {} bytes that it may take",
+                 options_.bytes_max);
+  }
+  while (FreeBytes() < needs_.reserved_bytes + more_bytes) {
+    WarnOfShortage();
+    // A file that will not go must not fail the checkpoint. Trim reports it.
+    const std::size_t count = store_.files().size();
+    if (count > 0) (void)store_.DropOldest(1, HistoryStore::Scratch::kInUse);
+    if (store_.files().size() == count) {
+      return Error(Code::kTooLarge, "the disk has no room for the history of one checkpoint");
+    }
+  }
+  return {};
 }
 
 Status HistoryKeeper::FinishFile(HistoryFileWriter* file, Position to) {
@@ -112,7 +130,8 @@ Status HistoryKeeper::MergeSurplus() {
     for (std::size_t i = 1; i + 1 < files.size(); ++i) {
       if (pair_bytes(i) < pair_bytes(least)) least = i;
     }
-    BATON_TRY(DropIfDamaged(store_.Merge(least), least + 2));
+    const bool has_room = FreeBytes() >= needs_.reserved_bytes + pair_bytes(least);
+    BATON_TRY(has_room ? DropIfDamaged(store_.Merge(least), least + 2) : store_.DropOldest(1));
   }
   return {};
 }

@@ -49,6 +49,7 @@ class HistoryKeeper {
   std::uint64_t FreeBytes() const;
   // How many bytes the disk lacks of what is reserved and of the next file.
   std::uint64_t MissingBytes() const;
+  Status MakeRoom(std::uint64_t file_bytes, std::uint64_t more_bytes);
   std::size_t CountSurplus();
   Status MergeSurplus();
   Status Tidy();

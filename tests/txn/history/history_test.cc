@@ -124,6 +124,29 @@ TEST_F(ThePast, GivesWayOnAShortDiskAndSaysSoOnce) {
   EXPECT_EQ(*warnings, Keys{"the disk is short of room, so less history is kept, or none"});
 }
 
+TEST_F(ThePast, OldestGoesIfTheDiskFillsWhileAFileIsWritten) {
+  Reconfigure([](DatabaseOptions& options) { options.limits.memory_bytes = 8 * kMiB; });
+  std::vector<std::pair<Position, std::string>> written;
+  for (int i = 0; i < 40; ++i) {
+    const std::string value = Noise(30 * kKiB);
+    written.emplace_back(PutAndCheckpoint("k", value), value);
+  }
+  db->Put("k", Noise(100 * kKiB));
+  db->disk().Intercept([this](const FakeDisk::Io& io) {
+    if (io.kind == FakeDisk::Io::Kind::kCreate && io.path == db->path() / "history/partial") {
+      db->disk().SetCapacity(db->disk().used_bytes() + 64 * kKiB);
+    }
+    return true;
+  });
+  Checkpoint();
+  db->disk().Intercept({});
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(ValueAt("k", written.front().first), "HISTORY_GONE");
+    EXPECT_EQ(ValueAt("k", written[35].first), written[35].second);
+    ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
+  }
+}
+
 TEST_F(ThePast, DeletingLargeValuesNeverTakesMoreThanTheLimit) {
   Reconfigure([](DatabaseOptions& options) { options.history_bytes = 500 * kKiB; });
   OneShot deletes;

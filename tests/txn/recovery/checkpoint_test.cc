@@ -72,7 +72,8 @@ class Checkpoints : public EngineTest {
 
   // Leaves one table in the tier, beside the one that it was made with, and a log beyond it.
   void FillTierAndLog() {
-    Reconfigure([](DatabaseOptions&) {});
+    // A seal at the start of a segment would leave padding where tests damage a record.
+    Reconfigure([](DatabaseOptions& options) { options.log.seal_after = 1h; });
     Churn(200);
     ASSERT_OK(db->maintenance().Checkpoint());
     while (db->Figure("log_bytes") > 0) std::this_thread::yield();
@@ -332,6 +333,7 @@ TEST_P(SmallDisk, NeverFillsWhileLittleIsLive) {
   Reconfigure([](DatabaseOptions& options) {
     options.background_maintenance = true;
     options.limits.memory_bytes = GetParam();
+    options.on_background_failure = [](const Status& failure) { EXPECT_OK(failure); };
   });
   db->disk().SetCapacity(6 * kMiB);
   while (db->Figure("checkpoints") == 0) {
