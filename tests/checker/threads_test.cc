@@ -91,7 +91,8 @@ TEST_F(Threads, SerializableWhileRecordsAndVersionsMoveInMemory) {
   RestlessHeap heap;
   options_.heap = &heap;
   mix_.keys = 20;
-  ExpectSerializable(4);
+  // No worker waits for the thread that moves them.
+  for (int run = 0; run < 20 && heap.moves() <= 100; ++run) ExpectSerializable(4);
   EXPECT_GT(heap.moves(), 100U);
 }
 

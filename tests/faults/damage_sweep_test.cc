@@ -64,7 +64,9 @@ class DamageSweep : public testing::Test {
     const int flips = TestRounds(quick_flips) / kStride;
     Remains intact;
     std::vector<Path> files;
-    for (int flip = 0; flip < flips && !HasFailure(); ++flip) {
+    // Most flips do no harm, so a short sweep goes on until one has been refused.
+    int flip = 0;
+    for (; flip < (refusals > 0 ? flips : 50 * flips) && !HasFailure(); ++flip) {
       if (flip % 200 == 0) {
         intact = Used(sealed);
         files.clear();
@@ -77,7 +79,7 @@ class DamageSweep : public testing::Test {
       const std::size_t offset = ChooseOffset(Contents(intact, file));
       if (!StartAfterFlip(intact, file, offset, random_() % 8).ok()) ++refusals;
     }
-    fmt::print("{} of {} flips were refused, and the rest did no harm\n", refusals, flips);
+    fmt::print("{} of {} flips were refused, and the rest did no harm\n", refusals, flip);
     EXPECT_GT(refusals, 0);
   }
 

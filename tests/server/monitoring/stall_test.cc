@@ -86,7 +86,9 @@ TEST_F(Trouble, FrozenDiskShowsInTheFiguresTheProbesAndTheLog) {
   EXPECT_THAT(Readiness(), HasSubstr(" 200 "));
   EXPECT_TRUE(Eventually([this] { return Figure("disk_stall_ms") == 0; }));
   EXPECT_EQ(Figure("disk_stalls"), 1);
-  EXPECT_THAT(server_->err(), HasSubstr("error the disk has not answered for 5s"));
+  EXPECT_TRUE(Eventually([this] {
+    return server_->err().find("error the disk has not answered for 5s") != std::string::npos;
+  })) << server_->err();
   context.TryCancel();
 }
 

@@ -209,6 +209,7 @@ TEST_F(Watching, LogThatHoldsOnlyTheEndOfAFlushHasNoHistory) {
   });
   const Position early = db->Put("x", "1");
   WriteAndCut(1);
+  ASSERT_OK(db->disk().SyncDirectory(db->path() / "wal"));  // Or the segment might come back.
   ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
   EXPECT_ERROR(FailureOfWatchAfter(early), Code::kHistoryGone, "no longer kept");
 }
