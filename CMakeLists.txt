@@ -45,6 +45,7 @@ if(NOT BATON_ENGINE_ONLY)
   include(cmake/Package.cmake)
 endif()
 if(BATON_TESTS)
+  add_subdirectory(replication)  # No program uses it yet.
   enable_testing()
   add_subdirectory(tests)
 elseif(NOT BATON_ENGINE_ONLY)

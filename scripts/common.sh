@@ -57,9 +57,48 @@ install_build_packages() {
   install_packages "${build_packages[@]}" "$@"
 }
 
-# Likewise for the tests.
+# Debian 12's own libraft is too old, so there it comes from the backports. apt sees those through
+# a list of sources of our own, and the system's stay as they are.
+install_libraft() {
+  local version=0.22.1 candidate release mirror state as_root=()
+  pkg-config --atleast-version $version raft 2>/dev/null && return
+  if ! command -v apt-get >/dev/null; then
+    install_packages "libraft-dev ($version)"
+    return
+  fi
+
+  update_package_lists || true
+  candidate=$(LC_ALL=C apt-cache policy libraft-dev | sed -n 's/^  Candidate: \([0-9]\)/\1/p')
+  if dpkg --compare-versions "$candidate" ge $version; then
+    install_packages libraft-dev
+    return
+  fi
+
+  ((EUID == 0)) || as_root=(sudo)
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  # shellcheck disable=SC2016  # apt expands it.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $release" | sed -n 1p)
+  [[ -n $mirror ]] || die "this system has no package of libraft $version; install it by hand"
+
+  state=$(mktemp -d)
+  chmod 755 "$state"  # apt downloads as a user of its own.
+  mkdir -p "$state/lists/partial"
+  echo "deb $mirror $release-backports main" >"$state/sources.list"
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q
+    -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$state/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=)
+  echo "Installing libraft-dev from $release-backports" >&2
+  { "${apt[@]}" update && "${apt[@]}" install -y --no-install-recommends -t "$release-backports" libraft-dev; } \
+    </dev/null >&2 || true
+  "${as_root[@]}" rm -rf "$state"
+  pkg-config --atleast-version $version raft ||
+    die "could not install libraft-dev $version from $release-backports"
+}
+
+# Installs what the tests need too, and any further packages named.
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
+  install_libraft
 }
 
 # unpack_tool PROGRAM PACKAGE... puts the first of those packages that exists under build/tools/,

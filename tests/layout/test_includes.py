@@ -14,6 +14,7 @@ MAY_INCLUDE = {
     "storage": {"base"},
     "txn": ENGINE,
     "ops": ENGINE,
+    "replication": ENGINE,
     "proto": {"base", "grpc"},
     "server": ENGINE | {"ops", "proto", "grpc"},
     "client": {"base", "proto", "grpc"},
