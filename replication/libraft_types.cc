@@ -133,7 +133,6 @@ void LibraftEntries::Add(Term term, const Membership* membership) {
 }
 
 void LibraftEntries::AllocateBatch() {
-  if (entries_.empty()) return;
   void* const batch = raft_malloc(1);
   BATON_CHECK(batch != nullptr);
   for (raft_entry& entry : entries_) entry.batch = batch;

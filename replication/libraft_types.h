@@ -43,6 +43,7 @@ class LibraftEntries {
   void Add(Term term, const Membership* membership);  // Null for one of any other kind.
 
   // Gives them the `batch` that libraft wants. It frees that, or hands it back in its update.
+  // There must be at least one.
   void AllocateBatch();
 
   raft_entry* data() { return entries_.data(); }

@@ -65,8 +65,9 @@ Status Raft::Receive(const Message& message) {
 
   const bool is_current = message.term == term();
   if (const auto* const request = std::get_if<ConfirmRequest>(&message.body)) {
-    if (is_current)
+    if (is_current) {
       env_.transport.Send({self_, message.from, term(), ConfirmReply{request->round}});
+    }
   } else if (const auto* const reply = std::get_if<ConfirmReply>(&message.body)) {
     if (is_current && leadership_) leadership_->reads.OnReply(message.from, *reply);
   } else {
@@ -203,7 +204,7 @@ Result<EntryId> Raft::RemoveMember(MemberId id) {
 
 // A standby has caught up if it is less than a heartbeat behind, and knows that it is a member.
 void Raft::PromoteStandby() {
-  if (!is_serving() || log().membership_index() > commit()) return;
+  if (!CheckCanChangeMembers().ok()) return;
   const LogIndex needed = std::max(leadership_->commit_at_heartbeat, log().membership_index());
   const Followers& followers = leadership_->followers;
   const auto is_ready = [&](const Member& member) {
