@@ -12,13 +12,15 @@ namespace baton {
 // D: the position up to which commits are as safe as the server promises, which by default means
 // synced. A commit is acknowledged once D reaches it, and read-only requests read at D.
 //
-// It knows nothing of what makes a commit durable. One owner decides that and advances it, which on
-// a single server is the log. Everybody else holds it by const reference.
+// It knows nothing of what makes a commit durable: one sync on a lone server, and a quorum of them
+// in a cluster. The log advances it, and everybody else holds it by const reference.
 //
 // Threads:   any method, from any thread.
 // Invariant: it never falls.
 class DurableHorizon {
  public:
+  enum class Cause : bool { kLogFailed, kDeposed };
+
   explicit DurableHorizon(WaitStats& stats) : stats_(stats) {}
 
   Position position() const { return position_.load(); }
@@ -28,16 +30,20 @@ class DurableHorizon {
     stats_.CountCall(WaitKind::kSync);
     return waiters_.Until(target, executor, WaitKind::kSync);
   }
-  // Likewise, but fails with UNAVAILABLE.
+  // Likewise, but fails with failure().
   Task<Status> Await(Position target, Executor& executor) const;
 
   // Wakes those who are due. A position below the current one changes nothing.
   void AdvanceTo(Position position);
-  // For a failure: ends every wait for a position that it has not reached, now and in future.
-  void Close() { waiters_.Close(); }
+  // Ends every wait for a position that it has not reached, now and until Reopen.
+  void Close(Cause cause);
+  void Reopen() { waiters_.Reopen(); }
+  bool closed() const { return waiters_.closed(); }
+  Status failure() const;  // UNAVAILABLE, with the cause of the latest Close.
 
  private:
   WaitStats& stats_;
+  std::atomic<Cause> cause_ = Cause::kLogFailed;
   Padded<std::atomic<Position>> position_{0};
   mutable WaitList waiters_{position_, stats_};
 };

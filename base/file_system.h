@@ -95,6 +95,8 @@ class FileSystem {
   virtual Result<std::optional<FileFacts>> Inspect(const Path& path) = 0;
   virtual Result<std::uint64_t> FreeBytes(const Path& directory) = 0;
   virtual Status Rename(const Path& from, const Path& to) = 0;
+  // Gives a file a second name.
+  virtual Status Link(const Path& from, const Path& to) = 0;
   // Removes a file, or a directory with all in it. Succeeds if there is none.
   virtual Status Remove(const Path& path) = 0;
 

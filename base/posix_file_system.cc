@@ -169,6 +169,10 @@ class PosixFileSystem final : public FileSystem {
     return rename(from.c_str(), to.c_str()) == 0 ? Status() : Failure("rename", from);
   }
 
+  Status Link(const Path& from, const Path& to) override {
+    return link(from.c_str(), to.c_str()) == 0 ? Status() : Failure("link", from);
+  }
+
   Status Remove(const Path& path) override {
     std::error_code cause;
     std::filesystem::remove_all(path, cause);

@@ -54,8 +54,10 @@ class WaitList {
   // due.
   void Wake();
 
-  // Declares that the horizon will rise no more.
+  // Ends every wait that is short of the horizon, until Reopen.
   void Close();
+  void Reopen() { closed_.store(false); }
+  bool closed() const { return closed_.load(); }
 
  private:
   struct Shard {

@@ -19,13 +19,14 @@ enum class WaitKind : std::uint8_t {
   kIndex,
   kWork,
   kRetry,
+  kQuorum,
   kCount,
 };
 
 constexpr std::string_view WaitKindName(WaitKind kind) {
   constexpr auto kNames =
       std::to_array<std::string_view>({"key lock", "log slot", "ring space", "sync", "commit marks",
-                                       "visibility", "index", "work", "retry"});
+                                       "visibility", "index", "work", "retry", "quorum"});
   static_assert(kNames.size() == static_cast<std::size_t>(WaitKind::kCount));
   return kNames[static_cast<std::size_t>(kind)];
 }

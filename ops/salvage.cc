@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/error.h"
+#include "base/quote.h"
 #include "ops/inspect.h"
 #include "txn/commit/commit_record.h"
 #include "txn/database.h"
@@ -48,7 +49,21 @@ Position SortRecords(const wal::Location& log, Position from, const wal::RecordV
   };
   const Result<wal::LogState> state = wal::Survey(log, from, visit, tolerate);
   if (!state.ok()) report.damage.push_back(state.status());
-  return state.ok() ? state->end : from;
+  if (!state.ok()) return from;
+  if (!state->entries) return state->end;
+
+  // A member does not know of its last entries whether they were acknowledged, so they are kept.
+  const wal::StoredEntries& stored = *state->entries;
+  report.last_entry = stored.index.last();
+  Position start = stored.index.EndOf(stored.commit);
+  for (const wal::LogEntry& entry : stored.in_doubt) {
+    if (entry.kind == wal::LogEntry::Kind::kData) {
+      const Status visited = wal::VisitRecords(entry.bytes(), start, from, visit);
+      if (!visited.ok()) tolerate(visited, true);
+    }
+    start += entry.length();
+  }
+  return std::max(start, state->end);
 }
 
 // Without the tier, the data is whole only if the log has never been cut.
@@ -87,6 +102,21 @@ Result<SalvageReport> Salvage(const DatabaseOptions& damaged, const Path& into) 
   };
   BATON_TRY(Database::Rebuild(target, fill));
   return report;
+}
+
+Result<Survivor> Detach(const DatabaseOptions& member, const Path& into) {
+  Result<SalvageReport> report = Salvage(member, {});
+  BATON_TRY(report);
+  if (!DataDirectory::IsMember(*member.files, member.directory)) {
+    return Error(Code::kInvalidArgument, "{} is in no cluster", Quote(member.directory.native()));
+  }
+  if (!report->damage.empty()) return report->damage.front();
+  if (report->last_entry.index == 0) {
+    return Error(Code::kInvalidArgument, "{} had yet to get its cluster's data",
+                 Quote(member.directory.native()));
+  }
+  if (!into.empty()) BATON_TRY(Salvage(member, into));
+  return Survivor{report->last_entry, report->last_kept};
 }
 
 }  // namespace baton

@@ -29,6 +29,16 @@ void Followers::SendHeartbeats() {
   }
 }
 
+void Followers::AnnounceCommit() {
+  const LogIndex last = log().last().index;
+  if (env_.consensus.commit() < last) return;
+  for (auto& [id, follower] : followers_) {
+    if (!follower.is_probed && follower.sent == last && follower.announced_commit < last) {
+      Send(follower, {});
+    }
+  }
+}
+
 void Followers::OnReply(MemberId from, const AppendReply& reply) {
   const auto found = followers_.find(from);
   if (found == followers_.end()) return;
@@ -96,7 +106,8 @@ void Followers::Stream(Follower& follower) {
   }
 }
 
-void Followers::Send(const Follower& follower, std::vector<LogEntry> entries) {
+void Followers::Send(Follower& follower, std::vector<LogEntry> entries) {
+  follower.announced_commit = env_.consensus.commit();
   env_.transport.Send(
       {env_.self, follower.id, env_.consensus.term(),
        AppendRequest{*log().IdOf(follower.sent), env_.consensus.commit(), std::move(entries)}});
@@ -117,6 +128,7 @@ void Followers::OnSnapshotEnded(MemberId to) {
   found->second.is_sent_snapshot = false;
   // The pause after a failure. After a success, it lets the last of those rejections arrive.
   found->second.next_snapshot_at = env_.clock.Now() + env_.options.election_timeout;
+  found->second.awaited_until = env_.clock.Now() + env_.options.load_timeout;
 }
 
 Progress Followers::ProgressOf(MemberId id) const {
@@ -127,9 +139,8 @@ Progress Followers::ProgressOf(MemberId id) const {
 LogIndex Followers::LogNeededAfter() const {
   LogIndex needed = log().last().index;
   for (const auto& [id, follower] : followers_) {
-    // It may be silent while it swaps the snapshot in.
-    const bool is_expected = follower.is_sent_snapshot || IsResponsive(id) ||
-                             env_.clock.Now() < follower.next_snapshot_at;
+    const bool is_expected =
+        follower.is_sent_snapshot || IsResponsive(id) || env_.clock.Now() < follower.awaited_until;
     if (follower.restored_to && is_expected) {
       needed = std::min(needed, std::max(*follower.restored_to, follower.match));
     }

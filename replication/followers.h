@@ -50,6 +50,8 @@ class Followers {
   // Follows any change of the membership, and sends each follower what it has room for.
   void SendEntries();
   void SendHeartbeats();
+  // To those that have all entries, and so will not hear of it with the next.
+  void AnnounceCommit();
 
   // The reply is of this term.
   void OnReply(MemberId from, const AppendReply& reply);
@@ -59,8 +61,8 @@ class Followers {
   Progress ProgressOf(MemberId id) const;
   // Whether it has answered within an election timeout.
   bool IsResponsive(MemberId id) const;
-  // By those that answer, and have yet to catch up from a snapshot. The last index if there is
-  // none.
+  // By those that have yet to catch up from a snapshot, and answer or may be loading it. The last
+  // index if there is none.
   LogIndex LogNeededAfter() const;
 
  private:
@@ -73,11 +75,13 @@ class Followers {
     MemberId id = 0;
     bool is_probed = true;
     LogIndex sent = 0;  // What the next request follows.
+    LogIndex announced_commit = 0;
     std::deque<InFlight> in_flight;
     std::uint64_t in_flight_bytes = 0;
     // The last entry of the snapshot that it was sent, until it has been sent all that follows.
     std::optional<LogIndex> restored_to;
     Instant next_snapshot_at = Instant::min();
+    Instant awaited_until = Instant::min();  // It is silent while it loads a snapshot.
   };
 
   const LogOutline& log() const { return env_.consensus.log(); }
@@ -88,7 +92,7 @@ class Followers {
   // From `index`, or from the oldest entry that we can name.
   void Probe(Follower& follower, LogIndex index);
   void Stream(Follower& follower);
-  void Send(const Follower& follower, std::vector<LogEntry> entries);
+  void Send(Follower& follower, std::vector<LogEntry> entries);
   void SendSnapshot(Follower& follower);
 
   const Env env_;

@@ -32,6 +32,13 @@ Status CheckDistinct(const Member& a, const Member& b) {
 
 }  // namespace
 
+Status HasAnotherDirectory(std::string_view name) {
+  return Error(Code::kPermissionDenied,
+               "the cluster knows member {0} by another data directory; if that is lost, run "
+               "`cluster remove {0}`, and then start this node with --join",
+               QuoteBriefly(name));
+}
+
 Result<Membership> Membership::Of(std::vector<Member> members) {
   if (members.size() > kMembersMax) {
     return Error(Code::kInvalidArgument, "a cluster may have at most {} members", kMembersMax);

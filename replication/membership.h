@@ -17,6 +17,11 @@ namespace baton::replication {
 using MemberId = std::uint64_t;
 
 struct Member {
+  // Ids from here on keep a place for a node that has yet to ask for it.
+  static constexpr MemberId kFirstPlaceholder = UINT64_MAX - 255;
+
+  bool is_placeholder() const { return id >= kFirstPlaceholder; }
+
   MemberId id = 0;
   std::string name;
   std::string address;
@@ -24,6 +29,9 @@ struct Member {
 
   bool operator==(const Member&) const = default;
 };
+
+// The refusal of a node that has a member's name, but not its id.
+Status HasAnotherDirectory(std::string_view name);
 
 // The members of a cluster. Immutable.
 //

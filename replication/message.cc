@@ -86,8 +86,8 @@ class FieldReader {
     entries.resize(UpTo(AppendRequest::kEntriesMax));
     for (LogEntry& entry : entries) {
       entry.term = decoder_.Varint();
-      entry.kind = static_cast<LogEntry::Kind>(
-          UpTo(static_cast<std::uint64_t>(LogEntry::Kind::kMembership)));
+      entry.kind =
+          static_cast<LogEntry::Kind>(UpTo(static_cast<std::uint64_t>(LogEntry::kLastKind)));
       if (const std::string_view bytes = decoder_.String(); !bytes.empty()) {
         entry.payload = std::make_shared<const std::string>(bytes);
       }

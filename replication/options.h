@@ -12,6 +12,8 @@ struct RaftOptions {
   // A follower stands for election after between one and two of these without a leader, and a
   // leader steps down after one without a quorum.
   std::chrono::milliseconds election_timeout{500};
+  // How long the log is kept for a follower that has been sent a snapshot, and says nothing.
+  std::chrono::milliseconds load_timeout = std::chrono::minutes(10);
 
   // A message takes no further entry once it has this much.
   std::uint64_t message_bytes = kMiB;

@@ -87,7 +87,10 @@ Instant Raft::next_tick() const {
 }
 
 void Raft::Tick() {
-  if (env_.clock.Now() < next_tick()) return;
+  if (env_.clock.Now() < next_tick()) {
+    if (leadership_) leadership_->followers.AnnounceCommit();
+    return;
+  }
   consensus_.Tick();
   if (leadership_ && consensus_.is_leader()) Heartbeat();
   Settle();
@@ -144,9 +147,9 @@ EntryId Raft::Submit(LogEntry entry) {
   return log().last();
 }
 
-Result<EntryId> Raft::Propose(std::shared_ptr<const std::string> data) {
+Result<EntryId> Raft::Propose(std::shared_ptr<const std::string> payload, LogEntry::Kind kind) {
   BATON_TRY(CheckServing());
-  return Submit({term(), LogEntry::Kind::kData, std::move(data)});
+  return Submit({term(), kind, std::move(payload)});
 }
 
 Result<Raft::ReadRound> Raft::StartRead() {
@@ -172,6 +175,8 @@ Result<EntryId> Raft::AddMember(Member member) {
   BATON_TRY(CheckCanChangeMembers());
   member.is_voter = false;
   std::vector<Member> members = MembersOf(log().membership());
+  std::erase_if(members,
+                [&](const Member& one) { return one.is_placeholder() && one.name == member.name; });
   members.push_back(std::move(member));
   const Result<Membership> next = Membership::Of(std::move(members));
   BATON_TRY(next);
@@ -218,6 +223,15 @@ void Raft::PromoteStandby() {
 }
 
 Status Raft::TransferLeadership(MemberId to) {
+  const Result<MemberId> successor = ChooseSuccessor(to);
+  BATON_TRY(successor);
+  if (*successor == self_) return {};
+  leadership_->handover = {*successor, env_.clock.Now() + options_.election_timeout};
+  Settle();
+  return {};
+}
+
+Result<MemberId> Raft::ChooseSuccessor(MemberId to) const {
   BATON_TRY(CheckServing());
   const Followers& followers = leadership_->followers;
   const Member* best = nullptr;
@@ -227,12 +241,8 @@ Status Raft::TransferLeadership(MemberId to) {
     if (best == nullptr || ProgressOf(member.id).match > ProgressOf(best->id).match) best = &member;
   }
 
-  if (best != nullptr) {
-    leadership_->handover = {best->id, env_.clock.Now() + options_.election_timeout};
-    Settle();
-    return {};
-  }
-  if (to == self_) return {};
+  if (best != nullptr) return best->id;
+  if (to == self_) return self_;
   if (to == 0) return Error(Code::kUnavailable, "no other voter is answering");
   const Member* const member = log().membership().Find(to);
   if (member == nullptr) return NoSuchMember();

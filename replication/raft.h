@@ -41,7 +41,8 @@ class Raft {
 
   // Fails with INVALID_ARGUMENT, and changes nothing, if no sound member could have sent it.
   Status Receive(const Message& message);
-  // Due at next_tick(). An early call does no harm.
+  // Due at next_tick(). An earlier call lets followers hear sooner of the last commit before a
+  // pause.
   void Tick();
   Instant next_tick() const;
 
@@ -62,14 +63,16 @@ class Raft {
 
   // The entry has committed once commit() reaches it, if the log then still has that id. A node
   // that stops leading before that cannot tell whether it ever will.
-  Result<EntryId> Propose(std::shared_ptr<const std::string> data);
+  Result<EntryId> Propose(std::shared_ptr<const std::string> payload,
+                          LogEntry::Kind kind = LogEntry::Kind::kData);
 
   // Once it is confirmed, a read that sees all through the present commit() is linearizable.
   Result<ReadRound> StartRead();
   ReadState StateOf(ReadRound round) const;
 
-  // It is added as a standby, and promoted to a voter once it has caught up. One change is made at
-  // a time, so these two also fail while the last has yet to commit.
+  // It is added as a standby, and promoted to a voter once it has caught up. It takes the
+  // place of any placeholder with its name. One change is made at a time, so these two also fail
+  // while the last has yet to commit.
   Result<EntryId> AddMember(Member member);
   // Refuses the leader itself, and a voter without which too few would be answering.
   Result<EntryId> RemoveMember(MemberId id);
@@ -77,6 +80,8 @@ class Raft {
   // Hands the lead to this voter, or with 0 to the one that is furthest on. This node stops
   // serving, and starts again if nobody has taken over within about two election timeouts.
   Status TransferLeadership(MemberId to);
+  // Whom that would choose now, or why it would fail.
+  Result<MemberId> ChooseSuccessor(MemberId to) const;
 
   Term term() const { return consensus_.term(); }
   bool is_leader() const { return leadership_.has_value(); }
@@ -90,6 +95,9 @@ class Raft {
   LogIndex synced() const { return consensus_.synced(); }
   // The default unless this node leads that one.
   Progress ProgressOf(MemberId id) const;
+  bool IsResponsive(MemberId id) const {
+    return leadership_ && leadership_->followers.IsResponsive(id);
+  }
 
   // Set once the storage has failed. The node then does nothing more, as if it had crashed.
   const Status& failure() const { return failure_; }

@@ -10,20 +10,20 @@
 namespace baton {
 namespace {
 
-TransactionOptions ReadOnly(bool deferrable) {
-  return {.read_only = true, .deferrable = deferrable};
+TransactionOptions ReadOnly(bool deferrable, bool stale) {
+  return {.read_only = true, .deferrable = deferrable, .stale = stale};
 }
 
 // Tries without a fence first, since that costs a sync and conflicts are rare.
 template <typename T, typename Read>
-Task<Result<T>> ReadOnce(Database& database, KeyRange range, Executor& executor,
+Task<Result<T>> ReadOnce(Database& database, KeyRange range, bool stale, Executor& executor,
                          std::stop_token stop, Read read) {
   for (bool fenced = false;; fenced = true) {
     Transaction transaction(database, executor);
     transaction.ConfineTo(range);
     const std::stop_callback on_stop(
         stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
-    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced)));
+    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced, stale)));
     Result<T> result = co_await read(transaction);
     if (fenced || result.status().code() != Code::kConflict) co_return result;
   }
@@ -37,7 +37,8 @@ Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& e
     return database.history().Scan(std::move(options), *at, {&executor, stop});
   }
   const KeyRange range = options.range;
-  return ReadOnce<Page>(database, range, executor, stop,
+  const bool stale = options.stale;
+  return ReadOnce<Page>(database, range, stale, executor, stop,
                         [options = std::move(options), sink](Transaction& transaction) {
                           if (sink != nullptr) sink->Clear();
                           return transaction.Scan(options, sink);
@@ -47,7 +48,7 @@ Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& e
 Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& executor,
                                       const std::stop_token& stop) {
   return ReadOnce<std::uint64_t>(
-      database, range, executor, stop,
+      database, range, false, executor, stop,
       [range](Transaction& transaction) { return transaction.Count(range); });
 }
 
@@ -95,7 +96,7 @@ Task<Result<Page>> PagedScan::Next(RowSink* sink) {
     }
     if (sink != nullptr) sink->Clear();
     fenced_.emplace(database_, executor_).ConfineTo(options_.range);
-    BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true)));
+    BATON_CO_TRY(co_await fenced_->Begin(ReadOnly(true, options_.stale)));
   }
   Result<Page> page = co_await fenced_->Scan(options_, sink);
   if (page.ok() && page->more) ResumeAfter(*page, sink);

@@ -27,15 +27,21 @@ Task<Result<Commit>> Committer::CommitReads(Request request) const {
   if (reader.has_reads_to_validate()) BATON_CO_TRY(co_await reader.ValidateAsReadOnly());
   request.owner.Release();
   BATON_CO_TRY(co_await env_.durable.Await(position, *request.caller.executor));
+  // A read-only transaction had the lead confirmed as it began, unless it is content without.
+  if (!request.options.read_only) {
+    BATON_CO_TRY(co_await env_.leadership.Confirm(request.tenure, *request.caller.executor));
+  }
   co_return baton::Commit{position};
 }
 
 Task<Result<Commit>> Committer::CommitWrites(Request request) const {
+  BATON_CO_TRY(env_.leadership.Check(request.tenure));
   BATON_CO_TRY(CheckRoom(request));
   Position commit = 0;
   {
     const SnapshotReader& reader = request.reader;
-    const ReadsToValidate reads{reader.reads(), reader.snapshot(), request.options.strict};
+    const ReadsToValidate reads{reader.reads(), reader.snapshot(), request.options.strict,
+                                env_.leadership.in_cluster()};
     const bool validates = reader.has_reads_to_validate();
     const LargeCommits::Placement placement(env_.large_commits, request.caller,
                                             request.writes.size(), request.writes.bytes(),
@@ -108,6 +114,7 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
       const Position shown = record->newest().commit;
       env_.locks.Release(locker);
       BATON_CO_TRY(co_await env_.durable.Await(shown, placement.executor()));
+      BATON_CO_TRY(co_await env_.leadership.Confirm(request.tenure, placement.executor()));
       co_return version.status();
     }
     // An expire writes the value again, so only now is its size known.

@@ -25,6 +25,7 @@ class Committer {
     CommitPipeline& pipeline;
     LargeCommits& large_commits;
     const DurableHorizon& durable;
+    const Leadership& leadership;
     const MemoryLimit& memory;
     const CurrentLimits& limits;
     const Clock& clock;
@@ -49,6 +50,7 @@ class Committer {
     WriteSet& writes;
     const IdempotencyClaim* idempotency;  // Null unless it holds a new id.
     Owner& owner;
+    Leadership::Tenure tenure;  // In which it began.
   };
 
   explicit Committer(const Env& env) : env_(env) {}

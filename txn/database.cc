@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/quote.h"
 
 namespace baton {
 
@@ -16,14 +17,16 @@ Database::Serving::Serving(Database& db)
                  db.waits_}),
       read_only_validator({db.store_, db.range_stamps_, db.log_->inserter(), db.durable_,
                            db.conflicts_, db.waits_}),
-      pipeline({*db.log_, db.store_, db.system_tables_, db.leases_, validator, db.clock()}),
+      pipeline({*db.log_, db.store_, db.system_tables_, db.leases_, validator, db.leadership_,
+                db.clock()}),
       snapshots(
           {db.snapshots_, db.range_stamps_, db.log_->inserter(), db.durable_, pipeline, db.waits_}),
-      committer({db.store_.index(), db.locks_, pipeline, db.large_commits_, db.durable_, db.memory_,
-                 db.limits_, db.clock()}),
-      one_shots({db.locks_, pipeline, db.ids_, db.durable_, db.memory_, db.limits_, db.clock()},
+      committer({db.store_.index(), db.locks_, pipeline, db.large_commits_, db.durable_,
+                 db.leadership_, db.memory_, db.limits_, db.clock()}),
+      one_shots({db.locks_, pipeline, db.ids_, db.durable_, db.leadership_, db.memory_, db.limits_,
+                 db.clock()},
                 read_only_validator, db.large_commits_),
-      history({db.store_.index(), *db.log_, db.durable_, db.limits_, db.clock()},
+      history({db.store_.index(), *db.log_, db.durable_, db.leadership_, db.limits_, db.clock()},
               db.history_store_ ? &*db.history_store_ : nullptr,
               [&db] { return db.checkpointer_->Checkpoint(); }),
       transactions{
@@ -37,14 +40,16 @@ Database::Serving::Serving(Database& db)
           .retry_gate = db.retry_gate_,
           .ids = db.ids_,
           .durable = db.durable_,
+          .leadership = db.leadership_,
           .memory = db.memory_,
           .limits = db.limits_,
           .clock = db.clock(),
           .background = db.large_commits_.thread(),
           .transaction_ids = db.transaction_ids_},
-      expirer({db.collector_, db.ids_, db.locks_, pipeline, db.durable_, *db.log_, db.clock()}),
-      lessor({db.leases_, db.locks_, pipeline, db.large_commits_, db.durable_, db.memory_,
-              db.limits_}),
+      expirer({db.collector_, db.ids_, db.locks_, pipeline, db.durable_, db.leadership_, *db.log_,
+               db.clock()}),
+      lessor({db.leases_, db.locks_, pipeline, db.large_commits_, db.durable_, db.leadership_,
+              db.memory_, db.limits_}),
       feed(*db.log_, db.clock(), db.options_.watch_queue_bytes,
            [&limits = db.limits_] { return limits->memory_bytes / 32; }) {}
 
@@ -100,10 +105,15 @@ Status Database::OpenOnDisk() {
   Result<DataDirectory> directory = DataDirectory::Open(*options_.files, options_.directory);
   BATON_TRY(directory);
   directory_ = *std::move(directory);
+  if (directory_->is_member() && options_.log.durability != wal::Durability::kSync) {
+    return Error(Code::kInvalidArgument, "{} is a member of a cluster, which needs durability sync",
+                 Quote(options_.directory.native()));
+  }
   Result<Recovered> recovered = directory_->is_new() ? StartEmpty(*directory_, 0)
                                                      : Recover(*directory_, MakeLoader(), clock());
   BATON_TRY(recovered);
-  BATON_TRY(OpenLog(recovered->log));
+  is_unused_ = recovered->newest_stamp == 0 && leases_.count() == 0 && ids_.count() == 0;
+  BATON_TRY(directory_->is_member() ? OpenReplicatedLog(*recovered) : OpenLog(recovered->log));
   if (directory_->is_new()) BATON_TRY(directory_->FinishSetUp());
   if (!options_.archive_directory.empty()) BATON_TRY(OpenArchive());
   BATON_TRY(OpenHistory(*recovered->tier));
@@ -119,6 +129,27 @@ Status Database::OpenOnDisk() {
                             options_.history_age, options_.history_bytes,
                             options_.log.segment_bytes, options_.on_warning},
       std::move(recovered->tier));
+  return directory_->is_member() ? OpenReplica(*recovered) : Status();
+}
+
+Status Database::OpenReplicatedLog(Recovered& recovered) {
+  leadership_.JoinCluster();
+  leadership_.NoteStamp(recovered.newest_stamp);
+  auto log = wal::Log::OpenReplicated(directory_->log(), recovered.log, recovered.checkpoint, id(),
+                                      options_.log, durable_, waits_);
+  BATON_TRY(log);
+  log_ = *std::move(log);
+  return directory_->is_installing() ? directory_->FinishInstall() : Status();
+}
+
+Status Database::OpenReplica(Recovered& recovered) {
+  auto file =
+      MemberFile::Open(*options_.files, directory_->member_file_path(), directory_->own_id());
+  BATON_TRY(file);
+  wal::StoredEntries& stored = *recovered.log.entries;
+  replica_.emplace(Replica{*directory_, *std::move(file), *log_->replicated(), leadership_,
+                           FollowerApplier({locks_, serving_->pipeline, log_->inserter(), clock()}),
+                           leases_, *checkpointer_, stored.commit, std::move(stored.in_doubt)});
   return {};
 }
 
@@ -190,6 +221,7 @@ Database::~Database() { Close(); }
 void Database::Close() {
   if (maintenance_) maintenance_->Stop();
   maintenance_.reset();
+  replica_.reset();
   checkpointer_.reset();
   serving_.reset();
   history_store_.reset();

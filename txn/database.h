@@ -17,6 +17,7 @@
 #include "txn/one_shot.h"
 #include "txn/options.h"
 #include "txn/recovery/recovery.h"
+#include "txn/replica.h"
 #include "txn/transaction.h"
 #include "txn/watch/change_feed.h"
 #include "txn/watch/watch.h"
@@ -76,11 +77,16 @@ class Database {
   const Limits& limits() const { return *limits_; }
   const WaitStats& waits() const { return waits_; }
   const Clock& clock() const { return *options_.clock; }
-  // Tells one data directory's log from another's.
+  const Leadership& leadership() const { return leadership_; }
+  Position durable() const { return durable_.position(); }
+  bool is_unused() const { return is_unused_; }  // It had never had a commit when it was opened.
+  // Tells this data's history from any other.
   wal::LogId id() const { return directory_ ? directory_->id() : 0; }
 
   // For the program that runs it.
   wal::Log& log() { return *log_; }
+  // Null unless it is a member of a cluster. If it is, it commits nothing by itself.
+  Replica* replica() { return replica_ ? &*replica_ : nullptr; }
   Maintenance& maintenance() { return *maintenance_; }
   Executor& large_commit_thread() { return large_commits_.thread(); }
 
@@ -111,6 +117,8 @@ class Database {
   Status OpenInMemory();
   Status OpenOnDisk();
   Status OpenLog(const wal::LogState& state);
+  Status OpenReplicatedLog(Recovered& recovered);
+  Status OpenReplica(Recovered& recovered);
   Status OpenArchive();
   Status OpenHistory(Tier& tier);
 
@@ -126,6 +134,7 @@ class Database {
   LeaseTable leases_{limits_, clock()};
   SystemTables system_tables_{ids_, leases_};
   DurableHorizon durable_{waits_};
+  Leadership leadership_{clock(), waits_};
 
   SnapshotRegistry snapshots_;
   RangeStamps range_stamps_{options_.range_stamps};
@@ -145,7 +154,9 @@ class Database {
   std::optional<HistoryStore> history_store_;
   std::optional<Serving> serving_;
   std::optional<Checkpointer> checkpointer_;
+  std::optional<Replica> replica_;
   std::optional<Maintenance> maintenance_;
+  bool is_unused_ = false;
 };
 
 }  // namespace baton

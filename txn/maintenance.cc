@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/not_leader.h"
 
 namespace baton {
 namespace {
@@ -120,7 +121,7 @@ void Maintenance::Repeat(const char* name, milliseconds pause, std::function<Sta
 }
 
 void Maintenance::Report(const Status& status) {
-  if (status.ok()) return;
+  if (status.ok() || IsNotLeader(status)) return;
   ++failures_;
   if (options_.on_background_failure) options_.on_background_failure(status);
 }

@@ -67,6 +67,8 @@ class Maintenance {
   // Raises the history's floor to `floor`, and ends, on `executor`, once no file in the data
   // directory holds what had been overwritten or deleted by then.
   Task<Status> Compact(Position floor, Executor& executor);
+  // The same on the calling thread.
+  Status EraseBefore(Position floor) const;
 
   std::uint64_t failures() const { return failures_.load(); }
   std::uint64_t clock_steps() const { return clock_steps_.count(); }
@@ -75,7 +77,6 @@ class Maintenance {
   // Runs `job` again and again on a new thread, and rests for longer after a failure.
   void Repeat(const char* name, std::chrono::milliseconds pause, std::function<Status()> job);
   void Report(const Status& status);
-  Status EraseBefore(Position floor) const;
 
   const Env env_;
   const DatabaseOptions& options_;

@@ -32,6 +32,8 @@ Task<Result<OneShotResult>> OneShotRunner::Apply(OneShot request, Caller caller,
 Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller caller) const {
   const Result<std::uint64_t> bytes = CheckOneShot(request, *env_.limits);
   BATON_CO_TRY(bytes);
+  const Leadership::Tenure tenure = env_.leadership.tenure();
+  BATON_CO_TRY(env_.leadership.Check(tenure));
   const std::size_t keys =
       request.conditions.size() + request.operations.size() + request.else_operations.size();
 
@@ -57,7 +59,12 @@ Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller 
   // The locks are free by now, so the next holders' commits can share this sync.
   const bool durable = co_await UntilDurable(position, *caller.executor);
   co_await ReturnTo(*caller.executor);
-  BATON_CO_TRY(wrote ? OutcomeOfWrite(durable) : CommitPipeline::OutcomeOfSync(durable));
+  if (wrote) {
+    BATON_CO_TRY(OutcomeOfWrite(durable));
+  } else if (durable || request.idempotency_id.empty()) {
+    BATON_CO_TRY(co_await env_.leadership.Confirm(tenure, *caller.executor));
+  }
+  BATON_CO_TRY(env_.pipeline.OutcomeOfSync(durable));
   co_return *std::move(answer);
 }
 
@@ -119,23 +126,28 @@ bool OneShotRunner::TryGet(std::string_view key, std::optional<Entry>& found) co
 
 Task<Result<std::optional<Entry>>> OneShotRunner::Get(std::string_view key,
                                                       const Caller& caller) const {
-  BATON_TRY(env_.limits->CheckKey(key));
-  Verdict verdict;
-  {
-    const EpochGuard guard;
-    verdict = validator_.ReadAtDurable(key);
-    if (IsAnswer(verdict)) return CopyOf(ViewOf(verdict.version));
-  }
-  return GetWaiting(verdict, std::string(key), caller);
+  if (std::optional<Entry> found; !env_.leadership.in_cluster() && TryGet(key, found)) return found;
+  return GetWaiting(std::string(key), false, caller);
 }
 
-Task<Result<std::optional<Entry>>> OneShotRunner::GetWaiting(Verdict verdict, std::string key,
+Task<Result<std::optional<Entry>>> OneShotRunner::GetStale(std::string_view key,
+                                                           const Caller& caller) const {
+  return GetWaiting(std::string(key), env_.leadership.in_cluster(), caller);
+}
+
+Task<Result<std::optional<Entry>>> OneShotRunner::GetWaiting(std::string key, bool stale,
                                                              Caller caller) const {
-  while (!verdict.valid()) {
+  BATON_CO_TRY(env_.limits->CheckKey(key));
+  if (!stale) BATON_CO_TRY(co_await env_.leadership.Confirm(*caller.executor));
+  while (true) {
+    Verdict verdict;
+    {
+      const EpochGuard guard;
+      verdict = validator_.ReadAtDurable(key);
+      if (stale ? verdict.valid() : IsAnswer(verdict)) co_return CopyOf(ViewOf(verdict.version));
+    }
+    if (verdict.valid()) break;
     BATON_CO_TRY(co_await validator_.AwaitObstacle(verdict, *caller.executor));
-    const EpochGuard guard;
-    verdict = validator_.ReadAtDurable(key);
-    if (IsAnswer(verdict)) co_return CopyOf(ViewOf(verdict.version));
   }
 
   // It is overdue, and a one-shot commits that first.

@@ -50,7 +50,10 @@ class OneShotRunner {
   // The newest durable value. It takes no snapshot and never conflicts. It takes the key's lock,
   // and so may wait for that, only if it finds the key overdue.
   Task<Result<std::optional<Entry>>> Get(std::string_view key, const Caller& caller) const;
-  // Returns false if Get would fail or wait.
+  // Likewise, but in a cluster as far as this node knows, and even if the key is overdue.
+  Task<Result<std::optional<Entry>>> GetStale(std::string_view key, const Caller& caller) const;
+  // Returns false if Get would fail or wait. In a cluster, it is for the caller to have the lead
+  // confirmed first.
   bool TryGet(std::string_view key, std::optional<Entry>& found) const;
 
  private:
@@ -65,8 +68,7 @@ class OneShotRunner {
 
   bool IsAnswer(const Verdict& verdict) const;
   // Waits out what stands in the way of a read, as often as it takes.
-  Task<Result<std::optional<Entry>>> GetWaiting(Verdict verdict, std::string key,
-                                                Caller caller) const;
+  Task<Result<std::optional<Entry>>> GetWaiting(std::string key, bool stale, Caller caller) const;
 
   const OneShotAttempt::Env env_;
   ReadOnlyValidator& validator_;

@@ -32,6 +32,7 @@ class OneShotAttempt {
     CommitPipeline& pipeline;
     const IdempotencyTable& ids;
     const DurableHorizon& durable;
+    const Leadership& leadership;
     const MemoryLimit& memory;
     const CurrentLimits& limits;
     const Clock& clock;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/not_leader.h"
 #include "base/quote.h"
 #include "txn/common/pacer.h"
 #include "txn/lock/wakeup.h"
@@ -63,7 +64,7 @@ Status Transaction::EndRequest(const Status& outcome) {
   if (!outcome.ok()) failure = outcome;
   if (!failure.ok()) {
     const bool cancelled = cancellation_ && failure.code() == Code::kAborted;
-    failure = Doom(cancelled ? Status(Code::kAborted, *cancellation_) : failure);
+    failure = Doom(cancelled ? *cancellation_ : failure);
   }
   if (cancellation_) Cancel(*std::exchange(cancellation_, {}));
   return failure;
@@ -119,19 +120,21 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
     return Error(Code::kInvalidArgument,
                  "only a serializable transaction that may write can be strict");
   }
+  if (options_.stale && !options_.read_only) {
+    return Error(Code::kInvalidArgument, "only a read-only transaction can be stale");
+  }
   if (!lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
   if (options_.at) return StartInPast();
-  if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) return baton::Commit();
+  if (!options_.stale) BATON_TRY(env_.leadership.Check(tenure_));
+  if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) {
+    return options_.read_only ? StartReadOnly(false) : baton::Commit();
+  }
 
   Result<RetryToken> token =
       retry_token.empty() ? RetryToken{locker_.born(), {}, {}, 0} : RetryToken::Decode(retry_token);
   BATON_TRY(token);
   locker_.set_born(std::min(locker_.born(), token->born));
-  if (options_.read_only) {
-    // A reader cannot lock what it lost on, but behind a fence it cannot lose again.
-    options_.deferrable = true;
-    return baton::Commit();
-  }
+  if (options_.read_only) return StartReadOnly(true);
   BATON_TRY(env_.limits->CheckIdempotencyId(idempotency_id));
   lock_plan_ = LockPlan(std::move(lock_keys), *std::move(token));
   if (!idempotency_id.empty()) {
@@ -139,6 +142,18 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
                                                 caller_.principal, idempotency_id);
   }
   return TakeFirstLocks();
+}
+
+Task<Result<Commit>> Transaction::StartReadOnly(bool is_retry) {
+  // A reader cannot lock what it lost on, but behind a fence it cannot lose again. In a cluster it
+  // cannot lose at all, since no writer is ordered before its commit.
+  options_.deferrable = (options_.deferrable || is_retry) && !env_.leadership.in_cluster();
+  if (options_.stale) return baton::Commit();
+  return Then(env_.leadership.Confirm(tenure_, *caller_.executor),
+              [](const Status& confirmed) -> Result<baton::Commit> {
+                BATON_TRY(confirmed);
+                return baton::Commit();
+              });
 }
 
 Task<Result<Commit>> Transaction::TakeFirstLocks() {
@@ -347,14 +362,16 @@ Task<Result<Commit>> Transaction::Commit() {
     }
     if (options_.at) return baton::Commit{options_.at->version};
     const IdempotencyClaim* const claim = claim_ && claim_->is_held() ? claim_.get() : nullptr;
-    return env_.committer.Commit({options_, caller_, locker_, reader_, writes_, claim, *this});
+    return env_.committer.Commit(
+        {options_, caller_, locker_, reader_, writes_, claim, *this, tenure_});
   });
 }
 
 Status Transaction::Refuse(const Status& cause) { return doomed() ? Aborted() : Doom(cause); }
 
 Status Transaction::Doom(const Status& cause) {
-  FailureDetails details{.keys = cause.details().keys};  // A value is too large to keep.
+  // A value is too large to keep.
+  FailureDetails details{.keys = cause.details().keys, .leader = cause.details().leader};
   const bool lost = cause.code() == Code::kConflict || cause.code() == Code::kDeadlock;
   if (lost) {
     const LockPlan::Loser us{locker_, reader_.reads(), writes_, skip_locked_reader_.has_scanned()};
@@ -369,21 +386,21 @@ Status Transaction::Doom(const Status& cause) {
 }
 
 Status Transaction::Aborted() const {
-  if (doom_.code() == Code::kAborted) return doom_;
+  if (doom_.code() == Code::kAborted || IsNotLeader(doom_)) return doom_;
   // With the details, a caller that sees only a later request's failure can still retry well.
   return {Code::kAborted,
           fmt::format("the transaction was aborted by an earlier failure: {}", doom_.ToString()),
-          {.keys = doom_.details().keys, .retry_token = doom_.details().retry_token}};
+          doom_.details()};
 }
 
-void Transaction::Cancel(std::string why) {
+void Transaction::Cancel(Status why) {
   if (busy_) {
     cancellation_ = std::move(why);
     reader_.Cancel();
     Interrupt();
     return;
   }
-  if (!doomed() || writes_.has_savepoints()) doom_ = Status(Code::kAborted, std::move(why));
+  if (!doomed() || writes_.has_savepoints()) doom_ = std::move(why);
   Release();
   (void)charge_.Update();
 }

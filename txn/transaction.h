@@ -49,6 +49,7 @@ class Transaction final : private Committer::Owner {
     RetryGate& retry_gate;
     const IdempotencyTable& ids;
     const DurableHorizon& durable;
+    const Leadership& leadership;
     const MemoryLimit& memory;
     const CurrentLimits& limits;
     const Clock& clock;
@@ -107,13 +108,15 @@ class Transaction final : private Committer::Owner {
   // Fails every lock wait, the one under way included, until the next Prepare.
   void Interrupt() { stop_.RequestStop(); }
   // Rolls back now, or as soon as the request under way ends. A commit may still go through.
-  void Cancel(std::string why);
+  void Cancel(std::string why) { Cancel(Status(Code::kAborted, std::move(why))); }
+  void Cancel(Status why);  // That is ABORTED or NotLeader.
   // Cancels it if it has been holding locks for too long without a request.
   void CancelIfIdle(Instant now);
 
   const Locker& locker() const { return locker_; }
   // Without the keys to lock, the retry token and the idempotency id.
   const TransactionOptions& options() const { return options_; }
+  Leadership::Tenure tenure() const { return tenure_; }
   bool busy() const { return busy_; }
   bool doomed() const { return !doom_.ok(); }
   const Status& doom() const { return doom_; }
@@ -139,6 +142,7 @@ class Transaction final : private Committer::Owner {
 
   Task<Result<baton::Commit>> Start(std::vector<std::string> lock_keys,
                                     std::string_view retry_token, std::string_view idempotency_id);
+  Task<Result<baton::Commit>> StartReadOnly(bool is_retry);
   Task<Result<baton::Commit>> TakeFirstLocks();
   Task<Result<baton::Commit>> StartInPast();
   Task<Status> OpenClaim();
@@ -158,6 +162,7 @@ class Transaction final : private Committer::Owner {
   Caller caller_;
   MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};
 
+  const Leadership::Tenure tenure_ = env_.leadership.tenure();
   Locker locker_;
   WriteSet writes_;
   SnapshotReader reader_{env_.reader, options_, writes_, *caller_.executor};
@@ -170,7 +175,7 @@ class Transaction final : private Committer::Owner {
   // Only on its executor.
   bool busy_ = false;
   Status doom_;
-  std::optional<std::string> cancellation_;
+  std::optional<Status> cancellation_;
   Instant idle_since_;
 };
 

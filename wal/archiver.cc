@@ -27,7 +27,7 @@ Result<std::unique_ptr<Archiver>> Archiver::Open(Log& log, const Archive& archiv
   BATON_TRY(lock);
   archiver->lock_ = *std::move(lock);
   BATON_TRY(archiver->FindStart());
-  log.Hold(archiver->position());
+  log.Hold(Segments::Holder::kArchive, archiver->position());
   return archiver;
 }
 
@@ -69,6 +69,8 @@ Status Archiver::FindStart() {
 // record up to the archive's end must be the same in both.
 Result<bool> Archiver::IsOfOurHistory(const std::vector<Position>& starts,
                                       ArchiveFileEnd newest) const {
+  // A cluster has only one history, of which a member's log may lack the latest for now.
+  if (log_.replicated() != nullptr) return true;
   const Position end = newest.position;
   if (end > log_.recovered()) return false;
   for (auto start = starts.rbegin() + 1; newest.last_record == 0 && start != starts.rend();
@@ -119,7 +121,7 @@ Status Archiver::CopyUntil(Position target) {
     if (file_ == nullptr || encoder_.offset() >= kArchiveFileBytes) BATON_TRY(StartFile());
     BATON_TRY(Append(Archive::EncodeRecords(batch, cursor_->position())));
     position_ = cursor_->position();
-    log_.Hold(position());
+    log_.Hold(Segments::Holder::kArchive, position());
   }
   return {};
 }

@@ -1,18 +1,12 @@
 #include "wal/cursor.h"
 
-#include <algorithm>
-
 #include "base/error.h"
+#include "wal/replicated_log.h"
 
 namespace baton::wal {
-namespace {
-
-// Little, since a checkpoint holds this beyond the memory limit.
-constexpr std::uint64_t kChunkBytes = 2 * kFrameBytesMax;
-
-}  // namespace
 
 Status Cursor::Advance(const RecordVisitor& visit) {
+  if (log_.replicated() != nullptr) return log_.replicated()->Advance(position_, visit);
   const Position synced = log_.synced();
   if (position_ >= synced) return {};
   // A run that has found no room to begin has nothing beyond the end of the last.
@@ -26,66 +20,31 @@ Status Cursor::Advance(const RecordVisitor& visit) {
     BATON_TRY(log_.CheckRetained(position_));
     read = ReadFlushes(visit);
     if (read.code() != Code::kIoError) break;
-    if (tries == 0) place_.reset();
+    if (tries == 0) flushes_.reset();
   }
   if (read.ok()) return read;
   BATON_TRY(log_.CheckRetained(position_));
   if (read.code() == Code::kIoError || read.code() == Code::kCorruption) {
-    log_.writer()->segments().NeverReuseThrough(place_->segment);
+    log_.writer()->segments().NeverReuseThrough(flushes_->place().segment);
   }
-  if (read.code() == Code::kIoError) place_.reset();
+  if (read.code() == Code::kIoError) flushes_.reset();
   return read;
 }
 
 Status Cursor::ReadFlushes(const RecordVisitor& visit) {
-  FlushAssembler assembler;
-  do {
-    BATON_TRY(ReadChunk(assembler, visit));
-  } while (assembler.in_flush());
-  return {};
-}
-
-Status Cursor::ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit) {
-  const bool only_to_finish = assembler.in_flush();
   const Writer& writer = *log_.writer();
-  const Location& location = writer.location();
-  // The tip first: by the time that it leaves a segment, that segment is among the full ones.
-  const Writer::Tip tip = writer.tip();
-  if (!place_) {
-    place_ = Place{writer.segments().FirstNeededAfter(position_).value_or(tip.place.segment)};
+  if (!flushes_) {
+    // The tip first: by the time that it leaves a segment, that segment is among the full ones.
+    const std::uint64_t newest = writer.tip().place.segment;
+    flushes_.emplace(writer, Place{writer.segments().FirstNeededAfter(position_).value_or(newest)});
   }
-  Place& place = *place_;
-
-  const bool at_tip = place.segment >= tip.place.segment;
-  const std::uint64_t wanted =
-      at_tip ? std::min(kChunkBytes, tip.place.offset - place.offset) : kChunkBytes;
-  const auto chunk = location.files->ReadAt(location.PathOf(place.segment), place.offset, wanted);
-  BATON_TRY(chunk);
-  const bool is_last = chunk->size() < kChunkBytes;
-
-  // A frame that may reach beyond the chunk is left for the next.
-  const std::size_t starts_before = is_last ? chunk->size() : kChunkBytes - kFrameBytesMax;
-  for (std::size_t used = 0; used < starts_before;) {
-    const std::optional<Frame> frame =
-        ParseFrame(std::string_view(*chunk).substr(used), place.segment, place.offset, location.id);
-    const std::uint64_t bytes = frame ? PaddedFrameBytes(frame->payload.size()) : kBlockBytes;
-    used += bytes;
-    place.offset += bytes;
-    if (const Flush* const flush = frame ? assembler.Add(*frame) : nullptr) {
-      BATON_TRY(Accept(location, *flush, visit));
-      if (only_to_finish) return {};
-    }
-  }
-
-  if (is_last && !at_tip) place = {place.segment + 1, 0};
-  if (is_last && at_tip) {
-    if (position_ < tip.position) return location.Damage(place, "synced records are damaged");
-    assembler = {};  // Any flush that is still open is the last run's torn tail.
-  }
-  return {};
+  BATON_TRY(flushes_->ReadSome([&](const Flush& flush) { return Accept(flush, visit); }));
+  if (position_ >= flushes_->reached().value_or(0)) return {};
+  return writer.location().Damage(flushes_->place(), "synced records are damaged");
 }
 
-Status Cursor::Accept(const Location& location, const Flush& flush, const RecordVisitor& visit) {
+Status Cursor::Accept(const Flush& flush, const RecordVisitor& visit) {
+  const Location& location = log_.writer()->location();
   if (flush.end() <= position_) return {};
   if (flush.follows > position_) return location.Damage(flush.place, "synced records are missing");
   // A log's first run starts after a small gap too, but no crash has left that.

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "wal/flush_assembler.h"
+#include "wal/flush_reader.h"
 #include "wal/log.h"
 
 namespace baton::wal {
@@ -19,17 +19,17 @@ class Cursor {
   Position position() const { return position_; }
 
   // Visits the records of the next few megabytes of the files, if there are any. Fails with
-  // HISTORY_GONE if they have been cut, or if the position is one that a crash erased.
+  // HISTORY_GONE if they have been cut, or if the position is one that a crash erased. In a
+  // cluster, it stops only where an entry ends.
   Status Advance(const RecordVisitor& visit);
 
  private:
   Status ReadFlushes(const RecordVisitor& visit);
-  Status ReadChunk(FlushAssembler& assembler, const RecordVisitor& visit);
-  Status Accept(const Location& location, const Flush& flush, const RecordVisitor& visit);
+  Status Accept(const Flush& flush, const RecordVisitor& visit);
 
   const Log& log_;
   Position position_;
-  std::optional<Place> place_;  // Between calls, never inside a flush.
+  std::optional<FlushReader> flushes_;
 };
 
 }  // namespace baton::wal

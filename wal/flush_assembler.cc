@@ -5,12 +5,13 @@
 
 namespace baton::wal {
 
-Status LogChunk::Visit(Position after, const RecordVisitor& visit) const {
+Status VisitRecords(std::string_view bytes, Position start, Position after,
+                    const RecordVisitor& visit) {
   for (Decoder decoder(bytes); !decoder.done();) {
     const auto header = decoder.Fixed<RecordHeader>();
     const std::string_view payload = decoder.Bytes(header & ~kSkipFlag);
     if (!decoder.ok()) return Error(Code::kCorruption, "a record overruns its frame");
-    const Position record_end = end() - decoder.rest().size();
+    const Position record_end = start + bytes.size() - decoder.rest().size();
     if ((header & kSkipFlag) == 0 && record_end > after) BATON_TRY(visit(payload, record_end));
   }
   return {};

@@ -20,7 +20,14 @@ using RecordVisitor = std::function<Status(std::string_view payload, Position en
 struct Place {
   std::uint64_t segment = 0;
   std::uint64_t offset = 0;
+
+  bool operator==(const Place&) const = default;
 };
+
+// Visits those of the records in `bytes`, which begin at `start`, that end after `after`. It leaves
+// out those of commits that failed.
+Status VisitRecords(std::string_view bytes, Position start, Position after,
+                    const RecordVisitor& visit);
 
 // A piece of the stream, all whole records.
 struct LogChunk {
@@ -29,8 +36,9 @@ struct LogChunk {
 
   Position end() const { return start + bytes.size(); }
 
-  // Visits the records that end after `after`, but not those of commits that failed.
-  Status Visit(Position after, const RecordVisitor& visit) const;
+  Status Visit(Position after, const RecordVisitor& visit) const {
+    return VisitRecords(bytes, start, after, visit);
+  }
 };
 
 struct Flush : LogChunk {

@@ -65,6 +65,9 @@ struct FrameHeader {
   static constexpr std::uint32_t kFirst = 1;           // Begins a flush.
   static constexpr std::uint32_t kLast = 2;            // Ends a flush.
   static constexpr std::uint32_t kResume = 4;          // Begins a run: positions jump to `start`.
+  // In a cluster: the flush holds an EntryBatch. `start` then only orders its frames, and `durable`
+  // is where the log ends with it.
+  static constexpr std::uint32_t kEntries = 8;
 
   std::uint64_t checksum = 0;  // Of the rest of the header and the payload.
   std::uint32_t magic = kMagic;

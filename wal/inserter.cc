@@ -151,6 +151,11 @@ void Inserter::Slot::Skip() {
   Fill(kSkipFlag, std::string(end_ - start_ - sizeof(RecordHeader), '\0'));
 }
 
+void Inserter::Slot::SkipTo(Position end) {
+  inserter_.discarded_.store(end);
+  inserter_.tail_.store(end);
+}
+
 void Inserter::Slot::Fill(RecordHeader flags, std::string&& payload) {
   BATON_CHECK(start_ + sizeof(RecordHeader) + payload.size() == end_);
   const RecordHeader header = flags | static_cast<RecordHeader>(payload.size());

@@ -46,6 +46,10 @@ class Inserter {
     void Write(std::string&& payload);
     void Skip();
 
+    // In place of all that, on a follower: its records reach the files without the ring. Nobody
+    // else is inserting.
+    void SkipTo(Position end);
+
    private:
     friend Inserter;
     Slot(Inserter& inserter, std::atomic<Position>& bound) : inserter_(inserter), bound_(bound) {}

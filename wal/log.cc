@@ -6,7 +6,9 @@
 
 #include "base/background_thread.h"
 #include "base/error.h"
+#include "base/not_leader.h"
 #include "base/run_loop.h"
+#include "wal/replicated_log.h"
 
 namespace baton::wal {
 namespace {
@@ -18,8 +20,7 @@ constexpr std::chrono::microseconds kSoon{1000};
 
 constexpr std::chrono::milliseconds kRoomPause{100};
 
-std::uint64_t NewHistory(const Writer* writer) {
-  if (writer != nullptr) return writer->location().id ^ writer->run();
+std::uint64_t RandomHistory() {
   std::random_device entropy;
   return std::uniform_int_distribution<std::uint64_t>(1)(entropy);
 }
@@ -62,39 +63,60 @@ Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState&
     if (!(*writer)->out_of_room() || state.segments.empty()) BATON_TRY(resumed);
   }
   return std::unique_ptr<Log>(
-      new Log(*std::move(writer), state, resumed, std::move(options), durable, stats));
+      new Log(*std::move(writer), state, resumed, location.id, std::move(options), durable, stats));
+}
+
+Result<std::unique_ptr<Log>> Log::OpenReplicated(const Location& location, const LogState& state,
+                                                 EntrySummary checkpoint, std::uint64_t cluster,
+                                                 LogOptions options, DurableHorizon& durable,
+                                                 WaitStats& stats) {
+  BATON_TRY(options.Check());
+  auto writer = Writer::Open(
+      location, state, {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
+  BATON_TRY(writer);
+  std::unique_ptr<Log> log(
+      new Log(*std::move(writer), state, {}, cluster, std::move(options), durable, stats));
+  const LogIndex last = state.entries->index.last().index;
+  log->replicated_ =
+      std::make_unique<ReplicatedLog>(*log, state.entries->index, std::move(checkpoint));
+  log->replicated_->Close();
+  // Recovery takes a log without a frame for one that has been lost.
+  if (state.segments.empty()) BATON_TRY(log->replicated_->Write(last, {}, last));
+  return log;
 }
 
 std::unique_ptr<Log> Log::OpenInMemory(Position start, LogOptions options, DurableHorizon& durable,
                                        WaitStats& stats) {
   return std::unique_ptr<Log>(
-      new Log(nullptr, {.end = start}, {}, std::move(options), durable, stats));
+      new Log(nullptr, {.end = start}, {}, 0, std::move(options), durable, stats));
 }
 
 Log::Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& resumed,
-         LogOptions options, DurableHorizon& durable, WaitStats& stats)
+         std::uint64_t data_id, LogOptions options, DurableHorizon& durable, WaitStats& stats)
     : options_(std::move(options)),
       durable_(durable),
       stats_(stats),
       writer_(std::move(writer)),
       recovered_(state.end),
-      history_(NewHistory(writer_.get())),
+      data_id_(data_id),
+      history_(!writer_ ? RandomHistory() : data_id ^ (state.entries ? 0 : writer_->run())),
       earlier_runs_(state.runs),
       state_(resumed.ok() ? State::kWriting : State::kOutOfRoom),
       refusal_(resumed.ok() ? resumed : NoRoom(resumed)),
-      inserter_(writer_ ? writer_->start() : state.end, options_.slots, options_.ring_bytes, stats),
+      inserter_(writer_ && !state.entries ? writer_->start() : state.end, options_.slots,
+                options_.ring_bytes, stats),
       credited_end_(inserter_.tail()),
       flush_target_(inserter_.tail()),
-      synced_(inserter_.tail()),
-      flusher_(&Log::RunFlusher, this) {
+      synced_(inserter_.tail()) {
   durable_.AdvanceTo(synced());
+  if (!state.entries) flusher_ = std::thread(&Log::RunFlusher, this);
 }
 
 Log::~Log() {
   StopWaitingForRoom();
   stopping_.store(true);
   work_.Notify();
-  flusher_.join();
+  if (flusher_.joinable()) flusher_.join();
 }
 
 void Log::Enter(State state, Status refusal) {
@@ -127,8 +149,8 @@ void Log::CheckFiles() {
 
 Status Log::CheckHistory(std::uint64_t history, Position position) const {
   if (history == history_) return {};
-  if (const std::uint64_t run = writer_ ? history ^ writer_->location().id : 0;
-      run != 0 && run <= UINT32_MAX) {
+  if (const std::uint64_t run = writer_ ? history ^ data_id_ : 0; run != 0 && run <= UINT32_MAX) {
+    const std::scoped_lock lock(runs_mutex_);
     const auto earlier = earlier_runs_.find(static_cast<RunId>(run));
     if (earlier != earlier_runs_.end() && position <= earlier->second) return {};
   }
@@ -138,7 +160,13 @@ Status Log::CheckHistory(std::uint64_t history, Position position) const {
                position);
 }
 
+void Log::NoteEndOfRun(RunId run, Position end) {
+  const std::scoped_lock lock(runs_mutex_);
+  earlier_runs_[run] = end;
+}
+
 Position Log::BeforeGap(Position position) const {
+  const std::scoped_lock lock(runs_mutex_);
   for (const auto& [run, end] : earlier_runs_) {
     if (end < position && position - end < kRestartGap) return end;
   }
@@ -146,14 +174,16 @@ Position Log::BeforeGap(Position position) const {
 }
 
 std::map<RunId, Position> Log::RunsBetween(Position floor, Position applied) const {
+  const std::scoped_lock lock(runs_mutex_);
   std::map<RunId, Position> runs = earlier_runs_;
   std::erase_if(runs, [floor](const auto& run) { return run.second + kRestartGap <= floor; });
   // If this run gets any further, the files will say so.
-  if (applied >= writer_->start()) runs[writer_->run()] = applied;
+  if (!replicated_ && applied >= writer_->start()) runs[writer_->run()] = applied;
   return runs;
 }
 
 std::uint64_t Log::SpareBytesNeeded(Position end, Priority priority) const {
+  end &= ~kClosed;
   // The reserve pays for padding and seals, which are known only once written. Each higher priority
   // may use a quarter of it.
   const std::uint64_t reserve = options_.segment_bytes / 4 * (4 - static_cast<int>(priority));
@@ -182,8 +212,9 @@ bool Log::TryTakeCredit(std::size_t payload_bytes, Priority priority) {
 
 Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Executor& executor) {
   while (!TryGrantCredit(payload_bytes, priority)) {
-    if (!Admits(priority)) BATON_CO_TRY(refusal());
     const Position start = credited_end_.load();
+    if ((start & kClosed) != 0) co_return NotLeader();
+    if (!Admits(priority)) BATON_CO_TRY(refusal());
     if (start > synced() + options_.ring_bytes) {
       co_await synced_waiters_.Until(start - options_.ring_bytes, executor, WaitKind::kRingSpace);
       continue;
@@ -202,7 +233,7 @@ Task<Status> Log::TakeCredit(std::size_t payload_bytes, Priority priority, Execu
 Task<Status> Log::AwaitSynced(Position target, Executor& executor) {
   stats_.CountCall(WaitKind::kSync);
   const bool reached = co_await synced_waiters_.Until(target, executor, WaitKind::kSync);
-  co_return reached ? Status() : Error(Code::kUnavailable, "the log has failed");
+  co_return reached ? Status() : durable_.failure();
 }
 
 Status Log::BlockUntilSynced(Position target) {
@@ -222,6 +253,11 @@ Result<std::uint64_t> Log::LeaveSegments(const std::stop_token& stop) {
     leave_segment_.store(true);
     work_.Notify();
     return false;
+  }));
+  if (!replicated_) return last;
+  const Position needed = replicated_->NeededUntil();
+  BATON_TRY(AwaitFiles(stop, [&] {
+    return synced() >= std::min(needed, replicated_->NeededUntil());  // It may be truncated.
   }));
   return last;
 }
@@ -302,7 +338,7 @@ void Log::RunFlusher() {
     Enter(State::kFailed, Error(Code::kUnavailable, "the log has failed"));
     // Room is waited for until the log closes, and nobody has been told that the rest is synced.
     if (options_.on_failure && !was_out_of_room) options_.on_failure(status);
-    durable_.Close();
+    durable_.Close(DurableHorizon::Cause::kLogFailed);
     synced_waiters_.Close();
   }
 }
@@ -326,14 +362,11 @@ Status Log::WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& 
   return lost() ? Status() : written;
 }
 
-// Unless the log is sealed, it also returns when the time for that has come.
-void Log::AwaitWork(bool sealed) {
-  const auto is_urgent = [this] {
-    return flush_target_.load() > synced() || stopping_.load() || leave_segment_.load();
-  };
+void Log::AwaitWork(std::optional<std::chrono::milliseconds> timeout,
+                    const std::function<bool()>& is_urgent) {
   const auto has_work = [&] { return is_urgent() || flush_soon_.load(); };
   do {
-    sealed ? work_.Await(has_work) : work_.AwaitFor(options_.seal_after, has_work);
+    timeout ? work_.AwaitFor(*timeout, has_work) : work_.Await(has_work);
     if (!flush_soon_.load()) return;
     work_.AwaitFor(kSoon, is_urgent);
     // In this order: whoever found the flag set had freed its slot by then.
@@ -353,8 +386,12 @@ Status Log::FlushUntilStopped() {
   }
   const Writer::Source source = std::bind_front(&Inserter::CopyOut, &inserter_);
 
+  const std::function<bool()> is_urgent = [this] {
+    return flush_target_.load() > synced() || stopping_.load() || leave_segment_.load();
+  };
+
   for (bool sealed = true;;) {
-    AwaitWork(sealed);
+    AwaitWork(sealed ? std::nullopt : std::optional(options_.seal_after), is_urgent);
     const bool stopping = stopping_.load();
     const Position from = synced();
     const Position to =
@@ -369,22 +406,22 @@ Status Log::FlushUntilStopped() {
     BATON_TRY(WriteToFiles(
         [&](const auto& await_room) { return writer_->Flush(to, source, await_room); }));
     sealed = to == from;
-    Publish(from, to, source);
+    syncs_.fetch_add(1, std::memory_order_relaxed);
+    if (!sealed) Publish(from, to, source);
+    inserter_.Discard(to);
     if (!stopping) Throttle(to - from);
   }
 }
 
 // Only after the sync, or a client could be shown what a crash then erases.
 void Log::Publish(Position from, Position to, const Writer::Source& source) {
-  syncs_.fetch_add(1, std::memory_order_relaxed);
   // The synced horizon first, so that whoever is told of D finds the records in the files.
   synced_.store(to);
   durable_.AdvanceTo(to);
   {
     const std::scoped_lock lock(listener_mutex_);
-    if (listener_ != nullptr && to > from) listener_->OnSynced(from, to, source);
+    if (listener_ != nullptr) listener_->OnSynced(from, to, source);
   }
-  inserter_.Discard(to);
   synced_waiters_.Wake();
 }
 

@@ -19,6 +19,8 @@
 
 namespace baton::wal {
 
+class ReplicatedLog;
+
 // What D, the horizon that replies wait for, stands for.
 enum class Durability : std::uint8_t {
   kSync,   // Synced.
@@ -53,6 +55,9 @@ struct LogOptions {
 // It also advances the DurableHorizon that it is given: to S, or to V if the options ask for less
 // durability. A commit waits for that horizon before it is acknowledged, and not for S.
 //
+// In a cluster it has no such thread. Consensus drives it through a ReplicatedLog, and it takes
+// records only while its node leads.
+//
 // To add a record: take credit, claim a slot from inserter(), reserve, write, free the slot, and
 // call RequestFlush() or RequestFlushSoon().
 //
@@ -83,7 +88,8 @@ class Log {
   // Told of each flush once it is synced, on the flusher's thread, which it must not hold up.
   class Listener {
    public:
-    // `copy` may be called, during this call, for the stream between the two.
+    // `copy` may be called, during this call, for the stream between the two. They are equal where
+    // the position has jumped.
     virtual void OnSynced(Position from, Position to, const Writer::Source& copy) = 0;
 
    protected:
@@ -106,6 +112,11 @@ class Log {
   static Result<std::unique_ptr<Log>> Open(const Location& location, const LogState& state,
                                            LogOptions options, DurableHorizon& durable,
                                            WaitStats& stats);
+  // For a member of the cluster with that id. `checkpoint` is the tier's.
+  static Result<std::unique_ptr<Log>> OpenReplicated(const Location& location,
+                                                     const LogState& state, EntrySummary checkpoint,
+                                                     std::uint64_t cluster, LogOptions options,
+                                                     DurableHorizon& durable, WaitStats& stats);
   // For Durability::kNone.
   static std::unique_ptr<Log> OpenInMemory(Position start, LogOptions options,
                                            DurableHorizon& durable, WaitStats& stats);
@@ -114,7 +125,7 @@ class Log {
   // Takes *credit*: a promise of room, in memory and on disk, for a record with this much payload.
   // The caller must go on to reserve exactly that without suspending. If TryTakeCredit fails,
   // TakeCredit waits for the flusher or for a new segment, and fails with UNAVAILABLE if the disk
-  // is full or the log broken.
+  // is full, the log is broken or the node does not lead.
   bool TryTakeCredit(std::size_t payload_bytes, Priority priority);
   Task<Status> TakeCredit(std::size_t payload_bytes, Priority priority, Executor& executor);
 
@@ -141,6 +152,7 @@ class Log {
   // Fails with HISTORY_GONE if they may not hold those after `position`.
   Status CheckRetained(Position position) const;
   // Names this log as this run continues it. No other directory, and no copy of this one, has it.
+  // The members of a cluster share one.
   std::uint64_t history() const { return history_; }
   // Fails with HISTORY_GONE unless this log has what `history` had up to `position`.
   Status CheckHistory(std::uint64_t history, Position position) const;
@@ -159,8 +171,11 @@ class Log {
   // called.
   const Writer* writer() const { return writer_.get(); }
 
-  // Where the files end. That is S, or a moment ahead of it, unless writes are refused.
-  Position stored() const { return writer_->tip().position; }
+  // Null on a lone server.
+  ReplicatedLog* replicated() const { return replicated_.get(); }
+
+  // Where a Cursor ends. That is S, or a moment ahead of it, unless writes are refused.
+  Position stored() const { return replicated_ ? synced() : writer_->tip().position; }
 
   // For a stop: from now on, a flush that finds no room fails instead of waiting for it.
   void StopWaitingForRoom() { waits_for_room_ = false; }
@@ -174,7 +189,9 @@ class Log {
   // Declares that no replay will start before `applied` again.
   void Cut(Position applied) { writer_->segments().Cut(applied); }
   // Keeps the records after `position` all the same.
-  void Hold(Position position) { writer_->segments().Hold(position); }
+  void Hold(Segments::Holder holder, Position position) {
+    writer_->segments().Hold(holder, position);
+  }
 
   void SetReserve(std::optional<Segments::Reserve> reserve) {
     writer_->segments().SetReserve(reserve);
@@ -193,10 +210,16 @@ class Log {
   Stats stats() const;
 
  private:
+  friend ReplicatedLog;
+
   enum class State : std::uint8_t { kWriting, kOutOfRoom, kLost, kFailed };
 
+  // In `credited_end_`, while the node does not lead. So one step both ends the giving of credit
+  // and tells how much has been given.
+  static constexpr Position kClosed = Position{1} << 63;
+
   Log(std::unique_ptr<Writer> writer, const LogState& state, const Status& resumed,
-      LogOptions options, DurableHorizon& durable, WaitStats& stats);
+      std::uint64_t data_id, LogOptions options, DurableHorizon& durable, WaitStats& stats);
 
   // kLost and kFailed are final.
   void Enter(State state, Status refusal);
@@ -211,9 +234,13 @@ class Log {
   // Whether the flusher should leave its segment now.
   bool TakeRequestToLeave();
 
+  void NoteEndOfRun(RunId run, Position end);
+
   void RunFlusher();
   Status FlushUntilStopped();
-  void AwaitWork(bool sealed);
+  // Without a timeout, it returns only once `is_urgent` holds.
+  void AwaitWork(std::optional<std::chrono::milliseconds> timeout,
+                 const std::function<bool()>& is_urgent);
   bool AwaitRoom(const Status& cause);
   // Runs a write of the writer's, which waits for room if it must.
   Status WriteToFiles(const std::function<Status(const Writer::AwaitRoom&)>& write);
@@ -225,8 +252,11 @@ class Log {
   WaitStats& stats_;
   const std::unique_ptr<Writer> writer_;
   const Position recovered_;
+  const std::uint64_t data_id_;  // The directory's id, or the cluster's.
   const std::uint64_t history_;
-  const std::map<RunId, Position> earlier_runs_;
+  mutable std::mutex runs_mutex_;  // A leaf.
+  // In a cluster, each term ends the run before it, and lends that its number.
+  std::map<RunId, Position> earlier_runs_;
   std::atomic<State> state_;
   mutable std::mutex refusal_mutex_;  // A leaf. Held to change the state.
   Status refusal_;
@@ -246,6 +276,8 @@ class Log {
   std::mutex listener_mutex_;  // Taken before the listener's own locks.
   Listener* listener_ = nullptr;
 
+  // One or the other.
+  std::unique_ptr<ReplicatedLog> replicated_;
   std::thread flusher_;
 };
 

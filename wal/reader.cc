@@ -30,8 +30,11 @@ class Replayer {
     } else if (const Segment& last = state_.segments.back(); last.used_bytes == last.bytes) {
       BATON_TRY(Report(Missing(last.number + 1)));  // A full segment always has a successor.
     }
-    // Of the last flush, the cut may have left only the end.
-    if (chain_end_ != state_.end) state_.earliest = state_.end;
+    if (entries_.stored()) {
+      BATON_TRY(FinishEntries());
+    } else if (chain_end_ != state_.end) {
+      state_.earliest = state_.end;  // Of the last flush, the cut may have left only the end.
+    }
     return std::move(state_);
   }
 
@@ -85,11 +88,70 @@ class Replayer {
         continue;
       }
       is_short |= frame->header.segment_bytes > contents->size();
-      BATON_TRY(Accept(*frame, place));
+      BATON_TRY(frame->has(FrameHeader::kEntries) ? AcceptEntries(*frame) : Accept(*frame, place));
       place.offset += PaddedFrameBytes(frame->payload.size());
       state_.segments.back().used_bytes = place.offset;
     }
     return is_short ? Report(cut_short) : Status();
+  }
+
+  // For those from `place` on.
+  void NeedSegmentsUntil(Place place, Position position) {
+    for (auto segment = state_.segments.rbegin();
+         segment != state_.segments.rend() && segment->number >= place.segment; ++segment) {
+      segment->needed_until = position;
+    }
+  }
+
+  // A missing flush is no damage in itself: the tier may have its entries, or a later flush may
+  // supersede them. So it counts only once something that is needed turns out to lie beyond it.
+  Status AcceptEntries(const Frame& frame) {
+    reached_from_ |= frame.has(FrameHeader::kLast) && frame.header.durable >= from_.value_or(0);
+    const Flush* const flush = assembler_.Add(frame);
+    if (flush == nullptr) return {};
+    const std::optional<EntryBatch> batch = EntryBatch::Decode(flush->bytes);
+    if (!batch) return Report(log_.Damage(flush->place, "a batch of entries is malformed"), true);
+    if (entries_.Breaks(*batch)) {
+      if (!from_ && !chain_end_) state_.end = batch->start;
+      entries_.Restart(*batch, Hole(flush->place));
+      in_hole_ = false;
+    }
+    chain_end_ = batch->end();
+    first_gap_.reset();
+
+    const Status added =
+        entries_.Add(*batch, flush->place, std::bind_front(&Replayer::AcceptCommitted, this));
+    const Position needed = entries_.stored()->index.NeededUntil(batch->last().index);
+    NeedSegmentsUntil(flush->place, needed);
+    if (batch->previous != batch->before) {
+      for (Segment& one : state_.segments) one.needed_until = std::min(one.needed_until, needed);
+    }
+    return added;
+  }
+
+  Status AcceptCommitted(const LogEntry& entry, Position start) {
+    if (start + entry.length() <= state_.end) return {};
+    BATON_TRY(CheckReaches(start));
+    const Position after = std::exchange(state_.end, start + entry.length());
+    if (entry.kind == LogEntry::Kind::kOpening) state_.runs[static_cast<RunId>(entry.term)] = start;
+    if (entry.kind != LogEntry::Kind::kData) return {};
+    const Status visited = VisitRecords(entry.bytes(), start, after, visit_);
+    if (visited.ok()) return visited;
+    const StoredEntries& stored = *entries_.stored();
+    return Report(log_.Damage(stored.index.PlaceOf(stored.commit), visited.message()), true);
+  }
+
+  Status CheckReaches(Position start) {
+    if (start <= state_.end || std::exchange(in_hole_, true)) return {};
+    return Report(entries_.stored()->gap, true);
+  }
+
+  Status FinishEntries() {
+    const EntryIndex& index = entries_.stored()->index;
+    state_.earliest = index.EndOf(index.base().index);
+    BATON_TRY(CheckReaches(state_.earliest));
+    state_.entries = std::move(entries_.stored());
+    return {};
   }
 
   Status Accept(const Frame& frame, Place place) {
@@ -105,10 +167,7 @@ class Replayer {
 
     const Flush* const flush = assembler_.Add(frame);
     if (flush == nullptr) return {};
-    for (auto segment = state_.segments.rbegin();
-         segment != state_.segments.rend() && segment->number >= flush->place.segment; ++segment) {
-      segment->needed_until = flush->end();
-    }
+    NeedSegmentsUntil(flush->place, flush->end());
     state_.runs[frame.header.run] = flush->end();
     if (flush->follows != chain_end_) state_.earliest = flush->follows;
     chain_end_ = flush->end();
@@ -132,6 +191,7 @@ class Replayer {
   const DamageVisitor& tolerate_;
   LogState state_;
   FlushAssembler assembler_;
+  EntryReplay entries_;
   bool reached_from_ = false;
   std::optional<Position> chain_end_;  // Of the last whole flush.
   std::optional<Place> first_gap_;     // Since that.

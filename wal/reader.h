@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/file_system.h"
+#include "wal/entry_replay.h"
 #include "wal/flush_assembler.h"
 
 namespace baton::wal {
@@ -36,6 +37,8 @@ struct LogState {
   Position end = 0;
   std::vector<Segment> segments;   // Consecutive. Those after the last used one are spare.
   std::map<RunId, Position> runs;  // Where each run that has frames in them ended.
+  // Only of a member of a cluster. `end` is then where the entries that have committed end.
+  std::optional<StoredEntries> entries;
 };
 
 // Visits, in order, every record that ends after `from`, which is 0 or a synced record's end.
@@ -44,6 +47,8 @@ struct LogState {
 // there. That is a torn tail, and is ignored. Damage looks the same, but is told apart by a later
 // frame which says that the missing stretch had been synced: then the result is CORRUPTION, naming
 // the file and offset. Writes nothing.
+//
+// Of a member's log, it visits only the entries that the files know to have committed.
 Result<LogState> Replay(const Location& log, Position from, const RecordVisitor& visit);
 
 // `loses_records` says that the records visited from now on do not follow on from those before.

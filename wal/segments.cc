@@ -173,10 +173,16 @@ void Segments::Cut(Position applied) {
   changed_.notify_all();
 }
 
-void Segments::Hold(Position position) {
+void Segments::Hold(Holder holder, Position position) {
   const std::scoped_lock lock(mutex_);
-  held_ = position;
-  changed_.notify_all();
+  held_.at(static_cast<std::size_t>(holder)) = position;
+  if (HasCutSegment()) changed_.notify_all();
+}
+
+void Segments::NeedNoneBeyond(Position position) {
+  const std::scoped_lock lock(mutex_);
+  for (Segment& segment : full_) segment.needed_until = std::min(segment.needed_until, position);
+  CountUnapplied();
 }
 
 std::optional<std::uint64_t> Segments::FirstNeededAfter(Position position) const {
@@ -200,6 +206,20 @@ WaitList::Waiter Segments::Demand(std::uint64_t bytes, Executor& executor) {
   return attempt_waiters_.Until(attempts_.load() + 1, executor, WaitKind::kRingSpace);
 }
 
+void Segments::Demand(std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  demanded_bytes_ = std::max(demanded_bytes_, bytes);
+  changed_.notify_all();
+}
+
+void Segments::AwaitRest() {
+  std::unique_lock lock(mutex_);
+  if (resting_ && failure_.ok() && !HasCutSegment() && !WantsSpare() && !HasSpareToShed()) return;
+  resting_ = false;
+  changed_.notify_all();
+  changed_.wait(lock, [this] { return resting_; });
+}
+
 Status Segments::failure() const {
   const std::scoped_lock lock(mutex_);
   return failure_;
@@ -209,7 +229,7 @@ bool Segments::HasCutSegment() const {
   if (full_.empty()) return false;
   return full_.front().number <= spoiled_through_ ||
          (applied_ > 0 &&
-          full_.front().needed_until <= std::min(applied_, held_.value_or(applied_)));
+          full_.front().needed_until <= std::min(applied_, std::ranges::min(held_)));
 }
 
 bool Segments::WantsSpare() const {
@@ -225,6 +245,7 @@ void Segments::Run() {
   NameThisThread("baton-segments");
   std::unique_lock lock(mutex_);
   while (!stopping_) {
+    resting_ = false;
     if (!HasSpareToShed()) shed_to_bytes_.reset();
     // Those behind it go too, last first, so that the numbers are consecutive again.
     if (spares_.empty() || spares_.back().number < spoiled_spare_) spoiled_spare_.reset();
@@ -240,6 +261,8 @@ void Segments::Run() {
       failure_ = MakeSpare(lock);
     } else if (demanded_bytes_ == 0) {
       failure_ = {};
+      resting_ = true;
+      changed_.notify_all();
       changed_.wait(lock);
       continue;
     }
@@ -250,7 +273,8 @@ void Segments::Run() {
       attempt_waiters_.Wake();
     }
     changed_.notify_all();
-    if (!failure_.ok()) changed_.wait_for(lock, kRetryPause, [this] { return stopping_; });
+    resting_ = !failure_.ok();
+    changed_.wait_for(lock, kRetryPause, [this] { return stopping_ || !resting_; });
   }
 }
 

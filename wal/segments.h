@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -75,8 +76,12 @@ class Segments {
   // Lets go of the segments that a replay from `applied` does not need.
   void Cut(Position applied);
 
-  // Keeps the records after `position` whatever Cut says. Each call replaces the last.
-  void Hold(Position position);
+  // Keeps the records after `position` whatever Cut says. Each call replaces that holder's last.
+  enum class Holder : std::uint8_t { kArchive, kFollowers };
+  void Hold(Holder holder, Position position);
+
+  // For a log that has been truncated: no full segment is needed by a replay from `position`.
+  void NeedNoneBeyond(Position position);
 
   // Every record after this is still in the files. It rises before a segment goes.
   Position earliest() const { return earliest_.load(); }
@@ -91,6 +96,9 @@ class Segments {
 
   // Asks for this many spare bytes. co_await ends after the next attempt to provide them.
   WaitList::Waiter Demand(std::uint64_t bytes, Executor& executor);
+  void Demand(std::uint64_t bytes);
+  // Blocks until its thread has nothing to do, or has failed at it once more. For a simulation.
+  void AwaitRest();
 
   // Why the latest attempt failed, if it did. Attempts go on by themselves.
   Status failure() const;
@@ -141,11 +149,12 @@ class Segments {
   bool directory_dirty_ = false;
   std::optional<Segment> unpublished_;  // The spare that it made.
   Position applied_ = 0;
-  std::optional<Position> held_;
+  std::array<Position, 2> held_ = {UINT64_MAX, UINT64_MAX};  // By Holder.
   std::uint64_t demanded_bytes_ = 0;
   std::optional<std::uint64_t> shed_to_bytes_;
   Status failure_;
   bool broken_ = false;
+  bool resting_ = false;
   bool stopping_ = false;
 
   std::thread thread_;

@@ -44,15 +44,20 @@ Result<std::unique_ptr<Writer>> Writer::Open(const Location& log, const LogState
     used.pop_back();
   }
 
+  // In a cluster, it is the opening of a term that jumps.
+  const EntryIndex* const entries = state.entries ? &state.entries->index : nullptr;
+  const Position end = entries ? entries->EndOf(entries->last().index) : state.end;
+  const Position start = entries ? end : end + (last ? kRestartGap : kBlockBytes);
   std::unique_ptr<Writer> writer(
-      new Writer(log, state.end, state.end + (last ? kRestartGap : kBlockBytes),
+      new Writer(log, end, start,
                  std::make_unique<Segments>(log, std::move(options), state.earliest, next_number,
                                             used, std::move(spares), stats)));
   if (last) {
     BATON_TRY(writer->SwitchTo(*last));
     BATON_TRY(writer->file_->Sync());
   }
-  writer->tip_ = {{writer->segment_.number, writer->segment_.used_bytes}, state.end};
+  writer->tip_ = {{writer->segment_.number, writer->segment_.used_bytes}, end};
+  if (entries) writer->segment_limit_ = end + writer->segment_.bytes - writer->segment_.used_bytes;
   return writer;
 }
 
@@ -72,9 +77,21 @@ Status Writer::SwitchTo(const Segment& segment) {
   return {};
 }
 
-Status Writer::WriteFlush(std::uint32_t flags, Position from, Position to, const Source& source,
-                          const AwaitRoom& await_room) {
-  flags |= FrameHeader::kFirst;
+Status Writer::FlushEntries(const Entries& entries, Place& place, const AwaitRoom& await_room) {
+  const Source source = [&entries](Position from, std::size_t bytes, char* out) {
+    entries.bytes.copy(out, bytes, from - entries.start);
+  };
+  const Result<Place> written =
+      WriteFlush({FrameHeader::kEntries, entries.start, entries.start + entries.bytes.size(),
+                  source, entries.end, entries.end, entries.needed_until},
+                 await_room);
+  if (written.ok()) place = *written;
+  return written.status();
+}
+
+Result<Place> Writer::WriteFlush(Job job, const AwaitRoom& await_room) {
+  job.flags |= FrameHeader::kFirst;
+  std::optional<Place> first;
   do {
     if (std::exchange(leaving_, false) || segment_.used_bytes == segment_.bytes) {
       if (file_ != nullptr) filled_.push_back(segment_);
@@ -82,54 +99,54 @@ Status Writer::WriteFlush(std::uint32_t flags, Position from, Position to, const
       BATON_TRY(spare);
       BATON_TRY(SwitchTo(*spare));
     }
+    if (!first) first = {segment_.number, segment_.used_bytes};
     // Recovery syncs only the last used segment, so each must be durable before the next is.
-    Result<Position> reached = WriteFrames(flags, from, to, source);
-    while (!reached.ok() && out_of_room() && await_room(reached.status())) {
-      reached = WriteFrames(flags, from, to, source);
-    }
+    Result<Position> reached = WriteFrames(job);
+    while (!reached.ok() && out_of_room() && await_room(reached.status()))
+      reached = WriteFrames(job);
     BATON_TRY(reached);
-    from = *reached;
-    flags = 0;
-  } while (from < to);
+    job.from = *reached;
+    job.flags &= FrameHeader::kEntries;
+  } while (job.from < job.to);
 
-  end_ = to;
-  segment_limit_.store(to + segment_.bytes - segment_.used_bytes);
+  end_ = job.end;
+  segment_limit_.store(end_ + segment_.bytes - segment_.used_bytes);
   // Only now, so that cutting them cannot leave a log without a single valid frame.
   for (const Segment& segment : std::exchange(filled_, {})) segments_->Retire(segment);
   const std::scoped_lock lock(tip_mutex_);
-  tip_ = {{segment_.number, segment_.used_bytes}, to};
-  return {};
+  tip_ = {{segment_.number, segment_.used_bytes}, end_};
+  return *first;
 }
 
-Result<Position> Writer::WriteFrames(std::uint32_t flags, Position from, Position to,
-                                     const Source& source) {
+Result<Position> Writer::WriteFrames(Job job) {
   char* const buffer = reinterpret_cast<char*>(buffer_.data());
   std::uint64_t offset = segment_.used_bytes;
   do {
     const std::uint64_t room = std::min(kFrameBytesMax, segment_.bytes - offset);
-    const std::uint64_t bytes = std::min(to - from, room - sizeof(FrameHeader));
-    if (bytes > 0) source(from, bytes, buffer + sizeof(FrameHeader));
-    const FrameHeader header{.flags = flags | (from + bytes == to ? FrameHeader::kLast : 0),
-                             .segment = segment_.number,
-                             .offset = static_cast<std::uint32_t>(offset),
-                             .segment_bytes = static_cast<std::uint32_t>(segment_.bytes),
-                             .start = from,
-                             .durable = end_,
-                             .payload_bytes = static_cast<std::uint32_t>(bytes),
-                             .run = run_};
+    const std::uint64_t bytes = std::min(job.to - job.from, room - sizeof(FrameHeader));
+    if (bytes > 0) job.source(job.from, bytes, buffer + sizeof(FrameHeader));
+    const FrameHeader header{
+        .flags = job.flags | (job.from + bytes == job.to ? FrameHeader::kLast : 0),
+        .segment = segment_.number,
+        .offset = static_cast<std::uint32_t>(offset),
+        .segment_bytes = static_cast<std::uint32_t>(segment_.bytes),
+        .start = job.from,
+        .durable = job.durable,
+        .payload_bytes = static_cast<std::uint32_t>(bytes),
+        .run = run_};
     const std::string_view blocks = FinishFrame(buffer, header, log_.id);
     // A full segment always has a successor, so recovery can tell if the newest files are lost.
     if (offset + blocks.size() == segment_.bytes) BATON_TRY(segments_->AwaitSpare());
     BATON_TRY(file_->WriteAt(offset, blocks));
     offset += blocks.size();
-    from += bytes;
-    flags = 0;
-  } while (from < to && offset < segment_.bytes);
+    job.from += bytes;
+    job.flags &= FrameHeader::kEntries;
+  } while (job.from < job.to && offset < segment_.bytes);
 
   BATON_TRY(file_->Sync());
   segment_.used_bytes = offset;
-  segment_.needed_until = to;
-  return from;
+  segment_.needed_until = job.needed_until;
+  return job.from;
 }
 
 Writer::Tip Writer::tip() const {

@@ -38,14 +38,23 @@ class Writer {
 
   // Comes first. Records that positions go on from start().
   Status Resume(const AwaitRoom& await_room) {
-    return WriteFlush(FrameHeader::kResume, start_, start_, {}, await_room);
+    return WriteRecords(FrameHeader::kResume, start_, start_, {}, await_room);
   }
 
   // Writes and syncs the stream from end() to `to`, a record boundary. With nothing to write that
   // is a seal: an empty frame whose only job is to show that the flush before it was synced.
   Status Flush(Position to, const Source& source, const AwaitRoom& await_room) {
-    return WriteFlush(0, end_, to, source, await_room);
+    return WriteRecords(0, end_, to, source, await_room);
   }
+
+  // In a cluster, in place of those two: writes and syncs an EntryBatch, and says where it begins.
+  struct Entries {
+    std::string bytes;
+    Position start;
+    Position end;
+    Position needed_until;  // As in Segment.
+  };
+  Status FlushEntries(const Entries& entries, Place& place, const AwaitRoom& await_room);
 
   // Makes the next flush start a new segment, though this one has room.
   void LeaveSegment() { leaving_ = true; }
@@ -64,12 +73,26 @@ class Writer {
  private:
   Writer(Location log, Position end, Position start, std::unique_ptr<Segments> segments);
 
-  Status WriteFlush(std::uint32_t flags, Position from, Position to, const Source& source,
-                    const AwaitRoom& await_room);
+  // What all the frames of one flush share.
+  struct Job {
+    std::uint32_t flags;
+    Position from;
+    Position to;
+    const Source& source;
+    Position durable;  // For the headers.
+    Position end;      // Of the log, afterwards.
+    Position needed_until;
+  };
+
+  Status WriteRecords(std::uint32_t flags, Position from, Position to, const Source& source,
+                      const AwaitRoom& await_room) {
+    return StatusOf(WriteFlush({flags, from, to, source, end_, to, to}, await_room));
+  }
+  // Gives where its first frame lies.
+  Result<Place> WriteFlush(Job job, const AwaitRoom& await_room);
   // Writes and syncs as much of a flush as the segment holds, and gives where that ends. A failure
   // leaves the writer as it was.
-  Result<Position> WriteFrames(std::uint32_t flags, Position from, Position to,
-                               const Source& source);
+  Result<Position> WriteFrames(Job job);
   Status SwitchTo(const Segment& segment);
 
   const Location log_;

@@ -20,6 +20,7 @@ namespace {
 
 // Sorts after every space. Its value is the owner and the State.
 constexpr std::string_view kStateKey = "\xffstate";
+constexpr std::string_view kConsensusKey = "\xffstate/consensus";
 
 constexpr std::uint64_t kPartBytesMin = 64 * kKiB;
 
@@ -192,6 +193,8 @@ Status Tier::ReadState() {
   if (stored.position < position()) {
     return Malformed(directory_, "its position has gone back: its MANIFEST is damaged");
   }
+  const rocksdb::Status in_cluster = rocks_->db->Get({}, kConsensusKey, &stored.consensus);
+  if (!in_cluster.IsNotFound()) BATON_TRY(Check(in_cluster, "read the position of", directory_));
   position_ = stored.position;
   state_ = std::move(stored);
   return {};
@@ -384,6 +387,7 @@ Status Tier::WriteScratch(std::span<const SortedRun::Entry* const> sorted) const
       PutFixed(stored, end);
     }
     BATON_TRY(check(file.Put(kStateKey, stored)));
+    if (!staged_->consensus.empty()) BATON_TRY(check(file.Put(kConsensusKey, staged_->consensus)));
   }
   return check(file.Finish());
 }
@@ -392,6 +396,31 @@ std::uint64_t Tier::bytes_on_disk() const {
   std::uint64_t bytes = 0;
   if (rocks_->db) rocks_->db->GetIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize, &bytes);
   return bytes;
+}
+
+Result<std::map<std::string, std::uint64_t>> Tier::LinkFiles(const Path& directory) const {
+  rocksdb::DB& db = *rocks_->db;
+  std::map<std::string, std::uint64_t> sizes;
+  const auto link = [&] {
+    std::vector<std::string> live;
+    std::uint64_t manifest_bytes = 0;
+    BATON_TRY(Check(db.GetLiveFiles(live, &manifest_bytes, false), "list", directory_));
+    for (const std::string& path : live) {
+      const std::string name = Path(path).filename();
+      BATON_TRY(rocks_->files.Link(directory_ / name, directory / name));
+      const auto facts = rocks_->files.Inspect(directory / name);
+      BATON_TRY(facts);
+      // The manifest goes on growing. The rest never change.
+      sizes[name] =
+          name.starts_with("MANIFEST") ? manifest_bytes : facts->value_or(FileFacts()).bytes;
+    }
+    return Status();
+  };
+  BATON_TRY(Check(db.DisableFileDeletions(), "list", directory_));
+  const Status linked = link();
+  BATON_TRY(Check(db.EnableFileDeletions(), "list", directory_));
+  BATON_TRY(linked);
+  return sizes;
 }
 
 std::vector<std::string> Tier::ListTables() const {

@@ -46,6 +46,7 @@ class Tier {
     UnixMillis time = 0;  // The data was like this by then.
     // What the log knew of its runs, which it forgets as it is cut. See wal::LogState.
     std::map<std::uint32_t, Position> runs;
+    std::string consensus;  // In a cluster: an encoded wal::EntrySummary.
   };
 
   // Looks up users' keys as the tier had them when it was made. It ends before the tier is opened
@@ -110,6 +111,10 @@ class Tier {
   Status Reopen();
 
   std::uint64_t bytes_on_disk() const;
+
+  // After PrepareToWrite. Gives all its files second names in `directory`, and says how many bytes
+  // of each belong to it as it is now.
+  Result<std::map<std::string, std::uint64_t>> LinkFiles(const Path& directory) const;
 
   // Between them, these two read from the disk all that a restart would. Both fail with CORRUPTION
   // for damage, and else only if they could not look. A table that has gone out of use is sound.

@@ -80,6 +80,7 @@ class FakeDisk final : public FileSystem {
   Result<std::optional<FileFacts>> Inspect(const Path& path) override;
   Result<std::uint64_t> FreeBytes(const Path& /*directory*/) override { return free_bytes(); }
   Status Rename(const Path& from, const Path& to) override;
+  Status Link(const Path& from, const Path& to) override;
   Status Remove(const Path& path) override;
   Status CreateDirectory(const Path& directory) override;
   Result<std::vector<std::string>> List(const Path& directory) override;
@@ -89,7 +90,6 @@ class FakeDisk final : public FileSystem {
 
   // What RocksDB needs beyond that.
   Result<std::unique_ptr<OpenFile>> OpenForRocksDb(const Path& file, bool create);
-  Status Link(const Path& from, const Path& to);
   bool Exists(const Path& path) const;
 
  private:

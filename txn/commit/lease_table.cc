@@ -219,16 +219,25 @@ void LeaseTable::Detach(LeaseId id, std::string_view key) {
   lease->key_bytes -= key.size();
 }
 
+void LeaseTable::AttachDecided(std::span<const LockedKey> writes, Position commit) {
+  for (const LockedKey& write : writes) {
+    if (const LeaseId id = JoinedBy(write); id != 0) AdoptKey(id, write.record->key(), commit);
+  }
+}
+
 void LeaseTable::Adopt(const Record& record) {
-  const LeaseId id = record.newest().lease();
+  AdoptKey(record.newest().lease(), record.key(), record.newest().commit);
+}
+
+void LeaseTable::AdoptKey(LeaseId id, std::string_view key, Position commit) {
   const std::scoped_lock lock(ShardOf(id).mutex);
   Lease& lease = FindOrCreate(id);
   if (lease.granted == 0) {
-    lease.granted = record.newest().commit;
+    lease.granted = commit;
     lease.ttl = kTtlOfAdopted;
   }
-  lease.keys.emplace_hint(lease.keys.end(), record.key());
-  lease.key_bytes += record.key().size();
+  lease.keys.emplace_hint(lease.keys.end(), key);
+  lease.key_bytes += key.size();
 }
 
 void LeaseTable::RestartClocks() {

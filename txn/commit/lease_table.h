@@ -55,6 +55,8 @@ class LeaseTable final : public SystemTable {
 
   // For the commit pipeline. Before a commit: lists the keys whose puts name a lease, or none.
   Status Attach(std::span<const LockedKey> writes, const LeaseRights* rights);
+  // Likewise on a follower, whatever its own clock says of those leases.
+  void AttachDecided(std::span<const LockedKey> writes, Position commit);
   // If that commit then fails.
   void Revert(std::span<const LockedKey> writes);
   // For a key that leaves a lease.
@@ -93,6 +95,7 @@ class LeaseTable final : public SystemTable {
   struct Shard;
 
   Shard& ShardOf(LeaseId id) const;
+  void AdoptKey(LeaseId id, std::string_view key, Position commit);
   Status AttachKey(LeaseId id, std::string_view key, const LeaseRights* rights);
 
   // These under the shard's mutex.

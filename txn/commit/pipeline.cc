@@ -73,7 +73,7 @@ std::string CommitPipeline::Encode(WriteBatch& batch) const {
   std::string payload = std::move(spare_payload);
   payload.clear();
   payload.reserve(bytes);
-  BeginCommitRecord(payload, env_.clock.SettledTime(), batch.writer);
+  BeginCommitRecord(payload, env_.leadership.Time(), batch.writer);
   const auto removal = batch.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
   for (const auto& [record, version, is_put, intent] : batch.writes) {
     AppendMutation(payload,
@@ -125,12 +125,25 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
   env_.validator.NoteWrites(batch.writes, serial);
   BATON_PAUSE("commit: about to install");
   slot.Write(std::move(payload));
+  InstallAll(batch, commit, serial);
+  BATON_PAUSE("commit: installed");
+  return commit;
+}
+
+void CommitPipeline::InstallDecided(WriteBatch& batch, Position commit) {
+  wal::Inserter::Slot slot = env_.log.inserter().Claim();
+  SetIntents(batch);
+  slot.SkipTo(commit);
+  PublishPosition(batch, commit);
+  env_.leases.AttachDecided(batch.writes, commit);
+  InstallAll(batch, commit, commit);
+}
+
+void CommitPipeline::InstallAll(WriteBatch& batch, Position commit, Position serial) {
   for (LockedKey& write : batch.writes) Install(write, commit, serial);
   events_.Add(Event::kMutations, std::ssize(batch.writes));
   events_.Add(Event::kCommits);
   if (batch.is_expiry) events_.Add(Event::kExpiries, std::ssize(batch.writes));
-  BATON_PAUSE("commit: installed");
-  return commit;
 }
 
 // Ends the intent. Those who wait for that are woken, with a full barrier, when the slot is freed.
@@ -179,9 +192,10 @@ Task<Status> CommitPipeline::CommitFence(const std::function<void(Position)>& at
   co_return Status();
 }
 
-Status CommitPipeline::OutcomeOfSync(bool durable) {
+Status CommitPipeline::OutcomeOfSync(bool durable) const {
   if (durable) return {};
-  return Error(Code::kOutcomeUnknown, "the log failed before the commit was known to be durable");
+  return Error(Code::kOutcomeUnknown, "{} before the commit was known to be durable",
+               env_.leadership.in_cluster() ? "this node lost the lead" : "the log failed");
 }
 
 Status CommitPipeline::OutcomeOfWrite(bool durable) const {

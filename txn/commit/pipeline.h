@@ -13,6 +13,7 @@
 #include "txn/commit/lease_table.h"
 #include "txn/commit/system_table.h"
 #include "txn/commit/write_batch.h"
+#include "txn/common/leadership.h"
 #include "txn/ssi/validator.h"
 #include "wal/log.h"
 
@@ -41,6 +42,7 @@ class CommitPipeline {
     const SystemTables& system_tables;
     LeaseTable& leases;
     Validator& validator;
+    const Leadership& leadership;
     const Clock& clock;
   };
 
@@ -72,10 +74,13 @@ class CommitPipeline {
   // it meanwhile, and no later writer with stale reads can finish its validation.
   Task<Status> CommitFence(const std::function<void(Position)>& at_position, Executor& executor);
 
+  // On a follower: steps 2 and 5, for a commit that the leader has given its position and logged.
+  void InstallDecided(WriteBatch& batch, Position commit);
+
   // What to tell the client after waiting for D, which gave `durable`. Both fail with
-  // OUTCOME_UNKNOWN if the log failed first. The second is for a request that wrote, and also fails
-  // if the log's files have gone meanwhile.
-  static Status OutcomeOfSync(bool durable);
+  // OUTCOME_UNKNOWN if the log failed first, or the node was deposed. The second is for a request
+  // that wrote, and also fails if the log's files have gone meanwhile.
+  Status OutcomeOfSync(bool durable) const;
   Status OutcomeOfWrite(bool durable) const;
 
   const Counters<Event>& events() const { return events_; }
@@ -90,6 +95,7 @@ class CommitPipeline {
                                   std::string&& payload);
   Result<Position> AppendAndInstall(WriteBatch& batch, const ReadsToValidate* reads,
                                     std::string& payload);
+  void InstallAll(WriteBatch& batch, Position commit, Position serial);
   void Install(LockedKey& write, Position commit, Position serial);
 
   const Env env_;

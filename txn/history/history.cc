@@ -27,15 +27,29 @@ Status History::CheckVersion(Position version, Position newest) const {
   return Error(Code::kOutOfRange, "version {} is in the future; the newest is {}", version, newest);
 }
 
+UnixMillis History::TimeOf(const When& when) const {
+  return when.kind == When::Kind::kTime ? when.time : env_.leadership.Time() - when.ago.count();
+}
+
+bool History::IsKnown(const When& when) const {
+  if (!env_.leadership.in_cluster()) return true;
+  if (when.kind == When::Kind::kVersion) return when.version <= env_.durable.position();
+  return TimeOf(when) < env_.leadership.newest_stamp();
+}
+
+Task<Status> History::ConfirmKnown(const std::optional<When>& when, Executor& executor) const {
+  if (when && IsKnown(*when)) return Status();
+  return env_.leadership.Confirm(executor);
+}
+
 Result<Position> History::PositionOf(const When& when, Position newest) {
   if (when.kind == When::Kind::kVersion) {
     BATON_TRY(CheckVersion(when.version, newest));
     return when.version;
   }
   BATON_TRY(CheckKept(kNever));
-  const UnixMillis now = env_.clock.SettledTime();
-  const UnixMillis time = when.kind == When::Kind::kTime ? when.time : now - when.ago.count();
-  if (time > now) {
+  const UnixMillis time = TimeOf(when);
+  if (const UnixMillis now = env_.leadership.Time(); time > now) {
     return Error(Code::kOutOfRange, "that time is {}ms in the future, by the server's clock",
                  time - now);
   }
@@ -44,6 +58,8 @@ Result<Position> History::PositionOf(const When& when, Position newest) {
 
 template <typename T, typename Read>
 Task<Result<T>> History::ReadAt(When when, Caller caller, Read read) {
+  const std::optional<When> needed = when;
+  BATON_CO_TRY(co_await ConfirmKnown(needed, *caller.executor));
   const Position newest = env_.durable.position();
   Status entered = co_await AwaitInFiles(newest);
   co_await thread_.Enter();
@@ -77,7 +93,7 @@ bool History::TryGetUnchanged(std::string_view key, Position at,
 Task<Result<std::optional<Entry>>> History::Get(std::string key, When when, Caller caller) {
   using Found = std::optional<Entry>;
   BATON_TRY(env_.limits->CheckKey(key));
-  if (when.kind == When::Kind::kVersion) {
+  if (when.kind == When::Kind::kVersion && IsKnown(when)) {
     BATON_TRY(CheckVersion(when.version, env_.durable.position()));
     if (Found found; TryGetUnchanged(key, when.version, found)) return found;
   }

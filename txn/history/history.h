@@ -8,6 +8,7 @@
 #include "base/task.h"
 #include "storage/index/index.h"
 #include "txn/common/caller.h"
+#include "txn/common/leadership.h"
 #include "txn/history/past_reader.h"
 
 namespace baton {
@@ -25,6 +26,7 @@ class History {
     const Index& index;
     wal::Log& log;
     const DurableHorizon& durable;
+    const Leadership& leadership;
     const CurrentLimits& limits;
     const Clock& clock;
   };
@@ -43,8 +45,13 @@ class History {
   Task<Result<Page>> Scan(ScanOptions options, When when, Caller caller);
   Task<Result<Tally>> Count(KeyRange range, When when, Caller caller);
 
-  // For those who read in other ways: await the first, and then enter the thread. Look whether the
-  // result is still wanted on arrival, or work that was given up would pile up there.
+  // Makes sure that this node has all commits up to then, or if that is unset, up to now. Any
+  // member of a cluster will do for what it has seen a later commit than. For the rest it must
+  // lead.
+  Task<Status> ConfirmKnown(const std::optional<When>& when, Executor& executor) const;
+
+  // For those who read in other ways: await that and the next, and then enter the thread. Look
+  // whether the result is still wanted on arrival, or work that was given up would pile up there.
   Task<Status> AwaitInFiles(Position position) { return env_.log.AwaitSynced(position, thread_); }
   Executor& thread() { return thread_; }
   // On thread(). Null if there are no files.
@@ -54,6 +61,8 @@ class History {
   const Env& env() const { return env_; }
 
  private:
+  bool IsKnown(const When& when) const;
+  UnixMillis TimeOf(const When& when) const;
   Status CheckVersion(Position version, Position newest) const;
   // Runs `read(position)` on thread(), unless the caller has gone by the time its turn comes.
   template <typename T, typename Read>

@@ -16,6 +16,7 @@ constexpr std::size_t kExpiriesPerCommit = 1024;
 }  // namespace
 
 Status Expirer::Expire() const {
+  if (!env_.leadership.leads()) return {};
   RunLoop loop;
   BATON_TRY(ExpireKeys(loop));
   return ExpireIds(loop);
@@ -69,6 +70,7 @@ Status Expirer::CommitAndWait(Locker& locker, std::vector<Record*> overdue, RunL
   // One commit to a flush, so that a crowd of expiries does not lengthen other people's syncs.
   // It polls, so that a flush which waits for room cannot keep the server from starting.
   while (env_.durable.position() < *commit) {
+    if (env_.durable.closed()) return env_.durable.failure();
     if (!env_.log.lost()) BATON_TRY(env_.log.refusal());
     std::this_thread::sleep_for(kSyncPollPause);
   }

@@ -25,13 +25,14 @@ class Expirer {
     LockTable& locks;
     CommitPipeline& pipeline;
     const DurableHorizon& durable;
+    const Leadership& leadership;
     const wal::Log& log;
     const Clock& clock;
   };
 
   explicit Expirer(const Env& env) : env_(env) {}
 
-  // Passes over what is locked.
+  // Passes over what is locked, and does nothing on a node that does not lead.
   Status Expire() const;
 
  private:

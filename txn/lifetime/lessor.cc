@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/not_leader.h"
 #include "base/run_loop.h"
 #include "txn/lock/lock_in_order.h"
 #include "txn/lock/wakeup.h"
@@ -144,7 +145,7 @@ Task<> Lessor::StartEnding() {
 }
 
 void Lessor::ExpireAll() {
-  if (closing_.stop_requested()) return;
+  if (closing_.stop_requested() || !env_.leadership.leads()) return;
   for (const LeaseId id : env_.leases.TakeOverdue(kExpiriesAtOnce)) Expire(id);
 }
 
@@ -155,6 +156,8 @@ Detached Lessor::Expire(LeaseId id) {
   co_await ReturnTo(thread_);
   if (commit.ok()) {
     ++expired_;
+  } else if (IsNotLeader(commit.status())) {
+    env_.leases.RetryLater(id);
   } else if (commit.status().code() != Code::kConditionFailed) {  // Else it has been revoked.
     env_.leases.RetryLater(id);
     failure_ =

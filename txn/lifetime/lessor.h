@@ -29,6 +29,7 @@ class Lessor {
     CommitPipeline& pipeline;
     LargeCommits& large_commits;
     const DurableHorizon& durable;
+    const Leadership& leadership;
     const MemoryLimit& memory;
     const CurrentLimits& limits;
   };

@@ -69,6 +69,27 @@ Status Checkpointer::Compact(Position floor, const std::stop_token& stop) {
   return purged.ok() ? reopened : purged;
 }
 
+Result<Checkpointer::Links> Checkpointer::LinkInto(const Path& folder) {
+  const std::scoped_lock lock(mutex_);
+  FileSystem& files = env_.directory.files();
+  BATON_TRY(PrepareTier());
+  BATON_TRY(env_.history.RemoveStrays());  // So that each name has the file that is open.
+  BATON_TRY(files.CreateDirectory(folder / "tier"));
+  BATON_TRY(files.CreateDirectory(folder / "history"));
+
+  Links links{tier_->state()};
+  const auto tier_sizes = tier_->LinkFiles(folder / "tier");
+  BATON_TRY(tier_sizes);
+  for (const auto& [name, bytes] : *tier_sizes) links.sizes[Path("tier") / name] = bytes;
+  for (const auto& file : env_.history.files()) {
+    const Path path = env_.history.folder().PathOf(file->summary().to);
+    const Path name = "history" / path.filename();
+    BATON_TRY(files.Link(path, folder / name));
+    links.sizes[name] = file->bytes();
+  }
+  return links;
+}
+
 Status Checkpointer::PrepareTier() {
   if (tier_ == nullptr) BATON_TRY(Rewrite());
   return env_.history.ChangeTier([this] { return tier_->PrepareToWrite(); });

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -52,6 +53,16 @@ class Checkpointer {
   // Brings the tier up to D, and raises the history's floor to `floor`, which is not beyond that.
   // No file of the tier or the history then holds what only an earlier read would need.
   Status Compact(Position floor, const std::stop_token& stop);
+
+  // The tier and the history as they are now, under second names that later checkpoints leave
+  // alone.
+  struct Links {
+    Tier::State state;
+    std::map<Path, std::uint64_t>
+        sizes;  // By their names below the folder, as in the data directory.
+  };
+  Result<Links> LinkInto(const Path& folder);
+
   // Checks all the files once, and repairs any damage.
   Status Verify();
   // Promises that RunIfDue will be called often, so that the log may wait for it when room is

@@ -1,6 +1,7 @@
 #include "txn/recovery/data_directory.h"
 
 #include <algorithm>
+#include <array>
 #include <cinttypes>
 #include <cstdio>
 #include <random>
@@ -9,6 +10,7 @@
 #include "base/error.h"
 #include "base/quote.h"
 #include "base/sync_ancestors.h"
+#include "txn/recovery/member_file.h"
 
 namespace baton {
 namespace {
@@ -16,6 +18,9 @@ namespace {
 constexpr std::string_view kFormatFile = "FORMAT";
 constexpr std::string_view kUnfinishedFormatFile = "FORMAT.new";
 constexpr std::string_view kUnfilledFormatFile = "FORMAT.restoring";
+constexpr std::string_view kMemberFile = "CLUSTER";
+constexpr std::string_view kInstallMark = "INSTALLING";
+constexpr std::array<std::string_view, 3> kReplaceableParts = {kMemberFile, "history", "tier"};
 
 std::string FormatText(int format, std::uint64_t id) {
   return fmt::format("baton data directory\nformat {}\nid {:016x}\n", format, id);
@@ -94,6 +99,64 @@ Status DataDirectory::SettleTier() {
   return files_->SyncDirectory(path_);
 }
 
+bool DataDirectory::IsMember(FileSystem& files, const Path& path) {
+  return std::ranges::any_of(std::array{kMemberFile, kInstallMark}, [&](std::string_view name) {
+    const auto facts = files.Inspect(path / name);
+    return facts.ok() && facts->has_value();
+  });
+}
+
+Status DataDirectory::ReadCluster() {
+  if (!Has(kMemberFile)) return {};
+  const Result<MemberFile::State> state = MemberFile::Read(*files_, member_file_path(), id_);
+  BATON_TRY(state);
+  cluster_ = state->cluster;
+  return {};
+}
+
+Status DataDirectory::RemoveIncoming() const {
+  for (const std::string_view part : kReplaceableParts) {
+    const auto facts = files_->Inspect(Incoming(path_ / part));
+    BATON_TRY(facts);
+    if (*facts) BATON_TRY(files_->Remove(Incoming(path_ / part)));
+  }
+  return {};
+}
+
+Status DataDirectory::Install() const {
+  BATON_TRY(files_->SyncDirectory(path_));
+  const auto mark = files_->Create(path_ / kInstallMark, FileSystem::Access::kBytes);
+  BATON_TRY(mark);
+  BATON_TRY((*mark)->Sync());
+  return files_->SyncDirectory(path_);
+}
+
+// Each step can be repeated, so a crash anywhere leaves the rest to the next start.
+Status DataDirectory::MoveIncomingIntoPlace() {
+  is_installing_ = true;
+  BATON_TRY(files_->SyncDirectory(path_));  // After a kill, the mark may not be durable.
+  for (const std::string_view part : kReplaceableParts) {
+    if (!Has(Incoming(part).native())) continue;
+    if (part == "tier") {
+      BATON_TRY(files_->Remove(path_ / "tier.new"));
+      tier_is_moving_ = false;
+    }
+    BATON_TRY(files_->Remove(path_ / part));
+    BATON_TRY(files_->SyncDirectory(path_));
+    BATON_TRY(files_->Rename(Incoming(path_ / part), path_ / part));
+  }
+  BATON_TRY(files_->Remove(log().directory));
+  BATON_TRY(files_->SyncDirectory(path_));
+  BATON_TRY(files_->CreateDirectory(log().directory));
+  return ListNames();
+}
+
+Status DataDirectory::FinishInstall() {
+  is_installing_ = false;
+  BATON_TRY(files_->Remove(path_ / kInstallMark));
+  return files_->SyncDirectory(path_);
+}
+
 bool DataDirectory::Has(std::string_view name) const {
   return std::ranges::count(names_, name) > 0;
 }
@@ -107,6 +170,10 @@ Result<DataDirectory> DataDirectory::Open(FileSystem& files, const Path& path) {
     return directory;
   }
   BATON_TRY(directory->CheckSetUp());
+  if (directory->Has(kInstallMark)) BATON_TRY(directory->MoveIncomingIntoPlace());
+  BATON_TRY(directory->RemoveIncoming());
+  if (directory->Has("outgoing")) BATON_TRY(files.Remove(directory->outgoing_path()));
+  BATON_TRY(directory->ReadCluster());
   for (const std::string_view part : {"wal", "tier"}) {
     if (directory->Has(part) || (part == "tier" && directory->tier_is_moving_)) continue;
     return Error(Code::kCorruption, "data directory {} has lost its {}/ directory",
@@ -121,6 +188,13 @@ Result<DataDirectory> DataDirectory::OpenExisting(FileSystem& files, const Path&
   Result<DataDirectory> directory = Lock(files, path, IfMissing::kFail);
   BATON_TRY(directory);
   BATON_TRY(directory->CheckSetUp());
+  if (directory->Has(kInstallMark)) {
+    return Error(
+        Code::kInvalidArgument,
+        "{} is in the middle of taking in its cluster's data: start the server on it first",
+        Quote(path.native()));
+  }
+  BATON_TRY(directory->ReadCluster());
   return directory;
 }
 

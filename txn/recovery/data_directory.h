@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,10 +21,13 @@ namespace baton {
 //
 // That file is also what is locked, so it is renamed and overwritten but never replaced.
 //
-// Threads: one at a time, but for CheckInPlace, Upgrade, id and log.
+// Threads: one at a time, but for Upgrade and the const methods other than tier_path.
 class DataDirectory {
  public:
   static constexpr int kFormat = 2;
+
+  // Whether there is one at `path` that is a member of a cluster, or about to be.
+  static bool IsMember(FileSystem& files, const Path& path);
 
   // Each locks the directory.
 
@@ -40,7 +44,11 @@ class DataDirectory {
   Status FinishSetUp();
 
   FileSystem& files() const { return *files_; }
-  std::uint64_t id() const { return id_; }
+  // Identifies the data, in the tier, the history, backups and the archive. The members of a
+  // cluster share one.
+  std::uint64_t id() const { return cluster_.value_or(id_); }
+  // Identifies this directory and its log, and in a cluster the member.
+  std::uint64_t own_id() const { return id_; }
   wal::Location log() const { return {files_, path_ / "wal", id_}; }
   Path history_path() const { return path_ / "history"; }
   Path tier_path() const { return path_ / (tier_is_moving_ ? "tier.new" : "tier"); }
@@ -59,6 +67,23 @@ class DataDirectory {
   // Finishes a replacement that was interrupted, or removes what was built for one.
   Status SettleTier();
 
+  bool is_member() const { return cluster_.has_value(); }
+  Path member_file_path() const { return path_ / "CLUSTER"; }
+
+  // A member's data is replaced as a whole when it joins, or is sent a snapshot. Any of the tier,
+  // the history and the member's file are made under these names. Once Install has returned, the
+  // next Open puts those in place and drops the log. Before that, it drops them.
+  static Path Incoming(Path part) { return part += ".incoming"; }
+  Path incoming_tier_path() const { return Incoming(path_ / "tier"); }
+  Status RemoveIncoming() const;
+  Status Install() const;
+  // If so, the caller makes a log that goes on from the tier, and then calls FinishInstall.
+  bool is_installing() const { return is_installing_; }
+  Status FinishInstall();
+
+  // For the second names of files that are on their way to other members. Open empties it.
+  Path outgoing_path() const { return path_ / "outgoing"; }
+
  private:
   DataDirectory(FileSystem& files, Path path) : files_(&files), path_(std::move(path)) {}
 
@@ -70,6 +95,8 @@ class DataDirectory {
   bool Has(std::string_view name) const;
   Status CheckSetUp();
   Status ReadFormat();
+  Status ReadCluster();
+  Status MoveIncomingIntoPlace();
   Status BeginSetUp(std::string_view unfinished_name);
 
   FileSystem* files_;
@@ -79,7 +106,9 @@ class DataDirectory {
   std::uint64_t locked_identity_ = 0;
   int format_ = kFormat;
   bool tier_is_moving_ = false;
+  bool is_installing_ = false;
   std::uint64_t id_ = 0;
+  std::optional<std::uint64_t> cluster_;
   std::vector<std::string> names_;  // As found.
   std::string_view unfinished_name_;
 };

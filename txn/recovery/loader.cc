@@ -51,6 +51,7 @@ Status Loader::Apply(std::string_view record, Position commit) {
   CommitReader reader(record);
   while (reader.Next()) ++mutations_;
   BATON_TRY(reader.Check());
+  newest_stamp_ = std::max(newest_stamp_, reader.time());
   wal::AppendToBatch(gathering_, record, commit);
   if (gathering_.size() >= kLoadBatchBytes) Dispatch();
   return {};

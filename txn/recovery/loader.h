@@ -36,7 +36,9 @@ class Loader final : public Applier {
   // Returns once all that it was given is in the store.
   void Finish();
 
-  std::uint64_t mutations() const { return mutations_; }  // Of those records.
+  // Both of those records.
+  std::uint64_t mutations() const { return mutations_; }
+  UnixMillis newest_stamp() const { return newest_stamp_; }
 
  private:
   void Dispatch();
@@ -55,6 +57,7 @@ class Loader final : public Applier {
   std::string gathering_;
   std::string applying_;
   std::uint64_t mutations_ = 0;
+  UnixMillis newest_stamp_ = 0;
   std::atomic<bool> has_timers_or_leases_ = false;
   std::mutex reclaim_mutex_;
   WorkGroup work_;  // Last, so that it stops first.

@@ -15,12 +15,15 @@ namespace baton {
 
 struct Recovered {
   std::unique_ptr<Tier> tier;
-  wal::LogState log;            // For wal::Log::Open.
-  std::uint64_t mutations = 0;  // In the log that the tier lacks.
+  wal::LogState log;             // For wal::Log::Open.
+  std::uint64_t mutations = 0;   // In the log that the tier lacks.
+  wal::EntrySummary checkpoint;  // Of a member of a cluster.
+  UnixMillis newest_stamp = 0;   // Of all commits. 0 if there has never been one.
 };
 
 // Gives the loader the tier, and then the log that follows that. Either all that was ever
-// acknowledged is there afterwards, or this fails and says what is damaged.
+// acknowledged is there afterwards, or this fails and says what is damaged. A member of a cluster
+// leaves out the entries that it does not know to have committed.
 Result<Recovered> Recover(DataDirectory& directory, Loader&& loader, const Clock& clock);
 
 // For a new directory: an empty tier, and a log whose positions lie beyond `start`.

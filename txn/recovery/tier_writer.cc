@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "txn/commit/commit_record.h"
 #include "wal/cursor.h"
+#include "wal/replicated_log.h"
 
 namespace baton {
 namespace {
@@ -73,8 +74,9 @@ class CheckpointRun {
     if (history_ != nullptr) BATON_TRY(history_->FinishFile(file_.get(), end));
     file_.reset();  // If it was given up, the tier may need its room.
     const Position floor = history_ != nullptr ? history_->store().floor() : 0;
-    BATON_TRY(tier_.Stage(
-        sorted, Tier::State{end, time_.value_or(tier_.state().time), log.RunsBetween(floor, end)}));
+    Tier::State state{end, time_.value_or(tier_.state().time), log.RunsBetween(floor, end)};
+    if (log.replicated() != nullptr) state.consensus = log.replicated()->SummaryAt(end).Encode();
+    BATON_TRY(tier_.Stage(sorted, std::move(state)));
     const auto ingest = [this] { return tier_.IngestStaged(); };
     return history_ != nullptr ? history_->store().ChangeTier(ingest) : ingest();
   }
@@ -121,17 +123,23 @@ Status TierWriter::CopyLog(Tier& tier, Position from, Position to,
   const std::uint64_t bytes_max = run_bytes_max();
   std::optional<CheckpointRun> run(std::in_place, tier, from, history);
   Status ingested;  // Kept apart from the cursor's failures, which it would take for the log's.
+  const auto finish_if_full = [&](Position position) {
+    if (!run || position >= to || !run->IsFull(position, bytes_max)) return;
+    ingested = run->Finish(position, env_.log);
+    run.reset();
+    if (ingested.ok() && go_on()) run.emplace(tier, position, history);
+  };
+  // A member's tier must end with an entry, to be a snapshot for consensus.
+  const bool by_entries = env_.log.replicated() != nullptr;
   const wal::RecordVisitor add = [&](std::string_view record, Position commit) {
     if (commit > to || !run) return Status();
     BATON_TRY(run->Add(record, commit));
-    if (commit == to || !run->IsFull(commit, bytes_max)) return Status();
-    ingested = run->Finish(commit, env_.log);
-    run.reset();
-    if (ingested.ok() && go_on()) run.emplace(tier, commit, history);
+    if (!by_entries) finish_if_full(commit);
     return Status();
   };
   for (wal::Cursor cursor(env_.log, from); cursor.position() < to && run;) {
     BATON_TRY(AsDamage(cursor.Advance(add)));
+    if (by_entries) finish_if_full(cursor.position());
   }
   return run ? run->Finish(to, env_.log) : ingested;
 }

@@ -62,6 +62,7 @@ Status Validator::CheckEarlierOrder(const ReadsToValidate& reads, std::span<cons
 
   const auto& [serial, key] = stale.any;
   if (reads.strict) return conflict(key, "the transaction is strict");
+  if (reads.in_cluster) return conflict(key, "in a cluster every read must hold until the commit");
   if (stale.of_lifetime.serial < commit) {
     return conflict(stale.of_lifetime.key, "a key with a lifetime must hold until the commit");
   }

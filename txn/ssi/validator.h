@@ -20,7 +20,8 @@ namespace baton {
 struct ReadsToValidate {
   const ReadSet& set;
   const Snapshot& snapshot;
-  bool strict = false;  // Every one of them must still hold at the commit.
+  bool strict = false;      // Every one of them must still hold at the commit.
+  bool in_cluster = false;  // Likewise.
 };
 
 // The check of serializable snapshot isolation (SSI): decides whether a transaction that writes can
@@ -34,7 +35,8 @@ struct ReadsToValidate {
 //
 // Versions and watches show the order of commits, so `p < c` is also refused wherever somebody
 // relies on that order: the writer itself if it is strict, the next holder of a key with a
-// lifetime, and an open watch.
+// lifetime, and an open watch. In a cluster it is always refused, since the readers and watches on
+// other nodes leave no trace here.
 //
 // Threads: any, but one at a time for read sets that are large. It blocks its thread, only ever for
 //          commits with lower positions, so two committers cannot wait for each other.

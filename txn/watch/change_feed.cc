@@ -79,11 +79,11 @@ void ChangeFeed::OnSynced(Position from, Position to, const wal::Writer::Source&
   if (subscriber_count_ == 0 || from != pending_.end() ||
       pending_.bytes.size() >= kPendingBytesMax) {
     pending_ = {to};
-    return;
+  } else {
+    pending_.bytes.resize(to - pending_.start);
+    copy(from, to - from, &pending_.bytes[from - pending_.start]);
   }
-  pending_.bytes.resize(to - pending_.start);
-  copy(from, to - from, &pending_.bytes[from - pending_.start]);
-  if (std::exchange(dispatching_, true)) return;
+  if (subscriber_count_ == 0 || std::exchange(dispatching_, true)) return;
   lock.unlock();
   DispatchPending();
 }

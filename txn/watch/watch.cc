@@ -102,6 +102,10 @@ Task<> Watch::State::Announce(std::uint64_t bytes) {
 
 Task<Status> Watch::State::Start() {
   BATON_CO_TRY(env_.limits->CheckRange(options_.range));
+  if (options_.after) {
+    const std::optional<When> resumed = When::Version(*options_.after);
+    BATON_CO_TRY(co_await env_.history.ConfirmKnown(resumed, env_.feed.thread()));
+  }
   env_.feed.Add(subscriber_);
   const Position tail = env_.log.inserter().tail();
   const Position after = options_.after.value_or(tail);

@@ -58,6 +58,9 @@ struct FailureDetails {
   std::string retry_token;
   // After a failed condition: what the key holds, unless it is absent.
   std::optional<Entry> current;
+  // Set if the request needs its cluster's leader, and this node is not that. It has the leader's
+  // address, or is empty if there is none that the node knows of.
+  std::optional<std::string> leader;
 };
 
 // Success, or an expected failure. Immutable, and cheap to copy.

@@ -166,6 +166,7 @@ struct ScanOptions {
   Locking locking = Locking::kNone;
   std::chrono::milliseconds wait{0};  // With kSkipLocked: how long to wait for a first key.
   std::optional<When> at;             // Outside a transaction: read the past.
+  bool stale = false;                 // Outside a transaction: see TransactionOptions::stale.
 };
 
 // Part of a scan's result, bounded by bytes.
@@ -191,6 +192,9 @@ struct TransactionOptions {
   // version is the transaction's place in the serial order.
   bool strict = false;
   std::optional<When> at;  // With `read_only`: read the past, which never fails for a conflict.
+  // With `read_only`: any node of a cluster may answer, from the commits that have reached it. What
+  // it shows is durable and consistent, but may lack the latest.
+  bool stale = false;
 };
 
 }  // namespace baton
