@@ -35,6 +35,7 @@ endfunction()
 baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
   baton/v1/admin baton/v1/baton baton/v1/status_details)
 if(NOT BATON_CLIENT_ONLY)
+  baton_proto_library(baton_peer_generated ${CMAKE_CURRENT_SOURCE_DIR} baton/peer/v1/peer)
   baton_proto_library(baton_health_generated ${CMAKE_CURRENT_SOURCE_DIR} grpc/health/v1/health)
   baton_proto_library(baton_reflection_generated ${CMAKE_CURRENT_SOURCE_DIR}
     grpc/reflection/v1/reflection grpc/reflection/v1alpha/reflection)

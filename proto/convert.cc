@@ -99,6 +99,7 @@ v1::Error ToWire(const Status& failure) {
   const FailureDetails& details = failure.details();
   for (const std::string& key : details.keys) error.add_keys(key);
   error.set_retry_token(details.retry_token);
+  if (details.leader) error.set_leader(*details.leader);
   if (failure.code() == Code::kConditionFailed) {
     BATON_CHECK(error.mutable_current()->ParseFromString(EncodeAnswer(details.current)));
   }
@@ -109,6 +110,7 @@ Status FromWire(const v1::Error& error) {
   // A code from a newer server promises nothing that we know of.
   const bool known = error.code() != v1::ERROR_CODE_UNSPECIFIED && ErrorCode_IsValid(error.code());
   FailureDetails details{{error.keys().begin(), error.keys().end()}, error.retry_token()};
+  if (error.has_leader()) details.leader = error.leader();
   // Protobuf has read it, so it can be broken only by a kind of field that we do not use.
   (void)Decode(error.current().SerializeAsString(), details.current);
   return {known ? static_cast<Code>(error.code()) : Code::kOutcomeUnknown, error.message(),

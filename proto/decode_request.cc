@@ -71,6 +71,7 @@ Status ReadGet(std::string_view body, Get& get) {
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
     if (field.tag == BytesTag(M::kKeyFieldNumber)) get.key = field.bytes;
     if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
+    if (field.tag == NumberTag(M::kStaleFieldNumber)) get.stale = field.number != 0;
     if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
   BATON_TRY(ReadWhen(at, get.at));
@@ -324,6 +325,7 @@ Status ReadScan(std::string_view body, ScanOptions& options) {
     if (field.tag == NumberTag(M::kContinuesFieldNumber)) options.continues = field.number != 0;
     if (field.tag == NumberTag(M::kLockingFieldNumber)) locking = field.number;
     if (field.tag == NumberTag(M::kWaitMsFieldNumber)) wait = field.number;
+    if (field.tag == NumberTag(M::kStaleFieldNumber)) options.stale = field.number != 0;
     if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
   BATON_TRY(ReadWhen(at, options.at));
@@ -353,6 +355,7 @@ Status ReadBegin(std::string_view body, TransactionOptions& options) {
     if (field.tag == NumberTag(M::kLockTimeoutMsFieldNumber)) lock_timeout = field.number;
     if (field.tag == NumberTag(M::kIdleTimeoutMsFieldNumber)) idle_timeout = field.number;
     if (field.tag == NumberTag(M::kStrictFieldNumber)) options.strict = field.number != 0;
+    if (field.tag == NumberTag(M::kStaleFieldNumber)) options.stale = field.number != 0;
     if (field.tag == BytesTag(M::kAtFieldNumber)) at.Add(field);
   }));
   BATON_TRY(ReadWhen(at, options.at));

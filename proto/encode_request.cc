@@ -120,11 +120,13 @@ Verb VerbOf(const Operation& operation) {
   return kVerbOfKind.at(static_cast<std::size_t>(operation.kind));
 }
 
-std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at) {
+std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at,
+                      bool stale) {
   return Encoded([&](FieldWriter& out) {
     out.Bytes(v1::GetRequest::kKeyFieldNumber, key);
     out.Number(v1::GetRequest::kLockingFieldNumber, static_cast<std::uint64_t>(locking));
     PutWhen(out, v1::GetRequest::kAtFieldNumber, at);
+    out.Number(v1::GetRequest::kStaleFieldNumber, stale);
   });
 }
 
@@ -154,6 +156,7 @@ std::string EncodeScan(const ScanOptions& options) {
     out.Number(M::kLockingFieldNumber, static_cast<std::uint64_t>(options.locking));
     out.Number(M::kWaitMsFieldNumber, options.wait.count());
     PutWhen(out, M::kAtFieldNumber, options.at);
+    out.Number(M::kStaleFieldNumber, options.stale);
   });
 }
 
@@ -184,6 +187,7 @@ std::string EncodeBegin(const TransactionOptions& options) {
     out.Number(M::kIdleTimeoutMsFieldNumber, options.idle_timeout.count());
     out.Number(M::kStrictFieldNumber, options.strict);
     PutWhen(out, M::kAtFieldNumber, options.at);
+    out.Number(M::kStaleFieldNumber, options.stale);
   });
 }
 

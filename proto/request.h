@@ -48,7 +48,8 @@ void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_vie
 inline constexpr std::size_t kEnvelopeBytesMax = 48;
 
 Verb VerbOf(const Operation& operation);
-std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at = {});
+std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at = {},
+                      bool stale = false);
 std::string EncodeWrite(const Operation& write, std::string_view idempotency_id);
 // Adds the body of a put, delete, add or expire to that of a WritesRequest.
 void AppendToWrites(std::string& writes, Verb verb, std::string_view body);
@@ -70,6 +71,7 @@ struct Get {
   std::string key;
   Locking locking = Locking::kNone;
   std::optional<When> at;
+  bool stale = false;
 };
 
 // A count or a clear.

@@ -2,6 +2,7 @@ find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
@@ -12,21 +13,25 @@ find_library(BATON_PROMETHEUS prometheus-cpp-core REQUIRED)
 baton_library(baton_front_end
   SOURCES
     server.cc
-    access/authorize.cc access/certificates.cc access/client_authorities.cc access/key_set.cc
-    access/pem.cc access/principal.cc access/tls_credentials.cc access/tokens.cc
+    access/authorize.cc access/certificates.cc access/client_authorities.cc
+    access/cluster_secrets.cc access/key_set.cc access/pem.cc
+    access/principal.cc access/tls_credentials.cc access/tokens.cc
+    cluster/cluster_member.cc cluster/enrollment.cc cluster/link.cc cluster/options.cc
+    cluster/peer_call.cc cluster/peer_loop.cc cluster/peers.cc cluster/snapshot_transfers.cc
     monitoring/figures.cc monitoring/logging.cc monitoring/metrics.cc monitoring/queued_sink.cc
     monitoring/request_stats.cc monitoring/slow_log.cc monitoring/stall_monitor.cc
     quota/available_memory.cc quota/connection_limiter.cc quota/quota_pool.cc
-    rpc/admin_service.cc rpc/bidi_streaming_calls.cc rpc/health_service.cc rpc/reflection_service.cc
+    rpc/admin_service.cc rpc/bidi_streaming_calls.cc rpc/cluster_service.cc rpc/forwarder.cc
+    rpc/health_service.cc rpc/reflection_service.cc
     rpc/request_message.cc rpc/server_streaming_calls.cc rpc/trusted_peers.cc rpc/unary_calls.cc
     session/async_condition.cc session/call_context.cc session/decoded_request.cc
     session/handlers.cc session/outbox.cc session/reply_memory_queue.cc
     session/request_flow_control.cc session/request_tracker.cc session/resend_queue.cc
     session/session.cc session/standalone_runner.cc session/transaction_reporter.cc
     session/transaction_runner.cc session/worker.cc
-  PUBLIC baton_ops baton_proto spdlog::spdlog
-  PRIVATE baton_health_generated baton_reflection_generated nlohmann_json::nlohmann_json
-          OpenSSL::SSL ${BATON_PROMETHEUS})
+  PUBLIC baton_ops baton_proto baton_replication spdlog::spdlog
+  PRIVATE baton_health_generated baton_peer_generated baton_reflection_generated absl::strings
+          nlohmann_json::nlohmann_json OpenSSL::SSL ${BATON_PROMETHEUS})
 target_compile_definitions(baton_front_end PRIVATE BATON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(baton_front_end PRIVATE ZLIB::ZLIB)
 

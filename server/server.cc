@@ -19,10 +19,12 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/not_leader.h"
 #include "base/quote.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
 #include "server/access/tls_credentials.h"
+#include "server/cluster/cluster_member.h"
 #include "server/monitoring/logging.h"
 #include "server/monitoring/metrics.h"
 #include "server/rpc/services.h"
@@ -81,6 +83,15 @@ Detached StartAccepting(Services& services, Worker& worker) {
   AcceptReflection(services, worker);
 }
 
+Detached HandOverToAny(Cluster& cluster, std::atomic<bool>& is_under_way) {
+  is_under_way = true;
+  const Status outcome = co_await cluster.HandOver("");
+  if (!outcome.ok() && !IsNotLeader(outcome)) {
+    spdlog::warn("could not hand over the lead: {}", outcome.message());
+  }
+  is_under_way = false;
+}
+
 bool HasAny(const Workers& workers, std::atomic<int> Worker::*count) {
   return std::ranges::any_of(workers, [count](const auto& worker) { return (*worker).*count > 0; });
 }
@@ -114,6 +125,10 @@ struct Server::Parts {
   std::optional<ClientAuthorities> client_authorities;
   ServerState state;
   Services services;
+  RawService<peer::Peer> peer_service;
+  std::optional<ClusterMember> cluster;
+  bool was_ready = false;
+  std::atomic<bool> is_handing_over = false;
   grpc::ResourceQuota quota;
   std::shared_ptr<TlsCredentials> tls;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
@@ -133,7 +148,7 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   state.memory_resident = options.memory_resident;
   state.limits.Set(settings.limits);
   state.tokens.Set(std::move(settings.tokens));
-  if (settings.certificates) parts->UseCertificates(*std::move(settings.certificates));
+  if (settings.certificates) parts->UseCertificates(*settings.certificates);
 
   grpc::ServerBuilder builder;
   Configure(builder, settings.limits);
@@ -149,20 +164,29 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   builder.RegisterService(&services.health);
   builder.RegisterService(&services.reflection);
   builder.RegisterService(&services.reflection_alpha);
+  if (options.cluster) {
+    builder.RegisterService(&parts->peer_service);
+    state.cluster =
+        &parts->cluster.emplace(*options.cluster, builder.AddCompletionQueue(), services.workers);
+    parts->cluster->SetCredentials({settings.secrets, settings.certificates});
+  }
   for (int i = 0; i < options.threads; ++i) {
     services.workers.push_back(std::make_unique<Worker>(builder.AddCompletionQueue(), state));
   }
   parts->grpc = builder.BuildAndStart();
   if (parts->grpc == nullptr) return Error(Code::kUnavailable, "could not start gRPC");
   for (const std::unique_ptr<Worker>& worker : services.workers) StartAccepting(services, *worker);
+  if (parts->cluster) parts->cluster->Listen(parts->peer_service);
   return std::unique_ptr<Server>(new Server(std::move(parts)));
 }
 
 Server::~Server() {
   Drain();
+  if (parts_->cluster) parts_->cluster->Close();
   parts_->grpc->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   const Workers& workers = parts_->services.workers;
-  while (!drained() || HasAny(workers, &Worker::calls_awaited_or_served)) {
+  while (!drained() || HasAny(workers, &Worker::calls_awaited_or_served) ||
+         (parts_->cluster && parts_->cluster->is_busy())) {
     std::this_thread::sleep_for(milliseconds(1));
   }
 }
@@ -184,7 +208,10 @@ void Server::Adopt(int socket, std::string peer) {
   parts_->acceptor->HandleNewConnection(&connection);
 }
 
-void Server::Serve(Database& database) {
+Status Server::Enroll(const DatabaseOptions& database) { return parts_->cluster->Enroll(database); }
+
+Status Server::Serve(Database& database) {
+  if (parts_->cluster) BATON_TRY(parts_->cluster->Start(database));
   parts_->database = &database;
   const Workers& workers = parts_->services.workers;
   // Admin calls go from worker to worker, so all must have the database before any serves.
@@ -193,7 +220,28 @@ void Server::Serve(Database& database) {
   for (const std::unique_ptr<Worker>& worker : workers) {
     while (!worker->opened().stop_requested()) std::this_thread::yield();
   }
+  return {};
 }
+
+std::optional<Server::Ending> Server::ending() const {
+  const auto view = parts_->cluster ? parts_->cluster->view() : nullptr;
+  if (view == nullptr) return std::nullopt;
+  if (!view->ended.ok()) return Ending{view->ended, view->needs_reload};
+  if (!parts_->cluster->is_removed()) return std::nullopt;
+  return Ending{
+      Error(Code::kPermissionDenied,
+            "this node has been removed from its cluster; to add it again, empty its data "
+            "directory and start it with --join"),
+      false};
+}
+
+void Server::HandOver() {
+  const auto view = parts_->cluster ? parts_->cluster->view() : nullptr;
+  if (view != nullptr && view->members.size() > 1)
+    HandOverToAny(*parts_->cluster, parts_->is_handing_over);
+}
+
+bool Server::is_handing_over() const { return parts_->is_handing_over; }
 
 void Server::Tick() {
   ServerState& state = parts_->state;
@@ -201,13 +249,16 @@ void Server::Tick() {
   parts_->SizeGrpcQuota();
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) worker->Tick();
   if (parts_->database == nullptr) return;
-  if (!state.disk.Tick(parts_->database->log(), Clock::System().Now())) return;
+  const bool disk_has_changed = state.disk.Tick(parts_->database->log(), Clock::System().Now());
+  const bool is_ready = parts_->cluster && parts_->cluster->is_ready();
+  if (std::exchange(parts_->was_ready, is_ready) == is_ready && !disk_has_changed) return;
   for (const std::unique_ptr<Worker>& worker : parts_->services.workers) AnnounceHealth(*worker);
 }
 
 void Server::Reload(Settings settings) {
   ServerState& state = parts_->state;
   state.limits.Set(settings.limits);
+  if (parts_->cluster) parts_->cluster->SetCredentials({settings.secrets, settings.certificates});
   if (settings.certificates) parts_->UseCertificates(*std::move(settings.certificates));
   if (settings.tokens == *state.tokens) return;
   state.tokens.Set(std::move(settings.tokens));
@@ -222,7 +273,11 @@ void Server::Drain() {
 
 bool Server::drained() const { return !HasAny(parts_->services.workers, &Worker::calls_served); }
 
-bool Server::disk_stalled() const { return parts_->state.disk.stalled(); }
+std::string_view Server::WhyNotReady() const {
+  if (parts_->state.disk.stalled()) return "the disk does not answer";
+  if (!parts_->cluster || parts_->cluster->is_ready()) return "";
+  return parts_->cluster->leaderless_for().count() > 0 ? "no leader" : "catching up";
+}
 
 std::string Server::Metrics() const {
   return RenderMetrics(CollectFigureSources(parts_->services.workers));

@@ -4,6 +4,7 @@
 //
 //   program/     baton-server: settings, listening sockets, signals and the offline commands
 //   server.h     starts and stops all of the below
+//   cluster/     a member's calls to the others, and how it founds, joins and changes its cluster
 //   rpc/         the gRPC services: accepts calls, reads their messages and writes the replies
 //   session/     the worker threads, and how they run requests against the database
 //   monitoring/  figures, metrics and the log
@@ -16,10 +17,13 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "baton/status.h"
 #include "server/access/certificates.h"
+#include "server/access/cluster_secrets.h"
 #include "server/access/tokens.h"
+#include "server/cluster/options.h"
 #include "server/quota/limits.h"
 
 namespace baton {
@@ -40,6 +44,7 @@ class Server {
     ServerLimits limits;
     Tokens tokens;
     std::optional<Certificates> certificates;
+    ClusterSecrets secrets;
   };
 
   struct Options {
@@ -47,6 +52,7 @@ class Server {
     std::chrono::microseconds busy_poll{0};  // See PollPolicy.
     std::function<std::uint64_t()> memory_in_use;
     std::function<std::uint64_t()> memory_resident;
+    std::optional<ClusterOptions> cluster;  // Unless it is alone.
   };
 
   // Until Serve, health checks say NOT_SERVING and all else fails with UNAVAILABLE.
@@ -56,8 +62,22 @@ class Server {
   // Takes over a connected, non-blocking socket. `peer` is HOST:PORT.
   void Adopt(int socket, std::string peer);
 
-  // Once. The database outlives the server.
-  void Serve(Database& database);
+  // For a member whose directory is none yet. It blocks until the others have appeared, so another
+  // thread may call it.
+  Status Enroll(const DatabaseOptions& database);
+
+  // Once. The database outlives the server, and is wound down before that ends.
+  Status Serve(Database& database);
+
+  // Set once a member cannot go on, because of a failure or because its data must be loaded again.
+  struct Ending {
+    Status cause;
+    bool needs_reload;
+  };
+  std::optional<Ending> ending() const;
+  // If it leads a cluster, starts to hand over to another member.
+  void HandOver();
+  bool is_handing_over() const;
 
   // Call every kTickInterval, from the start.
   void Tick();
@@ -72,7 +92,7 @@ class Server {
   void Drain();
   bool drained() const;
 
-  bool disk_stalled() const;
+  std::string_view WhyNotReady() const;  // Once it serves. Empty if it is ready.
   std::string Metrics() const;
 
  private:

@@ -58,6 +58,14 @@ Result<Certificates> Certificates::Load(const TlsFiles& files) {
   }
 
   Certificates loaded{*std::move(chain_text), *std::move(key_text), chain_expiry};
+  if (!files.peer_authority.empty()) {
+    const Result<std::string> text = FileSystem::Posix().Read(files.peer_authority);
+    BATON_TRY(text);
+    const Result<std::vector<Certificate>> trusted = ParseCertificates(*text);
+    if (!trusted.ok()) return Unusable(files.peer_authority, trusted.status().message());
+    if (trusted->empty()) return Unusable(files.peer_authority, "it holds no PEM certificate");
+    for (const Certificate& one : *trusted) loaded.peer_authorities += ToPem(one);
+  }
   if (files.client_authority.empty()) return loaded;
   Result<ClientAuthorities> authorities = ClientAuthorities::Load(files.client_authority);
   BATON_TRY(authorities);

@@ -14,6 +14,7 @@ struct TlsFiles {
   Path certificate;  // Empty for no TLS.
   Path key;
   Path client_authority;  // Empty unless clients must show a certificate.
+  Path peer_authority;    // Of the other members' certificates. Empty for the system's.
 };
 
 // What those files hold, as PEM: the server's certificate chain and key, and whom it trusts.
@@ -30,6 +31,7 @@ struct Certificates {
   std::string key;
   UnixMillis chain_expiry = 0;  // Of the one in `chain` that ends first.
   std::optional<ClientAuthorities> client_authorities;
+  std::string peer_authorities;
 };
 
 }  // namespace baton::server

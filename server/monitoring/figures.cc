@@ -55,6 +55,7 @@ std::vector<Figure> AllFigures(const FigureSources& sources) {
   if (!recovering) {
     std::ranges::copy(sources.database->Figures(), std::back_inserter(figures));
   }
+  if (sources.cluster) std::ranges::copy(sources.cluster->Figures(), std::back_inserter(figures));
   return figures;
 }
 

@@ -3,9 +3,11 @@
 // The figures are the named counters and gauges that `baton status` shows. Each is also a metric.
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/clock.h"
+#include "replication/view.h"
 #include "server/monitoring/request_stats.h"
 #include "server/monitoring/stall_monitor.h"
 #include "server/quota/connection_limiter.h"
@@ -30,8 +32,9 @@ struct FigureSources {
   std::uint64_t memory_resident;
   std::uint64_t failed_reloads;
   UnixMillis certificate_expiry;
-  RequestStats::Totals requests;  // Of all workers together.
-  const Database* database;       // Null until recovery has ended.
+  RequestStats::Totals requests;                     // Of all workers together.
+  const Database* database;                          // Null until recovery has ended.
+  std::shared_ptr<const replication::View> cluster;  // Likewise, and on a lone server.
 };
 
 // The front end's figures, and then the database's once it is open. Any thread.

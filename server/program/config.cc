@@ -107,7 +107,12 @@ void DescribeTools(CLI::App& app, Config& config) {
 
   CLI::App& salvage =
       tool("salvage", Command::kSalvage, "Say what can be kept of a damaged data directory");
-  AddPath(salvage, "--into", config.salvage_into, "Write that as a new data directory");
+  AddPath(salvage, "--into", config.into, "Write that as a new data directory");
+
+  CLI::App& recover =
+      tool("recover", Command::kRecover,
+           "Say what a member holds, for when its cluster has lost its quorum for good");
+  AddPath(recover, "--into", config.into, "Write that as a new data directory, of a lone server");
 
   CLI::App& token =
       tool("token", Command::kToken, "Print a new token, and add its hash to --tokens");
@@ -144,6 +149,31 @@ void DescribeServing(CLI::App& app, Config& config) {
             {{"fifo", GrantOrder::kFifo}, {"contention", GrantOrder::kContention}});
 }
 
+void DescribeCluster(CLI::App& app, ClusterOptions& cluster) {
+  const auto text = [&app](const std::string& name, std::string& target,
+                           Status (*check)(std::string_view), const char* help) {
+    const auto set = [name, &target, check](const std::string& given) {
+      const Status valid = given.empty() ? Status() : check(given);
+      if (!valid.ok()) throw CLI::ValidationError(name, valid.message());
+      target = given;
+    };
+    return app.add_option_function<std::string>(name, set, help);
+  };
+  text("--node", cluster.name, CheckMemberName, "This server's name in its cluster")
+      ->type_name("NAME");
+  const auto set_founders = [&cluster](const std::string& list) {
+    cluster.founders = Parsed("--peers", ParseFounders(list));
+  };
+  app.add_option_function<std::string>("--peers", set_founders,
+                                       "Found a cluster of these, this node among them")
+      ->type_name("NAME=HOST:PORT,...");
+  text("--join", cluster.join, CheckMemberAddress, "Join the cluster of the member at this address")
+      ->type_name("HOST:PORT");
+  AddAmount(app, "--election-timeout", cluster.node.raft.election_timeout,
+            kDuration.From(std::chrono::milliseconds(100), std::chrono::minutes(1)),
+            "Least silence of the leader after which another is elected");
+}
+
 void DescribeStorage(CLI::App& app, DatabaseOptions& database) {
   AddPath(app, "--data-dir", database.directory, "Where the data lives; made if missing");
   AddChoice(app, "--durability", database.log.durability,
@@ -172,7 +202,11 @@ void DescribeReloaded(CLI::App& app, Config& config) {
   AddPath(app, "--tls-key", config.tls.key, "Its PEM key", "FILE");
   AddPath(app, "--tls-client-ca", config.tls.client_authority,
           "Require client certificates from these authorities", "FILE");
+  AddPath(app, "--tls-peer-ca", config.tls.peer_authority,
+          "Trust these authorities for other members' certificates, and not the system's", "FILE");
   AddPath(app, "--tokens", config.tokens, "Require one of the tokens in this file", "FILE");
+  AddPath(app, "--cluster-secret", config.cluster_secret,
+          "Require members to prove that they know the secret in this file", "FILE");
 
   Limits& limits = config.database.limits;
   AddAmount(app, "--max-memory", limits.memory_bytes, kSize.From(kMemoryBytesMin, kSize.most),
@@ -263,6 +297,20 @@ void CheckTls(const TlsFiles& tls) {
   if (!tls.certificate.empty() && tls.key.empty()) {
     throw CLI::RequiresError("--tls-cert", "--tls-key");
   }
+  if (tls.certificate.empty() && !tls.peer_authority.empty()) {
+    throw CLI::RequiresError("--tls-peer-ca", "--tls-cert");
+  }
+}
+
+void CheckCluster(const ClusterOptions& cluster) {
+  if (!cluster.founders.empty() && !cluster.join.empty())
+    throw CLI::ExcludesError("--peers", "--join");
+  if (cluster.name.empty() && cluster.has_any()) {
+    throw CLI::RequiresError(cluster.join.empty() ? "--peers" : "--join", "--node");
+  }
+  if (!cluster.founders.empty() && !cluster.founders.contains(cluster.name)) {
+    throw CLI::ValidationError("--peers", "it must include this node, " + Quote(cluster.name));
+  }
 }
 
 // Sets what follows from other settings.
@@ -272,6 +320,9 @@ void Derive(const CLI::App& app, Config& config) {
   const std::uint64_t cycle_bytes = std::min(config.database.checkpoint_bytes, 1024 * kGiB);
   log.spare_bytes_max = 2 * cycle_bytes;
   log.slowdown_bytes = std::max(log.slowdown_bytes, 4 * std::max(cycle_bytes, log.segment_bytes));
+  replication::NodeOptions& node = config.cluster.node;
+  node.retained_bytes_max = 4 * cycle_bytes;
+  node.raft.heartbeat_interval = node.raft.election_timeout / 10;
 
   if (std::uint64_t& bytes = config.database.history_bytes; app.count("--watch-history") == 0) {
     bytes = std::min(bytes, CapacityOf(config.database.directory) / 10);
@@ -314,6 +365,7 @@ std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments) {
   DescribeTools(app, config);
   DescribeServing(app, config);
   DescribeStorage(app, config.database);
+  DescribeCluster(app, config.cluster);
   app.option_defaults()->group(kReloaded);
   DescribeReloaded(app, config);
 
@@ -323,6 +375,7 @@ std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments) {
       return Exit{true, added.message() + "\n"};
     }
     CheckTls(config.tls);
+    CheckCluster(config.cluster);
   } catch (const CLI::ParseError& outcome) {
     std::ostringstream text;
     const bool failed = app.exit(outcome, text, text) != 0;

@@ -11,6 +11,7 @@
 #include "ops/restore.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
+#include "server/cluster/options.h"
 #include "server/monitoring/logging.h"
 #include "server/program/setting.h"
 #include "server/quota/limits.h"
@@ -19,7 +20,16 @@
 
 namespace baton::server {
 
-enum class Command : std::uint8_t { kServe, kSettings, kCheck, kDump, kRestore, kSalvage, kToken };
+enum class Command : std::uint8_t {
+  kServe,
+  kSettings,
+  kCheck,
+  kDump,
+  kRestore,
+  kSalvage,
+  kRecover,
+  kToken
+};
 
 // All that baton-server has been told, by flags, variables and the config file.
 struct Config {
@@ -32,6 +42,8 @@ struct Config {
   bool insecure = false;
   TlsFiles tls;
   Path tokens;  // Empty for none.
+  ClusterOptions cluster;
+  Path cluster_secret;  // Likewise.
   std::uint64_t threads = 1;
   std::uint64_t busy_poll_us = kBusyPollDefault.count();
   std::string log_level = "info";
@@ -50,7 +62,7 @@ struct Config {
   // For the commands other than kServe.
   RestoreOptions restore;
   DumpOptions dump;
-  Path salvage_into;
+  Path into;  // For kSalvage and kRecover.
   Grant grant;
 };
 

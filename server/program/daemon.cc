@@ -70,6 +70,12 @@ class Daemon {
   enum class Phase : std::uint8_t { kRecovering, kServing, kDraining };
 
   Status Listen();
+  Result<std::optional<ClusterOptions>> ChooseCluster() const;
+  Status StartServer();
+  // Returns once the server has been stopped, and gives whether to load the data and start it
+  // again.
+  Result<bool> Serve();
+  void StopServer();
   void Adopt(Listener::Socket socket);
   Status Recover();
   void AwaitSignal();
@@ -82,7 +88,9 @@ class Daemon {
   const Config first_;
   Config config_;              // As last reloaded.
   Server::Settings settings_;  // Likewise.
+  std::optional<ClusterOptions> cluster_;
   Phase phase_ = Phase::kRecovering;
+  bool is_stopping_ = false;
   Instant next_tick_;
 
   asio::io_context events_{1};
@@ -100,28 +108,49 @@ Status Daemon::Run() {
   AwaitSignal();
   BATON_TRY(CheckAccessMarkers(config_));
   BATON_TRY(Listen());
-  BATON_TRY(Recover());
+  for (bool again = true; again;) {
+    BATON_TRY(StartServer());
+    BATON_TRY(Recover());
+    const Result<bool> served = Serve();
+    BATON_TRY(served);
+    again = *served && !is_stopping_;
+  }
+  database_->Close();
+  // Freeing every key could take longer than all the rest. Sanitizers should see it done, though.
+  if (kResidentFollowsHeap) std::ignore = database_.release();
+  return {};
+}
+
+Result<bool> Daemon::Serve() {
   database_->SetLimits(config_.database.limits);
-  server_->Serve(*database_);
+  BATON_TRY(server_->Serve(*database_));
   phase_ = Phase::kServing;
   Tick();
   if (memory_.InUse() >= config_.limits.memory_bytes) {
     spdlog::warn("the data exceeds max-memory, so only reads and deletes will work");
   }
   spdlog::info("Baton {} is listening on {}", BATON_VERSION, listener_->address());
-  RunUntil(kTickInterval, [this] { return phase_ == Phase::kDraining; });
+  RunUntil(kTickInterval, [this] { return is_stopping_ || server_->ending(); });
 
+  const std::optional<Server::Ending> ending = server_->ending();
+  const bool reloads = ending && ending->needs_reload;
+  if (reloads) spdlog::info("loading this node's data again, since {}", ending->cause.message());
+  phase_ = Phase::kDraining;
+  server_->HandOver();
+  RunUntil(milliseconds(1), [this] { return !server_->is_handing_over(); });
+  if (!reloads) listener_->Close();
+  StopServer();
+  if (ending && !reloads) return ending->cause;
+  return reloads;
+}
+
+void Daemon::StopServer() {
   const Instant deadline = Clock::System().Now() + config_.drain_timeout;
   database_->maintenance().WindDown();
-  listener_->Close();
   server_->Drain();
   RunUntil(milliseconds(1),
            [&] { return server_->drained() || Clock::System().Now() >= deadline; });
   server_.reset();
-  database_->Close();
-  // Freeing every key could take longer than all the rest. Sanitizers should see it done, though.
-  if (kResidentFollowsHeap) std::ignore = database_.release();
-  return {};
 }
 
 Status Daemon::Listen() {
@@ -137,16 +166,48 @@ Status Daemon::Listen() {
   BATON_TRY(open(config_.listen, listener_));
   if (!config_.http_listen.empty()) BATON_TRY(open(config_.http_listen, http_listener_));
 
-  auto server = Server::Start(
-      {static_cast<int>(config_.threads), std::chrono::microseconds(config_.busy_poll_us),
-       [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }},
-      settings_);
-  BATON_TRY(server);
-  server_ = *std::move(server);
+  Result<std::optional<ClusterOptions>> cluster = ChooseCluster();
+  BATON_TRY(cluster);
+  cluster_ = *std::move(cluster);
   listener_->Start([this](Listener::Socket socket) { Adopt(std::move(socket)); });
   if (http_listener_ == nullptr) return {};
   http_listener_->Start([this](Listener::Socket socket) { http_.Serve(std::move(socket)); });
   spdlog::info("HTTP is on {}", http_listener_->address());
+  return {};
+}
+
+Result<std::optional<ClusterOptions>> Daemon::ChooseCluster() const {
+  ClusterOptions cluster = first_.cluster;
+  const Path& directory = first_.database.directory;
+  if (!DataDirectory::IsMember(*first_.database.files, directory)) {
+    if (!cluster.has_any()) return std::nullopt;
+    if (cluster.founders.empty() && cluster.join.empty()) {
+      return Error(Code::kInvalidArgument,
+                   "{} is in no cluster yet, so --node needs --peers or --join",
+                   Quote(directory.native()));
+    }
+  }
+  if (first_.database.log.durability != wal::Durability::kSync) {
+    return Error(Code::kInvalidArgument, "a member of a cluster needs --durability sync");
+  }
+  // A member is sent all the data, so whoever may pose as one needs no token.
+  const bool is_guarded = !first_.tokens.empty() || !first_.tls.client_authority.empty();
+  if (first_.cluster_secret.empty() && (is_guarded || !listener_->is_loopback())) {
+    return Error(Code::kInvalidArgument, "a member {} needs --cluster-secret",
+                 is_guarded ? "with tokens or client certificates" : "beyond loopback");
+  }
+  if (CheckMemberAddress(listener_->address()).ok()) cluster.address = listener_->address();
+  return std::optional(std::move(cluster));
+}
+
+Status Daemon::StartServer() {
+  phase_ = Phase::kRecovering;
+  auto server = Server::Start(
+      {static_cast<int>(first_.threads), std::chrono::microseconds(first_.busy_poll_us),
+       [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }, cluster_},
+      settings_);
+  BATON_TRY(server);
+  server_ = *std::move(server);
   return {};
 }
 
@@ -165,12 +226,16 @@ void Daemon::Adopt(Listener::Socket socket) {
 Status Daemon::Recover() {
   spdlog::info("recovering; until that is done, {} answers that it is not serving yet",
                listener_->address());
-  DatabaseOptions options = config_.database;
+  DatabaseOptions options = first_.database;
+  options.limits = config_.database.limits;
   options.memory_in_use = [this] { return memory_.InUse(); };
   std::optional<Result<std::unique_ptr<Database>>> opened;
   bool done = false;
-  std::thread recovery([&] {
-    opened = OpenDatabase(options);
+  std::thread recovery([&, outdated = std::move(database_)]() mutable {
+    outdated.reset();
+    const bool enrolls = cluster_ && !DataDirectory::IsMember(*options.files, options.directory);
+    const Status enrolled = enrolls ? server_->Enroll(options) : Status();
+    opened = enrolled.ok() ? OpenDatabase(options) : enrolled;
     // A full disk must not keep the data from being read.
     if (const Status noted = opened->ok() ? WriteAccessMarkers(first_) : Status(); !noted.ok()) {
       spdlog::error("could not note that this data needs protection: {}", noted.message());
@@ -186,7 +251,7 @@ Status Daemon::Recover() {
 
 void Daemon::AwaitSignal() {
   signals_.async_wait([this](const boost::system::error_code& cancelled, int signal) {
-    if (cancelled || phase_ == Phase::kDraining) return;
+    if (cancelled || is_stopping_) return;
     if (signal != SIGHUP) {
       EndProcessAfter(config_.drain_timeout + kClosingTimeMax);
       spdlog::info("stopping on {}", signal == SIGINT ? "SIGINT" : "SIGTERM");
@@ -195,7 +260,7 @@ void Daemon::AwaitSignal() {
         FlushLog();
         std::_Exit(EXIT_SUCCESS);
       }
-      phase_ = Phase::kDraining;
+      is_stopping_ = true;
       database_->log().StopWaitingForRoom();
     } else if (const Status reloaded = Reload(); reloaded.ok()) {
       spdlog::info("reloaded the settings");
@@ -242,7 +307,7 @@ void Daemon::Tick() {
 }
 
 std::string_view Daemon::WhyNotReady() const {
-  if (phase_ == Phase::kServing) return server_->disk_stalled() ? "the disk does not answer" : "";
+  if (phase_ == Phase::kServing) return server_->WhyNotReady();
   return phase_ == Phase::kRecovering ? "recovering" : "shutting down";
 }
 

@@ -64,6 +64,7 @@ Result<std::unique_ptr<Listener>> Listener::Open(boost::asio::io_context& contex
       return refuse(Code::kUnavailable, "the address is already in use");
     }
     if (cause) continue;  // A name may also have an address of a family that this machine lacks.
+    listener->is_loopback_ &= one.is_loopback();
     port = acceptor.local_endpoint().port();
     listener->bound_sockets_.push_back({std::move(acceptor), boost::asio::steady_timer(context)});
   }

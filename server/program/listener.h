@@ -27,6 +27,8 @@ class Listener {
   // With the port that was picked for 0.
   const std::string& address() const { return address_; }
 
+  bool is_loopback() const { return is_loopback_; }
+
   void Start(std::function<void(Socket)> take);
   void Close();
 
@@ -40,6 +42,7 @@ class Listener {
   void Accept(BoundSocket& bound);
 
   std::string address_;
+  bool is_loopback_ = true;
   std::list<BoundSocket> bound_sockets_;
   std::function<void(Socket)> take_;
 };

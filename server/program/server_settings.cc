@@ -49,6 +49,11 @@ Result<Server::Settings> LoadSettings(const Config& config) {
     BATON_TRY(certificates);
     settings.certificates = *std::move(certificates);
   }
+  if (!config.cluster_secret.empty()) {
+    Result<ClusterSecrets> secrets = ClusterSecrets::Load(config.cluster_secret);
+    BATON_TRY(secrets);
+    settings.secrets = *std::move(secrets);
+  }
   WarnIfShut(config, settings);
   return settings;
 }
@@ -78,6 +83,7 @@ Result<Config> ReadConfigAgain(const Config& first) {
   // A file that is half written must not open the server to everybody.
   for (const auto& [name, before, after] :
        {std::tuple("tokens", first.tokens, next.tokens),
+        {"cluster-secret", first.cluster_secret, next.cluster_secret},
         {"tls-cert", first.tls.certificate, next.tls.certificate},
         {"tls-client-ca", first.tls.client_authority, next.tls.client_authority}}) {
     if (before.empty() == after.empty()) continue;

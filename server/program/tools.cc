@@ -91,7 +91,7 @@ Status RunRestore(const Config& config) {
 }
 
 Status RunSalvage(const Config& config) {
-  const Result<SalvageReport> report = Salvage(config.database, config.salvage_into);
+  const Result<SalvageReport> report = Salvage(config.database, config.into);
   BATON_TRY(report);
   for (const Status& damage : report->damage) Say("Damage: {}", damage.message());
   if (report->damage.empty()) Say("No damage was found.");
@@ -109,12 +109,30 @@ Status RunSalvage(const Config& config) {
     Say("To see them all: baton-server dump --data-dir {} --after {}",
         Quote(config.database.directory.native()), report->last_kept.version);
   }
-  if (config.salvage_into.empty()) {
+  if (config.into.empty()) {
     Say("Nothing was written. Add --into DIR to make a new data directory of what is kept.");
   } else {
-    BATON_TRY(CopyAccessMarkers(config.database.directory, config.salvage_into));
-    Say("Wrote {}. The damaged directory is unchanged.", Quote(config.salvage_into.native()));
+    BATON_TRY(CopyAccessMarkers(config.database.directory, config.into));
+    Say("Wrote {}. The damaged directory is unchanged.", Quote(config.into.native()));
   }
+  return {};
+}
+
+Status RunRecover(const Config& config) {
+  const Result<Survivor> survivor = Detach(config.database, config.into);
+  BATON_TRY(survivor);
+  Say("{} has the log through entry {} of term {}.", Quote(config.database.directory.native()),
+      survivor->last.index, survivor->last.term);
+  Say("It holds every commit up to {}.",
+      VersionAndTime(survivor->newest.version, survivor->newest.time));
+  if (config.into.empty()) {
+    Say("Nothing was written. Choose the member with the highest term, and then the highest entry. "
+        "Add --into DIR to make a new data directory of that.");
+    return {};
+  }
+  BATON_TRY(CopyAccessMarkers(config.database.directory, config.into));
+  Say("Wrote {}, which is in no cluster. The old members must not be started again.",
+      Quote(config.into.native()));
   return {};
 }
 
@@ -138,6 +156,8 @@ Status Dispatch(const Config& config) {
       return RunDump(config);
     case Command::kRestore:
       return RunRestore(config);
+    case Command::kRecover:
+      return RunRecover(config);
     case Command::kToken:
       return RunToken(config);
     default:

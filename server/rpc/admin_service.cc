@@ -228,19 +228,4 @@ Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const
   co_return v1::CancelResponse();
 }
 
-Task<Result<v1::CompactResponse>> CompactHistory(const Workers& workers, const Principal& admin,
-                                                 const v1::CompactRequest& request) {
-  if (!admin.admin.has_all()) {
-    co_return Error(Code::kPermissionDenied,
-                    "a compaction needs the admin right for all keys, which the token of {} lacks",
-                    admin.name);
-  }
-  Worker& worker = *workers.front();
-  Database& database = DatabaseOf(workers);
-  BATON_CO_TRY(co_await database.maintenance().Compact(request.version(), worker));
-  v1::CompactResponse response;
-  response.set_floor(database.history().floor());
-  co_return response;
-}
-
 }  // namespace baton::server

@@ -1,7 +1,7 @@
 #pragma once
 
-// The methods of the Admin service, except for Backup, which is a server-streaming call. Each shows
-// `admin` only what it has the right to see.
+// The methods of the Admin service that look into this one server. Each shows `admin` only what it
+// has the right to see.
 //
 // Threads: a transaction may be touched only on its worker's thread, so these move from worker to
 //          worker, and may end on any.
@@ -24,7 +24,5 @@ Task<Result<v1::WaitsResponse>> ListWaits(const Workers& workers, const Principa
                                           const v1::WaitsRequest& request);
 Task<Result<v1::CancelResponse>> CancelTransaction(const Workers& workers, const Principal& admin,
                                                    const v1::CancelRequest& request);
-Task<Result<v1::CompactResponse>> CompactHistory(const Workers& workers, const Principal& admin,
-                                                 const v1::CompactRequest& request);
 
 }  // namespace baton::server

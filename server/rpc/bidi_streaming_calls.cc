@@ -9,6 +9,7 @@
 
 #include "proto/buffers.h"
 #include "proto/convert.h"
+#include "server/rpc/forwarder.h"
 #include "server/rpc/read_ahead_policy.h"
 #include "server/rpc/read_delay_policy.h"
 #include "server/rpc/request_message.h"
@@ -176,6 +177,7 @@ Task<> SessionStream::ReadBatches() {
     if (!batch) break;
     if (first && !ending_ && CanResend(batch->bytes())) session_.AllowShedding();
     const Reservation unread(call_.quota(), Resource::kBufferBytes, batch->bytes().size());
+    session_.NoteMessage();
     Instant now = Clock::System().Now();
     Instant turn_began = now;
     for (wire::FieldReader fields(batch->bytes()); !fields.done();) {
@@ -243,22 +245,45 @@ Task<> SessionStream::WriteUntilIdle() {
   }
 }
 
+// In a cluster, a stream runs on the leader for as long as that leads, unless its client wants it
+// here. Returns whether it has been finished instead.
+Task<bool> RouteStream(Call& call, RawStream& raw_stream, std::string method, Kind kind) {
+  Forwarder forwarder(
+      call, raw_stream, std::move(method),
+      kind == Kind::kExchange ? Forwarder::Kind::kExchange : Forwarder::Kind::kTransact);
+  const Leadership& leadership = call.worker.database().leadership();
+  while (call.route() != Route::kHere) {
+    call.BindToLead(leadership.tenure());
+    if (call.is_bound_to_lead()) break;
+    const bool has_finished = co_await forwarder.Forward(nullptr);
+    if (has_finished) co_return true;
+  }
+  co_return false;
+}
+
 Detached Serve(Services& services, Worker& worker, Kind kind) {
   Call call(worker);
   RawStream raw_stream(&call.context);
   Completion arrival;
-  services.baton.RequestAsyncBidiStreaming(
-      services.baton.MethodIndex(kind == Kind::kExchange ? "Exchange" : "Transact"), &call.context,
-      &raw_stream, worker.queue(), worker.queue(), arrival.tag());
+  const int method = services.baton.MethodIndex(kind == Kind::kExchange ? "Exchange" : "Transact");
+  services.baton.RequestAsyncBidiStreaming(method, &call.context, &raw_stream, worker.queue(),
+                                           worker.queue(), arrival.tag());
   const bool arrived = co_await arrival.Wait();
   if (!arrived) co_return;
   Serve(services, worker, kind);
 
   const ScopedCount served(worker.calls_served);
-  if (const Status admitted = call.Admit(Call::Kind::kData); admitted.ok()) {
+  // A client of a cluster has other nodes to go to while this one recovers.
+  const bool in_cluster = worker.cluster() != nullptr;
+  const Status admitted = in_cluster ? call.AdmitIfOpen() : call.Admit(Call::Kind::kData);
+  bool has_finished = false;
+  if (admitted.ok() && in_cluster) {
+    has_finished = co_await RouteStream(call, raw_stream, services.baton.PathOf(method), kind);
+  }
+  if (admitted.ok() && !has_finished) {
     SessionStream stream(call, raw_stream, kind);
     co_await stream.Run();
-  } else {
+  } else if (!admitted.ok()) {
     worker.stats().CountFailure(admitted.code());
     raw_stream.Finish(FinalStatus(call, admitted), arrival.tag());
     co_await arrival.Wait();

@@ -39,9 +39,9 @@ class Call final : public Completion, public CallContext {
   // its handler calls this again to learn the outcome.
   Status Admit(Kind kind) {
     if (!admit_status_) {
-      return admit_status_.emplace(
-          CallContext::Admit(kind, {context.peer(), Header("authorization"), Header("baton-client"),
-                                    HeaderBytes(), DeadlineOf(context.raw_deadline())}));
+      return admit_status_.emplace(CallContext::Admit(
+          kind, {context.peer(), Header("authorization"), Header("baton-client"),
+                 Header("baton-route"), HeaderBytes(), DeadlineOf(context.raw_deadline())}));
     }
     BATON_TRY(*admit_status_);
     // Its token may have gone meanwhile. Health and Admin answer even while the server drains.
@@ -66,15 +66,16 @@ class Call final : public Completion, public CallContext {
     co_return sent;
   }
 
-  grpc::ServerContext context;
-
- private:
   std::string_view Header(const char* name) const {
     const auto found = context.client_metadata().find(name);
     if (found == context.client_metadata().end()) return {};
     return {found->second.data(), found->second.size()};
   }
 
+  grpc::ServerContext context;
+  bool has_written = false;
+
+ private:
   std::size_t HeaderBytes() const {
     constexpr std::size_t kOverheadBytes = 32;  // As HTTP/2 counts them.
     std::size_t bytes = 0;

@@ -2,16 +2,20 @@
 
 // The life of a call that carries one request: accept it, admit it, read the request, run a
 // handler, and finish. ServeUnary and ServeStreaming each await one call, and start another of
-// themselves when it arrives. Includes gRPC.
+// themselves when it arrives. A call that its handler turns down as NotLeader goes to a Forwarder.
+// Includes gRPC.
 //
 // Threads: the worker's.
 
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
 
+#include "base/not_leader.h"
 #include "proto/buffers.h"
 #include "proto/convert.h"
+#include "server/rpc/forwarder.h"
 #include "server/rpc/request_message.h"
 #include "server/rpc/services.h"
 #include "server/session/scoped_count.h"
@@ -32,7 +36,7 @@ struct Reply {
 
 using UnaryHandler = Task<Reply> (*)(Services&, Call&, RequestMessage&);
 // Writes any number of messages, and gives the call's status.
-using StreamHandler = Task<grpc::Status> (*)(Call&, const RequestMessage&, RawStream&);
+using StreamHandler = Task<Status> (*)(Call&, const RequestMessage&, RawStream&);
 
 template <typename Service>
 inline constexpr bool kIsHealth = std::is_same_v<Service, decltype(Services::health)>;
@@ -51,9 +55,15 @@ inline Task<RequestMessage> AdmitAndRead(Call& call, Call::Kind kind, RawStream&
                            kind == Call::Kind::kData ? wire::kRequestMessageBytesMax : kKiB);
 }
 
+inline bool NeedsForwarding(const Call& call, const RequestMessage& received,
+                            const Status& status) {
+  return IsNotLeader(status) && call.admitted() && call.worker.CheckOpen().ok() &&
+         !call.has_written && !received.is_cleared();
+}
+
 template <typename Service>
 Detached ServeUnary(Services& services, Service& service, Worker& worker, int method,
-                    UnaryHandler handle) {
+                    UnaryHandler handle, Forwarder::Kind effect = Forwarder::Kind::kRead) {
   Call::Kind kind = kIsHealth<Service> ? Call::Kind::kHealthCheck : Call::Kind::kData;
   if (std::is_same_v<Service, decltype(Services::admin)>) kind = Call::Kind::kAdmin;
   Call call(worker);
@@ -63,11 +73,20 @@ Detached ServeUnary(Services& services, Service& service, Worker& worker, int me
                                     worker.queue(), step.tag());
   const bool arrived = co_await step.Wait();
   if (!arrived) co_return;
-  ServeUnary(services, service, worker, method, handle);
+  ServeUnary(services, service, worker, method, handle, effect);
 
   RequestMessage received = co_await AdmitAndRead(call, kind, raw_stream);
   const ScopedCount served(worker.calls_served);
   Reply reply = co_await handle(services, call, received);
+  for (std::optional<Forwarder> forwarder; NeedsForwarding(call, received, reply.failure);) {
+    if (!forwarder) forwarder.emplace(call, raw_stream, service.PathOf(method), effect);
+    const bool has_finished = co_await forwarder->Forward(&received);
+    if (has_finished) {
+      co_await call.Wait();
+      co_return;
+    }
+    reply = co_await handle(services, call, received);
+  }
   received.Clear();  // The client can put off the end of the call for as long as it likes.
   const grpc::Status status =
       reply.failure.ok() ? reply.foreign_failure : FinalStatus(call, reply.failure);
@@ -101,15 +120,26 @@ Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHand
 
   RequestMessage received = co_await AdmitAndRead(call, kKind, raw_stream);
   const ScopedCount served(worker.calls_served);
-  const grpc::Status status = co_await handle(call, received, raw_stream);
+  Status status = co_await handle(call, received, raw_stream);
+  for (std::optional<Forwarder> forwarder; NeedsForwarding(call, received, status);) {
+    if (!forwarder)
+      forwarder.emplace(call, raw_stream, service.PathOf(method), Forwarder::Kind::kRead);
+    const bool has_finished = co_await forwarder->Forward(&received);
+    if (has_finished) {
+      co_await call.Wait();
+      co_return;
+    }
+    status = co_await handle(call, received, raw_stream);
+  }
   received.Clear();
-  raw_stream.Finish(status, step.tag());
+  raw_stream.Finish(FinalStatus(call, status), step.tag());
   co_await step.Wait();
   co_await call.Wait();
 }
 
 // Ends once the message is on its way. Fails if the call must end.
 inline Task<Status> Write(Call& call, RawStream& raw_stream, std::string message) {
+  call.has_written = true;
   Completion write;
   raw_stream.Write(wire::ToBuffer(message), write.tag());
   // The caller may still hold what it was made of.

@@ -17,7 +17,8 @@ health::HealthCheckResponse HealthOf(const std::string& service, const Worker& w
       service != v1::Admin::service_full_name()) {
     response.set_status(health::HealthCheckResponse::SERVICE_UNKNOWN);
   } else if (!worker.CheckOpen().ok() || worker.draining() ||
-             worker.server_state().disk.stalled()) {
+             worker.server_state().disk.stalled() ||
+             (worker.cluster() != nullptr && !worker.cluster()->is_ready())) {
     response.set_status(health::HealthCheckResponse::NOT_SERVING);
   } else {
     response.set_status(health::HealthCheckResponse::SERVING);
@@ -36,7 +37,7 @@ Task<Reply> CheckHealth(Services& /*services*/, Call& call, RequestMessage& rece
   co_return response;
 }
 
-Task<grpc::Status> WatchHealth(Call& call, const RequestMessage& received, RawStream& raw_stream) {
+Task<Status> WatchHealth(Call& call, const RequestMessage& received, RawStream& raw_stream) {
   health::HealthCheckRequest request;
   Status status = call.Admit(Call::Kind::kHealthWatch);
   if (status.ok()) status = received.Parse(request, kKiB);
@@ -51,7 +52,7 @@ Task<grpc::Status> WatchHealth(Call& call, const RequestMessage& received, RawSt
       co_await call.changed().Wait();
     }
   }
-  co_return FinalStatus(call, status);
+  co_return status;
 }
 
 }  // namespace

@@ -29,6 +29,11 @@ class RawService final : public Generated::Service {
     return Descriptor().FindMethodByName(name)->index();
   }
 
+  // As a client names it.
+  static std::string PathOf(int method) {
+    return "/" + Descriptor().full_name() + "/" + Descriptor().method(method)->name();
+  }
+
   using Generated::Service::RequestAsyncBidiStreaming;
 
  private:

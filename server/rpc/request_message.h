@@ -33,6 +33,7 @@ class RequestMessage {
   Status CheckSize(std::size_t bytes_max) const;
   Status Parse(google::protobuf::MessageLite& message, std::size_t bytes_max) const;
 
+  bool is_cleared() const { return !plain_ && inflated_.empty(); }
   // Frees the bytes.
   void Clear();
 

@@ -64,12 +64,31 @@ Result<Watch::Options> WatchOptionsOf(const v1::WatchRequest& request) {
   return options;
 }
 
+// A node that hears no leader would be silent for no reason that its watchers could tell. One that
+// lags a moment behind the node that a watch comes from is worth waiting for.
+Task<Status> PrepareToWatchInCluster(Call& call, Position after) {
+  constexpr std::chrono::seconds kLagWaitMax{1};
+  if (call.worker.cluster()->leaderless_for() >= kLeaderlessTimeMax) co_return NotLeader();
+  const Database& database = call.worker.database();
+  for (const Instant start = Clock::System().Now();
+       database.durable() < after && !database.leadership().leads() && call.why_stopped().ok() &&
+       Clock::System().Now() - start < kLagWaitMax;) {
+    call.NotifyByNextTick();
+    co_await call.changed().Wait();
+  }
+  call.BindToQuorum();
+  co_return Status();
+}
+
 Task<Status> WriteChanges(Call& call, const RequestMessage& received, RawStream& raw_stream) {
   v1::WatchRequest request;
   BATON_CO_TRY(received.Parse(request, kRangeRequestBytesMax));
   const Result<Watch::Options> options = WatchOptionsOf(request);
   BATON_CO_TRY(options);
   BATON_CO_TRY(AuthorizeRead(call.principal(), options->range));
+  if (call.worker.cluster() != nullptr) {
+    BATON_CO_TRY(co_await PrepareToWatchInCluster(call, options->after.value_or(0)));
+  }
   const std::unique_ptr<Watch> watch = call.worker.database().OpenWatch(*options, call.worker);
   const std::stop_callback on_stop(call.stopped(), [&watch] { watch->Stop(); });
   // One write can wake any number of watches, and each makes a copy of it.
@@ -118,6 +137,7 @@ Task<Status> WriteBackup(Call& call, const RequestMessage& received, RawStream& 
                     call.principal().name);
   }
   Database& database = call.worker.database();
+  BATON_CO_TRY(database.leadership().Check(database.leadership().tenure()));
   Backup backup(database, call.worker);
   v1::BackupChunk message;
   message.set_keys_total(database.store().key_count());
@@ -141,13 +161,14 @@ Task<Status> WriteBackup(Call& call, const RequestMessage& received, RawStream& 
 }
 
 template <auto kWrite>
-Task<grpc::Status> HandleStreaming(Call& call, const RequestMessage& received,
-                                   RawStream& raw_stream) {
+Task<Status> HandleStreaming(Call& call, const RequestMessage& received, RawStream& raw_stream) {
   Status status = call.AdmitIfOpen();
   if (status.ok()) status = co_await kWrite(call, received, raw_stream);
   // A watch has no other way to end than that its client goes.
-  if (status.code() != Code::kAborted) call.worker.stats().CountFailure(status.code());
-  co_return FinalStatus(call, status);
+  if (status.code() != Code::kAborted && !IsNotLeader(status)) {
+    call.worker.stats().CountFailure(status.code());
+  }
+  co_return status;
 }
 
 }  // namespace

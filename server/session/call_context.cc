@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/not_leader.h"
+#include "base/quote.h"
 #include "server/access/authorize.h"
 #include "server/session/server_state.h"
 #include "server/session/worker.h"
@@ -50,9 +52,15 @@ Status QuotaExhausted(std::uint64_t limit, std::string_view what) {
                what);
 }
 
-}  // namespace
+Result<Route> ParseRoute(std::string_view header) {
+  if (header.empty()) return Route::kAny;
+  if (header == "leader") return Route::kLeader;
+  if (header == "here") return Route::kHere;
+  return Error(Code::kInvalidArgument, "the header baton-route is `leader` or `here`, and not {}",
+               QuoteBriefly(header));
+}
 
-Status ShuttingDown() { return Error(Code::kUnavailable, "the server is shutting down"); }
+}  // namespace
 
 CallContext::CallContext(Worker& executor) : worker(executor), changed_(executor) {}
 
@@ -68,7 +76,10 @@ Status CallContext::Admit(Kind kind, const Origin& origin) {
                  FormatSize(kHeaderBytesMax));
   }
   if (kind == Kind::kData || kind == Kind::kAdmin) BATON_TRY(Authenticate(origin.authorization));
-  if (kind == Kind::kData && worker.draining()) return ShuttingDown();
+  if (kind == Kind::kData && worker.draining()) return worker.ShuttingDown();
+  const Result<Route> route = ParseRoute(origin.route);
+  BATON_TRY(route);
+  route_ = *route;
   kind_ = kind;
   deadline_ = origin.deadline;
   call_slots_ += static_cast<std::int64_t>(origin.header_bytes / kHeaderBytesEachCall);
@@ -79,7 +90,7 @@ Status CallContext::Admit(Kind kind, const Origin& origin) {
   if (quota_.use_count() == 1) quota_->replies.bytes_max = limits().buffer_bytes();
   if (kind == Kind::kData || kind == Kind::kHealthWatch) BATON_TRY(ReserveCallSlots());
   worker.admitted.push_back(*this);
-  if (worker.draining()) Stop(ShuttingDown());
+  if (worker.draining()) Stop(worker.ShuttingDown());
   return {};
 }
 
@@ -124,6 +135,11 @@ void CallContext::CheckToken() {
   }
 }
 
+void CallContext::FollowLead(Leadership::Tenure tenure) {
+  if (is_bound_to_lead() && tenure != tenure_) Stop(NotLeader(worker.cluster()->leader_address()));
+  changed_.Notify();
+}
+
 void CallContext::Stop(const Status& why) {
   if (stop_.stop_requested()) return;
   why_stopped_ = why;
@@ -134,6 +150,10 @@ void CallContext::Stop(const Status& why) {
 
 Status CallContext::ErrorForClient(const Status& failure) const {
   if (failure.code() == Code::kAborted && !why_stopped_.ok()) return why_stopped_;
+  if (IsNotLeader(failure) && failure.details().leader->empty() && worker.CheckOpen().ok() &&
+      !worker.draining()) {
+    return NotLeader(worker.cluster()->leader_address());
+  }
   return Redact(principal(), failure);
 }
 
@@ -243,6 +263,7 @@ void CallContext::EndIfLingering() {
 
 void CallContext::Tick(std::uint64_t tick, MemoryPressure pressure) {
   EndIfLingering();
+  if (needs_quorum_ && worker.cluster()->leaderless_for() >= kLeaderlessTimeMax) Stop(NotLeader());
   if (std::exchange(notify_at_tick_, false)) changed_.Notify();
   if (std::exchange(starved_, false)) {
     changed_.Notify();

@@ -17,6 +17,7 @@
 #include "server/quota/reservation.h"
 #include "server/session/async_condition.h"
 #include "txn/common/caller.h"
+#include "txn/common/leadership.h"
 
 namespace baton::server {
 
@@ -30,6 +31,9 @@ enum class ParkMode : std::uint8_t {
   kWithPayload,  // All of it, because it cannot be resent now.
   kPlaceholder,  // Little more than its place in the queue.
 };
+
+// Where a client of a cluster wants its call to run. baton.proto explains the header.
+enum class Route : std::uint8_t { kAny, kLeader, kHere };
 
 // What the server knows of one call, apart from gRPC: who made it, how much of its connection's
 // quota it may still take, and whether it must end. It is also the memory budget of the call's
@@ -50,8 +54,9 @@ class CallContext : public boost::intrusive::list_base_hook<>,
 
   struct Origin {
     std::string peer;
-    std::string_view authorization;  // This and the label are values of headers.
+    std::string_view authorization;  // This and the next two are values of headers.
     std::string_view label;
+    std::string_view route;
     std::size_t header_bytes = 0;
     Instant deadline = Instant::max();
   };
@@ -73,6 +78,7 @@ class CallContext : public boost::intrusive::list_base_hook<>,
   const Principal& principal() const { return *principal_; }
   const std::string& peer() const { return quota_->peer(); }
   const std::string& label() const { return label_; }
+  Route route() const { return route_; }
   // What the history says has made its changes.
   const std::string& writer() const { return principal_->name.empty() ? label_ : principal_->name; }
   ConnectionQuota& quota() const { return *quota_; }
@@ -83,6 +89,12 @@ class CallContext : public boost::intrusive::list_base_hook<>,
   void Stop(const Status& why);
   std::stop_token stopped() const { return stop_.get_token(); }
   const Status& why_stopped() const { return why_stopped_; }
+
+  // In a cluster. The first has the call stopped when that tenure ends, and the second once the
+  // node has known no leader for a while.
+  void BindToLead(Leadership::Tenure tenure) { tenure_ = tenure; }
+  void BindToQuorum() { needs_quorum_ = true; }
+  bool is_bound_to_lead() const { return tenure_ != 0; }
 
   // A request's failure without the keys that the client may not read. If Stop interrupted the
   // request, this gives Stop's reason instead, which may say to try again later.
@@ -122,9 +134,11 @@ class CallContext : public boost::intrusive::list_base_hook<>,
   // Reports a slow request or transaction of this call to the worker's SlowLog.
   void LogSlow(const SlowLog::Entry& entry, Instant now) const;
 
-  // The worker calls these: every kTickInterval, and when the tokens have been reloaded.
+  // The worker calls these: every kTickInterval, when the tokens have been reloaded, and when the
+  // cluster has changed.
   void Tick(std::uint64_t tick, MemoryPressure pressure);
   void CheckToken();
+  void FollowLead(Leadership::Tenure tenure);
 
   Worker& worker;
 
@@ -146,6 +160,9 @@ class CallContext : public boost::intrusive::list_base_hook<>,
   TokenHash token_{};
   std::string label_;
   Kind kind_ = Kind::kData;
+  Route route_ = Route::kAny;
+  Leadership::Tenure tenure_ = 0;
+  bool needs_quorum_ = false;
   Instant deadline_ = Instant::max();
   std::int64_t call_slots_ = 1;  // How many calls it counts as. Large headers add more.
   std::shared_ptr<ConnectionQuota> quota_;
@@ -161,7 +178,5 @@ class CallContext : public boost::intrusive::list_base_hook<>,
   std::size_t writing_bytes_ = 0;
   std::int64_t ticks_writing_ = 0;
 };
-
-Status ShuttingDown();
 
 }  // namespace baton::server

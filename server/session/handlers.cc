@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/not_leader.h"
 #include "server/access/authorize.h"
 #include "server/session/page_encoder.h"
 #include "server/session/worker.h"
@@ -20,7 +21,8 @@ Status NeedsTransaction(std::string_view what) {
 
 Status RefusePast(Transaction& transaction) {
   return transaction.Refuse(
-      Error(Code::kInvalidArgument, "in a transaction, a point in the past belongs on its begin"));
+      Error(Code::kInvalidArgument,
+            "in a transaction, a point in the past or `stale` belongs on its begin"));
 }
 
 template <typename T>
@@ -136,8 +138,8 @@ Task<Status> CommitAfter(Task<Status> writes, Transaction& transaction, wire::An
   co_return committed.code() == Code::kAborted && !buffered.ok() ? buffered : committed;
 }
 
-Task<Status> HandleLease(CallContext& call, const DecodedRequest& request, const Caller& caller,
-                         wire::Answer& answer) {
+Task<Status> RunOnLease(CallContext& call, const DecodedRequest& request, const Caller& caller,
+                        wire::Answer& answer) {
   Database& database = call.worker.database();
   if (const auto* const grant = std::get_if<wire::LeaseGrant>(&request.arguments)) {
     return StoreAnswer(database.lessor().Grant(grant->ttl, caller), answer);
@@ -155,6 +157,13 @@ Task<Status> HandleLease(CallContext& call, const DecodedRequest& request, const
   return StoreAnswer<LeaseInfo>(
       request.verb == v1::Request::kLeaseRenew ? leases.Renew(id, rights) : leases.Show(id, rights),
       answer);
+}
+
+// The leases are those that the leader has in memory, and a renewal is in no log.
+Task<Status> ConfirmAndRunOnLease(CallContext& call, const DecodedRequest& request,
+                                  const Caller& caller, wire::Answer& answer) {
+  BATON_CO_TRY(co_await call.worker.database().leadership().Confirm(*caller.executor));
+  co_return co_await RunOnLease(call, request, caller, answer);
 }
 
 // `scan(sink)` starts the scan.
@@ -176,6 +185,11 @@ Status CheckStandalone(const ScanOptions& scan) {
 void RecycleAnswer(wire::Answer& answer) {
   auto* const found = std::get_if<std::optional<Entry>>(&answer);
   if (found != nullptr && found->has_value()) Recycle(std::move(**found));
+}
+
+bool IsGetOfPresent(const DecodedRequest& request) {
+  const auto* const get = std::get_if<wire::Get>(&request.arguments);
+  return get != nullptr && get->locking == Locking::kNone && !get->at && !get->stale;
 }
 
 std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request) {
@@ -209,6 +223,7 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
       const auto& get = std::get<wire::Get>(request.arguments);
       if (get.locking != Locking::kNone) return NeedsTransaction("a locking read");
       if (get.at) return StoreAnswer(database.history().Get(get.key, *get.at, caller), answer);
+      if (get.stale) return StoreAnswer(database.one_shots().GetStale(get.key, caller), answer);
       return StoreAnswer(database.one_shots().Get(get.key, caller), answer);
     }
     case v1::Request::kPut:
@@ -238,7 +253,8 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
     case v1::Request::kLeaseRevoke:
     case v1::Request::kLeaseShow:
     case v1::Request::kLeases:
-      return HandleLease(call, request, caller, answer);
+      if (call.worker.cluster() == nullptr) return RunOnLease(call, request, caller, answer);
+      return ConfirmAndRunOnLease(call, request, caller, answer);
     case v1::Request::kBegin:
       return Error(Code::kInvalidArgument, "begin needs a transaction number other than 0");
     case v1::Request::kWrites:
@@ -273,7 +289,7 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
       return StoreAnswer(transaction.Begin(Take<TransactionOptions>(request)), answer);
     case v1::Request::kGet: {
       const auto& get = std::get<wire::Get>(request.arguments);
-      if (get.at) return RefusePast(transaction);
+      if (get.at || get.stale) return RefusePast(transaction);
       return StoreAnswer(transaction.Get(get.key, get.locking), answer);
     }
     case v1::Request::kPut:
@@ -284,7 +300,9 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kWrites:
       return BufferWrites(transaction, request);
     case v1::Request::kScan:
-      if (std::get<ScanOptions>(request.arguments).at) return RefusePast(transaction);
+      if (const auto& scan = std::get<ScanOptions>(request.arguments); scan.at || scan.stale) {
+        return RefusePast(transaction);
+      }
       return StorePage(
           [&](RowSink* sink) { return transaction.Scan(Take<ScanOptions>(request), sink); },
           answer);
@@ -326,6 +344,7 @@ Instant RecordAnswer(CallContext& call, const wire::Envelope& request, const Sta
                      Instant arrived) {
   Worker& worker = call.worker;
   const Instant now = Clock::System().Now();
+  if (IsNotLeader(status)) return now;  // It counts where it runs.
   const wire::Verb verb = request.commits() ? v1::Request::kCommit : request.verb;
   worker.stats().CountRequest(verb, status.code(), now - arrived);
   if (request.transaction == 0 && now - arrived >= worker.server_state().limits->slow_transaction &&

@@ -48,7 +48,8 @@ struct UnsyncedWrite {
 };
 
 // The fast paths, which never wait. They give nothing, and leave the request as it is, if it needs
-// HandleStandalone.
+// HandleStandalone. In a cluster, a get of the present needs the lead to be confirmed first.
+bool IsGetOfPresent(const DecodedRequest& request);
 std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& request);
 std::optional<UnsyncedWrite> TryWrite(CallContext& call, const DecodedRequest& request);
 

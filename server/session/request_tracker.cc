@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/not_leader.h"
 #include "proto/convert.h"
 #include "server/access/authorize.h"
 #include "server/session/handlers.h"
@@ -21,6 +22,7 @@ constexpr int kKeysSkippedMax = 8;
 RequestTracker::RequestTracker(CallContext& call, Outbox::Framing framing)
     : call_(call),
       worker_(call.worker),
+      in_batches_(framing == Outbox::Framing::kBatches),
       outbox_(framing),
       buffered_(call.quota(), Resource::kBufferBytes),
       unsent_(call.quota(), Resource::kReplyBytes) {}
@@ -77,7 +79,10 @@ Instant RequestTracker::Answer(const PendingRequest& pending, const Status& stat
                                const wire::Answer& answer) {
   const Status told = status.ok() ? status : call_.ErrorForClient(status);
   if (pending.commits()) commit_status_ = told;
-  if (!pending.silent) outbox_.Add(pending.id, told, answer);
+  // Its stream is about to end, which tells the client of all that has not run, to be sent
+  // elsewhere.
+  const bool is_left_over = in_batches_ && call_.is_bound_to_lead() && IsNotLeader(told);
+  if (!pending.silent && !is_left_over) outbox_.Add(pending.id, told, answer);
   --unanswered_;
   Charge(pending, -1);
   if (pending.shed) {

@@ -87,6 +87,7 @@ class RequestTracker {
 
   CallContext& call_;
   Worker& worker_;
+  const bool in_batches_;
   Outbox outbox_;
   Reservation buffered_;  // The requests that are not parked, and the outbox.
   Reservation unsent_;    // The outbox alone.

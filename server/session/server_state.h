@@ -14,6 +14,7 @@
 #include "server/quota/connection_limiter.h"
 #include "server/quota/limits.h"
 #include "server/quota/resource.h"
+#include "server/session/cluster.h"
 
 namespace baton::server {
 
@@ -27,6 +28,7 @@ struct ServerState {
   std::function<std::uint64_t()> memory_in_use = [] { return 0; };
   std::function<std::uint64_t()> memory_resident = [] { return 0; };
   std::chrono::microseconds busy_poll{0};  // Set before there are workers.
+  Cluster* cluster = nullptr;              // Likewise. Null on a lone server.
   const Instant started = Clock::System().Now();
 
   ConnectionLimiter connections;

@@ -40,6 +40,8 @@ class Session {
   // The client has set RequestBatch.can_resend, and so will resend a request when asked.
   void AllowShedding() { tracker_.AllowShedding(); }
 
+  // Call for each message that arrives, before its requests are submitted.
+  void NoteMessage() { standalone_.NoteMessage(); }
   // Call only after HasRoom. The request's latency is measured from `arrived`.
   void Submit(DecodedRequest&& request, Instant arrived);
 

@@ -21,12 +21,35 @@ void StandaloneRunner::Start(const PendingRequest& pending, DecodedRequest&& req
     tracker_.Answer(pending, call_.why_stopped());
   } else if (!request.refusal.ok()) {
     tracker_.Answer(pending, request.refusal);
-  } else if (std::optional<wire::Answer> found = TryGet(call_, request)) {
-    tracker_.Answer(pending, {}, *found);
-    RecycleAnswer(*found);
+  } else if (worker_.cluster() != nullptr && IsGetOfPresent(request)) {
+    GetOnceConfirmed(pending, std::move(request));
+  } else if (TryAnswerGet(pending, request)) {
+    return;
   } else if (std::optional<UnsyncedWrite> write = TryWrite(call_, request)) {
     AnswerAfterSync(pending, *std::move(write));
   } else {
+    Run(pending, std::move(request));
+  }
+}
+
+bool StandaloneRunner::TryAnswerGet(const PendingRequest& pending, const DecodedRequest& request) {
+  std::optional<wire::Answer> found = TryGet(call_, request);
+  if (!found) return false;
+  tracker_.Answer(pending, {}, *found);
+  RecycleAnswer(*found);
+  return true;
+}
+
+Detached StandaloneRunner::GetOnceConfirmed(PendingRequest pending, DecodedRequest request) {
+  const Leadership& leadership = worker_.database().leadership();
+  if (!ticket_) ticket_ = leadership.TakeTicket(leadership.tenure());
+  const Leadership::Ticket ticket = *ticket_;
+  co_await leadership.Until(ticket, worker_);
+  Status confirmed =
+      call_.why_stopped().ok() ? leadership.Check(ticket.tenure) : call_.why_stopped();
+  if (!confirmed.ok()) {
+    tracker_.Answer(pending, confirmed);
+  } else if (!TryAnswerGet(pending, request)) {
     Run(pending, std::move(request));
   }
 }

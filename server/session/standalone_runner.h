@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stop_token>
 
 #include "base/clock.h"
@@ -30,6 +31,8 @@ class StandaloneRunner {
   StandaloneRunner(CallContext& call, RequestTracker& tracker)
       : call_(call), worker_(call.worker), tracker_(tracker) {}
 
+  // Call before the first request of each message.
+  void NoteMessage() { ticket_.reset(); }
   // For a request that the tracker has accepted.
   void Start(const PendingRequest& pending, DecodedRequest&& request);
   // Starts a shed request again. Returns false, and leaves `request` alone, if its id is not one
@@ -64,6 +67,9 @@ class StandaloneRunner {
     bool lacks_room = false;  // It was stopped because it could not be parked.
   };
 
+  // Returns false if the request needs more than the fast path.
+  bool TryAnswerGet(const PendingRequest& pending, const DecodedRequest& request);
+  Detached GetOnceConfirmed(PendingRequest pending, DecodedRequest request);
   Detached AnswerAfterSync(PendingRequest pending, UnsyncedWrite write);
   Detached Run(PendingRequest pending, DecodedRequest request);
   // `waited` is the failure of the cancelled wait, which names the key. Returns false if the
@@ -75,6 +81,8 @@ class StandaloneRunner {
   RequestTracker& tracker_;
   RequestIndex<Running> running_;
   std::size_t awaiting_sync_ = 0;
+  // In a cluster, the gets of one message wait for the same round, and so are answered together.
+  std::optional<Leadership::Ticket> ticket_;
 };
 
 }  // namespace baton::server

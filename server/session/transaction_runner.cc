@@ -85,6 +85,14 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
       co_await call_.changed().Wait();
     }
     QueuedRequest& queued = open->queue.front();
+    if (worker_.cluster() != nullptr && queued.pending.verb == v1::Request::kBegin) {
+      ++worker_.held_begins;
+      while (worker_.cluster()->holds_begins() && call_.why_stopped().ok()) {
+        MakeInterruptible(queued);
+        co_await call_.changed().Wait();
+      }
+      --worker_.held_begins;
+    }
     if (queued.payload != QueuedRequest::Payload::kPresent && RequestResendOfFirst(*open)) {
       open->stalled = true;
       CountAsHolder(*open);

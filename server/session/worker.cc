@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/background_thread.h"
+#include "base/not_leader.h"
 #include "server/session/await_event.h"
 #include "server/session/flush_delay_policy.h"
 #include "server/session/poll_policy.h"
@@ -132,7 +133,13 @@ Detached Worker::Open() {
 
 Status Worker::CheckOpen() const {
   if (opened_.stop_requested()) return {};
-  return {Code::kUnavailable, "the server is not serving yet: it is recovering its data"};
+  return Unavailable("the server is not serving yet: it is recovering its data");
+}
+
+Status Worker::Unavailable(std::string why) const {
+  FailureDetails details;
+  if (cluster() != nullptr) details.leader = cluster()->leader_address();
+  return {Code::kUnavailable, std::move(why), std::move(details)};
 }
 
 Detached Worker::Tick() {
@@ -160,6 +167,21 @@ Detached Worker::CheckTokens() {
   for (CallContext& call : admitted) call.CheckToken();
 }
 
+Detached Worker::FollowCluster() {
+  const ScopedCount under_way(calls_awaited_or_served);
+  co_await Yield();
+  if (!CheckOpen().ok()) co_return;
+  const Leadership::Tenure tenure = database().leadership().tenure();
+  for (CallContext& call : admitted) call.FollowLead(tenure);
+  // Those of a stream that outlives the lead could keep the leader's commits from being applied.
+  for (Session* const session : sessions) {
+    session->ForEachTransaction([tenure](Transaction& transaction) {
+      if (transaction.tenure() == tenure || transaction.options().read_only) return;
+      if (transaction.tenure() != 0) transaction.Cancel(NotLeader());
+    });
+  }
+}
+
 Detached Worker::Drain() {
   const ScopedCount under_way(calls_served);
   co_await Enter();
@@ -182,7 +204,8 @@ FigureSources CollectFigureSources(const Workers& workers) {
           .failed_reloads = state.failed_reloads.load(),
           .certificate_expiry = state.certificate_expiry.load(),
           .requests = requests,
-          .database = any.CheckOpen().ok() ? &any.database() : nullptr};
+          .database = any.CheckOpen().ok() ? &any.database() : nullptr,
+          .cluster = state.cluster != nullptr ? state.cluster->view() : nullptr};
 }
 
 }  // namespace baton::server

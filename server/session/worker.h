@@ -8,6 +8,7 @@
 #include <list>
 #include <memory>
 #include <stop_token>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -54,6 +55,7 @@ class Worker final : public Executor, private CompletionTag {
   grpc::ServerCompletionQueue* queue() const { return queue_.get(); }
   Database& database() const { return *database_.load(std::memory_order_acquire); }
   ServerState& server_state() const { return server_state_; }
+  Cluster* cluster() const { return server_state_.cluster; }
   QuotaPool& quota_pool() { return quota_pool_; }
   ReplyMemoryQueue& reply_queue() { return reply_queue_; }
   RequestStats& stats() { return stats_; }  // Any thread may read it.
@@ -66,6 +68,9 @@ class Worker final : public Executor, private CompletionTag {
   std::stop_token opened() const { return opened_.get_token(); }
   // Fails with UNAVAILABLE until the worker is open. Do not call database() before that.
   Status CheckOpen() const;
+  // UNAVAILABLE, for what has not run. In a cluster it tells the client to try another node.
+  Status Unavailable(std::string why) const;
+  Status ShuttingDown() const { return Unavailable("the server is shutting down"); }
 
   // Resumes a coroutine once the present event has been dealt with. That is how the replies to a
   // whole batch, or to all that one sync covers, come to leave in one message.
@@ -85,6 +90,7 @@ class Worker final : public Executor, private CompletionTag {
   // Any thread. These act on all admitted calls, on this worker's thread.
   Detached Tick();
   Detached CheckTokens();
+  Detached FollowCluster();
   Detached Drain();
   bool draining() const { return draining_; }
 
@@ -92,6 +98,7 @@ class Worker final : public Executor, private CompletionTag {
   // iterated.
   boost::intrusive::list<CallContext> admitted;
   std::list<Session*> sessions;
+  int held_begins = 0;  // See Cluster::holds_begins.
 
   // Any thread may read these.
   std::atomic<int> calls_awaited_or_served = 0;

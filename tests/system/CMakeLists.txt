@@ -2,8 +2,8 @@ find_package(OpenSSL REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 baton_library(baton_system_support
-  SOURCES certificates.cc loopback.cc process.cc relay.cc reserved_port.cc server_process.cc
-          system_test.cc
+  SOURCES certificates.cc cluster_processes.cc loopback.cc process.cc relay.cc reserved_port.cc
+          server_process.cc system_test.cc
   PUBLIC baton_client baton_test_support
   PRIVATE baton_proto OpenSSL::Crypto)
 target_compile_definitions(baton_system_support PRIVATE BATON_BIN_DIR="${PROJECT_BINARY_DIR}/bin")

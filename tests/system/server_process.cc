@@ -42,10 +42,19 @@ int ServerProcess::Wait() {
 }
 
 void ServerProcess::Start() {
+  Launch();
+  AwaitStarted();
+}
+
+void ServerProcess::Launch(const std::vector<std::string>& more) {
   std::vector<std::string> command = {ProgramPath("baton-server"), "--data-dir", data_dir(),
                                       "--listen", address()};
   command.insert(command.end(), flags_.begin(), flags_.end());
+  command.insert(command.end(), more.begin(), more.end());
   process_.emplace(command);
+}
+
+void ServerProcess::AwaitStarted() {
   // The one way to end a test from a constructor or a helper.
   if (!AwaitListening(*process_)) throw std::runtime_error("the server did not start:\n" + log());
   running_ = true;

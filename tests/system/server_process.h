@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/support/temp_dir.h"
@@ -22,6 +23,8 @@ class ServerProcess {
  public:
   // Returns once the server listens.
   explicit ServerProcess(std::vector<std::string> flags = {});
+  struct Unstarted {};
+  ServerProcess(Unstarted /*tag*/, std::vector<std::string> flags) : flags_(std::move(flags)) {}
   ~ServerProcess();
 
   void Kill();  // SIGKILL.
@@ -30,7 +33,11 @@ class ServerProcess {
 
   // After Kill or Stop: starts again on the same directory and port.
   void Start();
+  // The two halves of Start, for servers that wait for each other. `more` is for this start only.
+  void Launch(const std::vector<std::string>& more = {});
+  void AwaitStarted();
 
+  bool is_running() const { return running_; }
   const std::string& address() const { return port_.address(); }
   std::filesystem::path data_dir() const { return dir_.path() / "data"; }
   std::string log() const { return process_->err(); }  // Of the latest start.

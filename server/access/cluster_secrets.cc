@@ -1,0 +1,92 @@
+#include "server/access/cluster_secrets.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+#include <algorithm>
+
+#include "base/coding.h"
+#include "base/error.h"
+#include "base/quote.h"
+
+namespace baton::server {
+namespace {
+
+constexpr std::size_t kSecretBytesMin = 16;
+constexpr std::size_t kSecretBytesMax = 1024;
+constexpr std::size_t kNonceBytes = 32;
+
+// The role keeps one end's proof from being played back to it as the other's.
+std::string Proof(const std::string& secret, std::string_view role,
+                  const ClusterSecrets::Nonces& nonces) {
+  std::string text;
+  for (const std::string_view part : {role, {nonces.called}, {nonces.caller}})
+    PutString(text, part);
+  std::string proof(EVP_MD_size(EVP_sha256()), '\0');
+  BATON_CHECK(HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
+                   reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+                   reinterpret_cast<unsigned char*>(proof.data()), nullptr) != nullptr);
+  return proof;
+}
+
+bool IsSame(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+}
+
+}  // namespace
+
+Result<ClusterSecrets> ClusterSecrets::Load(const Path& file) {
+  const Result<std::string> text = FileSystem::Posix().Read(file);
+  BATON_TRY(text);
+  const auto unusable = [&file](std::string_view cause) {
+    return Error(Code::kInvalidArgument,
+                 "could not use {} as the cluster's secret: {}; `openssl rand -hex 32` makes one",
+                 Quote(file.native()), cause);
+  };
+
+  ClusterSecrets loaded;
+  loaded.secrets_.clear();
+  for (const absl::string_view line :
+       absl::StrSplit(absl::StripPrefix(*text, "\xef\xbb\xbf"), absl::ByAnyChar("\r\n"))) {
+    const std::string secret(absl::StripAsciiWhitespace(line));
+    if (secret.empty()) continue;
+    if (!std::ranges::all_of(secret, absl::ascii_isgraph)) {
+      return unusable("a line has spaces, or is not ASCII, as when a file is saved as UTF-16");
+    }
+    if (secret.size() < kSecretBytesMin || secret.size() > kSecretBytesMax) {
+      return unusable(
+          fmt::format("a line is not {} to {} characters long", kSecretBytesMin, kSecretBytesMax));
+    }
+    loaded.secrets_.push_back(secret);
+  }
+  if (loaded.secrets_.empty()) return unusable("it is empty");
+  return loaded;
+}
+
+std::string ClusterSecrets::NewNonce() {
+  std::string nonce(kNonceBytes, '\0');
+  BATON_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(nonce.data()), kNonceBytes) == 1);
+  return nonce;
+}
+
+std::string ClusterSecrets::ProofOfCaller(const Nonces& nonces) const {
+  return Proof(secrets_.front(), "caller", nonces);
+}
+
+std::optional<std::string> ClusterSecrets::AnswerCaller(const Nonces& nonces,
+                                                        std::string_view proof) const {
+  for (const std::string& secret : secrets_) {
+    if (IsSame(proof, Proof(secret, "caller", nonces))) return Proof(secret, "called", nonces);
+  }
+  return std::nullopt;
+}
+
+bool ClusterSecrets::AcceptsCalled(const Nonces& nonces, std::string_view proof) const {
+  return IsSame(proof, Proof(secrets_.front(), "called", nonces));
+}
+
+}  // namespace baton::server
