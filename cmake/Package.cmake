@@ -24,7 +24,9 @@ if(NOT BATON_CLIENT_ONLY)
 endif()
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
 install(TARGETS baton_public baton_client baton_proto baton_generated baton_base EXPORT baton)
-install(DIRECTORY client/include/baton base/include/baton proto/baton TYPE INCLUDE)
+# What the members of a cluster say to each other is no contract with users.
+install(DIRECTORY client/include/baton base/include/baton proto/baton TYPE INCLUDE
+        PATTERN peer EXCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/baton)
 install(EXPORT baton NAMESPACE baton:: FILE batonTargets.cmake DESTINATION ${package_dir})

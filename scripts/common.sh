@@ -55,6 +55,7 @@ install_packages() {
 # Installs what the programs need to build, and any further packages named.
 install_build_packages() {
   install_packages "${build_packages[@]}" "$@"
+  install_libraft
 }
 
 # Debian 12's own libraft is too old, so there it comes from the backports. apt sees those through
@@ -98,7 +99,6 @@ install_libraft() {
 # Installs what the tests need too, and any further packages named.
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
-  install_libraft
 }
 
 # unpack_tool PROGRAM PACKAGE... puts the first of those packages that exists under build/tools/,
