@@ -80,6 +80,8 @@ TEST_F(Package, InstallsProgramsAndALibraryThatFindPackageFinds) {
   }
   ExpectATransaction(At("prefix/bin"), {});
   EXPECT_FALSE(fs::exists(At("prefix/lib/systemd")));
+  EXPECT_TRUE(fs::exists(At("prefix/include/baton/v1/baton.proto")));
+  EXPECT_FALSE(fs::exists(At("prefix/include/baton/peer")));
   BuildAndRunConsumer({"-DCMAKE_PREFIX_PATH=" + At("prefix")});
 }
 
@@ -94,7 +96,8 @@ TEST_F(Package, TheDebianPackageServesWithItsOwnSettings) {
   ASSERT_TRUE(Succeeds({"/usr/bin/dpkg-deb", "--raw-extract", package, At("root")}));
 
   const std::string control = ReadFile(At("root/DEBIAN/control"));
-  for (const char* const library : {"libgrpc++", "librocksdb", "libjemalloc", "libedit"}) {
+  for (const char* const library :
+       {"libgrpc++", "librocksdb", "libraft", "libjemalloc", "libedit"}) {
     EXPECT_NE(control.find(library), std::string::npos) << library << " in " << control;
   }
   EXPECT_EQ(ReadFile(At("root/DEBIAN/conffiles")), "/etc/baton/baton.conf\n");
