@@ -1,5 +1,5 @@
 # The default target is the server, with the shell beside it. The target `stress` adds what the test
-# cluster of compose.yaml needs. docs/deployment.md tells how to run both.
+# cluster of compose.test.yaml needs. docs/deployment.md tells how to run both.
 ARG BASE=debian:bookworm-slim
 
 FROM $BASE AS build
@@ -45,6 +45,8 @@ ENTRYPOINT ["baton-stress"]
 
 FROM runtime AS server
 COPY deploy/image/baton-healthcheck /usr/local/bin/
+# For the volume in which compose.yaml keeps the members' secret.
+RUN install -d -o baton -g baton -m 0700 /secrets/cluster
 # Only defaults, so that a mounted config file beats them. With these addresses the server wants TLS
 # and tokens, or --insecure.
 ENV BATON_DEFAULT_DATA_DIR=/var/lib/baton/data \

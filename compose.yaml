@@ -1,90 +1,75 @@
-# A test cluster: one server with TLS and tokens, and workloads that write down what it tells them.
-# scripts/cluster runs it through faults. docs/deployment.md tells how to use it by hand.
+# Three servers as one cluster, for trying it on one machine. They have neither TLS nor tokens, so
+# their ports are published on loopback only. docs/deployment.md tells how to use it.
 name: baton
 
 x-confined: &confined
+  image: baton
   pull_policy: never
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  networks: [cluster]
 
-x-client: &client
+x-member: &member
   <<: *confined
-  image: baton-stress
-  environment: &client-environment
-    BATON_ADDRESS: server:7420
-    BATON_TLS_CA: /secrets/client/ca.pem
-    BATON_TOKEN_FILE: /secrets/client/workload.token
-  volumes:
-    - client-secrets:/secrets/client:ro
-    - journals:/journals
-  depends_on: [server]
+  environment:
+    BATON_PEERS: a=a:7420,b=b:7420,c=c:7420
+    BATON_CLUSTER_SECRET: /secrets/cluster/secret
+    # The default is for a server that has its machine to itself.
+    BATON_MAX_MEMORY: ${MAX_MEMORY:-1GiB}
+  restart: unless-stopped
+  stop_grace_period: 30s
+  depends_on:
+    secret: {condition: service_completed_successfully}
 
 services:
   # Does nothing after the first start.
-  secrets:
+  secret:
     <<: *confined
-    image: baton-stress
-    build: {context: ., target: stress, args: [BASE, JOBS, CMAKE_FLAGS]}
-    entrypoint: [baton-test-secrets, /secrets/server, /secrets/client, "DNS:server"]
-    volumes:
-      - server-secrets:/secrets/server
-      - client-secrets:/secrets/client
-
-  server:
-    <<: *confined
-    image: baton
     build: {context: ., target: server, args: [BASE, JOBS, CMAKE_FLAGS]}
-    command: ${SERVER_FLAGS:-}
-    environment:
-      BATON_TLS_CERT: /secrets/server/server.pem
-      BATON_TLS_KEY: /secrets/server/server.key
-      BATON_TOKENS: /secrets/server/tokens
-      # So that the others get on with their work while a client that is cut off holds locks.
-      BATON_LOCK_TIMEOUT: 1s
-    volumes:
-      - data:/var/lib/baton
-      - server-secrets:/secrets/server:ro
-    stop_grace_period: 30s
-    depends_on:
-      secrets: {condition: service_completed_successfully}
+    working_dir: /secrets/cluster
+    entrypoint:
+      - sh
+      - -c
+      - test -s secret || { umask 077 && openssl rand -hex 32 >new && sync new && mv new secret; }
+    healthcheck: {disable: true}
+    volumes: ["secret:/secrets/cluster"]
 
-  # Each is known to the server by its container's id. They stop after an hour, since journals grow.
-  workload:
-    <<: *client
-    entrypoint: [sh, -c, 'exec baton-stress --label "$$(uname -n)" "$$@"', sh]
-    command: work /journals --seconds 3600 --hang-up 200 ${WORKLOAD_FLAGS:-}
-    deploy: {replicas: 2}
-    stop_grace_period: 4m
+  a:
+    <<: *member
+    command: --node a --insecure
+    ports: ["127.0.0.1:7420:7420"]
+    volumes: ["a:/var/lib/baton", "secret:/secrets/cluster:ro"]
 
-  check:
-    <<: *client
-    profiles: [tools]
-    command: check /journals --crashes
+  b:
+    <<: *member
+    command: --node b --insecure
+    ports: ["127.0.0.1:7430:7420"]
+    volumes: ["b:/var/lib/baton", "secret:/secrets/cluster:ro"]
+
+  c:
+    <<: *member
+    command: --node c --insecure
+    ports: ["127.0.0.1:7440:7420"]
+    volumes: ["c:/var/lib/baton", "secret:/secrets/cluster:ro"]
 
   shell:
-    <<: *client
+    <<: *confined
     profiles: [tools]
     entrypoint: [baton]
+    healthcheck: {disable: true}
     environment:
-      <<: *client-environment
-      BATON_TOKEN_FILE: /secrets/client/admin.token
+      BATON_ADDRESS: a:7420,b:7420,c:7420
       HOME: /tmp
 
   prometheus:
     profiles: [metrics]
     image: prom/prometheus:v2.53.0
     volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
-    networks: [cluster, default]
     ports: ["127.0.0.1:9090:9090"]
 
-networks:
-  cluster: {internal: true}
-
 volumes:
-  data:
-  journals:
-  server-secrets:
-  client-secrets:
+  a:
+  b:
+  c:
+  secret:

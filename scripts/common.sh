@@ -101,6 +101,14 @@ install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
 }
 
+# Installs what is missing, and builds those two into build/bin/.
+build_server_and_shell() {
+  install_build_packages
+  mkdir -p build
+  cmake --preset release </dev/null >build/configure.log || die "see build/configure.log"
+  cmake --build --preset release --target baton-server baton --parallel "$(nproc)" </dev/null >&2
+}
+
 # unpack_tool PROGRAM PACKAGE... puts the first of those packages that exists under build/tools/,
 # unless the program is at hand. Installing a server's package would also start the server.
 unpack_tool() {
