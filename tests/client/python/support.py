@@ -1,4 +1,4 @@
-"""A server process, a relay that misbehaves on request, and small helpers."""
+"""A server process, a cluster, a relay that misbehaves on request, and small helpers."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -82,10 +82,16 @@ class Server:
             shutil.rmtree(self.data)
 
     def start(self):
+        self.launch()
+        eventually(self.is_listening)
+
+    def launch(self):
         command = [SERVER, "--data-dir", self.data, "--listen", self.address, *self._flags]
         with self._log.open("w") as log:
             self._process = subprocess.Popen(command, stderr=log)
-        eventually(self._listening)
+
+    def add_flags(self, *flags):
+        self._flags += flags
 
     def kill(self):
         self._end(signal.SIGKILL, -signal.SIGKILL)
@@ -105,7 +111,7 @@ class Server:
         finally:
             self._process.send_signal(signal.SIGCONT)
 
-    def _listening(self):
+    def is_listening(self):
         assert self._process.poll() is None, self._log.read_text()
         return f"listening on {self.address}\n" in self._log.read_text()
 
@@ -113,6 +119,29 @@ class Server:
         process, self._process = self._process, None
         process.send_signal(number)
         assert process.wait() == expected_exit, self._log.read_text()
+
+
+class Cluster:
+    """Three members, named a, b and c."""
+
+    def __init__(self, directory, *flags):
+        self.nodes = {name: Server(directory / name, "--node", name, *flags) for name in "abc"}
+        self.addresses = [node.address for node in self.nodes.values()]
+        peers = ",".join(f"{name}={node.address}" for name, node in self.nodes.items())
+        for node in self.nodes.values():
+            node.add_flags("--peers", peers)
+
+    def __enter__(self):
+        with ExitStack() as cleanup:
+            for node in self.nodes.values():
+                cleanup.push(node)
+                node.launch()
+            eventually(lambda: all(node.is_listening() for node in self.nodes.values()))
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *exception):
+        self._cleanup.close()
 
 
 class Relay:

@@ -138,6 +138,8 @@ def test_an_empty_bound_never_widens_a_clear(db, bounds):
     ("dns:///db.test", "dns:///db.test:7420"),
     ("ipv4:127.0.0.1,127.0.0.2:81", "ipv4:127.0.0.1:7420,127.0.0.2:81"),
     ("unix:///run/baton", "unix:///run/baton"),
+    (" a.test , b.test:81,a.test:7420", "a.test:7420,b.test:81"),
+    (("a.test", " ::1"), "a.test:7420,[::1]:7420"),
 ])
 def test_the_port_defaults_to_batons(address, target):
     """Nothing is dialled here, nor in the next."""
@@ -147,7 +149,10 @@ def test_the_port_defaults_to_batons(address, target):
 @pytest.mark.parametrize("address, cause", [
     ("", "it is empty"),
     ("http://127.0.0.1:7420", "it is a URL"),
-    ("localhost:1,localhost:2", "it is a list"),
+    ("localhost:1,,localhost:2", "one is empty"),
+    ("localhost:1, ", "one is empty"),
+    ([], "the list of addresses is empty"),
+    (["localhost:1", "localhost:x"], "'localhost:x': its port"),
     (":7420", "no host"),
     ("7420", "neither a name nor"),
     ("localhost 7420", "a character"),

@@ -5,7 +5,7 @@ Each method takes its signature and its documentation from the one that it wraps
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
@@ -234,6 +234,10 @@ class Admin(_Wrapper[aio.Admin]):
     cancel = _blocking(aio.Admin.cancel)
     compact = _blocking(aio.Admin.compact)
     backup = _blocking(aio.Admin.backup)
+    cluster = _blocking(aio.Admin.cluster)
+    add_member = _blocking(aio.Admin.add_member)
+    remove_member = _blocking(aio.Admin.remove_member)
+    transfer_leadership = _blocking(aio.Admin.transfer_leadership)
 
 
 class _BlockingCore(aio.Client):
@@ -245,7 +249,7 @@ class Client(_Block[aio.Client]):
 
     def __init__(
         self,
-        address: str = DEFAULT_ADDRESS,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
         *,
         label: str = "",
         timeout: Duration | None = None,
@@ -294,12 +298,13 @@ class Client(_Block[aio.Client]):
         retries_max: int = 100,
         settle_timeout: Duration = 30,
         at: When | None = None,
+        stale: bool = False,
     ) -> RunResult[T]:
         return complete(self._core.run(
             _as_async(function), isolation=isolation, read_only=read_only, deferrable=deferrable,
             strict=strict, lock_keys=lock_keys, idempotency_id=idempotency_id,
             lock_timeout=lock_timeout, idle_timeout=idle_timeout, timeout=timeout,
-            retries_max=retries_max, settle_timeout=settle_timeout, at=at,
+            retries_max=retries_max, settle_timeout=settle_timeout, at=at, stale=stale,
         ))
 
     run.__doc__ = aio.Client.run.__doc__

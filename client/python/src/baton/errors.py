@@ -17,6 +17,7 @@ class Error(Exception):
         keys: tuple[bytes, ...] = (),
         retry_token: bytes = b"",
         current: Entry | None = None,
+        leader: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -26,6 +27,8 @@ class Error(Exception):
         self.retry_token = retry_token
         # With ConditionFailed: what the key holds, or None if it is absent.
         self.current = current
+        # With Unavailable from a node that does not lead: who does, or "" if it knows of none.
+        self.leader = leader
 
 
 class Retryable(Error):
@@ -108,7 +111,7 @@ class TooManyIds(Error):
 
 
 class Unavailable(Error):
-    """The server could not be reached. Try later."""
+    """The server could not be reached, or the cluster has no leader. Try later."""
     code = "UNAVAILABLE"
 
 

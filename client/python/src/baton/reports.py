@@ -72,3 +72,19 @@ class Backup:
     keys: int
     keys_expected: int  # An estimate.
     size: int  # In bytes.
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    name: str
+    address: str
+    role: str  # "leader", "follower" or "standby".
+    position: int  # It has synced the log up to this version. 0 if that is not known.
+    answering: bool  # Whether the node that tells this hears from it.
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    leader: str | None  # A member's name.
+    term: int
+    members: tuple[Member, ...]  # By name. A server that is alone has none.

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import InvalidArgument
@@ -9,6 +10,7 @@ from ..errors import InvalidArgument
 _DEFAULT_PORT = "7420"
 _NAME = re.compile(r"[A-Za-z0-9._-]+")
 _SCHEME = re.compile(r"dns://[^/]*/|dns:(?!//)|ipv4:|ipv6:|")
+_WITH_COMMAS = ("ipv4:", "ipv6:", "unix:", "unix-abstract:")  # In these, a comma is gRPC's.
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,15 +20,40 @@ class Address:
     loopback: bool
 
 
+def parse_addresses(addresses: str | Sequence[str]) -> list[str]:
+    """The targets of a comma-separated list or of a sequence, each once."""
+    if isinstance(addresses, (str, bytes)) or not isinstance(addresses, Sequence):
+        addresses = [addresses]
+    items = [item for text in addresses for item in _split(text)]
+    if not items:
+        raise InvalidArgument("the list of addresses is empty")
+    if len(items) > 1 and "" in items:
+        raise InvalidArgument(f"could not use the addresses {','.join(items)!r}: one is empty")
+    return list(dict.fromkeys(parse_address(item).target for item in items))
+
+
+def parse_member_address(text: str) -> str | None:
+    """The target of an address that a server has named, if it is a plain HOST:PORT."""
+    try:
+        return None if text.startswith(_WITH_COMMAS) else _host_and_port(text).target
+    except ValueError:
+        return None
+
+
 def parse_address(text: str) -> Address:
     """Takes HOST, HOST:PORT and gRPC's own forms. gRPC would look anything else up as a name."""
-    if not isinstance(text, str):
-        raise TypeError(f"address must be a str, not {type(text).__name__}")
     try:
         return _any_form(text)
     except ValueError as cause:
         raise InvalidArgument(f"could not use the address {text!r}: {cause}; write HOST:PORT, as "
                               "in 127.0.0.1:7420") from None
+
+
+def _split(text: str) -> list[str]:
+    if not isinstance(text, str):
+        raise TypeError(f"address must be a str, not {type(text).__name__}")
+    items = [text] if text.lstrip(" ").startswith(_WITH_COMMAS) else text.split(",")
+    return [item.strip(" ") for item in items]
 
 
 def _any_form(text: str) -> Address:
@@ -40,8 +67,6 @@ def _any_form(text: str) -> Address:
     scheme = text.removesuffix(rest)
     if "://" in rest:
         raise ValueError("it is a URL")
-    if "," in rest and not scheme.startswith("ipv"):
-        raise ValueError("it is a list")
     first, *others = servers = [_host_and_port(part) for part in rest.split(",")]
     # A name server of the address's own choice may say anything of localhost.
     own_resolver = scheme.startswith("dns://") and scheme != "dns:///"

@@ -12,6 +12,7 @@ from ..errors import Aborted, Error, OutcomeUnknown, TooLarge, Unavailable
 from ..v1 import baton_pb2 as pb
 from . import green_threads, responses, threads
 from .endpoint import Endpoint, Rpc
+from .nodes import Route
 from .waiting import Future
 
 MESSAGE_BYTES_MAX = 8 << 20
@@ -46,7 +47,7 @@ class Exchange:
     from `_unsent` decides whether it is sent, and whoever pops it from `_unanswered` answers it.
     """
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, route: Route) -> None:
         self.failure: Error | None = None  # Why it has ended.
         self._refused = False  # With `failure`: the server ran nothing that it did not answer.
         self._ids = itertools.count(1)
@@ -54,7 +55,7 @@ class Exchange:
         self._unsent: dict[int, bytes] = {}
         self._unanswered: dict[int, Call] = {}
         self._greeted = threading.Event()
-        rpc = Rpc(endpoint, "Baton/Exchange", self._batches())
+        rpc = Rpc(endpoint, route, "Baton/Exchange", self._batches())
         threads.start_daemon("baton-exchange", partial(self._read, endpoint, rpc))
 
     def new_id(self) -> int:

@@ -22,13 +22,17 @@ _EPOCH = datetime.fromtimestamp(0, timezone.utc)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
-def get(key: Data, locking: Locking = Locking.NONE, at: When | None = None) -> pb.Request:
+def get(
+    key: Data, locking: Locking = Locking.NONE, at: When | None = None, stale: bool = False
+) -> pb.Request:
     request = pb.Request()
     request.get.key = data("key", key)
     if locking is not Locking.NONE:
         request.get.locking = _locking(locking)
     if (when := _when("at", at)) is not None:
         request.get.at.CopyFrom(when)
+    if stale:
+        request.get.stale = True
     return request
 
 
@@ -105,6 +109,7 @@ def scan(
     locking: Locking = Locking.NONE,
     wait: Duration | None = None,
     at: When | None = None,
+    stale: bool = False,
 ) -> pb.Request:
     return pb.Request(scan=pb.ScanRequest(
         range=keys,
@@ -114,6 +119,7 @@ def scan(
         locking=_locking(locking),
         wait_ms=milliseconds("wait", wait or None),
         at=_when("at", at),
+        stale=stale,
     ))
 
 
@@ -163,6 +169,7 @@ def begin(
     idle_timeout: Duration | None,
     retry_token: bytes = b"",
     at: When | None = None,
+    stale: bool = False,
 ) -> pb.BeginRequest:
     if not isinstance(isolation, Isolation):
         raise TypeError(f"isolation must be a baton.Isolation, not {type(isolation).__name__}")
@@ -172,6 +179,8 @@ def begin(
         raise InvalidArgument("strict is only for a serializable transaction that may write")
     if at is not None and not read_only:
         raise InvalidArgument("a transaction `at` a point in the past needs read_only=True")
+    if stale and not read_only:
+        raise InvalidArgument("a `stale` transaction needs read_only=True")
     return pb.BeginRequest(
         isolation=isolation.value,
         read_only=read_only,
@@ -183,6 +192,7 @@ def begin(
         idle_timeout_ms=milliseconds("idle_timeout", idle_timeout),
         retry_token=data("retry_token", retry_token),
         at=_when("at", at),
+        stale=stale,
     )
 
 

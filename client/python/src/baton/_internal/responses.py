@@ -20,6 +20,7 @@ def error(message: pb.Error) -> errors.Error:
         keys=keys,
         retry_token=message.retry_token,
         current=entry(keys[0] if keys else b"", message.current),
+        leader=message.leader if message.HasField("leader") else None,
     )
 
 

@@ -29,7 +29,7 @@ async def run(
 ) -> RunResult[T]:
     has_id = bool(options.idempotency_id)
     settle_by = NEVER
-    retries = conflicts = 0
+    retries = failures = 0
     while True:
         attempt = TransactionState(session, options, deadline)
         returned: tuple[T] | None = None
@@ -60,9 +60,11 @@ async def run(
                 settle_by = min(settle_by, deadline, time.monotonic() + settle_timeout)
                 if first := await _settle(session, options.idempotency_id, settle_by, error):
                     return RunResult(first.version, True, retries, returned)
-            elif isinstance(cause, Retryable) and conflicts < retries_max:
-                conflicts += 1
+            elif isinstance(cause, Retryable) and failures < retries_max:
+                failures += 1
                 options.retry_token = cause.retry_token or options.retry_token
+            elif attempt.cut_off and failures < retries_max:
+                failures += 1
             elif isinstance(error, Aborted) and cause is not None and cause is not error:
                 raise cause from None  # The error is only its echo.
             else:

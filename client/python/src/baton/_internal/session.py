@@ -3,44 +3,62 @@
 import threading
 import time
 
-from ..errors import DeadlineExceeded, Error
+from ..errors import (
+    ConditionFailed, DeadlineExceeded, Error, InvalidArgument, NotANumber, OutcomeUnknown,
+    OutOfRange, Unavailable,
+)
 from ..types import Duration
 from ..v1 import baton_pb2 as pb
 from . import arguments
+from .backoff import Patience
 from .endpoint import Endpoint
 from .exchange import Exchange, in_doubt
-from .waiting import NEVER, Waiter, deadline_after
+from .nodes import Route
+from .waiting import NEVER, Future, Waiter, deadline_after
 
 # The server ends a lock wait after this share of a call's time, so that its answer, which tells for
 # certain what happened, can arrive before the client gives up.
 _SERVER_SHARE = 0.9
 
+# A repeat under an idempotency id gets these only if no earlier try has committed.
+_VERDICTS = (ConditionFailed, InvalidArgument, NotANumber, OutOfRange)
+_SAME_STREAM_PAUSE = 0.01
+
 
 class Session:
     """Any thread may use it. It hangs up when the last of its users is dropped."""
 
-    _exchange: Exchange | None = None
-
     def __init__(self, endpoint: Endpoint, waiter: Waiter, timeout: Duration | None) -> None:
+        self._exchanges: dict[Route, Exchange] = {}
         self.endpoint = endpoint
         self.waiter = waiter
         self._timeout = arguments.time_limit("timeout", timeout)
         self._connecting = threading.Lock()
 
     def __del__(self) -> None:
-        if self._exchange is not None:
-            self._exchange.hang_up()
+        for exchange in self._exchanges.values():
+            exchange.hang_up()
 
-    def exchange(self) -> Exchange:
-        """The present stream, or a new one if that has ended."""
+    def exchange(self, route: Route) -> Exchange:
+        """The route's present stream, or a new one if that has ended."""
         self.endpoint.check_usable()
-        known = self._exchange
+        known = self._exchanges.get(route)
         if known is not None and known.failure is None:
             return known
         with self._connecting:
-            if self._exchange is None or self._exchange is known:
-                self._exchange = Exchange(self.endpoint)
-            return self._exchange
+            if self._exchanges.get(route) is known:
+                self._exchanges[route] = Exchange(self.endpoint, route)
+            return self._exchanges[route]
+
+    def route_for(self, stale: bool, past: bool) -> Route:
+        """Where a read goes first."""
+        return Route.HERE if stale or (past and self.endpoint.nodes.is_cluster) else Route.LEADER
+
+    def can_fail_over(self, error: Error | None) -> bool:
+        """Whether this is a failure that wrote nothing, and that another node may not have."""
+        return (isinstance(error, Unavailable) and not isinstance(error, DeadlineExceeded)
+                and (self.endpoint.nodes.is_cluster or error.leader is not None)
+                and not self.endpoint.closed)
 
     def deadline(self, timeout: Duration | None, idling: float = 0) -> float:
         """A call's deadline. The client's default leaves out the time that it asks to idle."""
@@ -57,14 +75,49 @@ class Session:
         deadline: float,
         commits: bool = False,
         waiter: Waiter | None = None,
+        route: Route = Route.LEADER,
     ) -> pb.Response:
-        """Runs a request as a transaction of its own. A thread of ours brings its own `waiter`."""
-        set_timeout(request, deadline)
-        exchange = self.exchange()
+        """Runs a request as a transaction of its own. A thread of ours brings its own `waiter`.
+
+        In a cluster it is sent again if it has not run, or if running twice does no harm.
+        """
+        waiter = waiter or self.waiter
+        patience = Patience()
+        in_doubt_before = False
+        while True:
+            exchange = None
+            try:
+                set_timeout(request, deadline)
+                exchange = self.exchange(route)
+                return await self._ask_once(exchange, request, deadline, commits, waiter)
+            except Error as error:
+                if isinstance(error, OutcomeUnknown):
+                    in_doubt_before = True
+                    again = self.endpoint.nodes.is_cluster and _has_idempotency_id(request)
+                    if not again or time.monotonic() >= deadline or not patience.outlasts_failure():
+                        raise
+                elif not (self.can_fail_over(error) and patience.outlasts_failure()):
+                    if in_doubt_before and not isinstance(error, _VERDICTS):
+                        raise in_doubt(error) from None
+                    raise
+            # A new stream pauses by itself. One that lives on has turned down just this request.
+            if exchange is not None and exchange.failure is None:
+                if route is Route.LEADER:
+                    await waiter.wait(Future(), time.monotonic() + _SAME_STREAM_PAUSE)
+                route = Route.LEADER
+
+    async def _ask_once(
+        self,
+        exchange: Exchange,
+        request: pb.Request,
+        deadline: float,
+        commits: bool,
+        waiter: Waiter,
+    ) -> pb.Response:
         answered = False
         try:
             call = exchange.send(request, commits)
-            answered = await (waiter or self.waiter).wait(call, deadline)
+            answered = await waiter.wait(call, deadline)
         finally:
             sent = answered or not exchange.withdraw(request.id)
             if sent and not answered:
@@ -83,3 +136,8 @@ def set_timeout(request: pb.Request, deadline: float) -> None:
     if left <= 0:
         raise DeadlineExceeded("the timeout passed before the request was sent")
     request.timeout_ms = arguments.milliseconds("timeout", left * _SERVER_SHARE)
+
+
+def _has_idempotency_id(request: pb.Request) -> bool:
+    operation = getattr(request, str(request.WhichOneof("operation")))
+    return bool(getattr(operation, "idempotency_id", b""))

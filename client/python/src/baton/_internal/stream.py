@@ -9,7 +9,9 @@ from google.protobuf.message import Message
 
 from ..errors import Error, Unavailable
 from . import green_threads, process, threads
+from .backoff import Patience
 from .endpoint import Rpc
+from .nodes import Route, Target
 from .session import Session
 from .waiting import Future
 
@@ -28,25 +30,40 @@ class Stream(Generic[M]):
 
     _closed = True  # Until there is a call.
 
-    def __init__(self, session: Session, method: str, request: Message, kind: type[M]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        method: str,
+        request: Message,
+        kind: type[M],
+        route: Route | Target = Route.ANY,
+    ) -> None:
         self._session = session
         self._kind = kind
         self._wanted: SimpleQueue[_Next | None] = green_threads.new_queue()
-        self._rpc = Rpc(session.endpoint, method, request.SerializeToString())
+        self._rpc = Rpc(session.endpoint, route, method, request.SerializeToString())
         self._closed = False
         self._ask()
         threads.start_daemon("baton-stream", partial(_pump, self._rpc, self._wanted))
 
-    async def read(self, deadline: float) -> M | None:
-        """Gives None at the end. A read that times out or is cancelled loses no message."""
+    @property
+    def refused(self) -> bool:
+        """Whether its failure is the server's answer, and not a lost connection."""
+        return self._rpc.refused
+
+    async def wait_ready(self, deadline: float) -> None:
+        """Returns once `read` has something to give, and raises what that would raise."""
         if obstacle := process.obstacle():
             raise obstacle
         if not await self._session.waiter.wait(self._next, deadline):
             raise self._session.too_late()
-        outcome = self._next.value
-        if isinstance(outcome, Error):
-            raise outcome
-        if outcome is None:
+        if isinstance(self._next.value, Error):
+            raise self._next.value
+
+    async def read(self, deadline: float) -> M | None:
+        """Gives None at the end. A read that times out or is cancelled loses no message."""
+        await self.wait_ready(deadline)
+        if not isinstance(outcome := self._next.value, bytes):
             return None
         self._ask()
         return self._kind.FromString(outcome)
@@ -71,6 +88,28 @@ class Stream(Generic[M]):
         self._wanted.put(self._next)
         if self._closed:  # The thread may be gone.
             self._next.set(Unavailable("the call was cancelled"))
+
+
+async def open_stream(
+    session: Session,
+    method: str,
+    request: Message,
+    kind: type[M],
+    deadline: float,
+    route: Route = Route.ANY,
+) -> Stream[M]:
+    """Tries one node after another until one answers, so the call must be safe to repeat."""
+    patience = Patience()
+    while True:
+        stream = Stream(session, method, request, kind, route)
+        try:
+            await stream.wait_ready(deadline)
+            return stream
+        except BaseException as error:
+            stream.close()
+            if not (isinstance(error, Error) and session.can_fail_over(error)
+                    and patience.outlasts_failure()):
+                raise
 
 
 def _pump(rpc: Rpc, wanted: SimpleQueue[_Next | None]) -> None:

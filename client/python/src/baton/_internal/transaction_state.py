@@ -3,14 +3,17 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
 from ..errors import Aborted, Error, InvalidArgument, OutcomeUnknown
 from ..types import Commit, Duration
 from ..v1 import baton_pb2 as pb
 from . import process, responses
+from .backoff import Patience
 from .exchange import BATCH_BYTES_TARGET, Call, Exchange, in_doubt
 from .held_writes import HeldWrites
+from .nodes import Route
 from .session import Session, set_timeout
 
 T = TypeVar("T")
@@ -24,6 +27,15 @@ _COMMITS = frozenset({"commit", "commit_writes"})
 _SILENCE_MAX = 0.1
 
 
+@dataclass(slots=True)
+class _Step:
+    """A request of the transaction that has been sent."""
+
+    request: pb.Request
+    call: Call  # Replaced if the transaction starts over.
+    awaited: bool  # By a caller.
+
+
 class TransactionState:
     """Used by one thread at a time, or by any tasks of one event loop.
 
@@ -32,6 +44,9 @@ class TransactionState:
 
     Invariant: held writes are newer than every request sent. They leave before the next one or
     inside the commit, and never with a rollback.
+
+    Until its caller has seen an answer, nothing depends on where it runs. So in a cluster it can
+    start over on another node, by sending all its requests again.
     """
 
     _exchange: Exchange | None = None  # Set with the first request.
@@ -40,17 +55,21 @@ class TransactionState:
         self.options = options
         self.failure: Error | None = None  # The first, which dooms it.
         self.committed: Commit | None = None
+        self.cut_off = False  # It had got under way when it lost its node, or that lost the lead.
         self.ended = False  # The caller has asked to commit or roll back.
         self.unstarted_writes = 0  # Their coroutines have been made, and not yet awaited.
         self._session = session
         self._deadline = deadline
         self._name = 0
-        self._begin: Call | None = None
+        self._route = session.route_for(options.stale, options.HasField("at"))
+        self._patience = Patience()
+        self._repeatable: list[_Step] | None = []  # All steps, until the caller has seen an answer.
+        self._begin: _Step | None = None
         self._wrote = False
         self._released = False  # The server has ended it, or been told to.
         self._refusal: Error | None = None  # A failure that the server knows nothing of.
         self._untold: Error | None = None  # A failure that the caller knows nothing of.
-        self._unread: deque[tuple[Call, bool]] = deque()  # With whether a caller awaits each.
+        self._unread: deque[_Step] = deque()
         self._held = HeldWrites()
         self._active_at = 0.0  # When a request last left, or a wait ended.
         self._posted_bytes = 0  # Sent since the last wait, with nobody awaiting them.
@@ -60,7 +79,7 @@ class TransactionState:
 
     async def start(self, timeout: Duration | None = None) -> Commit | None:
         """Waits for `begin`. Returns the commit that its idempotency id already has, if any."""
-        if self._begin is None or not self._begin.done:
+        if self._begin is None or not self._begin.call.done or self._repeatable is not None:
             deadline = self._deadline_after(timeout)
             if self._begin is None:
                 self._check_open()
@@ -68,13 +87,13 @@ class TransactionState:
             await self._wait(self._open(deadline), deadline)
         assert self._begin is not None
         self._read_answers()
-        answer = self._result(self._begin).write
+        answer = self._result(self._begin.call).write
         return responses.commit(answer) if answer.replayed else None
 
     async def ask(self, build: Build, timeout: Duration | None) -> pb.Response:
-        call, deadline = self._submit(build, timeout, self._transmit)
-        await self._wait(call, deadline)
-        return self._result(call)
+        step, deadline = self._submit(build, timeout, self._transmit)
+        await self._wait(step, deadline)
+        return self._result(step.call)
 
     async def post(self, build: Build, timeout: Duration | None) -> None:
         """Holds a write, and waits for it only if a batch's worth is outstanding."""
@@ -90,13 +109,13 @@ class TransactionState:
     async def commit(self, timeout: Duration | None) -> Commit:
         self._check_open()
         try:
-            call, deadline = self._submit(self._commit_request, timeout, self._transmit)
+            step, deadline = self._submit(self._commit_request, timeout, self._transmit)
             self.ended = True
-            await self._wait(call, deadline)
+            await self._wait(step, deadline)
             self._released = True
         finally:
             self.abandon()
-        self.committed = responses.commit(self._result(call).write)
+        self.committed = responses.commit(self._result(step.call).write)
         return self.committed
 
     async def rollback(self) -> None:
@@ -151,10 +170,13 @@ class TransactionState:
         self._refusal = None
         return result, deadline
 
-    def _open(self, deadline: float) -> Call:
+    def _connect(self) -> None:
+        exchange = self._session.exchange(self._route)
+        self._exchange, self._name = exchange, exchange.new_id()
+
+    def _open(self, deadline: float) -> _Step:
         if self._begin is None:
-            self._exchange = self._session.exchange()
-            self._name = self._exchange.new_id()
+            self._connect()
             request = pb.Request(begin=self.options)
             set_timeout(request, deadline)
             self._begin = self._send(request, awaited=False)
@@ -166,7 +188,7 @@ class TransactionState:
         elif self._held.full or time.monotonic() - self._active_at > _SILENCE_MAX:
             self._send_held()
 
-    def _transmit(self, request: pb.Request, awaited: bool = True) -> Call:
+    def _transmit(self, request: pb.Request, awaited: bool = True) -> _Step:
         """Sends the request behind the held writes."""
         self._send_held()
         return self._send(request, awaited)
@@ -175,48 +197,81 @@ class TransactionState:
         if self._held:  # They never wait for a lock, so they need no timeout.
             self._send(pb.Request(writes=self._held.take()), awaited=False)
 
-    def _send(self, request: pb.Request, awaited: bool) -> Call:
+    def _send(self, request: pb.Request, awaited: bool) -> _Step:
         assert self._exchange is not None
         request.transaction = self._name
         commits = self._wrote and request.WhichOneof("operation") in _COMMITS
-        call = self._exchange.send(request, commits)
-        self._unread.append((call, awaited))
+        step = _Step(request, self._exchange.send(request, commits), awaited)
+        self._unread.append(step)
+        if self._repeatable is not None:
+            self._repeatable.append(step)
         self._active_at = time.monotonic()
         if not awaited:
-            self._posted_bytes += call.size
-        return call
+            self._posted_bytes += step.call.size
+        return step
 
-    async def _wait(self, call: Call, deadline: float) -> None:
-        """Waits for the call and all before it. Giving up on one frees the locks at once."""
+    async def _wait(self, step: _Step, deadline: float) -> None:
+        """Waits for the step and all before it. Giving up on one frees the locks at once."""
         assert self._exchange is not None
-        awaited = call
+        awaited = step.call
         try:
-            if not call.done and (obstacle := process.obstacle()):
+            if not awaited.done and (obstacle := process.obstacle()):
                 raise obstacle
             while await self._session.waiter.wait(awaited, deadline):
                 self._read_answers()
-                if not self._unread or self._unread[0][0].id > call.id:
+                if self._unread and self._unread[0].call.id <= step.call.id:
+                    awaited = self._unread[0].call
+                elif self.failure is not None and self._start_over(step, deadline):
+                    awaited = step.call
+                else:
+                    self._repeatable = None
                     self._posted_bytes = 0
                     self._active_at = time.monotonic()
                     return
-                awaited = self._unread[0][0]
         except BaseException:
-            if call.commits:
-                self._exchange.withdraw(call.id)
+            if step.call.commits:
+                self._exchange.withdraw(step.call.id)
             self.give_up(Aborted("a call was cancelled"))
             raise
         failure: Error = self._session.too_late()
-        if call.commits and not self._exchange.withdraw(call.id):
+        if step.call.commits and not self._exchange.withdraw(step.call.id):
             failure = in_doubt(failure)
         self.give_up(failure)
         raise failure
 
+    def _start_over(self, waiting: _Step, deadline: float) -> bool:
+        """Sends all steps to another node, if that is safe and may help. Returns whether it did."""
+        assert self._exchange is not None
+        if self._released or not self._session.can_fail_over(self.failure):
+            return False
+        steps = self._repeatable
+        if steps is None:
+            self.cut_off = self._begin is not None and not isinstance(self._begin.call.value, Error)
+            return False
+        if self._refusal or any(_may_commit(step.call) for step in steps):
+            return False
+        if not self._patience.outlasts_failure():
+            return False
+        set_timeout(waiting.request, deadline)
+
+        if self._exchange.failure is None:  # The node lives, and cannot answer this one.
+            self._exchange.send(pb.Request(transaction=self._name, rollback=pb.Empty()))
+            self._route = Route.LEADER
+        self._unread.clear()
+        self._connect()
+        for step in steps:
+            step.request.transaction = self._name
+            step.call = self._exchange.send(step.request, step.call.commits)
+            self._unread.append(step)
+        self.failure = self._untold = None
+        return True
+
     def _read_answers(self) -> None:
-        while self._unread and self._unread[0][0].done:
-            call, awaited = self._unread.popleft()
-            if isinstance(call.value, Error) and self.failure is None:
-                self.failure = call.value
-                self._untold = None if awaited else call.value
+        while self._unread and self._unread[0].call.done:
+            step = self._unread.popleft()
+            if isinstance(step.call.value, Error) and self.failure is None:
+                self.failure = step.call.value
+                self._untold = None if step.awaited else self.failure
 
     def _result(self, call: Call) -> pb.Response:
         if not isinstance(call.value, Error):
@@ -232,8 +287,8 @@ class TransactionState:
         rollback = None
         if self._exchange is not None and not self._released:
             # Or the rollback would queue behind a wait for a lock.
-            if last := next((call for call, _ in reversed(self._unread) if not call.done), None):
-                self._exchange.interrupt(last.id)
+            if last := next((step for step in reversed(self._unread) if not step.call.done), None):
+                self._exchange.interrupt(last.call.id)
             # After a commit that has left, this names no transaction and does no harm.
             rollback = self._exchange.send(pb.Request(transaction=self._name, rollback=pb.Empty()))
         self._released = True
@@ -250,3 +305,8 @@ class TransactionState:
 
     def _deadline_after(self, timeout: Duration | None, idling: float = 0) -> float:
         return min(self._deadline, self._session.deadline(timeout, idling))
+
+
+def _may_commit(call: Call) -> bool:
+    failed = call.done and isinstance(call.value, Error)
+    return call.commits and (not failed or isinstance(call.value, OutcomeUnknown))

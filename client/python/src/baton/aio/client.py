@@ -1,6 +1,6 @@
 """Standalone calls, and the way to transactions, iterators, kept leases and locks."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from typing import ClassVar, Self, TypeVar
 
@@ -8,6 +8,7 @@ from .._internal import arguments, requests, responses, retry_loop
 from .._internal.deferred_work import await_finished
 from .._internal.endpoint import Endpoint
 from .._internal.lease_keeper import LeaseKeepers
+from .._internal.nodes import Route
 from .._internal.session import Session
 from .._internal.transaction_state import TransactionState
 from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
@@ -36,7 +37,10 @@ _CLOSE_SECONDS_MAX = 2
 
 
 class Client:
-    """A connection to one server, made at the first call and again after it is lost.
+    """A connection to a server or a cluster, made at the first call and again after it is lost.
+
+    For a cluster, `address` names any of its members, in a sequence or separated by commas. The
+    client finds the leader, and follows it.
 
     Make one and share it: calls in flight together travel together. `label` names the client in
     the server's listings and, without tokens, as the writer of its changes. `timeout` is the
@@ -50,7 +54,7 @@ class Client:
 
     def __init__(
         self,
-        address: str = DEFAULT_ADDRESS,
+        address: str | Sequence[str] = DEFAULT_ADDRESS,
         *,
         label: str = "",
         timeout: Duration | None = None,
@@ -79,11 +83,20 @@ class Client:
         await self._read(pb.Request(ping=pb.Empty()), timeout)
 
     async def get(
-        self, key: Data, *, at: When | None = None, timeout: Duration | None = None
+        self,
+        key: Data,
+        *,
+        at: When | None = None,
+        stale: bool = False,
+        timeout: Duration | None = None,
     ) -> Entry | None:
-        """Returns None if the key is absent, or was `at` that point in the past."""
-        request = requests.get(key, at=at)
-        return responses.entry(request.get.key, (await self._read(request, timeout)).get)
+        """Returns None if the key is absent, or was `at` that point in the past.
+
+        With `stale`, any node of a cluster may answer, though it may lack the latest commits.
+        """
+        request = requests.get(key, at=at, stale=stale)
+        route = self._session.route_for(stale, past=at is not None)
+        return responses.entry(request.get.key, (await self._read(request, timeout, route)).get)
 
     async def put(
         self,
@@ -181,14 +194,15 @@ class Client:
         reverse: bool = False,
         keys_only: bool = False,
         at: When | None = None,
+        stale: bool = False,
         timeout: Duration | None = None,
     ) -> Scan:
         """Iterates over one snapshot of the keys that meet every bound. `end` is excluded.
 
-        `timeout` is for each page.
+        `stale` is as in `get`, and `timeout` is for each page.
         """
         keys = requests.key_range(prefix, start, end)
-        request = requests.scan(keys, limit, reverse, keys_only, at=at)
+        request = requests.scan(keys, limit, reverse, keys_only, at=at, stale=stale)
         return await scan_alone(self._session, request, timeout)
 
     async def count(
@@ -202,7 +216,8 @@ class Client:
     ) -> int:
         """Counts the keys that meet every bound."""
         request = requests.count(requests.key_range(prefix, start, end), at)
-        return (await self._read(request, timeout)).count.count
+        route = self._session.route_for(stale=False, past=at is not None)
+        return (await self._read(request, timeout, route)).count.count
 
     async def clear(
         self,
@@ -335,14 +350,16 @@ class Client:
         timeout: Duration | None = None,
         retry_token: bytes = b"",
         at: When | None = None,
+        stale: bool = False,
     ) -> Transaction:
         """A transaction that is tried once. `timeout` is for all of it.
 
         With `strict`, the commit raises Conflict if anything that it read has changed. With
-        `read_only` and `at`, it reads the past.
+        `read_only` and `at`, it reads the past. With `read_only` and `stale`, any node of a cluster
+        may run it.
         """
         options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle_timeout, retry_token, at)
+                                 idempotency_id, lock_timeout, idle_timeout, retry_token, at, stale)
         return Transaction(TransactionState(self._session, options, deadline_after(timeout)))
 
     async def run(
@@ -361,15 +378,16 @@ class Client:
         retries_max: int = 100,
         settle_timeout: Duration = 30,
         at: When | None = None,
+        stale: bool = False,
     ) -> RunResult[T]:
         """Calls a function in a transaction and commits, again after each Retryable failure.
 
         A retry starts by locking what it lost on, so it queues instead of starving. With an
         `idempotency_id`, a commit in doubt is settled, for up to `settle_timeout`. `timeout` is for
-        all tries together.
+        all tries together. In a cluster, it also retries if the lead changes before the commit.
         """
         options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle_timeout, at=at)
+                                 idempotency_id, lock_timeout, idle_timeout, at=at, stale=stale)
         return await retry_loop.run(
             self._session,
             lambda state: await_finished(function(Transaction(state))),
@@ -379,8 +397,10 @@ class Client:
             arguments.seconds("settle_timeout", settle_timeout),
         )
 
-    async def _read(self, request: pb.Request, timeout: Duration | None) -> pb.Response:
-        return await self._session.ask(request, self._session.deadline(timeout))
+    async def _read(
+        self, request: pb.Request, timeout: Duration | None, route: Route = Route.LEADER
+    ) -> pb.Response:
+        return await self._session.ask(request, self._session.deadline(timeout), route=route)
 
     async def _write(self, request: pb.Request, timeout: Duration | None) -> pb.Response:
         return await self._session.ask(request, self._session.deadline(timeout), commits=True)

@@ -5,7 +5,7 @@ from typing import Self
 
 from .._internal import responses
 from .._internal.session import Session
-from .._internal.stream import Stream
+from .._internal.stream import open_stream
 from ..types import Duration, Event
 from ..v1 import baton_pb2 as pb
 
@@ -52,6 +52,6 @@ async def open_history(
     session: Session, request: pb.HistoryRequest, timeout: Duration | None
 ) -> History:
     deadline = session.deadline(timeout)
-    stream = Stream(session, "Baton/History", request, pb.HistoryResponse)
-    first = await stream.read(deadline)  # Now, so that the call itself raises a refusal.
+    stream = await open_stream(session, "Baton/History", request, pb.HistoryResponse, deadline)
+    first = await stream.read(deadline)
     return History(first or pb.HistoryResponse(), lambda: stream.read(session.deadline(timeout)))

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Self
 
 from .._internal import requests
+from .._internal.nodes import Route
 from .._internal.scanned_entries import entries
 from .._internal.session import Session
-from .._internal.stream import Stream
+from .._internal.stream import Stream, open_stream
 from .._internal.transaction_state import Build, TransactionState
+from ..errors import HistoryGone, Unavailable
 from ..types import Duration, Entry
 from ..v1 import baton_pb2 as pb
 
@@ -58,16 +60,19 @@ class Scan:
 async def scan_alone(session: Session, request: pb.Request, timeout: Duration | None) -> Scan:
     # Most scans fit one page, and for those the Exchange is much cheaper than a call of their own.
     deadline = session.deadline(timeout)
-    page = (await session.ask(request, deadline)).scan
+    route = session.route_for(request.scan.stale, past=request.scan.HasField("at"))
+    page = (await session.ask(request, deadline, route=route)).scan
     if not page.more:
         return Scan(page, None)
     if request.scan.HasField("at"):
-        return _paged(request, page, lambda rest: session.ask(rest, session.deadline(timeout)))
+        return _paged(request, page,
+                      lambda rest: session.ask(rest, session.deadline(timeout), route=route))
 
     # That page's snapshot is gone, so start over.
-    stream = Stream(session, "Baton/Scan", request.scan, pb.ScanResponse)
-    first = await stream.read_first(deadline)
-    return Scan(first, lambda: stream.read(session.deadline(timeout)))
+    route = Route.HERE if request.scan.stale else Route.ANY
+    stream = await open_stream(session, "Baton/Scan", request.scan, pb.ScanResponse, deadline,
+                               route)
+    return _streamed(session, request, stream, await stream.read_first(deadline), timeout)
 
 
 async def scan_within(state: TransactionState, build: Build, timeout: Duration | None) -> Scan:
@@ -75,6 +80,43 @@ async def scan_within(state: TransactionState, build: Build, timeout: Duration |
     if not first.more:
         return Scan(first, None)
     return _paged(build(), first, lambda rest: state.ask(lambda: rest, timeout))
+
+
+def _streamed(
+    session: Session,
+    request: pb.Request,
+    stream: Stream[pb.ScanResponse],
+    first: pb.ScanResponse,
+    timeout: Duration | None,
+) -> Scan:
+    """If it loses its node of a cluster, it reads the rest of its snapshot as the past."""
+    as_past = pb.Request(scan=request.scan)
+    as_past.scan.stale = False
+    as_past.scan.at.version = first.version
+    following = requests.next_page(as_past, first)
+    loss: Unavailable | None = None
+
+    async def fetch() -> pb.ScanResponse | None:
+        nonlocal following, loss
+        deadline = session.deadline(timeout)
+        page = None
+        if loss is None:
+            try:
+                page = await stream.read(deadline)
+            except Unavailable as error:
+                if not session.can_fail_over(error):
+                    raise
+                loss = error
+        if loss is not None and following is not None:
+            try:
+                page = (await session.ask(following, deadline, route=Route.HERE)).scan
+            except HistoryGone:
+                raise loss from None
+        if page is not None and following is not None:
+            following = requests.next_page(following, page)
+        return page
+
+    return Scan(first, fetch)
 
 
 def _paged(

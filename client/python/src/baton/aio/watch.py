@@ -7,12 +7,13 @@ from typing import Self
 
 from .._internal import process, responses
 from .._internal.session import Session
-from .._internal.stream import Stream
+from .._internal.stream import Stream, open_stream
 from .._internal.waiting import NEVER, Future, deadline_after
 from ..errors import DeadlineExceeded, OutOfMemory, Overloaded, Unavailable
 from ..types import Change, Duration, Event
 from ..v1 import baton_pb2 as pb
 
+_METHOD = "Baton/Watch"
 _PAUSE_MIN = 0.01
 _PAUSE_MAX = 1.0
 
@@ -20,9 +21,9 @@ _PAUSE_MAX = 1.0
 class Watch:
     """Durable changes in commit order, a whole transaction at a time, with no gap and no repeat.
 
-    When the connection is lost it resumes by itself, and raises HistoryGone if the server can no
-    longer fill the gap, or has other data. One thread or task iterates, and any may close it. A
-    wait that times out or is cancelled loses nothing.
+    When the connection is lost it resumes by itself, on any node of a cluster. It raises
+    HistoryGone if the server can no longer fill the gap, or has other data. One thread or task
+    iterates, and any may close it. A wait that times out or is cancelled loses nothing.
     """
 
     def __init__(
@@ -124,7 +125,7 @@ class Watch:
             raise self._session.too_late()
         self._partial.clear()  # The server sends that transaction again from its start.
         self._request.after, self._request.history = self._received, self._history
-        self._stream = _start(self._session, self._request)
+        self._stream = Stream(self._session, _METHOD, self._request, pb.WatchResponse)
         if self.closed:  # By a thread that did not see the new stream.
             self._stream.close()
 
@@ -144,10 +145,6 @@ class Watch:
 async def open_watch(
     session: Session, request: pb.WatchRequest, resume_timeout: float, deadline: float
 ) -> Watch:
-    stream = _start(session, request)
+    stream = await open_stream(session, _METHOD, request, pb.WatchResponse, deadline)
     mark = await stream.read_first(deadline)
     return Watch(session, request, stream, mark, resume_timeout)
-
-
-def _start(session: Session, request: pb.WatchRequest) -> Stream[pb.WatchResponse]:
-    return Stream(session, "Baton/Watch", request, pb.WatchResponse)
