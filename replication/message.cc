@@ -32,6 +32,8 @@ void VisitFields(Part& part, Visit& visit) {
     visit(part.snapshot.last, part.snapshot.membership_index, part.snapshot.membership);
   } else if constexpr (std::is_same_v<Type, TimeoutNow>) {
     visit(part.last);
+  } else if constexpr (std::is_same_v<Type, Reminder>) {
+    visit(part.synced);
   } else {
     visit(part.round);
   }

@@ -81,10 +81,17 @@ struct ConfirmReply {
   bool operator==(const ConfirmReply&) const = default;
 };
 
+// Tells a follower how much it has reported as synced in this term, when it seems to have less.
+struct Reminder {
+  LogIndex synced = 0;
+
+  bool operator==(const Reminder&) const = default;
+};
+
 struct Message {
   // Peers exchange the place of each in this list.
   using Body = std::variant<VoteRequest, VoteReply, AppendRequest, AppendReply, InstallSnapshot,
-                            TimeoutNow, ConfirmRequest, ConfirmReply>;
+                            TimeoutNow, ConfirmRequest, ConfirmReply, Reminder>;
 
   MemberId from = 0;
   MemberId to = 0;

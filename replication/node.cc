@@ -75,6 +75,7 @@ void Node::End(Status why, bool needs_reload) {
   takes_records_ = false;
   has_writes_ = false;
   log_.SetWaitsFail(true);
+  env_.database.log().StopWaitingForRoom();
   ended_ = std::move(why);
   needs_reload_ = needs_reload;
   UpdateView(true);

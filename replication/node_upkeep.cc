@@ -121,8 +121,9 @@ void Node::Compact() {
   if (floor <= compacted_ || !ended_.ok() || env_.clock.Now() < next_compaction_) return;
   lock.unlock();
   Status erased = env_.database.maintenance().EraseBefore(floor);
-  if (erased.ok()) erased = replica_.member_file->SaveCompacted(floor);
+  const Status saved = erased.ok() ? replica_.member_file->SaveCompacted(floor) : Status();
   lock.lock();
+  if (!saved.ok() && ended_.ok()) return End(saved, false);  // It could save no vote either.
   if (erased.ok()) compacted_ = floor;
   if (!erased.ok()) next_compaction_ = env_.clock.Now() + kPauseAfterFailure;
   ++compaction_tries_;

@@ -17,6 +17,12 @@ std::vector<Member> MembersOf(const Membership& membership) {
 
 Status NoSuchMember() { return Error(Code::kInvalidArgument, "the cluster has no such member"); }
 
+Status LostEntries() {
+  return Error(Code::kIoError,
+               "this node lacks entries that it has acknowledged, as when an old copy of its "
+               "directory is put back; remove the member, and let it join with an empty directory");
+}
+
 }  // namespace
 
 Raft::Leadership::Leadership(Raft& raft)
@@ -70,10 +76,18 @@ Status Raft::Receive(const Message& message) {
     }
   } else if (const auto* const reply = std::get_if<ConfirmReply>(&message.body)) {
     if (is_current && leadership_) leadership_->reads.OnReply(message.from, *reply);
+  } else if (const auto* const reminder = std::get_if<Reminder>(&message.body)) {
+    if (is_current && !leadership_ && log().last().index < reminder->synced)
+      failure_ = LostEntries();
   } else {
     BATON_TRY(consensus_.Receive(message));
     const auto* const appended = std::get_if<AppendReply>(&message.body);
     if (appended != nullptr && is_current && leadership_) {
+      // Either the reply is late, or the follower has lost entries. Only it can tell which.
+      if (const LogIndex match = ProgressOf(message.from).match;
+          appended->rejected != 0 && appended->last < match) {
+        env_.transport.Send({self_, message.from, term(), Reminder{match}});
+      }
       leadership_->followers.OnReply(message.from, *appended);
     }
     Settle();

@@ -114,7 +114,6 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
       const Position shown = record->newest().commit;
       env_.locks.Release(locker);
       BATON_CO_TRY(co_await env_.durable.Await(shown, placement.executor()));
-      BATON_CO_TRY(co_await env_.leadership.Confirm(request.tenure, placement.executor()));
       co_return version.status();
     }
     // An expire writes the value again, so only now is its size known.

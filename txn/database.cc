@@ -112,7 +112,10 @@ Status Database::OpenOnDisk() {
   Result<Recovered> recovered = directory_->is_new() ? StartEmpty(*directory_, 0)
                                                      : Recover(*directory_, MakeLoader(), clock());
   BATON_TRY(recovered);
-  is_unused_ = recovered->newest_stamp == 0 && leases_.count() == 0 && ids_.count() == 0;
+  const UnixMillis tier_time = recovered->tier->state().time;
+  leadership_.NoteCheckpoint(tier_time);
+  is_unused_ =
+      tier_time == 0 && recovered->newest_stamp == 0 && leases_.count() == 0 && ids_.count() == 0;
   BATON_TRY(directory_->is_member() ? OpenReplicatedLog(*recovered) : OpenLog(recovered->log));
   if (directory_->is_new()) BATON_TRY(directory_->FinishSetUp());
   if (!options_.archive_directory.empty()) BATON_TRY(OpenArchive());

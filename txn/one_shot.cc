@@ -70,7 +70,8 @@ Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller 
 
 std::optional<OperationResult> OneShotRunner::TryWrite(const Operation& write,
                                                        std::string_view writer) const {
-  if (!FitsFastPath(write)) return std::nullopt;
+  // On a follower, the lock would hold up the applier.
+  if (!FitsFastPath(write) || !env_.leadership.leads()) return std::nullopt;
   Locker locker;
   Record* const record = env_.locks.TryAcquire(locker, KeySpace::kUser, write.key);
   if (record == nullptr) return std::nullopt;

@@ -1,6 +1,7 @@
 #include "txn/transaction.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "base/error.h"
@@ -23,6 +24,16 @@ bool ReadsFirst(const Operation& write) {
   return write.if_absent || write.if_version || write.kind == Operation::Kind::kExpire;
 }
 
+// Whether a client may act on what an answer says of the data, even if it then rolls back.
+template <typename Outcome>
+bool ShowsData(const Outcome& outcome) {
+  const Code code = StatusOf(outcome).code();
+  if (code != Code::kOk) {
+    return code == Code::kConditionFailed || code == Code::kNotANumber || code == Code::kOutOfRange;
+  }
+  return !std::is_same_v<Outcome, Status> && !std::is_same_v<Outcome, Result<Commit>>;
+}
+
 }  // namespace
 
 Transaction::Transaction(const Env& env, Executor& executor)
@@ -43,7 +54,7 @@ auto Transaction::RunRequest(Request request) -> decltype(request()) {
   if (doomed()) return Aborted();
   busy_ = true;
   auto task = request();
-  if (!task.done()) return EndRequestLater(std::move(task));
+  if (!task.done() || round_) return EndRequestLater(std::move(task));
   auto outcome = task.await_resume();
   if (Status failure = EndRequest(StatusOf(outcome)); !failure.ok()) return failure;
   return outcome;
@@ -53,8 +64,16 @@ template <typename Outcome>
 Task<Outcome> Transaction::EndRequestLater(Task<Outcome> task) {
   Outcome outcome = co_await task;
   co_await ReturnTo(*caller_.executor);
+  if (round_ && ShowsData(outcome)) {
+    if (Status confirmed = co_await ConfirmLead(); !confirmed.ok()) outcome = std::move(confirmed);
+  }
   if (Status failure = EndRequest(StatusOf(outcome)); !failure.ok()) co_return failure;
   co_return outcome;
+}
+
+Task<Status> Transaction::ConfirmLead() {
+  if (!round_) return Status();
+  return env_.leadership.Confirm(*std::exchange(round_, std::nullopt), *caller_.executor);
 }
 
 Status Transaction::EndRequest(const Status& outcome) {
@@ -125,7 +144,10 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
   }
   if (!lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
   if (options_.at) return StartInPast();
-  if (!options_.stale) BATON_TRY(env_.leadership.Check(tenure_));
+  if (!options_.stale && env_.leadership.in_cluster()) {
+    BATON_TRY(env_.leadership.Check(tenure_));
+    round_ = env_.leadership.TakeTicket(tenure_);
+  }
   if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) {
     return options_.read_only ? StartReadOnly(false) : baton::Commit();
   }
@@ -148,12 +170,11 @@ Task<Result<Commit>> Transaction::StartReadOnly(bool is_retry) {
   // A reader cannot lock what it lost on, but behind a fence it cannot lose again. In a cluster it
   // cannot lose at all, since no writer is ordered before its commit.
   options_.deferrable = (options_.deferrable || is_retry) && !env_.leadership.in_cluster();
-  if (options_.stale) return baton::Commit();
-  return Then(env_.leadership.Confirm(tenure_, *caller_.executor),
-              [](const Status& confirmed) -> Result<baton::Commit> {
-                BATON_TRY(confirmed);
-                return baton::Commit();
-              });
+  if (!round_) return baton::Commit();
+  return Then(ConfirmLead(), [](const Status& confirmed) -> Result<baton::Commit> {
+    BATON_TRY(confirmed);
+    return baton::Commit();
+  });
 }
 
 Task<Result<Commit>> Transaction::TakeFirstLocks() {
@@ -195,7 +216,8 @@ Task<Status> Transaction::OpenClaim() {
   const Result<Record*> locked = co_await env_.locks.Acquire(locker_, request, caller_);
   BATON_CO_TRY(locked);
   BATON_CO_TRY(claim_->Open(**locked));
-  if (!claim_->is_repeat()) co_return Status();
+  // That the id is free settles an unknown outcome, so a deposed leader must not say it.
+  if (!claim_->is_repeat()) co_return co_await ConfirmLead();
   env_.locks.Release(locker_);
   BATON_CO_TRY(co_await env_.durable.Await(claim_->first_version(), *caller_.executor));
   co_return claim_->CheckSameKind();

@@ -130,6 +130,7 @@ class Transaction final : private Committer::Owner {
   auto RunRequest(Request request) -> decltype(request());
   template <typename Outcome>
   Task<Outcome> EndRequestLater(Task<Outcome> task);
+  Task<Status> ConfirmLead();
   // Dooms the transaction if the request has failed, and returns the error to give.
   Status EndRequest(const Status& outcome);
   void NoteActivity();
@@ -163,6 +164,9 @@ class Transaction final : private Committer::Owner {
   MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};
 
   const Leadership::Tenure tenure_ = env_.leadership.tenure();
+  // In a cluster: the round that began with the transaction, until an answer has waited for it. It
+  // is usually over by the time that a hot lock is granted.
+  std::optional<Leadership::Ticket> round_;
   Locker locker_;
   WriteSet writes_;
   SnapshotReader reader_{env_.reader, options_, writes_, *caller_.executor};

@@ -64,6 +64,9 @@ class Nonsense {
         return ConfirmRequest{Near(1, 1)};
       case 8:
         return ConfirmReply{Near(1, 1)};
+      case 9:
+        if (dice_.OneIn(10)) return Reminder{Near(index_, 2)};
+        [[fallthrough]];
       default:
         AppendRequest request{MakeId(), Near(index_, 3)};
         for (auto left = dice_.Below(4); left > 0; --left) {

@@ -29,7 +29,7 @@ Leadership::Ticket Leadership::TakeTicket(Tenure tenure) const {
   return {tenure, round};
 }
 
-Task<Status> Leadership::AwaitRound(Ticket ticket, Executor& executor) const {
+Task<Status> Leadership::Confirm(Ticket ticket, Executor& executor) const {
   co_await Until(ticket, executor);
   co_return Check(ticket.tenure);
 }
@@ -40,7 +40,8 @@ void Leadership::JoinCluster() {
 }
 
 void Leadership::Begin() {
-  time_floor_.store(std::min(newest_stamp(), clock_.SettledTime() + kStampLeadMaxMs));
+  const UnixMillis reached = std::max(checkpoint_time_, newest_stamp());
+  time_floor_.store(std::min(reached, clock_.SettledTime() + kStampLeadMaxMs));
   tenure_.store(++last_tenure_);
 }
 

@@ -43,12 +43,13 @@ class Leadership {
   // some moment after the call. If they have to wait, they end on `executor`.
   Task<Status> Confirm(Tenure tenure, Executor& executor) const {
     if (!in_cluster_) return Status();
-    return AwaitRound(TakeTicket(tenure), executor);
+    return Confirm(TakeTicket(tenure), executor);
   }
   Task<Status> Confirm(Executor& executor) const { return Confirm(tenure(), executor); }
-  // The same in steps, so that the requests of one message can share a ticket, and need no
-  // coroutine for it. Await the second, and then Check the ticket's tenure.
+  // The same in steps, so that other work can go on meanwhile, or requests can share a ticket.
   Ticket TakeTicket(Tenure tenure) const;
+  Task<Status> Confirm(Ticket ticket, Executor& executor) const;
+  // With no coroutine. Await it, and then Check the ticket's tenure.
   WaitList::Waiter Until(Ticket ticket, Executor& executor) const {
     stats_.CountCall(WaitKind::kQuorum);
     return waiters_.Until(ticket.round, executor, WaitKind::kQuorum);
@@ -65,6 +66,8 @@ class Leadership {
   void JoinCluster();
   // Before the first Begin. `wanted` is called, on a request's thread, when StartRound has work.
   void OnRoundWanted(std::function<void()> wanted) { round_wanted_ = std::move(wanted); }
+  // A checkpoint's time may be later than any of its commits, so it only bounds Time.
+  void NoteCheckpoint(UnixMillis time) { checkpoint_time_ = time; }
   void NoteStamp(UnixMillis time) { newest_stamp_.store(std::max(newest_stamp(), time)); }
   void Begin();
   void End();  // Fails all who wait.
@@ -73,14 +76,13 @@ class Leadership {
   void EndRound();
 
  private:
-  Task<Status> AwaitRound(Ticket ticket, Executor& executor) const;
-
   const Clock& clock_;
   WaitStats& stats_;
   bool in_cluster_ = false;
   std::function<void()> round_wanted_;
   std::atomic<Tenure> tenure_ = 1;
   Tenure last_tenure_ = 1;
+  UnixMillis checkpoint_time_ = 0;
   std::atomic<UnixMillis> time_floor_ = 0;
 
   // confirmed <= started, and wanted <= started + 1.

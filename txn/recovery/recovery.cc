@@ -52,8 +52,8 @@ Result<Recovered> Recover(DataDirectory& directory, Loader&& loader, const Clock
   BATON_TRY(log);
   const auto& cut_runs = (*tier)->state().runs;
   log->runs.insert(cut_runs.begin(), cut_runs.end());
-  const UnixMillis newest_stamp = std::max((*tier)->state().time, loader.newest_stamp());
-  Recovered recovered{*std::move(tier), *std::move(log), loader.mutations(), {}, newest_stamp};
+  Recovered recovered{
+      *std::move(tier), *std::move(log), loader.mutations(), {}, loader.newest_stamp()};
   if (directory.is_member()) {
     BATON_TRY(JoinEntries(directory, recovered));
   } else if (recovered.log.entries) {

@@ -18,7 +18,7 @@ struct Recovered {
   wal::LogState log;             // For wal::Log::Open.
   std::uint64_t mutations = 0;   // In the log that the tier lacks.
   wal::EntrySummary checkpoint;  // Of a member of a cluster.
-  UnixMillis newest_stamp = 0;   // Of all commits. 0 if there has never been one.
+  UnixMillis newest_stamp = 0;   // Of the commits in that log, or 0.
 };
 
 // Gives the loader the tier, and then the log that follows that. Either all that was ever
