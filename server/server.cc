@@ -41,6 +41,15 @@ constexpr milliseconds kShutdownGrace{200};
 
 constexpr int kTimeWithoutCallsMsMax = 300'000;
 
+// A member calls another ten times a second for as long as their TLS settings disagree.
+bool IsRepeat(std::string_view message) {
+  static std::atomic<std::size_t> last = 0;
+  const auto minute = std::chrono::floor<std::chrono::minutes>(Clock::System().Now());
+  const std::size_t key =
+      std::hash<std::string_view>()(message) + minute.time_since_epoch().count();
+  return last.exchange(key) == key;
+}
+
 void LogFromGrpc(gpr_log_func_args* entry) {
   if (entry->severity != GPR_LOG_SEVERITY_ERROR) {
     return spdlog::debug("gRPC: {}", Quote(entry->message));
@@ -49,6 +58,7 @@ void LogFromGrpc(gpr_log_func_args* entry) {
   if (std::string_view(entry->message).starts_with("assertion failed")) {
     return spdlog::critical("gRPC: {}", Quote(entry->message));
   }
+  if (IsRepeat(entry->message)) return;
   const std::array<LogField, 1> fields = {{{"says", entry->message, LogField::kWhole}}};
   LogEvent("gRPC", fields);
 }

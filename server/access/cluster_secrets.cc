@@ -20,24 +20,26 @@ constexpr std::size_t kSecretBytesMin = 16;
 constexpr std::size_t kSecretBytesMax = 1024;
 constexpr std::size_t kNonceBytes = 32;
 
-// The role keeps one end's proof from being played back to it as the other's.
-std::string Proof(const std::string& secret, std::string_view role,
-                  const ClusterSecrets::Nonces& nonces) {
-  std::string text;
-  for (const std::string_view part : {role, {nonces.called}, {nonces.caller}})
-    PutString(text, part);
+}  // namespace
+
+std::string ClusterSecret::Prove(Role role, std::string_view question,
+                                 std::string_view answer) const {
+  std::string message(1, static_cast<char>(role));
+  PutString(message, question);
+  PutString(message, answer);
   std::string proof(EVP_MD_size(EVP_sha256()), '\0');
-  BATON_CHECK(HMAC(EVP_sha256(), secret.data(), static_cast<int>(secret.size()),
-                   reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+  BATON_CHECK(HMAC(EVP_sha256(), text_.data(), static_cast<int>(text_.size()),
+                   reinterpret_cast<const unsigned char*>(message.data()), message.size(),
                    reinterpret_cast<unsigned char*>(proof.data()), nullptr) != nullptr);
   return proof;
 }
 
-bool IsSame(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
+bool ClusterSecret::Accepts(std::string_view proof, Role role, std::string_view question,
+                            std::string_view answer) const {
+  const std::string right = Prove(role, question, answer);
+  return proof.size() == right.size() &&
+         CRYPTO_memcmp(proof.data(), right.data(), right.size()) == 0;
 }
-
-}  // namespace
 
 Result<ClusterSecrets> ClusterSecrets::Load(const Path& file) {
   const Result<std::string> text = FileSystem::Posix().Read(file);
@@ -61,7 +63,7 @@ Result<ClusterSecrets> ClusterSecrets::Load(const Path& file) {
       return unusable(
           fmt::format("a line is not {} to {} characters long", kSecretBytesMin, kSecretBytesMax));
     }
-    loaded.secrets_.push_back(secret);
+    loaded.secrets_.emplace_back(secret);
   }
   if (loaded.secrets_.empty()) return unusable("it is empty");
   return loaded;
@@ -71,22 +73,6 @@ std::string ClusterSecrets::NewNonce() {
   std::string nonce(kNonceBytes, '\0');
   BATON_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(nonce.data()), kNonceBytes) == 1);
   return nonce;
-}
-
-std::string ClusterSecrets::ProofOfCaller(const Nonces& nonces) const {
-  return Proof(secrets_.front(), "caller", nonces);
-}
-
-std::optional<std::string> ClusterSecrets::AnswerCaller(const Nonces& nonces,
-                                                        std::string_view proof) const {
-  for (const std::string& secret : secrets_) {
-    if (IsSame(proof, Proof(secret, "caller", nonces))) return Proof(secret, "called", nonces);
-  }
-  return std::nullopt;
-}
-
-bool ClusterSecrets::AcceptsCalled(const Nonces& nonces, std::string_view proof) const {
-  return IsSame(proof, Proof(secrets_.front(), "called", nonces));
 }
 
 }  // namespace baton::server

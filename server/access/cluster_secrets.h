@@ -1,8 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/file_system.h"
@@ -10,16 +10,28 @@
 
 namespace baton::server {
 
+// Vouches for a message of a handshake, as the answer to the message before it.
+class ClusterSecret {
+ public:
+  // Keeps one end's proof from being played back to it as the other's.
+  enum class Role : char { kCaller = 'c', kCalled = 'd' };
+
+  explicit ClusterSecret(std::string text = {}) : text_(std::move(text)) {}
+
+  std::string Prove(Role role, std::string_view question, std::string_view answer) const;
+  bool Accepts(std::string_view proof, Role role, std::string_view question,
+               std::string_view answer) const;
+
+  bool operator==(const ClusterSecret&) const = default;
+
+ private:
+  std::string text_;
+};
+
 // What the members of a cluster prove to each other that they know. A node calls with the first,
 // and accepts any, so a secret can be replaced one node at a time. Immutable.
 class ClusterSecrets {
  public:
-  // The two numbers that make a proof good for one call alone.
-  struct Nonces {
-    std::string called;
-    std::string caller;
-  };
-
   // For a cluster on loopback, where anybody may be a member.
   ClusterSecrets() : secrets_(1) {}
 
@@ -28,13 +40,11 @@ class ClusterSecrets {
 
   static std::string NewNonce();
 
-  std::string ProofOfCaller(const Nonces& nonces) const;
-  // Gives the called node's own proof, if the caller's holds.
-  std::optional<std::string> AnswerCaller(const Nonces& nonces, std::string_view proof) const;
-  bool AcceptsCalled(const Nonces& nonces, std::string_view proof) const;
+  // The first is for calls.
+  const std::vector<ClusterSecret>& all() const { return secrets_; }
 
  private:
-  std::vector<std::string> secrets_;
+  std::vector<ClusterSecret> secrets_;
 };
 
 }  // namespace baton::server

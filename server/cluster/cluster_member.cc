@@ -32,6 +32,33 @@ bool HasCommitted(const View& view, std::string_view name) {
   return std::ranges::count(view.committed.members(), name, &Member::name) > 0;
 }
 
+// A leader must hand over before it can be removed, and should not do so in vain.
+Status CheckOthersHaveQuorum(const View& view) {
+  int margin = 0;
+  for (const View::MemberState& member : view.members) {
+    if (member.is_voter && member.id != view.self) margin += member.is_answering ? 1 : -1;
+  }
+  if (margin > 0) return {};
+  return Error(Code::kUnavailable, "without {}, too few voters are answering to make a quorum",
+               Quote(view.Find(view.self)->name));
+}
+
+std::string_view PortOf(std::string_view address) { return address.substr(address.rfind(':') + 1); }
+
+Status CheckFlags(const ClusterOptions& options, const Member& self) {
+  if (!options.name.empty() && self.name != options.name) {
+    return Error(Code::kInvalidArgument,
+                 "--node is {}, but the data directory is that of member {}", Quote(options.name),
+                 Quote(self.name));
+  }
+  // A proxy may stand between them.
+  if (!options.address.empty() && PortOf(options.address) != PortOf(self.address)) {
+    spdlog::warn("this node listens on {}, but the others look for it at {}", options.address,
+                 Quote(self.address));
+  }
+  return {};
+}
+
 }  // namespace
 
 ClusterMember::ClusterMember(ClusterOptions options,
@@ -50,12 +77,7 @@ Status ClusterMember::Start(Database& database) {
                                                  node_options);
   BATON_TRY(threads);
   const auto view = (*threads)->node().view();
-  if (const Member* const self = view->Find(view->self);
-      self != nullptr && !options_.name.empty() && self->name != options_.name) {
-    return Error(Code::kInvalidArgument,
-                 "--node is {}, but the data directory is that of member {}", Quote(options_.name),
-                 Quote(self->name));
-  }
+  if (const Member* const self = view->Find(view->self)) BATON_TRY(CheckFlags(options_, *self));
   threads_ = *std::move(threads);
   node_ = &threads_->node();
   peers_.Start(*database.replica(), node());
@@ -163,6 +185,7 @@ Task<Status> ClusterMember::RemoveMember(std::string name) {
   const auto before = view();
   if (const Member* const member = before->Find(name);
       member != nullptr && member->id == before->self && before->tenure != 0) {
+    BATON_CO_TRY(CheckOthersHaveQuorum(*before));
     BATON_CO_TRY(co_await HandOver(""));
     co_return NotLeader();  // So the call goes on to the new one.
   }

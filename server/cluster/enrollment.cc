@@ -1,5 +1,6 @@
 #include "server/cluster/enrollment.h"
 
+#include <absl/strings/str_join.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -21,6 +22,7 @@ using replication::Membership;
 using replication::Newcomer;
 
 constexpr std::chrono::milliseconds kAskAgainPause{100};
+constexpr std::chrono::seconds kTimeToBeCalled{1};  // Members redial ten times as often.
 
 class Enrollment {
  public:
@@ -71,7 +73,13 @@ bool Enrollment::IsListedIn(const peer::Welcome& welcome) const {
 }
 
 Status Enrollment::Found() {
-  if (options_.founders.size() > 1) BATON_TRY(newcomer_.CheckUnused());
+  if (options_.founders.size() > 1) {
+    BATON_TRY(newcomer_.CheckUnused());
+  } else if (newcomer_.CheckUnused().ok()) {
+    // It may have founded a cluster before, which has grown since, and then have lost its data.
+    std::this_thread::sleep_for(kTimeToBeCalled);
+    if (peers_.is_expected()) return replication::HasAnotherDirectory(options_.name);
+  }
   std::vector<Member> founders = {
       {newcomer_.id(), options_.name, options_.founders.at(options_.name), true}};
   std::map<std::string, std::string> unheard = options_.founders;
@@ -104,9 +112,11 @@ Status Enrollment::CheckIsFounder(const peer::Welcome& welcome, const std::strin
     theirs[founder.name()] = founder.address();
   if (welcome.called().name() == name && theirs == options_.founders) return {};
   return Error(Code::kInvalidArgument,
-               "the node at {} is not {} with the same --peers as this one: it is {}",
-               Quote(options_.founders.at(name)), Quote(name),
-               QuoteBriefly(welcome.called().name()));
+               "the founders differ: {} has --node {} --peers {}, and this node expects {} there, "
+               "with --peers {}",
+               Quote(options_.founders.at(name)), QuoteBriefly(welcome.called().name()),
+               Quote(absl::StrJoin(theirs, ",", absl::PairFormatter("="))), Quote(name),
+               Quote(absl::StrJoin(options_.founders, ",", absl::PairFormatter("="))));
 }
 
 // Another founder has been quicker, or else the cluster is long there and this directory is new.
@@ -133,6 +143,9 @@ Status Enrollment::FollowFounded(const peer::Welcome& welcome) {
 // It asks until its place has committed, since a leader may be deposed with that entry.
 Status Enrollment::Join() {
   BATON_TRY(newcomer_.CheckUnused());
+  if (options_.join == options_.address) {
+    return Error(Code::kInvalidArgument, "--join names this node, and should name a member");
+  }
   for (std::string address = options_.join;;) {
     const auto answer = Ask(address, peer::Hello::JOIN);
     BATON_TRY(answer);
@@ -159,7 +172,10 @@ Status Enrollment::Join() {
 }  // namespace
 
 Status Enroll(const DatabaseOptions& database, const ClusterOptions& options, Peers& peers) {
-  Result<Newcomer> newcomer = Newcomer::Open(database);
+  DatabaseOptions as_newcomer = database;
+  // Only a sole founder has a past to archive, or keeps its id.
+  if (options.founders.size() != 1) as_newcomer.archive_directory.clear();
+  Result<Newcomer> newcomer = Newcomer::Open(std::move(as_newcomer));
   BATON_TRY(newcomer);
   Enrollment enrollment(*std::move(newcomer), options, peers);
   return options.join.empty() ? enrollment.Found() : enrollment.Join();

@@ -3,6 +3,7 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/checksum.h"
@@ -16,7 +17,11 @@
 namespace baton::server {
 namespace {
 
+using Role = ClusterSecret::Role;
+
 constexpr std::chrono::seconds kHandshakePatience{3};
+// A stranger's bytes must not keep the thread from its heartbeats.
+constexpr std::size_t kHandshakeBytesMax = 16 * kKiB;
 
 // Anybody can start a handshake. Beyond this the oldest makes way, so a crowd shuts no member out.
 constexpr std::size_t kUnprovenCallsMax = 64;
@@ -25,6 +30,20 @@ Status WrongSecret(std::string_view who) {
   return Error(Code::kUnauthenticated,
                "{} has not proved that it is a member: the two differ in their --cluster-secret",
                who);
+}
+
+peer::Proven Prove(const ClusterSecret& secret, Role role, std::string_view question,
+                   const google::protobuf::MessageLite& answer) {
+  peer::Proven proven;
+  proven.set_message(answer.SerializeAsString());
+  proven.set_proof(secret.Prove(role, question, proven.message()));
+  return proven;
+}
+
+bool Verify(const ClusterSecret& secret, Role role, std::string_view question,
+            const peer::Proven& proven, google::protobuf::MessageLite& answer) {
+  return secret.Accepts(proven.proof(), role, question, proven.message()) &&
+         answer.ParseFromString(proven.message());
 }
 
 }  // namespace
@@ -36,7 +55,8 @@ Task<bool> PeerCall::Read(google::protobuf::MessageLite& message) {
   const bool has_more = co_await read.Wait();
   if (!has_more) co_return false;
   peer::Frame frame;
-  if (!RequestMessage(buffer).Parse(frame, wire::kRequestMessageBytesMax).ok() ||
+  const std::size_t bytes_max = secret_ ? wire::kRequestMessageBytesMax : kHandshakeBytesMax;
+  if (!RequestMessage(buffer, bytes_max).Parse(frame, bytes_max).ok() ||
       frame.checksum() != Checksum(frame.body()) || !message.ParseFromString(frame.body())) {
     Cancel();
     co_return false;
@@ -71,15 +91,17 @@ Task<std::optional<peer::Welcome>> OutgoingCall::Handshake(peer::Hello hello) {
   const bool is_challenged = co_await Read(challenge);
   if (!is_challenged) co_return std::nullopt;
 
-  const auto credentials = calls_.credentials();
-  const ClusterSecrets::Nonces nonces{challenge.nonce(), ClusterSecrets::NewNonce()};
-  hello.set_nonce(nonces.caller);
-  hello.set_proof(credentials->secrets.ProofOfCaller(nonces));
-  co_await Write(hello);
-  peer::Welcome welcome;
-  const bool is_welcome = co_await Read(welcome);
+  const ClusterSecret secret = calls_.credentials()->secrets.all().front();
+  hello.set_nonce(ClusterSecrets::NewNonce());
+  const peer::Proven ours = Prove(secret, Role::kCaller, challenge.nonce(), hello);
+  co_await Write(ours);
+  peer::Proven theirs;
+  const bool is_welcome = co_await Read(theirs);
   if (!is_welcome) co_return std::nullopt;
-  if (credentials->secrets.AcceptsCalled(nonces, welcome.proof())) co_return welcome;
+  if (peer::Welcome welcome; Verify(secret, Role::kCalled, ours.message(), theirs, welcome)) {
+    SetProven(secret);
+    co_return welcome;
+  }
   refusal_ = WrongSecret("the node there");
   Cancel();
   co_return std::nullopt;
@@ -118,18 +140,23 @@ Task<Result<peer::Hello>> IncomingCall::Challenge() {
   peer::Challenge challenge;
   challenge.set_nonce(ClusterSecrets::NewNonce());
   co_await Write(challenge);
-  peer::Hello hello;
-  const bool has_answered = co_await Read(hello);
+  peer::Proven theirs;
+  const bool has_answered = co_await Read(theirs);
   if (!has_answered) co_return Error(Code::kUnavailable, "the handshake was cut off");
-  const ClusterSecrets::Nonces nonces{challenge.nonce(), hello.nonce()};
-  proof_ = calls_.credentials()->secrets.AnswerCaller(nonces, hello.proof()).value_or("");
-  if (!is_proven()) co_return WrongSecret("the caller");
-  co_return hello;
+  const auto credentials = calls_.credentials();
+  for (const ClusterSecret& secret : credentials->secrets.all()) {
+    peer::Hello hello;
+    if (!Verify(secret, Role::kCaller, challenge.nonce(), theirs, hello)) continue;
+    SetProven(secret);
+    hello_ = theirs.message();
+    co_return hello;
+  }
+  co_return WrongSecret("the caller");
 }
 
 Task<bool> IncomingCall::Welcome(peer::Welcome welcome) {
-  welcome.set_proof(proof_);
-  co_return co_await Write(welcome);
+  const peer::Proven ours = Prove(*secret(), Role::kCalled, hello_, welcome);
+  co_return co_await Write(ours);
 }
 
 Task<> IncomingCall::Finish(Status status) {
@@ -192,8 +219,11 @@ void PeerCalls::Add(PeerCall& call) {
 
 void PeerCalls::CancelOverdue() {
   const Instant now = Clock::System().CoarseNow();
+  const auto valid = credentials();
   for (PeerCall& call : calls_) {
-    if (call.IsOverdue(now)) call.Cancel();
+    const bool is_withdrawn =
+        call.secret() && std::ranges::count(valid->secrets.all(), *call.secret()) == 0;
+    if (call.IsOverdue(now) || is_withdrawn) call.Cancel();
   }
 }
 

@@ -45,14 +45,18 @@ class PeerCall : public boost::intrusive::list_base_hook<
   // Only a read counts as progress, since a write goes no further than a buffer.
   void SetPatience(std::chrono::seconds patience);
   bool IsOverdue(Instant now) const { return now > deadline_; }
+  // The one that the other end has proved that it knows.
+  const std::optional<ClusterSecret>& secret() const { return secret_; }
 
  protected:
+  void SetProven(ClusterSecret secret) { secret_ = std::move(secret); }
   virtual void StartRead(grpc::ByteBuffer& buffer, void* tag) = 0;
   virtual void StartWrite(const grpc::ByteBuffer& buffer, void* tag) = 0;
 
  private:
   std::chrono::seconds patience_{0};
   Instant deadline_;
+  std::optional<ClusterSecret> secret_;
 };
 
 // Finish comes last, whatever has happened.
@@ -61,7 +65,7 @@ class OutgoingCall final : public PeerCall {
   OutgoingCall(PeerCalls& calls, std::string address)
       : calls_(calls), address_(std::move(address)) {}
 
-  // Adds the nonce and the proof to `hello`. After a failure, Finish says why.
+  // Adds the nonce to `hello`. After a failure, Finish says why.
   Task<std::optional<peer::Welcome>> Handshake(peer::Hello hello);
   // Says that nothing more will be written.
   Task<> Close();
@@ -91,13 +95,13 @@ class IncomingCall final : public PeerCall {
   Task<bool> Accept(RawService<peer::Peer>& service);
   // The first half of the handshake. Fails unless the caller knows the secret.
   Task<Result<peer::Hello>> Challenge();
-  // The second. Adds the proof.
+  // The second.
   Task<bool> Welcome(peer::Welcome welcome);
   Task<> Finish(Status status);
   void Cancel() override { context_.TryCancel(); }
 
   std::string peer() const { return context_.peer(); }
-  bool is_proven() const { return !proof_.empty(); }
+  bool is_proven() const { return secret().has_value(); }
 
  private:
   void StartRead(grpc::ByteBuffer& buffer, void* tag) override { stream_.Read(&buffer, tag); }
@@ -108,7 +112,7 @@ class IncomingCall final : public PeerCall {
   PeerCalls& calls_;
   grpc::ServerContext context_;
   RawStream stream_{&context_};
-  std::string proof_;
+  std::string hello_;
 };
 
 // All of a member's calls, and what they need in order to be made.
@@ -128,7 +132,7 @@ class PeerCalls {
   std::shared_ptr<grpc::Channel> SharedChannel(const std::string& address);
 
   void Add(PeerCall& call);
-  void CancelOverdue();
+  void CancelOverdue();  // And those whose secret has been withdrawn.
   // Those that come later too.
   void CancelAll();
   bool is_closed() const { return is_closed_; }

@@ -246,6 +246,7 @@ Detached Peers::Listen(RawService<peer::Peer>& service) {
 
 Task<Status> Peers::Answer(IncomingCall& call) {
   const Result<peer::Hello> hello = co_await call.Challenge();
+  if (hello.ok() && hello->purpose() == peer::Hello::CONSENSUS) is_expected_ = true;
   const Status allowed = hello.ok() ? CheckCaller(*hello) : hello.status();
   if (!allowed.ok() && allowed.code() != Code::kUnavailable) {
     const std::string host = call.peer().substr(0, call.peer().rfind(':'));

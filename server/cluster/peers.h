@@ -41,6 +41,8 @@ class Peers final : public replication::Transport {
   // Call when the members may have changed.
   Detached FollowMembers();
   Detached Close();
+  // Whether a member of some cluster has called, and taken this node for another member.
+  bool is_expected() const { return is_expected_; }
 
   void Send(replication::Message message) override;
   void SendSnapshot(replication::Message message) override;
@@ -73,6 +75,7 @@ class Peers final : public replication::Transport {
   MemberId self_ = 0;                  // 0 until it is known.
   replication::Node* node_ = nullptr;  // Null until it runs.
   bool keeps_time_ = false;
+  std::atomic<bool> is_expected_ = false;
   std::optional<SnapshotTransfers> snapshots_;
   std::set<MemberId> called_;  // Those for which KeepCalling runs.
   replication::Membership committed_;

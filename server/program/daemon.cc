@@ -186,6 +186,9 @@ Result<std::optional<ClusterOptions>> Daemon::ChooseCluster() const {
                    "{} is in no cluster yet, so --node needs --peers or --join",
                    Quote(directory.native()));
     }
+  } else if (!cluster.founders.empty() || !cluster.join.empty()) {
+    spdlog::info("{} is a member of a cluster already, so {} has no effect",
+                 Quote(directory.native()), cluster.join.empty() ? "--peers" : "--join");
   }
   if (first_.database.log.durability != wal::Durability::kSync) {
     return Error(Code::kInvalidArgument, "a member of a cluster needs --durability sync");

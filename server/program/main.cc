@@ -12,6 +12,7 @@
 #include "server/program/daemon.h"
 #include "server/program/heap.h"
 #include "server/program/tools.h"
+#include "txn/recovery/data_directory.h"
 
 namespace baton::server {
 namespace {
@@ -49,7 +50,13 @@ int Main(std::vector<std::string> arguments) {
   if (const Status status = serves ? RunDaemon(config) : RunTool(config); !status.ok()) {
     spdlog::error("{}", status.message());
     if (serves && status.code() == Code::kCorruption) {
-      spdlog::error("restore a backup, or see what `baton-server salvage` could keep");
+      const bool is_member =
+          config.cluster.has_any() ||
+          DataDirectory::IsMember(*config.database.files, config.database.directory);
+      spdlog::error(
+          is_member
+              ? "run `cluster remove` for this member, and let it --join with an empty directory"
+              : "restore a backup, or see what `baton-server salvage` could keep");
     }
     return EXIT_FAILURE;
   }

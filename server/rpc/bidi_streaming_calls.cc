@@ -112,7 +112,7 @@ Task<> SessionStream::Run() {
 
   Task<> reading = kind_ == Kind::kExchange ? ReadBatches() : ReadTransaction();
   co_await WriteUntilIdle();
-  if (kind_ == Kind::kTransact && status_.ok()) status_ = session_.commit_status();
+  if (status_.ok()) status_ = session_.final_status();
 
   // This also ends a read that is still waiting.
   finished_ = true;

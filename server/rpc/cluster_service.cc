@@ -75,8 +75,12 @@ Task<Result<v1::ClusterResponse>> RemoveMember(CallContext& call,
 
 Task<Result<v1::ClusterResponse>> TransferLeadership(CallContext& call,
                                                      const v1::TransferLeadershipRequest& request) {
-  return ChangeCluster(call,
-                       [&request](Cluster& cluster) { return cluster.HandOver(request.name()); });
+  if (request.name().empty()) co_return Error(Code::kInvalidArgument, "the member's name is empty");
+  const auto hand_over = [&request](Cluster& cluster) { return cluster.HandOver(request.name()); };
+  Result<v1::ClusterResponse> members = co_await ChangeCluster(call, hand_over);
+  // Only the new leader knows how the members are. It will find nothing left to do.
+  if (members.ok() && !call.worker.database().leadership().leads()) co_return NotLeader();
+  co_return members;
 }
 
 Task<Result<v1::CompactResponse>> CompactHistory(CallContext& call,

@@ -76,7 +76,6 @@ Task<bool> Forwarder::Relay::Run(const RequestMessage* request) {
 
   std::optional<Task<>> requests;
   if (is_connected && request != nullptr) {
-    const Reservation held(call_.quota(), Resource::kBufferBytes, request->bytes().size());
     leader_->WriteLast(wire::ToBuffer(request->bytes()), {}, step.tag());
     co_await step.Wait();
   } else if (is_connected) {
@@ -181,8 +180,10 @@ grpc::Status Forwarder::Relay::StatusForClient(const grpc::Status& status) {
   const std::optional<Status> answer = wire::FromGrpc(status);
   // When gRPC drops unread answers it replaces the status's message, but not its details.
   if (answer && (answer->ok() || status.error_message().starts_with(CodeName(answer->code())))) {
-    const bool has_committed = kind == Kind::kTransact && answer->ok();
-    return FinalStatus(call_, was_cut_short_ && !has_committed ? call_.why_stopped() : *answer);
+    // How the leader ends a stream that has merely been closed. Any other answer must get through.
+    const Code of_closing = kind == Kind::kTransact ? Code::kAborted : Code::kOk;
+    const bool is_our_doing = was_cut_short_ && answer->code() == of_closing;
+    return FinalStatus(call_, is_our_doing ? call_.why_stopped() : *answer);
   }
 
   const std::string loss =
@@ -202,6 +203,8 @@ Task<> Forwarder::Finish(grpc::Status status) {
 
 Task<bool> Forwarder::Forward(const RequestMessage* request) {
   Worker& worker = call_.worker;
+  const Reservation held(call_.quota(), Resource::kBufferBytes,
+                         request != nullptr ? request->bytes().size() : 0);
   const bool forwards = call_.route() == Route::kAny;
   const std::string leader = worker.cluster()->leader_address();
   if (forwards && !leader.empty() && call_.why_stopped().ok()) {

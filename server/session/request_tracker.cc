@@ -78,10 +78,9 @@ void RequestTracker::Recharge(PendingRequest& pending, Resource account, std::si
 Instant RequestTracker::Answer(const PendingRequest& pending, const Status& status,
                                const wire::Answer& answer) {
   const Status told = status.ok() ? status : call_.ErrorForClient(status);
-  if (pending.commits()) commit_status_ = told;
-  // Its stream is about to end, which tells the client of all that has not run, to be sent
-  // elsewhere.
+  // The end of its stream tells the client of all that has not run, to be sent elsewhere.
   const bool is_left_over = in_batches_ && call_.is_bound_to_lead() && IsNotLeader(told);
+  if (in_batches_ ? is_left_over : pending.commits()) final_status_ = told;
   if (!pending.silent && !is_left_over) outbox_.Add(pending.id, told, answer);
   --unanswered_;
   Charge(pending, -1);

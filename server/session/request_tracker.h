@@ -75,7 +75,8 @@ class RequestTracker {
 
   std::size_t unanswered() const { return unanswered_; }
   std::uint64_t buffer_bytes() const { return buffered_.amount(); }
-  const Status& commit_status() const { return commit_status_; }
+  // For the stream to end with: the outcome of its one transaction, or why requests are unanswered.
+  const Status& final_status() const { return final_status_; }
 
  private:
   // For each stream, however much its connection may have.
@@ -97,7 +98,7 @@ class RequestTracker {
   std::size_t unparked_bytes_ = 0;
   bool may_shed_ = false;
   bool closed_ = false;
-  Status commit_status_;
+  Status final_status_;
 };
 
 }  // namespace baton::server

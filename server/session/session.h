@@ -67,7 +67,7 @@ class Session {
     return tracker_.unanswered() == 1 && standalone_.awaiting_sync() == 1;
   }
   // How the latest commit ended.
-  const Status& commit_status() const { return tracker_.commit_status(); }
+  const Status& final_status() const { return tracker_.final_status(); }
 
   // The next message to write to the client.
   bool has_message() const { return tracker_.has_message(); }

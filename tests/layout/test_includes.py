@@ -16,7 +16,7 @@ MAY_INCLUDE = {
     "ops": ENGINE,
     "replication": ENGINE,
     "proto": {"base", "grpc"},
-    "server": ENGINE | {"ops", "proto", "grpc"},
+    "server": ENGINE | {"ops", "replication", "proto", "grpc"},
     "client": {"base", "proto", "grpc"},
 }
 
@@ -25,7 +25,7 @@ SUBFOLDERS = {
     "storage": ["versions", "index", "tier", "history", ""],
     "txn": ["common", "ssi", "commit", "read", "history", "lock", "watch", "lifetime",
             "recovery", ""],
-    "server": ["access", "quota", "monitoring", "session", "rpc", "", "program"],
+    "server": ["access", "quota", "monitoring", "session", "rpc", "cluster", "", "program"],
     "client": ["include", "src", "shell"],
 }
 
