@@ -13,13 +13,13 @@ T EngineDriver::Wait(Task<T> task) {
   // A request always ends on its executor, so its end cannot be slept through.
   while (!task.done()) {
     BATON_PAUSE("request: suspended");
-    loop_.RunOnce();
+    run_once_();
   }
   return task.await_resume();
 }
 
-Status EngineDriver::Begin(const TransactionOptions& options) {
-  return Wait(transaction_.emplace(database_, loop_).Begin(options)).status();
+Result<Commit> EngineDriver::Start(const TransactionOptions& options) {
+  return Wait(transaction_.emplace(database_, loop_).Begin(options));
 }
 
 Result<std::optional<Entry>> EngineDriver::Get(const std::string& key, Locking locking) {

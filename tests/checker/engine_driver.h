@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <utility>
 
 #include "base/run_loop.h"
 #include "tests/checker/driver.h"
@@ -12,9 +14,15 @@ namespace baton::history {
 // Calls the engine directly. `loop` is the calling thread's.
 class EngineDriver final : public Driver {
  public:
-  EngineDriver(Database& database, RunLoop& loop) : database_(database), loop_(loop) {}
+  EngineDriver(Database& database, RunLoop& loop)
+      : EngineDriver(database, loop, [&loop] { loop.RunOnce(); }) {}
+  // `run_once` waits until something has been posted to `loop`, and runs that.
+  EngineDriver(Database& database, Executor& loop, std::function<void()> run_once)
+      : database_(database), loop_(loop), run_once_(std::move(run_once)) {}
 
-  Status Begin(const TransactionOptions& options) override;
+  // Begins, and tells whether the transaction's id has committed before.
+  Result<baton::Commit> Start(const TransactionOptions& options);
+  Status Begin(const TransactionOptions& options) override { return Start(options).status(); }
   void End() override { transaction_.reset(); }
   Result<std::optional<Entry>> Get(const std::string& key, Locking locking) override;
   Result<std::vector<Item>> Scan(const ScanOptions& options) override;
@@ -31,7 +39,8 @@ class EngineDriver final : public Driver {
   T Wait(Task<T> task);
 
   Database& database_;
-  RunLoop& loop_;
+  Executor& loop_;
+  const std::function<void()> run_once_;
   std::optional<Transaction> transaction_;
 };
 

@@ -64,6 +64,15 @@ struct Attempt {
   std::int64_t returned = 0;
 };
 
+// A read-write transaction may read a commit that is not yet synced, since it cannot commit before
+// that one. If a crash erases both, the read was no fault.
+inline void ForgetReads(Attempt& attempt) {
+  std::erase_if(attempt.events, [](const Event& event) {
+    return std::holds_alternative<Get>(event) || std::holds_alternative<Scan>(event) ||
+           std::holds_alternative<Count>(event);
+  });
+}
+
 // In any order. Every key starts out absent, and every write to it is here.
 using History = std::vector<Attempt>;
 

@@ -19,16 +19,6 @@ struct MergedRound {
   int processes = 0;
 };
 
-// A read-write transaction may read a commit that is not yet synced, since it cannot commit before
-// that one. If a crash erases both, the read was no fault.
-void ForgetReads(history::Attempt& attempt) {
-  std::erase_if(attempt.events, [](const history::Event& event) {
-    return std::holds_alternative<history::Get>(event) ||
-           std::holds_alternative<history::Scan>(event) ||
-           std::holds_alternative<history::Count>(event);
-  });
-}
-
 Status JudgeEnding(const Journal& journal, client::Client& client, Verdict& verdict) {
   const auto report = [&](const std::string& what) {
     verdict.problems.push_back(fmt::format("workload {} {}", journal.name, what));

@@ -1,0 +1,166 @@
+// Single stories in the simulated world, for what the history checker does not judge.
+
+#include <gtest/gtest.h>
+
+#include "base/not_leader.h"
+#include "base/run_loop.h"
+#include "tests/simulation/world.h"
+#include "txn/autocommit.h"
+
+namespace baton::simulation {
+namespace {
+
+class Scenario : public testing::Test {
+ protected:
+  template <typename Condition>
+  void RunUntil(Condition condition) {
+    for (const Millis end = world_.now + 20'000; !condition(); world_.Step()) {
+      BATON_CHECK(world_.now < end);
+      loop_.Poll();
+    }
+  }
+
+  void RunFor(Millis time) {
+    RunUntil([&, end = world_.now + time] { return world_.now == end; });
+  }
+
+  template <typename T>
+  T Wait(Task<T> task) {
+    RunUntil([&] { return task.done(); });
+    return task.await_resume();
+  }
+
+  Machine& AwaitLeader(const Machine* but = nullptr) {
+    const auto leads = [&](const Machine& machine) { return &machine != but && machine.leads(); };
+    RunUntil([&] { return std::ranges::any_of(world_.machines(), leads); });
+    return *std::ranges::find_if(world_.machines(), leads);
+  }
+
+  Machine& AnyBut(const Machine& machine) {
+    return world_.machines()[&machine == &world_.machines().front() ? 1 : 0];
+  }
+
+  static Database& DatabaseOf(const Machine& machine) { return *machine.process()->database; }
+
+  Task<Result<OneShotResult>> Start(const Machine& machine, Operation operation) {
+    return DatabaseOf(machine).one_shots().Apply({.operations = {std::move(operation)}}, {&loop_});
+  }
+
+  void Put(const Machine& machine, std::string value) {
+    EXPECT_OK(Wait(Start(machine, Operation::Put("key", std::move(value)))));
+  }
+
+  std::string GetStale(const Machine& machine) {
+    const Page page = Must(Wait(ScanOnce(DatabaseOf(machine), {.stale = true}, loop_)));
+    return page.items.empty() ? "" : page.items.front().value;
+  }
+
+  RunLoop loop_;
+  World world_{1, 3};
+};
+
+// It still has the key, which its successor has deleted, and hears nothing for a while.
+class DeposedLeader : public Scenario {
+ protected:
+  DeposedLeader() {
+    Put(old_, "old");
+    old_.paused_until = world_.now + 3000;
+    EXPECT_OK(Wait(Start(AwaitLeader(&old_), Operation::Delete("key"))));
+    EXPECT_TRUE(old_.leads());
+  }
+
+  template <typename T>
+  bool IsTurnedDown(Task<T> request) {
+    return IsNotLeader(StatusOf(Wait(std::move(request))));
+  }
+
+  static Operation PutIfAbsent() {
+    Operation put = Operation::Put("key", "new");
+    put.if_absent = true;
+    return put;
+  }
+
+  Machine& old_ = AwaitLeader();
+  const std::shared_ptr<Process> process_ = old_.process();
+  Database& database_ = *process_->database;
+};
+
+TEST_F(DeposedLeader, AnswersNoRead) {
+  EXPECT_TRUE(IsTurnedDown(database_.one_shots().Get("key", {&loop_})));
+}
+
+TEST_F(DeposedLeader, FailsNoConditionOfAOneShot) {
+  EXPECT_TRUE(IsTurnedDown(Start(old_, PutIfAbsent())));
+}
+
+TEST_F(DeposedLeader, AnswersNoReadOfATransactionThatMayWrite) {
+  Transaction transaction(database_, loop_);
+  ASSERT_OK(Wait(transaction.Begin({})));
+  EXPECT_TRUE(IsTurnedDown(transaction.Get("key", Locking::kNone)));
+}
+
+TEST_F(DeposedLeader, FailsNoConditionInATransaction) {
+  Transaction transaction(database_, loop_);
+  ASSERT_OK(Wait(transaction.Begin({})));
+  EXPECT_TRUE(IsTurnedDown(transaction.Write(PutIfAbsent())));
+}
+
+TEST_F(DeposedLeader, DoesNotSayThatAnIdIsFree) {
+  Transaction transaction(database_, loop_);
+  EXPECT_TRUE(IsTurnedDown(transaction.Begin({.idempotency_id = "id"})));
+}
+
+TEST_F(DeposedLeader, CannotTellWhatBecameOfAWriteAndNeverShowsIt) {
+  EXPECT_ERROR(Wait(Start(old_, Operation::Put("key", "lost"))), Code::kOutcomeUnknown, "");
+  EXPECT_NE(Must(Wait(ScanOnce(database_, {.stale = true}, loop_))).items.at(0).value, "lost");
+}
+
+TEST_F(Scenario, HandoverKeepsTheOldLeadersMemory) {
+  Machine& old = AwaitLeader();
+  Task<Result<OneShotResult>> put = Start(old, Operation::Put("key", "first"));
+  ASSERT_OK(old.process()->node->HandOver(""));
+  EXPECT_OK(Wait(std::move(put)));
+  Put(AwaitLeader(&old), "second");
+  RunFor(100);
+  EXPECT_EQ(GetStale(old), "second");
+  EXPECT_EQ(world_.counts.reloads, 0U);
+}
+
+TEST_F(Scenario, MemberOnAnOldCopyOfItsDiskStopsAndSaysWhy) {
+  Machine& leader = AwaitLeader();
+  Machine& member = AnyBut(leader);
+  std::unique_ptr<FakeDisk> copy = member.disk().AfterKill();
+  Put(leader, "value");
+  RunFor(100);
+  member.CrashAndReplace(std::move(copy));
+  RunFor(500);
+  EXPECT_ERROR(member.failure, Code::kIoError, "lacks entries that it has acknowledged");
+  Put(leader, "the others go on");
+}
+
+TEST_F(Scenario, LeaderWhoseDiskStallsHandsOver) {
+  Machine& old = AwaitLeader();
+  old.stalled_until = world_.now + 10'000;
+  EXPECT_ERROR(Wait(Start(old, Operation::Put("key", "value"))), Code::kOutcomeUnknown, "");
+  const Machine& next = AwaitLeader(&old);
+  EXPECT_LT(world_.now, old.stalled_until);
+  EXPECT_EQ(GetStale(next), "value");
+}
+
+TEST_F(Scenario, ClusterWithNoRoomRefusesWritesServesReadsAndRecovers) {
+  Put(AwaitLeader(), "first");
+  for (Machine& machine : world_.machines()) machine.disk().SetFull(true);
+  Status failure;
+  for (int i = 0; i < 1000 && (failure.ok() || IsNotLeader(failure)); ++i) {
+    failure = Wait(Start(AwaitLeader(), Operation::Put("other", "value"))).status();
+  }
+  EXPECT_ERROR(failure, Code::kUnavailable, "No space left on device");
+  EXPECT_EQ(Must(Wait(DatabaseOf(AwaitLeader()).one_shots().Get("key", {&loop_})))->value, "first");
+
+  for (Machine& machine : world_.machines()) machine.Restore();
+  RunFor(100);
+  Put(AwaitLeader(), "second");
+}
+
+}  // namespace
+}  // namespace baton::simulation
