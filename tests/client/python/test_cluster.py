@@ -15,19 +15,35 @@ from baton._internal import nodes
 from baton.v1 import baton_pb2 as pb
 from support import MIB, Cluster, Relay, Server, await_figure, contents, eventually, holding
 
-quick_elections = pytest.mark.parametrize("election_timeout", ["500ms"])
+# Longer than usual, so that a busy machine does not depose a leader behind a test's back.
+PATIENT = ("--election-timeout", "1s")
+
+quick_elections = pytest.mark.parametrize("flags", [()], ids=["quick"])
+stops_no_node = pytest.mark.usefixtures("shared_cluster")
 
 
 @pytest.fixture
-def election_timeout():
-    """Longer than usual, so that a busy machine does not depose a leader behind our back."""
-    return "1s"
+def flags():
+    return PATIENT
 
 
-@pytest.fixture
-def cluster(tmp_path, election_timeout):
-    with Cluster(tmp_path, "--election-timeout", election_timeout) as cluster:
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    """It saves the wait for a first election."""
+    with Cluster(tmp_path_factory.mktemp("shared"), *PATIENT) as cluster:
         yield cluster
+
+
+@pytest.fixture
+def cluster(request, tmp_path, flags):
+    if "shared_cluster" in request.fixturenames:
+        cluster = request.getfixturevalue("shared_cluster")
+        with baton.Client(cluster.addresses) as db:
+            db.clear(everything=True)
+        yield cluster
+    else:
+        with Cluster(tmp_path, *flags) as cluster:
+            yield cluster
 
 
 @pytest.fixture
@@ -136,6 +152,7 @@ def test_killing_the_leader_under_load_with_ids_loses_and_doubles_nothing(cluste
     assert contents(db) == {key: str(count) for key, count in load.counts.items()}
 
 
+@stops_no_node
 def test_only_a_write_with_an_id_is_sent_again_once_it_may_have_run(cluster, db, threads):
     leader, follower, _ = roles(cluster)
     with Relay(leader.address) as relay, baton.Client([relay.address, follower.address]) as unlucky:
@@ -151,6 +168,7 @@ def test_only_a_write_with_an_id_is_sent_again_once_it_may_have_run(cluster, db,
     assert contents(db) == {"plain": "1", "in run": "1", "with id": "1"}
 
 
+@stops_no_node
 def test_a_handover_resends_what_has_not_run_and_fails_an_open_transaction(cluster, db, threads):
     def add_blindly():
         with db.transaction(lock_timeout=60) as txn:
@@ -270,6 +288,18 @@ def test_one_follower_is_enough_to_find_the_leader_and_reports_on_itself(cluster
         assert single.get("k", stale=True).value == b"3"  # From the leader that it learned of.
 
 
+def test_an_idle_client_of_only_the_leader_learns_of_its_successor(cluster, db):
+    leader, follower, _ = roles(cluster)
+    with baton.Client(leader.address) as single:
+        single.ping()
+        db.admin.transfer_leadership(name_of(cluster, follower))
+        known = single._core._session.endpoint.nodes
+        eventually(lambda: known.target(nodes.Route.LEADER).address == follower.address)
+        leader.kill()
+        assert single.add("n", 1).value == 1
+
+
+@stops_no_node
 def test_a_leader_that_cannot_be_reached_is_used_through_a_follower(cluster, db, monkeypatch):
     leader, follower, other = roles(cluster)
     with socket.socket() as unused:
@@ -286,6 +316,7 @@ def test_a_leader_that_cannot_be_reached_is_used_through_a_follower(cluster, db,
                 assert outside.admin.transactions().total == 1
 
 
+@stops_no_node
 def test_members_are_added_and_removed(cluster, db, tmp_path):
     leader, follower, _ = roles(cluster)
     with Server(tmp_path / "alone") as alone, baton.Client(alone.address) as client:
@@ -306,6 +337,7 @@ def test_members_are_added_and_removed(cluster, db, tmp_path):
                 client.admin.transfer_leadership("d")
 
 
+@stops_no_node
 def test_stock_stubs_work_on_a_follower(cluster, db):
     def method(shape, name, response):
         return shape(f"/baton.v1.Baton/{name}", lambda request: request.SerializeToString(),
@@ -313,7 +345,8 @@ def test_stock_stubs_work_on_a_follower(cluster, db):
 
     _, follower, _ = roles(cluster)
     with grpc.insecure_channel(follower.address, [("grpc.enable_http_proxy", 0)]) as channel:
-        watch = method(channel.unary_stream, "Watch", pb.WatchResponse)(pb.WatchRequest())
+        from_now = pb.WatchRequest(after=db.scan().version)
+        watch = method(channel.unary_stream, "Watch", pb.WatchResponse)(from_now)
         next(watch)
 
         method(channel.unary_unary, "Put", pb.WriteResponse)(pb.PutRequest(key=b"a", value=b"1"))

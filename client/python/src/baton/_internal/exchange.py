@@ -4,7 +4,7 @@ import copy
 import itertools
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from queue import SimpleQueue
 
@@ -124,9 +124,12 @@ class Exchange:
             # The call is over, so what is unsent stays so.
             self._refused = rpc.refused
             self.failure = failure
+            had_answered = self._greeted.is_set()
             self._fail_unanswered(failure)
             self._greeted.set()
             self.hang_up()
+        if had_answered and failure.leader == "" and len(endpoint.nodes.given) == 1:
+            _ask_for_successor(endpoint)
 
     def _dispatch(self, batch: pb.ResponseBatch) -> None:
         if not self._greeted.is_set():
@@ -156,6 +159,12 @@ class Exchange:
                 return
             may_have_run = self._unsent.pop(id, None) is None and not self._refused
             call.set(in_doubt(failure) if may_have_run and call.commits else copy.copy(failure))
+
+
+def _ask_for_successor(endpoint: Endpoint) -> None:
+    """A leader that hands over cannot yet say to whom, and by our next call it may have exited."""
+    with suppress(Error):  # The call has reported what it learned.
+        list(Rpc(endpoint, Route.LEADER, "Baton/Exchange", iter([_GREETING])).read())
 
 
 def in_doubt(cause: Error) -> OutcomeUnknown:
