@@ -109,6 +109,25 @@ Result<Address> ParseAnyForm(std::string_view text) {
   return address;
 }
 
+std::string_view Trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t") + 1);
+}
+
+std::vector<std::string_view> SplitItems(std::string_view text) {
+  text = Trimmed(text);
+  for (const std::string_view scheme : {"ipv4:", "ipv6:", "unix:", "unix-abstract:"}) {
+    if (text.starts_with(scheme)) return {text};
+  }
+  std::vector<std::string_view> items;
+  while (true) {
+    const std::size_t comma = text.find(',');
+    items.push_back(Trimmed(text.substr(0, comma)));
+    if (comma == std::string_view::npos) return items;
+    text.remove_prefix(comma + 1);
+  }
+}
+
 }  // namespace
 
 Result<Address> ParseAddress(std::string_view text) {
@@ -117,6 +136,22 @@ Result<Address> ParseAddress(std::string_view text) {
   return Error(Code::kInvalidArgument,
                "could not use the address {}: {}; write HOST:PORT, as in 127.0.0.1:7420",
                QuoteBriefly(text), address.status().message());
+}
+
+Result<std::vector<Address>> ParseAddresses(std::string_view text) {
+  const std::vector<std::string_view> items = SplitItems(text);
+  std::vector<Address> addresses;
+  for (const std::string_view item : items) {
+    if (item.empty() && items.size() > 1) {
+      return Error(Code::kInvalidArgument, "could not use the addresses {}: one of them is empty",
+                   QuoteBriefly(text));
+    }
+    Result<Address> address = ParseAddress(item);
+    BATON_TRY(address);
+    if (std::ranges::count(addresses, address->target, &Address::target) != 0) continue;
+    addresses.push_back(*std::move(address));
+  }
+  return addresses;
 }
 
 }  // namespace baton::client

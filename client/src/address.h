@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "baton/status.h"
 
@@ -17,5 +18,9 @@ struct Address {
 // Takes HOST, HOST:PORT, and gRPC's own dns:, ipv4:, ipv6: and unix: forms. Anything else is
 // INVALID_ARGUMENT, where gRPC would look it up as a name. Nothing is resolved here.
 Result<Address> ParseAddress(std::string_view text);
+
+// One or more of those, with commas and any spaces between them. A text that starts with ipv4:,
+// ipv6: or unix: is one address, since commas have a meaning of their own there.
+Result<std::vector<Address>> ParseAddresses(std::string_view text);
 
 }  // namespace baton::client

@@ -5,8 +5,9 @@
 
 #include "base/error.h"
 #include "baton/v1/admin.pb.h"
+#include "client/src/admin_call.h"
 #include "client/src/blocking.h"
-#include "client/src/download.h"
+#include "client/src/cluster_download.h"
 #include "client/src/pool.h"
 #include "proto/convert.h"
 
@@ -15,6 +16,8 @@ namespace {
 
 using std::chrono::microseconds;
 using std::chrono::milliseconds;
+using Effect = AdminMethod::Effect;
+using Subject = AdminMethod::Subject;
 
 ServerStatus FromWire(const v1::StatusResponse& response) {
   ServerStatus status{.version = response.server_version()};
@@ -62,27 +65,34 @@ Status FromWire(const v1::CancelResponse& /*response*/) { return {}; }
 
 Position FromWire(const v1::CompactResponse& response) { return response.floor(); }
 
-// It does not wait for the Exchange stream, which a server with too many connections refuses.
-template <typename Response, typename Request, typename Done>
-void Call(Pool& pool, const char* method, const Request& request, Done done,
-          const CallOptions& call) {
-  Connection& connection = pool.Pick();
-  const std::shared_ptr<Channel> channel = connection.AnyChannel();
-  if (!channel) {
-    return connection.loop().Post([done = std::move(done)] {
-      done(Status(Code::kUnavailable, "the client is shutting down"));
-    });
+ClusterListing FromWire(const v1::ClusterResponse& response) {
+  ClusterListing listing{response.leader(), response.term()};
+  for (const v1::Member& member : response.members()) {
+    listing.members.push_back(
+        {member.name(), member.address(), member.role(), member.position(), member.answering()});
   }
-  channel->Call(std::string("/baton.v1.Admin/") + method, request.SerializeAsString(),
-                Code::kUnavailable, TimeLeft(DeadlineAfter(connection.TimeoutOf(call))),
-                [done = std::move(done)](const Result<std::string_view>& bytes) {
-                  if (!bytes.ok()) return done(bytes.status());
-                  Response response;
-                  if (!wire::Parse(*bytes, response).ok()) {
-                    return done(Status(Code::kUnavailable, "the server's answer is garbled"));
-                  }
-                  done(FromWire(response));
-                });
+  return listing;
+}
+
+template <typename Response, typename Request, typename Done>
+void Call(Pool& pool, const AdminMethod& method, const Request& request, Done done,
+          const CallOptions& call) {
+  CallAdmin(pool, method, request.SerializeAsString(), call,
+            [done = std::move(done)](const Result<std::string_view>& bytes) {
+              if (!bytes.ok()) return done(bytes.status());
+              Response response;
+              if (!wire::Parse(*bytes, response).ok()) {
+                return done(Status(Code::kUnavailable, "the server's answer is garbled"));
+              }
+              done(FromWire(response));
+            });
+}
+
+template <typename Request>
+void ChangeCluster(Pool& pool, const char* method, const Request& request,
+                   Callback<ClusterListing> done, const CallOptions& call) {
+  Call<v1::ClusterResponse>(pool, {method, Subject::kCluster, Effect::kChanges}, request,
+                            std::move(done), call);
 }
 
 }  // namespace
@@ -94,32 +104,61 @@ std::optional<std::uint64_t> ServerStatus::Find(std::string_view name) const {
 }
 
 void Admin::GetStatusAsync(Callback<ServerStatus> done, const CallOptions& call) {
-  Call<v1::StatusResponse>(*pool_, "Status", v1::StatusRequest(), std::move(done), call);
+  Call<v1::StatusResponse>(*pool_, {"Status"}, v1::StatusRequest(), std::move(done), call);
 }
 
 void Admin::LocksAsync(Callback<LockListing> done, const CallOptions& call) {
-  Call<v1::LocksResponse>(*pool_, "Locks", v1::LocksRequest(), std::move(done), call);
+  Call<v1::LocksResponse>(*pool_, {"Locks"}, v1::LocksRequest(), std::move(done), call);
 }
 
 void Admin::TransactionsAsync(Callback<TransactionListing> done, const CallOptions& call) {
-  Call<v1::TransactionsResponse>(*pool_, "Transactions", v1::TransactionsRequest(), std::move(done),
-                                 call);
+  Call<v1::TransactionsResponse>(*pool_, {"Transactions"}, v1::TransactionsRequest(),
+                                 std::move(done), call);
 }
 
 void Admin::WaitsAsync(Callback<std::vector<WaitTotals>> done, const CallOptions& call) {
-  Call<v1::WaitsResponse>(*pool_, "Waits", v1::WaitsRequest(), std::move(done), call);
+  Call<v1::WaitsResponse>(*pool_, {"Waits"}, v1::WaitsRequest(), std::move(done), call);
 }
 
 void Admin::CancelAsync(std::uint64_t transaction, StatusCallback done, const CallOptions& call) {
   v1::CancelRequest request;
   request.set_transaction(transaction);
-  Call<v1::CancelResponse>(*pool_, "Cancel", request, std::move(done), call);
+  Call<v1::CancelResponse>(*pool_, {"Cancel", Subject::kNode, Effect::kRepeatable}, request,
+                           std::move(done), call);
 }
 
 void Admin::CompactAsync(Position version, Callback<Position> done, const CallOptions& call) {
   v1::CompactRequest request;
   request.set_version(version);
-  Call<v1::CompactResponse>(*pool_, "Compact", request, std::move(done), call);
+  Call<v1::CompactResponse>(*pool_, {"Compact", Subject::kCluster, Effect::kRepeatable}, request,
+                            std::move(done), call);
+}
+
+void Admin::ClusterAsync(Callback<ClusterListing> done, const CallOptions& call) {
+  Call<v1::ClusterResponse>(*pool_, {"Cluster", Subject::kCluster}, v1::ClusterRequest(),
+                            std::move(done), call);
+}
+
+void Admin::AddMemberAsync(const std::string& name, const std::string& address,
+                           Callback<ClusterListing> done, const CallOptions& call) {
+  v1::AddMemberRequest request;
+  request.set_name(name);
+  request.set_address(address);
+  ChangeCluster(*pool_, "AddMember", request, std::move(done), call);
+}
+
+void Admin::RemoveMemberAsync(const std::string& name, Callback<ClusterListing> done,
+                              const CallOptions& call) {
+  v1::RemoveMemberRequest request;
+  request.set_name(name);
+  ChangeCluster(*pool_, "RemoveMember", request, std::move(done), call);
+}
+
+void Admin::TransferLeadershipAsync(const std::string& name, Callback<ClusterListing> done,
+                                    const CallOptions& call) {
+  v1::TransferLeadershipRequest request;
+  request.set_name(name);
+  ChangeCluster(*pool_, "TransferLeadership", request, std::move(done), call);
 }
 
 Result<ServerStatus> Admin::GetStatus(const CallOptions& call) {
@@ -146,10 +185,29 @@ Result<Position> Admin::Compact(Position version, const CallOptions& call) {
   return Await<Result<Position>>([&](auto done) { CompactAsync(version, done, call); });
 }
 
+Result<ClusterListing> Admin::Cluster(const CallOptions& call) {
+  return Await<Result<ClusterListing>>([&](auto done) { ClusterAsync(done, call); });
+}
+
+Result<ClusterListing> Admin::AddMember(const std::string& name, const std::string& address,
+                                        const CallOptions& call) {
+  return Await<Result<ClusterListing>>(
+      [&](auto done) { AddMemberAsync(name, address, done, call); });
+}
+
+Result<ClusterListing> Admin::RemoveMember(const std::string& name, const CallOptions& call) {
+  return Await<Result<ClusterListing>>([&](auto done) { RemoveMemberAsync(name, done, call); });
+}
+
+Result<ClusterListing> Admin::TransferLeadership(const std::string& name, const CallOptions& call) {
+  return Await<Result<ClusterListing>>(
+      [&](auto done) { TransferLeadershipAsync(name, done, call); });
+}
+
 Result<BackupProgress> Admin::Backup(const BackupSink& sink, const CallOptions& call) {
   Connection& connection = pool_->Pick();
-  const auto download = Download::Prepare(connection, "/baton.v1.Admin/Backup",
-                                          v1::BackupRequest().SerializeAsString(), call.stop);
+  const auto download = PrepareDownload(connection, "/baton.v1.Admin/Backup",
+                                        v1::BackupRequest().SerializeAsString(), call.stop);
   BackupProgress progress;
   v1::BackupChunk chunk;
   while (true) {

@@ -20,9 +20,19 @@
 namespace baton::client {
 namespace {
 
-std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
-                                    const std::optional<Certificates>& tls,
+// A node that is paused or cut off is silent, and its cluster has soon replaced it.
+void GiveUpSooner(grpc::ChannelArguments& arguments) {
+  constexpr int kConnectMs = 2000;
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectMs);  // It limits the first try too.
+  arguments.SetInt(GRPC_ARG_DNS_ARES_QUERY_TIMEOUT_MS, kConnectMs);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 2000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 3000);
+}
+
+std::shared_ptr<grpc::Channel> Dial(const Target& target, const std::optional<Certificates>& tls,
                                     grpc::ChannelArguments arguments = {}) {
+  const Endpoint& endpoint = *target.endpoint;
+  if (target.in_cluster) GiveUpSooner(arguments);  // First, since a setting's first value counts.
   wire::TuneTransport(arguments);
   if (const std::string& name = endpoint.security.server_name; !name.empty()) {
     arguments.SetSslTargetNameOverride(name);
@@ -37,14 +47,14 @@ std::shared_ptr<grpc::Channel> Dial(const Endpoint& endpoint,
 
 // gRPC widens the window of every call on a socket to suit the busiest, to tens of megabytes, and a
 // download that nobody reads fills it. Without that, a call gets 64 KiB and the message being read.
-std::shared_ptr<grpc::Channel> DialForDownloads(const Endpoint& endpoint,
+std::shared_ptr<grpc::Channel> DialForDownloads(const Target& target,
                                                 const std::optional<Certificates>& tls) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   // In case it fails while the Exchange stream lives, and so is not replaced.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
-  return Dial(endpoint, tls, arguments);
+  return Dial(target, tls, arguments);
 }
 
 // gRPC aborts the process on a header that is not printable ASCII.
@@ -107,10 +117,12 @@ struct UnaryCall final : Event {
 // What stands in for a channel that must not be dialled.
 class RefusedChannel final : public Channel {
  public:
-  RefusedChannel(Status cause, Loop& loop, Listener& listener)
-      : hold_(loop.activity()), loop_(loop), cause_(std::move(cause)) {
+  RefusedChannel(const Endpoint& endpoint, Status cause, Loop& loop, Listener& listener)
+      : hold_(loop.activity()), endpoint_(endpoint), loop_(loop), cause_(std::move(cause)) {
     loop.Post([&listener, cause = cause_] { listener.OnClosed(cause, true); });
   }
+
+  const Endpoint& endpoint() const override { return endpoint_; }
 
   void Write(std::string_view /*batch*/) override { BATON_CHECK(false); }  // Never writable.
 
@@ -125,28 +137,35 @@ class RefusedChannel final : public Channel {
 
  private:
   Activity::Hold hold_;
+  const Endpoint& endpoint_;
   Loop& loop_;
   const Status cause_;
 };
 
 class GrpcChannel final : public Channel {
  public:
-  GrpcChannel(const Endpoint& endpoint, const std::optional<Certificates>& tls,
+  GrpcChannel(const Target& target, const std::optional<Certificates>& tls,
               std::string authorization, Loop& loop, Listener& listener, std::stop_token closing)
       : hold_(loop.activity()),
-        endpoint_(endpoint),
+        target_(target),
+        endpoint_(*target.endpoint),
         loop_(loop),
         listener_(listener),
         closing_(std::move(closing)),
-        label_(HeaderValue(endpoint.label)),
+        label_(HeaderValue(endpoint_.label)),
         authorization_(std::move(authorization)),
-        channel_(Dial(endpoint, tls)),
+        channel_(Dial(target, tls)),
         on_closing_(closing_, [this] { context_.TryCancel(); }) {
     AddHeaders(context_);
+    if (target.route != Route::kForwarded) {
+      context_.AddMetadata("baton-route", target.route == Route::kLeader ? "leader" : "here");
+    }
     stream_ = grpc::GenericStub(channel_).PrepareCall(&context_, "/baton.v1.Baton/Exchange",
                                                       &loop.queue());
     stream_->StartCall(started_.tag());
   }
+
+  const Endpoint& endpoint() const override { return endpoint_; }
 
   void Write(std::string_view batch) override {
     stream_->Write(wire::ToBuffer(batch), written_.tag());
@@ -175,7 +194,7 @@ class GrpcChannel final : public Channel {
     BATON_TRY(tls);
     if (!downloads_ || *tls != downloads_tls_) {
       downloads_tls_ = *std::move(tls);
-      downloads_ = DialForDownloads(endpoint_, downloads_tls_);
+      downloads_ = DialForDownloads(target_, downloads_tls_);
     }
     return downloads_;
   }
@@ -252,6 +271,7 @@ class GrpcChannel final : public Channel {
   }
 
   Activity::Hold hold_;
+  const Target target_;
   const Endpoint& endpoint_;
   Loop& loop_;
   Listener& listener_;
@@ -291,16 +311,19 @@ Status Endpoint::Lost(const std::string& reason) const {
   return Error(Code::kUnavailable, "lost the connection to {}: {}", address, reason);
 }
 
-std::shared_ptr<Channel> Channel::Open(const Endpoint& endpoint, Loop& loop, Listener& listener,
+std::shared_ptr<Channel> Channel::Open(const Target& target, Loop& loop, Listener& listener,
                                        const std::stop_token& closing) {
   wire::TuneGrpcRuntime();
+  const Endpoint& endpoint = *target.endpoint;
+  const auto refuse = [&](const Status& cause) {
+    return std::make_shared<RefusedChannel>(endpoint, cause, loop, listener);
+  };
+  if (!endpoint.refusal.ok()) return refuse(endpoint.refusal);
   const Result<std::optional<Certificates>> tls = LoadCertificates(endpoint.security);
-  if (!tls.ok()) return std::make_shared<RefusedChannel>(tls.status(), loop, listener);
+  if (!tls.ok()) return refuse(tls.status());
   Result<std::string> authorization = LoadAuthorization(endpoint.security, endpoint.address);
-  if (!authorization.ok()) {
-    return std::make_shared<RefusedChannel>(authorization.status(), loop, listener);
-  }
-  return std::make_shared<GrpcChannel>(endpoint, *tls, *std::move(authorization), loop, listener,
+  if (!authorization.ok()) return refuse(authorization.status());
+  return std::make_shared<GrpcChannel>(target, *tls, *std::move(authorization), loop, listener,
                                        closing);
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "baton/client.h"
+#include "client/src/endpoint.h"
 #include "client/src/loop.h"
 
 namespace grpc {
@@ -16,17 +17,6 @@ class ClientContext;
 }  // namespace grpc
 
 namespace baton::client {
-
-struct Endpoint {
-  std::string address;
-  std::string label;
-  std::chrono::milliseconds timeout{0};
-  Security security;
-
-  // For a failure of the transport, which gRPC describes as `reason`.
-  Status Unreached(const std::string& reason) const;
-  Status Lost(const std::string& reason) const;
-};
 
 // One socket to the server: its Exchange stream, and unary calls beside it. A channel is never
 // reopened, which keeps gRPC's back-off out of the way. It keeps the token that it opened with,
@@ -57,9 +47,11 @@ class Channel {
 
   // If the credentials cannot be used, the channel fails all that it is given with the reason. A
   // stop on `closing` breaks the stream and all unary calls.
-  static std::shared_ptr<Channel> Open(const Endpoint& endpoint, Loop& loop, Listener& listener,
+  static std::shared_ptr<Channel> Open(const Target& target, Loop& loop, Listener& listener,
                                        const std::stop_token& closing);
   virtual ~Channel() = default;
+
+  virtual const Endpoint& endpoint() const = 0;
 
   // At most once after each OnWritable. Done with the RequestBatch on return.
   virtual void Write(std::string_view batch) = 0;

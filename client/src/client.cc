@@ -7,9 +7,9 @@
 #include <iterator>
 #include <utility>
 
-#include "client/src/address.h"
 #include "client/src/blocking.h"
 #include "client/src/messages.h"
+#include "client/src/past_read.h"
 #include "client/src/pool.h"
 #include "client/src/transaction_state.h"
 
@@ -18,7 +18,7 @@ namespace {
 
 // For the requests that have a unary form. Giving up on a unary call leaves its outcome unknown, so
 // a call that can be cut short stays on the stream.
-void Route(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call) {
+void Submit(Pool& pool, Request&& request, Reply&& reply, const CallOptions& call) {
   Connection& connection = pool.Pick();
   if (pool.unary() && connection.TimeoutOf(call).count() == 0 && call.lock_timeout.count() == 0 &&
       !call.stop.stop_possible()) {
@@ -39,15 +39,7 @@ void CollectPast(Pool& pool, ScanOptions options, const CallOptions& call,
     if (!more) return done(std::move(items));
     CollectPast(pool, std::move(options), call, std::move(done), std::move(items));
   };
-  pool.Pick().Send(request, std::move(on_page), call);
-}
-
-// A bad address stays as it is, and each call is refused with the reason.
-ClientOptions WithFullAddress(ClientOptions options) {
-  if (const Result<Address> address = ParseAddress(options.address); address.ok()) {
-    options.address = address->target;
-  }
-  return options;
+  ReadPast(pool, request, std::move(on_page), call);
 }
 
 }  // namespace
@@ -59,19 +51,23 @@ void SilenceGrpcLog() {
 
 // NOLINTBEGIN(performance-unnecessary-value-param): a callback may destroy what the caller passed.
 
-Client::Client(ClientOptions options)
-    : pool_(std::make_unique<Pool>(WithFullAddress(std::move(options)))) {}
+Client::Client(ClientOptions options) : pool_(std::make_unique<Pool>(options)) {}
 
 Client::~Client() { pool_->Close(); }
 
 void Client::GetAsync(std::string key, Callback<std::optional<Entry>> done,
                       const CallOptions& call) {
-  Route(*pool_, GetRequest(key, Locking::kNone), std::move(done), call);
+  Submit(*pool_, GetRequest(key, Locking::kNone), std::move(done), call);
 }
 
 void Client::GetAtAsync(std::string key, const When& at, Callback<std::optional<Entry>> done,
                         const CallOptions& call) {
-  Route(*pool_, GetRequest(key, Locking::kNone, at), std::move(done), call);
+  ReadPast(*pool_, GetRequest(key, Locking::kNone, at), std::move(done), call);
+}
+
+void Client::GetStaleAsync(std::string key, Callback<std::optional<Entry>> done,
+                           const CallOptions& call) {
+  pool_->any_node().Send(StaleGetRequest(key), std::move(done), call);
 }
 
 void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
@@ -83,19 +79,19 @@ void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
   put.expires_at = options.expires_at;
   put.lease = options.lease;
   put.delay = options.delay;
-  Route(*pool_, WriteRequest(put, options.idempotency_id), std::move(done), options.call);
+  Submit(*pool_, WriteRequest(put, options.idempotency_id), std::move(done), options.call);
 }
 
 void Client::DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions options) {
   Operation deletion = Operation::Delete(std::move(key));
   deletion.if_version = options.if_version;
-  Route(*pool_, WriteRequest(deletion, options.idempotency_id), std::move(done), options.call);
+  Submit(*pool_, WriteRequest(deletion, options.idempotency_id), std::move(done), options.call);
 }
 
 void Client::AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options) {
   Operation add = Operation::Add(std::move(key), delta, options.bounds);
   add.ttl = options.ttl;
-  Route(*pool_, WriteRequest(add, options.idempotency_id), std::move(done), options.call);
+  Submit(*pool_, WriteRequest(add, options.idempotency_id), std::move(done), options.call);
 }
 
 void Client::ExpireAsync(std::string key, std::optional<std::chrono::milliseconds> ttl,
@@ -104,7 +100,7 @@ void Client::ExpireAsync(std::string key, std::optional<std::chrono::millisecond
 }
 
 void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call) {
-  Route(*pool_, ApplyRequest(one_shot), std::move(done), call);
+  Submit(*pool_, ApplyRequest(one_shot), std::move(done), call);
 }
 
 // Most scans fit one page, which takes one trip and no sync. Standalone pages of the present share
@@ -113,16 +109,20 @@ void Client::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
                        const CallOptions& call) {
   if (options.at) return CollectPast(*pool_, std::move(options), call, std::move(done), {});
   const Request request = ScanRequest(options);
+  Connection& connection = pool_->PickToRead(options.stale);
   Callback<Page> on_page = [this, options = std::move(options), call,
                             done = std::move(done)](Result<Page> page) {
     if (!page.ok()) return done(page.status());
     if (ScanOptions rest = options; !NextPage(*page, rest)) return done(std::move(page->items));
-    const auto reader =
-        std::make_shared<Transaction>(Begin({.read_only = true, .deferrable = true}));
+    ScanOptions whole = options;
+    const bool stale = std::exchange(whole.stale, false);
+    const auto reader = std::make_shared<Transaction>(
+        Begin({.read_only = true, .deferrable = true, .stale = stale}));
     reader->ScanAsync(
-        options, [reader, done](Result<std::vector<Item>> items) { done(std::move(items)); }, call);
+        std::move(whole),
+        [reader, done](Result<std::vector<Item>> items) { done(std::move(items)); }, call);
   };
-  pool_->Pick().Send(request, std::move(on_page), call);
+  connection.Send(request, std::move(on_page), call);
 }
 
 void Client::CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
@@ -131,7 +131,7 @@ void Client::CountAsync(const KeyRange& range, Callback<Tally> done, const CallO
 
 void Client::CountAtAsync(const KeyRange& range, const When& at, Callback<Tally> done,
                           const CallOptions& call) {
-  pool_->Pick().Send(CountRequest(range, at), std::move(done), call);
+  ReadPast(*pool_, CountRequest(range, at), std::move(done), call);
 }
 
 void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
@@ -152,8 +152,9 @@ void Client::PingAsync(StatusCallback done, const CallOptions& call) {
 }
 
 Transaction Client::Begin(TransactionOptions options, std::chrono::milliseconds timeout) {
-  return Transaction(std::make_shared<TransactionState>(pool_->Pick(), std::move(options),
-                                                        DeadlineAfter(timeout)));
+  Connection& connection = pool_->PickToRead(options.stale);
+  return Transaction(
+      std::make_shared<TransactionState>(connection, std::move(options), DeadlineAfter(timeout)));
 }
 
 // NOLINTEND(performance-unnecessary-value-param)
@@ -167,6 +168,11 @@ Result<std::optional<Entry>> Client::GetAt(std::string key, const When& at,
                                            const CallOptions& call) {
   return Await<Result<std::optional<Entry>>>(
       [&](auto done) { GetAtAsync(std::move(key), at, done, call); });
+}
+
+Result<std::optional<Entry>> Client::GetStale(std::string key, const CallOptions& call) {
+  return Await<Result<std::optional<Entry>>>(
+      [&](auto done) { GetStaleAsync(std::move(key), done, call); });
 }
 
 Result<Commit> Client::Put(std::string key, std::string value, PutOptions options) {

@@ -23,14 +23,6 @@ Status CheckSendable(const Request& request) {
                FormatSize(wire::kRequestMessageBytesMax));
 }
 
-// Short of the deadline, so that the server's LOCK_TIMEOUT, which leaves no doubt, can come first.
-std::chrono::milliseconds LockWaitLimit(const CallOptions& call, Deadline deadline) {
-  if (deadline == kNoDeadline) return call.lock_timeout;
-  const std::chrono::milliseconds left = TimeLeft(deadline);
-  const std::chrono::milliseconds limit = left - left / 10;
-  return call.lock_timeout.count() == 0 ? limit : std::min(call.lock_timeout, limit);
-}
-
 struct UnaryMethod {
   const char* name;
   int answer_field;  // Of Response, for what it returns.
@@ -56,11 +48,19 @@ UnaryMethod MethodFor(wire::Verb verb) {
 
 Connection* Connection::TakeJustAnswered() { return std::exchange(just_answered, nullptr); }
 
+std::chrono::milliseconds Connection::LockWaitLimit(std::chrono::milliseconds wanted,
+                                                    Deadline deadline) {
+  if (deadline == kNoDeadline) return wanted;
+  const std::chrono::milliseconds left = TimeLeft(deadline);
+  const std::chrono::milliseconds limit = left - left / 10;
+  return wanted.count() == 0 ? limit : std::min(wanted, limit);
+}
+
 Result<Connection::SentRequest> Connection::TrySend(Request request, Delivery& delivery,
                                                     const CallOptions& call,
                                                     const Context& context) {
   Deadline deadline = std::min(DeadlineAfter(TimeoutOf(call)), context.latest);
-  const std::chrono::milliseconds lock_wait = LockWaitLimit(call, deadline);
+  const std::chrono::milliseconds lock_wait = LockWaitLimit(call.lock_timeout, deadline);
   BATON_TRY(CheckDuration("a lock timeout", lock_wait));
   BATON_TRY(CheckSendable(request));
   const bool awaited = IsAwaited(delivery.reply);
@@ -75,27 +75,35 @@ Result<Connection::SentRequest> Connection::TrySend(Request request, Delivery& d
 
   std::unique_lock lock(mutex_);
   if (closed_) return Status(Code::kUnavailable, "the client is shutting down");
-  if (context.stream != kAnyStream && context.stream != stream_) {
-    // The stream's end may overtake a transaction's next request, which should tell the reason too.
-    const bool just_ended = context.stream + 1 == stream_;
-    if (just_ended && last_refused_) return last_cause_;
-    return Error(Code::kUnavailable, "the transaction was lost with its connection to {}{}",
-                 endpoint_.address, just_ended ? ": " + last_cause_.message() : "");
+  if (context.stream != kAnyStream && context.stream != stream_ &&
+      !moved_.contains(context.transaction)) {
+    return WhyLost(context.stream);
   }
-  Connect();
+  if (state_ == State::kAbsent) Connect();
   WakeBy(deadline);
   const wire::Envelope envelope{.transaction = context.transaction,
                                 .timeout_ms = static_cast<std::uint64_t>(lock_wait.count()),
                                 .verb = request.verb};
-  const SentRequest sent{
-      stream_,
-      Enqueue(envelope, std::move(request.body),
-              {.delivery = std::move(delivery), .deadline = deadline, .on_stop = on_stop})};
+  const SentRequest sent{stream_, Enqueue(envelope, std::move(request.body),
+                                          {.delivery = std::move(delivery),
+                                           .deadline = deadline,
+                                           .on_stop = on_stop,
+                                           .resend = request.resend})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
   if (on_stop) on_stop->emplace(stop, [this, id = sent.id] { Interrupt(id); });
   return sent;
+}
+
+// The stream's end may overtake a transaction's next request, which should tell the reason too.
+Status Connection::WhyLost(std::uint64_t stream) const {
+  const bool just_ended = stream + 1 == stream_;
+  if (just_ended && last_refused_) return last_cause_;
+  return {Code::kUnavailable,
+          fmt::format("the transaction was lost with its connection to {}{}", address(),
+                      just_ended ? ": " + last_cause_.message() : ""),
+          {.leader = last_cause_.details().leader}};
 }
 
 void Connection::Send(Request request, Reply&& reply, const CallOptions& call) {
@@ -144,18 +152,17 @@ void Connection::Await(std::uint64_t id, const CallOptions& call, Deadline lates
 
 void Connection::Interrupt(std::uint64_t id) {
   std::unique_lock lock(mutex_);
-  if (!pending_.Contains(id)) return;
+  Pending* const pending = pending_.Find(id);
+  if (pending == nullptr) return;
+  pending->interrupted = true;
   EnqueueInterrupt(id);
   WriteSoon(lock);
 }
 
 void Connection::Resend(std::uint64_t id) {
   std::unique_lock lock(mutex_);
-  if (const Pending* const pending = pending_.Find(id)) {
-    const RequestCopy& copy = copies_[SlotTable<Pending>::IndexOf(id)];
-    const std::string& body = pending->long_body ? *pending->long_body : copy.body;
-    wire::AppendToBatch(BatchWithRoom(body.size()), copy.envelope, body,
-                        v1::RequestBatch::kResentFieldNumber);
+  if (pending_.Contains(id)) {
+    AppendCopy(id, v1::RequestBatch::kResentFieldNumber);
   } else {
     EnqueueInterrupt(id);  // It has been given up, and the server need not keep its place.
   }
@@ -164,7 +171,7 @@ void Connection::Resend(std::uint64_t id) {
 
 void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
   std::unique_lock lock(mutex_);
-  if (!closed_ && (state_ == State::kIdle || state_ == State::kWriting)) {
+  if (!closed_ && serving_since_ && (state_ == State::kIdle || state_ == State::kWriting)) {
     std::shared_ptr<Channel> channel = channel_;
     lock.unlock();
     return use(std::move(channel));
@@ -179,8 +186,13 @@ void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
 std::shared_ptr<Channel> Connection::AnyChannel() {
   const std::lock_guard lock(mutex_);
   if (closed_) return nullptr;
-  Connect();
+  if (!channel_) Connect();
   return channel_;
+}
+
+bool Connection::is_serving() {
+  const std::lock_guard lock(mutex_);
+  return serving_since_.has_value();
 }
 
 void Connection::Close() {
@@ -192,15 +204,22 @@ void Connection::Close() {
 
 void Connection::OnWritable(bool ok) {
   std::unique_lock lock(mutex_);
+  const bool has_opened = ok && state_ == State::kConnecting;
   state_ = ok ? State::kIdle : State::kBroken;
-  if (!close_cause_.ok()) return FailAll(lock);
+  if (!close_cause_.ok()) return EndStream(lock);
+  if (has_opened && target_.in_cluster) return SendProbe(lock);
+  if (has_opened) NoteServing();
   if (!outbox_.empty()) WriteSoon(lock);
 }
 
 Channel::Listener::Next Connection::OnResponses(std::string_view batch) {
   std::unique_lock lock(mutex_);
   const std::size_t due = pending_.size();
-  lock.unlock();
+  if (!serving_since_) {
+    NoteServing();
+    WriteSoon(lock);
+  }
+  if (lock.owns_lock()) lock.unlock();
   std::size_t answered = 0;
   wire::FieldReader fields(batch);
   while (const std::optional<wire::Field> field = fields.Next()) {
@@ -210,7 +229,8 @@ Channel::Listener::Next Connection::OnResponses(std::string_view batch) {
     if (!wire::Decode(field->bytes, response)) return Next::kBreak;
     ++answered;
     lock.lock();
-    const std::optional<Pending> pending = pending_.Take(response.id);
+    const bool is_kept = !response.failure.ok() && KeepsForNextLeader(response);
+    const std::optional<Pending> pending = is_kept ? std::nullopt : pending_.Take(response.id);
     lock.unlock();
     if (pending) Dispatch(pending->delivery, response);
   }
@@ -222,13 +242,13 @@ void Connection::OnClosed(Status cause, bool refused) {
   std::unique_lock lock(mutex_);
   close_cause_ = std::move(cause);
   close_refused_ = refused;
-  if (state_ != State::kWriting) FailAll(lock);  // Otherwise the write still needs the channel.
+  if (state_ != State::kWriting) EndStream(lock);  // Otherwise the write still needs the channel.
 }
 
 void Connection::Connect() {
-  if (state_ != State::kAbsent) return;
   state_ = State::kConnecting;
-  channel_ = Channel::Open(endpoint_, loop_, *this, closing());
+  target_ = router_.Pick(destination_);
+  channel_ = Channel::Open(target_, loop_, *this, closing());
 }
 
 std::string& Connection::BatchWithRoom(std::size_t body_bytes) {
@@ -258,6 +278,13 @@ std::uint64_t Connection::Enqueue(wire::Envelope envelope, std::string&& body, P
   return envelope.id;
 }
 
+void Connection::AppendCopy(std::uint64_t id, int field) {
+  const RequestCopy& copy = CopyOf(id);
+  const std::unique_ptr<std::string>& long_body = pending_.Find(id)->long_body;
+  const std::string& body = long_body ? *long_body : copy.body;
+  wire::AppendToBatch(BatchWithRoom(body.size()), copy.envelope, body, field);
+}
+
 void Connection::EnqueueInterrupt(std::uint64_t id) {
   Enqueue({.verb = v1::Request::kInterrupt}, wire::EncodeInterrupt(id), {});
 }
@@ -275,7 +302,7 @@ void Connection::WriteSoon(std::unique_lock<std::mutex>& lock) {
 }
 
 void Connection::WriteNow(std::unique_lock<std::mutex>& lock) {
-  if (state_ != State::kIdle || outbox_.empty()) return;
+  if (state_ != State::kIdle || !serving_since_ || outbox_.empty()) return;
   state_ = State::kWriting;
   ++batches_sent_;
   const std::string batch = std::move(outbox_.front());
@@ -285,31 +312,8 @@ void Connection::WriteNow(std::unique_lock<std::mutex>& lock) {
   channel->Write(batch);
 }
 
-void Connection::FailAll(std::unique_lock<std::mutex>& lock) {
-  // Its hold keeps the loops running for whatever the callbacks below start.
-  const std::shared_ptr<Channel> channel = std::move(channel_);
-  const Status cause = std::exchange(close_cause_, {});
-  const bool refused = close_refused_;
-  const auto orphans = pending_.TakeAll();
-  const std::uint64_t batches_sent = batches_sent_;
-  state_ = State::kAbsent;
-  ++stream_;
-  last_cause_ = cause;
-  last_refused_ = refused;
-  outbox_.clear();
-  lock.unlock();
-
-  const Status unknown =
-      Error(Code::kOutcomeUnknown, "the commit was sent and no answer came: {}", cause.message());
-  for (const auto& [id, orphan] : orphans) {
-    const bool in_doubt = !refused && orphan.delivery.commits && orphan.batch <= batches_sent;
-    wire::Response response{id, in_doubt ? unknown : cause};
-    Dispatch(orphan.delivery, response);
-  }
-}
-
 void Connection::Dispatch(const Delivery& delivery, wire::Response& response) {
-  just_answered = this;
+  just_answered = destination_ == Destination::kLeader ? this : nullptr;
   if (delivery.interceptor) {
     delivery.interceptor->OnResponse(delivery.reply, response);
   } else {

@@ -8,15 +8,19 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "baton/call.h"
 #include "client/src/channel.h"
 #include "client/src/loop.h"
 #include "client/src/messages.h"
+#include "client/src/router.h"
 #include "client/src/slot_table.h"
 #include "client/src/timer.h"
 
@@ -32,12 +36,17 @@ namespace baton::client {
 // A copy of each request is kept until it is answered. A server that has no memory for a request to
 // wait in may drop it, and ask for it to be sent again.
 //
+// In a cluster, the copies also outlive their stream: those that are safe to repeat go on the next,
+// to the node that the router picks. A stream to a cluster carries nothing until its node has
+// answered a ping. So only a node that was serving can leave a write in doubt.
+//
 // Requests have no timers of their own. One alarm is set for the earliest deadline, and when it
 // rings it scans the unanswered requests. So a healthy connection pays for one scan each timeout
 // period.
 //
 // Threads:  any method, from any thread. No callback runs inside one.
-// Locks:    a transaction's mutex, then `mutex_`, which is never held across a callback or a write.
+// Locks:    a transaction's mutex, then `mutex_`, which is never held across a callback or a write,
+//           and then the router's.
 // Lifetime: until its loop has stopped.
 class Connection final : private Channel::Listener {
  public:
@@ -47,6 +56,8 @@ class Connection final : private Channel::Listener {
     virtual void OnResponse(const Reply& reply, wire::Response& response) = 0;
     // Before OnResponse, for a request that is given up. Returns the failure to report.
     virtual Status OnTimeout(std::uint64_t id, const Status& failure) = 0;
+    // Whether all that it has sent is still unanswered, and wanted. It must take no lock.
+    virtual bool MayStartOver() const = 0;
 
    protected:
     ~Interceptor() = default;
@@ -73,9 +84,11 @@ class Connection final : private Channel::Listener {
     Deadline latest = kNoDeadline;  // Caps the call's timeout.
   };
 
-  Connection(const Endpoint& endpoint, Loop& loop) : endpoint_(endpoint), loop_(loop) {}
+  Connection(Router& router, Destination destination, Loop& loop)
+      : router_(router), destination_(destination), loop_(loop) {}
 
   // The connection of the response that this thread is delivering, once for each response.
+  // Null unless it is for the leader.
   static Connection* TakeJustAnswered();
 
   // Takes `delivery`, unless it fails: the request is refused or too large, or the stream is gone.
@@ -95,17 +108,18 @@ class Connection final : private Channel::Listener {
 
   // The present channel, which may yet fail to connect. Null once closed.
   std::shared_ptr<Channel> AnyChannel();
+  bool is_serving();  // Whether that channel's node takes its requests.
 
   // Fails what is in flight, and all that comes later.
   void Close();
 
   std::uint64_t NameTransaction() { return ++transactions_; }
   std::chrono::milliseconds TimeoutOf(const CallOptions& call) const {
-    return call.timeout.count() != 0 ? call.timeout : endpoint_.timeout;
+    return call.timeout.count() != 0 ? call.timeout : router_.given().timeout;
   }
   std::stop_token closing() const { return closing_.get_token(); }
-  const Endpoint& endpoint() const { return endpoint_; }
-  const std::string& address() const { return endpoint_.address; }
+  const Router& router() const { return router_; }
+  const std::string& address() const { return router_.given().address; }
   Loop& loop() { return loop_; }
 
  private:
@@ -117,6 +131,10 @@ class Connection final : private Channel::Listener {
     Deadline deadline = kNoDeadline;
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
     std::unique_ptr<std::string> long_body;
+    Deadline give_up_at = kNoDeadline;  // On finding a node for it, once a stream has failed it.
+    Resending resend = Resending::kUnlessInDoubt;
+    bool in_doubt = false;  // It may have committed on an earlier stream.
+    bool interrupted = false;
   };
 
   // What it takes to resend a request. The next request in the same slot reuses its memory, so a
@@ -126,8 +144,14 @@ class Connection final : private Channel::Listener {
     std::string body;
   };
 
-  // A stream is kConnecting, then kIdle and kWriting by turns. A kBroken one takes no writes.
-  enum class State : std::uint8_t { kAbsent, kConnecting, kIdle, kWriting, kBroken };
+  // A stream is kConnecting, then kIdle and kWriting by turns. A kBroken one takes no writes. While
+  // kPausing there is none, and a timer will open the next.
+  enum class State : std::uint8_t { kAbsent, kPausing, kConnecting, kIdle, kWriting, kBroken };
+
+  // Short of the deadline, so that the server's LOCK_TIMEOUT, which leaves no doubt, can come
+  // first.
+  static std::chrono::milliseconds LockWaitLimit(std::chrono::milliseconds wanted,
+                                                 Deadline deadline);
 
   void OnWritable(bool ok) override;
   Next OnResponses(std::string_view batch) override;
@@ -141,19 +165,34 @@ class Connection final : private Channel::Listener {
   void WithChannel(Callback<std::shared_ptr<Channel>> use);
 
   // These need `mutex_`. Those that take the lock may release it.
+  Status WhyLost(std::uint64_t stream) const;
   void Connect();
   void WakeBy(Deadline deadline);
   void WithdrawOverdue(std::string& batch);
   std::string& BatchWithRoom(std::size_t body_bytes);
   std::uint64_t Enqueue(wire::Envelope envelope, std::string&& body, Pending&& pending);
+  RequestCopy& CopyOf(std::uint64_t id) { return copies_[SlotTable<Pending>::IndexOf(id)]; }
+  void AppendCopy(std::uint64_t id, int field);
   void EnqueueInterrupt(std::uint64_t id);
   void WriteSoon(std::unique_lock<std::mutex>& lock);
   void WriteNow(std::unique_lock<std::mutex>& lock);
-  void FailAll(std::unique_lock<std::mutex>& lock);
+
+  // So do these, which are in connection_failover.cc.
+  void SendProbe(std::unique_lock<std::mutex>& lock);
+  void NoteServing();
+  // For a failure, which it may change. If true, the request stays unanswered.
+  bool KeepsForNextLeader(wire::Response& response);
+  void EndStream(std::unique_lock<std::mutex>& lock);
+  void MarkUnanswered(Deadline now);
+  void FindMovableTransactions(std::span<const std::uint64_t> ids, Deadline now);
+  bool MayRequeue(std::uint64_t id, Deadline now);
+  std::vector<std::pair<std::uint64_t, Pending>> RequeueOrTake(Deadline now);
+  void ConnectAt(Deadline when, Deadline now);
 
   void Dispatch(const Delivery& delivery, wire::Response& response);
 
-  const Endpoint& endpoint_;
+  Router& router_;
+  const Destination destination_;
   Loop& loop_;
   std::atomic<std::uint64_t> transactions_ = 0;
   std::stop_source closing_;
@@ -161,6 +200,10 @@ class Connection final : private Channel::Listener {
   std::mutex mutex_;
   State state_ = State::kAbsent;
   std::shared_ptr<Channel> channel_;
+  Target target_;                          // Of `channel_`.
+  std::optional<Deadline> serving_since_;  // Requests stay in the outbox until it is set.
+  std::set<std::uint64_t> moved_;          // The transactions that came here from the last stream.
+
   std::uint64_t stream_ = 1;  // Numbers the present stream, or else the next.
   Status close_cause_;        // From OnClosed, until its requests have been failed.
   bool close_refused_ = false;

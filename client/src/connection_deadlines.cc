@@ -47,7 +47,7 @@ void Connection::OnAlarm() {
   for (const auto& [id, pending] : overdue) {
     const Delivery& delivery = pending.delivery;
     Status failure =
-        delivery.commits && pending.batch <= batches_sent
+        pending.in_doubt || (delivery.commits && pending.batch <= batches_sent)
             ? Error(Code::kOutcomeUnknown, "the commit was sent and no answer came from {} in time",
                     address())
             : Error(Code::kUnavailable, "no answer came from {} in time", address());

@@ -26,6 +26,7 @@ class GrpcDownload final : public Download,
   GrpcDownload(Connection& connection, std::string method, std::string_view request,
                const std::stop_token& stop)
       : connection_(connection),
+        endpoint_(&connection.router().given()),
         method_(std::move(method)),
         request_(wire::ToBuffer(request)),
         on_stop_(stop, [this] { Cancel(Cause::kStopped); }),
@@ -42,6 +43,7 @@ class GrpcDownload final : public Download,
       Cancel(Cause::kClosing);
       return connection_.loop().Post([this] { Answer(Outcome()); });
     }
+    endpoint_ = &channel->endpoint();
     const Result<std::shared_ptr<grpc::Channel>> socket = channel->Prepare(context_);
     if (!socket.ok()) {
       return connection_.loop().Post([this, failure = socket.status()] { Answer(failure); });
@@ -122,17 +124,16 @@ class GrpcDownload final : public Download,
       case Cause::kClosing:
         return Status(Code::kUnavailable, "the client is shutting down");
       case Cause::kTimedOut:
-        return Error(Code::kUnavailable, "no answer came from {} in time", connection_.address());
+        return Error(Code::kUnavailable, "no answer came from {} in time", endpoint_->address);
       case Cause::kGarbled:
-        return connection_.endpoint().Lost("the server's answer is garbled");
+        return endpoint_->Lost("the server's answer is garbled");
       case Cause::kNone:
         break;
     }
     if (status_.ok()) return false;
     if (std::optional<Status> failure = wire::FromGrpc(status_)) return *std::move(failure);
-    const Endpoint& endpoint = connection_.endpoint();
-    return reached_server_ ? endpoint.Lost(status_.error_message())
-                           : endpoint.Unreached(status_.error_message());
+    return reached_server_ ? endpoint_->Lost(status_.error_message())
+                           : endpoint_->Unreached(status_.error_message());
   }
 
   // `done` may start the next Read, or drop the download.
@@ -143,6 +144,7 @@ class GrpcDownload final : public Download,
   }
 
   Connection& connection_;
+  const Endpoint* endpoint_;
   const std::string method_;
   const grpc::ByteBuffer request_;
 

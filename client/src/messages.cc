@@ -28,6 +28,10 @@ Status CheckBeginOptions(const TransactionOptions& options) {
   return CheckDuration("an idle timeout", options.idle_timeout);
 }
 
+Resending ResendingWith(std::string_view idempotency_id) {
+  return idempotency_id.empty() ? Resending::kUnlessInDoubt : Resending::kAlways;
+}
+
 struct Deliverer {
   void operator()(std::monostate /*nobody*/) const {}
   void operator()(const StatusCallback& done) const { done(response.failure); }
@@ -74,9 +78,14 @@ Request GetRequest(std::string_view key, Locking locking, const std::optional<Wh
   return {v1::Request::kGet, wire::EncodeGet(key, locking, at), CheckWhen(at)};
 }
 
+Request StaleGetRequest(std::string_view key) {
+  return {v1::Request::kGet, wire::EncodeGet(key, Locking::kNone, {}, /*stale=*/true)};
+}
+
 Request WriteRequest(const Operation& write, std::string_view idempotency_id) {
   BATON_CHECK(write.kind != Operation::Kind::kGet);
-  return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckDurations(write)};
+  return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckDurations(write),
+          ResendingWith(idempotency_id)};
 }
 
 Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
@@ -95,7 +104,8 @@ Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> 
 }
 
 Request ApplyRequest(const OneShot& one_shot) {
-  Request request{v1::Request::kApply, wire::EncodeApply(one_shot)};
+  Request request{
+      v1::Request::kApply, wire::EncodeApply(one_shot), {}, ResendingWith(one_shot.idempotency_id)};
   for (const auto* operations : {&one_shot.operations, &one_shot.else_operations}) {
     for (const Operation& operation : *operations) {
       if (request.refusal.ok()) request.refusal = CheckDurations(operation);

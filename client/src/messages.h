@@ -3,6 +3,7 @@
 // From calls to the wire's requests, and from its responses to callbacks.
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,13 @@
 
 namespace baton::client {
 
+// Whether a standalone request goes on to another node of a cluster when its stream ends.
+enum class Resending : std::uint8_t {
+  kUnlessInDoubt,  // Unless it is a write that may have run.
+  kAlways,         // It has an idempotency id.
+  kNone,
+};
+
 // A request, encoded but for its envelope.
 struct Request {
   bool writes_one_key() const;
@@ -22,9 +30,11 @@ struct Request {
   wire::Verb verb = v1::Request::kPing;
   std::string body;
   Status refusal;  // If set, it cannot be sent.
+  Resending resend = Resending::kUnlessInDoubt;
 };
 
 Request GetRequest(std::string_view key, Locking locking, const std::optional<When>& at = {});
+Request StaleGetRequest(std::string_view key);
 Request WriteRequest(const Operation& write, std::string_view idempotency_id = {});
 Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
                       const ExpireOptions& options = {});

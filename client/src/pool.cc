@@ -2,28 +2,30 @@
 #include "base/cores.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace baton::client {
 
-Pool::Pool(ClientOptions options)
-    : endpoint_{std::move(options.address), std::move(options.label), options.timeout,
-                std::move(options.security)},
-      unary_(options.unary) {
+Pool::Pool(const ClientOptions& options) : unary_(options.unary), router_(options) {
   const int connections = std::max(options.connections, 1);
   const int half_the_cores = UsableCores() / 2;
   const int threads =
       std::clamp(options.threads > 0 ? options.threads : half_the_cores, 1, connections);
   for (int i = 0; i < threads; ++i) loops_.push_back(std::make_unique<Loop>(activity_));
   for (int i = 0; i < connections; ++i) {
-    connections_.push_back(std::make_unique<Connection>(endpoint_, *loops_[i % threads]));
+    connections_.push_back(
+        std::make_unique<Connection>(router_, Destination::kLeader, *loops_[i % threads]));
   }
+  any_node_ = std::make_unique<Connection>(router_, Destination::kAnyNode, *loops_.back());
+  first_address_ =
+      std::make_unique<Connection>(router_, Destination::kFirstAddress, *loops_.back());
 }
 
 void Pool::Close() {
   BATON_CHECK(loops_.front()->CurrentSibling() == nullptr);  // It would wait for itself.
   closing_ = true;
   for (const auto& connection : connections_) connection->Close();
+  any_node_->Close();
+  first_address_->Close();
   activity_.AwaitIdle();
 }
 

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "base/error.h"
+#include "base/not_leader.h"
 #include "baton/client.h"
 #include "client/src/blocking.h"
 #include "client/src/pool.h"
@@ -113,8 +114,9 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     }
 
     if (in_doubt_) return Settle(failure.reported);
-    if (IsRetryable(cause.code()) && failure.reported.code() != Code::kOutcomeUnknown &&
-        conflicts_++ < options_.retries_max &&
+    // A try that was lost with its node needs no pause: the next one waits for a leader.
+    if ((IsRetryable(cause.code()) || IsNotLeader(cause)) &&
+        failure.reported.code() != Code::kOutcomeUnknown && conflicts_++ < options_.retries_max &&
         (deadline_ == kNoDeadline || Clock::now() < deadline_)) {
       const std::string& token = cause.details().retry_token;
       if (!token.empty()) options_.transaction.retry_token = token;

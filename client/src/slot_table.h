@@ -55,18 +55,23 @@ class SlotTable {
     return std::move(slots_[IndexOf(id)].value);
   }
 
+  // Oldest first.
+  std::vector<std::uint64_t> Ids() const {
+    std::vector<std::uint64_t> ids;
+    ForEach([&ids](std::uint64_t id, const T& /*value*/) { ids.push_back(id); });
+    const auto age = [this](std::uint64_t id) -> std::uint32_t {
+      return serial_ - static_cast<std::uint32_t>(id >> 32);  // Right across a wrap.
+    };
+    std::ranges::sort(ids, std::greater(), age);
+    return ids;
+  }
+
   // Empties the table. Oldest first.
   std::vector<std::pair<std::uint64_t, T>> TakeAll() {
     std::vector<std::pair<std::uint64_t, T>> all;
-    for (Slot& slot : slots_) {
-      if (slot.id != 0) all.emplace_back(slot.id, std::move(slot.value));
-    }
+    for (const std::uint64_t id : Ids()) all.emplace_back(id, std::move(*Find(id)));
     slots_.clear();
     free_.clear();
-    const auto age = [this](const auto& entry) -> std::uint32_t {
-      return serial_ - static_cast<std::uint32_t>(entry.first >> 32);  // Right across a wrap.
-    };
-    std::ranges::sort(all, std::greater(), age);
     return all;
   }
 

@@ -117,6 +117,7 @@ Status TransactionState::failure() const {
 }
 
 void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {
+  may_start_over_.store(false, std::memory_order_relaxed);  // It is read on this thread.
   std::unique_lock lock(mutex_);
   const bool begins = response.id == begin_.id;
   if (begins) {
@@ -169,6 +170,7 @@ Status TransactionState::Transmit(Request request, Connection::Delivery& deliver
 // A rollback cannot fail: where it does not reach the server, losing the stream has done its work.
 void TransactionState::End(StatusCallback done, const CallOptions& call) {
   ended_ = true;
+  may_start_over_ = false;
   const bool awaited = done != nullptr;
   // Moved and never copied. `done` may own the transaction, and so must not be dropped in here.
   Connection::Delivery delivery{StatusCallback([done = std::move(done)](const Status& /*ignored*/) {

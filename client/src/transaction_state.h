@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -53,6 +54,7 @@ class TransactionState final : public Connection::Interceptor,
  private:
   void OnResponse(const Reply& reply, wire::Response& response) override;
   Status OnTimeout(std::uint64_t id, const Status& failure) override;
+  bool MayStartOver() const override { return may_start_over_; }
 
   // These need `mutex_`.
   void Hold(const Request& write);
@@ -67,6 +69,7 @@ class TransactionState final : public Connection::Interceptor,
   const std::uint64_t name_;
   const TransactionOptions options_;
   const Deadline deadline_;
+  std::atomic<bool> may_start_over_ = true;
 
   mutable std::mutex mutex_;
   Connection::SentRequest begin_;  // Zero until `begin` is sent.

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <utility>
 
+#include "client/src/cluster_download.h"
 #include "proto/convert.h"
 
 namespace baton::client {
@@ -50,8 +51,8 @@ void WatchState::Read() {
     if (started_) request_.set_after(version_);
     request_.set_history(history_);
     timeout = started_ ? TimeLeft(give_up_at_) : start_timeout_;
-    download_ = Download::Prepare(connection_, "/baton.v1.Baton/Watch",
-                                  request_.SerializeAsString(), stop_.get_token());
+    download_ = PrepareDownload(connection_, "/baton.v1.Baton/Watch", request_.SerializeAsString(),
+                                stop_.get_token());
   }
   download_->Read(Download::Into(response_), timeout,
                   [self = shared_from_this()](const Result<bool>& read) {

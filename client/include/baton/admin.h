@@ -74,6 +74,20 @@ struct WaitTotals {
   std::chrono::microseconds waited{0};
 };
 
+struct ClusterListing {
+  struct Member {
+    std::string name;
+    std::string address;
+    std::string role;       // "leader", "follower" or "standby".
+    Position position = 0;  // It has synced the log up to this version. 0 if that is not known.
+    bool answering = false;
+  };
+
+  std::string leader;  // A member's name. Empty if there is none.
+  std::uint64_t term = 0;
+  std::vector<Member> members;  // By name. A server that is alone has none.
+};
+
 struct BackupProgress {
   Position version = 0;  // The backup holds the commits up to this.
   std::uint64_t bytes = 0;
@@ -87,6 +101,10 @@ using BackupSink = std::function<Status(std::string_view data, const BackupProgr
 class Pool;
 
 // From Client::admin.
+//
+// In a cluster, the first five calls are about one node. A client with one address asks that node.
+// One with a list asks the leader or, while there is none, the first node that answers. Cancel does
+// not fall back like that, since a transaction's id means something else on another node.
 //
 // Threads:  any method, from any thread.
 // Lifetime: ends before its Client. Calls in flight do not need it.
@@ -116,6 +134,24 @@ class Admin {
   // read. It ends once no file of the server holds what was dropped, which can take long.
   Result<Position> Compact(Position version, const CallOptions& call = {});
   void CompactAsync(Position version, Callback<Position> done, const CallOptions& call = {});
+
+  // The members as the leader sees them or, while there is none, as some node does.
+  Result<ClusterListing> Cluster(const CallOptions& call = {});
+  void ClusterAsync(Callback<ClusterListing> done, const CallOptions& call = {});
+
+  // Each gives the members once its change is made. After OUTCOME_UNKNOWN, look at Cluster.
+
+  // Makes a place for a node that starts with --join.
+  Result<ClusterListing> AddMember(const std::string& name, const std::string& address,
+                                   const CallOptions& call = {});
+  void AddMemberAsync(const std::string& name, const std::string& address,
+                      Callback<ClusterListing> done, const CallOptions& call = {});
+  Result<ClusterListing> RemoveMember(const std::string& name, const CallOptions& call = {});
+  void RemoveMemberAsync(const std::string& name, Callback<ClusterListing> done,
+                         const CallOptions& call = {});
+  Result<ClusterListing> TransferLeadership(const std::string& name, const CallOptions& call = {});
+  void TransferLeadershipAsync(const std::string& name, Callback<ClusterListing> done,
+                               const CallOptions& call = {});
 
  private:
   friend class Client;

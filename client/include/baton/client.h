@@ -38,7 +38,8 @@ struct Security {
 };
 
 struct ClientOptions {
-  std::string address = "127.0.0.1:7420";  // HOST:PORT, or HOST for port 7420.
+  // HOST:PORT, or HOST for port 7420. For a cluster, any of its members, with commas between them.
+  std::string address = "127.0.0.1:7420";
   int connections = 2;  // Each opens at its first call, and again at the next call once lost.
   int threads = 0;      // For I/O and callbacks. 0 for half the cores; never above `connections`.
   std::string label;    // Names this client in the server's listings.
@@ -60,6 +61,10 @@ void SilenceGrpcLog();
 // OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing. A server that ends the
 // connection on purpose has run nothing that it did not answer, and gives those calls its reason.
 //
+// In a cluster, the client follows the leader, and sends the next one all that is safe to repeat:
+// reads, requests that have not run, and writes with an idempotency id. A call fails as above once
+// no node has taken it for 5 seconds. A transaction that has had an answer ends with its leader.
+//
 // Threads:  any method, from any thread. The destructor must not run in a callback.
 // Lifetime: outlives all that it returns. The destructor fails the calls in flight as a lost
 //           connection would, and returns once their callbacks, and any that those cause, have run.
@@ -75,6 +80,12 @@ class Client {
 
   Result<std::optional<Entry>> Get(std::string key, const CallOptions& call = {});
   void GetAsync(std::string key, Callback<std::optional<Entry>> done, const CallOptions& call = {});
+
+  // Any node of a cluster may answer, even without a quorum, so the latest commits may be missing.
+  // Scans and read-only transactions have a `stale` in their options.
+  Result<std::optional<Entry>> GetStale(std::string key, const CallOptions& call = {});
+  void GetStaleAsync(std::string key, Callback<std::optional<Entry>> done,
+                     const CallOptions& call = {});
 
   Result<Commit> Put(std::string key, std::string value, PutOptions options = {});
   void PutAsync(std::string key, std::string value, Callback<Commit> done, PutOptions options = {});
@@ -175,7 +186,9 @@ class Client {
                                   std::chrono::milliseconds timeout = {});
 
   // Runs `body` in a transaction and commits it. After a conflict or deadlock it runs `body` again,
-  // holding the keys and ranges that it lost on, so that it queues instead of starving.
+  // holding the keys and ranges that it lost on, so that it queues instead of starving. In a
+  // cluster it also does so if the lead changed or the connection was lost before the commit could
+  // run.
   //
   // With an idempotency id it also tries again after OUTCOME_UNKNOWN, until the outcome is known.
   // Once the id has committed, the result is that commit, even if `body` now fails. Only a use of

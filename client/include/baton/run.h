@@ -14,7 +14,7 @@ namespace baton::client {
 
 struct RunOptions {
   TransactionOptions transaction;
-  int retries_max = 100;  // After failures that are IsRetryable.
+  int retries_max = 100;  // After failures that are IsRetryable, and changes of leader.
   // With an idempotency id: how long to keep trying to learn the outcome of an unanswered commit.
   std::chrono::milliseconds settle_timeout = std::chrono::seconds(30);
   std::chrono::milliseconds timeout{0};  // For all tries together, as in Begin.

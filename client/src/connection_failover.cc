@@ -1,0 +1,174 @@
+// The end of a stream: what fails, and what goes on to another node of a cluster.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "baton/v1/admin.pb.h"
+#include "client/src/connection.h"
+#include "proto/convert.h"
+
+namespace baton::client {
+namespace {
+
+// A stream that has served for this long ends one search for a node, and its own end starts
+// another. Without that, a request that breaks each stream would go round for ever.
+constexpr std::chrono::seconds kServedTimeMin{1};
+
+// In the form of IsNotLeader, which tells the retry loop that another try may go to another node.
+Status WorthAnotherNode(const Status& cause) {
+  return {Code::kUnavailable, cause.message(), {.leader = cause.details().leader.value_or("")}};
+}
+
+Status Unanswered(const Status& cause) {
+  return Error(Code::kOutcomeUnknown, "the commit was sent and no answer came: {}",
+               cause.message());
+}
+
+// Whether a repeat that fails so has found its id unused, or would have failed the first time too.
+bool SettlesDoubt(Code code) {
+  return code == Code::kConditionFailed || code == Code::kNotANumber || code == Code::kOutOfRange ||
+         code == Code::kInvalidArgument || code == Code::kTooLarge || code == Code::kTooManyIds;
+}
+
+}  // namespace
+
+// Its id is that of no request, so its response goes nowhere.
+void Connection::SendProbe(std::unique_lock<std::mutex>& lock) {
+  std::string batch;
+  wire::FieldWriter(batch).Number(v1::RequestBatch::kCanResendFieldNumber, 1);
+  wire::AppendToBatch(batch, {.verb = v1::Request::kPing}, {});
+  state_ = State::kWriting;
+  const std::shared_ptr<Channel> channel = channel_;
+  lock.unlock();
+  channel->Write(batch);
+}
+
+void Connection::NoteServing() {
+  serving_since_ = Deadline::clock::now();
+  if (target_.in_cluster) router_.NoteAnswer(target_);
+  if (destination_ == Destination::kFirstAddress || !router_.TakeTurnToAskForMembers()) return;
+  channel_->Call("/baton.v1.Admin/Cluster", {}, Code::kUnavailable, kSearchTimeMax,
+                 [&router = router_](const Result<std::string_view>& bytes) {
+                   v1::ClusterResponse response;
+                   if (!bytes.ok() || !wire::Parse(*bytes, response).ok()) return;
+                   std::vector<std::string> addresses;
+                   for (const v1::Member& one : response.members()) {
+                     addresses.push_back(one.address());
+                   }
+                   router.NoteMembers(addresses);
+                 });
+}
+
+bool Connection::KeepsForNextLeader(wire::Response& response) {
+  Pending* const pending = pending_.Find(response.id);
+  if (pending == nullptr || pending->resend != Resending::kAlways) return false;
+  if (response.failure.code() == Code::kOutcomeUnknown && router_.in_cluster()) {
+    // The node has lost the lead, and is about to end the stream. The deadline is in case it is
+    // not.
+    pending->in_doubt = true;
+    pending->deadline = std::min(pending->deadline, DeadlineAfter(kSearchTimeMax));
+    WakeBy(pending->deadline);
+    return true;
+  }
+  if (pending->in_doubt && !SettlesDoubt(response.failure.code())) {
+    response.failure = Unanswered(response.failure);
+  }
+  return false;
+}
+
+void Connection::EndStream(std::unique_lock<std::mutex>& lock) {
+  // Its hold keeps the loops running for whatever the callbacks below start.
+  const std::shared_ptr<Channel> channel = std::move(channel_);
+  const Status cause = std::exchange(close_cause_, {});
+  const Deadline now = Deadline::clock::now();
+  const std::optional<Deadline> retry_at =
+      closing_.stop_requested() ? std::nullopt : router_.NoteEnd(destination_, target_, cause, now);
+  state_ = State::kAbsent;
+  ++stream_;
+  last_cause_ = retry_at ? WorthAnotherNode(cause) : cause;
+  last_refused_ = close_refused_;
+  outbox_.clear();
+  moved_.clear();
+
+  MarkUnanswered(now);
+  const auto orphans = retry_at ? RequeueOrTake(now) : pending_.TakeAll();
+  if (pending_.size() != 0) ConnectAt(*retry_at, now);
+  const Status failure = last_cause_;
+  lock.unlock();
+
+  for (const auto& [id, orphan] : orphans) {
+    wire::Response response{id, failure};
+    if (retry_at && orphan.give_up_at <= now) {
+      response.failure = Error(Code::kUnavailable, "no node of {} has taken the request in {}: {}",
+                               address(), FormatDuration(kSearchTimeMax), cause.message());
+    }
+    if (orphan.in_doubt) response.failure = Unanswered(response.failure);
+    Dispatch(orphan.delivery, response);
+  }
+}
+
+void Connection::MarkUnanswered(Deadline now) {
+  const bool has_served = serving_since_ && now - *serving_since_ >= kServedTimeMin;
+  serving_since_.reset();
+  for (const std::uint64_t id : pending_.Ids()) {
+    Pending& pending = *pending_.Find(id);
+    pending.in_doubt |=
+        !close_refused_ && pending.delivery.commits && pending.batch <= batches_sent_;
+    if (has_served || pending.give_up_at == kNoDeadline) pending.give_up_at = now + kSearchTimeMax;
+  }
+}
+
+// A transaction moves whole or not at all. Its `begin` is the oldest of its requests.
+void Connection::FindMovableTransactions(std::span<const std::uint64_t> ids, Deadline now) {
+  for (const std::uint64_t id : ids) {
+    const Pending& pending = *pending_.Find(id);
+    const wire::Envelope& envelope = CopyOf(id).envelope;
+    if (envelope.verb == v1::Request::kBegin && now < pending.give_up_at &&
+        pending.delivery.interceptor->MayStartOver()) {
+      moved_.insert(envelope.transaction);
+    }
+    if (pending.in_doubt) moved_.erase(envelope.transaction);
+  }
+}
+
+bool Connection::MayRequeue(std::uint64_t id, Deadline now) {
+  const Pending& pending = *pending_.Find(id);
+  const wire::Envelope& envelope = CopyOf(id).envelope;
+  if (envelope.transaction != 0) return moved_.contains(envelope.transaction);
+  if (envelope.verb == v1::Request::kInterrupt || now >= pending.give_up_at) return false;
+  return pending.resend == Resending::kAlways ||
+         (pending.resend == Resending::kUnlessInDoubt && !pending.in_doubt);
+}
+
+// Requests keep their ids, by which their callers and transactions know them.
+std::vector<std::pair<std::uint64_t, Connection::Pending>> Connection::RequeueOrTake(Deadline now) {
+  const std::vector<std::uint64_t> ids = pending_.Ids();
+  FindMovableTransactions(ids, now);
+  std::vector<std::pair<std::uint64_t, Pending>> taken;
+  for (const std::uint64_t id : ids) {
+    if (!MayRequeue(id, now)) {
+      taken.emplace_back(id, *pending_.Take(id));
+      continue;
+    }
+    Pending& pending = *pending_.Find(id);
+    wire::Envelope& envelope = CopyOf(id).envelope;
+    envelope.timeout_ms =
+        LockWaitLimit(std::chrono::milliseconds(envelope.timeout_ms), pending.deadline).count();
+    AppendCopy(id, v1::RequestBatch::kRequestsFieldNumber);
+    pending.batch = batches_sent_ + outbox_.size();
+    if (pending.interrupted) EnqueueInterrupt(id);
+  }
+  return taken;
+}
+
+void Connection::ConnectAt(Deadline when, Deadline now) {
+  if (when <= now) return Connect();
+  state_ = State::kPausing;
+  RunAt(loop_, when, closing(), [this, stream = stream_] {
+    const std::lock_guard lock(mutex_);
+    if (state_ == State::kPausing && stream_ == stream) Connect();
+  });
+}
+
+}  // namespace baton::client
