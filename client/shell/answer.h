@@ -116,7 +116,7 @@ using Answer =
                  Tally, BatchResult, Watched, WatchEnded, Saved, Exported, Imported, Help, Interval,
                  TopEnded, client::ServerStatus, client::LockListing, client::TransactionListing,
                  std::vector<client::WaitTotals>, PastChanges, Leased, LeaseInfo,
-                 std::vector<LeaseInfo>, Compacted>;
+                 std::vector<LeaseInfo>, Compacted, client::ClusterListing>;
 
 template <typename T>
 Result<Answer> AsAnswer(Result<T> result) {

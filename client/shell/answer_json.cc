@@ -257,6 +257,17 @@ void Fill(Json& object, const std::vector<client::WaitTotals>& totals) {
   }
 }
 
+void Fill(Json& object, const client::ClusterListing& cluster) {
+  object["leader"] = cluster.leader.empty() ? Json() : Json(cluster.leader);
+  Json& members = object["members"] = Json::array();
+  for (const auto& member : cluster.members) {
+    members.push_back({{"name", member.name},
+                       {"address", member.address},
+                       {"role", member.role},
+                       {"position", std::to_string(member.position)}});
+  }
+}
+
 Json Hundredths(std::optional<double> number) {
   return number ? Json(std::round(*number * 100) / 100) : Json();
 }
@@ -274,6 +285,7 @@ void Fill(Json& object, const Interval& interval) {
   object["conflicts_per_s"] = Hundredths(interval.conflicts_per_s);
   object["commits_per_sync"] = Hundredths(interval.commits_per_sync);
   object["mean_latency_us"] = Microseconds(interval.mean_latency);
+  if (!interval.leader.empty()) object["leader"] = interval.leader;
   Fill(object["status"], interval.status);
   const auto fill_waiting = [&object](const char* list, const char* name, const auto& all) {
     object[list] = Json::array();

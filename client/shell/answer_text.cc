@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/time_text.h"
@@ -284,6 +285,23 @@ Text Describe(const std::vector<client::WaitTotals>& waits) {
         {wait.kind, to_string(wait.calls), to_string(wait.waits), ReadableTime(wait.waited)});
   }
   return {Table(rows)};
+}
+
+// A version is a position in the log, so the lag is a size.
+Text Describe(const client::ClusterListing& cluster) {
+  using Member = client::ClusterListing::Member;
+  if (cluster.members.empty()) return {"(no members: this server is alone)\n"};
+  const Position newest = std::ranges::max(cluster.members, {}, &Member::position).position;
+  const bool has_leader = !cluster.leader.empty();
+  std::vector<TableRow> rows = {{"NAME", "ADDRESS", "ROLE", "POSITION", "LAG"}};
+  for (const Member& member : cluster.members) {
+    const bool is_known = member.position != 0;
+    rows.push_back({Spell(member.name), Spell(member.address), member.role,
+                    is_known ? to_string(member.position) : "-",
+                    is_known && has_leader ? ReadableSize(newest - member.position) : "-"});
+    if (!member.answering) rows.back().emplace_back("(not answering)");
+  }
+  return {Table(rows) + (has_leader ? "" : "(no leader)\n")};
 }
 
 }  // namespace

@@ -12,10 +12,11 @@ namespace baton::shell {
 namespace {
 
 constexpr auto kSyntax = std::to_array<Syntax>({
-    {Verb::kGet, "get", "get KEY [at WHEN | for update [nowait]] [to file FILE]",
-     "Reads a key. In a transaction, `for update` locks it first.",
+    {Verb::kGet, "get", "get KEY [at WHEN | stale | for update [nowait]] [to file FILE]",
+     "Reads a key. In a transaction, `for update` locks it first. With `stale`, any node of a "
+     "cluster may answer, and may lack the latest commits.",
      "get stock/42\nget stock/42 for update nowait\nget stock/42 at 10m ago\n"
-     "get logo to file logo.png"},
+     "get stock/42 stale\nget logo to file logo.png"},
     {Verb::kPut, "put",
      "put KEY VALUE|from file FILE [ttl DURATION | lease ID] [delay DURATION] "
      "[if absent | if version N] [id TOKEN] [suffix COUNTER]",
@@ -31,11 +32,11 @@ constexpr auto kSyntax = std::to_array<Syntax>({
     {Verb::kExpire, "expire", "expire KEY DURATION|never [if version N] [id TOKEN]",
      "Gives a key a new lifetime, or none.", "expire lease/7 30s\nexpire lease/7 never"},
     {Verb::kScan, "scan",
-     "scan RANGE [reverse] [limit N] [keys only] [at WHEN] "
+     "scan RANGE [reverse] [limit N] [keys only] [at WHEN] [stale] "
      "[for update [nowait | skip locked [wait DURATION]]]",
      "Lists keys and values in byte order, from one snapshot.",
      "scan prefix order/ reverse limit 10\nscan from a to n keys only\n"
-     "scan prefix order/ at 4096\n"
+     "scan prefix order/ at 4096\nscan prefix order/ stale\n"
      "scan prefix job/ limit 1 for update skip locked wait 5s"},
     {Verb::kCount, "count", "count RANGE [at WHEN]", "Counts keys.",
      "count\ncount prefix order/\ncount at 2031-01-02T03:04:05Z"},
@@ -58,12 +59,12 @@ constexpr auto kSyntax = std::to_array<Syntax>({
      "lease grant 10s\nput worker/3 up lease 7301\nlease renew 7301\nlease revoke 7301"},
     {Verb::kLeases, "leases", "leases", "Lists the leases.", "leases"},
     {Verb::kBegin, "begin",
-     "begin [serializable | snapshot | read committed] [read only [deferrable] [at WHEN]] "
+     "begin [serializable | snapshot | read committed] [read only [deferrable] [at WHEN] [stale]] "
      "[strict] [idle DURATION] [id TOKEN] [lock KEY...]",
      "Starts a transaction. Any failed command dooms it. With `strict`, the commit fails if "
      "anything that it read has changed.",
      "begin\nbegin strict\nbegin read only deferrable\nbegin read only at 1h ago\n"
-     "begin id transfer-81 lock account/1 account/2"},
+     "begin read only stale\nbegin id transfer-81 lock account/1 account/2"},
     {Verb::kBatch, "batch", "batch [id TOKEN]",
      "Gathers reads and writes of keys until `commit`, which runs them at once and cannot "
      "conflict.",
@@ -107,6 +108,10 @@ constexpr auto kSyntax = std::to_array<Syntax>({
      "top\ntop every 10s limit 6"},
     {Verb::kCancel, "cancel", "cancel ID", "Rolls back a transaction that `transactions` lists.",
      "cancel 17"},
+    {Verb::kCluster, "cluster", "cluster [add NAME ADDRESS | remove NAME | transfer NAME]",
+     "Lists the members of a cluster, or changes them. `add` makes a place for a node that starts "
+     "with --join, and `transfer` hands the lead to a member.",
+     "cluster\ncluster add d 10.0.0.4:7420\ncluster transfer b\ncluster remove a"},
     {Verb::kTiming, "timing", "timing [on | off]", "Tells how long each command takes.",
      "timing on"},
     {Verb::kHelp, "help", "help [COMMAND]", "Lists the commands, or explains one.", "help scan"},

@@ -45,6 +45,10 @@ enum class Verb : std::uint8_t {
   kWaits,
   kTop,
   kCancel,
+  kCluster,
+  kClusterAdd,
+  kClusterRemove,
+  kClusterTransfer,
   kImport,
   kExport,
   kBackup,
@@ -72,7 +76,7 @@ struct Command {
   std::optional<std::string> suffix_counter;  // Put, in a batch.
   Locking locking = Locking::kNone;           // Get.
   // Scan. Count, clear, export and watch use its range; watch, its limit; and get, count and
-  // export, its `at`.
+  // export, its `at`; and get, its `stale`.
   ScanOptions scan;
   bool batched = false;                    // Clear.
   std::optional<Position> after;           // Watch.
@@ -84,7 +88,8 @@ struct Command {
   Position floor = 0;                      // Compact.
   TransactionOptions begin;
   std::string idempotency_id;     // Standalone writes and batch.
-  std::string name;               // A savepoint's, or the topic of help.
+  std::string name;               // A savepoint's, a member's, or the topic of help.
+  std::string address;            // Cluster add.
   std::uint64_t transaction = 0;  // Cancel.
   std::string file;               // Import, export and backup; get and put, for the value.
   std::optional<Format> format;   // Import and export.

@@ -32,7 +32,8 @@ int Main(int argc, char** argv) {
       "Flags come before the command: baton [OPTIONS] [COMMAND...]\n"
       "`baton help` lists the commands.");
   app.set_version_flag("--version", "baton " BATON_VERSION);
-  app.add_option("--address", options.client.address, "The server, as HOST or HOST:PORT")
+  app.add_option("--address", options.client.address,
+                 "The server, as HOST or HOST:PORT, or members of a cluster with commas between")
       ->envname("BATON_ADDRESS")
       ->capture_default_str();
   app.add_option("--label", options.client.label,

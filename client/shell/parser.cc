@@ -21,8 +21,16 @@ bool AcceptAt(WordReader& in, std::optional<When>& at) {
   return true;
 }
 
-void RejectLockInPast(WordReader& in, const std::optional<When>& at, Locking locking) {
-  if (at && locking != Locking::kNone) in.Reject("a read of the past cannot be `for update`");
+bool AcceptStale(WordReader& in, bool is_possible, bool& stale) {
+  if (!is_possible || !in.Accept("stale")) return false;
+  stale = true;
+  return true;
+}
+
+void RejectLockInPast(WordReader& in, const ScanOptions& read, Locking locking) {
+  if (locking == Locking::kNone) return;
+  if (read.at) in.Reject("a read of the past cannot be `for update`");
+  if (read.stale) in.Reject("a `stale` read cannot be `for update`");
 }
 
 // An empty prefix or start is no bound. That suits a read, but `clear prefix "$UNSET"` must fail.
@@ -93,10 +101,11 @@ bool AcceptScanClause(WordReader& in, ScanOptions& scan) {
       scan.locking = Locking::kSkipLocked;
       if (in.Accept("wait")) scan.wait = in.Duration();
     }
-  } else if (!AcceptAt(in, scan.at)) {
+  } else if (!AcceptAt(in, scan.at) &&
+             !AcceptStale(in, scan.locking == Locking::kNone, scan.stale)) {
     return AcceptBound(in, scan.range);
   }
-  RejectLockInPast(in, scan.at, scan.locking);
+  RejectLockInPast(in, scan, scan.locking);
   return true;
 }
 
@@ -140,7 +149,8 @@ void ParseBegin(WordReader& in, TransactionOptions& begin) {
     } else if (!accept_level("serializable", Isolation::kSerializable) &&
                !accept_level("snapshot", Isolation::kSnapshot) &&
                !accept_level("read committed", Isolation::kReadCommitted) &&
-               !AcceptId(in, begin.idempotency_id) && !AcceptAt(in, begin.at)) {
+               !AcceptId(in, begin.idempotency_id) && !AcceptAt(in, begin.at) &&
+               !AcceptStale(in, begin.read_only, begin.stale)) {
       break;
     }
   }
@@ -175,11 +185,12 @@ void ParseGet(WordReader& in, Command& command) {
       command.locking = in.Accept("nowait") ? Locking::kNoWait : Locking::kWait;
     } else if (in.Accept("to file")) {
       command.file = in.Path();
-    } else if (!AcceptAt(in, command.scan.at)) {
+    } else if (!AcceptAt(in, command.scan.at) &&
+               !AcceptStale(in, command.locking == Locking::kNone, command.scan.stale)) {
       break;
     }
   }
-  RejectLockInPast(in, command.scan.at, command.locking);
+  RejectLockInPast(in, command.scan, command.locking);
 }
 
 // What `watch` and `history` are about: one key, or else a range.
@@ -254,6 +265,20 @@ void ParseLease(WordReader& in, Command& command) {
     return in.done() ? in.Reject("grant, renew, revoke or show is missing") : in.RejectNext();
   }
   command.lease = in.Unsigned("the lease's id", 1);
+}
+
+void ParseCluster(WordReader& in, Command& command) {
+  if (in.Accept("add")) {
+    command.verb = Verb::kClusterAdd;
+  } else if (in.Accept("remove")) {
+    command.verb = Verb::kClusterRemove;
+  } else if (in.Accept("transfer")) {
+    command.verb = Verb::kClusterTransfer;
+  } else {
+    return;
+  }
+  command.name = in.NonEmptyWord("the member's name");
+  if (command.verb == Verb::kClusterAdd) command.address = in.NonEmptyWord("the member's address");
 }
 
 void ParseTop(WordReader& in, TopOptions& top) {
@@ -364,6 +389,8 @@ void ParseArguments(WordReader& in, Command& command) {
     case Verb::kCancel:
       command.transaction = in.Unsigned("the transaction's id", 1);
       return;
+    case Verb::kCluster:
+      return ParseCluster(in, command);
     case Verb::kImport:
       command.file = in.Path();
       while (AcceptFormat(in, command) || AcceptImportClause(in, command.import)) {

@@ -56,6 +56,9 @@ bool IsStandaloneOnly(Verb verb) {
     case Verb::kBackup:
     case Verb::kCompact:
     case Verb::kTop:
+    case Verb::kClusterAdd:
+    case Verb::kClusterRemove:
+    case Verb::kClusterTransfer:
       return true;
     default:
       return false;
@@ -77,6 +80,8 @@ std::optional<Result<Answer>> RunAnywhere(client::Client& client, const Command&
       return AsAnswer(client.admin().Waits());
     case Verb::kCancel:
       return AsAnswer(client.admin().Cancel(command.transaction));
+    case Verb::kCluster:
+      return AsAnswer(client.admin().Cluster());
     default:
       return std::nullopt;
   }
@@ -129,6 +134,7 @@ std::string Session::State() const {
   if (begun_.isolation == Isolation::kReadCommitted) state += ", read committed";
   if (begun_.read_only) state += ", read only";
   if (begun_.at) state += ", past";
+  if (begun_.stale) state += ", stale";
   if (begun_.strict) state += ", strict";
   return state;
 }
@@ -176,6 +182,10 @@ Result<Answer> Session::Run(Command command, const CallOptions& call) {
     return Refusal(in_batch() ? "a batch cannot read the past"
                               : "`at` belongs on `begin read only`");
   }
+  if (open() && command.scan.stale) {
+    return Refusal(in_batch() ? "a batch cannot be `stale`"
+                              : "`stale` belongs on `begin read only`");
+  }
   if (command.suffix_counter && !in_batch()) return Refusal("`suffix` needs a batch");
   BATON_TRY(PrepareFile(command, call));
   if (in_batch()) return RunInBatch(std::move(command), call);
@@ -209,7 +219,9 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
   const std::optional<When>& at = command.scan.at;
   switch (command.verb) {
     case Verb::kGet:
-      return AnswerGet(command, at ? client_.GetAt(op.key, *at, call) : client_.Get(op.key));
+      if (at) return AnswerGet(command, client_.GetAt(op.key, *at, call));
+      return AnswerGet(command,
+                       command.scan.stale ? client_.GetStale(op.key) : client_.Get(op.key));
     case Verb::kPut:
       return AsAnswer(client_.Put(op.key, std::move(op.value),
                                   {.if_absent = op.if_absent,
@@ -251,6 +263,12 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
       return AsAnswer(Compact(client_, command.floor, call.stop));
     case Verb::kTop:
       return AsAnswer(Top(client_, command.top, printer_, call.stop));
+    case Verb::kClusterAdd:
+      return AsAnswer(client_.admin().AddMember(command.name, command.address));
+    case Verb::kClusterRemove:
+      return AsAnswer(client_.admin().RemoveMember(command.name));
+    case Verb::kClusterTransfer:
+      return AsAnswer(client_.admin().TransferLeadership(command.name));
     case Verb::kImport:
       return AsAnswer(Import(client_, command, call));
     case Verb::kExport:

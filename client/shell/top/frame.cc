@@ -22,6 +22,19 @@ std::string MemoryUse(std::uint64_t used, std::uint64_t limit) {
   return fmt::format("{} of {} ({}%)", ReadableSize(used), ReadableSize(limit), used * 100 / limit);
 }
 
+// Empty for a server that is alone.
+std::string ClusterLine(const Interval& interval) {
+  const auto figure = [&](const char* name) { return interval.status.Find(name).value_or(0); };
+  if (!interval.status.Find("members")) return "";
+  const std::string leader =
+      interval.leader.empty() ? "no leader" : "leader " + Spell(interval.leader);
+  const std::uint64_t silent = figure("silent_members");
+  return fmt::format("Cluster of {}, {}{}, term {}; lag {} entries{}\n", figure("members"), leader,
+                     figure("is_leader") != 0 ? " (this node)" : "", figure("term"),
+                     figure("lag_entries"),
+                     silent == 0 ? "" : fmt::format("; {} not answering", silent));
+}
+
 // The cells have fixed widths, so that nothing moves from one frame to the next.
 std::string Overview(const Interval& interval) {
   const auto figure = [&](const char* name) { return interval.status.Find(name).value_or(0); };
@@ -44,10 +57,10 @@ std::string Overview(const Interval& interval) {
        time("oldest_snapshot_ms")},
   };
   std::string text =
-      fmt::format("Baton {}, up {}{}; memory {}, resident {}\n\n", Spell(interval.status.version),
+      fmt::format("Baton {}, up {}{}; memory {}, resident {}\n{}\n", Spell(interval.status.version),
                   time("uptime_ms"), interval.restarted ? " (restarted)" : "",
                   MemoryUse(figure("memory_bytes"), figure("max_memory_bytes")),
-                  ReadableSize(figure("resident_bytes")));
+                  ReadableSize(figure("resident_bytes")), ClusterLine(interval));
   for (const TableRow& row : cells) {
     text += fmt::format("{:<13}{:>10}    {:<16}{:>11}\n", row[0], row[1], row[2], row[3]);
   }

@@ -79,11 +79,22 @@ std::vector<Interval::Waiting> HottestBetween(const std::vector<LockListing::Hot
   return all;
 }
 
+// With a list of addresses the samples follow the lead, and two nodes' totals cannot be compared.
+bool MayBeOfTwoNodes(const Sample& earlier, const Sample& later) {
+  return earlier.leader != later.leader &&
+         FigureIn(earlier, "is_leader") + FigureIn(later, "is_leader") != 0;
+}
+
 }  // namespace
 
 Interval Between(const Sample& earlier, const Sample& later) {
   static const Sample kAtStart;
-  Interval interval{.restarted = RestartedBetween(earlier, later), .status = later.status};
+  Interval interval{.status = later.status, .leader = later.leader};
+  if (MayBeOfTwoNodes(earlier, later)) {
+    interval.length = std::chrono::floor<milliseconds>(later.asked_at - earlier.asked_at);
+    return interval;
+  }
+  interval.restarted = RestartedBetween(earlier, later);
   const Sample& base = interval.restarted ? kAtStart : earlier;
   interval.length = std::max(UptimeIn(later) - UptimeIn(base), milliseconds(1));
   const double seconds = std::chrono::duration<double>(interval.length).count();

@@ -19,6 +19,7 @@ struct Sample {
   // On our clock. The server took it at some time between the two.
   std::chrono::steady_clock::time_point asked_at;
   std::chrono::steady_clock::time_point answered_at;
+  std::string leader;  // Its name, in a cluster that has one.
 };
 
 struct Interval {
@@ -43,6 +44,7 @@ struct Interval {
 
   // At its end.
   client::ServerStatus status;
+  std::string leader;
   std::vector<client::LockListing::Lock> queues;  // The longest first.
 };
 

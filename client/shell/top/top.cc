@@ -67,7 +67,12 @@ class Monitor {
     BATON_TRY(waits);
     Result<client::LockListing> locks = Ask(&client::Admin::LocksAsync);
     BATON_TRY(locks);
-    return Sample{*std::move(status), *std::move(waits), *std::move(locks), asked_at, answered_at};
+    Sample sample{*std::move(status), *std::move(waits), *std::move(locks), asked_at, answered_at};
+    if (sample.status.Find("has_leader").value_or(0) == 0) return sample;
+    const Result<client::ClusterListing> cluster = Ask(&client::Admin::ClusterAsync);
+    BATON_TRY(cluster);
+    sample.leader = cluster->leader;
+    return sample;
   }
 
   template <typename T>

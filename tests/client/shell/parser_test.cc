@@ -109,6 +109,25 @@ TEST(ShellParser, ThePastIsAVersionATimeOrSoLongAgo) {
   EXPECT_EQ(Must(ParseLine("begin read only at 1h ago")).begin.at, When::Ago(1h));
 }
 
+TEST(ShellParser, StaleIsForReadsThatTakeNoLocks) {
+  EXPECT_TRUE(Must(ParseLine("get stale stale")).scan.stale);
+  EXPECT_TRUE(Must(ParseLine("scan prefix p stale limit 1")).scan.stale);
+  EXPECT_TRUE(Must(ParseLine("begin read only stale")).begin.stale);
+  for (const char* line : {"get k stale for update", "scan for update stale", "begin stale"}) {
+    EXPECT_ERROR(ParseLine(line), Code::kInvalidArgument, "stale") << line;
+  }
+}
+
+TEST(ShellParser, ClusterChangesNameAMember) {
+  const Command add = Must(ParseLine("cluster add d host:1"));
+  EXPECT_EQ(add.verb, Verb::kClusterAdd);
+  EXPECT_EQ(add.name, "d");
+  EXPECT_EQ(add.address, "host:1");
+  for (const char* line : {"cluster add d", "cluster remove", "cluster transfer ''", "cluster a"}) {
+    EXPECT_ERROR(ParseLine(line), Code::kInvalidArgument, "usage: cluster") << line;
+  }
+}
+
 TEST(ShellParser, HistoryTakesARangeOrOneKey) {
   const HistoryOptions key = Must(ParseLine("history k limit 3")).changes;
   EXPECT_EQ(key.key, "k");
