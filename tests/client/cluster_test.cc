@@ -129,6 +129,33 @@ TEST_F(ClusterLibrary, RollingRestartFailsNothing) {
   EXPECT_EQ(ValueOf("n"), std::to_string(load.done(2) + load.done(3)));
 }
 
+// The streams end with many requests and answers on their way.
+TEST_F(ClusterLibrary, HandoversFailNoneOfManyRequestsInFlight) {
+  constexpr int kAtOnce = 200;
+  const auto adds = [&](const auto& /*unique*/) -> Status {
+    std::vector<Later<Result<Sum>>> sums(kAtOnce);
+    for (auto& sum : sums) client_.AddAsync("sum", 1, sum.callback());
+    for (const auto& sum : sums) BATON_TRY(sum.Get());
+    return {};
+  };
+  const auto transaction = [&](const auto& /*unique*/) {
+    const auto body = [](Transaction& txn) {
+      txn.Add("n", 1);
+      return Status();
+    };
+    return client_.Run(body).commit.status();
+  };
+  Load load({adds, adds, transaction});
+  for (int round = 0; round < 5; ++round) {
+    load.AwaitProgress();
+    // A transfer that fails is no matter: it has ended the streams all the same.
+    (void)client_.admin().TransferLeadership(cluster_.Follower());
+  }
+  load.Stop();
+  EXPECT_EQ(ValueOf("sum"), std::to_string(kAtOnce * (load.done(0) + load.done(1))));
+  EXPECT_EQ(ValueOf("n"), std::to_string(load.done(2)));
+}
+
 TEST_F(ClusterLibrary, KilledLeaderLosesAndDoublesNoWriteThatHasAnId) {
   const auto add = [&](const std::string& id) {
     return client_.Add("sum", 1, {.idempotency_id = id}).status();
