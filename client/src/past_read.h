@@ -31,10 +31,10 @@ void SendOrElse(Connection& connection, Request request, Callback<T> done, const
 // may be a server that is alone, which gets no second connection for this.
 template <typename T>
 void ReadPast(Pool& pool, Request request, Callback<T> done, const CallOptions& call) {
-  const auto ask_leader = [&pool](Request again, Callback<T> reply, const CallOptions& rest) {
+  const auto ask_leader = [&pool](Request&& again, Callback<T> reply, const CallOptions& rest) {
     pool.Pick().Send(std::move(again), std::move(reply), rest);
   };
-  const auto ask_any = [&pool, ask_leader](Request again, Callback<T> reply,
+  const auto ask_any = [&pool, ask_leader](Request&& again, Callback<T> reply,
                                            const CallOptions& rest) {
     SendOrElse(pool.any_node(), std::move(again), std::move(reply), rest, ask_leader);
   };
