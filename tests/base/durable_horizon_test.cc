@@ -30,7 +30,7 @@ TEST_F(DurableHorizonAlone, WakesOnlyThoseThatItHasReachedAndNeverFalls) {
 TEST_F(DurableHorizonAlone, ClosingFailsThoseBeyondIt) {
   durable_.AdvanceTo(10);
   Task<Status> waiting = durable_.Await(11, loop_);
-  durable_.Close();
+  durable_.Close(DurableHorizon::Cause::kLogFailed);
   EXPECT_ERROR(loop_.Wait(std::move(waiting)), Code::kUnavailable);
   EXPECT_ERROR(loop_.Wait(durable_.Await(12, loop_)), Code::kUnavailable);
   EXPECT_OK(loop_.Wait(durable_.Await(10, loop_)));

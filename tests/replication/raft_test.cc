@@ -101,8 +101,8 @@ TEST_F(Replicas, OneLossHasWhatFollowsItSentAgainOnce) {
   cluster->Run(471);
   EXPECT_EQ(follower(0).applied(), leader()->log().last().index);
   EXPECT_EQ(cluster->counts().entries_sent - before.entries_sent, 3U * 30);
-  EXPECT_EQ(cluster->counts().empty_requests - before.empty_requests, 2U * 10 + 1)
-      << "ten heartbeats each, and one probe";
+  EXPECT_EQ(cluster->counts().empty_requests - before.empty_requests, 2U * 10 + 2)
+      << "ten heartbeats each, one probe, and news of the last commit for the lucky follower";
 }
 
 TEST_F(Replicas, MinorityCommitsNothingAndLosesWhatItWasGiven) {

@@ -51,7 +51,8 @@ class PipelineAlone : public testing::Test, protected TestStore {
   WatchedKeys watched_;
   Conflicts conflicts_;
   Validator validator_{{store, range_stamps_, watched_, log_->inserter(), conflicts_, waits}};
-  CommitPipeline pipeline_{{*log_, store, tables_, leases, validator_, clock}};
+  Leadership leadership_{clock, waits};
+  CommitPipeline pipeline_{{*log_, store, tables_, leases, validator_, leadership_, clock}};
 };
 
 TEST_F(PipelineAlone, InstallsEachVersionAtTheEndOfItsRecord) {

@@ -315,7 +315,8 @@ TEST_F(Checkpoints, SpareThatIsRemovedIsMadeAgain) {
 }
 
 TEST_F(Checkpoints, SegmentThatTheTierHasAndThatIsRemovedIsOnlyCut) {
-  db->database().log().Hold(0);  // As an archive that has fallen behind does.
+  db->database().log().Hold(wal::Segments::Holder::kArchive,
+                            0);  // As an archive that has fallen behind does.
   Churn(300);
   ASSERT_OK(db->maintenance().Checkpoint());
   ASSERT_OK(db->disk().Remove(Files(".wal").at(1)));
