@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "replication/snapshot_files.h"
-#include "tests/support/temp_dir.h"
+#include "tests/simulation/images.h"
 
 namespace baton::simulation {
 namespace {
@@ -26,18 +26,6 @@ Result<std::vector<std::string>> ReadAll(replication::SnapshotSender& sender) {
 }
 
 }  // namespace
-
-DatabaseOptions OptionsOn(FakeDisk& disk, FakeClock& clock) {
-  static const TempDir directory;
-  DatabaseOptions options{.directory = directory.path()};
-  options.background_maintenance = false;
-  options.log.ring_bytes = 256 * kKiB;
-  options.log.segment_bytes = 128 * kKiB;
-  options.recovery_threads = 1;
-  options.files = &disk;
-  options.clock = &clock;
-  return options;
-}
 
 Machine::Machine(Surroundings& surroundings, MemberId id, std::unique_ptr<FakeDisk> disk)
     : around_(surroundings), id_(id), disk_(std::move(disk)) {}

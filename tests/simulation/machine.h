@@ -21,8 +21,6 @@ using replication::Dice;
 using replication::MemberId;
 using replication::Millis;
 
-DatabaseOptions OptionsOn(FakeDisk& disk, FakeClock& clock);
-
 // What machines share.
 struct Surroundings {
   explicit Surroundings(std::uint64_t seed) : dice(seed) {}
