@@ -60,6 +60,21 @@ Result<Route> ParseRoute(std::string_view header) {
                QuoteBriefly(header));
 }
 
+// Until one is known, the voter that is furthest on. A client that knows only this node must hear
+// of another before this one stops.
+std::string NextLeader(const Cluster& cluster) {
+  if (std::string known = cluster.leader_address(); !known.empty()) return known;
+  const auto view = cluster.view();
+  const replication::View::MemberState* best = nullptr;
+  for (const auto& member : view->members) {
+    if (member.id == view->self || !member.is_voter) continue;
+    if (best == nullptr || std::pair(member.is_answering, member.position) >
+                               std::pair(best->is_answering, best->position))
+      best = &member;
+  }
+  return best != nullptr ? best->address : "";
+}
+
 }  // namespace
 
 CallContext::CallContext(Worker& executor) : worker(executor), changed_(executor) {}
@@ -136,7 +151,7 @@ void CallContext::CheckToken() {
 }
 
 void CallContext::FollowLead(Leadership::Tenure tenure) {
-  if (is_bound_to_lead() && tenure != tenure_) Stop(NotLeader(worker.cluster()->leader_address()));
+  if (is_bound_to_lead() && tenure != tenure_) Stop(NotLeader(NextLeader(*worker.cluster())));
   changed_.Notify();
 }
 
