@@ -1,5 +1,5 @@
 # A test cluster: one server with TLS and tokens, and workloads that write down what it tells them.
-# scripts/cluster runs it through faults. docs/deployment.md tells how to use it by hand.
+# scripts/compose-test runs it through faults. docs/deployment.md tells how to use it by hand.
 name: baton-test
 
 x-confined: &confined

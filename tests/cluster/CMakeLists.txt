@@ -16,4 +16,5 @@ if(BATON_TESTS)
     SOURCES stress_test.cc
     LIBRARIES baton_stress_parts baton_system_support GTest::gmock)
   add_dependencies(stress_test baton-stress)
+  baton_pytest(cluster)
 endif()

@@ -1,4 +1,4 @@
-// baton-stress: the load and the judge of scripts/cluster and scripts/soak.
+// baton-stress: the load and the judge of scripts/cluster, scripts/compose-test and scripts/soak.
 
 #include <fmt/core.h>
 
