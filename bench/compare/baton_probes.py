@@ -49,10 +49,10 @@ def bench_command(lab: Lab, seconds: float, *arguments: object,
             warmup]
 
 
-def _status(lab: Lab, server: Server) -> dict[str, Any]:
-    status: dict[str, Any] = json.loads(
+def status(lab: Lab, server: Server) -> dict[str, Any]:
+    figures: dict[str, Any] = json.loads(
         run(lab.programs / "baton", "--address", server.address, "--json", "status"))
-    return status
+    return figures
 
 
 def _load(lab: Lab, server: Server, workload: str, keys: int) -> None:
@@ -95,7 +95,7 @@ class Baton(Probe):
         with (scratch() as directory,
               servers.baton(lab.programs, directory, *self.flags.split()) as server):
             figures = self._hold(lab, server) if self.held else self._drive(lab, server)
-            return figures | {"checkpoints": float(_status(lab, server)["checkpoints"])}
+            return figures | {"checkpoints": float(status(lab, server)["checkpoints"])}
 
     def _command(self, lab: Lab, server: Server, seconds: float) -> list[object]:
         ago = ["--ago", min(AGO_SECONDS, lab.hold)] if self.workload == "past-read" else []
@@ -124,9 +124,9 @@ class Baton(Probe):
             while not bench.ended(min(lab.hold / 9, 1)) and time.monotonic() < end:
                 resident.append(server.process.resident_bytes() / MIB)
                 if self.workload == "bulk-insert":
-                    status = _status(lab, server)
-                    log_mib = int(status["durable_position"]) / MIB
-                    lags.append(log_mib - int(status["tier_position"]) / MIB)
+                    now = status(lab, server)
+                    log_mib = int(now["durable_position"]) / MIB
+                    lags.append(log_mib - int(now["tier_position"]) / MIB)
             figures = figures_of(bench.finish())
         figures["switches_a_commit"] = server.process.context_switches() / figures["commits"]
         if growth := late_growth(resident):
@@ -206,7 +206,7 @@ class BatonRestart(Probe):
         directory, loaded_bytes = lab.once(_loaded_directory, self.keys)
         with servers.baton(lab.programs, directory) as server:
             figures = restart_figures(server, self.keys, loaded_bytes)
-            if (found := int(_status(lab, server)["keys"])) != self.keys:
+            if (found := int(status(lab, server)["keys"])) != self.keys:
                 raise Failure(f"Baton restarted with {found} keys of {self.keys}")
             _stop(server)
         return figures

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from baton_probes import TIER_LAG_MIB_MAX, Baton, BatonRestart, Embedded, RocksDb
+from cluster_probes import STEADY_SECONDS, BatonTrio, EtcdTrio, Failover
+from clusters import BatonCluster, EtcdCluster
 from collapse_probes import Best, Steady
 from echo_probe import Echo
 from etcd_probe import Etcd
@@ -92,6 +94,15 @@ def _latency(workload: str, clients: int) -> Row:
         Line("median, µs", "p50_us", None, "bare echo", echo),
         Line("left over, µs", "p50_us", less=(sync, echo)),
         Line("median, µs", "p50_us", None, "echo that syncs", Echo(ours, TRAFFIC[workload]))))
+
+
+def _trio(ours: BatonTrio, *lines: Line, suffix: str = "") -> Row:
+    return Row(f"cluster-{ours.workload}-{ours.clients}{suffix}", ours,
+               (*lines, Line("elections", "leader_changes", _NONE)))
+
+
+def _standby(workload: str, at_least: float) -> Line:
+    return _rate("PostgreSQL with a standby", Postgres(workload, 100, standby=True), at_least)
 
 
 def _ycsb(mix: str) -> Row:
@@ -201,6 +212,28 @@ SECTIONS = (
         _row("held-leases", replace(_WRITES, more="--leases 100000"),
              _rate("without", _WRITES, 0.8),
              Line("renewals a second", "renewals_per_s", Target("≥", 30_000, always=True))),
+    )),
+    Section("three-nodes", "Three nodes on one machine", (
+        "All members share the cores and one disk with the load generator. etcd has three members "
+        "too, and PostgreSQL one synchronous standby. The delay is 1 ms each way between members, "
+        "and the relays that add it also use the cores. Baton and etcd each have their default "
+        "election timeout. `cluster-steady` is held `point-write` with 1,000 clients, and needs "
+        f"`--hold {STEADY_SECONDS}` to meet its target."), (
+        _trio(BatonTrio("point-write", 64), _rate("etcd", EtcdTrio("point-write", 64), 5)),
+        _trio(BatonTrio("hot-key", 100), _rate("etcd's STM", EtcdTrio("hot-key", 100), 200),
+              _standby("hot-key", 100)),
+        _trio(BatonTrio("hot-key-txn", 100), _standby("hot-key-txn", 6)),
+        _trio(BatonTrio("point-read", 64), _rate("Baton alone", Baton("point-read", 64), 0.5)),
+        _trio(BatonTrio("hot-key", 1000, delay_ms=1),
+              _rate("without", BatonTrio("hot-key", 1000), 0.9),
+              _rate("relays that add nothing", BatonTrio("hot-key", 1000, delay_ms=0)),
+              suffix="-delayed"),
+        Row("cluster-failover", Failover(BatonCluster), (
+            Line("from the kill to a commit, ms", "failover_ms", Target("≤", 0.7), "etcd",
+                 Failover(EtcdCluster)),)),
+        Row("cluster-steady", BatonTrio("point-write", 1000, held=True), (
+            Line(_RATE, "rate"), Line("elections", "leader_changes"),
+            Line("elections in ten minutes", "steady_leader_changes", _NONE)), slow=True),
     )),
     Section("ycsb", "YCSB", (
         "64 clients that share connections, on 1,000,000 keys. `valkey-benchmark` and `etcdctl` "

@@ -93,7 +93,8 @@ def _parse() -> argparse.Namespace:
     add("--list", action="store_true", help="print the rows' names, and measure nothing")
     add("--report", action="store_true", help="write the report again from the saved figures")
     add("--quick", action="store_true",
-        help="one round of 1 s, holds of 3 s, and none of no-collapse, size and charts")
+        help="one round of 1 s, holds of 3 s, and none of no-collapse, size, charts and "
+             "cluster-steady")
     add("--rounds", type=_rounds, metavar="N", help=f"default {FULL_ROUNDS}")
     add("--seconds", type=_seconds, metavar="S", help="of one measurement; default 4")
     add("--hold", type=_seconds, metavar="S",

@@ -40,21 +40,28 @@ def window_figures(log: Iterable[str], begin: float, seconds: float) -> Figures:
                for rank in (50, 99)}}
 
 
-def _cluster(lab: Lab) -> Server:
-    return lab.enter_context(servers.postgres(lab.enter_context(scratch())))
+def _primary(lab: Lab, standby: bool) -> Server:
+    directory = lab.enter_context(scratch())
+    if not standby:
+        return lab.enter_context(servers.postgres(directory))
+    # No commit is then acknowledged until a standby has synced it too.
+    primary = lab.enter_context(servers.postgres(directory, "synchronous_standby_names=*"))
+    lab.enter_context(servers.postgres_standby(lab.enter_context(scratch()), primary))
+    primary.process.await_line("is now a synchronous standby")
+    return primary
 
 
-def _address(lab: Lab) -> list[object]:
-    return ["-h", "127.0.0.1", "-p", lab.once(_cluster).port, "-U", "postgres"]
+def _address(server: Server) -> list[object]:
+    return ["-h", "127.0.0.1", "-p", server.port, "-U", "postgres"]
 
 
-def _sql(lab: Lab, *commands: str) -> None:
-    run(find("psql"), "-X", "-v", "ON_ERROR_STOP=1", *_address(lab),
+def _sql(server: Server, *commands: str) -> None:
+    run(find("psql"), "-X", "-v", "ON_ERROR_STOP=1", *_address(server),
         *(f"--command={command}" for command in commands))
 
 
-def _create(lab: Lab, schema: str, table: str) -> None:
-    _sql(lab, f"drop schema if exists {schema} cascade", f"create schema {schema}",
+def _create(_lab: Lab, server: Server, schema: str, table: str) -> None:
+    _sql(server, f"drop schema if exists {schema} cascade", f"create schema {schema}",
          f"set search_path = {schema}", table, "vacuum analyze t", "checkpoint")
 
 
@@ -63,29 +70,32 @@ class Postgres(Probe):
     workload: str
     clients: int
     held: bool = False
+    standby: bool = False  # A synchronous one.
 
     def label(self) -> str:
         return (f"pgbench {self.workload} -c {self.clients}, "
-                f"{WORKLOADS[self.workload].isolation}" + ", held" * self.held)
+                f"{WORKLOADS[self.workload].isolation}" + ", held" * self.held +
+                ", synchronous standby" * self.standby)
 
     def subject(self) -> Hashable:
         return self.workload, self.clients, self.held
 
     def measure(self, lab: Lab) -> Figures:
         workload = WORKLOADS[self.workload]
+        server = lab.once(_primary, self.standby)
         schema = "kept" if workload.keeps_table else "fresh"
         if workload.keeps_table:
-            lab.once(_create, schema, workload.table)
+            lab.once(_create, server, schema, workload.table)
         else:
-            _create(lab, schema, workload.table)
-        _sql(lab, f"alter role postgres set search_path = {schema}",
+            _create(lab, server, schema, workload.table)
+        _sql(server, f"alter role postgres set search_path = {schema}",
              f"alter role postgres set default_transaction_isolation = '{workload.isolation}'")
-        figures = self._drive(lab)
+        figures = self._drive(lab, server)
         # So that it has no write-back left to do in another's turn.
-        _sql(lab, "drop schema if exists fresh cascade", "checkpoint")
+        _sql(server, "drop schema if exists fresh cascade", "checkpoint")
         return figures
 
-    def _drive(self, lab: Lab) -> Figures:
+    def _drive(self, lab: Lab, server: Server) -> Figures:
         """pgbench's own rate includes warming up, which in a short run would count against it."""
         seconds = lab.hold if self.held else lab.seconds
         threads = min(max((os.cpu_count() or 1) // 2, 1), self.clients)  # As baton-bench has.
@@ -94,9 +104,9 @@ class Postgres(Probe):
             for i, (script, weight) in enumerate(WORKLOADS[self.workload].scripts.items()):
                 (directory / str(i)).write_text(script + ";\n")
                 files.append(f"--file={directory / str(i)}@{weight}")
-            with Process([find("pgbench"), *_address(lab), "-n", "-M", "prepared", "--max-tries=0",
-                          "-D", "n=0", "-c", self.clients, "-j", threads, "-P", 1, "-T",
-                          math.ceil(seconds + PATIENCE_SECONDS), "--log",
+            with Process([find("pgbench"), *_address(server), "-n", "-M", "prepared",
+                          "--max-tries=0", "-D", "n=0", "-c", self.clients, "-j", threads, "-P", 1,
+                          "-T", math.ceil(seconds + PATIENCE_SECONDS), "--log",
                           f"--log-prefix={directory}/log", *files, "postgres"]) as pgbench:
                 pgbench.await_line("progress:")  # All have connected, and a second has passed.
                 time.sleep(self.clients / _CLIENTS_WARMED_A_SECOND)

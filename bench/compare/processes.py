@@ -99,6 +99,9 @@ class Process:
             return False
         return True
 
+    def succeeded(self) -> bool:
+        return self._child.poll() == 0
+
     def await_line(self, text: str) -> None:
         while text not in self.log():
             if self.ended(0.01) or time.monotonic() > self.started + PATIENCE_SECONDS:

@@ -49,17 +49,34 @@ def echo(programs: Path, directory: Path) -> Serving:
                     port, "listening on")
 
 
-def postgres(directory: Path) -> Serving:
+def _postgres_user(directory: Path) -> str | None:
+    """Also gives that user the directory."""
     user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
     if user:
         shutil.chown(directory, user)
-    run(find("initdb"), "--username=postgres", "--auth=trust", "--locale=C", directory, user=user)
+    return user
+
+
+def _postgres(directory: Path, user: str | None, ready: str, *more: str) -> Serving:
     port = free_port()
     settings = [f"port={port}", "listen_addresses=127.0.0.1", "unix_socket_directories=",
-                *POSTGRES_SETTINGS]
+                *POSTGRES_SETTINGS, *more]
     # SIGKILL would leave its children and its shared memory behind.
     return _serving([find("postgres"), "-D", directory, *(f"--{one}" for one in settings)], port,
-                    "ready to accept connections", user, signal.SIGQUIT)
+                    ready, user, signal.SIGQUIT)
+
+
+def postgres(directory: Path, *settings: str) -> Serving:
+    user = _postgres_user(directory)
+    run(find("initdb"), "--username=postgres", "--auth=trust", "--locale=C", directory, user=user)
+    return _postgres(directory, user, "ready to accept connections", *settings)
+
+
+def postgres_standby(directory: Path, primary: Server) -> Serving:
+    user = _postgres_user(directory)
+    run(find("pg_basebackup"), "-h", "127.0.0.1", "-p", primary.port, "-U", "postgres", "-D",
+        directory, "--write-recovery-conf", "--checkpoint=fast", user=user)
+    return _postgres(directory, user, "started streaming WAL")
 
 
 def valkey(directory: Path) -> Serving:
