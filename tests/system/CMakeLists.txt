@@ -10,8 +10,9 @@ target_compile_definitions(baton_system_support PRIVATE BATON_BIN_DIR="${PROJECT
 add_dependencies(baton_system_support baton-server)
 
 baton_test(system_test
-  SOURCES contention_test.cc crash_test.cc data_test.cc idempotency_test.cc isolation_test.cc
-          lifecycle_test.cc locks_test.cc order_test.cc stock_stub_test.cc tools_test.cc
+  SOURCES cluster_test.cc contention_test.cc crash_test.cc data_test.cc idempotency_test.cc
+          isolation_test.cc lifecycle_test.cc locks_test.cc order_test.cc stock_stub_test.cc
+          tools_test.cc
   LIBRARIES baton_system_support baton_shell_parser baton_proto baton_health_generated
             nlohmann_json::nlohmann_json)
 add_dependencies(system_test baton)

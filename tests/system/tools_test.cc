@@ -5,37 +5,13 @@
 #include <sstream>
 
 #include "tests/system/files.h"
+#include "tests/system/programs.h"
 #include "tests/system/system_test.h"
 
 namespace baton {
 namespace {
 
 using testing::IsSubstring;
-
-struct Ran {
-  int exit;
-  std::string text;  // Standard output, and then standard error.
-};
-
-Ran RunProgram(const std::string& program, Strings words) {
-  words.insert(words.begin(), ProgramPath(program));
-  Process process(words);
-  process.CloseInput();
-  const int exit = process.Wait();
-  return {exit, process.out() + process.err()};
-}
-
-std::string Succeeds(const Strings& words, const std::string& program = "baton-server") {
-  const Ran ran = RunProgram(program, words);
-  EXPECT_EQ(ran.exit, 0) << ran.text;
-  return ran.text;
-}
-
-std::string Fails(const Strings& words) {
-  const Ran ran = RunProgram("baton-server", words);
-  EXPECT_EQ(ran.exit, 1) << ran.text;
-  return ran.text;
-}
 
 // Comes first among the bases, so that the server's flags can name it.
 struct Elsewhere {
