@@ -132,6 +132,7 @@ class Connection final : private Channel::Listener {
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
     std::unique_ptr<std::string> long_body;
     Deadline give_up_at = kNoDeadline;  // On finding a node for it, once a stream has failed it.
+    std::optional<Deadline> callers_deadline;  // While `deadline` is an earlier one of our own.
     Resending resend = Resending::kUnlessInDoubt;
     bool in_doubt = false;  // It may have committed on an earlier stream.
     bool interrupted = false;

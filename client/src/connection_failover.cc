@@ -67,6 +67,7 @@ bool Connection::KeepsForNextLeader(wire::Response& response) {
     // The node has lost the lead, and is about to end the stream. The deadline is in case it is
     // not.
     pending->in_doubt = true;
+    pending->callers_deadline = pending->deadline;
     pending->deadline = std::min(pending->deadline, DeadlineAfter(kSearchTimeMax));
     WakeBy(pending->deadline);
     return true;
@@ -152,6 +153,9 @@ std::vector<std::pair<std::uint64_t, Connection::Pending>> Connection::RequeueOr
       continue;
     }
     Pending& pending = *pending_.Find(id);
+    if (pending.callers_deadline) {
+      pending.deadline = *std::exchange(pending.callers_deadline, std::nullopt);
+    }
     wire::Envelope& envelope = CopyOf(id).envelope;
     envelope.timeout_ms =
         LockWaitLimit(std::chrono::milliseconds(envelope.timeout_ms), pending.deadline).count();

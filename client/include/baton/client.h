@@ -45,7 +45,7 @@ struct ClientOptions {
   std::string label;    // Names this client in the server's listings.
   std::chrono::milliseconds timeout{0};  // For calls that set none of their own. 0 for none.
   // For benchmarks: send standalone gets, puts, deletes, adds and one-shots as unary calls, unless
-  // they have a timeout or a stop token.
+  // they have a timeout or a stop token. Those are never sent again.
   bool unary = false;
   Security security;
 };

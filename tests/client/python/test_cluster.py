@@ -169,6 +169,23 @@ def test_only_a_write_with_an_id_is_sent_again_once_it_may_have_run(cluster, db,
 
 
 @stops_no_node
+def test_a_write_stays_in_doubt_if_the_client_cannot_send_it_again(cluster, db, threads, tmp_path):
+    leader, follower, _ = roles(cluster)
+    token = tmp_path / "token"
+    token.write_text("any")
+    security = baton.Security(token_file=str(token))
+    with Relay(leader.address) as relay, baton.Client(
+            [relay.address, follower.address], security=security) as unlucky:
+        unlucky.ping()
+        relay.drop_replies()
+        write = threads.submit(unlucky.add, "key", 1, idempotency_id="in doubt")
+        eventually(lambda: db.count() == 1)
+        token.unlink()
+        relay.cut()
+        assert isinstance(write.exception(), baton.OutcomeUnknown)
+
+
+@stops_no_node
 def test_a_handover_resends_what_has_not_run_and_fails_an_open_transaction(cluster, db, threads):
     def add_blindly():
         with db.transaction(lock_timeout=60) as txn:

@@ -4,8 +4,7 @@ import threading
 import time
 
 from ..errors import (
-    ConditionFailed, DeadlineExceeded, Error, InvalidArgument, NotANumber, OutcomeUnknown,
-    OutOfRange, Unavailable,
+    ConditionFailed, DeadlineExceeded, Error, NotANumber, OutcomeUnknown, OutOfRange, Unavailable,
 )
 from ..types import Duration
 from ..v1 import baton_pb2 as pb
@@ -20,8 +19,9 @@ from .waiting import NEVER, Future, Waiter, deadline_after
 # certain what happened, can arrive before the client gives up.
 _SERVER_SHARE = 0.9
 
-# A repeat under an idempotency id gets these only if no earlier try has committed.
-_VERDICTS = (ConditionFailed, InvalidArgument, NotANumber, OutOfRange)
+# A repeat under an idempotency id gets these only if no earlier try has committed. InvalidArgument
+# is not among them, since the client raises that too, as when its token file is being replaced.
+_VERDICTS = (ConditionFailed, NotANumber, OutOfRange)
 _SAME_STREAM_PAUSE = 0.01
 
 
