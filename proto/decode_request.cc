@@ -147,6 +147,7 @@ Status ReadGetStep(std::string_view body, Operation& step, std::string& /*idempo
   BATON_TRY(ReadGet(body, get));
   step.key = std::move(get.key);
   if (get.at) return Error(Code::kInvalidArgument, "a one-shot cannot read the past");
+  if (get.stale) return Error(Code::kInvalidArgument, "a one-shot cannot be stale");
   if (get.locking == Locking::kNone) return {};
   return Error(Code::kInvalidArgument, "a locking read needs a transaction");
 }
