@@ -45,9 +45,10 @@ class Trial:
             self.await_health()
             self.judge()
         finally:
-            for process in [*self.workloads, *self.servers.processes.values()]:
-                process.kill()
-                process.wait()
+            for workload in self.workloads:
+                workload.kill()
+                workload.wait()
+            self.servers.close()
 
     def say(self, text):
         print(f"{time.monotonic() - self.began:4.0f}s  {text}", flush=True)

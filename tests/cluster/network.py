@@ -13,8 +13,25 @@ class Network:
     def __init__(self):
         self.names = {}  # Of the servers, by process id. Any other process is called "client".
         self.cut = set()  # Pairs of sender and receiver. Their bytes wait, as TCP's would.
+        self._proxies = []
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def close(self):
+        """Once all who use it have ended."""
+        self.cut = set()
+        asyncio.run_coroutine_threadsafe(self._drain(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _drain(self):
+        for proxy in self._proxies:
+            proxy.close()
+        while others := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(others)
+        await asyncio.sleep(0)  # Sockets are closed in the turn after their transports.
 
     def add(self, name, port):
         """Gives the address at which the server on that port is to be known."""
@@ -23,6 +40,7 @@ class Network:
 
         start = asyncio.start_server(serve, "127.0.0.1", 0)
         proxy = asyncio.run_coroutine_threadsafe(start, self._loop).result()
+        self._proxies.append(proxy)
         return f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
 
     async def _serve(self, name, port, from_caller, to_caller):

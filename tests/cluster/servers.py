@@ -37,6 +37,14 @@ class Servers:
         self.address_list = ",".join(self.addresses.values())
         (folder / "secret").write_text(secrets.token_hex(32))
 
+    def close(self):
+        for process in self.processes.values():
+            process.kill()
+            process.wait()
+        self.network.close()
+        for reserved in self._reserved.values():
+            reserved.close()
+
     def _port(self, name):
         return self._reserved[name].getsockname()[1]
 
