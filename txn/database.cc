@@ -63,8 +63,12 @@ std::unique_ptr<Watch> Database::OpenWatch(Watch::Options options, Executor& exe
 }
 
 Loader Database::MakeLoader() {
+  // Deletes leave the holes that they left the first time, and those must be closed as they were
+  // then. But data that does not fit is loaded all the same.
+  const auto make_room = [this] { (void)memory_.CheckRoomToStore(limits_->memory_bytes / 8); };
   return {
-      store_, system_tables_, leases_, clock(), options_.recovery_threads, options_.on_progress};
+      store_,   system_tables_, leases_, clock(), options_.recovery_threads, options_.on_progress,
+      make_room};
 }
 
 TierWriter Database::MakeTierWriter() {

@@ -19,13 +19,15 @@ constexpr int kPartsPerThread = 4;
 }  // namespace
 
 Loader::Loader(Store& store, const SystemTables& system_tables, LeaseTable& leases,
-               const Clock& clock, int threads, ProgressCallback on_progress)
+               const Clock& clock, int threads, ProgressCallback on_progress,
+               std::function<void()> make_room)
     : store_(store),
       system_tables_(system_tables),
       leases_(leases),
       clock_(clock),
       threads_(threads > 0 ? threads : std::clamp(UsableCores(), 1, 32)),
       progress_(clock, std::move(on_progress)),
+      make_room_(std::move(make_room)),
       work_(threads_) {}
 
 Status Loader::LoadTier(const Tier& tier) {
@@ -60,6 +62,7 @@ Status Loader::Apply(std::string_view record, Position commit) {
 void Loader::Dispatch() {
   BATON_CHECK(work_.Finish().ok());  // Apply has checked the records.
   Reclaim();
+  make_room_();
   applying_ = std::exchange(gathering_, {});
   for (int partition = 0; partition < threads_; ++partition) {
     work_.Add([this, partition] { return ApplyPartition(partition); });

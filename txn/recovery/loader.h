@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -24,9 +25,11 @@ namespace baton {
 // Threads: one caller.
 class Loader final : public Applier {
  public:
-  // With `threads` at 0 it takes one for each core, up to 32.
-  Loader(Store& store, const SystemTables& system_tables, LeaseTable& leases, const Clock& clock,
-         int threads = 0, ProgressCallback on_progress = {});
+  // With `threads` at 0 it takes one for each core, up to 32. `make_room` is called between
+  // batches of records, while no thread is loading.
+  Loader(
+      Store& store, const SystemTables& system_tables, LeaseTable& leases, const Clock& clock,
+      int threads = 0, ProgressCallback on_progress = {}, std::function<void()> make_room = [] {});
 
   // Before any Apply.
   Status LoadTier(const Tier& tier);
@@ -54,6 +57,7 @@ class Loader final : public Applier {
   const Clock& clock_;
   const int threads_;
   Progress progress_;
+  const std::function<void()> make_room_;
   std::string gathering_;
   std::string applying_;
   std::uint64_t mutations_ = 0;

@@ -119,6 +119,28 @@ TEST_F(MemoryLimit, AllowsValuesToChangeTheirSize) {
   ExpectNoRefusal(stress::Pressure::kSizes, std::chrono::seconds(4));
 }
 
+// The log then holds deletes of small values, and puts of larger ones that cannot use their holes.
+TEST_F(MemoryLimit, ReplayClosesHolesAsItGoes) {
+  if (kSanitized) GTEST_SKIP() << "this is about the real allocator";
+  server_->Stop();
+  Start("max-memory = 128MiB\ncheckpoint-after = 1GiB\n");
+  db_ = Connect();
+  const auto write = [&](int keys, const std::function<Operation(int)>& operation) {
+    for (int i = 0; i < keys;) {
+      OneShot batch;
+      while (batch.operations.size() < 100) batch.operations.push_back(operation(i++));
+      ASSERT_TRUE(Eventually([&] { return db_->Apply(batch).ok(); }));
+    }
+  };
+  write(300'000, [](int i) { return Operation::Put(Numbered("s", i), std::string(100, 'v')); });
+  write(300'000, [](int i) { return Operation::Delete(Numbered(i % 10 == 0 ? "none" : "s", i)); });
+  write(30'000, [](int i) { return Operation::Put(Numbered("l", i), std::string(2000, 'v')); });
+  server_->Kill();
+  server_->Start();
+  EXPECT_EQ(Metric("baton_keys"), 60'000);
+  ExpectResidentWithin(kLimit);
+}
+
 TEST_F(MemoryLimit, IdsLeaveRoomForDataAndGoWithALowerTtl) {
   const std::string large(kMiB, 'v');
   ASSERT_OK(db_->Put("large", large));
