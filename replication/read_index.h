@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 
 #include "replication/libraft.h"
@@ -14,6 +15,8 @@ namespace baton::replication {
 // In each *round* it asks the voters whether they are still in its term. If a quorum is, no later
 // leader had been elected when the round began. One round is under way at a time, and all the reads
 // that arrive meanwhile share the next. No clock is trusted, and nothing is written.
+//
+// A round asks only those who were first to answer the last one, and Retry asks the rest.
 //
 // Threads:  one at a time.
 // Lifetime: one term of one leader.
@@ -32,8 +35,8 @@ class ReadIndex {
   void Retry();
 
  private:
-  bool HasAnswered(MemberId id) const;
-  void Ask();
+  bool HasAnswered(MemberId id, std::uint64_t round) const;
+  void Ask(const std::function<bool(MemberId)>& is_asked);
   void Advance();
 
   const MemberId self_;
@@ -44,7 +47,7 @@ class ReadIndex {
   std::uint64_t confirmed_ = 0;
   std::uint64_t started_ = 0;
   std::uint64_t wanted_ = 0;
-  std::map<MemberId, std::uint64_t> answered_;  // The last round of each.
+  std::map<MemberId, std::uint64_t> answered_;  // The last round that each has helped to confirm.
 };
 
 }  // namespace baton::replication

@@ -151,7 +151,22 @@ TEST_F(Replicas, ReadsThatArriveTogetherShareARound) {
   for (int i = 0; i < 1000; ++i) ASSERT_TRUE(leader().StartRead());
   cluster->Run(5);
   EXPECT_EQ(cluster->counts().reads_confirmed, 1000U);
-  EXPECT_EQ(cluster->counts().confirm_requests, 4U) << "the first began a round of its own";
+  EXPECT_EQ(cluster->counts().confirm_requests, 3U) << "the first began a round of its own";
+}
+
+TEST_F(Replicas, ReadsAskOneFollowerAndMoveOnWithinAHeartbeatIfItIsGone) {
+  for (int gone = 0; gone < 2; ++gone) {
+    follower(gone).Crash();
+    ASSERT_TRUE(leader().StartRead());
+    cluster->Run(55);
+    const SimulatedCluster::Counts before = cluster->counts();
+    ASSERT_TRUE(leader().StartRead());
+    cluster->Run(3);
+    EXPECT_EQ(cluster->counts().reads_confirmed, 2U * (gone + 1));
+    EXPECT_EQ(cluster->counts().confirm_requests - before.confirm_requests, 1U);
+    follower(gone).Start();
+    cluster->Run(100);
+  }
 }
 
 TEST_F(Replicas, LeaderThatSleptThroughAnElectionConfirmsNoRead) {
