@@ -119,7 +119,7 @@ class Replayer {
     chain_end_ = batch->end();
     first_gap_.reset();
 
-    const Status added =
+    Status added =
         entries_.Add(*batch, flush->place, std::bind_front(&Replayer::AcceptCommitted, this));
     const Position needed = entries_.stored()->index.NeededUntil(batch->last().index);
     NeedSegmentsUntil(flush->place, needed);
@@ -135,7 +135,7 @@ class Replayer {
     const Position after = std::exchange(state_.end, start + entry.length());
     if (entry.kind == LogEntry::Kind::kOpening) state_.runs[static_cast<RunId>(entry.term)] = start;
     if (entry.kind != LogEntry::Kind::kData) return {};
-    const Status visited = VisitRecords(entry.bytes(), start, after, visit_);
+    Status visited = VisitRecords(entry.bytes(), start, after, visit_);
     if (visited.ok()) return visited;
     const StoredEntries& stored = *entries_.stored();
     return Report(log_.Damage(stored.index.PlaceOf(stored.commit), visited.message()), true);

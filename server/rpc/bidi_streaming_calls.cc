@@ -278,7 +278,8 @@ Detached Serve(Services& services, Worker& worker, Kind kind) {
   const Status admitted = in_cluster ? call.AdmitIfOpen() : call.Admit(Call::Kind::kData);
   bool has_finished = false;
   if (admitted.ok() && in_cluster) {
-    has_finished = co_await RouteStream(call, raw_stream, services.baton.PathOf(method), kind);
+    has_finished =
+        co_await RouteStream(call, raw_stream, decltype(services.baton)::PathOf(method), kind);
   }
   if (admitted.ok() && !has_finished) {
     SessionStream stream(call, raw_stream, kind);

@@ -31,7 +31,7 @@ class MembersOnThreads : public testing::Test, private replication::Transport {
     std::unique_ptr<NodeThreads> threads;
   };
 
-  MembersOnThreads() {
+  void SetUp() override {
     for (std::uint32_t i = 0; i < 3; ++i) {
       const Image& image = ImagesFor(3)[i];
       Running& one = members_.emplace_back(Running{image.member, image.disk->AfterKill()});
@@ -55,7 +55,7 @@ class MembersOnThreads : public testing::Test, private replication::Transport {
     });
   }
 
-  ~MembersOnThreads() override {
+  void TearDown() override {
     for (Running& one : members_) one.threads->node().Stop();
     Await([&] { return in_flight_ == 0; });
   }

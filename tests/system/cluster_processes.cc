@@ -29,8 +29,8 @@ bool Leads(const std::string& name, const ServerProcess& server) {
 ClusterProcesses::ClusterProcesses(int size, std::vector<std::string> flags)
     : flags_(std::move(flags)) {
   std::vector<std::string> peers;
-  for (char letter = 'a'; letter < 'a' + size; ++letter) {
-    const std::string name(1, letter);
+  for (int i = 0; i < size; ++i) {
+    const std::string name(1, static_cast<char>('a' + i));
     peers.push_back(name + "=" + Add(name).address());
   }
   for (auto& [name, server] : servers_) server.Launch({"--peers", absl::StrJoin(peers, ",")});
