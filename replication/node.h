@@ -96,6 +96,7 @@ class Node {
   // Gives a node that place, or a new one if it knows its address.
   Status Join(const Member& node);
   Status RemoveMember(const std::string& name);
+  Status CheckOthersHaveQuorum();  // Whether they could remove this node.
   // With no name, to the voter that is furthest on. Commits that are under way are finished first.
   Status HandOver(const std::string& name);
   Status CheckHandOver(const std::string& name);  // Whether that would begin.

@@ -149,6 +149,8 @@ void Node::UpdateView(bool always) {
                            ended_.ok() != view_->ended.ok();
   if (!has_changed && !always) return;
 
+  MemberId successor = leader == 0 ? view_->successor : 0;
+  if (lead_ && lead_->closed_at) successor = lead_->successor;
   const bool has_new_leader = leader != 0 && raft_->term() != viewed_leader_term_;
   if (has_new_leader) viewed_leader_term_ = raft_->term();
   viewed_membership_ = log.membership_index();
@@ -156,6 +158,7 @@ void Node::UpdateView(bool always) {
             .self = self_,
             .term = raft_->term(),
             .leader = leader,
+            .successor = successor,
             .tenure = tenure,
             .committed = committed->second,
             .committed_index = committed->first,
@@ -237,6 +240,11 @@ Status Node::RemoveMember(const std::string& name) {
     const Member* const member = FindByName(members, name);
     return member != nullptr ? StatusOf(raft_->RemoveMember(member->id)) : NoMemberNamed(name);
   });
+}
+
+Status Node::CheckOthersHaveQuorum() {
+  return RunChange(
+      [&](const Membership& members) { return raft_->CheckQuorumWithout(*members.Find(self_)); });
 }
 
 Result<MemberId> Node::ChooseSuccessor(const std::string& name) const {

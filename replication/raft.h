@@ -76,6 +76,7 @@ class Raft {
   Result<EntryId> AddMember(Member member);
   // Refuses the leader itself, and a voter without which too few would be answering.
   Result<EntryId> RemoveMember(MemberId id);
+  Status CheckQuorumWithout(const Member& leaving) const;
 
   // Hands the lead to this voter, or with 0 to the one that is furthest on. This node stops
   // serving, and starts again if nobody has taken over within about two election timeouts.

@@ -26,6 +26,8 @@ struct View {
   MemberId self = 0;
   Term term = 0;
   MemberId leader = 0;  // 0 if it knows none. It may be this node, before that serves.
+  // To whom this node is handing over, or has, until the next leader is known.
+  MemberId successor = 0;
   // As Leadership::tenure. It is not 0 while this node serves.
   std::uint64_t tenure = 0;
 

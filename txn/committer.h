@@ -50,7 +50,8 @@ class Committer {
     WriteSet& writes;
     const IdempotencyClaim* idempotency;  // Null unless it holds a new id.
     Owner& owner;
-    Leadership::Tenure tenure;  // In which it began.
+    Leadership::Tenure tenure;                       // In which it began.
+    const std::optional<Leadership::Ticket>& round;  // Unless it has been confirmed.
   };
 
   explicit Committer(const Env& env) : env_(env) {}

@@ -385,7 +385,7 @@ Task<Result<Commit>> Transaction::Commit() {
     if (options_.at) return baton::Commit{options_.at->version};
     const IdempotencyClaim* const claim = claim_ && claim_->is_held() ? claim_.get() : nullptr;
     return env_.committer.Commit(
-        {options_, caller_, locker_, reader_, writes_, claim, *this, tenure_});
+        {options_, caller_, locker_, reader_, writes_, claim, *this, tenure_, round_});
   });
 }
 

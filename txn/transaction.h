@@ -164,8 +164,7 @@ class Transaction final : private Committer::Owner {
   MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};
 
   const Leadership::Tenure tenure_ = env_.leadership.tenure();
-  // In a cluster: the round that began with the transaction, until an answer has waited for it. It
-  // is usually over by the time that a hot lock is granted.
+  // In a cluster: taken as the transaction began, and kept until an answer has waited for it.
   std::optional<Leadership::Ticket> round_;
   Locker locker_;
   WriteSet writes_;

@@ -29,6 +29,13 @@ Status NoRoom(const Status& cause) {
   return Error(Code::kUnavailable, "no room in the log: {}", cause.message());
 }
 
+Result<std::unique_ptr<Writer>> OpenWriter(const Location& location, const LogState& state,
+                                           const LogOptions& options, WaitStats& stats) {
+  BATON_TRY(options.Check());
+  return Writer::Open(location, state,
+                      {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
+}
+
 }  // namespace
 
 Log::FlushBatchScope::~FlushBatchScope() {
@@ -52,9 +59,7 @@ Status LogOptions::Check() const {
 Result<std::unique_ptr<Log>> Log::Open(const Location& location, const LogState& state,
                                        LogOptions options, DurableHorizon& durable,
                                        WaitStats& stats) {
-  BATON_TRY(options.Check());
-  auto writer = Writer::Open(
-      location, state, {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
+  auto writer = OpenWriter(location, state, options, stats);
   BATON_TRY(writer);
   // On a full disk the flusher goes on trying, and meanwhile the data can be read.
   Status resumed = options.before_writing ? options.before_writing() : Status();
@@ -70,9 +75,7 @@ Result<std::unique_ptr<Log>> Log::OpenReplicated(const Location& location, const
                                                  EntrySummary checkpoint, std::uint64_t cluster,
                                                  LogOptions options, DurableHorizon& durable,
                                                  WaitStats& stats) {
-  BATON_TRY(options.Check());
-  auto writer = Writer::Open(
-      location, state, {options.segment_bytes, options.spare_bytes_max, options.on_failure}, stats);
+  auto writer = OpenWriter(location, state, options, stats);
   BATON_TRY(writer);
   std::unique_ptr<Log> log(
       new Log(*std::move(writer), state, {}, cluster, std::move(options), durable, stats));

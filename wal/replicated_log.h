@@ -55,7 +55,7 @@ class ReplicatedLog {
   // Whether the segments have room for this many more bytes. If not, they try to make it.
   bool MakeRoom(std::uint64_t bytes);
   // For a simulation. See Segments.
-  void AwaitRest() { writer_.segments().AwaitRest(); }
+  void AwaitRest(bool retries) { writer_.segments().AwaitRest(retries); }
   // Whether somebody waits for a flush, even one of no entries.
   bool wants_flush() const { return log_.leave_segment_.load(); }
   // Stores entries in place of any after `previous`, and syncs them. None makes a seal. All up to

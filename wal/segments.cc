@@ -212,9 +212,11 @@ void Segments::Demand(std::uint64_t bytes) {
   changed_.notify_all();
 }
 
-void Segments::AwaitRest() {
+void Segments::AwaitRest(bool retries) {
   std::unique_lock lock(mutex_);
-  if (resting_ && failure_.ok() && !HasCutSegment() && !WantsSpare() && !HasSpareToShed()) return;
+  const bool has_work =
+      failure_.ok() ? HasCutSegment() || WantsSpare() || HasSpareToShed() : retries;
+  if (resting_ && !has_work) return;
   resting_ = false;
   changed_.notify_all();
   changed_.wait(lock, [this] { return resting_; });
@@ -363,7 +365,7 @@ Status Segments::Allocate(std::unique_lock<std::mutex>& lock) {
 Status Segments::WriteZeros(const Path& path) const {
   const auto file = log_.files->Create(path, FileSystem::Access::kBlocks);
   BATON_TRY(file);
-  const std::vector<Block> zeros(kZeroChunkBytes / kBlockBytes);
+  const std::vector<Block> zeros(std::min(kZeroChunkBytes, options_.segment_bytes) / kBlockBytes);
   for (std::uint64_t offset = 0; offset < options_.segment_bytes; offset += kZeroChunkBytes) {
     const std::size_t bytes = std::min(kZeroChunkBytes, options_.segment_bytes - offset);
     BATON_TRY((*file)->WriteAt(offset, {reinterpret_cast<const char*>(zeros.data()), bytes}));

@@ -97,8 +97,9 @@ class Segments {
   // Asks for this many spare bytes. co_await ends after the next attempt to provide them.
   WaitList::Waiter Demand(std::uint64_t bytes, Executor& executor);
   void Demand(std::uint64_t bytes);
-  // Blocks until its thread has nothing to do, or has failed at it once more. For a simulation.
-  void AwaitRest();
+  // Blocks until its thread has nothing to do, or has failed at it. If it had failed already, it
+  // tries once more only if it `retries`. For a simulation.
+  void AwaitRest(bool retries);
 
   // Why the latest attempt failed, if it did. Attempts go on by themselves.
   Status failure() const;

@@ -32,17 +32,6 @@ bool HasCommitted(const View& view, std::string_view name) {
   return std::ranges::count(view.committed.members(), name, &Member::name) > 0;
 }
 
-// A leader must hand over before it can be removed, and should not do so in vain.
-Status CheckOthersHaveQuorum(const View& view) {
-  int margin = 0;
-  for (const View::MemberState& member : view.members) {
-    if (member.is_voter && member.id != view.self) margin += member.is_answering ? 1 : -1;
-  }
-  if (margin > 0) return {};
-  return Error(Code::kUnavailable, "without {}, too few voters are answering to make a quorum",
-               Quote(view.Find(view.self)->name));
-}
-
 std::string_view PortOf(std::string_view address) { return address.substr(address.rfind(':') + 1); }
 
 Status CheckFlags(const ClusterOptions& options, const Member& self) {
@@ -98,6 +87,12 @@ std::string ClusterMember::leader_address() const {
   const auto now = view();
   const Member* const leader = now != nullptr ? now->Find(now->leader) : nullptr;
   return leader != nullptr && leader->id != now->self ? leader->address : "";
+}
+
+std::string ClusterMember::referral() const {
+  const auto now = view();
+  const Member* const successor = now != nullptr ? now->Find(now->successor) : nullptr;
+  return successor != nullptr ? successor->address : leader_address();
 }
 
 milliseconds ClusterMember::leaderless_for() const {
@@ -185,7 +180,8 @@ Task<Status> ClusterMember::RemoveMember(std::string name) {
   const auto before = view();
   if (const Member* const member = before->Find(name);
       member != nullptr && member->id == before->self && before->tenure != 0) {
-    BATON_CO_TRY(CheckOthersHaveQuorum(*before));
+    // A leader must hand over before it can be removed, and should not do so in vain.
+    BATON_CO_TRY(node().CheckOthersHaveQuorum());
     BATON_CO_TRY(co_await HandOver(""));
     co_return NotLeader();  // So the call goes on to the new one.
   }

@@ -44,6 +44,7 @@ class ClusterMember final : public Cluster {
 
   std::shared_ptr<const replication::View> view() const override;
   std::string leader_address() const override;
+  std::string referral() const override;
   std::chrono::milliseconds leaderless_for() const override;
   bool is_ready() const override;
   bool holds_begins() const override { return handovers_ > 0; }

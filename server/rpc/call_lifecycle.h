@@ -55,10 +55,24 @@ inline Task<RequestMessage> AdmitAndRead(Call& call, Call::Kind kind, RawStream&
                            kind == Call::Kind::kData ? wire::kRequestMessageBytesMax : kKiB);
 }
 
-inline bool NeedsForwarding(const Call& call, const RequestMessage& received,
-                            const Status& status) {
-  return IsNotLeader(status) && call.admitted() && call.worker.CheckOpen().ok() &&
-         !call.has_written && !received.is_cleared();
+inline const Status& FailureOf(const Reply& reply) { return reply.failure; }
+inline const Status& FailureOf(const Status& status) { return status; }
+
+// Gives what `handle` does, or nothing once the call has been passed to the leader and finished.
+template <typename Service, typename Outcome, typename Handle>
+Task<std::optional<Outcome>> HandleOrForward(Call& call, RawStream& raw_stream,
+                                             const RequestMessage& received, int method,
+                                             Forwarder::Kind effect, const Handle& handle) {
+  for (std::optional<Forwarder> forwarder;;) {
+    Outcome outcome = co_await handle();
+    const bool needs_leader = IsNotLeader(FailureOf(outcome)) && call.admitted() &&
+                              call.worker.CheckOpen().ok() && !call.has_written &&
+                              !received.is_cleared();
+    if (!needs_leader) co_return std::move(outcome);
+    if (!forwarder) forwarder.emplace(call, raw_stream, Service::PathOf(method), effect);
+    const bool has_finished = co_await forwarder->Forward(&received);
+    if (has_finished) co_return std::nullopt;
+  }
 }
 
 template <typename Service>
@@ -77,16 +91,14 @@ Detached ServeUnary(Services& services, Service& service, Worker& worker, int me
 
   RequestMessage received = co_await AdmitAndRead(call, kind, raw_stream);
   const ScopedCount served(worker.calls_served);
-  Reply reply = co_await handle(services, call, received);
-  for (std::optional<Forwarder> forwarder; NeedsForwarding(call, received, reply.failure);) {
-    if (!forwarder) forwarder.emplace(call, raw_stream, service.PathOf(method), effect);
-    const bool has_finished = co_await forwarder->Forward(&received);
-    if (has_finished) {
-      co_await call.Wait();
-      co_return;
-    }
-    reply = co_await handle(services, call, received);
+  const auto run = [&] { return handle(services, call, received); };
+  std::optional<Reply> handled =
+      co_await HandleOrForward<Service, Reply>(call, raw_stream, received, method, effect, run);
+  if (!handled) {
+    co_await call.Wait();
+    co_return;
   }
+  Reply& reply = *handled;
   received.Clear();  // The client can put off the end of the call for as long as it likes.
   const grpc::Status status =
       reply.failure.ok() ? reply.foreign_failure : FinalStatus(call, reply.failure);
@@ -120,20 +132,14 @@ Detached ServeStreaming(Service& service, Worker& worker, int method, StreamHand
 
   RequestMessage received = co_await AdmitAndRead(call, kKind, raw_stream);
   const ScopedCount served(worker.calls_served);
-  Status status = co_await handle(call, received, raw_stream);
-  for (std::optional<Forwarder> forwarder; NeedsForwarding(call, received, status);) {
-    if (!forwarder)
-      forwarder.emplace(call, raw_stream, service.PathOf(method), Forwarder::Kind::kRead);
-    const bool has_finished = co_await forwarder->Forward(&received);
-    if (has_finished) {
-      co_await call.Wait();
-      co_return;
-    }
-    status = co_await handle(call, received, raw_stream);
+  const auto run = [&] { return handle(call, received, raw_stream); };
+  const std::optional<Status> status = co_await HandleOrForward<Service, Status>(
+      call, raw_stream, received, method, Forwarder::Kind::kRead, run);
+  if (status) {
+    received.Clear();
+    raw_stream.Finish(FinalStatus(call, *status), step.tag());
+    co_await step.Wait();
   }
-  received.Clear();
-  raw_stream.Finish(FinalStatus(call, status), step.tag());
-  co_await step.Wait();
   co_await call.Wait();
 }
 

@@ -225,7 +225,7 @@ Task<bool> Forwarder::Forward(const RequestMessage* request) {
   }
 
   if (!redirects) worker.stats().CountFailure(Code::kUnavailable);
-  Status failure = call_.why_stopped().ok() ? NotLeader(leader) : call_.why_stopped();
+  Status failure = call_.why_stopped().ok() ? worker.NotLeader() : call_.why_stopped();
   if (forwards && call_.why_stopped().ok()) {
     failure = {Code::kUnavailable,
                fmt::format("no leader has answered for {}; the cluster may have lost its quorum",

@@ -60,21 +60,6 @@ Result<Route> ParseRoute(std::string_view header) {
                QuoteBriefly(header));
 }
 
-// Until one is known, the voter that is furthest on. A client that knows only this node must hear
-// of another before this one stops.
-std::string NextLeader(const Cluster& cluster) {
-  if (std::string known = cluster.leader_address(); !known.empty()) return known;
-  const auto view = cluster.view();
-  const replication::View::MemberState* best = nullptr;
-  for (const auto& member : view->members) {
-    if (member.id == view->self || !member.is_voter) continue;
-    if (best == nullptr || std::pair(member.is_answering, member.position) >
-                               std::pair(best->is_answering, best->position))
-      best = &member;
-  }
-  return best != nullptr ? best->address : "";
-}
-
 }  // namespace
 
 CallContext::CallContext(Worker& executor) : worker(executor), changed_(executor) {}
@@ -151,7 +136,7 @@ void CallContext::CheckToken() {
 }
 
 void CallContext::FollowLead(Leadership::Tenure tenure) {
-  if (is_bound_to_lead() && tenure != tenure_) Stop(NotLeader(NextLeader(*worker.cluster())));
+  if (is_bound_to_lead() && tenure != tenure_) Stop(worker.NotLeader());
   changed_.Notify();
 }
 
@@ -167,7 +152,7 @@ Status CallContext::ErrorForClient(const Status& failure) const {
   if (failure.code() == Code::kAborted && !why_stopped_.ok()) return why_stopped_;
   if (IsNotLeader(failure) && failure.details().leader->empty() && worker.CheckOpen().ok() &&
       !worker.draining()) {
-    return NotLeader(worker.cluster()->leader_address());
+    return worker.NotLeader();
   }
   return Redact(principal(), failure);
 }

@@ -27,6 +27,9 @@ class Cluster {
   virtual std::shared_ptr<const replication::View> view() const = 0;
   // Empty unless another node is known to lead.
   virtual std::string leader_address() const = 0;
+  // Where to send a client: to that leader, or else to the member that this one hands over to. A
+  // client that knows only this node must hear of another before this one stops.
+  virtual std::string referral() const = 0;
   // 0 while it knows a leader, and very long before the first.
   virtual std::chrono::milliseconds leaderless_for() const = 0;
   // Whether clients should be sent here.

@@ -136,9 +136,11 @@ Status Worker::CheckOpen() const {
   return Unavailable("the server is not serving yet: it is recovering its data");
 }
 
+Status Worker::NotLeader() const { return baton::NotLeader(cluster()->referral()); }
+
 Status Worker::Unavailable(std::string why) const {
   FailureDetails details;
-  if (cluster() != nullptr) details.leader = cluster()->leader_address();
+  if (cluster() != nullptr) details.leader = cluster()->referral();
   return {Code::kUnavailable, std::move(why), std::move(details)};
 }
 
@@ -177,7 +179,7 @@ Detached Worker::FollowCluster() {
   for (Session* const session : sessions) {
     session->ForEachTransaction([tenure](Transaction& transaction) {
       if (transaction.tenure() == tenure || transaction.options().read_only) return;
-      if (transaction.tenure() != 0) transaction.Cancel(NotLeader());
+      if (transaction.tenure() != 0) transaction.Cancel(baton::NotLeader());
     });
   }
 }

@@ -68,7 +68,8 @@ class Worker final : public Executor, private CompletionTag {
   std::stop_token opened() const { return opened_.get_token(); }
   // Fails with UNAVAILABLE until the worker is open. Do not call database() before that.
   Status CheckOpen() const;
-  // UNAVAILABLE, for what has not run. In a cluster it tells the client to try another node.
+  // UNAVAILABLE, for what has not run. In a cluster these tell the client which node to try.
+  Status NotLeader() const;
   Status Unavailable(std::string why) const;
   Status ShuttingDown() const { return Unavailable("the server is shutting down"); }
 

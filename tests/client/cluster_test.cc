@@ -63,6 +63,12 @@ class ClusterLibrary : public testing::Test {
   std::string ValueOf(const std::string& key) { return Shown(client_.Get(key)); }
   ServerProcess& Leader() { return cluster_[cluster_.Leader()]; }
 
+  // For a load whose first two threads add to "sum", and whose next two to "n".
+  void ExpectEachCountedOnce(const Load& load) {
+    EXPECT_EQ(ValueOf("sum"), std::to_string(load.done(0) + load.done(1)));
+    EXPECT_EQ(ValueOf("n"), std::to_string(load.done(2) + load.done(3)));
+  }
+
   // Gives the one node that is left, once it has `key`.
   ServerProcess& LoseQuorum(const std::string& key) {
     const std::string survivor = cluster_.Follower();
@@ -125,8 +131,7 @@ TEST_F(ClusterLibrary, RollingRestartFailsNothing) {
     server.Start();
   }
   load.Stop();
-  EXPECT_EQ(ValueOf("sum"), std::to_string(load.done(0) + load.done(1)));
-  EXPECT_EQ(ValueOf("n"), std::to_string(load.done(2) + load.done(3)));
+  ExpectEachCountedOnce(load);
 }
 
 // The streams end with many requests and answers on their way.
@@ -174,8 +179,7 @@ TEST_F(ClusterLibrary, KilledLeaderLosesAndDoublesNoWriteThatHasAnId) {
     leader.Start();
   }
   load.Stop();
-  EXPECT_EQ(ValueOf("sum"), std::to_string(load.done(0) + load.done(1)));
-  EXPECT_EQ(ValueOf("n"), std::to_string(load.done(2) + load.done(3)));
+  ExpectEachCountedOnce(load);
 }
 
 TEST_F(ClusterLibrary, WriteThatMayHaveRunIsResentOnlyWithAnId) {

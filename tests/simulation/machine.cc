@@ -14,6 +14,7 @@ using replication::Node;
 
 constexpr Millis kTickPause = 5;
 constexpr Millis kSweepPause = 100;
+constexpr Millis kRetryPause = 25;  // Of making segments on a full disk.
 
 Result<std::vector<std::string>> ReadAll(replication::SnapshotSender& sender) {
   std::vector<std::string> chunks;
@@ -58,7 +59,7 @@ void Machine::Step() {
     if (around_.now % kTickPause == 0) process_->node->Tick();
     RunJobs();
     SendSnapshots();
-    database.replica()->log.AwaitRest();
+    database.replica()->log.AwaitRest(around_.now % kRetryPause == 0);
   }
   CloseIfEnded();
 }

@@ -54,6 +54,12 @@ TEST_F(DeposedLeader, FailsNoConditionInATransaction) {
   EXPECT_TRUE(IsTurnedDown(transaction.Write(PutIfAbsent())));
 }
 
+TEST_F(DeposedLeader, CommitsNoTransactionThatHasBeenShownNothing) {
+  Transaction transaction(database_, loop_);
+  ASSERT_OK(Wait(transaction.Begin({.lock_keys = {"key"}})));
+  EXPECT_TRUE(IsTurnedDown(transaction.Commit()));
+}
+
 TEST_F(DeposedLeader, DoesNotSayThatAnIdIsFree) {
   Transaction transaction(database_, loop_);
   EXPECT_TRUE(IsTurnedDown(transaction.Begin({.idempotency_id = "id"})));
@@ -73,6 +79,61 @@ TEST_F(Scenario, HandoverKeepsTheOldLeadersMemory) {
   RunFor(100);
   EXPECT_EQ(GetStale(old), "second");
   EXPECT_EQ(world_.counts.reloads, 0U);
+}
+
+// Its lock meant nothing to the leader in between.
+TEST_F(Scenario, TransactionDoesNotOutliveItsTenure) {
+  Machine& first = AwaitLeader();
+  Transaction transaction(DatabaseOf(first), loop_);
+  ASSERT_OK(Wait(transaction.Begin({})));
+  ASSERT_OK(Wait(transaction.Write(Operation::Put("other", "value"))));
+
+  const auto view = first.process()->node->view();
+  ASSERT_OK(first.process()->node->HandOver(""));
+  Machine& second = AwaitLeader(&first);
+  RunFor(100);
+  ASSERT_OK(second.process()->node->HandOver(view->Find(view->self)->name));
+  RunUntil([&] { return first.leads(); });
+  EXPECT_TRUE(IsNotLeader(Wait(transaction.Commit()).status()));
+}
+
+TEST_F(Scenario, LeaderNamesItsSuccessorUntilThatLeads) {
+  Machine& old = AwaitLeader();
+  RunFor(100);
+  replication::Node& node = *old.process()->node;
+  for (const auto view = node.view(); const replication::Member& member : view->members) {
+    if (member.id == view->self) continue;
+    ASSERT_OK(node.HandOver(member.name));
+    RunUntil([&] {
+      if (node.view()->leader == member.id) return true;
+      EXPECT_EQ(node.view()->successor, member.id);
+      return false;
+    });
+    EXPECT_EQ(node.view()->successor, 0U);
+
+    Machine& next = AwaitLeader(&old);
+    RunFor(100);
+    ASSERT_OK(next.process()->node->HandOver(view->Find(view->self)->name));
+    RunUntil([&] { return old.leads(); });
+    RunFor(100);
+  }
+}
+
+TEST_F(Scenario, OneRoundConfirmsAllTransactionsThatBeganBeforeIt) {
+  Database& database = DatabaseOf(AwaitLeader());
+  Transaction first(database, loop_);
+  Transaction second(database, loop_);
+  ASSERT_OK(Wait(first.Begin({})));
+  ASSERT_OK(Wait(second.Begin({})));
+  const Millis began = world_.now;
+  ASSERT_OK(Wait(first.Get("key")));
+  const Millis confirmed = world_.now;
+  EXPECT_GT(confirmed, began);
+
+  ASSERT_OK(Wait(second.Get("key")));
+  ASSERT_OK(Wait(first.Commit()));
+  ASSERT_OK(Wait(second.Commit()));
+  EXPECT_EQ(world_.now, confirmed);
 }
 
 TEST_F(Scenario, MemberOnAnOldCopyOfItsDiskStopsAndSaysWhy) {

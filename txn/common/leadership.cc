@@ -20,13 +20,17 @@ Status Leadership::Check(Tenure tenure) const {
 // this round, or we see that it has been called.
 Leadership::Ticket Leadership::TakeTicket(Tenure tenure) const {
   const std::uint64_t round = started_.load() + 1;
-  if (!Check(tenure).ok()) return {};
-  if (wanted_.load() < round) {
-    RaiseTo(wanted_, round);
+  return Check(tenure).ok() ? Ticket{tenure, round} : Ticket();
+}
+
+WaitList::Waiter Leadership::Until(Ticket ticket, Executor& executor) const {
+  stats_.CountCall(WaitKind::kQuorum);
+  if (wanted_.load() < ticket.round) {
+    RaiseTo(wanted_, ticket.round);
     // Otherwise the round under way has yet to end, and whoever ends it looks for the next.
-    if (confirmed_.load() + 1 == round) round_wanted_();
+    if (confirmed_.load() + 1 == ticket.round) round_wanted_();
   }
-  return {tenure, round};
+  return waiters_.Until(ticket.round, executor, WaitKind::kQuorum);
 }
 
 Task<Status> Leadership::Confirm(Ticket ticket, Executor& executor) const {

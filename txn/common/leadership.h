@@ -46,14 +46,12 @@ class Leadership {
     return Confirm(TakeTicket(tenure), executor);
   }
   Task<Status> Confirm(Executor& executor) const { return Confirm(tenure(), executor); }
-  // The same in steps, so that other work can go on meanwhile, or requests can share a ticket.
+  // The same in steps. Any round that begins after a ticket was taken confirms it, but only a wait
+  // asks for one. So all who queue at a lock are confirmed by the round of the first.
   Ticket TakeTicket(Tenure tenure) const;
   Task<Status> Confirm(Ticket ticket, Executor& executor) const;
   // With no coroutine. Await it, and then Check the ticket's tenure.
-  WaitList::Waiter Until(Ticket ticket, Executor& executor) const {
-    stats_.CountCall(WaitKind::kQuorum);
-    return waiters_.Until(ticket.round, executor, WaitKind::kQuorum);
-  }
+  WaitList::Waiter Until(Ticket ticket, Executor& executor) const;
 
   // What to stamp a commit with. It does not fall behind the stamps of an earlier leader.
   UnixMillis Time() const { return std::max(clock_.SettledTime(), time_floor_.load()); }

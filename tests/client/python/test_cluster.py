@@ -305,13 +305,13 @@ def test_one_follower_is_enough_to_find_the_leader_and_reports_on_itself(cluster
         assert single.get("k", stale=True).value == b"3"  # From the leader that it learned of.
 
 
-def test_an_idle_client_of_only_the_leader_learns_of_another_member(cluster, db):
+def test_an_idle_client_of_only_the_leader_learns_of_its_successor(cluster, db):
     leader, follower, _ = roles(cluster)
     with baton.Client(leader.address) as single:
         single.ping()
         db.admin.transfer_leadership(name_of(cluster, follower))
         known = single._core._session.endpoint.nodes
-        eventually(lambda: known.target(nodes.Route.LEADER).address != leader.address)
+        eventually(lambda: known.target(nodes.Route.LEADER).address == follower.address)
         leader.kill()
         assert single.add("n", 1).value == 1
 
