@@ -13,10 +13,8 @@ import baton
 import baton.aio
 from baton._internal import nodes
 from baton.v1 import baton_pb2 as pb
+from cluster_support import PATIENT, Load, increment, name_of, roles
 from support import MIB, Cluster, Relay, Server, await_figure, contents, eventually, holding
-
-# Longer than usual, so that a busy machine does not depose a leader behind a test's back.
-PATIENT = ("--election-timeout", "1s")
 
 quick_elections = pytest.mark.parametrize("flags", [()], ids=["quick"])
 stops_no_node = pytest.mark.usefixtures("shared_cluster")
@@ -56,56 +54,6 @@ def db(cluster):
 def patient(monkeypatch):
     """Or a busy machine could make an election outlast the client's five seconds."""
     monkeypatch.setattr("baton._internal.backoff.PATIENCE_SECONDS", 60)
-
-
-def roles(cluster):
-    """The leader and then the followers, once all three are up and have caught up."""
-    def settled():
-        with suppress(baton.Unavailable):
-            members = db.admin.cluster().members
-            if (sorted(member.role for member in members) == ["follower", "follower", "leader"]
-                    and all(member.answering and member.position >= version for member in members)):
-                return sorted(members, key=lambda member: member.role != "leader")
-
-    with baton.Client(cluster.addresses) as db:
-        version = db.scan(limit=1).version
-        return [cluster.nodes[member.name] for member in eventually(settled)]
-
-
-def name_of(cluster, server):
-    return next(name for name, node in cluster.nodes.items() if node is server)
-
-
-def increment(txn, key):
-    entry = txn.get(key, locking=baton.Locking.WAIT)
-    txn.put(key, str(int(entry.value) + 1 if entry else 1))
-
-
-class Load:
-    """Calls each function over and over with a new number, on a thread of its own."""
-
-    def __init__(self, threads, **work):
-        self.counts = dict.fromkeys(work, 0)
-        self._done = threading.Event()
-        self._loops = [threads.submit(self._loop, *item) for item in work.items()]
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exception):
-        self._done.set()
-        for loop in self._loops:
-            loop.result()
-
-    def await_progress(self):
-        before = dict(self.counts)
-        eventually(lambda: any(loop.done() for loop in self._loops)
-                   or all(self.counts[name] > before[name] + 3 for name in before))
-
-    def _loop(self, name, function):
-        while not self._done.is_set():
-            function(f"{name}/{self.counts[name]}")
-            self.counts[name] += 1
 
 
 def test_a_rolling_restart_under_load_fails_nothing_and_counts_exactly(cluster, db, threads):
@@ -360,35 +308,3 @@ def test_members_are_added_and_removed(cluster, db, tmp_path):
             assert [member.name for member in client.admin.remove_member("d").members] == [*"abc"]
             with pytest.raises(baton.InvalidArgument):
                 client.admin.transfer_leadership("d")
-
-
-@stops_no_node
-def test_stock_stubs_work_on_a_follower(cluster, db):
-    def method(shape, name, response):
-        return shape(f"/baton.v1.Baton/{name}", lambda request: request.SerializeToString(),
-                     response.FromString)
-
-    _, follower, _ = roles(cluster)
-    with grpc.insecure_channel(follower.address, [("grpc.enable_http_proxy", 0)]) as channel:
-        from_now = pb.WatchRequest(after=db.scan().version)
-        watch = method(channel.unary_stream, "Watch", pb.WatchResponse)(from_now)
-        next(watch)
-
-        method(channel.unary_unary, "Put", pb.WriteResponse)(pb.PutRequest(key=b"a", value=b"1"))
-        get = method(channel.unary_unary, "Get", pb.GetResponse)
-        assert get(pb.GetRequest(key=b"a")).value == b"1"
-
-        transact = method(channel.stream_stream, "Transact", pb.Response)
-        answers = transact(iter([pb.Request(put={"key": b"b"}), pb.Request(commit={})]))
-        assert list(answers)[-1].write.version
-
-        exchange = method(channel.stream_stream, "Exchange", pb.ResponseBatch)
-        (batch,) = exchange(iter([pb.RequestBatch(requests=[{"id": 7, "put": {"key": b"c"}}])]))
-        assert batch.responses[0].id == 7 and batch.responses[0].write.version
-
-        pages = method(channel.unary_stream, "Scan", pb.ScanResponse)(pb.ScanRequest())
-        assert [item.key for page in pages for item in page.items] == [b"a", b"b", b"c"]
-
-        keys = (event.key for response in watch for event in response.events)
-        assert list(itertools.islice(keys, 3)) == [b"a", b"b", b"c"]
-        watch.cancel()

@@ -14,7 +14,8 @@ import baton.aio
 from baton._internal import credentials
 from baton.v1 import baton_pb2 as pb
 from baton.v1 import status_details_pb2
-from support import MIB, SERVER, Server
+from cluster_support import PATIENT, Load, increment, roles
+from support import MIB, SERVER, Cluster, Server, contents
 
 
 def issue(directory, name, authority=None):
@@ -209,6 +210,54 @@ def test_replaced_certificates_are_used_by_a_watch_and_by_an_idle_client(server,
         server.start()
         idle.put("k", "v")
     assert watch.next().events[0].key == b"k"
+
+
+@pytest.fixture
+def cluster(tmp_path, access):
+    secret = access.write("secret", "0123456789abcdef\n")
+    access.write("teller", access.grant("teller", ["--write", "bank/"]))
+    with Cluster(tmp_path, *access.flags, *PATIENT, "--tls-peer-ca", access.authority[0],
+                 "--cluster-secret", secret) as cluster:
+        yield cluster
+
+
+def test_a_token_that_may_not_list_the_members_follows_their_leader(cluster, access, threads):
+    teller = access.but(token_file=access.directory / "teller")
+
+    def add_in_shell(_):
+        subprocess.run(
+            [SERVER.with_name("baton"), "--address", ",".join(cluster.addresses),
+             "--tls-ca", teller.ca_file, "--client-cert", teller.cert_file,
+             "--client-key", teller.key_file, "--token-file", teller.token_file,
+             "add", "bank/shell", "1"], check=True, stdout=subprocess.DEVNULL)
+
+    leader, _, _ = roles(cluster, access.security)
+    with baton.Client(cluster.addresses, security=teller) as db:
+        with Load(threads, shell=add_in_shell,
+                  run=lambda _: db.run(lambda txn: increment(txn, "bank/run"))) as load:
+            load.await_progress()
+            leader.stop()
+            load.await_progress()
+        assert contents(db, prefix="bank/") == {
+            f"bank/{name}": str(count) for name, count in load.counts.items()}
+        with pytest.raises(baton.PermissionDenied):
+            db.put("other", "v")
+
+
+def test_a_forwarded_call_has_its_callers_rights_and_name(cluster, access):
+    _, follower, _ = roles(cluster, access.security)
+    files = access.authority[0], access.user[1], access.user[0]
+    tls = grpc.ssl_channel_credentials(*(file.read_bytes() for file in files))
+    teller = [("authorization", "Bearer " + (access.directory / "teller").read_text())]
+    with grpc.secure_channel(follower.address, tls, [("grpc.enable_http_proxy", 0)]) as channel:
+        put = channel.unary_unary("/baton.v1.Baton/Put", pb.PutRequest.SerializeToString)
+        put(pb.PutRequest(key=b"bank/k"), metadata=teller)
+        for key, metadata, code in ((b"other", teller, grpc.StatusCode.PERMISSION_DENIED),
+                                    (b"bank/k", [], grpc.StatusCode.UNAUTHENTICATED)):
+            assert put.future(pb.PutRequest(key=key), metadata=metadata).code() == code
+    with baton.Client(cluster.addresses, security=access.security) as db:
+        assert [event.writer for event in db.history("bank/k")] == ["teller"]
+        assert db.count() == 1
 
 
 WRITES = 200
