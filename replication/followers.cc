@@ -44,6 +44,7 @@ void Followers::OnReply(MemberId from, const AppendReply& reply) {
   if (found == followers_.end()) return;
   Follower& follower = found->second;
   follower.heard_at = env_.clock.Now();
+  follower.awaited_until = *follower.heard_at + env_.options.load_timeout;
   reply.rejected == 0 ? OnSuccess(follower, reply.last) : OnRejection(follower, reply);
 }
 
@@ -122,13 +123,15 @@ void Followers::SendSnapshot(Follower& follower) {
       {env_.self, follower.id, env_.consensus.term(), InstallSnapshot{log().snapshot()}});
 }
 
-void Followers::OnSnapshotEnded(MemberId to) {
+void Followers::OnSnapshotEnded(MemberId to, bool was_sent_whole) {
   const auto found = followers_.find(to);
   if (found == followers_.end()) return;
-  found->second.is_sent_snapshot = false;
+  Follower& follower = found->second;
+  follower.is_sent_snapshot = false;
+  if (!was_sent_whole) follower.restored_to.reset();
   // The pause after a failure. After a success, it lets the last of those rejections arrive.
-  found->second.next_snapshot_at = env_.clock.Now() + env_.options.election_timeout;
-  found->second.awaited_until = env_.clock.Now() + env_.options.load_timeout;
+  follower.next_snapshot_at = env_.clock.Now() + env_.options.election_timeout;
+  follower.awaited_until = env_.clock.Now() + env_.options.load_timeout;
 }
 
 Progress Followers::ProgressOf(MemberId id) const {
@@ -139,8 +142,7 @@ Progress Followers::ProgressOf(MemberId id) const {
 LogIndex Followers::LogNeededAfter() const {
   LogIndex needed = log().last().index;
   for (const auto& [id, follower] : followers_) {
-    const bool is_expected =
-        follower.is_sent_snapshot || IsResponsive(id) || env_.clock.Now() < follower.awaited_until;
+    const bool is_expected = follower.is_sent_snapshot || env_.clock.Now() < follower.awaited_until;
     if (follower.restored_to && is_expected) {
       needed = std::min(needed, std::max(*follower.restored_to, follower.match));
     }

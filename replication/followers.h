@@ -55,14 +55,14 @@ class Followers {
 
   // The reply is of this term.
   void OnReply(MemberId from, const AppendReply& reply);
-  void OnSnapshotEnded(MemberId to);
+  void OnSnapshotEnded(MemberId to, bool was_sent_whole);
 
   // The default for one that is not a follower.
   Progress ProgressOf(MemberId id) const;
   // Whether it has answered within an election timeout.
   bool IsResponsive(MemberId id) const;
-  // By those that have yet to catch up from a snapshot, and answer or may be loading it. The last
-  // index if there is none.
+  // By those that have yet to catch up from a snapshot, and have not been silent for longer than
+  // loading it may take. The last index if there is none.
   LogIndex LogNeededAfter() const;
 
  private:

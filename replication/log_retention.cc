@@ -24,7 +24,9 @@ std::optional<LogIndex> LogRetention::NeededAfter(const Raft& raft, MemberId sel
   for (const Member& member : raft.log().membership().members()) {
     if (!raft.is_leader() || member.id == self || member.is_placeholder()) continue;
     if (is_compacting && !raft.IsResponsive(member.id)) continue;
-    needed = std::min(needed, raft.ProgressOf(member.id).match);
+    const LogIndex match = raft.ProgressOf(member.id).match;
+    const bool needs_snapshot = match != 0 && match < raft.log().base().index;
+    if (!needs_snapshot) needed = std::min(needed, match);
   }
   return needed;
 }

@@ -99,6 +99,10 @@ Status Node::Deliver(const Message& message) {
   const std::scoped_lock lock(mutex_);
   if (!ended_.ok()) return {};
   Status received = raft_->Receive(message);
+  if (const auto* const append = std::get_if<AppendRequest>(&message.body);
+      append != nullptr && received.ok()) {
+    catch_up_.NoteCommitted(append->commit, env_.clock.Now());
+  }
   Settle();
   return received;
 }

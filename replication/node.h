@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "replication/catch_up.h"
 #include "replication/log_retention.h"
 #include "replication/node_storage.h"
 #include "replication/raft.h"
@@ -71,7 +72,7 @@ class Node {
   Status Receive(const Message& message);
   // For an InstallSnapshot, whose files are in place. It ends the node, unless it is not needed.
   Status ReceiveSnapshot(const Message& message) { return Deliver(message); }
-  void OnSnapshotEnded(MemberId to, Term term);
+  void OnSnapshotEnded(MemberId to, Term term, bool was_sent_whole);
 
   // The jobs.
 
@@ -170,6 +171,7 @@ class Node {
   LogIndex own_through_ =
       0;  // The last that came from our memory, which is ahead until that is applied.
   bool is_applying_ = false;
+  CatchUp catch_up_;
 
   std::optional<Instant> writing_since_;
   Instant written_at_;

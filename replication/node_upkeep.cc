@@ -53,13 +53,17 @@ void Node::KeepHouse() {
   }
 
   const Instant now = env_.clock.Now();
+  if (lead_) catch_up_.NoteCommitted(applied_, now);
+  catch_up_.NoteApplied(applied_, now);
   if (now < next_housekeeping_) return;
   next_housekeeping_ = now + kHousekeepingPause;
   if (env_.database.log().lost()) {
     return End(Error(Code::kIoError, "the data directory has been removed or replaced"), false);
   }
   FollowCheckpoints();
-  if (floor_ > compacted_ && now >= next_compaction_) env_.wake(Job::kCompact);
+  // A compaction could not remove the segments that are held behind a snapshot.
+  const bool holds_log = raft_->LogNeededAfter() < raft_->log().last().index;
+  if (floor_ > compacted_ && now >= next_compaction_ && !holds_log) env_.wake(Job::kCompact);
   if (lead_ && !lead_->closed_at && now >= next_abdication_) HandOverIfUnfit();
   Settle();
 }
@@ -109,10 +113,10 @@ bool Node::Fetch() {
   return storage_.has_wanted();
 }
 
-void Node::OnSnapshotEnded(MemberId to, Term term) {
+void Node::OnSnapshotEnded(MemberId to, Term term, bool was_sent_whole) {
   const std::scoped_lock lock(mutex_);
   ++snapshots_sent_;
-  if (ended_.ok()) raft_->OnSnapshotEnded(to, term);
+  if (ended_.ok()) raft_->OnSnapshotEnded(to, term, was_sent_whole);
 }
 
 void Node::Compact() {
@@ -143,10 +147,11 @@ void Node::UpdateView(bool always) {
   const std::uint64_t tenure = replica_.leadership.tenure();
   const LogIndex known = std::min(std::max(raft_->commit(), applied_), log.last().index);
   const auto committed = std::prev(log.memberships().upper_bound(known));
-  const bool has_changed = leader != view_->leader || tenure != view_->tenure ||
-                           log.membership_index() != viewed_membership_ ||
-                           committed->first != view_->committed_index ||
-                           ended_.ok() != view_->ended.ok();
+  const bool is_caught_up = lead_ || catch_up_.is_caught_up();
+  const bool has_changed =
+      leader != view_->leader || tenure != view_->tenure || is_caught_up != view_->is_caught_up ||
+      log.membership_index() != viewed_membership_ || committed->first != view_->committed_index ||
+      ended_.ok() != view_->ended.ok();
   if (!has_changed && !always) return;
 
   MemberId successor = leader == 0 ? view_->successor : 0;
@@ -160,6 +165,7 @@ void Node::UpdateView(bool always) {
             .leader = leader,
             .successor = successor,
             .tenure = tenure,
+            .is_caught_up = is_caught_up,
             .committed = committed->second,
             .committed_index = committed->first,
             .leader_changes = view_->leader_changes + (has_new_leader ? 1 : 0),
@@ -190,8 +196,10 @@ void Node::FillMembers(View& view) const {
     } else if (view.leader == self_) {
       state.position = match < log_.base() ? 0 : log_.EndOf(std::min(match, applied_));
       state.is_answering = raft_->IsResponsive(member.id);
-      if (match != 0)
+      // Of one that has never answered, nothing is known.
+      if (match != 0 || state.is_answering) {
         view.lag_entries = std::max(view.lag_entries, commit - std::min(commit, match));
+      }
     } else {
       state.is_answering = member.id == view.leader;
     }

@@ -135,8 +135,9 @@ void Raft::OnEntriesRead() {
   if (leadership_) leadership_->followers.SendEntries();
 }
 
-void Raft::OnSnapshotEnded(MemberId to, Term term) {
-  if (leadership_ && leadership_->term == term) leadership_->followers.OnSnapshotEnded(to);
+void Raft::OnSnapshotEnded(MemberId to, Term term, bool was_sent_whole) {
+  if (!leadership_ || leadership_->term != term) return;
+  leadership_->followers.OnSnapshotEnded(to, was_sent_whole);
 }
 
 void Raft::Compact(LogIndex through, LogIndex keep_after) {

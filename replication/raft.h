@@ -50,7 +50,7 @@ class Raft {
   void OnSynced(std::uint64_t write_number);
   void OnEntriesRead();
   // For each call of Transport::SendSnapshot, with that message's receiver and term.
-  void OnSnapshotEnded(MemberId to, Term term);
+  void OnSnapshotEnded(MemberId to, Term term, bool was_sent_whole);
 
   // A checkpoint now has the entries through `through`, which have committed and are synced here.
   // Only those after `keep_after` will be read again.

@@ -30,6 +30,10 @@ Result<Snapshot> SnapshotOf(const Tier::State& tier) {
   return replication::SnapshotOf(*summary);
 }
 
+Status CheckRunning(const Node& node) {
+  return node.view()->ended.ok() ? Status() : Error(Code::kUnavailable, "the node is not running");
+}
+
 }  // namespace
 
 Result<std::unique_ptr<SnapshotSender>> SnapshotSender::Open(Replica& replica, Message request) {
@@ -70,7 +74,7 @@ Result<std::optional<std::string>> SnapshotSender::NextChunk() {
 
 // A node that has ended may have installed the files that are there.
 Result<std::unique_ptr<SnapshotReceiver>> SnapshotReceiver::Open(Replica& replica, Node& node) {
-  if (!node.view()->ended.ok()) return Error(Code::kUnavailable, "the node is not running");
+  BATON_TRY(CheckRunning(node));
   std::unique_ptr<SnapshotReceiver> receiver(new SnapshotReceiver(replica.directory, node));
   BATON_TRY(replica.directory.RemoveIncoming());
   for (const char* const part : {"tier", "history"}) {
@@ -134,7 +138,10 @@ Status SnapshotReceiver::Verify(const Snapshot& snapshot) const {
   const auto tier =
       Tier::Open(directory_.files(), directory_.incoming_tier_path(), directory_.id());
   BATON_TRY(tier);
-  for (const std::string& table : (*tier)->ListTables()) BATON_TRY((*tier)->VerifyTable(table));
+  for (const std::string& table : (*tier)->ListTables()) {
+    BATON_TRY(CheckRunning(node_));
+    BATON_TRY((*tier)->VerifyTable(table));
+  }
   const Result<Snapshot> held = SnapshotOf((*tier)->state());
   BATON_TRY(held);
   if (*held == snapshot) return {};

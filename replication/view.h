@@ -30,6 +30,7 @@ struct View {
   MemberId successor = 0;
   // As Leadership::tenure. It is not 0 while this node serves.
   std::uint64_t tenure = 0;
+  bool is_caught_up = false;  // See CatchUp.
 
   std::vector<MemberState> members;  // As they are in force, by id.
   Membership committed;

@@ -27,8 +27,11 @@ Task<Result<Commit>> Committer::CommitReads(Request request) const {
   if (reader.has_reads_to_validate()) BATON_CO_TRY(co_await reader.ValidateAsReadOnly());
   request.owner.Release();
   BATON_CO_TRY(co_await env_.durable.Await(position, *request.caller.executor));
-  // Even if no answer has shown it data, success says that its conditions held.
-  if (request.round) {
+  // Even if no answer has shown it data, success says that its conditions held. For a strict one it
+  // says that they hold now.
+  if (request.options.strict) {
+    BATON_CO_TRY(co_await env_.leadership.Confirm(request.tenure, *request.caller.executor));
+  } else if (request.round) {
     BATON_CO_TRY(co_await env_.leadership.Confirm(*request.round, *request.caller.executor));
   }
   if (!request.options.read_only) BATON_CO_TRY(env_.leadership.Check(request.tenure));

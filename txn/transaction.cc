@@ -73,7 +73,10 @@ Task<Outcome> Transaction::EndRequestLater(Task<Outcome> task) {
 
 Task<Status> Transaction::ConfirmLead() {
   if (!round_) return Status();
-  return env_.leadership.Confirm(*std::exchange(round_, std::nullopt), *caller_.executor);
+  return Then(env_.leadership.Confirm(*round_, *caller_.executor), [this](const Status& confirmed) {
+    if (confirmed.ok()) round_.reset();  // A savepoint could undo the failure.
+    return confirmed;
+  });
 }
 
 Status Transaction::EndRequest(const Status& outcome) {

@@ -164,7 +164,7 @@ class Transaction final : private Committer::Owner {
   MemoryCharge charge_{caller_, [this] { return FootprintBytes(); }};
 
   const Leadership::Tenure tenure_ = env_.leadership.tenure();
-  // In a cluster: taken as the transaction began, and kept until an answer has waited for it.
+  // In a cluster: taken as the transaction began, and kept until it has been confirmed.
   std::optional<Leadership::Ticket> round_;
   Locker locker_;
   WriteSet writes_;

@@ -25,10 +25,11 @@ Status Unanswered(const Status& cause) {
                cause.message());
 }
 
-// Whether a repeat that fails so has found its id unused, or would have failed the first time too.
+// Whether a repeat that fails so has found its id unused. A request that is refused before that may
+// have been taken the first time, by a member with other limits.
 bool SettlesDoubt(Code code) {
   return code == Code::kConditionFailed || code == Code::kNotANumber || code == Code::kOutOfRange ||
-         code == Code::kInvalidArgument || code == Code::kTooLarge || code == Code::kTooManyIds;
+         code == Code::kTooManyIds;
 }
 
 }  // namespace

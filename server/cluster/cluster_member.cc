@@ -105,7 +105,8 @@ milliseconds ClusterMember::leaderless_for() const {
 bool ClusterMember::is_ready() const {
   const auto now = view();
   const Member* const self = now != nullptr ? now->Find(now->self) : nullptr;
-  return self != nullptr && self->is_voter && leaderless_for() < kLeaderlessAndReadyMax;
+  return self != nullptr && self->is_voter && now->is_caught_up &&
+         leaderless_for() < kLeaderlessAndReadyMax;
 }
 
 // The node calls this under its mutex, which the loop may be waiting for. So the workers are told

@@ -210,15 +210,15 @@ Detached Peers::TransferSnapshot(Message request) {
   co_await loop_.Yield();
   if (node_ == nullptr) co_return;  // Nothing has been received yet, so this cannot be.
   const auto view = node_->view();
+  Result<bool> was_sent_whole = false;
   if (const Member* const member = view->Find(request.to)) {
     spdlog::info("sending a snapshot to {}", NameAndAddress(*member));
     OutgoingCall call(calls_, member->address);
     const std::optional<peer::Welcome> welcome =
         co_await call.Handshake(HelloFor(peer::Hello::SNAPSHOT, member->id));
-    Status sent;
-    if (welcome) sent = co_await snapshots_->Send(call, request);
+    if (welcome) was_sent_whole = co_await snapshots_->Send(call, request);
     const Status ended = co_await call.Finish();
-    if (sent.ok()) sent = ended;
+    const Status sent = was_sent_whole.ok() ? ended : was_sent_whole.status();
     // It may be closing to load the snapshot before it has said that it has that.
     spdlog::log(sent.ok() ? spdlog::level::info : spdlog::level::warn, "the snapshot for {} {}",
                 NameAndAddress(*member),
@@ -227,7 +227,7 @@ Detached Peers::TransferSnapshot(Message request) {
       co_await loop_.Sleep(kTimekeepingPause);
     }
   }
-  node_->OnSnapshotEnded(request.to, request.term);
+  node_->OnSnapshotEnded(request.to, request.term, was_sent_whole.ok() && *was_sent_whole);
 }
 
 // Answering.

@@ -16,10 +16,10 @@ constexpr std::chrono::minutes kSnapshotPatience{10};
 
 }  // namespace
 
-Task<Status> SnapshotTransfers::Send(OutgoingCall& call, Message request) {
+Task<Result<bool>> SnapshotTransfers::Send(OutgoingCall& call, Message request) {
   call.SetPatience(kSnapshotPatience);
   co_await disk_.Enter();
-  Status sent = co_await SendParts(call, std::move(request));
+  Result<bool> sent = co_await SendParts(call, std::move(request));
   co_await loop_.Enter();
   if (sent.ok()) co_await call.Close();
   if (!sent.ok()) call.Cancel();
@@ -27,10 +27,10 @@ Task<Status> SnapshotTransfers::Send(OutgoingCall& call, Message request) {
 }
 
 // It starts and ends on the disk's thread.
-Task<Status> SnapshotTransfers::SendParts(OutgoingCall& call, Message request) {
+Task<Result<bool>> SnapshotTransfers::SendParts(OutgoingCall& call, Message request) {
   const auto sender = replication::SnapshotSender::Open(replica_, std::move(request));
   BATON_CO_TRY(sender);
-  for (bool more = true; more;) {
+  while (true) {
     Result<std::optional<std::string>> chunk = (*sender)->NextChunk();
     BATON_CO_TRY(chunk);
     peer::SnapshotPart part;
@@ -39,10 +39,9 @@ Task<Status> SnapshotTransfers::SendParts(OutgoingCall& call, Message request) {
     co_await loop_.Enter();
     const bool written = co_await call.Write(part);
     call.SetPatience(kSnapshotPatience);
-    more = written && part.has_chunk();
     co_await disk_.Enter();
+    if (!written || !part.has_chunk()) co_return written;
   }
-  co_return Status();
 }
 
 Task<Status> SnapshotTransfers::Receive(IncomingCall& call, replication::MemberId sender) {

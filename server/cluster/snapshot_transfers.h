@@ -15,13 +15,14 @@ class SnapshotTransfers {
   SnapshotTransfers(PeerLoop& loop, Replica& replica, replication::Node& node)
       : loop_(loop), replica_(replica), node_(node) {}
 
-  // Fails only for what goes wrong at this end. The call's own status tells the rest.
-  Task<Status> Send(OutgoingCall& call, replication::Message request);
+  // Gives whether all of it has left. Fails only for what goes wrong at this end, and the call's
+  // own status tells the rest.
+  Task<Result<bool>> Send(OutgoingCall& call, replication::Message request);
   // One at a time. A second ends the first, which may be from a leader that has gone, and fails.
   Task<Status> Receive(IncomingCall& call, replication::MemberId sender);
 
  private:
-  Task<Status> SendParts(OutgoingCall& call, replication::Message request);
+  Task<Result<bool>> SendParts(OutgoingCall& call, replication::Message request);
   Task<Status> ReceiveParts(IncomingCall& call, replication::MemberId sender);
 
   PeerLoop& loop_;

@@ -222,6 +222,44 @@ TEST_F(Replicas, FollowerBehindTheLogGetsOneSnapshotHoweverLongThatTakes) {
   EXPECT_GT(behind->log().base().index, 20U);
 }
 
+class RestoredReplica : public Replicas {
+ protected:
+  RestoredReplica() {
+    behind.Crash();
+    for (int i = 0; i < 20; ++i) Commit();
+    leader().Compact(0);
+    cluster->snapshot_time = 1000;
+    behind.Start();
+    cluster->Run(500);
+    Commit();
+    EXPECT_TRUE(HoldsLog());
+  }
+
+  bool HoldsLog() { return leader()->LogNeededAfter() < leader()->log().last().index; }
+
+  Node& behind = follower(0);
+};
+
+TEST_F(RestoredReplica, HasNoLogKeptForItIfItDiesInTheTransfer) {
+  behind.Crash();
+  cluster->Run(1000);
+  EXPECT_FALSE(HoldsLog());
+}
+
+TEST_F(RestoredReplica, HasTheLogKeptThroughASilenceLateInALongCatchUp) {
+  const Millis load_timeout = RaftOptions().load_timeout.count();
+  for (std::uint32_t i = 0; i < 2 * RaftOptions().in_flight_entries; ++i) {
+    ASSERT_OK(leader()->Propose(Payload("data")));
+  }
+  behind.disk.stalled_until = cluster->now() + 10 * load_timeout;
+  cluster->Run(load_timeout + 5000);
+  behind.Crash();
+  cluster->Run(5000);
+  EXPECT_TRUE(HoldsLog());
+  cluster->Run(load_timeout);
+  EXPECT_FALSE(HoldsLog());
+}
+
 TEST_F(Replicas, LongRunOfLostEntriesIsReplacedInAFewRoundTrips) {
   Node& old = leader();
   cluster->Isolate(old.id);

@@ -101,7 +101,7 @@ void SimulatedCluster::Node::RunMillisecond() {
   if (disk.TakeMissedRead()) raft_->OnEntriesRead();
   while (!transfers_.empty() && transfers_.begin()->first <= cluster_.now_) {
     const auto [to, term] = transfers_.extract(transfers_.begin()).mapped();
-    raft_->OnSnapshotEnded(to, term);
+    raft_->OnSnapshotEnded(to, term, cluster_[to].is_up());
   }
   Observe();
 }

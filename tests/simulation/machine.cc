@@ -165,12 +165,13 @@ void Machine::SendSnapshots() {
     transfers_.push_back({request.to, request.term, around_.now + around_.snapshot_time + 5});
     const auto sender = replication::SnapshotSender::Open(*process_->database->replica(), request);
     if (!sender.ok() || process_->has_crashed) continue;  // The disk may be full.
+    transfers_.back().was_sent_whole = true;
     around_.snapshots.push_back(Must(ReadAll(**sender)));
     around_.network.Send((*sender)->install(), around_.snapshots.size() - 1, around_.snapshot_time);
   }
   std::erase_if(transfers_, [this](const Transfer& transfer) {
     if (around_.now < transfer.ends_at) return false;
-    process_->node->OnSnapshotEnded(transfer.to, transfer.term);
+    process_->node->OnSnapshotEnded(transfer.to, transfer.term, transfer.was_sent_whole);
     return true;
   });
 }

@@ -98,6 +98,7 @@ class Machine final : private replication::Transport {
     MemberId to;
     replication::Term term;
     Millis ends_at;
+    bool was_sent_whole = false;
   };
 
   void Send(replication::Message message) override;

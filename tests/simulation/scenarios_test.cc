@@ -48,6 +48,15 @@ TEST_F(DeposedLeader, AnswersNoReadOfATransactionThatMayWrite) {
   EXPECT_TRUE(IsTurnedDown(transaction.Get("key", Locking::kNone)));
 }
 
+TEST_F(DeposedLeader, AnswersNoReadAfterARollbackToASavepoint) {
+  Transaction transaction(database_, loop_);
+  ASSERT_OK(Wait(transaction.Begin({})));
+  ASSERT_OK(transaction.Savepoint("start"));
+  EXPECT_TRUE(IsTurnedDown(transaction.Get("key")));
+  ASSERT_OK(transaction.RollBackTo("start"));
+  EXPECT_TRUE(IsTurnedDown(transaction.Get("key")));
+}
+
 TEST_F(DeposedLeader, FailsNoConditionInATransaction) {
   Transaction transaction(database_, loop_);
   ASSERT_OK(Wait(transaction.Begin({})));
@@ -79,6 +88,47 @@ TEST_F(Scenario, HandoverKeepsTheOldLeadersMemory) {
   RunFor(100);
   EXPECT_EQ(GetStale(old), "second");
   EXPECT_EQ(world_.counts.reloads, 0U);
+}
+
+TEST_F(Scenario, StrictTransactionThatOnlyReadFailsIfItsLeaderHasBeenDeposedSince) {
+  Machine& old = AwaitLeader();
+  const std::shared_ptr<Process> process = old.process();
+  Transaction transaction(*process->database, loop_);
+  ASSERT_OK(Wait(transaction.Begin({.strict = true})));
+  ASSERT_OK(Wait(transaction.Get("key")));
+  old.paused_until = world_.now + 3000;
+  Put(AwaitLeader(&old), "changed");
+  EXPECT_TRUE(IsNotLeader(Wait(transaction.Commit()).status()));
+}
+
+TEST_F(Scenario, MemberThatStartsOrFallsBehindSaysSoUntilItHasCaughtUp) {
+  Machine& leader = AwaitLeader();
+  Machine& member = AnyBut(leader);
+  const auto view = [&] { return member.process()->node->view(); };
+  member.CrashNow(Machine::Crash::kKill);
+  member.applier_paused_until = world_.now + 2000;
+  Put(leader, "missed");
+  RunUntil([&] { return member.process() != nullptr && view()->leader != 0; });
+  RunUntil([&] { return view()->is_caught_up; });
+  EXPECT_EQ(GetStale(member), "missed");
+
+  member.applier_paused_until = world_.now + 8000;
+  Put(leader, "later");
+  RunFor(1000);
+  EXPECT_TRUE(view()->is_caught_up);
+  RunUntil([&] { return !view()->is_caught_up; });
+  RunUntil([&] { return view()->is_caught_up; });
+  EXPECT_EQ(GetStale(member), "later");
+}
+
+TEST_F(Scenario, LagCountsANewMemberThatAwaitsItsSnapshot) {
+  Machine& leader = AwaitLeader();
+  for (int i = 0; i < 20; ++i) Put(leader, "value");
+  world_.snapshot_time = 2000;
+  ASSERT_TRUE(world_.Join(*leader.process()->node));
+  RunFor(1000);
+  EXPECT_GE(leader.process()->node->view()->lag_entries, 20U);
+  RunUntil([&] { return leader.process()->node->view()->lag_entries == 0; });
 }
 
 // Its lock meant nothing to the leader in between.

@@ -3,16 +3,12 @@
 import asyncio
 import itertools
 import socket
-import threading
-from contextlib import suppress
 
-import grpc
 import pytest
 
 import baton
 import baton.aio
 from baton._internal import nodes
-from baton.v1 import baton_pb2 as pb
 from cluster_support import PATIENT, Load, increment, name_of, roles
 from support import MIB, Cluster, Relay, Server, await_figure, contents, eventually, holding
 
