@@ -11,8 +11,8 @@
 namespace baton::server {
 
 // Carries the messages of consensus over one call, once that has had its handshake. The caller's
-// requests go one way and the replies come back, so each of gRPC's window updates rides on a
-// message.
+// requests go one way, and their replies come back. Both ends always read, so that no round for
+// reads waits for a sync.
 //
 // Threads:  the loop's.
 // Lifetime: outlived by the call and the node.
