@@ -26,8 +26,9 @@ RUN cmake --build /src/build --parallel "${JOBS:-$(nproc)}" --target baton-stres
 
 FROM $BASE AS runtime
 COPY --from=build /out/depends /usr/local/share/baton/depends
-COPY deploy/image/install-depends /usr/local/share/baton/
-RUN /usr/local/share/baton/install-depends \
+COPY --from=build /usr/share/doc/libraft-dev/copyright /usr/local/share/baton/libraft-copyright
+RUN apt-get update -q && \
+    DEBIAN_FRONTEND=noninteractive apt-get satisfy -qy --no-install-recommends \
       "$(cat /usr/local/share/baton/depends)" ca-certificates openssl && \
     apt-get clean && rm -rf /var/lib/apt/lists/* && \
     groupadd --gid 7420 baton && \

@@ -9,6 +9,8 @@ install(FILES ${debian_dir}/baton.service DESTINATION lib/systemd/system
 install(FILES ${debian_dir}/baton.conf DESTINATION /etc/baton COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/baton
         COMPONENT service EXCLUDE_FROM_ALL)
+install(FILES /usr/share/doc/libraft-dev/copyright DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/baton
+  RENAME libraft-copyright COMPONENT service EXCLUDE_FROM_ALL OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/deploy/prometheus
         DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/baton COMPONENT service EXCLUDE_FROM_ALL)
 
