@@ -39,19 +39,19 @@ services:
     <<: *member
     command: --node a --insecure
     ports: ["127.0.0.1:7420:7420"]
-    volumes: ["a:/var/lib/baton", "secret:/secrets/cluster:ro"]
+    volumes: ["data-a:/var/lib/baton", "secret:/secrets/cluster:ro"]
 
   b:
     <<: *member
     command: --node b --insecure
     ports: ["127.0.0.1:7430:7420"]
-    volumes: ["b:/var/lib/baton", "secret:/secrets/cluster:ro"]
+    volumes: ["data-b:/var/lib/baton", "secret:/secrets/cluster:ro"]
 
   c:
     <<: *member
     command: --node c --insecure
     ports: ["127.0.0.1:7440:7420"]
-    volumes: ["c:/var/lib/baton", "secret:/secrets/cluster:ro"]
+    volumes: ["data-c:/var/lib/baton", "secret:/secrets/cluster:ro"]
 
   shell:
     <<: *confined
@@ -68,8 +68,9 @@ services:
     volumes: ["./deploy/prometheus:/etc/prometheus:ro"]
     ports: ["127.0.0.1:9090:9090"]
 
+# Compose would take a name of one letter for a Windows drive.
 volumes:
-  a:
-  b:
-  c:
+  data-a:
+  data-b:
+  data-c:
   secret:
