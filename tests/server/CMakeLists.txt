@@ -4,7 +4,7 @@ baton_test(server_test
   SOURCES
     raw_socket.cc server_fixture.cc
     access/access_test.cc access/authorize_test.cc access/key_set_test.cc access/revocation_test.cc
-    access/lease_access_test.cc access/tls_test.cc
+    access/cluster_secrets_test.cc access/lease_access_test.cc access/tls_test.cc
     monitoring/monitoring_test.cc monitoring/request_stats_test.cc monitoring/stall_test.cc
     program/config_test.cc program/deployment_test.cc program/settings_test.cc
     quota/available_memory_test.cc quota/connection_quota_test.cc quota/memory_test.cc
