@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <utility>
 
 #include "base/clock.h"
 #include "replication/message.h"
@@ -9,7 +10,8 @@
 namespace baton::replication {
 
 // Whether a node keeps up with its cluster: whether it applies an entry soon after it has heard
-// that this has committed. A node that has just started does not, until it has shown otherwise.
+// that this has committed. One that has just started, or has long heard nothing, does not until it
+// has shown otherwise.
 //
 // It goes by time, since under load there is always some entry to apply.
 //
@@ -21,6 +23,7 @@ class CatchUp {
   bool is_caught_up() const { return is_caught_up_; }
 
   void NoteCommitted(LogIndex index, Instant now) {
+    if (now - std::exchange(heard_at_, now) >= kLagMax) is_caught_up_ = false;
     if (!goal_ && index != 0) goal_ = {index, now + kLagMax};
   }
 
@@ -37,6 +40,7 @@ class CatchUp {
   };
 
   std::optional<Goal> goal_;
+  Instant heard_at_;
   bool is_caught_up_ = false;
 };
 

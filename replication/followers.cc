@@ -59,7 +59,7 @@ void Followers::OnSuccess(Follower& follower, LogIndex last) {
   // Any other success answers an old request, and says nothing of the probe.
   if (follower.is_probed && (has_advanced || last >= follower.sent) &&
       follower.match >= log().base().index) {
-    follower.is_probed = false;
+    follower.is_probed = follower.needs_snapshot = false;
     follower.sent = follower.match;
   }
   follower.sent = std::max(follower.sent, follower.match);
@@ -117,7 +117,7 @@ void Followers::Send(Follower& follower, std::vector<LogEntry> entries) {
 // Heartbeats go on meanwhile, and each is rejected.
 void Followers::SendSnapshot(Follower& follower) {
   if (follower.is_sent_snapshot || env_.clock.Now() < follower.next_snapshot_at) return;
-  follower.is_sent_snapshot = true;
+  follower.is_sent_snapshot = follower.needs_snapshot = true;
   follower.restored_to = log().snapshot().last.index;
   env_.transport.SendSnapshot(
       {env_.self, follower.id, env_.consensus.term(), InstallSnapshot{log().snapshot()}});

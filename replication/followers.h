@@ -18,6 +18,7 @@ struct Progress {
   LogIndex match = 0;  // It has synced the leader's log up to here.
   std::optional<Instant> heard_at;
   bool is_sent_snapshot = false;  // At this moment.
+  bool needs_snapshot = false;    // From the first that it is sent, until it takes entries again.
 };
 
 // What a leader sends each follower, and when. Safety does not rest on it: followers check every

@@ -24,9 +24,9 @@ std::optional<LogIndex> LogRetention::NeededAfter(const Raft& raft, MemberId sel
   for (const Member& member : raft.log().membership().members()) {
     if (!raft.is_leader() || member.id == self || member.is_placeholder()) continue;
     if (is_compacting && !raft.IsResponsive(member.id)) continue;
-    const LogIndex match = raft.ProgressOf(member.id).match;
-    const bool needs_snapshot = match != 0 && match < raft.log().base().index;
-    if (!needs_snapshot) needed = std::min(needed, match);
+    const Progress progress = raft.ProgressOf(member.id);
+    const bool is_cut_off = progress.match != 0 && progress.match < raft.log().base().index;
+    if (!is_cut_off && !progress.needs_snapshot) needed = std::min(needed, progress.match);
   }
   return needed;
 }

@@ -61,9 +61,7 @@ void Node::KeepHouse() {
     return End(Error(Code::kIoError, "the data directory has been removed or replaced"), false);
   }
   FollowCheckpoints();
-  // A compaction could not remove the segments that are held behind a snapshot.
-  const bool holds_log = raft_->LogNeededAfter() < raft_->log().last().index;
-  if (floor_ > compacted_ && now >= next_compaction_ && !holds_log) env_.wake(Job::kCompact);
+  if (floor_ > compacted_ && now >= next_compaction_) env_.wake(Job::kCompact);
   if (lead_ && !lead_->closed_at && now >= next_abdication_) HandOverIfUnfit();
   Settle();
 }
@@ -123,8 +121,13 @@ void Node::Compact() {
   std::unique_lock lock(mutex_);
   const Position floor = floor_;
   if (floor <= compacted_ || !ended_.ok() || env_.clock.Now() < next_compaction_) return;
+  // It would rewrite the tier, and then fail to remove the segments that are held.
+  const bool holds_log = raft_->LogNeededAfter() < raft_->log().last().index;
   lock.unlock();
-  Status erased = env_.database.maintenance().EraseBefore(floor);
+  Status erased = holds_log ? Error(Code::kUnavailable,
+                                    "a member needs the log to catch up from a snapshot; the "
+                                    "compaction will run once it has, or has been removed")
+                            : env_.database.maintenance().EraseBefore(floor);
   const Status saved = erased.ok() ? replica_.member_file->SaveCompacted(floor) : Status();
   lock.lock();
   if (!saved.ok() && ended_.ok()) return End(saved, false);  // It could save no vote either.

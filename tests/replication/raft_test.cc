@@ -244,6 +244,11 @@ TEST_F(RestoredReplica, HasNoLogKeptForItIfItDiesInTheTransfer) {
   behind.Crash();
   cluster->Run(1000);
   EXPECT_FALSE(HoldsLog());
+  EXPECT_TRUE(leader()->ProgressOf(behind.id).needs_snapshot);
+  behind.Start();
+  EXPECT_TRUE(CatchesUp(behind));
+  cluster->Run(100);
+  EXPECT_FALSE(leader()->ProgressOf(behind.id).needs_snapshot);
 }
 
 TEST_F(RestoredReplica, HasTheLogKeptThroughASilenceLateInALongCatchUp) {

@@ -121,6 +121,33 @@ TEST_F(Scenario, MemberThatStartsOrFallsBehindSaysSoUntilItHasCaughtUp) {
   EXPECT_EQ(GetStale(member), "later");
 }
 
+TEST_F(Scenario, MemberThatWasCutOffIsBehindUntilItHasCaughtUp) {
+  Machine& leader = AwaitLeader();
+  Machine& member = AnyBut(leader);
+  const replication::Node& node = *member.process()->node;
+  RunUntil([&] { return node.view()->is_caught_up; });
+  member.paused_until = world_.now + 6000;
+  member.applier_paused_until = world_.now + 8000;
+  Put(leader, "missed");
+  RunFor(6500);
+  EXPECT_FALSE(node.view()->is_caught_up);
+  RunUntil([&] { return node.view()->is_caught_up; });
+}
+
+TEST_F(Scenario, CompactionSaysThatAMembersSnapshotHoldsItUp) {
+  Machine& leader = AwaitLeader();
+  replication::Node& node = *leader.process()->node;
+  Put(leader, "value");
+  world_.snapshot_time = 2000;
+  ASSERT_TRUE(world_.Join(node));
+  RunFor(500);
+  ASSERT_OK(node.RequestCompaction(DatabaseOf(leader).durable()));
+  RunFor(100);
+  node.Compact();
+  RunFor(10);
+  EXPECT_ERROR(node.view()->compaction_failure, Code::kUnavailable, "catch up from a snapshot");
+}
+
 TEST_F(Scenario, LagCountsANewMemberThatAwaitsItsSnapshot) {
   Machine& leader = AwaitLeader();
   for (int i = 0; i < 20; ++i) Put(leader, "value");
