@@ -119,7 +119,7 @@ class Simulation {
       case 10:
       case 11:
         if (dice_.OneIn(4)) machine.CrashInIo(how, dice_.Below(10));
-        return machine.Checkpoint();
+        return Checkpoint(machine);
       case 12:
       case 13:
       case 14:
@@ -127,6 +127,15 @@ class Simulation {
       default:
         return DisturbNetwork(machine.id());
     }
+  }
+
+  // On a full disk the history gives way, and a watch that was behind would rightly end.
+  void Checkpoint(Machine& machine) {
+    if (const std::shared_ptr<Process> process = machine.process();
+        process != nullptr && machine.disk().free_bytes() == 0 && !testing::Test::HasFailure()) {
+      observer_.Watch(*process);
+    }
+    machine.Checkpoint();
   }
 
   void CutAllPower() {
