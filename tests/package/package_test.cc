@@ -96,10 +96,11 @@ TEST_F(Package, TheDebianPackageServesWithItsOwnSettings) {
   ASSERT_TRUE(Succeeds({"/usr/bin/dpkg-deb", "--raw-extract", package, At("root")}));
 
   const std::string control = ReadFile(At("root/DEBIAN/control"));
-  for (const char* const library :
-       {"libgrpc++", "librocksdb", "libraft", "libjemalloc", "libedit"}) {
+  for (const char* const library : {"libgrpc++", "librocksdb", "libjemalloc", "libedit"}) {
     EXPECT_NE(control.find(library), std::string::npos) << library << " in " << control;
   }
+  EXPECT_EQ(control.find("libraft"), std::string::npos) << "Debian 12 could not install it";
+  EXPECT_TRUE(fs::exists(At("root/usr/share/doc/baton/libraft-copyright")));
   EXPECT_EQ(ReadFile(At("root/DEBIAN/conffiles")), "/etc/baton/baton.conf\n");
   EXPECT_NE(ReadFile(At("root/usr/lib/systemd/system/baton.service"))
                 .find("ExecStart=/usr/bin/baton-server --config /etc/baton/baton.conf\n"),
