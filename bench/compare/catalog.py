@@ -7,6 +7,7 @@ from cluster_probes import STEADY_SECONDS, BatonTrio, EtcdTrio, Failover
 from clusters import BatonCluster, EtcdCluster
 from collapse_probes import Best, Steady
 from echo_probe import Echo
+from etcd_api_probes import EtcdApi
 from etcd_probe import Etcd
 from lab import Probe
 from postgres_probe import Postgres
@@ -103,6 +104,14 @@ def _trio(ours: BatonTrio, *lines: Line, suffix: str = "") -> Row:
 
 def _standby(workload: str, at_least: float) -> Line:
     return _rate("PostgreSQL with a standby", Postgres(workload, 100, standby=True), at_least)
+
+
+def _etcd_api(name: str, load: str, one: str, many: str, at_least: float) -> Row:
+    peer = EtcdApi("etcd", load)
+    return Row(f"etcd-{name}", EtcdApi("Baton", load), (
+        Line(f"{many} a second", "rate", Target("≥", at_least), "etcd", peer),
+        Line("load tool's share of the cores, %", "tool_percent", None, "etcd", peer),
+        Line(f"server's processor time for {one}, µs", "server_us", None, "etcd", peer)))
 
 
 def _ycsb(mix: str) -> Row:
@@ -234,6 +243,17 @@ SECTIONS = (
         Row("cluster-steady", BatonTrio("point-write", 1000, held=True), (
             Line(_RATE, "rate"), Line("elections", "leader_changes"),
             Line("elections in ten minutes", "steady_leader_changes", _NONE)), slow=True),
+    )),
+    Section("etcd-api", "etcd's API", (
+        "One Baton and one etcd, under etcd's own `benchmark`. The rows with 64 clients have the "
+        "better of 2 and 16 connections. The watchers are 100 on each of 10 streams. `benchmark` "
+        "cannot page, so `etcd-list` reads the 100,000 keys, in pages of 500, with etcd's Go "
+        "client. The larger the load tool's share of the cores, the more it limits the ratio."), (
+        _etcd_api("put-64", "put", "a put", "puts", 1.5),
+        _etcd_api("txn-64", "txn", "a transaction", "transactions", 1.5),
+        _etcd_api("get-64", "get", "a get", "gets", 1.5),
+        _etcd_api("watch-1000", "watch", "an event", "events", 2),
+        _etcd_api("list-100000", "list", "a list", "lists", 2),
     )),
     Section("ycsb", "YCSB", (
         "64 clients that share connections, on 1,000,000 keys. `valkey-benchmark` and `etcdctl` "

@@ -11,6 +11,7 @@ from statistics import median
 
 from baton_probes import SHARED_CONNECTIONS, bench_command, figures_of
 from clusters import ELECTION_SECONDS_MAX, BatonCluster, Cluster, EtcdCluster
+from etcd_api_probes import BENCHMARK, PUTS
 from etcd_probe import put_rate
 from lab import Figures, Lab, Probe
 from processes import Failure, Process, find, run
@@ -19,7 +20,7 @@ STEADY_SECONDS = 600  # Of full load, for the claim that load causes no election
 _ATTEMPT_INTERVAL_SECONDS = 0.05
 _ATTEMPTS_MAX = 100  # At once.
 
-_PUT = "put --key-size=16 --val-size=100 --key-space-size=100000"
+_PUT = f"put {PUTS}"
 _STM = f"stm --keys=1 --keys-per-txn=1 --txn-wr-percent=100 --conns={SHARED_CONNECTIONS}"
 # The ways to run each workload. On one key, neither of these isolation levels loses an update.
 _ETCD_LOADS = {"point-write": (f"{_PUT} --conns={SHARED_CONNECTIONS}", f"{_PUT} --conns=16"),
@@ -84,7 +85,7 @@ class EtcdTrio(Probe):
                    key=lambda figures: figures["rate"])
 
     def _drive(self, lab: Lab, arguments: str) -> Figures:
-        command = [find("etcd-benchmark", "benchmark"), *arguments.split(), "--clients",
+        command = [find(*BENCHMARK), *arguments.split(), "--clients",
                    self.clients, "--total", 10**9]
         cluster = EtcdCluster(lab)
         with cluster.running() as leader:

@@ -132,7 +132,7 @@ class Process:
                 continue  # The thread has just ended.
         return total
 
-    def _processor_seconds(self) -> float:
+    def processor_seconds(self) -> float:
         fields = self._proc("stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
@@ -140,9 +140,9 @@ class Process:
         """Waits until it has done its background work."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
-            before = self._processor_seconds()
+            before = self.processor_seconds()
             time.sleep(0.3)
-            if self._processor_seconds() - before < 0.025:
+            if self.processor_seconds() - before < 0.025:
                 return
         raise self.failure("never came to rest")
 

@@ -43,6 +43,13 @@ def baton(programs: Path, directory: Path, *flags: str) -> Serving:
                      f"127.0.0.1:{port}", *flags], port, "is listening on")
 
 
+def baton_as_etcd(programs: Path, directory: Path) -> Serving:
+    """The server's address is that of etcd's API."""
+    port = free_port()
+    return _serving([programs / "baton-server", "--data-dir", directory, "--listen", "127.0.0.1:0",
+                     "--etcd-listen", f"127.0.0.1:{port}"], port, "is listening on")
+
+
 def echo(programs: Path, directory: Path) -> Serving:
     port = free_port()
     return _serving([programs / "echo-bench", "serve", "--port", port, "--log-dir", directory],
