@@ -7,14 +7,16 @@ find_package(gRPC CONFIG REQUIRED)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 
-# Builds the messages and stubs of ROOT/STEM.proto, for each STEM, as the library NAME.
+# Builds the messages and stubs of ROOT/STEM.proto, for each STEM, as the library NAME. With
+# NO_STUBS, only the messages.
 function(baton_proto_library name root)
+  cmake_parse_arguments(arg NO_STUBS "" "" ${ARGN})
   set(sources)
-  foreach(stem ${ARGN})
+  foreach(stem ${arg_UNPARSED_ARGUMENTS})
     set(outputs ${generated}/${stem}.pb.cc ${generated}/${stem}.pb.h)
     set(plugin)
     file(STRINGS ${root}/${stem}.proto services REGEX "^service ")
-    if(services AND NOT BATON_CLIENT_ONLY)  # The library calls methods by name.
+    if(services AND NOT arg_NO_STUBS AND NOT BATON_CLIENT_ONLY)  # The library calls methods by name.
       list(APPEND outputs ${generated}/${stem}.grpc.pb.cc ${generated}/${stem}.grpc.pb.h)
       set(plugin --grpc_out=${generated}
                  --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
@@ -36,6 +38,8 @@ baton_proto_library(baton_generated ${CMAKE_CURRENT_SOURCE_DIR}
   baton/v1/admin baton/v1/baton baton/v1/status_details)
 if(NOT BATON_CLIENT_ONLY)
   baton_proto_library(baton_peer_generated ${CMAKE_CURRENT_SOURCE_DIR} baton/peer/v1/peer)
+  baton_proto_library(baton_etcd_generated ${CMAKE_CURRENT_SOURCE_DIR} NO_STUBS
+    etcd/election etcd/kv etcd/lock etcd/rpc)
   baton_proto_library(baton_health_generated ${CMAKE_CURRENT_SOURCE_DIR} grpc/health/v1/health)
   baton_proto_library(baton_reflection_generated ${CMAKE_CURRENT_SOURCE_DIR}
     grpc/reflection/v1/reflection grpc/reflection/v1alpha/reflection)

@@ -1,7 +1,6 @@
 // Each message is read whole and only then checked, because a field may come twice, and protobuf
 // keeps the last.
 
-#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -94,6 +93,8 @@ Status ReadPut(std::string_view body, Operation& put, std::string& idempotency_i
     if (field.tag == NumberTag(M::kExpiresAtMsFieldNumber)) put.expires_at = field.int64();
     if (field.tag == NumberTag(M::kLeaseFieldNumber)) put.lease = field.number;
     if (field.tag == NumberTag(M::kDelayMsFieldNumber)) delay = field.number;
+    if (field.tag == NumberTag(M::kKeepValueFieldNumber)) put.keep_value = field.number != 0;
+    if (field.tag == NumberTag(M::kKeepLifetimeFieldNumber)) put.keep_lifetime = field.number != 0;
   }));
   BATON_TRY(SetDuration(put.delay, delay));
   return SetDuration(put.ttl, ttl);
@@ -140,120 +141,6 @@ Status ReadExpire(std::string_view body, Operation& expiry, std::string& idempot
     return Error(Code::kInvalidArgument, "expire needs either a lifetime above 0, or never");
   }
   return SetDuration(expiry.ttl, ttl);
-}
-
-Status ReadGetStep(std::string_view body, Operation& step, std::string& /*idempotency_id*/) {
-  Get get;
-  BATON_TRY(ReadGet(body, get));
-  step.key = std::move(get.key);
-  if (get.at) return Error(Code::kInvalidArgument, "a one-shot cannot read the past");
-  if (get.stale) return Error(Code::kInvalidArgument, "a one-shot cannot be stale");
-  if (get.locking == Locking::kNone) return {};
-  return Error(Code::kInvalidArgument, "a locking read needs a transaction");
-}
-
-// One of the operations of an Apply or a WritesRequest.
-Status ReadStep(std::string_view body, Operation& step) {
-  using M = v1::Operation;
-  static_assert(M::kGet == 1 && M::kPut == 2 && M::kDelete == 3 && M::kAdd == 4 && M::kExpire == 5);
-  static constexpr std::array kReaders = {ReadGetStep, ReadPut, ReadDelete, ReadAdd, ReadExpire};
-  Submessage operation;
-  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
-    if (field.has_bytes() && field.field() <= std::ssize(kReaders)) operation.Add(field);
-  }));
-  if (operation.field() == 0) {
-    return Error(Code::kInvalidArgument, "an operation is of no kind that this server knows");
-  }
-  std::string idempotency_id;
-  BATON_TRY(kReaders.at(operation.field() - 1)(operation.bytes(), step, idempotency_id));
-  if (idempotency_id.empty()) return {};
-  return Error(Code::kInvalidArgument,
-               "an idempotency id belongs on the whole request, not on one of its operations");
-}
-
-Status ReadWrites(std::string_view body, Writes& writes) {
-  using M = v1::WritesRequest;
-  std::size_t count = 0;
-  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kOperationsFieldNumber)) ++count;
-  }));
-  if (count > kWritesMax) {
-    return Error(Code::kTooLarge, "a request of {} writes exceeds the limit of {}; send several",
-                 count, kWritesMax);
-  }
-  writes.encoded = body;
-  return {};
-}
-
-Status ReadBounds(std::string_view body, Bounds& bounds) {
-  using M = v1::Bounds;
-  return ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == NumberTag(M::kMinFieldNumber)) bounds.min = field.sint64();
-    if (field.tag == NumberTag(M::kMaxFieldNumber)) bounds.max = field.sint64();
-  });
-}
-
-Status ReadCondition(std::string_view body, Condition& condition) {
-  using M = v1::Condition;
-  Field test;
-  Submessage counter;
-  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kKeyFieldNumber)) condition.key = field.bytes;
-    if (field.tag == NumberTag(M::kExistsFieldNumber) ||
-        field.tag == NumberTag(M::kVersionFieldNumber) ||
-        field.tag == BytesTag(M::kValueFieldNumber) ||
-        field.tag == BytesTag(M::kCounterFieldNumber)) {
-      test = field;
-      counter.Add(field);
-    }
-  }));
-  switch (test.field()) {
-    case M::kExistsFieldNumber:
-      condition.kind = test.number != 0 ? Condition::Kind::kExists : Condition::Kind::kAbsent;
-      return {};
-    case M::kVersionFieldNumber:
-      condition.kind = Condition::Kind::kVersion;
-      condition.version = test.number;
-      return {};
-    case M::kValueFieldNumber:
-      condition.kind = Condition::Kind::kValue;
-      condition.value = test.bytes;
-      return {};
-    case M::kCounterFieldNumber:
-      condition.kind = Condition::Kind::kCounter;
-      return ReadBounds(counter.bytes(), condition.bounds);
-    default:
-      return Error(Code::kInvalidArgument, "a condition has no test that this server knows");
-  }
-}
-
-template <typename T>
-Status ReadAll(std::string_view message, int repeated, std::size_t count,
-               Status (*read)(std::string_view, T&), std::vector<T>& all) {
-  all.reserve(count);
-  for (FieldReader fields(message); all.size() < count;) {
-    const Field field = *fields.Next();
-    if (field.tag == BytesTag(repeated)) BATON_TRY(read(field.bytes, all.emplace_back()));
-  }
-  return {};
-}
-
-Status ReadApply(std::string_view body, OneShot& one_shot) {
-  using M = v1::ApplyRequest;
-  std::size_t conditions = 0;
-  std::size_t steps = 0;
-  std::size_t else_steps = 0;
-  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kConditionsFieldNumber)) ++conditions;
-    if (field.tag == BytesTag(M::kOperationsFieldNumber)) ++steps;
-    if (field.tag == BytesTag(M::kElseOperationsFieldNumber)) ++else_steps;
-    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) one_shot.idempotency_id = field.bytes;
-  }));
-  BATON_TRY(
-      ReadAll(body, M::kConditionsFieldNumber, conditions, ReadCondition, one_shot.conditions));
-  BATON_TRY(ReadAll(body, M::kOperationsFieldNumber, steps, ReadStep, one_shot.operations));
-  return ReadAll(body, M::kElseOperationsFieldNumber, else_steps, ReadStep,
-                 one_shot.else_operations);
 }
 
 // A Range as it was sent, in which a bound may be set and yet empty.
@@ -337,6 +224,221 @@ Status ReadScan(std::string_view body, ScanOptions& options) {
   return SetDuration(options.wait, wait);
 }
 
+Status CheckReadOfOneShot(const std::optional<When>& at, bool stale, Locking locking) {
+  if (at) return Error(Code::kInvalidArgument, "a one-shot cannot read the past");
+  if (stale) return Error(Code::kInvalidArgument, "a one-shot cannot be stale");
+  if (locking == Locking::kNone) return {};
+  return Error(Code::kInvalidArgument, "a locking read needs a transaction");
+}
+
+Status ReadGetStep(std::string_view body, Operation& step) {
+  Get get;
+  BATON_TRY(ReadGet(body, get));
+  step.key = std::move(get.key);
+  return CheckReadOfOneShot(get.at, get.stale, get.locking);
+}
+
+Status ReadScanStep(std::string_view body, Operation& step) {
+  ScanOptions scan;
+  BATON_TRY(ReadScan(body, scan));
+  step = Operation::Scan(std::move(scan.range), scan.limit);
+  step.reverse = scan.reverse;
+  step.keys_only = scan.keys_only;
+  if (scan.wait.count() != 0)
+    return Error(Code::kInvalidArgument, "a one-shot cannot wait for keys");
+  return CheckReadOfOneShot(scan.at, scan.stale, scan.locking);
+}
+
+Status ReadRangeStep(Verb verb, std::string_view body, Operation& step) {
+  Range range;
+  BATON_TRY(ReadRangeRequest(verb, body, range));
+  step.kind = verb == v1::Request::kClear ? Operation::Kind::kClear : Operation::Kind::kCount;
+  step.range = std::move(range.keys);
+  return CheckReadOfOneShot(range.at, false, Locking::kNone);
+}
+
+Status ReadApply(std::string_view body, OneShot& one_shot, int depth);
+
+Status ReadNestedStep(std::string_view body, Operation& step, std::string& idempotency_id,
+                      int depth) {
+  if (depth > OneShot::kDepthMax) {
+    return Error(Code::kTooLarge, "a one-shot exceeds the limit of {} levels of nesting",
+                 OneShot::kDepthMax);
+  }
+  OneShot nested;
+  BATON_TRY(ReadApply(body, nested, depth));
+  idempotency_id = nested.idempotency_id;
+  step = Operation::Nested(std::move(nested));
+  return {};
+}
+
+Status ReadOperation(int field, std::string_view body, Operation& step, std::string& idempotency_id,
+                     int depth) {
+  using M = v1::Operation;
+  switch (field) {
+    case M::kGet:
+      return ReadGetStep(body, step);
+    case M::kPut:
+      return ReadPut(body, step, idempotency_id);
+    case M::kDelete:
+      return ReadDelete(body, step, idempotency_id);
+    case M::kAdd:
+      return ReadAdd(body, step, idempotency_id);
+    case M::kExpire:
+      return ReadExpire(body, step, idempotency_id);
+    case M::kScan:
+      return ReadScanStep(body, step);
+    case M::kCount:
+      return ReadRangeStep(v1::Request::kCount, body, step);
+    case M::kClear:
+      return ReadRangeStep(v1::Request::kClear, body, step);
+    case M::kNested:
+      return ReadNestedStep(body, step, idempotency_id, depth + 1);
+    case M::kFail:
+      step = Operation::Fail(std::string(body));
+      return {};
+    default:
+      return Error(Code::kInvalidArgument, "an operation is of no kind that this server knows");
+  }
+}
+
+// One of the operations of an Apply or a WritesRequest, within `depth` nested ones.
+Status ReadStep(std::string_view body, Operation& step, int depth) {
+  using M = v1::Operation;
+  Submessage operation;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kFail)) operation = {};  // Bytes are replaced, and not merged.
+    if (field.has_bytes() && field.field() <= M::kFail) operation.Add(field);
+  }));
+  std::string idempotency_id;
+  BATON_TRY(ReadOperation(operation.field(), operation.bytes(), step, idempotency_id, depth));
+  if (idempotency_id.empty()) return {};
+  return Error(Code::kInvalidArgument,
+               "an idempotency id belongs on the whole request, not on one of its operations");
+}
+
+Status ReadWrites(std::string_view body, Writes& writes) {
+  using M = v1::WritesRequest;
+  std::size_t count = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kOperationsFieldNumber)) ++count;
+  }));
+  if (count > kWritesMax) {
+    return Error(Code::kTooLarge, "a request of {} writes exceeds the limit of {}; send several",
+                 count, kWritesMax);
+  }
+  writes.encoded = body;
+  return {};
+}
+
+Status ReadBounds(std::string_view body, Bounds& bounds) {
+  using M = v1::Bounds;
+  return ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kMinFieldNumber)) bounds.min = field.sint64();
+    if (field.tag == NumberTag(M::kMaxFieldNumber)) bounds.max = field.sint64();
+  });
+}
+
+Status ReadCondition(std::string_view body, Condition& condition) {
+  using M = v1::Condition;
+  Field test;
+  Submessage counter;
+  Submessage bounds;
+  std::uint64_t comparison = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) condition.key = field.bytes;
+    if (field.tag == NumberTag(M::kComparisonFieldNumber)) comparison = field.number;
+    if (field.tag == BytesTag(M::kRangeFieldNumber)) bounds.Add(field);
+    if (field.tag == NumberTag(M::kExists) || field.tag == NumberTag(M::kVersion) ||
+        field.tag == BytesTag(M::kValue) || field.tag == BytesTag(M::kCounter) ||
+        field.tag == NumberTag(M::kCreated) || field.tag == NumberTag(M::kWrites) ||
+        field.tag == NumberTag(M::kLease)) {
+      test = field;
+      counter.Add(field);
+    }
+  }));
+  BATON_TRY(SetEnum(condition.comparison, comparison, v1::Comparison_MAX, "comparison"));
+  if (bounds.field() != 0) {
+    SentRange range;
+    BATON_TRY(ReadRange(bounds.bytes(), range));
+    condition.range = range.keys();
+  }
+  const auto compare = [&](Condition::Kind kind) {
+    condition.kind = kind;
+    condition.version = test.number;
+    condition.value = test.bytes;
+    return Status();
+  };
+  switch (test.field()) {
+    case M::kExists:
+      condition.kind = test.number != 0 ? Condition::Kind::kExists : Condition::Kind::kAbsent;
+      return {};
+    case M::kCounter:
+      condition.kind = Condition::Kind::kCounter;
+      return ReadBounds(counter.bytes(), condition.bounds);
+    case M::kVersion:
+      return compare(Condition::Kind::kVersion);
+    case M::kValue:
+      return compare(Condition::Kind::kValue);
+    case M::kCreated:
+      return compare(Condition::Kind::kCreated);
+    case M::kWrites:
+      return compare(Condition::Kind::kWrites);
+    case M::kLease:
+      return compare(Condition::Kind::kLease);
+    default:
+      return Error(Code::kInvalidArgument, "a condition has no test that this server knows");
+  }
+}
+
+template <typename T, typename Read>
+Status ReadAll(std::string_view message, int repeated, std::size_t count, Read read,
+               std::vector<T>& all) {
+  all.reserve(count);
+  for (FieldReader fields(message); all.size() < count;) {
+    const Field field = *fields.Next();
+    if (field.tag == BytesTag(repeated)) BATON_TRY(read(field.bytes, all.emplace_back()));
+  }
+  return {};
+}
+
+Status ReadApply(std::string_view body, OneShot& one_shot, int depth) {
+  using M = v1::ApplyRequest;
+  std::size_t conditions = 0;
+  std::size_t steps = 0;
+  std::size_t else_steps = 0;
+  BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kConditionsFieldNumber)) ++conditions;
+    if (field.tag == BytesTag(M::kOperationsFieldNumber)) ++steps;
+    if (field.tag == BytesTag(M::kElseOperationsFieldNumber)) ++else_steps;
+    if (field.tag == BytesTag(M::kIdempotencyIdFieldNumber)) one_shot.idempotency_id = field.bytes;
+  }));
+  const auto read_step = [depth](std::string_view bytes, Operation& step) {
+    return ReadStep(bytes, step, depth);
+  };
+  BATON_TRY(
+      ReadAll(body, M::kConditionsFieldNumber, conditions, ReadCondition, one_shot.conditions));
+  BATON_TRY(ReadAll(body, M::kOperationsFieldNumber, steps, read_step, one_shot.operations));
+  return ReadAll(body, M::kElseOperationsFieldNumber, else_steps, read_step,
+                 one_shot.else_operations);
+}
+
+std::size_t CountStepsAt(std::string_view apply, int depth) {
+  using M = v1::ApplyRequest;
+  std::size_t steps = 0;
+  const auto count_nested = [&](const Field& field) {
+    if (field.tag != BytesTag(v1::Operation::kNested) || depth == OneShot::kDepthMax) return;
+    steps += CountStepsAt(field.bytes, depth + 1);
+  };
+  (void)ForEachField(apply, [&](const Field& field) {
+    const bool is_operation = field.tag == BytesTag(M::kOperationsFieldNumber) ||
+                              field.tag == BytesTag(M::kElseOperationsFieldNumber);
+    if (is_operation || field.tag == BytesTag(M::kConditionsFieldNumber)) ++steps;
+    if (is_operation) (void)ForEachField(field.bytes, count_nested);
+  });
+  return steps;
+}
+
 Status ReadBegin(std::string_view body, TransactionOptions& options) {
   using M = v1::BeginRequest;
   if (CountFields(body, M::kLockKeysFieldNumber) > kLockKeysMax) {
@@ -400,7 +502,8 @@ bool WritesReader::Next() {
     operation_ = {.key = std::move(operation_.key), .value = std::move(operation_.value)};
     operation_.key.clear();
     operation_.value.clear();
-    status_ = ReadStep(field->bytes, operation_);
+    // No write is nested, and nobody has counted the steps of one that is.
+    status_ = ReadStep(field->bytes, operation_, OneShot::kDepthMax);
     return true;
   }
   return false;
@@ -444,7 +547,7 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments) {
     case v1::Request::kBegin:
       return ReadBegin(body, arguments.emplace<TransactionOptions>());
     case v1::Request::kApply:
-      return ReadApply(body, arguments.emplace<OneShot>());
+      return ReadApply(body, arguments.emplace<OneShot>(), 0);
     case v1::Request::kSavepoint:
     case v1::Request::kRollbackTo:
       return ReadSavepoint(body, arguments.emplace<Savepoint>());
@@ -491,11 +594,6 @@ Status DecodeHistory(std::string_view body, HistoryOptions& options) {
   return ReadWhen(until, options.until);
 }
 
-std::size_t CountSteps(std::string_view apply) {
-  using M = v1::ApplyRequest;
-  return CountFields(apply, M::kConditionsFieldNumber) +
-         CountFields(apply, M::kOperationsFieldNumber) +
-         CountFields(apply, M::kElseOperationsFieldNumber);
-}
+std::size_t CountSteps(std::string_view apply) { return CountStepsAt(apply, 0); }
 
 }  // namespace baton::wire

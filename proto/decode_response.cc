@@ -46,12 +46,30 @@ bool DecodeHolding(std::string_view bytes, Holding& holding, Visit visit) {
   return whole && metadata_whole;
 }
 
-template <typename M, typename Keyed>
-bool DecodeKeyed(std::string_view bytes, Keyed& keyed) {
-  return DecodeHolding<M>(bytes, keyed, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kKeyFieldNumber)) keyed.key = field.bytes;
-    if (field.tag == BytesTag(M::kValueFieldNumber)) keyed.value = field.bytes;
+bool DecodeItem(std::string_view bytes, Item& item) {
+  using M = v1::Item;
+  return DecodeHolding<M>(bytes, item, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) item.key = field.bytes;
+    if (field.tag == BytesTag(M::kValueFieldNumber)) item.value = field.bytes;
   });
+}
+
+bool DecodeResult(std::string_view bytes, OperationResult& result, int depth) {
+  using M = v1::OperationResult;
+  bool parts_whole = depth <= OneShot::kDepthMax;
+  const bool whole = DecodeHolding<M>(bytes, result, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kKeyFieldNumber)) result.key = field.bytes;
+    if (field.tag == BytesTag(M::kValueFieldNumber)) result.value = field.bytes;
+    if (field.tag == NumberTag(M::kCountFieldNumber)) result.count = field.number;
+    if (field.tag == NumberTag(M::kSucceededFieldNumber)) result.succeeded = field.number != 0;
+    if (field.tag == BytesTag(M::kItemsFieldNumber)) {
+      parts_whole &= DecodeItem(field.bytes, result.items.emplace_back());
+    }
+    if (field.tag == BytesTag(M::kResultsFieldNumber) && parts_whole) {
+      parts_whole = DecodeResult(field.bytes, result.results.emplace_back(), depth + 1);
+    }
+  });
+  return whole && parts_whole;
 }
 
 }  // namespace
@@ -102,7 +120,7 @@ bool Decode(std::string_view bytes, Page& page) {
   bool items_whole = true;
   const bool whole = ForEachField(bytes, [&](const Field& field) {
     if (field.tag == BytesTag(M::kItemsFieldNumber)) {
-      items_whole &= DecodeKeyed<v1::Item>(field.bytes, page.items.emplace_back());
+      items_whole &= DecodeItem(field.bytes, page.items.emplace_back());
     }
     if (field.tag == NumberTag(M::kMoreFieldNumber)) page.more = field.number != 0;
     if (field.tag == NumberTag(M::kVersionFieldNumber)) page.version = field.number;
@@ -126,7 +144,7 @@ bool Decode(std::string_view bytes, OneShotResult& result) {
   const bool whole = ForEachField(bytes, [&](const Field& field) {
     if (field.tag == NumberTag(M::kSucceededFieldNumber)) result.succeeded = field.number != 0;
     if (field.tag == BytesTag(M::kResultsFieldNumber)) {
-      results_whole &= DecodeKeyed<v1::OperationResult>(field.bytes, result.results.emplace_back());
+      results_whole &= DecodeResult(field.bytes, result.results.emplace_back(), 0);
     }
     ReadCommit<M>(field, result.commit);
   });

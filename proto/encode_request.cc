@@ -5,6 +5,15 @@
 namespace baton::wire {
 namespace {
 
+void PutRange(FieldWriter& out, int field, const KeyRange& range) {
+  out.Message(field, [&] {
+    out.Bytes(v1::Range::kStartFieldNumber, range.start);
+    out.Bytes(v1::Range::kEndFieldNumber, range.end);
+  });
+}
+
+void PutApply(FieldWriter& out, const OneShot& one_shot);
+
 void PutOperation(FieldWriter& out, const Operation& operation, std::string_view idempotency_id) {
   switch (operation.kind) {
     case Operation::Kind::kGet:
@@ -20,7 +29,9 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
       out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
       out.Number(M::kExpiresAtMsFieldNumber, operation.expires_at);
       out.Number(M::kLeaseFieldNumber, operation.lease);
-      return out.Number(M::kDelayMsFieldNumber, operation.delay.count());
+      out.Number(M::kDelayMsFieldNumber, operation.delay.count());
+      out.Number(M::kKeepValueFieldNumber, operation.keep_value);
+      return out.Number(M::kKeepLifetimeFieldNumber, operation.keep_lifetime);
     }
     case Operation::Kind::kDelete: {
       using M = v1::DeleteRequest;
@@ -45,16 +56,26 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
       out.Number(M::kIfVersionFieldNumber, operation.if_version);
       return out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
     }
+    case Operation::Kind::kScan:
+      return out.Fields(
+          EncodeScan({operation.range, operation.limit, operation.reverse, operation.keys_only}));
+    case Operation::Kind::kCount:
+      return out.Fields(EncodeCount(operation.range));
+    case Operation::Kind::kClear:  // Never as `all`, so that an empty prefix is refused.
+      return PutRange(out, v1::RangeRequest::kRangeFieldNumber, operation.range);
+    case Operation::Kind::kNested:
+      return PutApply(out, *operation.nested);
+    case Operation::Kind::kFail:
+      return out.Fields(operation.value);
   }
 }
 
 // One of an Apply's operations.
 void PutStep(FieldWriter& out, int field, const Operation& operation) {
   using M = v1::Operation;
-  static_assert(static_cast<int>(Operation::Kind::kExpire) == 4);
-  constexpr std::array<int, 5> kFieldOfKind = {M::kGetFieldNumber, M::kPutFieldNumber,
-                                               M::kDeleteFieldNumber, M::kAddFieldNumber,
-                                               M::kExpireFieldNumber};
+  static constexpr std::array kFieldOfKind = {M::kGet,    M::kPut,  M::kDelete, M::kAdd,
+                                              M::kExpire, M::kScan, M::kCount,  M::kClear,
+                                              M::kNested, M::kFail};
   out.Message(field, [&] {
     out.Message(kFieldOfKind.at(static_cast<std::size_t>(operation.kind)),
                 [&] { PutOperation(out, operation, {}); });
@@ -64,12 +85,20 @@ void PutStep(FieldWriter& out, int field, const Operation& operation) {
 void PutCondition(FieldWriter& out, const Condition& condition) {
   using M = v1::Condition;
   out.Bytes(M::kKeyFieldNumber, condition.key);
+  out.Number(M::kComparisonFieldNumber, static_cast<std::uint64_t>(condition.comparison));
+  if (condition.range) PutRange(out, M::kRangeFieldNumber, *condition.range);
   switch (condition.kind) {
     case Condition::Kind::kExists:
     case Condition::Kind::kAbsent:
       return out.PresentNumber(M::kExistsFieldNumber, condition.kind == Condition::Kind::kExists);
     case Condition::Kind::kVersion:
       return out.PresentNumber(M::kVersionFieldNumber, condition.version);
+    case Condition::Kind::kCreated:
+      return out.PresentNumber(M::kCreatedFieldNumber, condition.version);
+    case Condition::Kind::kWrites:
+      return out.PresentNumber(M::kWritesFieldNumber, condition.version);
+    case Condition::Kind::kLease:
+      return out.PresentNumber(M::kLeaseFieldNumber, condition.version);
     case Condition::Kind::kValue:
       return out.PresentBytes(M::kValueFieldNumber, condition.value);
     case Condition::Kind::kCounter:
@@ -80,11 +109,16 @@ void PutCondition(FieldWriter& out, const Condition& condition) {
   }
 }
 
-void PutRange(FieldWriter& out, int field, const KeyRange& range) {
-  out.Message(field, [&] {
-    out.Bytes(v1::Range::kStartFieldNumber, range.start);
-    out.Bytes(v1::Range::kEndFieldNumber, range.end);
-  });
+void PutApply(FieldWriter& out, const OneShot& one_shot) {
+  using M = v1::ApplyRequest;
+  for (const Condition& condition : one_shot.conditions) {
+    out.Message(M::kConditionsFieldNumber, [&] { PutCondition(out, condition); });
+  }
+  for (const Operation& step : one_shot.operations) PutStep(out, M::kOperationsFieldNumber, step);
+  for (const Operation& step : one_shot.else_operations) {
+    PutStep(out, M::kElseOperationsFieldNumber, step);
+  }
+  out.Bytes(M::kIdempotencyIdFieldNumber, one_shot.idempotency_id);
 }
 
 void PutWhen(FieldWriter& out, int field, const std::optional<When>& when) {
@@ -192,17 +226,7 @@ std::string EncodeBegin(const TransactionOptions& options) {
 }
 
 std::string EncodeApply(const OneShot& one_shot) {
-  return Encoded([&](FieldWriter& out) {
-    using M = v1::ApplyRequest;
-    for (const Condition& condition : one_shot.conditions) {
-      out.Message(M::kConditionsFieldNumber, [&] { PutCondition(out, condition); });
-    }
-    for (const Operation& step : one_shot.operations) PutStep(out, M::kOperationsFieldNumber, step);
-    for (const Operation& step : one_shot.else_operations) {
-      PutStep(out, M::kElseOperationsFieldNumber, step);
-    }
-    out.Bytes(M::kIdempotencyIdFieldNumber, one_shot.idempotency_id);
-  });
+  return Encoded([&](FieldWriter& out) { PutApply(out, one_shot); });
 }
 
 std::string EncodeSavepoint(std::string_view name) {

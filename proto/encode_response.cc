@@ -36,6 +36,37 @@ void PutCommit(FieldWriter& out, const Commit& commit) {
   out.Number(M::kReplayedFieldNumber, commit.replayed);
 }
 
+void PutItem(FieldWriter& out, int field, std::string_view key, std::string_view value,
+             Position version, Lifetime lifetime, const Metadata& metadata) {
+  out.Message(field, key.size() + value.size(), [&] {
+    using M = v1::Item;
+    out.Bytes(M::kKeyFieldNumber, key);
+    out.Bytes(M::kValueFieldNumber, value);
+    out.Number(M::kVersionFieldNumber, version);
+    PutLifetime<M>(out, lifetime);
+    PutMetadata<M>(out, metadata);
+  });
+}
+
+void PutResults(FieldWriter& out, int field, const std::vector<OperationResult>& results) {
+  for (const OperationResult& one : results) {
+    out.Message(field, [&] {
+      using M = v1::OperationResult;
+      if (one.value) out.PresentBytes(M::kValueFieldNumber, *one.value);
+      out.Number(M::kVersionFieldNumber, one.version);
+      out.Bytes(M::kKeyFieldNumber, one.key);
+      PutLifetime<M>(out, one.lifetime);
+      PutMetadata<M>(out, one.metadata);
+      for (const auto& [key, value, version, lifetime, metadata] : one.items) {
+        PutItem(out, M::kItemsFieldNumber, key, value, version, lifetime, metadata);
+      }
+      out.Number(M::kCountFieldNumber, one.count);
+      out.Number(M::kSucceededFieldNumber, one.succeeded);
+      PutResults(out, M::kResultsFieldNumber, one.results);
+    });
+  }
+}
+
 void PutAnswer(FieldWriter& /*out*/, Done /*done*/) {}
 
 void PutAnswer(FieldWriter& out, const std::optional<Entry>& entry) {
@@ -73,16 +104,7 @@ void PutAnswer(FieldWriter& out, const OneShotResult& result) {
   out.Reserve(bytes);
   out.Number(v1::ApplyResponse::kSucceededFieldNumber, result.succeeded);
   PutCommit<v1::ApplyResponse>(out, result.commit);
-  for (const OperationResult& one : result.results) {
-    out.Message(v1::ApplyResponse::kResultsFieldNumber, [&] {
-      using M = v1::OperationResult;
-      if (one.value) out.PresentBytes(M::kValueFieldNumber, *one.value);
-      out.Number(M::kVersionFieldNumber, one.version);
-      out.Bytes(M::kKeyFieldNumber, one.key);
-      PutLifetime<M>(out, one.lifetime);
-      PutMetadata<M>(out, one.metadata);
-    });
-  }
+  PutResults(out, v1::ApplyResponse::kResultsFieldNumber, result.results);
 }
 
 void PutAnswer(FieldWriter& out, const LeaseInfo& lease) {
@@ -107,14 +129,7 @@ void PageWriter::Add(std::string_view key, std::string_view value, Position vers
                      Lifetime lifetime, const Metadata& metadata) {
   FieldWriter& out = *out_;
   if (bytes_.empty()) out.Reserve(kPageBytesAtFirst);
-  out.Message(v1::ScanResponse::kItemsFieldNumber, key.size() + value.size(), [&] {
-    using M = v1::Item;
-    out.Bytes(M::kKeyFieldNumber, key);
-    out.Bytes(M::kValueFieldNumber, value);
-    out.Number(M::kVersionFieldNumber, version);
-    PutLifetime<M>(out, lifetime);
-    PutMetadata<M>(out, metadata);
-  });
+  PutItem(out, v1::ScanResponse::kItemsFieldNumber, key, value, version, lifetime, metadata);
 }
 
 void PageWriter::Clear() {

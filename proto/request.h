@@ -134,8 +134,8 @@ Status DecodeArguments(Verb verb, std::string_view body, Arguments& arguments);
 
 Status DecodeHistory(std::string_view body, HistoryOptions& options);
 
-// Counts the conditions and operations in an Apply's body, so that one with too many can be refused
-// before it is decoded.
+// Counts the conditions and operations in an Apply's body, nested ones too, so that one with too
+// many can be refused before it is decoded.
 std::size_t CountSteps(std::string_view apply);
 
 }  // namespace baton::wire

@@ -18,6 +18,9 @@ baton_library(baton_front_end
     access/principal.cc access/tls_credentials.cc access/tokens.cc
     cluster/cluster_member.cc cluster/enrollment.cc cluster/link.cc cluster/options.cc
     cluster/peer_call.cc cluster/peer_loop.cc cluster/peers.cc cluster/snapshot_transfers.cc
+    etcd/context.cc etcd/errors.cc etcd/gateway.cc etcd/import.cc etcd/json_call.cc
+    etcd/leader_call.cc etcd/leases.cc etcd/locks.cc etcd/maintenance.cc etcd/range.cc
+    etcd/service.cc etcd/sniff.cc etcd/txn.cc etcd/txn_checks.cc etcd/watch_stream.cc
     monitoring/figures.cc monitoring/logging.cc monitoring/metrics.cc monitoring/queued_sink.cc
     monitoring/request_stats.cc monitoring/slow_log.cc monitoring/stall_monitor.cc
     quota/available_memory.cc quota/connection_limiter.cc quota/quota_pool.cc
@@ -30,7 +33,8 @@ baton_library(baton_front_end
     session/session.cc session/standalone_runner.cc session/transaction_reporter.cc
     session/transaction_runner.cc session/worker.cc
   PUBLIC baton_ops baton_proto baton_replication spdlog::spdlog
-  PRIVATE baton_health_generated baton_peer_generated baton_reflection_generated absl::strings
+  PRIVATE baton_etcd_generated baton_health_generated baton_peer_generated
+          baton_reflection_generated absl::strings
           nlohmann_json::nlohmann_json OpenSSL::SSL ${BATON_PROMETHEUS})
 target_compile_definitions(baton_front_end PRIVATE BATON_VERSION="${PROJECT_VERSION}")
 target_link_libraries(baton_front_end PRIVATE ZLIB::ZLIB)

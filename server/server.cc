@@ -25,6 +25,8 @@
 #include "proto/grpc_runtime.h"
 #include "server/access/tls_credentials.h"
 #include "server/cluster/cluster_member.h"
+#include "server/etcd/gateway.h"
+#include "server/etcd/service.h"
 #include "server/monitoring/logging.h"
 #include "server/monitoring/metrics.h"
 #include "server/rpc/services.h"
@@ -83,7 +85,7 @@ void Configure(grpc::ServerBuilder& builder, const ServerLimits& limits) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, limits.buffer_bytes() >= 256 * kMiB ? 1 : 0);
 }
 
-Detached StartAccepting(Services& services, Worker& worker) {
+Detached StartAccepting(Services& services, etcd::Service& etcd, Worker& worker) {
   const ScopedCount starting(worker.calls_awaited_or_served);
   co_await worker.Enter();
   AcceptBidiStreamingCalls(services, worker);
@@ -91,6 +93,7 @@ Detached StartAccepting(Services& services, Worker& worker) {
   AcceptServerStreamingCalls(services, worker);
   AcceptHealthChecks(services, worker);
   AcceptReflection(services, worker);
+  etcd.Accept(worker);
 }
 
 Detached HandOverToAny(Cluster& cluster, std::atomic<bool>& is_under_way) {
@@ -121,6 +124,7 @@ struct Server::Parts {
   void UseCertificates(Certificates certificates) {
     state.certificate_expiry = certificates.NextExpiry();
     const auto before = std::exchange(client_authorities, certificates.client_authorities);
+    if (gateway) gateway->UseCertificates(certificates);
     if (tls == nullptr) {
       tls = std::make_shared<TlsCredentials>(std::move(certificates));
       return;
@@ -131,10 +135,18 @@ struct Server::Parts {
     state.connections.EndAllBut(TrustedPeers(services.workers, *client_authorities));
   }
 
+  // Any thread.
+  void PassToGrpc(int socket) const {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{.fd =
+                                                                                           socket};
+    acceptor->HandleNewConnection(&connection);
+  }
+
   Database* database = nullptr;  // Null until it is served.
   std::optional<ClientAuthorities> client_authorities;
   ServerState state;
   Services services;
+  etcd::Service etcd;
   RawService<peer::Peer> peer_service;
   std::optional<ClusterMember> cluster;
   bool was_ready = false;
@@ -143,6 +155,7 @@ struct Server::Parts {
   std::shared_ptr<TlsCredentials> tls;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
   std::unique_ptr<grpc::Server> grpc;
+  std::optional<etcd::Gateway> gateway;
 };
 
 Server::Server(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
@@ -174,6 +187,7 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   builder.RegisterService(&services.health);
   builder.RegisterService(&services.reflection);
   builder.RegisterService(&services.reflection_alpha);
+  parts->etcd.Register(builder, options.etcd_address, parts->tls != nullptr);
   if (options.cluster) {
     builder.RegisterService(&parts->peer_service);
     state.cluster =
@@ -185,13 +199,27 @@ Result<std::unique_ptr<Server>> Server::Start(const Options& options, Settings s
   }
   parts->grpc = builder.BuildAndStart();
   if (parts->grpc == nullptr) return Error(Code::kUnavailable, "could not start gRPC");
-  for (const std::unique_ptr<Worker>& worker : services.workers) StartAccepting(services, *worker);
+  for (const std::unique_ptr<Worker>& worker : services.workers) {
+    StartAccepting(services, parts->etcd, *worker);
+  }
   if (parts->cluster) parts->cluster->Listen(parts->peer_service);
-  return std::unique_ptr<Server>(new Server(std::move(parts)));
+  std::unique_ptr<Server> server(new Server(std::move(parts)));
+  if (!options.etcd_address.empty()) server->StartGateway(settings);
+  return server;
+}
+
+void Server::StartGateway(const Settings& settings) {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  parts_->gateway.emplace(etcd::Gateway::Env{
+      parts_->grpc->InProcessChannel(arguments), *parts_->services.workers.front(),
+      [this](int socket) { parts_->PassToGrpc(socket); }, [this] { return WhyNotReady(); }});
+  if (settings.certificates) parts_->gateway->UseCertificates(*settings.certificates);
 }
 
 Server::~Server() {
   Drain();
+  parts_->gateway.reset();
   if (parts_->cluster) parts_->cluster->Close();
   parts_->grpc->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   const Workers& workers = parts_->services.workers;
@@ -201,11 +229,11 @@ Server::~Server() {
   }
 }
 
-void Server::Adopt(int socket, std::string peer) {
+void Server::Adopt(int socket, std::string peer, Port port) {
   ServerState& state = parts_->state;
   const bool trusts_nobody = parts_->client_authorities && parts_->client_authorities->empty();
-  if (trusts_nobody || !state.connections.Add(socket, std::move(peer), state.limits->connections,
-                                              Clock::System().Now())) {
+  if (trusts_nobody ||
+      !state.connections.Add(socket, peer, state.limits->connections, Clock::System().Now())) {
     close(socket);
     return;
   }
@@ -214,8 +242,8 @@ void Server::Adopt(int socket, std::string peer) {
   setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &wire::kKeepaliveMs, sizeof wire::kKeepaliveMs);
   setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   parts_->SizeGrpcQuota();
-  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{.fd = socket};
-  parts_->acceptor->HandleNewConnection(&connection);
+  port == Port::kEtcd ? parts_->gateway->Adopt(socket, std::move(peer))
+                      : parts_->PassToGrpc(socket);
 }
 
 Status Server::Enroll(const DatabaseOptions& database) { return parts_->cluster->Enroll(database); }
@@ -284,6 +312,7 @@ void Server::Drain() {
 bool Server::drained() const { return !HasAny(parts_->services.workers, &Worker::calls_served); }
 
 std::string_view Server::WhyNotReady() const {
+  if (!parts_->services.workers.front()->opened().stop_requested()) return "recovering";
   if (parts_->state.disk.stalled()) return "the disk does not answer";
   if (!parts_->cluster || parts_->cluster->is_ready()) return "";
   return parts_->cluster->leaderless_for().count() > 0 ? "no leader" : "catching up";

@@ -5,6 +5,7 @@
 //   program/     baton-server: settings, listening sockets, signals and the offline commands
 //   server.h     starts and stops all of the below
 //   cluster/     a member's calls to the others, and how it founds, joins and changes its cluster
+//   etcd/        etcd's API: a translation into the engine's requests, and its JSON gateway
 //   rpc/         the gRPC services: accepts calls, reads their messages and writes the replies
 //   session/     the worker threads, and how they run requests against the database
 //   monitoring/  figures, metrics and the log
@@ -53,6 +54,7 @@ class Server {
     std::function<std::uint64_t()> memory_in_use;
     std::function<std::uint64_t()> memory_resident;
     std::optional<ClusterOptions> cluster;  // Unless it is alone.
+    std::string etcd_address;               // For etcd's clients to find. Empty if that API is off.
   };
 
   // Until Serve, health checks say NOT_SERVING and all else fails with UNAVAILABLE.
@@ -60,7 +62,8 @@ class Server {
   ~Server();
 
   // Takes over a connected, non-blocking socket. `peer` is HOST:PORT.
-  void Adopt(int socket, std::string peer);
+  enum class Port : bool { kMain, kEtcd };
+  void Adopt(int socket, std::string peer, Port port = Port::kMain);
 
   // For a member whose directory is none yet. It blocks until the others have appeared, so another
   // thread may call it.
@@ -92,13 +95,15 @@ class Server {
   void Drain();
   bool drained() const;
 
-  std::string_view WhyNotReady() const;  // Once it serves. Empty if it is ready.
+  std::string_view WhyNotReady() const;  // Any thread. Empty if it is ready.
   std::string Metrics() const;
 
  private:
   struct Parts;  // Keeps gRPC out of this header.
 
   explicit Server(std::unique_ptr<Parts> parts);
+
+  void StartGateway(const Settings& settings);
 
   std::unique_ptr<Parts> parts_;
 };

@@ -2,11 +2,13 @@ find_package(Boost CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 
 baton_library(baton_txn
-  SOURCES autocommit.cc committer.cc database.cc follower_applier.cc maintenance.cc one_shot.cc
-          one_shot_attempt.cc transaction.cc
-          commit/commit_record.cc commit/fingerprint.cc commit/idempotency_claim.cc
+  SOURCES autocommit.cc committer.cc database.cc follower_applier.cc listing.cc maintenance.cc
+          one_shot.cc one_shot_attempt.cc transaction.cc
+          commit/commit_record.cc commit/condition.cc commit/fingerprint.cc
+          commit/idempotency_claim.cc
           commit/idempotency_record.cc commit/idempotency_table.cc commit/large_commits.cc
-          commit/lease_table.cc commit/one_shot_evaluation.cc commit/pipeline.cc commit/write.cc
+          commit/lease_table.cc commit/one_shot_evaluation.cc commit/one_shot_steps.cc
+          commit/pipeline.cc commit/write.cc
           commit/write_set.cc common/leadership.cc common/limits.cc common/memory_limit.cc
           common/reply_charge.cc
           history/change_reader.cc history/history.cc history/history_listing.cc
@@ -14,7 +16,7 @@ baton_library(baton_txn
           lock/deadlock.cc lock/lock_names.cc lock/lock_plan.cc lock/lock_table.cc
           lock/locking_reader.cc lock/own_keys.cc lock/range_locks.cc lock/retry_gate.cc
           lock/retry_token.cc lock/skip_locked_reader.cc lock/wait_queues.cc lock/wakeup.cc
-          lock/work_queues.cc read/snapshot_reader.cc read/snapshot_source.cc
+          lock/work_queues.cc read/count_cache.cc read/snapshot_reader.cc read/snapshot_source.cc
           recovery/checkpointer.cc recovery/data_directory.cc recovery/history_keeper.cc
           recovery/loader.cc recovery/member_file.cc recovery/recovery.cc recovery/scrubber.cc
           recovery/tier_writer.cc

@@ -6,27 +6,13 @@
 
 #include "base/error.h"
 #include "txn/database.h"
+#include "txn/read_once.h"
 
 namespace baton {
 namespace {
 
 TransactionOptions ReadOnly(bool deferrable, bool stale) {
   return {.read_only = true, .deferrable = deferrable, .stale = stale};
-}
-
-// Tries without a fence first, since that costs a sync and conflicts are rare.
-template <typename T, typename Read>
-Task<Result<T>> ReadOnce(Database& database, KeyRange range, bool stale, Executor& executor,
-                         std::stop_token stop, Read read) {
-  for (bool fenced = false;; fenced = true) {
-    Transaction transaction(database, executor);
-    transaction.ConfineTo(range);
-    const std::stop_callback on_stop(
-        stop, [&transaction] { transaction.Cancel("the request was cancelled"); });
-    BATON_CO_TRY(co_await transaction.Begin(ReadOnly(fenced, stale)));
-    Result<T> result = co_await read(transaction);
-    if (fenced || result.status().code() != Code::kConflict) co_return result;
-  }
 }
 
 }  // namespace
@@ -38,7 +24,7 @@ Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& e
   }
   const KeyRange range = options.range;
   const bool stale = options.stale;
-  return ReadOnce<Page>(database, range, stale, executor, stop,
+  return ReadOnce<Page>(database, range, ReadOnly(false, stale), executor, stop,
                         [options = std::move(options), sink](Transaction& transaction) {
                           if (sink != nullptr) sink->Clear();
                           return transaction.Scan(options, sink);
@@ -48,7 +34,7 @@ Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& e
 Task<Result<std::uint64_t>> CountOnce(Database& database, const KeyRange& range, Executor& executor,
                                       const std::stop_token& stop) {
   return ReadOnce<std::uint64_t>(
-      database, range, false, executor, stop,
+      database, range, ReadOnly(false, false), executor, stop,
       [range](Transaction& transaction) { return transaction.Count(range); });
 }
 

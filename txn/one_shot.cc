@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "txn/commit/write.h"
 #include "txn/common/entry_view.h"
 #include "txn/lock/wakeup.h"
 
@@ -34,8 +35,7 @@ Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller 
   BATON_CO_TRY(bytes);
   const Leadership::Tenure tenure = env_.leadership.tenure();
   BATON_CO_TRY(env_.leadership.Check(tenure));
-  const std::size_t keys =
-      request.conditions.size() + request.operations.size() + request.else_operations.size();
+  const Steps steps(request);
 
   std::optional<Result<OneShotResult>> answer;
   Position position = 0;
@@ -48,9 +48,9 @@ Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller 
       co_await ReturnTo(*caller.executor);
       BATON_CO_TRY(room);
     }
-    const LargeCommits::Placement placement(large_commits_, caller, keys, *bytes, nullptr);
+    LargeCommits::Placement placement(large_commits_, caller, steps.size(), *bytes, nullptr);
     co_await placement.executor().Enter();
-    OneShotAttempt attempt(env_, request, placement, charge);
+    OneShotAttempt attempt(env_, request, steps, placement, charge);
     answer = co_await attempt.Run();
     position = attempt.position();
     wrote = attempt.wrote();
@@ -83,7 +83,8 @@ std::optional<OperationResult> OneShotRunner::TryWrite(const Operation& write,
 bool OneShotRunner::FitsFastPath(const Operation& write) const {
   if (!Stores(write) && write.kind != Operation::Kind::kDelete) return false;
   const std::uint64_t bytes = write.key.size() + write.value.size();
-  if (write.suffix_from || write.lease != 0 || bytes > kFastPathBytesMax) return false;
+  if (write.suffix_from || write.lease != 0 || Keeps(write) || bytes > kFastPathBytesMax)
+    return false;
   const Limits& limits = *env_.limits;
   return limits.CheckOperation(write).ok() && limits.CheckWrites(1, bytes).ok() &&
          (!Stores(write) || env_.memory.CheckRoomToStore(BytesToStore(write)).ok());

@@ -20,8 +20,8 @@ enum class FastPath : bool { kUntried, kFailed };
 // Runs the requests on keys that are whole transactions by themselves: a get, a write, or a OneShot
 // with conditions and several operations. Those on ranges are in autocommit.h.
 //
-// A one-shot locks every key that it names, in order, and works on the newest versions. With no
-// snapshot it has nothing to conflict on, so every waiter in a queue commits.
+// A one-shot locks every range and key that it names, in order, and works on the newest versions.
+// With no snapshot it has nothing to conflict on, so every waiter in a queue commits.
 //
 // Threads: any method, from any thread. Tasks start and end on the caller's executor.
 class OneShotRunner {

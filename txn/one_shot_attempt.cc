@@ -5,6 +5,7 @@
 
 #include "base/atomics.h"
 #include "base/error.h"
+#include "txn/commit/write.h"
 #include "txn/lock/lock_in_order.h"
 
 namespace baton {
@@ -26,6 +27,7 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
   const LateLock lock_late = [this](const std::string& key) { return TryLockLate(key); };
   while (true) {
     NameKeys();
+    if (!steps_.ranges.empty()) BATON_CO_TRY(co_await LockRanges());
     BATON_CO_TRY(
         co_await LockInOrder(env_.locks, locker_, keys_, env_.limits->lock_timeout, placement_));
     if (const std::vector<Record*> overdue = Overdue(); !overdue.empty()) {
@@ -33,7 +35,8 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
     }
     BATON_CO_TRY(env_.memory.CheckRoomToCopy(CopiedBytes()));
     Result<OneShotResult> answer =
-        EvaluateOneShot(request_, keys_, lock_late, *env_.limits, env_.clock);
+        EvaluateOneShot(request_, {keys_, lock_late, env_.index, *env_.limits, env_.clock,
+                                   placement_.caller().reply_bytes_max});
     if (answer.status().code() == Code::kLockBusy) {
       // Waiting for it now would be out of order, and could deadlock with another one-shot.
       keys_.clear();
@@ -77,10 +80,8 @@ Result<OneShotResult> OneShotAttempt::Repeat() {
 
 Status OneShotAttempt::CheckRoom() const {
   std::uint64_t bytes = 0;
-  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
-    for (const Operation& operation : *operations) {
-      if (Stores(operation)) bytes += BytesToStore(operation);
-    }
+  for (const Operation* const operation : steps_.operations) {
+    if (Stores(*operation)) bytes += BytesToStore(*operation);
   }
   if (bytes != 0) return env_.memory.CheckRoomToStore(bytes);
   return claim_ ? env_.memory.CheckRoomToFinish(0) : Status();
@@ -88,11 +89,10 @@ Status OneShotAttempt::CheckRoom() const {
 
 std::uint64_t OneShotAttempt::CopiedBytes() const {
   std::uint64_t bytes = 0;
-  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
-    for (const Operation& operation : *operations) {
-      if (operation.kind != Operation::Kind::kExpire) continue;
-      bytes += keys_.at(operation.key).record->newest().value().size();
-    }
+  for (const Operation* const operation : steps_.operations) {
+    const bool copies = operation->kind == Operation::Kind::kExpire ||
+                        (Keeps(*operation) && operation->keep_value && !operation->suffix_from);
+    if (copies) bytes += keys_.at(operation->key).record->newest().value().size();
   }
   // Beyond this it fails as too large.
   return std::min(bytes, env_.limits->transaction_bytes);
@@ -102,13 +102,52 @@ void OneShotAttempt::NameKeys() {
   keys_.clear();
   // Keys that come in order cost one comparison each.
   const auto name = [this](std::string_view key) { keys_.try_emplace(keys_.end(), key); };
-  for (const Condition& condition : request_.conditions) name(condition.key);
-  for (const auto* operations : {&request_.operations, &request_.else_operations}) {
-    for (const Operation& operation : *operations) {
-      if (!operation.suffix_from) name(operation.key);
-    }
-  }
+  steps_.ForEachKey(name);
   for (const std::string& key : late_keys_) name(key);
+}
+
+// Its keys are held as ranges too. Otherwise two that each had a range could want a key in the
+// other's.
+Task<Status> OneShotAttempt::LockRanges() {
+  std::vector<KeyRange> held;
+  for (const KeyRange* const range : steps_.ranges) held.push_back(*range);
+  for (const auto& [key, locked] : keys_) held.push_back(KeyRange::Only(key));
+  held = UnionOf(std::move(held));
+
+  co_await placement_.executor().Enter();
+  const Result<std::size_t> records = co_await env_.locks.AcquireRanges(
+      locker_, held, env_.limits->lock_timeout, placement_.caller());
+  BATON_CO_TRY(records);
+  placement_.Grow(*records * steps_.ranges.size());
+  co_await placement_.executor().Enter();
+  co_return NameKeysInRanges();
+}
+
+Status OneShotAttempt::NameKeysInRanges() {
+  std::vector<KeyRange> read;
+  std::vector<KeyRange> cleared;
+  for (const KeyRange* const range : steps_.ranges) read.push_back(*range);
+  for (const Operation* const operation : steps_.operations) {
+    if (operation->kind == Operation::Kind::kClear) cleared.push_back(operation->range);
+  }
+  cleared = UnionOf(std::move(cleared));
+
+  keys_in_ranges_.clear();
+  auto clear = cleared.begin();
+  const auto note = [&](const Record& record) {
+    const Version& version = record.newest();
+    newest_in_ranges_ = std::max(newest_in_ranges_, version.commit);
+    while (clear != cleared.end() && !clear->EndsAfter(record.key())) ++clear;
+    const bool is_cleared = clear != cleared.end() && clear->Contains(record.key());
+    if (version.present() && (is_cleared || version.IsOverdue(env_.clock))) {
+      keys_in_ranges_.emplace_back(record.key());
+    }
+    return keys_in_ranges_.size() <= env_.limits->transaction_keys;
+  };
+  for (const KeyRange& range : UnionOf(std::move(read))) env_.index.Walk(range, false, note);
+  BATON_TRY(env_.limits->CheckWrites(keys_in_ranges_.size(), 0));
+  for (const std::string& key : keys_in_ranges_) keys_.try_emplace(keys_.end(), key);
+  return {};
 }
 
 std::vector<Record*> OneShotAttempt::Overdue() const {
@@ -132,7 +171,7 @@ WriteBatch OneShotAttempt::TakeWrites(const Result<OneShotResult>& answer) {
 }
 
 Position OneShotAttempt::PositionOfReads() const {
-  Position position = env_.durable.position();
+  Position position = std::max(env_.durable.position(), newest_in_ranges_);
   for (const auto& [key, locked] : keys_) {
     position = std::max(position, locked.record->newest().commit);
   }
@@ -143,6 +182,7 @@ void OneShotAttempt::StampReads() {
   for (const auto& [key, locked] : keys_) {
     if (locked.record->newest().commit < position_) RaiseTo(locked.record->read_stamp, position_);
   }
+  for (const KeyRange* const range : steps_.ranges) env_.range_stamps.Post(*range, position_);
 }
 
 }  // namespace baton

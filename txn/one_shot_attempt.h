@@ -13,22 +13,26 @@
 #include "txn/commit/idempotency_claim.h"
 #include "txn/commit/large_commits.h"
 #include "txn/commit/one_shot_evaluation.h"
+#include "txn/commit/one_shot_steps.h"
 #include "txn/commit/pipeline.h"
 #include "txn/common/memory_limit.h"
 #include "txn/common/reply_charge.h"
 #include "txn/lock/lock_table.h"
+#include "txn/ssi/range_stamps.h"
 
 namespace baton {
 
-// A one-shot from its first lock to its last: it locks its idempotency id and then every key that
-// it names, in order, evaluates, and commits. Destroying it releases the locks.
+// A one-shot from its first lock to its last: it locks its idempotency id, any ranges, and then
+// every key that it names, in order. It evaluates, and commits. Destroying it releases the locks.
 //
 // Threads:  one at a time. Run starts on the placement's executor, and may end on any thread.
 // Lifetime: outlived by all that it is given.
 class OneShotAttempt {
  public:
   struct Env {
+    const Index& index;
     LockTable& locks;
+    RangeStamps& range_stamps;
     CommitPipeline& pipeline;
     const IdempotencyTable& ids;
     const DurableHorizon& durable;
@@ -38,9 +42,9 @@ class OneShotAttempt {
     const Clock& clock;
   };
 
-  OneShotAttempt(const Env& env, const OneShot& request, const LargeCommits::Placement& placement,
-                 ReplyCharge& charge)
-      : env_(env), request_(request), placement_(placement), charge_(charge) {}
+  OneShotAttempt(const Env& env, const OneShot& request, const Steps& steps,
+                 LargeCommits::Placement& placement, ReplyCharge& charge)
+      : env_(env), request_(request), steps_(steps), placement_(placement), charge_(charge) {}
   ~OneShotAttempt() { env_.locks.Release(locker_); }
 
   Task<Result<OneShotResult>> Run();
@@ -58,6 +62,9 @@ class OneShotAttempt {
   Status CheckRoom() const;
   std::uint64_t CopiedBytes() const;
   void NameKeys();
+  Task<Status> LockRanges();
+  // Those that it may have to write: the overdue ones, and those that a clear covers.
+  Status NameKeysInRanges();
   std::vector<Record*> Overdue() const;
   WriteBatch TakeWrites(const Result<OneShotResult>& answer);
   // Where one that writes nothing is ordered: just after D and all that it saw.
@@ -67,13 +74,16 @@ class OneShotAttempt {
 
   const Env& env_;
   const OneShot& request_;
-  const LargeCommits::Placement& placement_;
+  const Steps& steps_;
+  LargeCommits::Placement& placement_;
   ReplyCharge& charge_;
   Locker locker_;
   std::optional<IdempotencyClaim> claim_;
   LockedKeys keys_;
   std::string busy_key_;
   std::vector<std::string> late_keys_;  // Each was once the busy key, and is now locked in order.
+  std::vector<std::string> keys_in_ranges_;
+  Position newest_in_ranges_ = 0;
   Position position_ = 0;
   bool wrote_ = false;
 };

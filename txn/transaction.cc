@@ -291,8 +291,11 @@ Task<Status> Transaction::Write(const Operation& operation) {
 
 Status Transaction::CheckWrite(const Operation& operation) {
   BATON_TRY(CheckWritable());
-  if (operation.kind == Operation::Kind::kGet) {
-    return Error(Code::kInvalidArgument, "a get is not a write");
+  if (!operation.writes_key()) {
+    return Error(Code::kInvalidArgument, "only a put, delete, add or expire is a write");
+  }
+  if (operation.keep_value || operation.keep_lifetime) {
+    return Error(Code::kInvalidArgument, "a put can keep a value or a lifetime only in a one-shot");
   }
   if (operation.suffix_from) {
     return Error(Code::kInvalidArgument, "a key can take a suffix only in a one-shot");

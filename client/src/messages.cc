@@ -14,9 +14,29 @@ Status CheckWhen(const std::optional<When>& when) {
 
 Status CheckDurations(const Operation& write) {
   if (write.kind == Operation::Kind::kPut) BATON_TRY(CheckDuration("a delay", write.delay));
-  const bool has_one =
-      write.kind != Operation::Kind::kGet && write.kind != Operation::Kind::kDelete;
+  const bool has_one = write.writes_key() && write.kind != Operation::Kind::kDelete;
   return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
+}
+
+Status CheckOneShot(const OneShot& one_shot, int depth) {
+  for (const auto* operations : {&one_shot.operations, &one_shot.else_operations}) {
+    for (const Operation& operation : *operations) {
+      BATON_TRY(CheckDurations(operation));
+      if (operation.kind == Operation::Kind::kClear) {
+        BATON_TRY(ClearRequest(operation.range).refusal);
+      }
+      if (operation.kind != Operation::Kind::kNested) continue;
+      if (operation.nested == nullptr) {
+        return {Code::kInvalidArgument, "a nested operation has no one-shot"};
+      }
+      if (depth == OneShot::kDepthMax) {
+        return Error(Code::kTooLarge, "a one-shot exceeds the limit of {} levels of nesting",
+                     OneShot::kDepthMax);
+      }
+      BATON_TRY(CheckOneShot(*operation.nested, depth + 1));
+    }
+  }
+  return {};
 }
 
 Status CheckBeginOptions(const TransactionOptions& options) {
@@ -83,7 +103,7 @@ Request StaleGetRequest(std::string_view key) {
 }
 
 Request WriteRequest(const Operation& write, std::string_view idempotency_id) {
-  BATON_CHECK(write.kind != Operation::Kind::kGet);
+  BATON_CHECK(write.writes_key());
   return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckDurations(write),
           ResendingWith(idempotency_id)};
 }
@@ -104,14 +124,9 @@ Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> 
 }
 
 Request ApplyRequest(const OneShot& one_shot) {
-  Request request{
-      v1::Request::kApply, wire::EncodeApply(one_shot), {}, ResendingWith(one_shot.idempotency_id)};
-  for (const auto* operations : {&one_shot.operations, &one_shot.else_operations}) {
-    for (const Operation& operation : *operations) {
-      if (request.refusal.ok()) request.refusal = CheckDurations(operation);
-    }
-  }
-  return request;
+  Status checked = CheckOneShot(one_shot, 0);
+  return {v1::Request::kApply, checked.ok() ? wire::EncodeApply(one_shot) : "", std::move(checked),
+          ResendingWith(one_shot.idempotency_id)};
 }
 
 Request ScanRequest(const ScanOptions& options) {

@@ -11,7 +11,9 @@
 namespace baton::client {
 namespace {
 
-Status NotAWrite() { return {Code::kInvalidArgument, "a get is not a write"}; }
+Status NotAWrite() {
+  return {Code::kInvalidArgument, "only a put, delete, add or expire is a write"};
+}
 
 // Reads page after page, and gives `done` their items after those in `so_far`.
 void CollectPages(const std::shared_ptr<TransactionState>& transaction, ScanOptions options,
@@ -102,12 +104,12 @@ void Transaction::Expire(std::string key, std::optional<std::chrono::millisecond
 }
 
 void Transaction::Queue(Operation write) {
-  if (write.kind == Operation::Kind::kGet) return state_->Refuse({}, NotAWrite());
+  if (!write.writes_key()) return state_->Refuse({}, NotAWrite());
   state_->Send(WriteRequest(write), {});
 }
 
 void Transaction::WriteAsync(Operation write, StatusCallback done, const CallOptions& call) {
-  if (write.kind == Operation::Kind::kGet) return state_->Refuse(std::move(done), NotAWrite());
+  if (!write.writes_key()) return state_->Refuse(std::move(done), NotAWrite());
   state_->Send(WriteRequest(write), std::move(done), call);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/quote.h"
+#include "txn/commit/one_shot_steps.h"
 #include "txn/lock/retry_token.h"
 
 namespace baton::server {
@@ -58,13 +59,16 @@ Right Writing(const Principal& principal) { return {principal, true}; }
 
 Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
   if (!apply.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
-  for (const Condition& condition : apply.conditions) {
-    BATON_TRY(Reading(principal).On(condition.key));
+  const Steps steps(apply);
+  for (const Condition* const condition : steps.conditions) {
+    const Right right = Reading(principal);
+    BATON_TRY(condition->range ? right.On(*condition->range) : right.On(condition->key));
   }
-  for (const auto* operations : {&apply.operations, &apply.else_operations}) {
-    for (const Operation& operation : *operations) {
-      BATON_TRY(Right(principal, operation.kind != Operation::Kind::kGet).On(operation.key));
-    }
+  for (const Operation* const operation : steps.operations) {
+    const Operation::Kind kind = operation->kind;
+    if (kind == Operation::Kind::kNested || kind == Operation::Kind::kFail) continue;
+    const Right right(principal, operation->writes_key() || kind == Operation::Kind::kClear);
+    BATON_TRY(operation->has_range() ? right.On(operation->range) : right.On(operation->key));
   }
   return {};
 }

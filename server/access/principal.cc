@@ -8,4 +8,9 @@ const Principal& Principal::Anyone() {
   return anyone;
 }
 
+const Principal& Principal::Nobody() {
+  static const Principal kNobody;
+  return kNobody;
+}
+
 }  // namespace baton::server

@@ -13,6 +13,8 @@ namespace baton::server {
 struct Principal {
   // Of a server without tokens: no name, and every right.
   static const Principal& Anyone();
+  // Of a call that needs no token: no name, and no right.
+  static const Principal& Nobody();
 
   std::string name;
   KeySet read;

@@ -48,6 +48,9 @@ class ClusterMember final : public Cluster {
   std::chrono::milliseconds leaderless_for() const override;
   bool is_ready() const override;
   bool holds_begins() const override { return handovers_ > 0; }
+  std::string EtcdAddressOf(replication::MemberId member) const override {
+    return peers_.EtcdAddressOf(member);
+  }
   std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) override {
     return calls_.SharedChannel(address);
   }

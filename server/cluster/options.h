@@ -16,7 +16,8 @@ struct ClusterOptions {
   std::map<std::string, std::string> founders;  // Their addresses, by name. This node is one.
   std::string join;                             // The address of any member.
 
-  std::string address;  // At which others reach this node. Empty if it cannot tell.
+  std::string address;       // At which others reach this node. Empty if it cannot tell.
+  std::string etcd_address;  // At which etcd's clients do. Empty for none.
   replication::NodeOptions node;
 
   bool has_any() const { return !name.empty() || !founders.empty() || !join.empty(); }

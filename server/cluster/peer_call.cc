@@ -180,6 +180,7 @@ std::shared_ptr<const PeerCalls::Credentials> PeerCalls::credentials() const {
 std::shared_ptr<grpc::Channel> PeerCalls::NewChannel(const std::string& address) const {
   grpc::ChannelArguments arguments;
   wire::TuneTransport(arguments);
+  arguments.SetMaxReceiveMessageSize(-1);  // A forwarded range of etcd's comes in one piece.
   const auto shown = credentials();
   const std::optional<Certificates>& tls = shown->certificates;
   // With its scheme, so that no host's name is taken for another.

@@ -88,7 +88,16 @@ void Peers::Report(const std::string& who, std::string line) {
 peer::Identity Peers::Identity() const {
   const auto view = node_ != nullptr ? node_->view() : nullptr;
   const Member* const listed = view != nullptr ? view->Find(self_) : nullptr;
-  return IdentityOf(listed != nullptr ? *listed : Member{self_, options_.name, options_.address});
+  peer::Identity identity =
+      IdentityOf(listed != nullptr ? *listed : Member{self_, options_.name, options_.address});
+  identity.set_etcd_address(options_.etcd_address);
+  return identity;
+}
+
+std::string Peers::EtcdAddressOf(MemberId member) const {
+  const std::scoped_lock lock(addresses_mutex_);
+  const auto found = etcd_addresses_.find(member);
+  return found == etcd_addresses_.end() ? "" : found->second;
 }
 
 peer::Hello Peers::HelloFor(peer::Hello::Purpose purpose, MemberId called) const {
@@ -184,6 +193,10 @@ Task<Status> Peers::Call(const Member& member) {
   if (welcome) {
     Report(NameAndAddress(member), "");
     CheckStillMember(*welcome);
+    {
+      const std::scoped_lock lock(addresses_mutex_);
+      etcd_addresses_[member.id] = welcome->called().etcd_address();
+    }
     Link link(call, Link::End::kCaller, member.id, *node_);
     outgoing_[member.id] = &link;
     conduct = co_await link.Run();

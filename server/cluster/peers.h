@@ -43,6 +43,8 @@ class Peers final : public replication::Transport {
   Detached Close();
   // Whether a member of some cluster has called, and taken this node for another member.
   bool is_expected() const { return is_expected_; }
+  // As that member last introduced itself.
+  std::string EtcdAddressOf(replication::MemberId member) const;
 
   void Send(replication::Message message) override;
   void SendSnapshot(replication::Message message) override;
@@ -85,6 +87,9 @@ class Peers final : public replication::Transport {
 
   std::mutex posted_mutex_;  // A leaf.
   std::vector<replication::Message> posted_;
+
+  mutable std::mutex addresses_mutex_;  // A leaf.
+  std::map<MemberId, std::string> etcd_addresses_;
 };
 
 }  // namespace baton::server

@@ -114,6 +114,22 @@ void DescribeTools(CLI::App& app, Config& config) {
            "Say what a member holds, for when its cluster has lost its quorum for good");
   AddPath(recover, "--into", config.into, "Write that as a new data directory, of a lone server");
 
+  CLI::App& import =
+      tool("import-etcd", Command::kImportEtcd,
+           "Fill an empty data directory with the keys and leases of a running etcd");
+  import.add_option("--from", config.import.address, "Its address, or its URL")
+      ->type_name("HOST:PORT")
+      ->required();
+  AddPath(import, "--ca", config.import.authority, "Use TLS, and trust this authority", "FILE");
+  CLI::Option* const certificate =
+      AddPath(import, "--cert", config.import.certificate, "Show this PEM certificate", "FILE");
+  certificate->needs(
+      AddPath(import, "--key", config.import.key, "Its key", "FILE")->needs(certificate));
+  CLI::Option* const user = import.add_option("--user", config.import.user, "Log in as this user");
+  user->needs(
+      AddPath(import, "--password-file", config.import.password, "With this password", "FILE")
+          ->needs(user));
+
   CLI::App& token =
       tool("token", Command::kToken, "Print a new token, and add its hash to --tokens");
   token.footer("A right is for the keys with a prefix, or with '' for all. Each may be repeated.");
@@ -137,6 +153,11 @@ void DescribeServing(CLI::App& app, Config& config) {
   app.add_option("--listen", config.listen, "Address for gRPC; port 0 picks a free one")
       ->type_name("HOST:PORT");
   app.add_option("--http-listen", config.http_listen, "Address for /metrics, /livez and /readyz")
+      ->type_name("HOST:PORT");
+  app.add_option("--etcd-listen", config.etcd_listen, "Address for etcd's v3 API")
+      ->type_name("HOST:PORT");
+  app.add_option("--etcd-advertise", config.etcd_advertise,
+                 "Where etcd's clients are told to find that, if not at the same address")
       ->type_name("HOST:PORT");
   app.add_flag("--insecure", config.insecure,
                "Allow addresses beyond loopback without TLS and tokens");
@@ -313,6 +334,18 @@ void CheckCluster(const ClusterOptions& cluster) {
   }
 }
 
+void CheckEtcd(const Config& config) {
+  if (!config.etcd_advertise.empty()) {
+    if (config.etcd_listen.empty()) throw CLI::RequiresError("--etcd-advertise", "--etcd-listen");
+    const Status valid = CheckMemberAddress(config.etcd_advertise);
+    if (!valid.ok()) throw CLI::ValidationError("--etcd-advertise", valid.message());
+  }
+  if (!config.etcd_listen.empty() && config.database.log.durability == wal::Durability::kNone) {
+    throw CLI::ValidationError("--etcd-listen",
+                               "etcd's API needs the history, and --durability none keeps none");
+  }
+}
+
 // Sets what follows from other settings.
 void Derive(const CLI::App& app, Config& config) {
   // Enough to get from one checkpoint to the next on recycled segments, without being slowed.
@@ -324,6 +357,10 @@ void Derive(const CLI::App& app, Config& config) {
   node.retained_bytes_max = 4 * cycle_bytes;
   node.raft.heartbeat_interval = node.raft.election_timeout / 10;
 
+  // etcd's clients compact by themselves, and count on all that they have not.
+  if (!config.etcd_listen.empty() && app.count("--history") == 0) {
+    config.database.history_age = kDurationMax;
+  }
   if (std::uint64_t& bytes = config.database.history_bytes; app.count("--watch-history") == 0) {
     bytes = std::min(bytes, CapacityOf(config.database.directory) / 10);
   }
@@ -376,6 +413,7 @@ std::variant<Config, Exit> ReadConfig(std::vector<std::string> arguments) {
     }
     CheckTls(config.tls);
     CheckCluster(config.cluster);
+    CheckEtcd(config);
   } catch (const CLI::ParseError& outcome) {
     std::ostringstream text;
     const bool failed = app.exit(outcome, text, text) != 0;

@@ -12,6 +12,7 @@
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
 #include "server/cluster/options.h"
+#include "server/etcd/import.h"
 #include "server/monitoring/logging.h"
 #include "server/program/setting.h"
 #include "server/quota/limits.h"
@@ -28,6 +29,7 @@ enum class Command : std::uint8_t {
   kRestore,
   kSalvage,
   kRecover,
+  kImportEtcd,
   kToken
 };
 
@@ -38,7 +40,9 @@ struct Config {
 
   Path file;  // Empty for none.
   std::string listen = "127.0.0.1:7420";
-  std::string http_listen;  // Empty for none.
+  std::string http_listen;     // Empty for none.
+  std::string etcd_listen;     // Likewise.
+  std::string etcd_advertise;  // Empty for `etcd_listen`.
   bool insecure = false;
   TlsFiles tls;
   Path tokens;  // Empty for none.
@@ -63,6 +67,7 @@ struct Config {
   RestoreOptions restore;
   DumpOptions dump;
   Path into;  // For kSalvage and kRecover.
+  etcd::ImportOptions import;
   Grant grant;
 };
 

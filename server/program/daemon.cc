@@ -76,7 +76,8 @@ class Daemon {
   // again.
   Result<bool> Serve();
   void StopServer();
-  void Adopt(Listener::Socket socket);
+  void Adopt(Listener::Socket socket, Server::Port port);
+  std::string EtcdAddress() const;
   Status Recover();
   void AwaitSignal();
   Status Reload();
@@ -98,6 +99,7 @@ class Daemon {
   asio::signal_set signals_{events_, SIGINT, SIGTERM, SIGHUP};
   std::unique_ptr<Listener> listener_;
   std::unique_ptr<Listener> http_listener_;
+  std::unique_ptr<Listener> etcd_listener_;
   HttpServer http_{{[this] { return server_->Metrics(); }, [this] { return WhyNotReady(); }}};
   MemoryGauge memory_;
   std::unique_ptr<Database> database_;
@@ -139,6 +141,7 @@ Result<bool> Daemon::Serve() {
   server_->HandOver();
   RunUntil(milliseconds(1), [this] { return !server_->is_handing_over(); });
   if (!reloads) listener_->Close();
+  if (!reloads && etcd_listener_ != nullptr) etcd_listener_->Close();
   StopServer();
   if (ending && !reloads) return ending->cause;
   return reloads;
@@ -165,11 +168,18 @@ Status Daemon::Listen() {
   };
   BATON_TRY(open(config_.listen, listener_));
   if (!config_.http_listen.empty()) BATON_TRY(open(config_.http_listen, http_listener_));
+  if (!config_.etcd_listen.empty()) BATON_TRY(open(config_.etcd_listen, etcd_listener_));
 
   Result<std::optional<ClusterOptions>> cluster = ChooseCluster();
   BATON_TRY(cluster);
   cluster_ = *std::move(cluster);
-  listener_->Start([this](Listener::Socket socket) { Adopt(std::move(socket)); });
+  listener_->Start(
+      [this](Listener::Socket socket) { Adopt(std::move(socket), Server::Port::kMain); });
+  if (etcd_listener_ != nullptr) {
+    etcd_listener_->Start(
+        [this](Listener::Socket socket) { Adopt(std::move(socket), Server::Port::kEtcd); });
+    spdlog::info("etcd's API is on {}", etcd_listener_->address());
+  }
   if (http_listener_ == nullptr) return {};
   http_listener_->Start([this](Listener::Socket socket) { http_.Serve(std::move(socket)); });
   spdlog::info("HTTP is on {}", http_listener_->address());
@@ -195,26 +205,36 @@ Result<std::optional<ClusterOptions>> Daemon::ChooseCluster() const {
   }
   // A member is sent all the data, so whoever may pose as one needs no token.
   const bool is_guarded = !first_.tokens.empty() || !first_.tls.client_authority.empty();
-  if (first_.cluster_secret.empty() && (is_guarded || !listener_->is_loopback())) {
+  // Both ports lead to the same services.
+  const bool is_exposed =
+      !listener_->is_loopback() || (etcd_listener_ != nullptr && !etcd_listener_->is_loopback());
+  if (first_.cluster_secret.empty() && (is_guarded || is_exposed)) {
     return Error(Code::kInvalidArgument, "a member {} needs --cluster-secret",
                  is_guarded ? "with tokens or client certificates" : "beyond loopback");
   }
   if (CheckMemberAddress(listener_->address()).ok()) cluster.address = listener_->address();
+  cluster.etcd_address = EtcdAddress();
   return std::optional(std::move(cluster));
+}
+
+std::string Daemon::EtcdAddress() const {
+  if (etcd_listener_ == nullptr) return "";
+  return first_.etcd_advertise.empty() ? etcd_listener_->address() : first_.etcd_advertise;
 }
 
 Status Daemon::StartServer() {
   phase_ = Phase::kRecovering;
   auto server = Server::Start(
       {static_cast<int>(first_.threads), std::chrono::microseconds(first_.busy_poll_us),
-       [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }, cluster_},
+       [this] { return memory_.InUse(); }, [this] { return memory_.resident(); }, cluster_,
+       EtcdAddress()},
       settings_);
   BATON_TRY(server);
   server_ = *std::move(server);
   return {};
 }
 
-void Daemon::Adopt(Listener::Socket socket) {
+void Daemon::Adopt(Listener::Socket socket, Server::Port port) {
   boost::system::error_code gone;
   const asio::ip::tcp::endpoint peer = socket.remote_endpoint(gone);
   if (gone || socket.native_non_blocking(true, gone)) return;
@@ -223,7 +243,7 @@ void Daemon::Adopt(Listener::Socket socket) {
   if (host.is_v6() && host.to_v6().is_v4_mapped()) {
     host = asio::ip::make_address_v4(asio::ip::v4_mapped, host.to_v6());
   }
-  server_->Adopt(socket.release(), fmt::format("{}:{}", host.to_string(), peer.port()));
+  server_->Adopt(socket.release(), fmt::format("{}:{}", host.to_string(), peer.port()), port);
 }
 
 Status Daemon::Recover() {

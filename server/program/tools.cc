@@ -136,6 +136,20 @@ Status RunRecover(const Config& config) {
   return {};
 }
 
+Status RunImportEtcd(const Config& config) {
+  const Result<etcd::Imported> imported = etcd::Import(config.import, config.database);
+  BATON_TRY(imported);
+  BATON_TRY(WriteAccessMarkers(config));
+  Say("Copied {} keys and {} leases into {}, as of etcd's revision {}.", imported->keys,
+      imported->leases, Quote(config.database.directory.native()), imported->revision);
+  if (imported->latest_revision > imported->revision) {
+    Say("etcd has gone on to revision {} meanwhile, and those changes are not in the copy. To have "
+        "them, stop its clients and copy again.",
+        imported->latest_revision);
+  }
+  return {};
+}
+
 Status RunToken(const Config& config) {
   if (config.tokens.empty()) {
     return Error(Code::kInvalidArgument, "name the token file with --tokens");
@@ -158,6 +172,8 @@ Status Dispatch(const Config& config) {
       return RunRestore(config);
     case Command::kRecover:
       return RunRecover(config);
+    case Command::kImportEtcd:
+      return RunImportEtcd(config);
     case Command::kToken:
       return RunToken(config);
     default:

@@ -2,8 +2,8 @@
 
 // What all kinds of gRPC call have in common. Includes gRPC, so few files may include this.
 
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/server_context.h>
 
 #include <algorithm>
 #include <chrono>
@@ -40,8 +40,8 @@ class Call final : public Completion, public CallContext {
   Status Admit(Kind kind) {
     if (!admit_status_) {
       return admit_status_.emplace(CallContext::Admit(
-          kind, {context.peer(), Header("authorization"), Header("baton-client"),
-                 Header("baton-route"), HeaderBytes(), DeadlineOf(context.raw_deadline())}));
+          kind, {context.peer(), Authorization(), Header("baton-client"), Header("baton-route"),
+                 HeaderBytes(), DeadlineOf(context.raw_deadline())}));
     }
     BATON_TRY(*admit_status_);
     // Its token may have gone meanwhile. Health and Admin answer even while the server drains.
@@ -72,7 +72,14 @@ class Call final : public Completion, public CallContext {
     return {found->second.data(), found->second.size()};
   }
 
-  grpc::ServerContext context;
+  // The header of that name, or else etcd's `token` in its form.
+  std::string Authorization() const {
+    const std::string_view own = Header("authorization");
+    const std::string_view token = Header("token");
+    return own.empty() && !token.empty() ? fmt::format("Bearer {}", token) : std::string(own);
+  }
+
+  grpc::GenericServerContext context;
   bool has_written = false;
 
  private:

@@ -29,13 +29,6 @@ v1::ClusterResponse Describe(const replication::View& view) {
   return response;
 }
 
-Status CheckAdminOfAll(const CallContext& call, std::string_view what) {
-  if (call.principal().admin.has_all()) return {};
-  return Error(Code::kPermissionDenied,
-               "{} needs the admin right for all keys, which the token of {} lacks", what,
-               call.principal().name);
-}
-
 // `change(cluster)` starts it.
 template <typename Change>
 Task<Result<v1::ClusterResponse>> ChangeCluster(CallContext& call, Change change) {
@@ -51,6 +44,13 @@ Task<Result<v1::ClusterResponse>> ChangeCluster(CallContext& call, Change change
 }
 
 }  // namespace
+
+Status CheckAdminOfAll(const CallContext& call, std::string_view what) {
+  if (call.principal().admin.has_all()) return {};
+  return Error(Code::kPermissionDenied,
+               "{} needs the admin right for all keys, which the token of {} lacks", what,
+               call.principal().name);
+}
 
 Task<Result<v1::ClusterResponse>> ListMembers(CallContext& call,
                                               const v1::ClusterRequest& /*request*/) {

@@ -12,6 +12,9 @@
 
 namespace baton::server {
 
+// `what` names the action, for the error.
+Status CheckAdminOfAll(const CallContext& call, std::string_view what);
+
 Task<Result<v1::ClusterResponse>> ListMembers(CallContext& call, const v1::ClusterRequest& request);
 Task<Result<v1::ClusterResponse>> AddMember(CallContext& call, const v1::AddMemberRequest& request);
 Task<Result<v1::ClusterResponse>> RemoveMember(CallContext& call,

@@ -18,8 +18,6 @@ namespace {
 
 // A client that finds the leader by itself has other nodes to ask, so this is about one election.
 constexpr std::chrono::seconds kRedirectWaitMax{1};
-// For a leader that has been replaced, or a call that has been stopped, to give its last answers.
-constexpr std::chrono::seconds kRelayGrace{1};
 
 // gRPC aborts the process on a header that is not printable ASCII.
 std::string Printable(std::string_view text) {
@@ -32,6 +30,13 @@ std::string Printable(std::string_view text) {
 }
 
 }  // namespace
+
+void ActFor(const Call& call, grpc::ClientContext& to_leader) {
+  to_leader.AddMetadata("baton-route", "leader");
+  to_leader.AddMetadata("baton-client", Printable(call.label()));
+  to_leader.AddMetadata("authorization", Printable(call.Authorization()));
+  to_leader.set_deadline(call.context.raw_deadline());
+}
 
 // One call to one leader.
 class Forwarder::Relay {
@@ -63,10 +68,7 @@ class Forwarder::Relay {
 };
 
 Task<bool> Forwarder::Relay::Run(const RequestMessage* request) {
-  context_.AddMetadata("baton-route", "leader");
-  context_.AddMetadata("baton-client", Printable(call_.label()));
-  context_.AddMetadata("authorization", Printable(call_.Header("authorization")));
-  context_.set_deadline(call_.context.raw_deadline());
+  ActFor(call_, context_);
   leader_ = grpc::GenericStub(call_.worker.cluster()->ChannelTo(address_))
                 .PrepareCall(&context_, owner_.method_, call_.worker.queue());
   Completion step;

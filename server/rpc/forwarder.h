@@ -2,6 +2,9 @@
 
 // Includes gRPC.
 
+#include <grpcpp/client_context.h>
+
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -12,6 +15,12 @@
 #include "server/rpc/request_message.h"
 
 namespace baton::server {
+
+// For a leader that has been replaced, or a call that has been stopped, to give its last answers.
+inline constexpr std::chrono::seconds kRelayGrace{1};
+
+// Gives a call to the leader the token, the label and the deadline of the client's.
+void ActFor(const Call& call, grpc::ClientContext& to_leader);
 
 // Gets a call that needs the cluster's leader to that, from a node that does not lead.
 //

@@ -18,6 +18,7 @@ using PeersByChain = std::map<std::string, std::vector<std::string>>;
 std::string ChainOf(const Call& call) {
   std::string chain;
   const auto shown = call.context.auth_context();
+  if (shown == nullptr) return chain;  // From the JSON gateway, within this process.
   for (const char* const part :
        {GRPC_X509_PEM_CERT_PROPERTY_NAME, GRPC_X509_PEM_CERT_CHAIN_PROPERTY_NAME}) {
     for (const grpc::string_ref& pem : shown->FindPropertyValues(part)) {

@@ -1,6 +1,5 @@
 // The calls with one request and one response: standalone commands, and Admin.
 
-#include <optional>
 #include <string>
 #include <type_traits>
 
@@ -9,32 +8,11 @@
 #include "server/rpc/call_lifecycle.h"
 #include "server/rpc/cluster_service.h"
 #include "server/session/handlers.h"
-#include "server/session/request_flow_control.h"
+#include "server/session/unary_request.h"
 #include "txn/database.h"
 
 namespace baton::server {
 namespace {
-
-// Charges a unary call's request to its connection. Unlike a stream's, it cannot be shed.
-class UnaryRequest final : public RequestFlowControl {
- public:
-  UnaryRequest(Call& call, const DecodedRequest& request)
-      : RequestFlowControl(call),
-        request_(request),
-        held_(std::in_place, call.quota(), Resource::kBufferBytes, request.memory_bytes()) {}
-
- private:
-  void Park() override {
-    const std::size_t bytes = request_.waiting_bytes();
-    if (!call_.HasRoomToWait(ParkMode::kWithPayload, bytes)) {
-      return call_.Stop(call_.NoRoomToWait());
-    }
-    held_.emplace(call_.quota(), Resource::kWaitingBytes, bytes);
-  }
-
-  const DecodedRequest& request_;
-  std::optional<Reservation> held_;
-};
 
 // A leader is seldom deposed in the middle of a call, which is not worth a second copy of a large
 // one.

@@ -75,12 +75,14 @@ class CallContext : public boost::intrusive::list_base_hook<>,
   Status Admit(Kind kind, const Origin& origin);
 
   bool admitted() const { return is_linked(); }
-  const Principal& principal() const { return *principal_; }
+  const Principal& principal() const {
+    return principal_ != nullptr ? *principal_ : Principal::Nobody();
+  }
   const std::string& peer() const { return quota_->peer(); }
   const std::string& label() const { return label_; }
   Route route() const { return route_; }
   // What the history says has made its changes.
-  const std::string& writer() const { return principal_->name.empty() ? label_ : principal_->name; }
+  const std::string& writer() const { return principal().name.empty() ? label_ : principal().name; }
   ConnectionQuota& quota() const { return *quota_; }
   MemoryBudget& memory_budget() { return *this; }
   const LeaseRights& lease_rights() const { return *this; }

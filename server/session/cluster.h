@@ -37,6 +37,9 @@ class Cluster {
   // While the leader waits for open transactions to end before it hands over, no more may begin.
   virtual bool holds_begins() const = 0;
 
+  // Where a member serves etcd's API. Empty if it does not, or has not been heard from.
+  virtual std::string EtcdAddressOf(replication::MemberId member) const = 0;
+
   // For forwarding calls to a member.
   virtual std::shared_ptr<grpc::Channel> ChannelTo(const std::string& address) = 0;
 

@@ -1,6 +1,7 @@
 #include "server/session/decoded_request.h"
 
 #include "proto/convert.h"
+#include "txn/commit/one_shot_steps.h"
 
 namespace baton::server {
 
@@ -34,7 +35,7 @@ void DecodedRequest::EstimateMemory() {
   if (const auto* const begin = std::get_if<TransactionOptions>(&arguments)) {
     keys = begin->lock_keys.size();
   } else if (const auto* const apply = std::get_if<OneShot>(&arguments)) {
-    keys = apply->conditions.size() + apply->operations.size() + apply->else_operations.size();
+    keys = Steps(*apply).size();
   }
   // Of one that is still encoded, the keys can only be guessed.
   payload_bytes = body_bytes + 256 * keys + 8 * large_apply.size();

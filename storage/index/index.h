@@ -67,6 +67,17 @@ class Index {
   Index(const Index&) = delete;
   Index& operator=(const Index&) = delete;
 
+  // Calls `visit(record)`, under an EpochGuard, until that returns false.
+  template <typename Visit>
+  void Walk(const KeyRange& range, bool reverse, Visit visit) const {
+    for (Cursor cursor(*this, range, reverse); !cursor.done();) {
+      const EpochGuard guard;
+      for (const Record* const record : cursor.Next()) {
+        if (!visit(*record)) return;
+      }
+    }
+  }
+
   Record* Find(std::string_view key) const;
   // Likewise, and brings the hint up to date.
   Record* Find(std::string_view key, Hint& hint) const {

@@ -25,7 +25,8 @@ SUBFOLDERS = {
     "storage": ["versions", "index", "tier", "history", ""],
     "txn": ["common", "ssi", "commit", "read", "history", "lock", "watch", "lifetime",
             "recovery", ""],
-    "server": ["access", "quota", "monitoring", "session", "rpc", "cluster", "", "program"],
+    "server": ["access", "quota", "monitoring", "session", "rpc", "etcd", "cluster", "",
+               "program"],
     "client": ["include", "src", "shell"],
 }
 

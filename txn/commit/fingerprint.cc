@@ -30,6 +30,13 @@ Fingerprint& Fingerprint::Add(const Operation& operation) {
   if (operation.expires_at != 0) Add("expires at").Add(operation.expires_at);
   if (operation.lease != 0) Add("lease").Add(operation.lease);
   if (operation.delay.count() != 0) Add("delay").Add(operation.delay.count());
+  if (operation.keep_value) Add("keep value");
+  if (operation.keep_lifetime) Add("keep lifetime");
+  if (operation.has_range()) {
+    Add(operation.range.start).Add(operation.range.end).Add(operation.limit);
+    Add(operation.reverse ? "reverse" : "forward").Add(operation.keys_only ? "keys" : "values");
+  }
+  if (operation.kind == Operation::Kind::kNested) Add(*operation.nested).Add("end");
   return *this;
 }
 
@@ -38,6 +45,10 @@ Fingerprint& Fingerprint::Add(const OneShot& request) {
   for (const Condition& condition : request.conditions) {
     Add(static_cast<std::uint64_t>(condition.kind)).Add(condition.key).Add(condition.version);
     Add(condition.value).Add(condition.bounds);
+    if (condition.comparison != Comparison::kEqual) {
+      Add("comparison").Add(static_cast<std::uint64_t>(condition.comparison));
+    }
+    if (condition.range) Add("range").Add(condition.range->start).Add(condition.range->end);
   }
   Add("then");
   for (const Operation& operation : request.operations) Add(operation);

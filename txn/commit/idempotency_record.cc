@@ -19,15 +19,19 @@ constexpr unsigned kHasValue = 1;
 constexpr unsigned kHasLifetime = 2;
 constexpr unsigned kHasMetadata = 4;
 constexpr unsigned kHasDelay = 8;
+constexpr unsigned kHasParts = 16;  // A count, a scan's items, or what a nested one-shot gave.
 
 // A lifetime or a delay is stored as the time after `origin`, so that it means the same on every
 // clock.
 void PutResult(std::string& out, const OperationResult& result, UnixMillis origin) {
   const auto& [created, writes, lease, delayed_until] = result.metadata;
   const bool has_metadata = writes != 0 || lease != 0;
+  const bool has_parts =
+      result.count != 0 || result.succeeded || !result.items.empty() || !result.results.empty();
   PutFixed<std::uint8_t>(
       out, (result.value ? kHasValue : 0) | (result.lifetime ? kHasLifetime : 0) |
-               (has_metadata ? kHasMetadata : 0) | (delayed_until != 0 ? kHasDelay : 0));
+               (has_metadata ? kHasMetadata : 0) | (delayed_until != 0 ? kHasDelay : 0) |
+               (has_parts ? kHasParts : 0));
   if (result.value) PutString(out, *result.value);
   if (result.lifetime) PutVarint(out, result.lifetime.expires_at - origin);
   PutVarint(out, result.version + 1);  // So that kThisCommit takes one byte.
@@ -36,9 +40,18 @@ void PutResult(std::string& out, const OperationResult& result, UnixMillis origi
     for (const std::uint64_t number : {created, writes, lease}) PutVarint(out, number);
   }
   if (delayed_until != 0) PutVarint(out, delayed_until - origin);
+  if (!has_parts) return;
+  PutVarint(out, result.count);
+  PutVarint(out, result.items.size());
+  for (const Item& item : result.items) {
+    PutResult(out, {item.value, item.version, item.key, item.lifetime, item.metadata}, origin);
+  }
+  PutFixed<std::uint8_t>(out, result.succeeded);
+  PutVarint(out, result.results.size());
+  for (const OperationResult& nested : result.results) PutResult(out, nested, origin);
 }
 
-OperationResult TakeResult(Decoder& decoder, UnixMillis origin) {
+OperationResult TakeResult(Decoder& decoder, UnixMillis origin, int depth = 0) {
   OperationResult result;
   const unsigned has = decoder.Fixed<std::uint8_t>();
   if ((has & kHasValue) != 0) result.value = decoder.String();
@@ -53,7 +66,30 @@ OperationResult TakeResult(Decoder& decoder, UnixMillis origin) {
   if ((has & kHasDelay) != 0) {
     result.metadata.delayed_until = static_cast<UnixMillis>(decoder.Varint() + origin);
   }
+  if ((has & kHasParts) == 0 || depth > OneShot::kDepthMax) return result;
+  result.count = decoder.Varint();
+  for (std::uint64_t left = decoder.Varint(); left > 0 && decoder.ok(); --left) {
+    OperationResult item = TakeResult(decoder, origin, depth + 1);
+    result.items.push_back({std::move(item.key), std::move(item.value).value_or(""), item.version,
+                            item.lifetime, item.metadata});
+  }
+  result.succeeded = decoder.Fixed<std::uint8_t>() != 0;
+  for (std::uint64_t left = decoder.Varint(); left > 0 && decoder.ok(); --left) {
+    result.results.push_back(TakeResult(decoder, origin, depth + 1));
+  }
   return result;
+}
+
+void ReplaceThisCommit(std::vector<OperationResult>& results, Position version) {
+  const auto replace = [version](auto& holding) {
+    if (holding.version == kThisCommit) holding.version = version;
+    if (holding.metadata.created == kThisCommit) holding.metadata.created = version;
+  };
+  for (OperationResult& result : results) {
+    replace(result);
+    std::ranges::for_each(result.items, replace);
+    ReplaceThisCommit(result.results, version);
+  }
 }
 
 Result<OneShotResult> TakeAnswer(Decoder& decoder, Position version, UnixMillis origin) {
@@ -141,9 +177,7 @@ std::optional<std::chrono::milliseconds> TtlOfIdempotencyRecord(std::string_view
 
 void SetCommitVersion(OneShotResult& result, Position version) {
   result.commit.version = version;
-  for (OperationResult& one : result.results) {
-    if (one.version == kThisCommit) one.version = version;
-  }
+  ReplaceThisCommit(result.results, version);
 }
 
 Status IdUsedForAnotherRequest(std::string_view id) {

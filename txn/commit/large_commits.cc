@@ -26,6 +26,13 @@ LargeCommits::Placement::Placement(LargeCommits& large_commits, Caller caller, s
   if (moved_) caller_.executor = &large_commits.thread_;
 }
 
+void LargeCommits::Placement::Grow(std::size_t keys) {
+  if (large_ || keys <= kLargeKeys) return;
+  large_ = moved_ = true;
+  ++large_commits_.under_way_;
+  caller_.executor = &large_commits_.thread_;
+}
+
 LargeCommits::Placement::~Placement() {
   if (large_) --large_commits_.under_way_;
 }

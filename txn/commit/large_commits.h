@@ -26,6 +26,9 @@ class LargeCommits {
     Placement(const Placement&) = delete;
     Placement& operator=(const Placement&) = delete;
 
+    // For one that turns out to work on this many keys. co_await executor().Enter() again.
+    void Grow(std::size_t keys);
+
     // The caller, but with the executor on which the commit runs. co_await its Enter() first.
     const Caller& caller() const { return caller_; }
     Executor& executor() const { return *caller_.executor; }

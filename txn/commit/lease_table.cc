@@ -292,12 +292,13 @@ Result<LeaseTable::Size> LeaseTable::CloseOverdue(LeaseId id) {
   return lease->Close();
 }
 
-// A closed lease can only lose keys, so none is missed between the pieces.
-std::vector<std::string> LeaseTable::KeysOfClosed(LeaseId id) const {
+std::vector<std::string> LeaseTable::KeysOf(LeaseId id) const {
   std::vector<std::string> copy;
   while (true) {
     const std::scoped_lock lock(ShardOf(id).mutex);
-    const LeaseKeys& keys = Find(id)->keys;
+    const Lease* const lease = Find(id);
+    if (lease == nullptr) return copy;
+    const LeaseKeys& keys = lease->keys;
     auto next = copy.empty() ? keys.begin() : keys.upper_bound(copy.back());
     for (std::size_t bytes = 0; next != keys.end() && bytes < kCopiedAtOnceBytes; ++next) {
       bytes += kBytesEachKey + copy.emplace_back(*next).size();

@@ -52,6 +52,9 @@ class LeaseTable final : public SystemTable {
   Result<LeaseInfo> Show(LeaseId id, const LeaseRights* rights = nullptr) const;
   LeasePage List(LeaseId after, const LeaseRights* rights = nullptr) const;
   bool Contains(LeaseId id) const;
+  // In order. It holds the mutex only for a moment at a time, so it may miss a key that joins
+  // meanwhile. None can join a lease that is closed.
+  std::vector<std::string> KeysOf(LeaseId id) const;
 
   // For the commit pipeline. Before a commit: lists the keys whose puts name a lease, or none.
   Status Attach(std::span<const LockedKey> writes, const LeaseRights* rights);
@@ -76,8 +79,6 @@ class LeaseTable final : public SystemTable {
   // lease takes no more keys. CloseOverdue fails only if it is unknown.
   Result<Size> Close(LeaseId id, const LeaseRights* rights);
   Result<Size> CloseOverdue(LeaseId id);
-  // In order. It holds the mutex only for a moment at a time.
-  std::vector<std::string> KeysOfClosed(LeaseId id) const;
   void Reopen(LeaseId id);
 
   void Put(std::string_view key, std::string_view value, Position commit,

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/quote.h"
+#include "txn/commit/condition.h"
 #include "txn/commit/idempotency_record.h"
 #include "txn/commit/write.h"
 
@@ -11,40 +13,18 @@ namespace baton {
 namespace {
 
 constexpr std::size_t kSuffixDigits = 20;
+// So that many operations on one large range cannot keep its writers out for long.
+constexpr std::uint64_t kVisitsEachKeyAllowed = 16;
 
-Status CheckOperations(const std::vector<Operation>& operations, const Limits& limits,
-                       std::uint64_t& bytes) {
-  for (std::size_t i = 0; i < operations.size(); ++i) {
-    const Operation& operation = operations[i];
-    BATON_TRY(limits.CheckOperation(operation));
-    bytes += operation.key.size() + operation.value.size();
-    if (!operation.suffix_from) continue;
-    const std::size_t source = *operation.suffix_from;
-    if (source >= i || operations[source].kind != Operation::Kind::kAdd) {
-      return Error(Code::kInvalidArgument,
-                   "operation {} takes its suffix from operation {}, which is not an earlier add",
-                   i, source);
-    }
-  }
-  return {};
-}
-
-Result<bool> Holds(const Condition& condition, const std::optional<EntryView>& entry) {
-  switch (condition.kind) {
-    case Condition::Kind::kExists:
-      return entry.has_value();
-    case Condition::Kind::kAbsent:
-      return !entry.has_value();
-    case Condition::Kind::kVersion:
-      return (entry ? entry->version : 0) == condition.version;
-    case Condition::Kind::kValue:
-      return entry && entry->value == condition.value;
-    case Condition::Kind::kCounter:
-      break;
-  }
-  const Result<std::int64_t> counter = CounterOf(condition.key, entry);
-  BATON_TRY(counter);
-  return condition.bounds.Allow(*counter);
+// What the one-shot itself sees of a key, with what the commit will add to a version of its own.
+std::optional<EntryView> OwnViewOf(const LockedKey& key) {
+  std::optional<EntryView> entry = ViewOf(&key.current());
+  if (!entry || !key.written) return entry;
+  const std::optional<EntryView> stored = ViewOf(&key.record->newest());
+  entry->version = kThisCommit;
+  entry->metadata.created = stored ? stored->metadata.created : kThisCommit;
+  entry->metadata.writes = stored ? stored->metadata.writes + 1 : 1;
+  return entry;
 }
 
 // Nothing will be written, so a failure shows what is stored rather than what the request had made.
@@ -55,108 +35,200 @@ Status WithStoredValue(const Status& failure, const LockedKey& locked) {
   return {failure.code(), failure.message(), std::move(details)};
 }
 
-Result<LockedKey*> LockSuffixed(std::string key, const std::string& sum, LockedKeys& keys,
-                                const LateLock& lock_late, const Limits& limits) {
-  if (sum.starts_with('-')) {
-    return Error(Code::kOutOfRange, "the sum {} is negative, and cannot end a key", sum);
-  }
-  key.append(kSuffixDigits - sum.size(), '0').append(sum);
-  BATON_TRY(limits.CheckKeyToStore(key));
-  Record* const record = lock_late(key);
-  if (record == nullptr) return Status(Code::kLockBusy, "");
-  LockedKey& locked = keys[record->key()];
-  locked.record = record;
-  return &locked;
-}
+class Evaluation {
+ public:
+  explicit Evaluation(const EvaluationEnv& env) : env_(env), next_(env.keys.begin()) {}
 
-}  // namespace
-
-Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits) {
-  BATON_TRY(limits.CheckIdempotencyId(request.idempotency_id));
-  for (const Condition& condition : request.conditions) {
-    BATON_TRY(limits.CheckKey(condition.key));
-    BATON_TRY(limits.CheckValue(condition.value));
-  }
-  std::uint64_t bytes = 0;
-  BATON_TRY(CheckOperations(request.operations, limits, bytes));
-  BATON_TRY(CheckOperations(request.else_operations, limits, bytes));
-  BATON_TRY(limits.CheckWrites(
-      request.conditions.size() + request.operations.size() + request.else_operations.size(),
-      bytes));
-  return bytes;
-}
-
-Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedKey& key,
-                         OperationResult& result) {
-  const std::optional<EntryView> entry = ViewOf(&key.current());
-  if (operation.kind == Operation::Kind::kGet) {
-    if (!entry) return {};
-    result = {.value = std::string(entry->value),
-              .version = key.written ? kThisCommit : entry->version,
-              .lifetime = {entry->expires_at},
-              .metadata = entry->metadata};
+  // `answer` is a OneShotResult, or for a nested one an OperationResult.
+  template <typename Answer>
+  Status Run(const OneShot& request, Answer& answer) {
+    answer.succeeded = true;
+    for (const Condition& condition : request.conditions) {
+      const Result<bool> holds = Test(condition);
+      BATON_TRY(holds);
+      answer.succeeded = *holds;
+      if (!answer.succeeded) break;
+    }
+    const auto& operations = answer.succeeded ? request.operations : request.else_operations;
+    answer.results.reserve(operations.size());
+    for (const Operation& operation : operations) BATON_TRY(Run(operation, answer.results));
     return {};
   }
 
+ private:
+  Result<bool> Test(const Condition& condition) {
+    if (!condition.range) {
+      return Holds(condition, condition.key, ViewOf(&env_.keys.at(condition.key).record->newest()));
+    }
+    std::optional<Result<bool>> holds;
+    BATON_TRY(Walk(*condition.range, false, [&](const Record& record, LockedKey*) {
+      if (!record.newest().present()) return true;
+      holds = Holds(condition, record.key(), ViewOf(&record.newest()));
+      return holds->ok() && **holds;
+    }));
+    return holds ? *holds : Holds(condition, {}, std::nullopt);
+  }
+
+  // Adds its result to those of the operations before it.
+  Status Run(const Operation& operation, std::vector<OperationResult>& results) {
+    OperationResult& result = results.emplace_back();
+    BATON_TRY(AddToReply(0));
+    switch (operation.kind) {
+      case Operation::Kind::kScan:
+        return Scan(operation, result.items);
+      case Operation::Kind::kCount:
+        return Walk(operation.range, false, [&result](const Record& record, LockedKey* locked) {
+          result.count += (locked ? locked->current() : record.newest()).present() ? 1 : 0;
+          return true;
+        });
+      case Operation::Kind::kClear:
+        return Clear(operation.range, result);
+      case Operation::Kind::kNested:
+        return Run(*operation.nested, result);
+      case Operation::Kind::kFail:
+        return FailedOnRequest(operation.value);
+      default:
+        break;
+    }
+    const Result<LockedKey*> locked =
+        operation.suffix_from ? LockSuffixed(operation.key, *results[*operation.suffix_from].value)
+                              : Find(operation.key);
+    BATON_TRY(locked);
+    return RunOnKey(operation, **locked, result);
+  }
+
+  Status RunOnKey(const Operation& operation, LockedKey& locked, OperationResult& result) {
+    if (const Status ran = EvaluateOperation(operation, env_.clock, locked, result); !ran.ok()) {
+      return WithStoredValue(ran, locked);
+    }
+    if (operation.suffix_from) result.key = locked.record->key();
+    if (operation.kind != Operation::Kind::kGet && operation.kind != Operation::Kind::kAdd) {
+      // An expire writes the value again, so only now is its size known.
+      written_bytes_ += operation.key.size() + locked.written->value().size();
+      BATON_TRY(env_.limits.CheckWrites(0, written_bytes_));
+    }
+    reply_bytes_ += result.key.size() + (result.value ? result.value->size() : 0);
+    return CheckReply();
+  }
+
+  Status Scan(const Operation& scan, std::vector<Item>& items) {
+    Status fits;
+    BATON_TRY(Walk(scan.range, scan.reverse, [&](const Record& record, LockedKey* locked) {
+      const std::optional<EntryView> entry = locked ? OwnViewOf(*locked) : ViewOf(&record.newest());
+      if (!entry) return true;
+      items.push_back(ItemOf(record.key(), *entry, scan.keys_only));
+      fits = AddToReply(items.back().key.size() + items.back().value.size());
+      return fits.ok() && items.size() != scan.limit;
+    }));
+    return fits;
+  }
+
+  Status Clear(const KeyRange& range, OperationResult& result) {
+    BATON_TRY(Walk(range, false, [&](const Record& record, LockedKey* locked) {
+      if (locked == nullptr || !locked->current().present()) return true;
+      // A key that only this one-shot has made is simply not written.
+      locked->written = record.newest().present() ? Version::Make(std::nullopt) : nullptr;
+      written_bytes_ += record.key().size();
+      ++result.count;
+      return true;
+    }));
+    return env_.limits.CheckWrites(0, written_bytes_);
+  }
+
+  // Calls `visit(record, locked)` until it returns false. `locked` is null unless the one-shot has
+  // the key's own lock. All such keys have a record, whether they exist or not.
+  template <typename Visit>
+  Status Walk(const KeyRange& range, bool reverse, Visit visit) {
+    if (range.is_one_key()) {
+      LockedKey* const locked = Find(range.start);
+      visit(*locked->record, locked);
+      return {};
+    }
+    env_.index.Walk(range, reverse, [&](const Record& record) {
+      ++visits_;
+      const bool is_held = Record::IsHeld(record.lock.load());
+      const auto locked = is_held ? env_.keys.find(record.key()) : env_.keys.end();
+      return visit(record, locked == env_.keys.end() ? nullptr : &locked->second);
+    });
+    const std::uint64_t visits_max = kVisitsEachKeyAllowed * env_.limits.transaction_keys;
+    if (visits_ <= visits_max) return {};
+    return Error(Code::kTooLarge, "this request's ranges exceed the limit of {} keys in all",
+                 visits_max);
+  }
+
+  // Operations often come in the order of their keys.
+  LockedKey* Find(std::string_view key) {
+    if (next_ == env_.keys.end() || next_->first != key) next_ = env_.keys.find(key);
+    return &(next_++)->second;
+  }
+
+  Result<LockedKey*> LockSuffixed(std::string key, const std::string& sum) {
+    if (sum.starts_with('-')) {
+      return Error(Code::kOutOfRange, "the sum {} is negative, and cannot end a key", sum);
+    }
+    key.append(kSuffixDigits - sum.size(), '0').append(sum);
+    BATON_TRY(env_.limits.CheckKeyToStore(key));
+    Record* const record = env_.lock_late(key);
+    if (record == nullptr) return Status(Code::kLockBusy, "");
+    LockedKey& locked = env_.keys[record->key()];
+    locked.record = record;
+    return &locked;
+  }
+
+  Status AddToReply(std::uint64_t item_bytes) {
+    reply_bytes_ += kReplyItemOverheadBytes + item_bytes;
+    return CheckReply();
+  }
+
+  Status CheckReply() const {
+    const std::uint64_t bytes_max =
+        env_.reply_bytes_max != 0 ? env_.reply_bytes_max : env_.limits.one_shot_reply_bytes;
+    return reply_bytes_ <= bytes_max ? Status() : ReplyTooLarge(bytes_max);
+  }
+
+  const EvaluationEnv& env_;
+  LockedKeys::iterator next_;
+  std::uint64_t reply_bytes_ = 0;
+  std::uint64_t written_bytes_ = 0;
+  std::uint64_t visits_ = 0;
+};
+
+}  // namespace
+
+Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedKey& key,
+                         OperationResult& result) {
+  if (operation.kind == Operation::Kind::kGet) {
+    if (const std::optional<EntryView> entry = OwnViewOf(key)) {
+      result.value = entry->value;
+      result.version = entry->version;
+      result.lifetime = {entry->expires_at};
+      result.metadata = entry->metadata;
+    }
+    return {};
+  }
+
+  const std::optional<EntryView> entry = ViewOf(&key.current());
   BATON_TRY(CheckCondition(operation, key.record->key(), entry));
-  auto version =
-      KeyWrite(operation, clock, entry.has_value()).Evaluate(key.record->key(), key.current());
+  auto version = Keeps(operation) ? PutKeeping(operation, *entry, clock)
+                                  : KeyWrite(operation, clock, entry.has_value())
+                                        .Evaluate(key.record->key(), key.current());
   BATON_TRY(version);
   key.written = *std::move(version);
-  key.is_put = key.is_put || operation.kind == Operation::Kind::kPut;
+  key.is_put = key.is_put || (operation.kind == Operation::Kind::kPut && !operation.keep_lifetime);
   if (operation.kind == Operation::Kind::kAdd) result.value = key.written->value();
   result.version = kThisCommit;
   result.lifetime = {key.written->expires_at()};
   return {};
 }
 
-Result<OneShotResult> EvaluateOneShot(const OneShot& request, LockedKeys& keys,
-                                      const LateLock& lock_late, const Limits& limits,
-                                      const Clock& clock) {
+Result<OneShotResult> EvaluateOneShot(const OneShot& request, const EvaluationEnv& env) {
   OneShotResult answer;
-  for (const Condition& condition : request.conditions) {
-    const Result<bool> holds = Holds(condition, ViewOf(&keys.at(condition.key).current()));
-    BATON_TRY(holds);
-    answer.succeeded = *holds;
-    if (!answer.succeeded) break;
-  }
-
-  const auto& operations = answer.succeeded ? request.operations : request.else_operations;
-  answer.results.reserve(operations.size());
-  std::uint64_t reply_bytes = 0;
-  std::uint64_t written_bytes = 0;
-  auto next = keys.begin();
-  // Operations often come in the order of their keys.
-  const auto find = [&](std::string_view key) {
-    if (next == keys.end() || next->first != key) next = keys.find(key);
-    return &(next++)->second;
-  };
-  for (const Operation& operation : operations) {
-    const Result<LockedKey*> locked =
-        operation.suffix_from
-            ? LockSuffixed(operation.key, *answer.results[*operation.suffix_from].value, keys,
-                           lock_late, limits)
-            : find(operation.key);
-    BATON_TRY(locked);
-    OperationResult& result = answer.results.emplace_back();
-    if (const Status ran = EvaluateOperation(operation, clock, **locked, result); !ran.ok()) {
-      return WithStoredValue(ran, **locked);
-    }
-    if (operation.suffix_from) result.key = (*locked)->record->key();
-    if (operation.kind != Operation::Kind::kGet && operation.kind != Operation::Kind::kAdd) {
-      // An expire writes the value again, so only now is its size known.
-      written_bytes += operation.key.size() + (*locked)->written->value().size();
-      BATON_TRY(limits.CheckWrites(0, written_bytes));
-    }
-
-    reply_bytes +=
-        kReplyItemOverheadBytes + result.key.size() + (result.value ? result.value->size() : 0);
-    if (reply_bytes > limits.one_shot_reply_bytes) {
-      return Error(Code::kTooLarge, "the reply to this request would exceed the limit of {}",
-                   FormatSize(limits.one_shot_reply_bytes));
-    }
-  }
+  BATON_TRY(Evaluation(env).Run(request, answer));
   return answer;
+}
+
+Status FailedOnRequest(std::string_view reason) {
+  return Error(Code::kConditionFailed, "the request asked to fail: {}", QuoteBriefly(reason));
 }
 
 }  // namespace baton

@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs a one-shot's conditions and operations in order, on keys that are locked. What each write
-// does to its key is in write.h.
+// Runs a one-shot's conditions and operations in order, on keys and ranges that are locked. What
+// each write does to its key is in write.h.
 
 #include <cstdint>
 #include <functional>
@@ -11,6 +11,7 @@
 #include "base/recycler.h"
 #include "baton/one_shot.h"
 #include "baton/status.h"
+#include "storage/index/index.h"
 #include "txn/common/limits.h"
 #include "txn/common/locked_key.h"
 
@@ -18,20 +19,28 @@ namespace baton {
 
 using LockedKeys = RecycledMap<std::string_view, LockedKey>;
 
-// Checks all that does not depend on the data, and returns the bytes that it may write.
-Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits);
-
-// Runs one operation, leaves what it writes in `key`, and fills in `result`.
+// Runs a get or a write of one key, leaves what it writes in `key`, and fills in `result`.
 Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedKey& key,
                          OperationResult& result);
 
 // Locks a key that is known only now, or returns null if that would mean waiting.
 using LateLock = std::function<Record*(const std::string& key)>;
 
-// Runs a one-shot on the newest versions of `keys`, which are all that it names, and leaves its
-// writes there. Its own versions are kThisCommit. Fails with LOCK_BUSY if `lock_late` does.
-Result<OneShotResult> EvaluateOneShot(const OneShot& request, LockedKeys& keys,
-                                      const LateLock& lock_late, const Limits& limits,
-                                      const Clock& clock);
+// What a one-shot is evaluated on.
+struct EvaluationEnv {
+  LockedKeys& keys;  // All that it names, and all that it may clear.
+  const LateLock& lock_late;
+  const Index& index;  // For its ranges, in which nobody else can write.
+  const Limits& limits;
+  const Clock& clock;
+  std::uint64_t reply_bytes_max;  // 0 for what the limits say.
+};
+
+// Runs a one-shot on the newest versions, and leaves its writes in `env.keys`. Its own versions are
+// kThisCommit. Fails with LOCK_BUSY if `env.lock_late` does.
+Result<OneShotResult> EvaluateOneShot(const OneShot& request, const EvaluationEnv& env);
+
+// What Operation::Fail gives.
+Status FailedOnRequest(std::string_view reason);
 
 }  // namespace baton

@@ -24,6 +24,11 @@ UnixMillis ExpiryOf(const Operation& write, const Clock& clock) {
                                 : clock.SteadyTime() + write.ttl.count();
 }
 
+Metadata MetadataOf(const Operation& put, const Clock& clock) {
+  return {.lease = put.lease,
+          .delayed_until = put.delay.count() == 0 ? 0 : clock.SteadyTime() + put.delay.count()};
+}
+
 enum class CheckBounds : bool { kNo, kYes };
 
 // What the key holds after each update in turn. A sum is spelled into `scratch`.
@@ -69,11 +74,8 @@ Result<std::optional<EntryView>> ApplyUpdates(std::string_view key,
 
 KeyWrite::KeyWrite(const Operation& operation, const Clock& clock, bool overwrites) {
   if (operation.kind == Operation::Kind::kPut) {
-    Metadata metadata{.lease = operation.lease};
-    if (operation.delay.count() != 0) {
-      metadata.delayed_until = clock.SteadyTime() + operation.delay.count();
-    }
-    replacement_ = Version::Make(operation.value, ExpiryOf(operation, clock), metadata, overwrites);
+    replacement_ = Version::Make(operation.value, ExpiryOf(operation, clock),
+                                 MetadataOf(operation, clock), overwrites);
   } else if (operation.kind == Operation::Kind::kDelete) {
     replacement_ = Version::Make(std::nullopt);
   } else {
@@ -139,10 +141,18 @@ KeyWrite::Net KeyWrite::net() const {
   return net;
 }
 
+std::unique_ptr<Version> PutKeeping(const Operation& put, const EntryView& entry,
+                                    const Clock& clock) {
+  Metadata metadata = MetadataOf(put, clock);
+  if (put.keep_lifetime) metadata.lease = entry.metadata.lease;
+  return Version::Make(put.keep_value ? entry.value : put.value,
+                       put.keep_lifetime ? entry.expires_at : ExpiryOf(put, clock), metadata, true);
+}
+
 Status CheckCondition(const Operation& write, std::string_view key,
                       const std::optional<EntryView>& entry) {
   if (write.if_absent && entry) return ConditionFailed(key, entry, "already exists");
-  if (write.kind == Operation::Kind::kExpire && !entry) {
+  if (!entry && (write.kind == Operation::Kind::kExpire || Keeps(write))) {
     return ConditionFailed(key, entry, "does not exist");
   }
   if (!write.if_version) return {};

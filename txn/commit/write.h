@@ -97,7 +97,14 @@ class KeyWrite {
   mutable std::unique_ptr<std::vector<Net>> nets_;
 };
 
-// Tests a write's `if_absent` and `if_version`, and that an expire has a key to work on.
+// Whether it is a put that leaves part of what its key holds. Only a one-shot can have one.
+inline bool Keeps(const Operation& write) {
+  return write.kind == Operation::Kind::kPut && (write.keep_value || write.keep_lifetime);
+}
+std::unique_ptr<Version> PutKeeping(const Operation& put, const EntryView& entry,
+                                    const Clock& clock);
+
+// Tests a write's `if_absent` and `if_version`, and that one which needs its key to exist has it.
 Status CheckCondition(const Operation& write, std::string_view key,
                       const std::optional<EntryView>& entry);
 

@@ -23,6 +23,14 @@ inline std::optional<EntryView> ViewOf(const Version* version) {
   return EntryView{version->value(), version->commit, version->expires_at(), version->metadata()};
 }
 
+inline Item ItemOf(std::string_view key, const EntryView& entry, bool keys_only = false) {
+  return {std::string(key),
+          std::string(keys_only ? "" : entry.value),
+          entry.version,
+          {entry.expires_at},
+          entry.metadata};
+}
+
 namespace internal {
 
 inline thread_local std::string spare_value;

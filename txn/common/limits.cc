@@ -41,6 +41,7 @@ Status Limits::CheckRange(const KeyRange& range) const {
 }
 
 Status Limits::CheckOperation(const Operation& operation) const {
+  if (operation.has_range()) return CheckRange(operation.range);
   // With a suffix, the whole key is checked once it is known.
   if (!operation.suffix_from) {
     BATON_TRY(Stores(operation) ? CheckKeyToStore(operation.key) : CheckKey(operation.key));
@@ -56,6 +57,13 @@ Status Limits::CheckOperation(const Operation& operation) const {
   }
   if (operation.lease != 0 && (operation.ttl.count() != 0 || operation.expires_at != 0)) {
     return Error(Code::kInvalidArgument, "a key has either a lease or a lifetime of its own");
+  }
+  if (operation.keep_value && !operation.value.empty()) {
+    return Error(Code::kInvalidArgument, "a put that keeps the key's value cannot give one");
+  }
+  if (operation.keep_lifetime &&
+      (operation.lease != 0 || operation.ttl.count() != 0 || operation.expires_at != 0)) {
+    return Error(Code::kInvalidArgument, "a put that keeps the key's lifetime cannot give one");
   }
   if (operation.delay.count() < 0 || operation.delay > kDurationMax) {
     return Error(Code::kOutOfRange, "a delay must last at most {}", FormatDuration(kDurationMax));
@@ -78,6 +86,11 @@ Status Limits::CheckWrites(std::uint64_t keys, std::uint64_t bytes) const {
     return Error(Code::kTooLarge, "transaction exceeds the limit of {} keys", transaction_keys);
   }
   return CheckSize("transaction", bytes, transaction_bytes);
+}
+
+Status ReplyTooLarge(std::uint64_t bytes_max) {
+  return Error(Code::kTooLarge, "the reply to this request would exceed the limit of {}",
+               FormatSize(bytes_max));
 }
 
 }  // namespace baton

@@ -64,6 +64,8 @@ inline bool Stores(const Operation& operation) {
   return operation.kind == Operation::Kind::kPut || operation.kind == Operation::Kind::kAdd;
 }
 
+Status ReplyTooLarge(std::uint64_t bytes_max);
+
 // About the most that an item or result adds to a reply, apart from its key and value.
 inline constexpr std::size_t kReplyItemOverheadBytes = 48;
 

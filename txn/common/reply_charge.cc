@@ -3,6 +3,18 @@
 #include "base/error.h"
 
 namespace baton {
+namespace {
+
+std::uint64_t BytesOf(const std::vector<OperationResult>& results) {
+  std::uint64_t bytes = 0;
+  for (const OperationResult& one : results) {
+    bytes += (one.value ? one.value->size() : 0) + BytesOf(one.results);
+    for (const Item& item : one.items) bytes += sizeof(Item) + item.key.size() + item.value.size();
+  }
+  return bytes;
+}
+
+}  // namespace
 
 ReplyCharge::~ReplyCharge() {
   if (bytes_ == 0) return;
@@ -13,7 +25,7 @@ ReplyCharge::~ReplyCharge() {
 Status ReplyCharge::Take(const Result<OneShotResult>& answer) {
   std::uint64_t bytes = 0;
   if (answer.ok()) {
-    for (const OperationResult& one : answer->results) bytes += one.value ? one.value->size() : 0;
+    bytes = BytesOf(answer->results);
   } else if (const std::optional<Entry>& current = answer.status().details().current) {
     bytes = current->value.size();
   }

@@ -38,13 +38,13 @@ Lessor::~Lessor() {
   while (expiring_.load() != 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-Task<Result<LeaseInfo>> Lessor::Grant(std::chrono::milliseconds ttl, Caller caller) {
+Task<Result<LeaseInfo>> Lessor::Grant(std::chrono::milliseconds ttl, Caller caller, LeaseId id) {
   if (ttl.count() <= 0 || ttl > kDurationMax) {
     co_return Error(Code::kInvalidArgument, "a lease needs a lifetime above 0, and of at most {}",
                     FormatDuration(kDurationMax));
   }
   BATON_CO_TRY(env_.memory.CheckRoomToStore(2 * kWriteOverheadBytes));
-  LeaseInfo lease{.ttl = ttl};
+  LeaseInfo lease{.id = id, .ttl = ttl};
   const Result<Position> commit = co_await CommitGrant(lease, caller);
   const Status outcome = co_await AwaitOutcome(commit, *caller.executor);
   co_await ReturnTo(*caller.executor);
@@ -56,17 +56,25 @@ Task<Result<LeaseInfo>> Lessor::Grant(std::chrono::milliseconds ttl, Caller call
 
 Task<Result<Position>> Lessor::CommitGrant(LeaseInfo& lease, const Caller& caller) {
   Locker locker;
-  Record* row = nullptr;
-  while (row == nullptr || env_.leases.Contains(lease.id)) {
-    env_.locks.Release(locker);
-    lease.id = RandomLeaseId();
-    row = env_.locks.TryAcquire(locker, KeySpace::kLeases, LeaseTable::KeyOf(lease.id));
-  }
+  const Result<Record*> row = co_await LockUnused(lease.id, locker, caller);
+  BATON_CO_TRY(row);
   WriteBatch batch{.writer = caller.writer};
-  batch.writes.push_back({row, LeaseTable::Encode(lease.ttl, caller.principal)});
+  batch.writes.push_back({*row, LeaseTable::Encode(lease.ttl, caller.principal)});
   Result<Position> commit = co_await env_.pipeline.Commit(batch, nullptr, *caller.executor);
   env_.locks.Release(locker);
   co_return commit;
+}
+
+Task<Result<Record*>> Lessor::LockUnused(LeaseId& id, Locker& locker, const Caller& caller) {
+  for (const bool is_chosen = id != 0;;) {
+    if (!is_chosen) id = RandomLeaseId();
+    const std::string row_key = LeaseTable::KeyOf(id);
+    const LockRequest request{KeySpace::kLeases, row_key, env_.limits->lock_timeout};
+    Result<Record*> row = co_await env_.locks.Acquire(locker, request, caller);
+    if (!row.ok() || !env_.leases.Contains(id)) co_return row;
+    env_.locks.Release(locker);
+    if (is_chosen) co_return Error(Code::kConditionFailed, "lease {} exists already", id);
+  }
 }
 
 Task<Result<Commit>> Lessor::Revoke(LeaseId id, Caller caller) {
@@ -109,7 +117,7 @@ Task<Result<Position>> Lessor::DeleteKeys(LeaseTable::Size size, Record& row, En
                                           nullptr);
   co_await placement.executor().Enter();
   const LeaseId id = LeaseTable::IdOf(row.key());
-  const std::vector<std::string> listed = env_.leases.KeysOfClosed(id);
+  const std::vector<std::string> listed = env_.leases.KeysOf(id);
   LockedKeys keys;
   for (const std::string& key : listed) keys.try_emplace(keys.end(), key);
   BATON_CO_TRY(

@@ -37,8 +37,8 @@ class Lessor {
   explicit Lessor(const Env& env) : env_(env) {}
   ~Lessor();
 
-  // To the caller's principal.
-  Task<Result<LeaseInfo>> Grant(std::chrono::milliseconds ttl, Caller caller);
+  // To the caller's principal. If it chooses the id, that fails with CONDITION_FAILED while in use.
+  Task<Result<LeaseInfo>> Grant(std::chrono::milliseconds ttl, Caller caller, LeaseId id = 0);
   // Deletes the lease and all its keys, in one commit.
   Task<Result<Commit>> Revoke(LeaseId id, Caller caller);
 
@@ -58,6 +58,7 @@ class Lessor {
 
   // These give the commit's position, and may end on any thread.
   Task<Result<Position>> CommitGrant(LeaseInfo& lease, const Caller& caller);
+  Task<Result<Record*>> LockUnused(LeaseId& id, Locker& locker, const Caller& caller);
   Task<Result<Position>> End(LeaseId id, Ending ending, const Caller& caller);
   Task<Result<Position>> DeleteKeys(LeaseTable::Size size, Record& row, Ending ending,
                                     Locker& locker, const Caller& caller);

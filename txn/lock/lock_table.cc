@@ -130,8 +130,9 @@ Task<Result<Record*>> LockTable::AcquireBehindRanges(Locker& locker, LockRequest
   }
 }
 
-Task<Status> LockTable::AcquireRanges(Locker& locker, std::span<const KeyRange> ranges,
-                                      std::chrono::milliseconds timeout, const Caller& caller) {
+Task<Result<std::size_t>> LockTable::AcquireRanges(Locker& locker, std::span<const KeyRange> ranges,
+                                                   std::chrono::milliseconds timeout,
+                                                   const Caller& caller) {
   const std::size_t held_before = locker.held().size();
   const std::string gate = RangeLocks::GateOf(ranges);
   const LockRequest for_gate{KeySpace::kRanges, gate, timeout};
@@ -143,7 +144,22 @@ Task<Status> LockTable::AcquireRanges(Locker& locker, std::span<const KeyRange> 
     BATON_CO_TRY(co_await PassGate(locker, *std::move(other), timeout, caller));
   }
 
-  // Each key is let go at once. Its holder may need the next, and must not meet us there.
+  // One who is still at work in the ranges could lock a key behind the sweep, and let go of the one
+  // ahead of it. After a sweep during which nobody locked any, all keys are free.
+  while (true) {
+    const std::uint64_t intrusions = ranges_.IntrusionsAt(ranges.front().start);
+    const Result<std::size_t> records = co_await Sweep(locker, ranges, timeout, caller);
+    if (!records.ok() || ranges_.IntrusionsAt(ranges.front().start) == intrusions)
+      co_return records;
+  }
+}
+
+// Each key is let go at once. Its holder may need the next, and must not meet us there.
+Task<Result<std::size_t>> LockTable::Sweep(Locker& locker, std::span<const KeyRange> ranges,
+                                           std::chrono::milliseconds timeout,
+                                           const Caller& caller) {
+  const std::size_t held_before = locker.held().size();
+  std::size_t records = 0;
   Pacer pacer(*caller.executor);
   for (const KeyRange& range : ranges) {
     for (Index::Cursor cursor(store_.index(), range, false); !cursor.done();) {
@@ -151,18 +167,19 @@ Task<Status> LockTable::AcquireRanges(Locker& locker, std::span<const KeyRange> 
       {
         const EpochGuard guard;
         for (const Record* const record : cursor.Next()) {
+          ++records;
           if (Record::IsHeld(record->lock.load())) locked.emplace_back(record->key());
         }
       }
       for (const std::string& key : locked) {
         const LockRequest for_key{KeySpace::kUser, key, timeout};
         BATON_CO_TRY(co_await Acquire(locker, for_key, caller));
-        Release(locker, held_before + 1);
+        Release(locker, held_before);
       }
       co_await pacer.After(Index::Cursor::kBatchMax);
     }
   }
-  co_return Status();
+  co_return records;
 }
 
 void LockTable::Unlock(const Locker& locker, Record& record, ResumeInline resume_inline) {

@@ -31,7 +31,7 @@ struct LockRequest {
 //
 // A lock is a word in its key's record. While nobody waits, locking and unlocking are one
 // compare-and-swap each. Otherwise WaitQueues queues the waiters and hands the lock from one to the
-// next. A transaction that is retried may also hold whole ranges: see RangeLocks.
+// next. A retry or a one-shot may also hold whole ranges: see RangeLocks.
 //
 // Threads: any method, from any thread.
 class LockTable {
@@ -53,10 +53,11 @@ class LockTable {
                                              const Caller& caller);
   Task<Status> AwaitRange(Locker& locker, LockRequest request, const Caller& caller);
 
-  // Keeps others from locking keys in `ranges`, which are sorted and disjoint, and waits for those
-  // who have. The locker holds no key yet. The ranges count as one lock, and are released as one.
-  Task<Status> AcquireRanges(Locker& locker, std::span<const KeyRange> ranges,
-                             std::chrono::milliseconds timeout, const Caller& caller);
+  // Keeps others from locking keys in `ranges`, which are sorted, disjoint and not empty, and waits
+  // until nobody has any. The locker holds no key yet. The ranges count as one lock, and are
+  // released as one. Gives about how many records they have.
+  Task<Result<std::size_t>> AcquireRanges(Locker& locker, std::span<const KeyRange> ranges,
+                                          std::chrono::milliseconds timeout, const Caller& caller);
 
   static bool Holds(const Locker& locker, const Record& record) {
     return (record.lock.load() & ~lock_word::kQueued) == lock_word::HeldBy(locker);
@@ -84,6 +85,9 @@ class LockTable {
   // Takes a gate's lock, and gives it up again.
   Task<Status> PassGate(Locker& locker, std::string gate, std::chrono::milliseconds timeout,
                         const Caller& caller);
+  // Waits for each key in `ranges` that it finds locked. Gives the number of records passed.
+  Task<Result<std::size_t>> Sweep(Locker& locker, std::span<const KeyRange> ranges,
+                                  std::chrono::milliseconds timeout, const Caller& caller);
   // Adds a record that has just become the locker's to what it holds. Unlocks it instead, and
   // returns false, if a range blocks the locker from it.
   bool AddToHeld(Locker& locker, Record& record);

@@ -13,7 +13,7 @@ std::string RangeLocks::GateOf(std::span<const KeyRange> ranges) {
   // Not the bounds themselves, which those who wait may have no right to read.
   std::uint64_t hash = 0;
   for (const auto& [start, end] : ranges) hash = Checksum(end, Checksum(start, hash));
-  return fmt::format("a retry's range {:016x}", hash);
+  return fmt::format("the range {:016x}", hash);
 }
 
 const RangeLocks::Entry* RangeLocks::Seek(const Directory& directory, std::string_view key) {
@@ -77,10 +77,17 @@ std::optional<std::string> RangeLocks::GateBefore(const Locker& locker,
   if (outside.of != hold) outside = {hold, 0};
   for (; outside.held < locker.held().size(); ++outside.held) {
     const Record& held = *locker.held()[outside.held];
-    if (held.space() == KeySpace::kUser && HoldOn(*directory, held.key()) == hold)
+    if (held.space() == KeySpace::kUser && HoldOn(*directory, held.key()) == hold) {
+      ++hold->intrusions;
       return std::nullopt;
+    }
   }
   return hold->gate;
+}
+
+std::uint64_t RangeLocks::IntrusionsAt(std::string_view key) const {
+  const EpochGuard guard;
+  return HoldOn(*directory_.load(), key)->intrusions.load();
 }
 
 }  // namespace baton

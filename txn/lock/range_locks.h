@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -15,8 +16,8 @@
 
 namespace baton {
 
-// The ranges that retries hold against writers. They only spare a retry another conflict: it is
-// validated like any transaction, so serializability never rests on them.
+// The ranges that are held against writers: by a retry, to spare it another conflict, and by a
+// one-shot, which has no snapshot and reads them as they stand.
 //
 // All the ranges of one holder stand behind one ordinary lock, their *gate*, and whoever they keep
 // out waits for that. So these waits are queued, timed and checked for deadlocks like all others.
@@ -43,12 +44,15 @@ class RangeLocks {
   // The gate that keeps `locker` from locking `key`, if any. One that has another key behind that
   // gate may go on, since the gate's holder is still waiting for it to finish.
   std::optional<std::string> GateBefore(const Locker& locker, std::string_view key) const;
+  // How often somebody has gone on in that way, into the ranges around `key`.
+  std::uint64_t IntrusionsAt(std::string_view key) const;
 
  private:
   struct Hold {
     const Locker* holder;
     std::string gate;
     std::vector<KeyRange> ranges;
+    mutable std::atomic<std::uint64_t> intrusions = 0;
   };
 
   struct Entry {

@@ -51,11 +51,7 @@ class PageBuilder {
 
   void AddItem(std::string_view key, const EntryView& entry) {
     if (empty()) page.items.reserve(options_.limit == 1 ? 1 : kItemsAtFirst);
-    page.items.push_back({std::string(key),
-                          std::string(entry.value),
-                          entry.version,
-                          {entry.expires_at},
-                          entry.metadata});
+    page.items.push_back(ItemOf(key, entry));
   }
 
   const ScanOptions& options_;

@@ -27,6 +27,11 @@ class Watch::State {
     co_await state->env_.feed.thread().Enter();
     ChangeFeed::Wake(state->subscriber_);
   }
+  static Detached RequestProgress(std::shared_ptr<State> state, Position version) {
+    co_await state->env_.feed.thread().Enter();
+    state->progress_wanted_ = std::max(state->progress_wanted_, version);
+    ChangeFeed::Wake(state->subscriber_);
+  }
   static Detached Close(std::shared_ptr<State> state) {
     state->env_.watched_keys.Remove(state->options_.range);
     co_await state->env_.feed.thread().Enter();
@@ -54,6 +59,7 @@ class Watch::State {
   ChangeFeed::Subscriber subscriber_;
   std::atomic<bool> stopped_ = false;
   bool announced_ = false;
+  Position progress_wanted_ = 0;
   std::optional<ChangeReader> changes_;  // Once it has started.
 };
 
@@ -66,6 +72,7 @@ Task<Result<Changes>> Watch::State::Next() {
   }
   announced_ = false;
   while (!stopped_) {
+    const bool owes_progress = changes_->given() < progress_wanted_;
     const bool reads_disk =
         !changes_->has_backlog() &&
         (changes_->gathered() < subscriber_.live_after || changes_->is_within_commit());
@@ -79,10 +86,13 @@ Task<Result<Changes>> Watch::State::Next() {
     const std::uint64_t bytes = changes_->NextPageBytes();
     if (bytes > 16 * kKiB) co_await Announce(bytes);
     if (stopped_) break;
-    if (changes_->has_backlog() || env_.clock.Now() >= subscriber_.wake_at) {
+    if (changes_->has_backlog() || env_.clock.Now() >= subscriber_.wake_at ||
+        (owes_progress && changes_->gathered() >= progress_wanted_)) {
       co_return co_await TakePage();
     }
     if (reads_disk) continue;
+    // The feed does not wake a watch for commits outside its range, so look at its next round.
+    if (changes_->given() < progress_wanted_) subscriber_.wake_at = env_.clock.Now();
     if (announced_) {
       co_await Announce(0);  // Changes may come meanwhile, so look again before sleeping.
     } else {
@@ -102,7 +112,7 @@ Task<> Watch::State::Announce(std::uint64_t bytes) {
 
 Task<Status> Watch::State::Start() {
   BATON_CO_TRY(env_.limits->CheckRange(options_.range));
-  if (options_.after) {
+  if (options_.after && !options_.after_is_bound) {
     const std::optional<When> resumed = When::Version(*options_.after);
     BATON_CO_TRY(co_await env_.history.ConfirmKnown(resumed, env_.feed.thread()));
   }
@@ -123,6 +133,7 @@ Status Watch::State::CheckResumable(Position after, Position tail) const {
   if (after < std::min(subscriber_.live_after, env_.log.earliest())) {
     BATON_TRY(env_.history.CheckKept(after));
   }
+  if (options_.after_is_bound) return {};
   if (options_.history != 0) BATON_TRY(env_.log.CheckHistory(options_.history, after));
   if (after > tail) {
     return Error(Code::kHistoryGone,
@@ -168,6 +179,8 @@ Task<Result<Changes>> Watch::Next() {
 void Watch::OnGather(std::function<Task<>(std::uint64_t bytes)> gather) {
   state_->on_gather = std::move(gather);
 }
+
+void Watch::RequestProgress(Position version) { State::RequestProgress(state_, version); }
 
 void Watch::Stop() { State::Stop(state_); }
 

@@ -40,6 +40,8 @@ class Watch {
     std::chrono::milliseconds progress{5000};
     std::uint64_t history = 0;  // That `after` came with. If 0, it is taken on trust.
     bool with_previous = false;
+    // `after` is a mere bound: it may lie in the future, or where a restart has left a gap.
+    bool after_is_bound = false;
   };
 
   Watch(const Env& env, Options options, Executor& executor);
@@ -55,6 +57,9 @@ class Watch {
   // The next changes, or a progress mark if there have been none for a while. The first result is a
   // mark. A transaction is split only if it exceeds a page. Not to be called after a failure.
   Task<Result<Changes>> Next();
+
+  // Asks for a mark as soon as all changes up to `version` have been given. Others may come first.
+  void RequestProgress(Position version);
 
   // Any thread. Makes Next fail with ABORTED.
   void Stop();

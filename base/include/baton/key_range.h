@@ -27,6 +27,11 @@ struct KeyRange {
   bool EndsAfter(std::string_view key) const { return end.empty() || key < end; }
   bool Contains(std::string_view key) const { return start <= key && EndsAfter(key); }
   bool empty() const { return !EndsAfter(start); }
+  // Whether it is Only(start).
+  bool is_one_key() const {
+    return !start.empty() && end.size() == start.size() + 1 && end.back() == '\0' &&
+           end.starts_with(start);
+  }
 
   KeyRange Intersect(const KeyRange& other) const {
     return {std::max(start, other.start), !end.empty() && other.EndsAfter(end) ? end : other.end};

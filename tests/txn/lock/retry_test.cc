@@ -98,7 +98,7 @@ TEST_F(Retries, WaitsForARangeEndLikeOtherWaits) {
   EXPECT_EQ(Get(db->Begin(), "item/1", Locking::kNoWait), "LOCK_BUSY");
   auto put = StartPut("item/1");
   Pass(10s);
-  EXPECT_ERROR(db->Wait(std::move(put)), Code::kLockTimeout, "a retry's range");
+  EXPECT_ERROR(db->Wait(std::move(put)), Code::kLockTimeout, "the range");
 
   auto behind_range = writer->Get("item/1", Locking::kWait);
   EXPECT_EQ(Get(holder, "z", Locking::kWait), "none") << "a retry keeps its age";

@@ -1,0 +1,22 @@
+#pragma once
+
+// The parts of a Range that a Txn needs too.
+
+#include <cstdint>
+#include <vector>
+
+#include "server/etcd/handlers.h"
+
+namespace baton::server::etcd {
+
+// The scan that gives all that the request may need.
+ScanOptions ScanFor(const pb::RangeRequest& request);
+
+// Filters, sorts and limits what that scan has found. `total` is the number of keys in the range.
+void Shape(const pb::RangeRequest& request, std::vector<Item> items, std::uint64_t total,
+           pb::RangeResponse& response);
+
+// From this node's data, with no look at the caller's rights or at who leads.
+Answer<pb::RangeResponse> ReadRange(Context& context, const pb::RangeRequest& request);
+
+}  // namespace baton::server::etcd

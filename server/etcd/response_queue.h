@@ -1,0 +1,79 @@
+#pragma once
+
+// Includes gRPC.
+
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "base/task.h"
+#include "proto/buffers.h"
+#include "server/rpc/call.h"
+#include "server/rpc/raw_service.h"
+
+namespace baton::server::etcd {
+
+// The responses that a stream's many watches have made, on their way out in order. They count
+// against the connection's buffers.
+//
+// Threads:  the call's worker's.
+// Lifetime: the task that Run gave has ended before it is destroyed.
+class ResponseQueue {
+ public:
+  ResponseQueue(Call& call, RawStream& stream)
+      : call_(call),
+        stream_(stream),
+        queued_(call.quota(), Resource::kBufferBytes),
+        changed_(call.worker) {}
+
+  void Push(std::string message) {
+    queued_.Set(queued_.amount() + kBytesEach + message.size());
+    messages_.push_back(std::move(message));
+    changed_.Notify();
+  }
+
+  bool is_full() const { return queued_.amount() >= kBytesMax; }
+  // Ends once it is not, or it has been closed.
+  Task<> AwaitRoom() {
+    while (is_full() && !is_closed_) co_await changed_.Wait();
+  }
+
+  // Writes until it is closed. What is left by then is dropped.
+  Task<> Run() {
+    for (Completion written; !is_closed_;) {
+      if (messages_.empty()) {
+        co_await changed_.Wait();
+        continue;
+      }
+      const std::size_t bytes = messages_.front().size();
+      grpc::WriteOptions options;
+      if (messages_.size() > 1) options.set_buffer_hint();  // So that many share a system call.
+      stream_.Write(wire::ToBuffer(messages_.front()), options, written.tag());
+      messages_.pop_front();
+      const bool was_full = is_full();
+      queued_.Set(queued_.amount() - kBytesEach - bytes);
+      if (was_full && !is_full()) changed_.Notify();
+      // The rest waits behind it, so a client that does not read is charged with that too.
+      const bool sent = co_await call_.AwaitSent(written, bytes + queued_.amount());
+      if (!sent) call_.Stop(ClientGone());
+    }
+  }
+
+  void Close() {
+    is_closed_ = true;
+    changed_.Notify();
+  }
+
+ private:
+  static constexpr std::uint64_t kBytesMax = 256 * kKiB;
+  static constexpr std::uint64_t kBytesEach = 64;
+
+  Call& call_;
+  RawStream& stream_;
+  Reservation queued_;
+  AsyncCondition changed_;
+  std::deque<std::string> messages_;
+  bool is_closed_ = false;
+};
+
+}  // namespace baton::server::etcd
