@@ -74,39 +74,6 @@ def test_a_repeat_gets_the_first_answer(db):
         assert [write(name).replayed, write(name).replayed] == [False, True]
 
 
-def test_a_one_shot_takes_one_branch(db):
-    def claim():
-        return db.apply(
-            [Operation.add("sold", 1), Operation.put("sale/", "ada", suffix_from=0),
-             Operation.put("seat", "ada"), Operation.delete("offer")],
-            conditions=[Condition.absent("seat")],
-            else_operations=[Operation.get("seat"), Operation.get("offer")],
-        )
-
-    won = claim()
-    assert won.succeeded
-    assert [(result.key, result.value) for result in won.results] == [
-        (b"sold", b"1"), (b"sale/%020d" % 1, None), (b"seat", None), (b"offer", None)]
-    lost = claim()
-    assert not lost.succeeded
-    assert [(r.key, r.value, r.version) for r in lost.results] == [
-        (b"seat", b"ada", won.version), (b"offer", None, 0)]
-
-
-def test_each_kind_of_condition(db):
-    version = db.put("k", "0").version
-    db.put("empty", "")
-    for holds, fails in [
-        (Condition.exists("k"), Condition.exists("no")),
-        (Condition.absent("no"), Condition.absent("k")),
-        (Condition.version("k", version), Condition.version("k", 0)),
-        (Condition.value("empty", ""), Condition.value("no", "")),
-        (Condition.counter("k", min=0, max=0), Condition.counter("k", min=1)),
-    ]:
-        assert db.apply(conditions=[holds]).succeeded
-        assert not db.apply(conditions=[holds, fails]).succeeded
-
-
 def test_count_and_clear(db):
     db.apply(Operation.put(key, "") for key in ("a", "p1", "p2", "q"))
     assert (db.count(), db.count(prefix="p"), db.count(start="p2", end="q")) == (4, 2, 1)

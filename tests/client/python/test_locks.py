@@ -53,7 +53,7 @@ def test_the_keys_follow_the_recipe_that_other_libraries_share(db, threads):
     with db.lock("lock", ttl=LONG) as lock:
         (entry,) = db.scan()
         assert (entry.key, entry.metadata.lease, entry.metadata.created) == (
-            b"lock/%d" % lock.lease.id, lock.lease.id, lock.version)
+            b"lock/%x" % lock.lease.id, lock.lease.id, lock.version)
         assert lock.key == entry.key
 
     # The foreign holder's key is written again, but is still the oldest.

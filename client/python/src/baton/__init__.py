@@ -12,7 +12,7 @@ from .errors import (
     OutOfRange, Overloaded, PermissionDenied, ReadOnly, Retryable, SnapshotTooOld, TooLarge,
     TooManyIds, Unauthenticated, Unavailable,
 )
-from .one_shot import Condition, Operation
+from .one_shot import Comparison, Condition, KeyRange, Operation
 from .security import Security
 from .types import (
     Applied, Change, Cleared, Commit, Data, Duration, Entry, Event, EventKind, Isolation, Leader,
@@ -27,7 +27,7 @@ __all__ = [
     "OutcomeUnknown", "OutOfMemory", "OutOfRange", "Overloaded", "PermissionDenied", "ReadOnly",
     "Retryable", "SnapshotTooOld", "TooLarge", "TooManyIds", "Unauthenticated", "Unavailable",
 
-    "Condition", "Operation",
+    "Comparison", "Condition", "KeyRange", "Operation",
 
     "Applied", "Change", "Cleared", "Commit", "Data", "Duration", "Entry", "Event", "EventKind",
     "Isolation", "Leader", "LeaseInfo", "Locking", "Metadata", "OperationResult", "RunResult",

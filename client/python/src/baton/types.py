@@ -86,13 +86,18 @@ class Cleared:
 
 @dataclass(frozen=True, slots=True)
 class OperationResult:
-    key: bytes  # With its suffix, if it took one.
+    key: bytes  # With its suffix, if it took one. Empty unless the operation is on one key.
     value: bytes | None  # What a get found, or an add's sum in decimal.
     version: int
     expires_at: float | None
     ttl: float | None
     # Of what a get found.
     metadata: Metadata = field(default=Metadata(), compare=False, kw_only=True)
+    entries: tuple[Entry, ...] = field(default=(), kw_only=True)  # What a scan found.
+    count: int = field(default=0, kw_only=True)  # The keys that a count found, or a clear deleted.
+    # Of a nested one-shot, as in Applied.
+    succeeded: bool = field(default=False, kw_only=True)
+    results: tuple["OperationResult", ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

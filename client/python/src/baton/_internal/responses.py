@@ -5,6 +5,7 @@ from ..types import (
     Applied, Commit, Entry, Event, EventKind, LeaseInfo, Metadata, OperationResult, Sum,
 )
 from ..v1 import baton_pb2 as pb
+from .scanned_entries import entries
 
 _ERRORS = {
     pb.ErrorCode.Value(f"ERROR_CODE_{kind.code}"): kind
@@ -40,18 +41,7 @@ def total(message: pb.AddResponse) -> Sum:
 
 
 def applied(request: pb.ApplyRequest, message: pb.ApplyResponse) -> Applied:
-    ran = request.operations if message.succeeded else request.else_operations
-    results = tuple(
-        OperationResult(
-            result.key or getattr(operation, str(operation.WhichOneof("operation"))).key,
-            result.value if result.HasField("value") else None,
-            result.version,
-            *_lifetime(result),
-            metadata=_metadata(result.metadata),
-        )
-        for operation, result in zip(ran, message.results)
-    )
-    return Applied(message.succeeded, message.version, message.replayed, results)
+    return Applied(message.succeeded, message.version, message.replayed, _results(request, message))
 
 
 def event(message: pb.Event) -> Event:
@@ -70,6 +60,28 @@ def event(message: pb.Event) -> Event:
 def lease(message: pb.LeaseResponse) -> LeaseInfo:
     return LeaseInfo(message.lease, message.ttl_ms / 1000, message.left_ms / 1000,
                      message.key_count, tuple(message.keys))
+
+
+def _results(
+    request: pb.ApplyRequest, message: pb.ApplyResponse | pb.OperationResult
+) -> tuple[OperationResult, ...]:
+    ran = request.operations if message.succeeded else request.else_operations
+    return tuple(map(_result, ran, message.results))
+
+
+def _result(operation: pb.Operation, message: pb.OperationResult) -> OperationResult:
+    kind = str(operation.WhichOneof("operation"))
+    return OperationResult(
+        message.key or getattr(getattr(operation, kind), "key", b""),
+        message.value if message.HasField("value") else None,
+        message.version,
+        *_lifetime(message),
+        metadata=_metadata(message.metadata),
+        entries=tuple(entries(message)) if kind == "scan" else (),
+        count=message.count,
+        succeeded=message.succeeded,
+        results=_results(operation.nested, message) if kind == "nested" else (),
+    )
 
 
 def _metadata(message: pb.Metadata) -> Metadata:

@@ -17,7 +17,7 @@ _set_created, _set_writes, _set_lease, _set_delayed_until = (
     vars(Metadata)[field.name].__set__ for field in fields(Metadata))
 
 
-def entries(page: pb.ScanResponse) -> Iterator[Entry]:
+def entries(page: pb.ScanResponse | pb.OperationResult) -> Iterator[Entry]:
     return map(_entry, page.items)
 
 

@@ -12,7 +12,7 @@ from .._internal.nodes import Route
 from .._internal.session import Session
 from .._internal.transaction_state import TransactionState
 from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
-from ..one_shot import Condition, Operation
+from ..one_shot import Condition, Operation, apply_request
 from ..security import Security
 from ..types import (
     Applied, Cleared, Commit, Data, Duration, Entry, Isolation, Leader, LeaseInfo, RunResult, Sum,
@@ -174,14 +174,8 @@ class Client:
         timeout: Duration | None = None,
     ) -> Applied:
         """A transaction in one trip: `operations` if all `conditions` hold, or else the others."""
-        request = pb.Request(apply=pb.ApplyRequest(
-            conditions=[c._message for c in arguments.each("conditions", conditions, Condition)],
-            operations=[o._message for o in arguments.each("operations", operations, Operation)],
-            else_operations=[
-                o._message for o in arguments.each("else_operations", else_operations, Operation)
-            ],
-            idempotency_id=arguments.idempotency_id(idempotency_id),
-        ))
+        request = pb.Request(
+            apply=apply_request(conditions, operations, else_operations, idempotency_id))
         return responses.applied(request.apply, (await self._write(request, timeout)).apply)
 
     async def scan(

@@ -51,7 +51,7 @@ class LockQueue:
         except OutcomeUnknown as error:  # Only a lease without keys is in doubt, and not the lock.
             raise Unavailable(f"could not get a lease for the lock: {error}") from None
         try:
-            key = b"%b%d" % (self._prefix, keeper.lease.id)
+            key = self._key_of(keeper.lease.id)
             version = await self._take_turn(keeper, key, value, deadline)
             return Lock(keeper, key, version)
         except Exception:
@@ -113,7 +113,7 @@ class LockQueue:
         self, timeout: Duration | None, keys_only: bool
     ) -> tuple[list[Entry], int]:
         """In the order of their turns, and the version at which that was so."""
-        keys = requests.key_range(self._prefix, self._prefix + b"0", self._prefix + b":")
+        keys = requests.key_range(self._prefix, self._prefix + b"-", self._prefix + b"g")
         scan = await scan_alone(self._session, requests.scan(keys, None, False, keys_only), timeout)
         queue = [entry async for entry in scan if self._is_contender(entry)]
         return sorted(queue, key=lambda entry: entry.metadata.created), scan.version
@@ -121,7 +121,11 @@ class LockQueue:
     def _is_contender(self, entry: Entry) -> bool:
         """Any other key, such as plain data under the same name, might never go."""
         lease = entry.metadata.lease
-        return lease is not None and entry.key == b"%b%d" % (self._prefix, lease)
+        return lease is not None and entry.key == self._key_of(lease)
+
+    def _key_of(self, lease: int) -> bytes:
+        """As etcd's clients spell it, for whom an id has a sign."""
+        return b"%b%x" % (self._prefix, lease if lease < 2**63 else lease - 2**64)
 
     async def _await_change(
         self, key: bytes, after: int, keeper: LeaseKeeper, deadline: float
