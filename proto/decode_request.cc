@@ -257,23 +257,17 @@ Status ReadRangeStep(Verb verb, std::string_view body, Operation& step) {
   return CheckReadOfOneShot(range.at, false, Locking::kNone);
 }
 
+// Adds to what `one_shot` has, as protobuf does with a message that comes in parts.
 Status ReadApply(std::string_view body, OneShot& one_shot, int depth);
 
-Status ReadNestedStep(std::string_view body, Operation& step, std::string& idempotency_id,
-                      int depth) {
-  if (depth > OneShot::kDepthMax) {
-    return Error(Code::kTooLarge, "a one-shot exceeds the limit of {} levels of nesting",
-                 OneShot::kDepthMax);
-  }
-  OneShot nested;
-  BATON_TRY(ReadApply(body, nested, depth));
-  idempotency_id = nested.idempotency_id;
-  step = Operation::Nested(std::move(nested));
-  return {};
+Status ReadNested(std::string_view body, OneShot& nested, int depth) {
+  if (depth <= OneShot::kDepthMax) return ReadApply(body, nested, depth);
+  return Error(Code::kTooLarge, "a one-shot exceeds the limit of {} levels of nesting",
+               OneShot::kDepthMax);
 }
 
-Status ReadOperation(int field, std::string_view body, Operation& step, std::string& idempotency_id,
-                     int depth) {
+Status ReadOperation(int field, std::string_view body, Operation& step,
+                     std::string& idempotency_id) {
   using M = v1::Operation;
   switch (field) {
     case M::kGet:
@@ -292,8 +286,6 @@ Status ReadOperation(int field, std::string_view body, Operation& step, std::str
       return ReadRangeStep(v1::Request::kCount, body, step);
     case M::kClear:
       return ReadRangeStep(v1::Request::kClear, body, step);
-    case M::kNested:
-      return ReadNestedStep(body, step, idempotency_id, depth + 1);
     case M::kFail:
       step = Operation::Fail(std::string(body));
       return {};
@@ -306,12 +298,31 @@ Status ReadOperation(int field, std::string_view body, Operation& step, std::str
 Status ReadStep(std::string_view body, Operation& step, int depth) {
   using M = v1::Operation;
   Submessage operation;
+  // Its parts are read one by one, as CountSteps has seen them. Joined, they could hide steps, and
+  // each level would copy all that lies below it.
+  std::optional<OneShot> nested;
+  Status nested_status;
   BATON_TRY(ReadAs<M>(body, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kFail)) operation = {};  // Bytes are replaced, and not merged.
-    if (field.has_bytes() && field.field() <= M::kFail) operation.Add(field);
+    if (!field.has_bytes() || field.field() > M::kFail) return;
+    if (field.field() == M::kNested) {
+      operation = {};
+      if (!nested) nested.emplace();
+      if (nested_status.ok()) nested_status = ReadNested(field.bytes, *nested, depth + 1);
+      return;
+    }
+    nested.reset();
+    nested_status = {};
+    if (field.field() == M::kFail) operation = {};  // Bytes are replaced, and not merged.
+    operation.Add(field);
   }));
+  BATON_TRY(nested_status);
   std::string idempotency_id;
-  BATON_TRY(ReadOperation(operation.field(), operation.bytes(), step, idempotency_id, depth));
+  if (nested) {
+    idempotency_id = nested->idempotency_id;
+    step = Operation::Nested(*std::move(nested));
+  } else {
+    BATON_TRY(ReadOperation(operation.field(), operation.bytes(), step, idempotency_id));
+  }
   if (idempotency_id.empty()) return {};
   return Error(Code::kInvalidArgument,
                "an idempotency id belongs on the whole request, not on one of its operations");
@@ -394,8 +405,9 @@ Status ReadCondition(std::string_view body, Condition& condition) {
 template <typename T, typename Read>
 Status ReadAll(std::string_view message, int repeated, std::size_t count, Read read,
                std::vector<T>& all) {
-  all.reserve(count);
-  for (FieldReader fields(message); all.size() < count;) {
+  if (all.empty()) all.reserve(count);
+  const std::size_t total = all.size() + count;
+  for (FieldReader fields(message); all.size() < total;) {
     const Field field = *fields.Next();
     if (field.tag == BytesTag(repeated)) BATON_TRY(read(field.bytes, all.emplace_back()));
   }

@@ -18,9 +18,10 @@ baton_library(baton_front_end
     access/principal.cc access/tls_credentials.cc access/tokens.cc
     cluster/cluster_member.cc cluster/enrollment.cc cluster/link.cc cluster/options.cc
     cluster/peer_call.cc cluster/peer_loop.cc cluster/peers.cc cluster/snapshot_transfers.cc
-    etcd/context.cc etcd/errors.cc etcd/gateway.cc etcd/import.cc etcd/json_call.cc
-    etcd/leader_call.cc etcd/leases.cc etcd/locks.cc etcd/maintenance.cc etcd/range.cc
-    etcd/service.cc etcd/sniff.cc etcd/txn.cc etcd/txn_checks.cc etcd/watch_stream.cc
+    etcd/compare.cc etcd/context.cc etcd/errors.cc etcd/gateway.cc etcd/import.cc etcd/json.cc
+    etcd/json_call.cc etcd/leader_call.cc etcd/leases.cc etcd/locks.cc etcd/maintenance.cc
+    etcd/range.cc etcd/read_only_txn.cc etcd/reply_batch.cc etcd/service.cc etcd/sniff.cc
+    etcd/txn.cc etcd/txn_checks.cc etcd/watch_stream.cc
     monitoring/figures.cc monitoring/logging.cc monitoring/metrics.cc monitoring/queued_sink.cc
     monitoring/request_stats.cc monitoring/slow_log.cc monitoring/stall_monitor.cc
     quota/available_memory.cc quota/connection_limiter.cc quota/quota_pool.cc

@@ -41,8 +41,6 @@ class Lister {
  private:
   // Leaves in `options.range` what lies beyond the items.
   Task<Status> Gather(ScanOptions& options) {
-    std::uint64_t bytes = 0;
-    MemoryCharge charge(caller_, [&bytes] { return bytes; });
     for (ScanOptions next = options;; next.range = options.range) {
       Result<Page> page = co_await transaction_.Scan(next);
       BATON_CO_TRY(page);
@@ -51,13 +49,13 @@ class Lister {
       options.range.ResumeAfter(page->items.back().key, options.reverse);
       if (next.limit != 0) next.limit -= page->items.size();
       for (Item& item : page->items) {
-        bytes += sizeof(Item) + item.key.size() + item.value.size();
+        bytes_ += sizeof(Item) + item.key.size() + item.value.size();
         listing_.items.push_back(std::move(item));
       }
       if (!page->more) co_return Status();
-      if (bytes > caller_.reply_bytes_max) co_return ReplyTooLarge(caller_.reply_bytes_max);
+      if (bytes_ > caller_.reply_bytes_max) co_return ReplyTooLarge(caller_.reply_bytes_max);
       // No deletion would help, so it is not for lack of memory as a write would be.
-      const Status charged = charge.Update();
+      const Status charged = charge_.Update();
       if (!charged.ok()) co_return Status(Code::kOverloaded, charged.message());
       co_await caller_.executor->GiveWay();
     }
@@ -99,17 +97,24 @@ class Lister {
   const Caller& caller_;
   CountCache& counts_;
   Listing listing_;
+  std::uint64_t bytes_ = 0;
+  MemoryCharge charge_{caller_, [this] { return bytes_; }};
 };
 
 }  // namespace
+
+Task<Result<Listing>> List(Database& database, Transaction& transaction, ScanOptions options,
+                           const Caller& caller, CountCache& counts) {
+  Lister lister(transaction, database.history(), caller, counts);
+  co_return co_await lister.Run(std::move(options));
+}
 
 Task<Result<Listing>> List(Database& database, ScanOptions options, Caller caller,
                            CountCache& counts) {
   const TransactionOptions read_only{
       .read_only = true, .at = std::exchange(options.at, {}), .stale = options.stale};
-  std::optional<Lister> lister;
   const auto list = [&](Transaction& transaction) {
-    return lister.emplace(transaction, database.history(), caller, counts).Run(options);
+    return List(database, transaction, options, caller, counts);
   };
   co_return co_await ReadOnce<Listing>(database, options.range, read_only, *caller.executor,
                                        caller.stop, list);

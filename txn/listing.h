@@ -12,6 +12,7 @@
 namespace baton {
 
 class Database;
+class Transaction;
 
 struct Listing {
   std::vector<Item> items;
@@ -22,8 +23,15 @@ struct Listing {
 // A scan in one piece, with the number of keys in its range. It never fails for a conflict. Its
 // items count against the caller's budget while it gathers them, and must fit `reply_bytes_max`.
 //
+// The total may be derived from an earlier one, without a look at the keys. Like a read of the
+// past, it then follows the order of commits, and leaves no stamp.
+//
 // Threads: the caller's executor.
 Task<Result<Listing>> List(Database& database, ScanOptions options, Caller caller,
                            CountCache& counts);
+
+// The same within a read-only transaction, which may fail for a conflict.
+Task<Result<Listing>> List(Database& database, Transaction& transaction, ScanOptions options,
+                           const Caller& caller, CountCache& counts);
 
 }  // namespace baton

@@ -34,9 +34,10 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
       BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, placement_.executor()));
     }
     BATON_CO_TRY(env_.memory.CheckRoomToCopy(CopiedBytes()));
+    const EvaluationEnv locked{keys_,        lock_late,  env_.index,
+                               *env_.limits, env_.clock, placement_.caller().reply_bytes_max};
     Result<OneShotResult> answer =
-        EvaluateOneShot(request_, {keys_, lock_late, env_.index, *env_.limits, env_.clock,
-                                   placement_.caller().reply_bytes_max});
+        ranges_fit_.ok() ? EvaluateOneShot(request_, locked) : ranges_fit_;
     if (answer.status().code() == Code::kLockBusy) {
       // Waiting for it now would be out of order, and could deadlock with another one-shot.
       keys_.clear();
@@ -120,7 +121,8 @@ Task<Status> OneShotAttempt::LockRanges() {
   BATON_CO_TRY(records);
   placement_.Grow(*records * steps_.ranges.size());
   co_await placement_.executor().Enter();
-  co_return NameKeysInRanges();
+  ranges_fit_ = NameKeysInRanges();
+  co_return Status();
 }
 
 Status OneShotAttempt::NameKeysInRanges() {
@@ -133,19 +135,22 @@ Status OneShotAttempt::NameKeysInRanges() {
   cleared = UnionOf(std::move(cleared));
 
   keys_in_ranges_.clear();
+  std::uint64_t bytes = 0;
+  Status fits;
   auto clear = cleared.begin();
   const auto note = [&](const Record& record) {
     const Version& version = record.newest();
     newest_in_ranges_ = std::max(newest_in_ranges_, version.commit);
     while (clear != cleared.end() && !clear->EndsAfter(record.key())) ++clear;
     const bool is_cleared = clear != cleared.end() && clear->Contains(record.key());
-    if (version.present() && (is_cleared || version.IsOverdue(env_.clock))) {
-      keys_in_ranges_.emplace_back(record.key());
-    }
-    return keys_in_ranges_.size() <= env_.limits->transaction_keys;
+    if (!version.present() || !(is_cleared || version.IsOverdue(env_.clock))) return true;
+    if (keys_.contains(record.key())) return true;
+    bytes += keys_in_ranges_.emplace_back(record.key()).size();
+    fits = env_.limits->CheckWrites(keys_.size() + keys_in_ranges_.size(), bytes);
+    return fits.ok();
   };
   for (const KeyRange& range : UnionOf(std::move(read))) env_.index.Walk(range, false, note);
-  BATON_TRY(env_.limits->CheckWrites(keys_in_ranges_.size(), 0));
+  BATON_TRY(fits);
   for (const std::string& key : keys_in_ranges_) keys_.try_emplace(keys_.end(), key);
   return {};
 }

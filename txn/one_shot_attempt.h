@@ -83,6 +83,7 @@ class OneShotAttempt {
   std::string busy_key_;
   std::vector<std::string> late_keys_;  // Each was once the busy key, and is now locked in order.
   std::vector<std::string> keys_in_ranges_;
+  Status ranges_fit_;  // If not, that is the answer.
   Position newest_in_ranges_ = 0;
   Position position_ = 0;
   bool wrote_ = false;

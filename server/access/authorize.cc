@@ -60,6 +60,8 @@ Right Writing(const Principal& principal) { return {principal, true}; }
 Status AuthorizeApply(const Principal& principal, const OneShot& apply) {
   if (!apply.idempotency_id.empty()) BATON_TRY(Writing(principal).OnAny());
   const Steps steps(apply);
+  // It locks them, and so holds up every writer there.
+  for (const KeyRange* const range : steps.ranges) BATON_TRY(Writing(principal).On(*range));
   for (const Condition* const condition : steps.conditions) {
     const Right right = Reading(principal);
     BATON_TRY(condition->range ? right.On(*condition->range) : right.On(condition->key));

@@ -70,6 +70,8 @@ constexpr auto kWordings = [] {
       Unmet(kElectionNotLeader, grpc::UNKNOWN, "election: not leader"),
       Unmet(kElectionNoLeader, grpc::UNKNOWN, "election: no leader"),
       Unmet(kMissingLeaderKey, grpc::UNKNOWN, "\"leader\" field must be provided"),
+      {kAlarmFromClient, Code::kInvalidArgument, grpc::UNIMPLEMENTED,
+       "Baton raises its alarms by itself, and takes none from a client"},
   });
 }();
 

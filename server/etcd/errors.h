@@ -43,6 +43,7 @@ enum class Fault : std::uint8_t {
   kElectionNotLeader,
   kElectionNoLeader,
   kMissingLeaderKey,
+  kAlarmFromClient,
 };
 
 Status ErrorOf(Fault fault);

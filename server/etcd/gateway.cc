@@ -11,6 +11,7 @@
 
 #include "base/background_thread.h"
 #include "base/error.h"
+#include "server/access/pem.h"
 #include "server/etcd/errors.h"
 #include "server/etcd/handlers.h"
 #include "server/etcd/http_socket.h"
@@ -33,9 +34,14 @@ constexpr milliseconds kSniffPause{5};
 constexpr std::size_t kSniffedBytesMax = 17 * kKiB;  // A record of TLS.
 // For a client to send what it has begun, or to take a response.
 constexpr milliseconds kTransferTimeMax{10'000};
+constexpr milliseconds kLingerTimeMax{1000};
 constexpr milliseconds kIdleTimeMax{300'000};
 // The largest request in base64, and room to lay it out.
 constexpr std::uint64_t kBodyBytesMax = 2 * kRequestBytesMax;
+// More are converted on another thread, or they would hold up new connections and health checks.
+constexpr std::size_t kConvertedInlineBytesMax = 32 * kKiB;
+// While a response is converted and written: itself, parsed, and as text twice.
+constexpr std::uint64_t kBytesEachByteOfResponse = 4;
 
 std::string_view FieldOf(const HttpRequest& request, const char* name) {
   const auto value = request[name];
@@ -72,10 +78,11 @@ class Gateway::Loop final : public Executor {
   Detached Serve(int socket, std::string peer);
 
   const Env env;
+  BackgroundThread converter{"baton-json"};
   asio::io_context events{1};
   // The rest on its thread.
   std::shared_ptr<asio::ssl::context> tls;  // Null for none.
-  std::uint64_t body_bytes = 0;             // That all connections are reading or passing on.
+  std::uint64_t body_bytes = 0;             // That all connections are reading or writing.
   bool is_closing = false;
 
  private:
@@ -90,8 +97,8 @@ class Gateway::Loop final : public Executor {
 
 class Gateway::Connection {
  public:
-  Connection(Loop& loop, int socket, std::string peer)
-      : loop_(loop), socket_(loop.events, socket), peer_(std::move(peer)), tls_(loop.tls) {}
+  Connection(Loop& loop, int socket, const std::string& peer)
+      : loop_(loop), socket_(loop.events, socket), peer_("http:" + peer), tls_(loop.tls) {}
 
   Task<> Run() {
     const Protocol protocol = co_await AwaitProtocol();
@@ -99,7 +106,7 @@ class Gateway::Connection {
     if (protocol != Protocol::kHttp) co_return;
     if (tls_ != nullptr && !is_tls_) {
       co_await Refuse({grpc::INVALID_ARGUMENT, "this port needs TLS; use https://"});
-      co_return;
+      co_return co_await Linger();
     }
     if (tls_ != nullptr) {
       const HttpSocket::Failure failure = co_await socket_.StartTls(*tls_);
@@ -107,9 +114,10 @@ class Gateway::Connection {
     }
     do {
       co_await ServeRequest();
-      Reserve(0);
+      Release();
       Allow(kIdleTimeMax);
     } while (keeps_alive_);
+    co_await Linger();
   }
 
   void Tick(Instant now) {
@@ -119,7 +127,33 @@ class Gateway::Connection {
 
  private:
   void Allow(milliseconds time) { deadline_ = Clock::System().Now() + time; }
-  void Reserve(std::uint64_t bytes) { loop_.body_bytes += bytes - std::exchange(reserved_, bytes); }
+  void Release() { loop_.body_bytes -= std::exchange(reserved_, 0); }
+
+  // However large it is, one can go alone.
+  bool Reserve(std::uint64_t bytes) {
+    Release();
+    const std::uint64_t limit = loop_.env.worker.server_state().limits->buffer_bytes();
+    if (bytes > ConnectionQuota::kGuaranteedBytes && loop_.body_bytes > limit) return false;
+    loop_.body_bytes += reserved_ = bytes;
+    return true;
+  }
+
+  Task<grpc::Status> Convert(std::size_t bytes, std::function<grpc::Status()> convert) {
+    if (bytes > kConvertedInlineBytesMax) co_await loop_.converter.Enter();
+    const grpc::Status status = convert();
+    co_await loop_.Enter();
+    co_return status;
+  }
+
+  // To close with bytes unread would reset the connection, and the client could lose the refusal.
+  Task<> Linger() {
+    Allow(kLingerTimeMax);
+    socket_.EndWriting();
+    for (bool is_open = true; is_open;) {
+      const HttpSocket::Failure failure = co_await socket_.AwaitBytes();
+      is_open = !failure && socket_.Discard();
+    }
+  }
 
   Task<Protocol> AwaitProtocol() {
     Allow(kTransferTimeMax);
@@ -141,10 +175,8 @@ class Gateway::Connection {
     HttpSocket::Failure failure = co_await socket_.ReadHeader(parser);
     if (!failure) {
       const ServerState& state = loop_.env.worker.server_state();
-      Reserve(parser.content_length().value_or(parser.chunked() ? kBodyBytesMax : 0));
-      if (state.connections.IsSurplus("http:" + peer_) ||
-          (reserved_ > ConnectionQuota::kGuaranteedBytes &&
-           loop_.body_bytes > state.limits->buffer_bytes() / 2 + kBodyBytesMax)) {
+      if (state.connections.IsSurplus(peer_) ||
+          !Reserve(parser.content_length().value_or(parser.chunked() ? kBodyBytesMax : 0))) {
         co_return co_await Refuse(ToEtcd(ErrorOf(Fault::kTooManyRequests)));
       }
       if (!FieldOf(parser.get(), "Expect").empty()) co_await Write("HTTP/1.1 100 Continue\r\n\r\n");
@@ -176,13 +208,13 @@ class Gateway::Connection {
       return Reply(why_not.empty() ? 200 : 503,
                    fmt::format(R"({{"health":"{}","reason":"{}"}})", why_not.empty(), why_not));
     }
-    const auto* const method = JsonCall::Find(path);
+    const auto* const method = MethodAt(path);
     if (method == nullptr) {
       return Refuse({path.starts_with("/v3/") ? grpc::UNIMPLEMENTED : grpc::NOT_FOUND,
                      WhyUnimplemented(path)});
     }
     if (request.method() != http::verb::post) {
-      return Reply(405, JsonCall::Describe({grpc::UNIMPLEMENTED, "this path takes only POST"}));
+      return Reply(405, Describe({grpc::UNIMPLEMENTED, "this path takes only POST"}));
     }
     // Or any web page could write to a server on its visitor's loopback.
     if (!FieldOf(request, "Origin").empty()) {
@@ -191,49 +223,70 @@ class Gateway::Connection {
     return Relay(*method, request);
   }
 
-  Task<> Relay(const google::protobuf::MethodDescriptor& method, HttpRequest& request) {
+  Task<> Relay(const MethodDescriptor& method, HttpRequest& request) {
     const ScopedCount served(loop_.env.worker.calls_served);
-    JsonCall call(method, loop_.env.worker, loop_);
+    deadline_ = Instant::max();
+    grpc::ByteBuffer message;
+    const auto parse = [&] { return RequestFromJson(method, request.body(), message); };
+    grpc::Status status = co_await Convert(request.body().size(), parse);
+    std::string().swap(request.body());
+    if (!status.ok()) co_return co_await Refuse(status);
+
+    JsonCall call(loop_.env.worker, loop_);
     const std::string_view token = FieldOf(request, "Authorization");
     call.AddHeader(
         absl::StartsWithIgnoreCase(std::string(token), "Bearer ") ? "authorization" : "token",
         token);
     call.AddHeader("hasleader", FieldOf(request, "Grpc-Metadata-hasleader"));
-    deadline_ = Instant::max();
+    call.AddHeader("baton-peer", peer_);
     call_ = &call;
-    grpc::Status status = co_await call.Start(loop_.env.channel, std::move(request.body()));
-    Reserve(0);
-    std::optional<std::string> only;
-    bool is_streaming = false;
-    while (status.ok()) {
-      std::optional<std::string> response = co_await call.Next();
-      if (!response) {
-        status = co_await call.Finish();
-        break;
-      }
-      if (!call.is_stream()) {
-        only = std::move(response);
-        continue;
-      }
-      const std::string head =
-          std::exchange(is_streaming, true) ? "" : HeadOf(200, {}, keeps_alive_);
-      co_await Write(head + ChunkOf(*response));
-    }
+    co_await call.Start(loop_.env.channel, method, message);
+    message.Clear();
+    Release();
+    co_await PassResponses(method, call);
     call_ = nullptr;
-    if (is_streaming) {
-      const std::string error = status.ok() ? "" : ChunkOf(JsonCall::DescribeInStream(status));
+  }
+
+  Task<> PassResponses(const MethodDescriptor& method, JsonCall& call) {
+    const bool is_stream = method.server_streaming();
+    bool has_begun = false;
+    std::string json;
+    grpc::Status status;
+    for (grpc::ByteBuffer response; status.ok();) {
+      const bool has_more = co_await call.Next(response);
+      if (!has_more) break;
+      status = co_await Spell(method, response, json);
+      if (!status.ok()) call.Cancel();
+      if (!status.ok() || !is_stream) continue;
+      const std::string head = std::exchange(has_begun, true) ? "" : HeadOf(200, {}, keeps_alive_);
+      co_await Write(head + ChunkOf(std::exchange(json, {})));
+      Release();
+    }
+    const grpc::Status ended = co_await call.Finish();
+    if (status.ok()) status = ended;
+    if (!status.ok()) json = is_stream ? DescribeInStream(status) : Describe(status);
+    if (has_begun) {
+      const std::string error = status.ok() ? "" : ChunkOf(json);
       co_await Write(error + "0\r\n\r\n");
-    } else if (status.ok()) {
-      co_await Reply(200, std::move(only).value_or("{}"));
     } else {
-      const std::string error =
-          call.is_stream() ? JsonCall::DescribeInStream(status) : JsonCall::Describe(status);
-      co_await Reply(JsonCall::HttpStatusOf(status.error_code()), error);
+      co_await Reply(HttpStatusOf(status.error_code()), json);
     }
   }
 
+  Task<grpc::Status> Spell(const MethodDescriptor& method, grpc::ByteBuffer& response,
+                           std::string& json) {
+    const std::size_t bytes = response.Length();
+    if (Reserve(kBytesEachByteOfResponse * bytes)) {
+      return Convert(bytes, [&] { return ResponseToJson(method, response, json); });
+    }
+    response.Clear();
+    // A request that may have written must not look as if it had been refused.
+    const bool only_reads = method.server_streaming() || method.name() == "Range";
+    return ToEtcd(ErrorOf(only_reads ? Fault::kTooManyRequests : Fault::kTimedOut));
+  }
+
   Task<> Refuse(const grpc::Status& failure) {
-    return Reply(JsonCall::HttpStatusOf(failure.error_code()), JsonCall::Describe(failure));
+    return Reply(HttpStatusOf(failure.error_code()), Describe(failure));
   }
 
   Task<> Reply(unsigned status, const std::string& body) {
@@ -264,7 +317,7 @@ class Gateway::Connection {
 
 Detached Gateway::Loop::Serve(int socket, std::string peer) {
   co_await Enter();
-  const auto connection = connections_.emplace(connections_.end(), *this, socket, std::move(peer));
+  const auto connection = connections_.emplace(connections_.end(), *this, socket, peer);
   co_await connection->Run();
   connections_.erase(connection);
 }
@@ -301,7 +354,10 @@ void Gateway::UseCertificates(const Certificates& certificates) {
   context->use_private_key(asio::buffer(certificates.key), Tls::pem, ignored);
   if (const auto& authorities = certificates.client_authorities) {
     context->set_verify_mode(asio::ssl::verify_peer | asio::ssl::verify_fail_if_no_peer_cert);
-    context->add_certificate_authority(asio::buffer(authorities->pem()), ignored);
+    // Asio's own call cannot read them, since they come with their settings of trust.
+    for (const Certificate& one : ValidCertificates(authorities->pem())) {
+      X509_STORE_add_cert(SSL_CTX_get_cert_store(context->native_handle()), one.get());
+    }
   }
   loop_->Use(std::move(context));
 }

@@ -69,6 +69,15 @@ class HttpSocket {
         std::max<ssize_t>(0, recv(socket_.native_handle(), bytes.data(), bytes_max, MSG_PEEK)));
     return bytes;
   }
+  // Drops what has arrived. Gives false if the client has gone.
+  bool Discard() {
+    constexpr std::size_t kBytesMax = 1 << 20;
+    return recv(socket_.native_handle(), nullptr, kBytesMax, MSG_TRUNC) > 0;
+  }
+  void EndWriting() {
+    Failure ignored;
+    socket_.shutdown(Socket::shutdown_send, ignored);
+  }
   int Release() { return socket_.release(); }
 
   Step StartTls(boost::asio::ssl::context& context) {

@@ -2,16 +2,15 @@
 
 // Includes gRPC.
 
-#include <google/protobuf/descriptor.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/task.h"
+#include "server/etcd/json.h"
 #include "server/rpc/completion.h"
 #include "server/session/worker.h"
 
@@ -24,30 +23,18 @@ namespace baton::server::etcd {
 // Lifetime: once it has been started, Finish has ended before it is destroyed.
 class JsonCall {
  public:
-  // Null unless `path` is that of a method which is served.
-  static const google::protobuf::MethodDescriptor* Find(std::string_view path);
-
-  // The HTTP status that stands for a failure, and its body alone or within a stream.
-  static unsigned HttpStatusOf(grpc::StatusCode code);
-  static std::string Describe(const grpc::Status& failure);
-  static std::string DescribeInStream(const grpc::Status& failure);
-
-  JsonCall(const google::protobuf::MethodDescriptor& method, Worker& worker, Executor& home)
-      : method_(method), worker_(worker), home_(home) {}
-
-  bool is_stream() const { return method_.server_streaming(); }
+  JsonCall(Worker& worker, Executor& home) : worker_(worker), home_(home) {}
 
   // Before Start. An empty value adds nothing.
   void AddHeader(const std::string& name, std::string_view value);
-  // Fails, and starts nothing, unless `json` is a request of the method's.
-  Task<grpc::Status> Start(const std::shared_ptr<grpc::Channel>& channel, std::string json);
-  // The next response, or nothing once there are no more. Then Finish tells why.
-  Task<std::optional<std::string>> Next();
+  Task<> Start(const std::shared_ptr<grpc::Channel>& channel, const MethodDescriptor& method,
+               const grpc::ByteBuffer& request);
+  // Gives false once there are no more responses. Then Finish tells why.
+  Task<bool> Next(grpc::ByteBuffer& response);
   Task<grpc::Status> Finish();
   void Cancel() { context_.TryCancel(); }
 
  private:
-  const google::protobuf::MethodDescriptor& method_;
   Worker& worker_;
   Executor& home_;
   grpc::ClientContext context_;

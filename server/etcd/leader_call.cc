@@ -8,6 +8,8 @@
 #include "proto/buffers.h"
 #include "proto/convert.h"
 #include "server/rpc/forwarder.h"
+#include "server/rpc/reply_reservation.h"
+#include "server/session/decoded_request.h"
 
 namespace baton::server::etcd {
 
@@ -32,11 +34,17 @@ class LeaderCall::Attempt {
     Task<> guard = CancelWhenHopeless();
     const bool is_connected = co_await step.Wait();
     grpc::ByteBuffer received;
+    ReplyReservation reservation(call_);
     if (is_connected) {
       leader->WriteLast(wire::ToBuffer(request.SerializeAsString()), {}, step.tag());
       co_await step.Wait();
+      // They come with the reply, which stays with the leader until there is room for it here.
+      leader->ReadInitialMetadata(step.tag());
+      co_await step.Wait();
+      co_await reservation.BeginInRequest(kPageMemoryBytes);
       leader->Read(&received, step.tag());
       co_await step.Wait();
+      if (received.Length() <= ConnectionQuota::kGuaranteedBytes) reservation.End();
     }
     grpc::Status status;
     leader->Finish(&status, step.tag());

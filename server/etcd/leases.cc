@@ -63,7 +63,7 @@ Answer<pb::LeaseKeepAliveResponse> RenewHere(Context& context,
 Answer<pb::LeaseTimeToLiveResponse> ShowHere(Context& context,
                                              const pb::LeaseTimeToLiveRequest& request) {
   ReplyReservation reservation(context.call);
-  if (request.keys()) co_await reservation.Begin(kPageMemoryBytes);
+  if (request.keys()) co_await reservation.BeginInRequest(kPageMemoryBytes);
   BATON_CO_TRY(co_await ConfirmLead(context));
   const LeaseTable& leases = context.database.leases();
   const Result<LeaseInfo> lease = leases.Show(request.id(), context.caller.lease_rights);
@@ -83,7 +83,7 @@ Answer<pb::LeaseTimeToLiveResponse> ShowHere(Context& context,
 Answer<pb::LeaseLeasesResponse> ListHere(Context& context,
                                          const pb::LeaseLeasesRequest& /*request*/) {
   ReplyReservation reservation(context.call);
-  co_await reservation.Begin(kPageMemoryBytes);
+  co_await reservation.BeginInRequest(kPageMemoryBytes);
   BATON_CO_TRY(co_await ConfirmLead(context));
   pb::LeaseLeasesResponse response;
   for (LeaseId after = 0;;) {

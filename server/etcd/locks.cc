@@ -14,7 +14,9 @@
 #include "server/etcd/errors.h"
 #include "server/etcd/handlers.h"
 #include "server/etcd/key_values.h"
+#include "server/rpc/reply_reservation.h"
 #include "server/session/worker.h"
+#include "txn/common/memory_charge.h"
 
 namespace baton::server::etcd {
 namespace {
@@ -36,7 +38,7 @@ pb::RangeRequest ByCreation(const std::string& name, pb::RangeRequest::SortOrder
   return request;
 }
 
-// One whose compare holds while `place` is in the line, or with no revision, while it is not.
+// One whose compare holds while `place` is in the line.
 pb::TxnRequest WhileAt(const LeaderKey& place) {
   pb::TxnRequest txn;
   pb::Compare& compare = *txn.add_compare();
@@ -46,23 +48,13 @@ pb::TxnRequest WhileAt(const LeaderKey& place) {
   return txn;
 }
 
-pb::TxnRequest PutAt(const LeaderKey& place, const std::string& value) {
-  pb::TxnRequest txn = WhileAt(place);
-  pb::PutRequest& put = *txn.add_success()->mutable_request_put();
-  put.set_key(place.key());
-  put.set_value(value);
-  put.set_lease(place.lease());
-  return txn;
-}
-
-Answer<pb::TxnResponse> Leave(Context& context, const LeaderKey& place) {
-  pb::TxnRequest txn = WhileAt(place);
-  txn.add_success()->mutable_request_delete_range()->set_key(place.key());
-  co_return co_await Txn(context, txn);
-}
+struct Contender {
+  LeaderKey place;
+  Revision joined = 0;  // Above the place's own if it had that already, from an earlier call.
+};
 
 // A lease that is in the line already keeps its place.
-Answer<LeaderKey> Join(Context& context, const std::string& name, std::int64_t lease,
+Answer<Contender> Join(Context& context, const std::string& name, std::int64_t lease,
                        const std::string& value) {
   if (lease == 0) {
     pb::LeaseGrantRequest grant;
@@ -71,30 +63,35 @@ Answer<LeaderKey> Join(Context& context, const std::string& name, std::int64_t l
     BATON_CO_TRY(granted);
     lease = granted->id();
   }
-  LeaderKey place;
-  place.set_name(name);
-  place.set_key(fmt::format("{}/{:x}", name, lease));
-  place.set_lease(lease);
-  pb::TxnRequest txn = PutAt(place, value);
-  txn.add_failure()->mutable_request_range()->set_key(place.key());
-  const Result<pb::TxnResponse> joined = co_await Txn(context, txn);
-  BATON_CO_TRY(joined);
-  if (joined->succeeded()) {
-    place.set_rev(joined->header().revision());
-    co_return place;
-  }
-  const mvccpb::KeyValue& held = joined->responses(0).response_range().kvs(0);
-  place.set_rev(held.create_revision());
-  if (held.value() == value) co_return place;
-  txn = PutAt(place, value);
-  BATON_CO_TRY(co_await Txn(context, txn));
-  co_return place;
+  pb::PutRequest put;
+  put.set_key(fmt::format("{}/{:x}", name, lease));
+  put.set_value(value);
+  put.set_lease(lease);
+  put.set_prev_kv(true);
+  const Result<pb::PutResponse> written = co_await Put(context, put);
+  BATON_CO_TRY(written);
+  Contender contender{.joined = written->header().revision()};
+  contender.place.set_name(name);
+  contender.place.set_key(put.key());
+  contender.place.set_lease(lease);
+  contender.place.set_rev(written->has_prev_kv() ? written->prev_kv().create_revision()
+                                                 : contender.joined);
+  co_return contender;
+}
+
+// The one just before `place`, if any.
+Answer<pb::RangeResponse> LookAhead(Context& context, const LeaderKey& place) {
+  pb::RangeRequest before = ByCreation(place.name(), pb::RangeRequest::DESCEND, 1);
+  before.set_max_create_revision(place.rev() - 1);
+  before.set_keys_only(true);
+  co_return co_await Range(context, before);
 }
 
 Task<Status> AwaitDeletion(Context& context, const std::string& key, Revision after) {
   const Watch::Options options{.range = KeyRange::Only(key)};
   const std::unique_ptr<Watch> watch = context.OpenWatch(options, after);
   const std::stop_callback on_stop(context.call.stopped(), [&watch] { watch->Stop(); });
+  context.caller.flow_control->OnWait();
   while (true) {
     const Result<Changes> changes = co_await watch->Next();
     if (changes.status().code() == Code::kHistoryGone) co_return Status();  // Look again.
@@ -107,11 +104,8 @@ Task<Status> AwaitDeletion(Context& context, const std::string& key, Revision af
 // Each watches only the one before it, so a release wakes one. Gives the revision of its turn, or
 // `if_gone` if it has lost its place meanwhile.
 Answer<Revision> AwaitTurn(Context& context, const LeaderKey& place, Fault if_gone) {
-  pb::RangeRequest before = ByCreation(place.name(), pb::RangeRequest::DESCEND, 1);
-  before.set_max_create_revision(place.rev() - 1);
-  before.set_keys_only(true);
   while (true) {
-    const Result<pb::RangeResponse> ahead = co_await Range(context, before);
+    const Result<pb::RangeResponse> ahead = co_await LookAhead(context, place);
     BATON_CO_TRY(ahead);
     if (ahead->kvs().empty()) break;
     BATON_CO_TRY(co_await AwaitDeletion(context, ahead->kvs(0).key(), ahead->header().revision()));
@@ -125,15 +119,27 @@ Answer<Revision> AwaitTurn(Context& context, const LeaderKey& place, Fault if_go
   co_return own->header().revision();
 }
 
-// One that gives up leaves the line. If it is this server that goes, the client can wait on at
-// another.
-Answer<Revision> AwaitTurnOrLeave(Context& context, const LeaderKey& place, Fault if_gone) {
-  Result<Revision> turn = co_await AwaitTurn(context, place, if_gone);
-  if (turn.ok() || context.call.worker.draining()) co_return turn;
+// It stays if an earlier call with its lease may hold the lock, or a later one has joined since. If
+// this fails, it goes with its lease.
+Task<> GiveUp(Context& context, const Contender& contender) {
   context.outlives_call = true;
   context.caller.stop = {};
   context.caller.deadline = Instant::max();
-  (void)co_await Leave(context, place);  // Failing that, it goes with its lease.
+  if (contender.joined != contender.place.rev()) {
+    const Result<pb::RangeResponse> ahead = co_await LookAhead(context, contender.place);
+    if (!ahead.ok() || ahead->kvs().empty()) co_return;
+  }
+  pb::TxnRequest txn = WhileAt(contender.place);
+  txn.mutable_compare(0)->set_target(pb::Compare::MOD);
+  txn.mutable_compare(0)->set_mod_revision(contender.joined);
+  txn.add_success()->mutable_request_delete_range()->set_key(contender.place.key());
+  (void)co_await Txn(context, txn);
+}
+
+// If it is this server that goes, the client can wait on at another.
+Answer<Revision> AwaitTurnOrLeave(Context& context, const Contender& contender, Fault if_gone) {
+  Result<Revision> turn = co_await AwaitTurn(context, contender.place, if_gone);
+  if (!turn.ok() && !context.call.worker.draining()) co_await GiveUp(context, contender);
   co_return turn;
 }
 
@@ -156,6 +162,12 @@ class Candidates {
 
   const mvccpb::KeyValue* first() const { return line_.empty() ? nullptr : &line_.front(); }
 
+  std::uint64_t bytes() const {
+    std::uint64_t bytes = 0;
+    for (const mvccpb::KeyValue& one : line_) bytes += sizeof one + one.ByteSizeLong();
+    return bytes;
+  }
+
  private:
   std::vector<mvccpb::KeyValue> line_;
 };
@@ -164,13 +176,13 @@ class Candidates {
 
 Answer<lock_pb::LockResponse> Lock(Context& context, const lock_pb::LockRequest& request) {
   const std::string no_value;
-  const Result<LeaderKey> place = co_await Join(context, request.name(), request.lease(), no_value);
-  BATON_CO_TRY(place);
-  const Result<Revision> turn = co_await AwaitTurnOrLeave(context, *place, Fault::kSessionExpired);
+  const Result<Contender> own = co_await Join(context, request.name(), request.lease(), no_value);
+  BATON_CO_TRY(own);
+  const Result<Revision> turn = co_await AwaitTurnOrLeave(context, *own, Fault::kSessionExpired);
   BATON_CO_TRY(turn);
   lock_pb::LockResponse response;
   response.mutable_header()->set_revision(*turn);
-  response.set_key(place->key());
+  response.set_key(own->place.key());
   co_return response;
 }
 
@@ -186,15 +198,14 @@ Answer<lock_pb::UnlockResponse> Unlock(Context& context, const lock_pb::UnlockRe
 
 Answer<election_pb::CampaignResponse> Campaign(Context& context,
                                                const election_pb::CampaignRequest& request) {
-  const Result<LeaderKey> place =
+  const Result<Contender> own =
       co_await Join(context, request.name(), request.lease(), request.value());
-  BATON_CO_TRY(place);
-  const Result<Revision> turn =
-      co_await AwaitTurnOrLeave(context, *place, Fault::kElectionNotLeader);
+  BATON_CO_TRY(own);
+  const Result<Revision> turn = co_await AwaitTurnOrLeave(context, *own, Fault::kElectionNotLeader);
   BATON_CO_TRY(turn);
   election_pb::CampaignResponse response;
   response.mutable_header()->set_revision(*turn);
-  *response.mutable_leader() = *place;
+  *response.mutable_leader() = own->place;
   co_return response;
 }
 
@@ -202,7 +213,11 @@ Answer<election_pb::ProclaimResponse> Proclaim(Context& context,
                                                const election_pb::ProclaimRequest& request) {
   if (!request.has_leader()) co_return ErrorOf(Fault::kMissingLeaderKey);
   if (request.leader().rev() == 0) co_return ErrorOf(Fault::kElectionNotLeader);
-  const pb::TxnRequest txn = PutAt(request.leader(), request.value());
+  pb::TxnRequest txn = WhileAt(request.leader());
+  pb::PutRequest& news = *txn.add_success()->mutable_request_put();
+  news.set_key(request.leader().key());
+  news.set_value(request.value());
+  news.set_lease(request.leader().lease());
   const Result<pb::TxnResponse> put = co_await Txn(context, txn);
   BATON_CO_TRY(put);
   if (!put->succeeded()) co_return ErrorOf(Fault::kElectionNotLeader);
@@ -226,7 +241,9 @@ Answer<election_pb::LeaderResponse> Leader(Context& context,
 Answer<election_pb::ResignResponse> Resign(Context& context,
                                            const election_pb::ResignRequest& request) {
   if (!request.has_leader()) co_return ErrorOf(Fault::kMissingLeaderKey);
-  const Result<pb::TxnResponse> left = co_await Leave(context, request.leader());
+  pb::TxnRequest txn = WhileAt(request.leader());
+  txn.add_success()->mutable_request_delete_range()->set_key(request.leader().key());
+  const Result<pb::TxnResponse> left = co_await Txn(context, txn);
   BATON_CO_TRY(left);
   election_pb::ResignResponse response;
   *response.mutable_header() = left->header();
@@ -240,6 +257,7 @@ Task<Status> Observe(Context& context, const election_pb::LeaderRequest& request
   BATON_CO_TRY(listed);
   Candidates candidates(*listed);
   election_pb::LeaderResponse told;
+  MemoryCharge charge(context.caller, [&] { return candidates.bytes() + told.ByteSizeLong(); });
   const auto tell_news = [&](Revision revision) -> Task<Status> {
     const mvccpb::KeyValue* const leader = candidates.first();
     if (leader == nullptr ||
@@ -253,10 +271,14 @@ Task<Status> Observe(Context& context, const election_pb::LeaderRequest& request
 
   Revision revision = listed->header().revision();
   const Watch::Options options{.range = LineOf(request.name())};
+  ReplyReservation reservation(context.call);
   const std::unique_ptr<Watch> watch = context.OpenWatch(options, revision);
+  watch->OnGather([&reservation](std::uint64_t bytes) { return reservation.Begin(bytes); });
   const std::stop_callback on_stop(context.call.stopped(), [&watch] { watch->Stop(); });
   while (true) {
+    if (!charge.Update().ok()) co_return ErrorOf(Fault::kTooManyRequests);
     Result<Changes> changes = co_await watch->Next();
+    reservation.End();
     BATON_CO_TRY(changes);
     // Only between commits, or one that ends several candidates would show each as the leader.
     for (KeyEvent& event : changes->events) {

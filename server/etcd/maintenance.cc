@@ -30,8 +30,9 @@ void AddClientUrl(const Context& context, std::string address, const std::string
   member.add_clienturls(UrlOf(context, address));
 }
 
+// Whether some request could be refused for it.
 bool IsOutOfSpace(const Context& context) {
-  return !context.database.memory().CheckRoomToStore(1).ok() ||
+  return !context.database.memory().CheckRoomToStore(kRequestBytesMax).ok() ||
          context.database.log().stats().short_of_room;
 }
 
@@ -90,10 +91,7 @@ Answer<pb::MemberListResponse> MemberList(Context& context,
 
 // An alarm here is a state, which ends with its cause. So to disarm one only tells whether it has.
 Answer<pb::AlarmResponse> Alarm(Context& context, const pb::AlarmRequest& request) {
-  if (request.action() == pb::AlarmRequest::ACTIVATE) {
-    return Error(Code::kInvalidArgument,
-                 "Baton raises its alarms by itself, and takes none from a client");
-  }
+  if (request.action() == pb::AlarmRequest::ACTIVATE) return ErrorOf(Fault::kAlarmFromClient);
   pb::AlarmResponse response;
   if (!IsOutOfSpace(context) || request.alarm() == pb::CORRUPT) return response;
   if (request.action() == pb::AlarmRequest::DEACTIVATE) return ErrorOf(Fault::kNoSpace);

@@ -75,7 +75,7 @@ Answer<pb::RangeResponse> ListRange(Context& context, const pb::RangeRequest& re
     scan.at = When::Version(std::min<Position>(revision, context.database.durable()));
   }
   ReplyReservation reservation(context.call);
-  co_await reservation.Begin(kPageMemoryBytes);
+  co_await reservation.BeginInRequest(kPageMemoryBytes);
   Result<Listing> listing =
       co_await List(context.database, std::move(scan), context.caller, context.shared.counts);
   BATON_CO_TRY(listing);
@@ -146,6 +146,12 @@ Answer<pb::RangeResponse> ReadRange(Context& context, const pb::RangeRequest& re
     }
   }
   return ListRange(context, request);
+}
+
+Status ReadsHeld::Add(const pb::RangeResponse& read) {
+  bytes_ += read.ByteSizeLong() + read.kvs_size() * sizeof(mvccpb::KeyValue);
+  if (bytes_ > bytes_max_) return ReplyTooLarge(bytes_max_);
+  return charge_.Update().ok() ? Status() : ErrorOf(Fault::kTooManyRequests);
 }
 
 Answer<pb::RangeResponse> Range(Context& context, const pb::RangeRequest& request) {

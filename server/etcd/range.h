@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/etcd/handlers.h"
+#include "txn/common/memory_charge.h"
 
 namespace baton::server::etcd {
 
@@ -18,5 +19,19 @@ void Shape(const pb::RangeRequest& request, std::vector<Item> items, std::uint64
 
 // From this node's data, with no look at the caller's rights or at who leads.
 Answer<pb::RangeResponse> ReadRange(Context& context, const pb::RangeRequest& request);
+
+// Counts the ranges that a Txn has read against its caller's budget, until it has its response.
+class ReadsHeld {
+ public:
+  explicit ReadsHeld(const Caller& caller)
+      : bytes_max_(caller.reply_bytes_max), charge_(caller, [this] { return bytes_; }) {}
+
+  Status Add(const pb::RangeResponse& read);
+
+ private:
+  const std::uint64_t bytes_max_;
+  std::uint64_t bytes_ = 0;
+  MemoryCharge charge_;
+};
 
 }  // namespace baton::server::etcd

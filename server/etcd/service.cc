@@ -12,6 +12,7 @@
 #include "server/access/authorize.h"
 #include "server/etcd/errors.h"
 #include "server/etcd/handlers.h"
+#include "server/etcd/reply_batch.h"
 #include "server/etcd/watch_stream.h"
 #include "server/rpc/call_lifecycle.h"
 #include "server/session/handlers.h"
@@ -25,6 +26,7 @@ namespace {
 constexpr int kCallsAwaited = 16;
 // A message takes more memory once it is parsed, and again as a one-shot.
 constexpr std::size_t kBytesEachByteParsed = 8;
+constexpr std::size_t kBatchedReplyBytesMax = 4 * kKiB;
 
 constexpr wire::Verb kNoVerb = v1::Request::OPERATION_NOT_SET;
 
@@ -32,6 +34,7 @@ struct Exchange {
   Call& call;
   RawStream& stream;
   SharedState& shared;
+  ReplyBatch& replies;
 };
 
 Status Admit(Call& call, Call::Kind kind) {
@@ -150,6 +153,7 @@ Task<> ServeOne(Exchange& exchange, const Method& method) {
   }
   received.Clear();  // The client can put off the end of the call for as long as it likes.
   if (!status.ok()) co_return co_await Finish(exchange, std::move(status));
+  if (reply.size() <= kBatchedReplyBytesMax) co_await exchange.replies.AwaitTurn(call);
   Completion finished;
   exchange.stream.WriteAndFinish(wire::ToBuffer(reply), {}, grpc::Status::OK, finished.tag());
   const std::size_t bytes = std::exchange(reply, {}).size();
@@ -161,7 +165,8 @@ Task<> ServeOne(Exchange& exchange, const Method& method) {
 Task<> FinishWhenStopped(Exchange& exchange, const bool& busy, const bool& is_complete) {
   Call& call = exchange.call;
   while (busy || (call.why_stopped().ok() && !is_complete)) co_await call.changed().Wait();
-  co_await Finish(exchange, is_complete ? Status() : call.why_stopped());
+  const Status status = is_complete ? Status() : call.why_stopped();
+  co_await Finish(exchange, status);
 }
 
 // A response for each request, in turn.
@@ -276,20 +281,21 @@ const Method* FindMethod(std::string_view path) {
   return found == methods.end() ? nullptr : &found->second;
 }
 
-Detached Serve(grpc::AsyncGenericService& service, SharedState& shared, Worker& worker) {
+Detached Serve(grpc::AsyncGenericService& service, SharedState& shared, Worker& worker,
+               std::shared_ptr<ReplyBatch> replies) {
   Call call(worker);
   RawStream stream(&call.context);
   Completion step;
   service.RequestCall(&call.context, &stream, worker.queue(), worker.queue(), step.tag());
   const bool arrived = co_await step.Wait();
   if (!arrived) co_return;
-  Serve(service, shared, worker);
+  Serve(service, shared, worker, replies);
 
   const std::string& path = call.context.method();
   const Method* const method = FindMethod(path);
   const bool is_on = !shared.address.empty() || call.Header("baton-route") == "leader";
   if (method != nullptr && is_on) {
-    Exchange exchange{call, stream, shared};
+    Exchange exchange{call, stream, shared, *replies};
     co_await method->serve(exchange, *method);
   } else {
     stream.Finish({grpc::UNIMPLEMENTED,
@@ -314,7 +320,8 @@ void Service::Register(grpc::ServerBuilder& builder, std::string address, bool h
 }
 
 void Service::Accept(Worker& worker) {
-  for (int i = 0; i < kCallsAwaited; ++i) Serve(generic_, *shared_, worker);
+  const auto replies = std::make_shared<ReplyBatch>(worker);
+  for (int i = 0; i < kCallsAwaited; ++i) Serve(generic_, *shared_, worker, replies);
 }
 
 std::string WhyUnimplemented(std::string_view path) {

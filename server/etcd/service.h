@@ -20,7 +20,8 @@ struct SharedState;
 // etcd's gRPC services. They take every call that no other service of the server has claimed.
 //
 // Both ports lead here, so members forward etcd's requests over the connections that they have
-// anyway. With the API off, only such forwarded calls are served.
+// anyway. With the API off, only calls that are marked as forwarded are served. Any client
+// could set that mark, but gains no right by it.
 //
 // Lifetime: outlives the gRPC server.
 class Service {

@@ -1,14 +1,16 @@
-// Put, DeleteRange and Txn. Each is one one-shot, so none can conflict.
+// Put, DeleteRange, and a Txn that may write. Each is one one-shot, so none can conflict.
 
 #include <map>
 #include <utility>
 #include <vector>
 
 #include "server/access/authorize.h"
+#include "server/etcd/compare.h"
 #include "server/etcd/errors.h"
 #include "server/etcd/key_values.h"
 #include "server/etcd/leader_call.h"
 #include "server/etcd/range.h"
+#include "server/etcd/read_only_txn.h"
 #include "server/etcd/txn_checks.h"
 
 namespace baton::server::etcd {
@@ -21,28 +23,6 @@ using Operations = std::vector<Operation>;
 using PastReads = std::map<const pb::RangeRequest*, Result<pb::RangeResponse>>;
 
 // Requests, as operations.
-
-Condition Comparing(const pb::Compare& compare) {
-  using M = pb::Compare;
-  static constexpr std::array kComparisons = {Comparison::kEqual, Comparison::kGreater,
-                                              Comparison::kLess, Comparison::kNotEqual};
-  Comparison is = kComparisons.at(compare.result());
-  const auto number = [&is](Condition::Kind kind, std::int64_t operand) {
-    // Versions and counts have no sign, and all lie above a negative number.
-    if (operand < 0 && kind != Condition::Kind::kLease &&
-        (is == Comparison::kGreater || is == Comparison::kLess)) {
-      operand = 0;
-      if (is == Comparison::kGreater) is = Comparison::kAtLeast;
-    }
-    return Condition{.kind = kind, .version = static_cast<Position>(operand), .comparison = is};
-  };
-  if (compare.target() == M::VERSION) return number(Condition::Kind::kWrites, compare.version());
-  if (compare.target() == M::CREATE)
-    return number(Condition::Kind::kCreated, compare.create_revision());
-  if (compare.target() == M::MOD) return number(Condition::Kind::kVersion, compare.mod_revision());
-  if (compare.target() == M::LEASE) return number(Condition::Kind::kLease, compare.lease());
-  return Condition::Value({}, compare.value(), is);
-}
 
 void Translate(const pb::PutRequest& request, Operations& operations) {
   if (request.prev_kv()) operations.push_back(Operation::Get(request.key()));
@@ -72,14 +52,7 @@ void Translate(const pb::RangeRequest& request, Operations& operations, const Pa
 
 OneShot Translate(const pb::TxnRequest& txn, const PastReads& past) {
   OneShot one_shot;
-  for (const pb::Compare& compare : txn.compare()) {
-    Condition& condition = one_shot.conditions.emplace_back(Comparing(compare));
-    if (compare.range_end().empty()) {
-      condition.key = compare.key();
-    } else {
-      condition.range = RangeOf(compare);
-    }
-  }
+  for (const pb::Compare& one : txn.compare()) one_shot.conditions.push_back(ConditionOf(one));
   const auto translate = [&past](const auto& branch, Operations& operations) {
     for (const pb::RequestOp& one : branch) {
       if (one.has_request_range()) Translate(one.request_range(), operations, past);
@@ -223,18 +196,15 @@ void FindPastReads(const pb::TxnRequest& txn, std::vector<const pb::RangeRequest
 }
 
 Task<Status> ReadPast(Context& context, std::vector<const pb::RangeRequest*> requests,
-                      PastReads& past) {
+                      PastReads& past, ReadsHeld& held) {
   BATON_CO_TRY(co_await ConfirmLead(context));
-  std::uint64_t bytes = 0;
   for (const pb::RangeRequest* const request : requests) {
     BATON_CO_TRY(AuthorizeRead(context.call.principal(), RangeOf(*request)));
     Result<pb::RangeResponse> read = co_await ReadRange(context, *request);
     // These two count only if their branch is taken.
     const Code code = read.status().code();
     if (code != Code::kHistoryGone && code != Code::kOutOfRange) BATON_CO_TRY(read);
-    if (read.ok()) bytes += read->ByteSizeLong();
-    if (bytes > context.caller.reply_bytes_max / 4)
-      co_return ReplyTooLarge(context.caller.reply_bytes_max / 4);
+    if (read.ok()) BATON_CO_TRY(held.Add(*read));
     past.emplace(request, std::move(read));
   }
   co_return Status();
@@ -244,7 +214,8 @@ Answer<pb::TxnResponse> TxnHere(Context& context, const pb::TxnRequest& request)
   std::vector<const pb::RangeRequest*> of_past;
   FindPastReads(request, of_past);
   PastReads past;
-  if (!of_past.empty()) BATON_CO_TRY(co_await ReadPast(context, std::move(of_past), past));
+  ReadsHeld held(context.caller);
+  if (!of_past.empty()) BATON_CO_TRY(co_await ReadPast(context, std::move(of_past), past, held));
   Result<OneShotResult> result = co_await Apply(context, Translate(request, past), past);
   BATON_CO_TRY(result);
   pb::TxnResponse response;
@@ -270,7 +241,9 @@ Answer<pb::DeleteRangeResponse> DeleteRange(Context& context,
 
 Answer<pb::TxnResponse> Txn(Context& context, const pb::TxnRequest& request) {
   BATON_TRY(Check(request));
-  return OnLeader(context, request, TxnHere, "/etcdserverpb.KV/Txn", Effect::kWrite);
+  const std::string_view path = "/etcdserverpb.KV/Txn";
+  return IsReadOnly(request) ? OnLeader(context, request, RunReadOnly, path, Effect::kRead)
+                             : OnLeader(context, request, TxnHere, path, Effect::kWrite);
 }
 
 }  // namespace baton::server::etcd

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "baton/one_shot.h"
 #include "server/etcd/errors.h"
 #include "server/etcd/key_values.h"
 
@@ -21,9 +22,9 @@ constexpr int kOperationsMax = 128;
 // At all depths together, so that a worker is not held up for long.
 constexpr int kStepsMax = 16'384;
 
-Status CheckTxn(const pb::TxnRequest& txn, int operations_max, int& steps);
+Status CheckTxn(const pb::TxnRequest& txn, int operations_max, int depth, int& steps);
 
-Status CheckOperation(const pb::RequestOp& operation, int operations_max, int& steps) {
+Status CheckOperation(const pb::RequestOp& operation, int operations_max, int depth, int& steps) {
   switch (operation.request_case()) {
     case pb::RequestOp::kRequestRange:
       return Check(operation.request_range());
@@ -32,17 +33,19 @@ Status CheckOperation(const pb::RequestOp& operation, int operations_max, int& s
     case pb::RequestOp::kRequestDeleteRange:
       return Check(operation.request_delete_range());
     case pb::RequestOp::kRequestTxn:
-      return CheckTxn(operation.request_txn(), operations_max, steps);
+      return CheckTxn(operation.request_txn(), operations_max, depth + 1, steps);
     case pb::RequestOp::REQUEST_NOT_SET:
       break;
   }
   return ErrorOf(Fault::kKeyNotFound);  // As etcd has it.
 }
 
-Status CheckTxn(const pb::TxnRequest& txn, int operations_max, int& steps) {
+Status CheckTxn(const pb::TxnRequest& txn, int operations_max, int depth, int& steps) {
   const int longest = std::max({txn.compare_size(), txn.success_size(), txn.failure_size()});
   steps += txn.compare_size() + txn.success_size() + txn.failure_size();
-  if (longest > operations_max || steps > kStepsMax) return ErrorOf(Fault::kTooManyOperations);
+  if (longest > operations_max || steps > kStepsMax || depth > OneShot::kDepthMax) {
+    return ErrorOf(Fault::kTooManyOperations);
+  }
   for (const pb::Compare& compare : txn.compare()) {
     if (compare.key().empty()) return ErrorOf(Fault::kEmptyKey);
     if (!pb::Compare::CompareResult_IsValid(compare.result()) ||
@@ -52,7 +55,7 @@ Status CheckTxn(const pb::TxnRequest& txn, int operations_max, int& steps) {
   }
   for (const Branch* const branch : {&txn.success(), &txn.failure()}) {
     for (const pb::RequestOp& operation : *branch) {
-      BATON_TRY(CheckOperation(operation, operations_max - longest, steps));
+      BATON_TRY(CheckOperation(operation, operations_max - longest, depth, steps));
     }
   }
   return {};
@@ -123,7 +126,7 @@ Status Check(const pb::DeleteRangeRequest& request) {
 
 Status Check(const pb::TxnRequest& request) {
   int steps = 0;
-  BATON_TRY(CheckTxn(request, kOperationsMax, steps));
+  BATON_TRY(CheckTxn(request, kOperationsMax, 0, steps));
   Footprint footprint;
   return steps > 1 ? AddFootprint(request, footprint) : Status();
 }

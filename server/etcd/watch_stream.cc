@@ -184,13 +184,16 @@ Task<Status> WatchStream::Relay(Watcher& watcher) {
       bytes += ReplyBytesOf(event);
       events.push_back(std::move(event));
     }
-    if (events.empty() || events.back().version <= changes->version) {
-      co_await Deliver(watcher, std::exchange(events, {}), static_cast<Revision>(changes->version));
-      bytes = 0;
-    }
-    if (bytes > context_.caller.reply_bytes_max)
+    const bool is_whole = events.empty() || events.back().version <= changes->version;
+    if (!is_whole && bytes > context_.caller.reply_bytes_max) {
       co_return ReplyTooLarge(context_.caller.reply_bytes_max);
-    if (!charge.Update().ok()) co_return ErrorOf(Fault::kTooManyRequests);
+    }
+    const bool must_wait = !is_whole || holds_events_;
+    if (must_wait && !charge.Update().ok()) co_return ErrorOf(Fault::kTooManyRequests);
+    if (!is_whole) continue;
+    co_await Deliver(watcher, std::exchange(events, {}), static_cast<Revision>(changes->version));
+    bytes = 0;
+    (void)charge.Update();  // It only shrinks.
   }
 }
 
@@ -242,7 +245,8 @@ void WatchStream::SendEvents(Watcher& watcher, std::span<KeyEvent> events, Revis
 
 // Progress.
 
-// Events are held back only for the second step, which is short even if some watch was far behind.
+// The first step lets watches that are far behind catch up, so that the second, in which events are
+// held back, is short.
 Task<> WatchStream::AnswerProgressRequests() {
   const int requests = std::exchange(progress_requests_, 0);
   Revision revision = context_.newest();
@@ -255,7 +259,7 @@ Task<> WatchStream::AnswerProgressRequests() {
   changed_.Notify();
 
   const auto has_started = [revision](const auto& one) { return one.second->start <= revision; };
-  if (watchers_.empty() || !std::ranges::all_of(watchers_, has_started)) co_return;
+  if (!std::ranges::all_of(watchers_, has_started)) co_return;
   for (int i = 0; i < requests; ++i) {
     pb::WatchResponse progress;
     Send(progress, kNoWatch, revision);

@@ -39,9 +39,12 @@ std::string HostAndPort(std::string_view peer) {
 
 bool ConnectionLimiter::Add(int descriptor, std::string peer, std::uint64_t limit, Instant now) {
   regular_.erase(descriptor);
-  peers_[descriptor] = peer;
+  const std::string earlier = std::exchange(peers_[descriptor], peer);
   Sweep(limit, now);
   const std::scoped_lock lock(mutex_);
+  const auto listed = descriptors_.find(earlier);
+  if (listed != descriptors_.end() && listed->second == descriptor) descriptors_.erase(listed);
+  descriptors_[peer] = descriptor;
   if (regular_.size() < limit && surplus_.empty()) {
     regular_.emplace(descriptor, SocketBehind(descriptor));
   } else {
@@ -116,6 +119,13 @@ void ConnectionLimiter::EvictUnwanted() {
   std::erase_if(unwanted_, [](const Surplus& connection) {
     return connection.evicted || SocketBehind(connection.descriptor) != connection.socket;
   });
+}
+
+int ConnectionLimiter::DescriptorOf(std::string_view peer) const {
+  const std::string plain = HostAndPort(peer);
+  const std::scoped_lock lock(mutex_);
+  const auto found = descriptors_.find(plain);
+  return found == descriptors_.end() ? -1 : found->second;
 }
 
 bool ConnectionLimiter::IsSurplus(std::string_view peer) const {

@@ -39,6 +39,7 @@ class ConnectionLimiter {
 
   // Any thread. `peer` is as gRPC spells it.
   bool IsSurplus(std::string_view peer) const;
+  int DescriptorOf(std::string_view peer) const;  // Of its latest connection, or -1.
   std::uint64_t count() const { return count_.load(); }
   std::uint64_t surplus_total() const { return surplus_total_.load(); }
 
@@ -62,8 +63,9 @@ class ConnectionLimiter {
   // To be closed. That takes a descriptor, so it may have to be tried again.
   std::vector<Surplus> unwanted_;
 
-  mutable std::mutex mutex_;     // A leaf.
-  std::deque<Surplus> surplus_;  // Oldest first.
+  mutable std::mutex mutex_;                          // A leaf.
+  std::deque<Surplus> surplus_;                       // Oldest first.
+  std::unordered_map<std::string, int> descriptors_;  // The reverse of `peers_`.
   std::atomic<bool> has_surplus_ = false;
 
   std::atomic<std::uint64_t> count_ = 0;

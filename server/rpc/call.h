@@ -40,7 +40,7 @@ class Call final : public Completion, public CallContext {
   Status Admit(Kind kind) {
     if (!admit_status_) {
       return admit_status_.emplace(CallContext::Admit(
-          kind, {context.peer(), Authorization(), Header("baton-client"), Header("baton-route"),
+          kind, {Peer(), Authorization(), Header("baton-client"), Header("baton-route"),
                  HeaderBytes(), DeadlineOf(context.raw_deadline())}));
     }
     BATON_TRY(*admit_status_);
@@ -83,6 +83,12 @@ class Call final : public Completion, public CallContext {
   bool has_written = false;
 
  private:
+  // A call that has come over no socket is the JSON gateway's, which names its own client.
+  std::string Peer() const {
+    std::string peer = context.peer();
+    return peer.starts_with("ipv") ? peer : std::string(Header("baton-peer"));
+  }
+
   std::size_t HeaderBytes() const {
     constexpr std::size_t kOverheadBytes = 32;  // As HTTP/2 counts them.
     std::size_t bytes = 0;

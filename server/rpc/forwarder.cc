@@ -19,7 +19,8 @@ namespace {
 // A client that finds the leader by itself has other nodes to ask, so this is about one election.
 constexpr std::chrono::seconds kRedirectWaitMax{1};
 
-// gRPC aborts the process on a header that is not printable ASCII.
+}  // namespace
+
 std::string Printable(std::string_view text) {
   std::string printable;
   for (const unsigned char byte : text) {
@@ -28,8 +29,6 @@ std::string Printable(std::string_view text) {
   }
   return printable;
 }
-
-}  // namespace
 
 void ActFor(const Call& call, grpc::ClientContext& to_leader) {
   to_leader.AddMetadata("baton-route", "leader");

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/task.h"
@@ -18,6 +19,9 @@ namespace baton::server {
 
 // For a leader that has been replaced, or a call that has been stopped, to give its last answers.
 inline constexpr std::chrono::seconds kRelayGrace{1};
+
+// For a header's value. gRPC aborts the process on one that is not printable ASCII.
+std::string Printable(std::string_view text);
 
 // Gives a call to the leader the token, the label and the deadline of the client's.
 void ActFor(const Call& call, grpc::ClientContext& to_leader);

@@ -9,7 +9,7 @@
 
 namespace baton::server {
 
-// Reserves memory for the next message of a server-streaming call while the engine builds it.
+// Reserves memory for the next message of a call while that is built.
 //
 // Threads:  its worker's.
 // Lifetime: its call outlives it.
@@ -28,6 +28,11 @@ class ReplyReservation {
     End();
     if (bytes == 0) co_return;
     co_await call_.AwaitBufferRoom();
+    co_await BeginInRequest(bytes);
+  }
+
+  // For a request that is charged to the buffers itself, and so must not wait for those.
+  Task<> BeginInRequest(std::uint64_t bytes) {
     const auto may_go = [this, bytes] {
       return call_.HasReplyRoom(bytes) || !call_.why_stopped().ok();
     };

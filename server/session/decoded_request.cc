@@ -31,14 +31,13 @@ std::string_view DecodedRequest::key() const {
 }
 
 void DecodedRequest::EstimateMemory() {
-  std::size_t keys = 0;
-  if (const auto* const begin = std::get_if<TransactionOptions>(&arguments)) {
-    keys = begin->lock_keys.size();
-  } else if (const auto* const apply = std::get_if<OneShot>(&arguments)) {
-    keys = Steps(*apply).size();
-  }
   // Of one that is still encoded, the keys can only be guessed.
-  payload_bytes = body_bytes + 256 * keys + 8 * large_apply.size();
+  payload_bytes = body_bytes + 8 * large_apply.size();
+  if (const auto* const begin = std::get_if<TransactionOptions>(&arguments)) {
+    payload_bytes += 256 * begin->lock_keys.size();
+  } else if (const auto* const apply = std::get_if<OneShot>(&arguments)) {
+    payload_bytes += (sizeof(Operation) + 128) * Steps(*apply).size();
+  }
 }
 
 std::size_t DecodedRequest::scan_bytes() const {

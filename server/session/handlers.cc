@@ -68,7 +68,7 @@ Status DecodeLargeApply(const Database& database, std::string_view body,
                         wire::Arguments& arguments) {
   // Deletes must get through, whatever the memory.
   constexpr std::size_t kStepsAlwaysDecoded = 8192;
-  constexpr std::size_t kBytesEachStep = 384;  // The step, its place in the plan, and its result.
+  constexpr std::size_t kBytesEachStep = 640;  // The step, its place in the plan, and its result.
   const std::size_t steps = wire::CountSteps(body);
   BATON_TRY(database.limits().CheckWrites(steps, 0));
   if (steps > kStepsAlwaysDecoded &&

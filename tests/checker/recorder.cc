@@ -102,6 +102,22 @@ void Recorder::NoteWrite(const Operation& write) {
   if (write.kind == Operation::Kind::kAdd) Note(Add{write.key, write.delta});
 }
 
+void Recorder::NoteResult(const Operation& operation, std::span<const OperationResult> so_far) {
+  using enum Operation::Kind;
+  const OperationResult& result = so_far.back();
+  if (operation.kind == kGet || operation.kind == kAdd) {
+    std::optional<Entry> found;
+    if (result.value) found = Entry{*result.value, result.version};
+    Note(history::Get{operation.key, found});
+  } else if (operation.kind == kScan) {
+    Note(history::Scan{{operation.range, operation.limit, operation.reverse}, result.items});
+  } else if (operation.has_range()) {
+    Note(history::Count{operation.range, result.count});
+  }
+  if (operation.kind != kClear) return;
+  for (const Item& item : so_far[so_far.size() - 2].items) Note(Delete{item.key});
+}
+
 void Recorder::NoteFailedCondition(const Status& failure) {
   Note(history::Get{failure.details().keys.at(0), failure.details().current});
 }
@@ -139,19 +155,14 @@ Result<OneShotResult> Recorder::Apply(const OneShot& request) {
   Close(true, answer->commit.version);
   for (const Condition& condition : request.conditions) {
     const bool exists = (condition.kind == Condition::Kind::kExists) == answer->succeeded;
-    Note(history::Count{KeyRange::Only(condition.key), exists ? 1U : 0U});
+    if (condition.range && exists) continue;  // That does not tell how many keys it has.
+    Note(history::Count{condition.range.value_or(KeyRange::Only(condition.key)), exists ? 1U : 0U});
   }
   const auto& operations = answer->succeeded ? request.operations : request.else_operations;
+  BATON_CHECK(answer->results.size() == operations.size());
   for (std::size_t i = 0; i < operations.size(); ++i) {
-    const Operation& operation = operations[i];
-    NoteWrite(operation);
-    if (operation.kind != Operation::Kind::kGet && operation.kind != Operation::Kind::kAdd) {
-      continue;
-    }
-    const OperationResult& result = answer->results.at(i);
-    std::optional<Entry> found;
-    if (result.value) found = Entry{*result.value, result.version};
-    Note(history::Get{operation.key, found});
+    NoteWrite(operations[i]);
+    NoteResult(operations[i], std::span(answer->results).first(i + 1));
   }
   return answer;
 }

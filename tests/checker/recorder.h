@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,8 +39,9 @@ class Recorder {
   Status Savepoint(const std::string& name);
   Status RollBackTo(const std::string& name);
 
-  // May have one condition, that a key exists or is absent. Only its first operation may have one
-  // of its own, since a failure shows what is stored and not what the request had made.
+  // May have one condition, that a key or a range exists or is absent. Only its first operation may
+  // have one of its own, since a failure shows what is stored and not what the request had made.
+  // A clear comes before any other write, and right after a scan of its range. Nothing is nested.
   Result<OneShotResult> Apply(const OneShot& request);
 
   // Outside a transaction.
@@ -50,6 +52,7 @@ class Recorder {
   void Close(bool committed, Position version = 0);
   void Note(Event event) { history_.back().events.push_back(std::move(event)); }
   void NoteWrite(const Operation& write);
+  void NoteResult(const Operation& operation, std::span<const OperationResult> so_far);
   void NoteFailedCondition(const Status& failure);
 
   // Runs a request, in an attempt of its own if none is open.

@@ -36,12 +36,29 @@ Operation Worker::AnyWrite() {
   return Operation::Put(AnyKey(), std::to_string(last_value_ += kValueStride));
 }
 
+Operation Worker::AnyRangeRead() {
+  if (OneIn(3)) return Operation::Count(AnyRange());
+  const ScanOptions options = AnyScan(Locking::kNone);
+  Operation scan = Operation::Scan(options.range, options.limit);
+  scan.reverse = options.reverse;
+  return scan;
+}
+
 OneShot Worker::AnyOneShot() {
   OneShot request;
+  if (OneIn(12)) {
+    const KeyRange range = AnyRange();
+    request.operations = {Operation::Scan(range), Operation::Clear(range)};
+  }
   for (auto* const operations : {&request.operations, &request.else_operations}) {
     for (int left = 1 + Below(3); left > 0; --left) {
       operations->push_back(OneIn(2) ? Operation::Get(AnyKey()) : AnyWrite());
+      if (OneIn(6)) operations->back() = AnyRangeRead();
     }
+  }
+  if (OneIn(8)) {
+    request.conditions = {Condition::ForAll(AnyRange(), Condition::Absent(""))};
+    return request;
   }
   if (OneIn(2)) {
     request.conditions = {OneIn(2) ? Condition::Exists(AnyKey()) : Condition::Absent(AnyKey())};

@@ -50,6 +50,7 @@ class Worker {
   KeyRange AnyRange();
   ScanOptions AnyScan(Locking locking);
   Operation AnyWrite();
+  Operation AnyRangeRead();
   OneShot AnyOneShot();
 
   Status Standalone();

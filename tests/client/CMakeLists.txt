@@ -1,7 +1,8 @@
 baton_test(client_test
   SOURCES arguments_test.cc backup_test.cc client_test.cc cluster_test.cc cursor_test.cc
           deadline_test.cc history_test.cc lease_test.cc lifetime_test.cc limits_test.cc lock_test.cc
-          refusal_test.cc router_test.cc security_test.cc watch_test.cc watch_wire_test.cc
+          one_shot_test.cc refusal_test.cc router_test.cc security_test.cc watch_test.cc
+          watch_wire_test.cc
   LIBRARIES baton_system_support baton_proto)
 
 add_subdirectory(python)

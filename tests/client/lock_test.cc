@@ -52,7 +52,7 @@ class NamedLocks : public SystemTest {
 
 TEST_F(NamedLocks, PassOnInTheOrderOfArrival) {
   HeldLock holder = Hold();
-  EXPECT_EQ(holder.key(), "job/" + std::to_string(holder.lease()));
+  EXPECT_EQ(holder.key(), fmt::format("job/{:x}", holder.lease()));
   EXPECT_EQ(holder.fencing_version(), Must(client_.Get(holder.key())).value().metadata.created);
   std::vector<Waiter> line(5);
   for (Waiter& waiter : line) waiter = Join();
@@ -91,7 +91,7 @@ TEST_F(NamedLocks, OrderIsThatOfTheKeysAndNotOfTheLeases) {
   const LeaseId early = Must(client_.GrantLease(kForever)).id;
   HeldLock holder = Hold();
   Waiter waiter = Join("second");
-  ASSERT_OK(client_.Put("job/" + std::to_string(early), "third", {.lease = early}));
+  ASSERT_OK(client_.Put(fmt::format("job/{:x}", early), "third", {.lease = early}));
   ASSERT_OK(client_.Put(holder.key(), "rewritten", {.lease = holder.lease()}));
   EXPECT_EQ(Must(client_.GetLeader("job")), (Leader{"rewritten", holder.fencing_version()}));
   EXPECT_TRUE(Waits(waiter));

@@ -34,18 +34,19 @@ class Maker {
   bool OneIn(std::uint64_t chances) { return random_() % chances == 0; }
 
  private:
-  void Fill(Message& message) {
+  void Fill(Message& message, int depth = 0) {
+    if (depth > 8) return;  // Some messages have their own kind as fields.
     const auto& type = *message.GetDescriptor();
     for (int i = 0; i < type.field_count(); ++i) {
       const FieldDescriptor& field = *type.field(i);
       // The last of a oneof wins, so this gives each the same chance.
       const bool chosen =
           field.real_containing_oneof() != nullptr ? OneIn(field.index_in_oneof() + 1) : OneIn(2);
-      for (int n = field.is_repeated() ? 2 : 1; chosen && n > 0; --n) Set(message, field);
+      for (int n = field.is_repeated() ? 2 : 1; chosen && n > 0; --n) Set(message, field, depth);
     }
   }
 
-  void Set(Message& message, const FieldDescriptor& field) {
+  void Set(Message& message, const FieldDescriptor& field, int depth) {
     const auto& access = *message.GetReflection();
     const std::uint64_t number = random_() >> (OneIn(4) ? 0 : 32 + random_() % 32);
     // On both sides of where a length takes a second byte, and a third.
@@ -55,12 +56,14 @@ class Maker {
     switch (field.cpp_type()) {
       case FieldDescriptor::CPPTYPE_MESSAGE:
         return Fill(field.is_repeated() ? *access.AddMessage(&message, &field)
-                                        : *access.MutableMessage(&message, &field));
+                                        : *access.MutableMessage(&message, &field),
+                    depth + 1);
       case FieldDescriptor::CPPTYPE_STRING:
         return field.is_repeated() ? access.AddString(&message, &field, text)
                                    : access.SetString(&message, &field, text);
       case FieldDescriptor::CPPTYPE_ENUM:
-        return access.SetEnumValue(&message, &field, static_cast<int>(random_() % 5));
+        return access.SetEnumValue(
+            &message, &field, static_cast<int>(random_() % (field.enum_type()->value_count() + 1)));
       case FieldDescriptor::CPPTYPE_BOOL:
         return access.SetBool(&message, &field, true);
       case FieldDescriptor::CPPTYPE_UINT32:
@@ -103,7 +106,7 @@ Result<std::string> BodyOf(const Writes& writes) {
   for (WritesReader reader(writes); reader.Next();) {
     BATON_TRY(reader.status());
     const Operation& write = reader.operation();
-    if (write.kind == Operation::Kind::kGet) return Status(Code::kInvalidArgument, "not a write");
+    if (!write.writes_key()) return Status(Code::kInvalidArgument, "not a write");
     AppendToWrites(body, VerbOf(write), EncodeWrite(write, ""));
   }
   return body;
@@ -129,13 +132,35 @@ Result<v1::Request> Recode(std::string_view bytes) {
   return parsed.requests().at(0);
 }
 
-// Our types hold a prefix as bounds, and `all` means nothing to a count.
+// Our types hold a prefix as bounds.
+void FoldPrefix(auto& with) { *with.mutable_range() = ToWire(FromWire(with.range())); }
+
+// For a request or an operation. `all` means nothing to a count.
+void FoldPrefixes(auto& one) {
+  if (one.has_scan()) FoldPrefix(*one.mutable_scan());
+  if (one.has_count()) FoldPrefix(*one.mutable_count());
+  if (one.has_count()) one.mutable_count()->clear_all();
+  if (one.has_clear()) FoldPrefix(*one.mutable_clear());
+}
+
+// A one-shot's scan has no pages, and we never send its clear as `all`.
+void FoldSteps(v1::ApplyRequest& apply) {
+  for (v1::Condition& condition : *apply.mutable_conditions()) {
+    if (condition.has_range()) FoldPrefix(condition);
+  }
+  for (auto* const operations : {apply.mutable_operations(), apply.mutable_else_operations()}) {
+    for (v1::Operation& operation : *operations) {
+      FoldPrefixes(operation);
+      if (operation.has_scan()) operation.mutable_scan()->clear_continues();
+      if (operation.has_clear()) operation.mutable_clear()->clear_all();
+      if (operation.has_nested()) FoldSteps(*operation.mutable_nested());
+    }
+  }
+}
+
 v1::Request WithoutPrefix(v1::Request request) {
-  const auto fold = [](auto* with) { *with->mutable_range() = ToWire(FromWire(with->range())); };
-  if (request.has_scan()) fold(request.mutable_scan());
-  if (request.has_count()) fold(request.mutable_count());
-  if (request.has_count()) request.mutable_count()->clear_all();
-  if (request.has_clear()) fold(request.mutable_clear());
+  FoldPrefixes(request);
+  if (request.has_apply()) FoldSteps(*request.mutable_apply());
   return request;
 }
 
@@ -174,6 +199,96 @@ TEST(WireCoding, RequestsMeanWhatProtobufMakesOfThem) {
   }
   EXPECT_EQ(accepted.size(),
             v1::Request::descriptor()->FindOneofByName("operation")->field_count());
+}
+
+// A whole Apply made at random is seldom valid, so this has one step in each.
+template <typename Step>
+void ExpectEachKindOfStepRecoded(int field, const std::string& oneof) {
+  const auto* const kinds = Step::descriptor()->FindOneofByName(oneof);
+  Maker maker;
+  std::map<const FieldDescriptor*, int> accepted;
+  for (int round = 0; round < kRounds; ++round) {
+    std::string step = maker.Make<Step>().SerializeAsString();
+    if (maker.OneIn(2)) step += maker.Make<Step>().SerializeAsString();
+    const std::string bytes = Encoded([&](FieldWriter& out) {
+      out.Message(v1::Request::kApply, [&] { out.PresentBytes(field, step); });
+    });
+    v1::Request expected;
+    ASSERT_OK(Parse(bytes, expected));
+    const Result<v1::Request> recoded = Recode(bytes);
+    ASSERT_EQ(recoded.status().ToString(),
+              Recode(expected.SerializeAsString()).status().ToString());
+    if (!recoded.ok()) continue;
+    ASSERT_EQ(recoded->SerializeAsString(), WithoutPrefix(expected).SerializeAsString())
+        << expected.DebugString();
+    Step parsed;
+    ASSERT_OK(Parse(step, parsed));
+    ++accepted[Step::GetReflection()->GetOneofFieldDescriptor(parsed, kinds)];
+  }
+  EXPECT_EQ(accepted.size(), kinds->field_count());
+}
+
+TEST(WireCoding, StepsOfAOneShotMeanWhatProtobufMakesOfThem) {
+  ExpectEachKindOfStepRecoded<v1::Condition>(v1::ApplyRequest::kConditionsFieldNumber, "test");
+  ExpectEachKindOfStepRecoded<v1::Operation>(v1::ApplyRequest::kOperationsFieldNumber, "operation");
+}
+
+TEST(WireCoding, NestingIsBoundedInBothDirections) {
+  for (const int depth : {OneShot::kDepthMax, OneShot::kDepthMax + 1}) {
+    v1::Request request;
+    v1::ApplyResponse response;
+    v1::Operation* operation = request.mutable_apply()->add_operations();
+    v1::OperationResult* result = response.add_results();
+    for (int level = 0; level < depth; ++level) {
+      operation = operation->mutable_nested()->add_else_operations();
+      result = result->add_results();
+    }
+    operation->set_fail("");
+    const bool fits = depth == OneShot::kDepthMax;
+    EXPECT_ERROR(Recode(request.SerializeAsString()), fits ? Code::kOk : Code::kTooLarge);
+    EXPECT_EQ(CountSteps(request.apply().SerializeAsString()), OneShot::kDepthMax + 1);
+    OneShotResult decoded;
+    EXPECT_EQ(Decode(response.SerializeAsString(), decoded), fits);
+  }
+}
+
+TEST(WireCoding, NestedOneShotInPartsHidesNoStep) {
+  const auto in_parts = [](std::string_view first, std::string_view second) {
+    return Encoded([&](FieldWriter& out) {
+      out.Message(v1::ApplyRequest::kOperationsFieldNumber, [&] {
+        out.PresentBytes(v1::Operation::kNested, first);
+        out.PresentBytes(v1::Operation::kNested, second);
+      });
+    });
+  };
+  v1::ApplyRequest part;
+  part.add_operations()->set_fail("");
+  const std::string step = part.SerializeAsString();
+  Arguments arguments;
+  ASSERT_OK(DecodeArguments(v1::Request::kApply, in_parts(step, step), arguments));
+  EXPECT_EQ(std::get<OneShot>(arguments).operations.at(0).nested->operations.size(), 2U);
+  EXPECT_EQ(CountSteps(in_parts(step, step)), 3U);
+
+  // A tag in one part, and its number in the next. Neither is a message, but joined they are.
+  const std::string broken = in_parts("\x78", std::string(1, '\0') + step);
+  EXPECT_ERROR(DecodeArguments(v1::Request::kApply, broken, arguments), Code::kInvalidArgument);
+}
+
+TEST(WireCoding, StepThatAOneShotCannotRunIsRefusedByName) {
+  const std::vector<std::pair<std::string, std::string>> refused = {
+      {"conditions { version: 1 comparison: 6 }", "unknown comparison 6"},
+      {"operations { scan { at { version: 1 } } }", "the past"},
+      {"operations { count { at { version: 1 } } }", "the past"},
+      {"operations { scan { stale: true } }", "stale"},
+      {"operations { scan { locking: LOCKING_WAIT } }", "needs a transaction"},
+      {"operations { scan { wait_ms: 1 } }", "cannot wait"},
+      {"operations { clear { range { prefix: '' } } }", "set `all`"},
+      {"operations { nested { idempotency_id: 'id' } }", "the whole request"}};
+  for (const auto& [text, message] : refused) {
+    v1::Request request;
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, request.mutable_apply()));
+    EXPECT_ERROR(Recode(request.SerializeAsString()), Code::kInvalidArgument, message) << text;
+  }
 }
 
 TEST(WireCoding, HistoryRequestsMeanWhatProtobufMakesOfThem) {

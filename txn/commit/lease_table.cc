@@ -288,7 +288,7 @@ Result<LeaseTable::Size> LeaseTable::Close(LeaseId id, const LeaseRights* rights
 Result<LeaseTable::Size> LeaseTable::CloseOverdue(LeaseId id) {
   const std::scoped_lock lock(ShardOf(id).mutex);
   Lease* const lease = Find(id);
-  if (lease == nullptr) return HasEnded(id);
+  if (lease == nullptr || lease->deadline > clock_.Now()) return HasEnded(id);
   return lease->Close();
 }
 

@@ -76,7 +76,8 @@ class LeaseTable final : public SystemTable {
   void RetryLater(LeaseId id);
 
   // For the holder of the lock on a lease's row, who is about to end it. After the first two, the
-  // lease takes no more keys. CloseOverdue fails only if it is unknown.
+  // lease takes no more keys. CloseOverdue fails if the overdue one has gone, though another
+  // may have its id by now.
   Result<Size> Close(LeaseId id, const LeaseRights* rights);
   Result<Size> CloseOverdue(LeaseId id);
   void Reopen(LeaseId id);

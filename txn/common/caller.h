@@ -69,7 +69,7 @@ struct Caller {
   FlowControl* flow_control = nullptr;  // Without it, a reply with no room fails with OVERLOADED.
   std::string_view writer;              // What the history calls it.
   const LeaseRights* lease_rights = nullptr;  // Without it, any lease may be used.
-  std::uint64_t reply_bytes_max = 0;          // Of a one-shot. 0 for what the limits say.
+  std::uint64_t reply_bytes_max = 0;          // 0 gives a one-shot what the limits say.
 };
 
 }  // namespace baton

@@ -17,7 +17,7 @@ inline Task<Status> LockInOrder(LockTable& locks, Locker& locker, LockedKeys& ke
                                 const LargeCommits::Placement& placement) {
   const std::size_t held_before = locker.held().size();
   for (auto key = keys.begin(); key != keys.end();) {
-    const LockRequest request{KeySpace::kUser, key->first, timeout, placement.runs_anywhere()};
+    LockRequest request{KeySpace::kUser, key->first, timeout, placement.runs_anywhere()};
     const Result<Record*> locked =
         co_await locks.AcquireUnlessBlocked(locker, request, placement.caller());
     BATON_CO_TRY(locked);
@@ -28,6 +28,7 @@ inline Task<Status> LockInOrder(LockTable& locks, Locker& locker, LockedKeys& ke
     // The range's holder may want these keys next, and would lose any deadlock with a one-shot.
     locks.Release(locker, held_before);
     BATON_CO_TRY(co_await locks.AwaitRange(locker, request, placement.caller()));
+    timeout = request.timeout;
     key = keys.begin();
   }
   co_return Status();

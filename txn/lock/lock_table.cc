@@ -107,15 +107,19 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
 }
 
 Task<Status> LockTable::PassGate(Locker& locker, std::string gate,
-                                 std::chrono::milliseconds timeout, const Caller& caller) {
+                                 std::chrono::milliseconds& timeout, const Caller& caller) {
+  using std::chrono::milliseconds;
   const std::size_t held_before = locker.held().size();
   const LockRequest request{KeySpace::kRanges, gate, timeout};
+  const Instant began = clock_.Now();
   BATON_CO_TRY(co_await AcquireUnlessBlocked(locker, request, caller));
   Release(locker, held_before);
+  const auto waited = std::chrono::round<milliseconds>(clock_.Now() - began);
+  timeout = std::max(timeout - waited, std::min(timeout, milliseconds(1)));
   co_return Status();
 }
 
-Task<Status> LockTable::AwaitRange(Locker& locker, LockRequest request, const Caller& caller) {
+Task<Status> LockTable::AwaitRange(Locker& locker, LockRequest& request, const Caller& caller) {
   std::optional<std::string> gate = ranges_.GateBefore(locker, request.key);
   if (!gate) return Status();
   return PassGate(locker, *std::move(gate), request.timeout, caller);
@@ -135,8 +139,8 @@ Task<Result<std::size_t>> LockTable::AcquireRanges(Locker& locker, std::span<con
                                                    const Caller& caller) {
   const std::size_t held_before = locker.held().size();
   const std::string gate = RangeLocks::GateOf(ranges);
-  const LockRequest for_gate{KeySpace::kRanges, gate, timeout};
   while (true) {
+    const LockRequest for_gate{KeySpace::kRanges, gate, timeout};
     BATON_CO_TRY(co_await Acquire(locker, for_gate, caller));
     std::optional<std::string> other = ranges_.TryAdd(locker, ranges);
     if (!other) break;

@@ -48,10 +48,11 @@ class LockTable {
   // stops.
   Task<Result<Record*>> Acquire(Locker& locker, LockRequest request, const Caller& caller);
   // The two halves of Acquire. The first gives null if another holds a range with the key, and the
-  // second waits for that. A one-shot lets go of its keys in between.
+  // second waits for that. A one-shot lets go of its keys in between. The second takes its wait
+  // off the request's timeout, or ranges that are held in turn could keep it out for ever.
   Task<Result<Record*>> AcquireUnlessBlocked(Locker& locker, LockRequest request,
                                              const Caller& caller);
-  Task<Status> AwaitRange(Locker& locker, LockRequest request, const Caller& caller);
+  Task<Status> AwaitRange(Locker& locker, LockRequest& request, const Caller& caller);
 
   // Keeps others from locking keys in `ranges`, which are sorted, disjoint and not empty, and waits
   // until nobody has any. The locker holds no key yet. The ranges count as one lock, and are
@@ -82,8 +83,8 @@ class LockTable {
   Task<Result<Record*>> QueueFor(Locker& locker, LockRequest request, const Caller& caller);
   Task<Result<Record*>> AcquireBehindRanges(Locker& locker, LockRequest request,
                                             const Caller& caller);
-  // Takes a gate's lock, and gives it up again.
-  Task<Status> PassGate(Locker& locker, std::string gate, std::chrono::milliseconds timeout,
+  // Takes a gate's lock, and gives it up again. Leaves in `timeout` what remains of it.
+  Task<Status> PassGate(Locker& locker, std::string gate, std::chrono::milliseconds& timeout,
                         const Caller& caller);
   // Waits for each key in `ranges` that it finds locked. Gives the number of records passed.
   Task<Result<std::size_t>> Sweep(Locker& locker, std::span<const KeyRange> ranges,

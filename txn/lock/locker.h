@@ -63,7 +63,7 @@ class Locker {
 
   // How many of the first keys in held() are known to lie outside someone's ranges.
   struct Outside {
-    const void* of = nullptr;
+    std::uint64_t of = 0;
     std::size_t held = 0;
   };
 

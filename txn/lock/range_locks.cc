@@ -40,7 +40,8 @@ std::optional<std::string> RangeLocks::TryAdd(const Locker& holder,
     const Entry* const other = Seek(directory, range.start);
     if (other != nullptr && range.EndsAfter(other->range->start)) return other->hold->gate;
   }
-  const auto* const hold = new Hold{&holder, GateOf(ranges), {ranges.begin(), ranges.end()}};
+  const auto* const hold =
+      new Hold{++last_serial_, &holder, GateOf(ranges), {ranges.begin(), ranges.end()}};
   for (const KeyRange& range : hold->ranges) directory.push_back({&range, hold});
   std::ranges::inplace_merge(
       directory, directory.end() - std::ssize(ranges), {},
@@ -74,7 +75,7 @@ std::optional<std::string> RangeLocks::GateBefore(const Locker& locker,
   if (hold == nullptr || hold->holder == &locker) return std::nullopt;
   // A scan may ask for many keys, so each of its own is looked at once.
   Locker::Outside& outside = locker.outside_;
-  if (outside.of != hold) outside = {hold, 0};
+  if (outside.of != hold->serial) outside = {hold->serial, 0};
   for (; outside.held < locker.held().size(); ++outside.held) {
     const Record& held = *locker.held()[outside.held];
     if (held.space() == KeySpace::kUser && HoldOn(*directory, held.key()) == hold) {

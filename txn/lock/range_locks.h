@@ -49,6 +49,7 @@ class RangeLocks {
 
  private:
   struct Hold {
+    std::uint64_t serial;  // Unlike its address, never that of an earlier one.
     const Locker* holder;
     std::string gate;
     std::vector<KeyRange> ranges;
@@ -70,6 +71,7 @@ class RangeLocks {
   Reclaimer& reclaimer_;
   Padded<std::atomic<const Directory*>> directory_{nullptr};  // Immutable, and null if empty.
   std::mutex mutex_;  // For replacing it. Taken before the reclaimer's.
+  std::uint64_t last_serial_ = 0;
 };
 
 }  // namespace baton

@@ -214,10 +214,10 @@ Status DataDirectory::CheckSetUp() {
   if (Has(kFormatFile)) return ReadFormat();
   const std::string path = Quote(path_.native());
   if (Has(kUnfilledFormatFile)) {
-    return Error(
-        Code::kInvalidArgument,
-        "{} holds a restore or salvage that did not finish: run that again, or empty the directory",
-        path);
+    return Error(Code::kInvalidArgument,
+                 "{} holds a restore, salvage or import that did not finish: run that again, or "
+                 "empty the directory",
+                 path);
   }
   if (names_.empty()) return Error(Code::kInvalidArgument, "{} is empty", path);
   return Error(Code::kInvalidArgument,

@@ -104,8 +104,15 @@ Detached ChangeFeed::DispatchPending() {
 }
 
 bool ChangeFeed::Dispatch(const wal::LogChunk& chunk) {
+  const bool has_gap = chunk.start > dispatched_;  // We fell behind, or the leader has changed.
+  // One that is sent to the disk starts from where it last looked. If it has slept for long, that
+  // may be gone, though it has missed nothing. So it looks first.
+  if (has_gap || chunk.bytes.size() > queue_bytes_max_) {
+    for (Subscriber* const subscriber : subscribers_) Wake(*subscriber);
+  }
+
   std::vector<Subscriber*> touched;
-  if (chunk.start > dispatched_) {  // We fell behind ourselves.
+  if (has_gap) {
     touched.assign(subscribers_.begin(), subscribers_.end());
     for (Subscriber* const subscriber : touched) {
       subscriber->queue.clear();

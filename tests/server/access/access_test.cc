@@ -99,6 +99,34 @@ TEST_F(Access, RangesMustBeCoveredWhole) {
   EXPECT_EQ(Must(app_->Clear(KeyRange::Prefix("own/"))).count, 1);
 }
 
+TEST_F(Access, EveryRangeAndNestedStepOfAOneShotIsChecked) {
+  const KeyRange own = KeyRange::Prefix("own/");
+  const KeyRange seen = KeyRange::Prefix("seen/");
+  const Condition absent = Condition::Absent("");
+  const OneShot allowed{{Condition::ForAll(own, absent), Condition::Exists("seen/1")},
+                        {Operation::Fail("secret")},
+                        {Operation::Scan(own), Operation::Count(own), Operation::Clear(own)}};
+  // A range is locked, so the right to read it is not enough.
+  const std::vector<OneShot> denied = {{{Condition::ForAll(seen, absent)}},
+                                       {{Condition::Writes("secret/1", 1)}},
+                                       {{}, {Operation::Scan(seen, 1)}},
+                                       {{}, {}, {Operation::Count(seen)}},
+                                       {{}, {Operation::Scan(KeyRange::Only("secret/1"))}},
+                                       {{}, {Operation::Clear(seen)}},
+                                       {{}, {}, {Operation::Put("seen/1", "2")}}};
+  // A large one is decoded on another thread.
+  for (const std::size_t bytes : {std::size_t{1}, 100 * kKiB}) {
+    const Operation put = Operation::Put("own/2", std::string(bytes, 'v'));
+    EXPECT_OK(app_->Apply({{}, {put, Operation::Nested(allowed)}}));
+    for (const OneShot& request : denied) {
+      EXPECT_ERROR(app_->Apply(request), kDenied);
+      const Operation deep = Operation::Nested({{}, {Operation::Nested(request)}});
+      EXPECT_ERROR(app_->Apply({{}, {put}, {deep}}), kDenied);
+    }
+  }
+  EXPECT_EQ(KeysOf(root_->Scan({})), (Strings{"secret/1", "seen/1"}));
+}
+
 TEST_F(Access, LockingIsWritingAndARefusalDoomsTheTransaction) {
   EXPECT_ERROR(app_->Begin().Get("seen/1", Locking::kWait), kDenied);
   EXPECT_ERROR(

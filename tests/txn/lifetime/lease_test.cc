@@ -67,6 +67,44 @@ TEST_F(Leasing, RenewalWritesNothingAndTheEndIsOneCommit) {
   EXPECT_EQ(db->Figure("expired_leases"), 1U);
 }
 
+TEST_F(Leasing, ChosenIdIsRefusedForAsLongAsItIsInUse) {
+  const auto grant = [this](std::chrono::seconds ttl) {
+    return db->database().lessor().Grant(ttl, caller(), 7);
+  };
+  auto first = grant(10s);
+  EXPECT_ERROR(db->Wait(grant(20s)), Code::kConditionFailed, "exists already");
+  EXPECT_EQ(Must(db->Wait(std::move(first))).id, 7U);
+  ASSERT_OK(Run(Leased("k", 7)));
+  ASSERT_OK(db->Restart());
+  EXPECT_ERROR(db->Wait(grant(20s)), Code::kConditionFailed, "exists already");
+  EXPECT_EQ(Must(leases().Show(7)).ttl, 10s);
+
+  ASSERT_OK(db->Wait(Revoke(7)));
+  ASSERT_OK(db->Wait(grant(20s)));
+  ASSERT_OK(db->Restart());
+  EXPECT_EQ(Must(leases().Show(7)).ttl, 20s);
+  EXPECT_EQ(Must(leases().Show(7)).keys, Keys{});
+}
+
+TEST_F(Leasing, ExpiryOfOneSparesTheNextWithItsId) {
+  const auto grant = [this](std::chrono::seconds ttl) {
+    return db->database().lessor().Grant(ttl, caller(), 7);
+  };
+  ASSERT_OK(db->Wait(grant(1s)));
+  ASSERT_OK(Run(Leased("k", 7)));
+  Txn holder = Holding({"k"});
+  auto revoked = Revoke(7);
+  auto granted = grant(600s);
+  ASSERT_TRUE(Waits(revoked) && Waits(granted));
+  db->clock().Advance(2s);
+  db->database().lessor().EndOverdue();  // It queues behind those two.
+  holder.reset();
+  ASSERT_OK(db->Wait(std::move(revoked)));
+  ASSERT_OK(db->Wait(std::move(granted)));
+  Elapse(1s);
+  EXPECT_EQ(Must(leases().Show(7)).ttl, 600s);
+}
+
 TEST_F(Leasing, OneWhoseTimeIsUpIsOfNoUseEvenBeforeItIsDeleted) {
   const LeaseId lease = Grant();
   ASSERT_OK(Run(Leased("k", lease)));

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <chrono>
+#include <vector>
 
 #include "base/run_loop.h"
 #include "tests/support/assertions.h"
@@ -63,6 +64,22 @@ TEST_F(LockTableAlone, WaitEndsAtItsTimeout) {
   clock.Advance(std::chrono::seconds(1));
   locks_.Tick();
   EXPECT_ERROR(loop_.Wait(std::move(wait)), Code::kLockTimeout, "held by transaction 1");
+}
+
+TEST_F(LockTableAlone, RangeIsNotGrantedWhileAKeyBehindItsSweepHasBeenLocked) {
+  const std::vector<KeyRange> ranges = {{"a", "z"}};
+  ASSERT_OK(loop_.Wait(Lock(oldest_, "m")));
+  auto sweep = locks_.AcquireRanges(middle_, ranges, std::chrono::seconds(1), caller_);
+  EXPECT_EQ(locks_.TryAcquire(youngest_, KeySpace::kUser, "b"), nullptr);
+  EXPECT_NE(locks_.TryAcquire(oldest_, KeySpace::kUser, "b"), nullptr);
+
+  locks_.Release(oldest_, 0, [](const Record& record) { return record.key() == "m"; });
+  while (loop_.Poll()) {
+  }
+  EXPECT_FALSE(sweep.done());
+  locks_.Release(oldest_);
+  EXPECT_OK(loop_.Wait(std::move(sweep)));
+  EXPECT_EQ(locks_.TryAcquire(oldest_, KeySpace::kUser, "m"), nullptr);
 }
 
 }  // namespace

@@ -104,6 +104,34 @@ TEST_F(Watching, IdleWatchIsToldHowFarTheLogHasGone) {
   }
 }
 
+// The clock stands still, so no mark comes by itself.
+TEST_F(Watching, MarkThatIsAskedForComesAfterTheChangesUpToIt) {
+  const auto watch = Start(KeyRange::Only("watched"));
+  db->Put("watched", "1");
+  const Position past = db->Put("other", "1");
+  watch->RequestProgress(past);
+  EXPECT_EQ(Through(*watch, past).size(), 1U);
+
+  auto asleep = watch->Next();
+  watch->RequestProgress(past + 1);
+  db->Put("other", "2");
+  const Changes mark = Must(db->Wait(std::move(asleep)));
+  EXPECT_TRUE(mark.events.empty());
+  if (mark.version <= past) {
+    EXPECT_TRUE(Through(*watch, past + 1).empty());
+  }
+}
+
+TEST_F(Watching, StartThatIsAMereBoundMayLieInTheFuture) {
+  const Position bound = db->Put("x", "") + 1000;
+  EXPECT_ERROR(FailureOfWatchAfter(bound), Code::kHistoryGone);
+  const auto watch = db->database().OpenWatch({.after = bound, .after_is_bound = true}, db->loop());
+  EXPECT_TRUE(Must(db->Wait(watch->Next())).events.empty());
+  Position first = 0;
+  while (first <= bound) first = db->Put("x", "1");
+  EXPECT_EQ(Through(*watch, first), (Events{{KeyEvent::Kind::kPut, "x", "1", first}}));
+}
+
 TEST_F(Watching, TransactionIsSplitOnlyIfItExceedsAPage) {
   Reconfigure([](DatabaseOptions& options) { options.limits.page_bytes = 1000; });
   const Position start = db->Put("first", "");

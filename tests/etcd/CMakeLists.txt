@@ -1,0 +1,1 @@
+baton_pytest(etcd)
