@@ -12,8 +12,8 @@ class Committers : public Stage {
   // Each reads what the other writes.
   void ExpectOneWinnerInEveryOrder(const std::function<Script(const std::string& key)>& read) {
     const auto prepare = [&] {
-      EXPECT_OK(writer_.Do(Steps({Begin(), read(x_), Put(y_, "1")})));
-      EXPECT_OK(reader_.Do(Steps({Begin(), read(y_), Put(x_, "2")})));
+      EXPECT_OK(writer_.Do(InTurn({Begin(), read(x_), Put(y_, "1")})));
+      EXPECT_OK(reader_.Do(InTurn({Begin(), read(y_), Put(x_, "2")})));
       writer_.Start(TryCommit());
       reader_.Start(TryCommit());
     };
@@ -33,7 +33,7 @@ TEST_F(Committers, InsertsIntoEachOthersRangesHaveOneWinnerInEveryOrderOfSteps) 
 }
 
 TEST_F(Committers, WaitsForAPendingMarkButNotForALaterCommit) {
-  EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_), Put(y_, "1")})));
+  EXPECT_OK(writer_.Do(InTurn({Begin(), Get(x_), Put(y_, "1")})));
   other_.Start(Put(x_, "2"));
   ASSERT_TRUE(other_.RunTo("commit: intents set"));
   writer_.Start(TryCommit());
@@ -62,7 +62,7 @@ TEST_F(Committers, WriterWithFreshReadsWaitsForNoEarlierCommit) {
 
 TEST_F(Committers, WriterIsNotOrderedBeforeItsOwnSnapshot) {
   BackdateWriter();
-  EXPECT_OK(reader_.Do(Steps({Begin(), Expect(x_, "changed"), Get(y_), Put(z_, "1")})));
+  EXPECT_OK(reader_.Do(InTurn({Begin(), Expect(x_, "changed"), Get(y_), Put(z_, "1")})));
   EXPECT_OK(writer_.Do(TryCommit()));
   EXPECT_ERROR(reader_.Do(TryCommit()), Code::kConflict);
 }
@@ -74,7 +74,7 @@ TEST_F(Committers, WriterIsNotOrderedBeforeAVersionThatItOverwrites) {
 }
 
 TEST_F(Committers, BackdatingCarriesOverToThoseWhoMissedTheWrite) {
-  EXPECT_OK(reader_.Do(Steps({Begin(), Get(y_), Put(z_, "1")})));
+  EXPECT_OK(reader_.Do(InTurn({Begin(), Get(y_), Put(z_, "1")})));
   BackdateWriter();
   // This lies between where the writer is ordered and where it commits.
   EXPECT_OK(other_.Do(Get(z_)));
@@ -83,10 +83,10 @@ TEST_F(Committers, BackdatingCarriesOverToThoseWhoMissedTheWrite) {
 }
 
 TEST_F(Committers, LockingReadMovesTheSnapshotIfEarlierReadsStillHold) {
-  EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_)})));
+  EXPECT_OK(writer_.Do(InTurn({Begin(), Get(x_)})));
   other_.Start(Put(y_, "1"));
   ASSERT_TRUE(other_.RunTo("commit: reserved"));
-  writer_.Start(Steps({Get(y_, Locking::kWait), Expect(y_, "1"), Put(y_, "2"), TryCommit()}));
+  writer_.Start(InTurn({Get(y_, Locking::kWait), Expect(y_, "1"), Put(y_, "2"), TryCommit()}));
   ASSERT_TRUE(writer_.RunTo(kSuspended));
   EXPECT_OK(other_.Finish());
   EXPECT_OK(writer_.Finish());
@@ -94,20 +94,20 @@ TEST_F(Committers, LockingReadMovesTheSnapshotIfEarlierReadsStillHold) {
 
 TEST_F(Committers, LockingReadFailsIfMovingTheSnapshotWouldChangeAnEarlierRead) {
   for (const bool by_scan : {false, true}) {
-    EXPECT_OK(writer_.Do(Steps({Begin(), by_scan ? Scan(KeyRange::Prefix(x_)) : Get(x_)})));
-    EXPECT_OK(other_.Do(Steps({Put(x_, "1"), Put(y_, "1")})));
-    EXPECT_ERROR(writer_.Do(Steps({Get(y_, Locking::kWait), TryCommit()})), Code::kConflict);
+    EXPECT_OK(writer_.Do(InTurn({Begin(), by_scan ? Scan(KeyRange::Prefix(x_)) : Get(x_)})));
+    EXPECT_OK(other_.Do(InTurn({Put(x_, "1"), Put(y_, "1")})));
+    EXPECT_ERROR(writer_.Do(InTurn({Get(y_, Locking::kWait), TryCommit()})), Code::kConflict);
     EndScene();
   }
 }
 
 TEST_F(Committers, LockingReadWaitsUntilWhatItLockedIsVisible) {
-  EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_)})));
+  EXPECT_OK(writer_.Do(InTurn({Begin(), Get(x_)})));
   other_.Start(Put(z_, "holds back V"));
   ASSERT_TRUE(other_.RunTo("commit: reserved"));
   reader_.Start(Put(y_, "1"));
   ASSERT_TRUE(reader_.RunTo(kSuspended));
-  writer_.Start(Steps({Get(y_, Locking::kWait), Expect(y_, "1"), Put(y_, "2"), TryCommit()}));
+  writer_.Start(InTurn({Get(y_, Locking::kWait), Expect(y_, "1"), Put(y_, "2"), TryCommit()}));
   ASSERT_TRUE(writer_.RunTo(kSuspended));
   EXPECT_OK(other_.Finish());
   EXPECT_OK(writer_.Finish());
@@ -130,7 +130,7 @@ class LargeReadSet : public Stage {
   LargeReadSet() : Stage(Options()) { writer_.AdoptLargeCommits(); }
 
   void SetUp() override {
-    EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_), Get(x_ + "2"), Put(y_, "new")})));
+    EXPECT_OK(writer_.Do(InTurn({Begin(), Get(x_), Get(x_ + "2"), Put(y_, "new")})));
     writer_.Start(TryCommit());
   }
 
@@ -142,13 +142,13 @@ class LargeReadSet : public Stage {
 };
 
 TEST_F(LargeReadSet, WalkFindsAnOverwriteFromBeforeTheWatch) {
-  EXPECT_OK(other_.Do(Steps({Put(x_, "changed"), Get(y_)})));
+  EXPECT_OK(other_.Do(InTurn({Put(x_, "changed"), Get(y_)})));
   EXPECT_ERROR(writer_.Finish(), Code::kConflict);
 }
 
 TEST_F(LargeReadSet, OverwriteAfterTheWalkIsReported) {
   ASSERT_TRUE(writer_.RunTo("commit: about to claim"));
-  EXPECT_OK(other_.Do(Steps({Put(x_, "changed"), Get(y_)})));
+  EXPECT_OK(other_.Do(InTurn({Put(x_, "changed"), Get(y_)})));
   EXPECT_ERROR(writer_.Finish(), Code::kConflict);
 }
 
@@ -172,7 +172,7 @@ TEST_F(LargeReadSetWithALeasedKey, ItsEndAfterTheWalkFencesTheWriter) {
 
 TEST_F(LargeReadSet, WriteOutsideItIsNotReported) {
   ASSERT_TRUE(writer_.RunTo("commit: about to claim"));
-  EXPECT_OK(other_.Do(Steps({Put(z_, "changed"), Get(y_)})));
+  EXPECT_OK(other_.Do(InTurn({Put(z_, "changed"), Get(y_)})));
   EXPECT_OK(writer_.Finish());
 }
 

@@ -54,7 +54,7 @@ INSTANTIATE_TEST_SUITE_P(, Readers, testing::Bool(), [](const auto& exists) {
 
 TEST_P(Readers, BackdatedWriterCommitsIfNobodyHasReadItsKeys) {
   Prepare();
-  EXPECT_OK(reader_.Do(Steps({Get(z_), Scan(KeyRange::Prefix(z_))})));
+  EXPECT_OK(reader_.Do(InTurn({Get(z_), Scan(KeyRange::Prefix(z_))})));
   EXPECT_OK(writer_.Do(TryCommit()));
 }
 
@@ -212,7 +212,7 @@ class TinyRing : public Stage {
   }
 
   Script ScanElsewhereTwice() const {
-    return Steps({Scan(KeyRange::Prefix(x_)), Scan(KeyRange::Prefix(z_))});
+    return InTurn({Scan(KeyRange::Prefix(x_)), Scan(KeyRange::Prefix(z_))});
   }
 };
 

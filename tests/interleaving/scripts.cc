@@ -10,7 +10,7 @@ namespace baton::scripts {
 
 using history::Recorder;
 
-Script Steps(std::vector<Script> steps) {
+Script InTurn(std::vector<Script> steps) {
   return [steps = std::move(steps)](Recorder& client) {
     for (const Script& step : steps) BATON_TRY(step(client));
     return Status();
@@ -24,7 +24,7 @@ Script Begin(TransactionOptions options) {
 Script TryCommit() { return &Recorder::Commit; }
 
 Script InTransaction(std::vector<Script> steps, TransactionOptions options) {
-  return Steps({Begin(std::move(options)), Steps(std::move(steps)), TryCommit()});
+  return InTurn({Begin(std::move(options)), InTurn(std::move(steps)), TryCommit()});
 }
 
 Script Get(std::string key, Locking locking) {

@@ -11,7 +11,7 @@
 namespace baton::scripts {
 
 // Stops at the first failure.
-Script Steps(std::vector<Script> steps);
+Script InTurn(std::vector<Script> steps);
 
 Script Begin(TransactionOptions options = {});
 Script TryCommit();

@@ -34,7 +34,7 @@ void Stage::EndScene() {
 }
 
 void Stage::BackdateWriter() {
-  EXPECT_OK(writer_.Do(Steps({Begin(), Get(x_), Put(y_, "new")})));
+  EXPECT_OK(writer_.Do(InTurn({Begin(), Get(x_), Put(y_, "new")})));
   EXPECT_OK(other_.Do(Put(x_, "changed")));
 }
 

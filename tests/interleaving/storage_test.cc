@@ -34,7 +34,7 @@ TEST_F(Splits, LookupFindsAKeyThatMovedToAnotherLeaf) {
 TEST_F(Splits, LockerFindsAKeyThatWasMadeInAnotherLeaf) {
   writer_.Start(Perform(Operation::Add(y_, 1)));
   ASSERT_TRUE(writer_.RunTo(kAtLeaf));
-  EXPECT_OK(other_.Do(Steps({Crowd(x_, "a"), Perform(Operation::Add(y_, 1))})));
+  EXPECT_OK(other_.Do(InTurn({Crowd(x_, "a"), Perform(Operation::Add(y_, 1))})));
   EXPECT_OK(writer_.Finish());
   EXPECT_OK(reader_.Do(Expect(y_, "2")));
 }
@@ -56,7 +56,7 @@ TEST_F(Splits, ScanSeesItsSnapshotThoughLeavesSplitUnderIt) {
 }
 
 TEST_F(Splits, ValidationFindsAPhantomThoughItsLeafSplitsUnderIt) {
-  EXPECT_OK(writer_.Do(Steps({Begin(), Scan(AroundY()), Put(z_, "1")})));
+  EXPECT_OK(writer_.Do(InTurn({Begin(), Scan(AroundY()), Put(z_, "1")})));
   EXPECT_OK(reader_.Do(InTransaction({Get(z_), Put(y_, "phantom")})));
   writer_.Start(TryCommit());
   ASSERT_TRUE(writer_.RunTo("commit: reserved"));
@@ -69,7 +69,7 @@ TEST_F(Splits, ValidationFindsAPhantomThoughItsLeafSplitsUnderIt) {
 // Leaves y with a record that the next sweep will remove.
 class Removal : public Stage {
  protected:
-  Removal() { EXPECT_OK(other_.Do(Steps({Put(y_, "old"), Delete(y_)}))); }
+  Removal() { EXPECT_OK(other_.Do(InTurn({Put(y_, "old"), Delete(y_)}))); }
 
   void RemoveY() {
     const std::uint64_t records = db_.Figure("records");
@@ -109,7 +109,7 @@ TEST_F(Removal, RecordLockedAtTheLastMomentStays) {
   ASSERT_TRUE(pruner_.RunTo("store: about to remove"));
   EXPECT_OK(writer_.Do(Begin({.lock_keys = {y_}})));
   EXPECT_OK(pruner_.Finish());
-  EXPECT_OK(writer_.Do(Steps({Put(y_, "new"), TryCommit(), Expect(y_, "new")})));
+  EXPECT_OK(writer_.Do(InTurn({Put(y_, "new"), TryCommit(), Expect(y_, "new")})));
 }
 
 TEST_F(Removal, StampOutlivesItsRecord) {
@@ -141,9 +141,9 @@ using Pruning = Stage;
 
 TEST_F(Pruning, SnapshotKeepsWhatItSees) {
   EXPECT_OK(other_.Do(Put(y_, "seen")));
-  EXPECT_OK(reader_.Do(Steps({Begin({.read_only = true}), Get(x_)})));
-  EXPECT_OK(other_.Do(Steps({Put(y_, "unseen"), Delete(y_), Sweep()})));
-  EXPECT_OK(reader_.Do(Steps({Expect(y_, "seen"), TryCommit()})));
+  EXPECT_OK(reader_.Do(InTurn({Begin({.read_only = true}), Get(x_)})));
+  EXPECT_OK(other_.Do(InTurn({Put(y_, "unseen"), Delete(y_), Sweep()})));
+  EXPECT_OK(reader_.Do(InTurn({Expect(y_, "seen"), TryCommit()})));
 }
 
 TEST_F(Pruning, VersionStaysUntilItsOverwriterIsDurable) {
@@ -156,11 +156,11 @@ TEST_F(Pruning, VersionStaysUntilItsOverwriterIsDurable) {
 
 TEST_F(Pruning, StandaloneGetStartsOverIfItsVersionIsPrunedUnderIt) {
   EXPECT_OK(other_.Do(Put(y_, "oldest")));
-  EXPECT_OK(writer_.Do(Steps({Begin(), Get(y_)})));
+  EXPECT_OK(writer_.Do(InTurn({Begin(), Get(y_)})));
   EXPECT_OK(other_.Do(Put(y_, "pruned")));
   reader_.Start(Expect(y_, "newest"));
   ASSERT_TRUE(reader_.RunTo("read: about to stamp"));
-  EXPECT_OK(other_.Do(Steps({Put(y_, "newest"), Sweep()})));
+  EXPECT_OK(other_.Do(InTurn({Put(y_, "newest"), Sweep()})));
   EXPECT_OK(reader_.Finish());
 }
 
@@ -171,7 +171,7 @@ TEST_F(Pruning, AtNoStepOfACommitDoesItHideTheFirstOverwriter) {
     SCOPED_TRACE(point);
     BackdateWriter();
     // x comes and goes. Ordered just before the delete, the writer would clear this read of y.
-    EXPECT_OK(other_.Do(Steps({Get(y_), Delete(x_)})));
+    EXPECT_OK(other_.Do(InTurn({Get(y_), Delete(x_)})));
     writer_.Start(TryCommit());
     ASSERT_TRUE(writer_.RunTo(point));
     EXPECT_OK(pruner_.Do(Sweep()));
