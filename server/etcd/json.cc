@@ -93,7 +93,7 @@ std::optional<std::string> ParseOrSayWhyNot(const std::string& json, protobuf::M
   const auto parsed = protobuf::util::JsonStringToMessage(json, &message, options);
   if (!parsed.ok()) return QuoteBriefly(std::string(parsed.message()));
   const auto tree = nlohmann::json::parse(json, nullptr, false);
-  if (tree.is_discarded()) return "it is not strictly JSON";
+  if (tree.is_discarded()) return "it has a trailing comma, or text without double quotes";
   return FindUnknownName(tree, *message.GetDescriptor());  // Protobuf has limited the depth.
 }
 

@@ -36,15 +36,4 @@ inline void Fill(mvccpb::KeyValue& out, Item&& item) {
   Fill(out, std::move(item.key), std::move(item.value), item.version, item.metadata);
 }
 
-inline void Fill(mvccpb::Event& out, KeyEvent&& event) {
-  if (std::optional<Entry>& previous = event.previous) {
-    Fill(*out.mutable_prev_kv(), event.key, std::move(previous->value), previous->version,
-         previous->metadata);
-  }
-  const bool is_put = event.kind == KeyEvent::Kind::kPut;
-  out.set_type(is_put ? mvccpb::Event::PUT : mvccpb::Event::DELETE);
-  Fill(*out.mutable_kv(), std::move(event.key), std::move(event.value), event.version,
-       is_put ? event.metadata : Metadata());
-}
-
 }  // namespace baton::server::etcd

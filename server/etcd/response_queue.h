@@ -2,6 +2,8 @@
 
 // Includes gRPC.
 
+#include <coroutine>
+#include <cstdint>
 #include <deque>
 #include <string>
 #include <utility>
@@ -20,6 +22,16 @@ namespace baton::server::etcd {
 // Lifetime: the task that Run gave has ended before it is destroyed.
 class ResponseQueue {
  public:
+  struct Turn {
+    bool await_ready() const { return queue->messages_.empty() || queue->is_closed_; }
+    void await_suspend(std::coroutine_handle<> waiter) const {
+      queue->waiters_.push_back({queue->taken_ + queue->messages_.size(), waiter});
+    }
+    void await_resume() const {}
+
+    ResponseQueue* queue;
+  };
+
   ResponseQueue(Call& call, RawStream& stream)
       : call_(call),
         stream_(stream),
@@ -38,6 +50,9 @@ class ResponseQueue {
     while (is_full() && !is_closed_) co_await changed_.Wait();
   }
 
+  // co_await this to go on once all that is here now is on its way, or it has been closed.
+  Turn AwaitTurn() { return {this}; }
+
   // Writes until it is closed. What is left by then is dropped.
   Task<> Run() {
     for (Completion written; !is_closed_;) {
@@ -53,10 +68,13 @@ class ResponseQueue {
       const bool was_full = is_full();
       queued_.Set(queued_.amount() - kBytesEach - bytes);
       if (was_full && !is_full()) changed_.Notify();
+      // Many at a time, since each will wake the feed's thread.
+      if (++taken_ % kTakenBetweenTurns == 0 || messages_.empty()) ResumeThrough(taken_);
       // The rest waits behind it, so a client that does not read is charged with that too.
       const bool sent = co_await call_.AwaitSent(written, bytes + queued_.amount());
       if (!sent) call_.Stop(ClientGone());
     }
+    ResumeThrough(UINT64_MAX);
   }
 
   void Close() {
@@ -67,12 +85,28 @@ class ResponseQueue {
  private:
   static constexpr std::uint64_t kBytesMax = 256 * kKiB;
   static constexpr std::uint64_t kBytesEach = 64;
+  static constexpr std::uint64_t kTakenBetweenTurns = 256;
+
+  struct Waiter {
+    std::uint64_t taken;  // When it may go on.
+    std::coroutine_handle<> handle;
+  };
+
+  void ResumeThrough(std::uint64_t taken) {
+    while (!waiters_.empty() && waiters_.front().taken <= taken) {
+      const std::coroutine_handle<> handle = waiters_.front().handle;
+      waiters_.pop_front();
+      handle.resume();
+    }
+  }
 
   Call& call_;
   RawStream& stream_;
   Reservation queued_;
   AsyncCondition changed_;
   std::deque<std::string> messages_;
+  std::uint64_t taken_ = 0;
+  std::deque<Waiter> waiters_;
   bool is_closed_ = false;
 };
 

@@ -4,10 +4,12 @@
 #include <chrono>
 #include <utility>
 
+#include "proto/field_writer.h"
 #include "server/access/authorize.h"
 #include "server/etcd/errors.h"
 #include "server/etcd/key_values.h"
 #include "server/rpc/reply_reservation.h"
+#include "txn/common/entry_view.h"
 #include "txn/common/memory_charge.h"
 #include "txn/database.h"
 
@@ -22,6 +24,37 @@ constexpr int kProgressRequestsMax = 1024;
 KeyRange WatchedBy(const pb::WatchCreateRequest& request) {
   if (request.key().empty() && request.range_end().empty()) return KeyRange::Only(kZeroByte);
   return RangeOf(request);
+}
+
+void WriteKeyValue(wire::FieldWriter& out, int field, std::string_view key,
+                   const EntryView& entry) {
+  using M = mvccpb::KeyValue;
+  out.Message(field, key.size() + entry.value.size(), [&] {
+    out.Bytes(M::kKeyFieldNumber, key);
+    out.Number(M::kCreateRevisionFieldNumber, entry.metadata.created);
+    out.Number(M::kModRevisionFieldNumber, entry.version);
+    out.Number(M::kVersionFieldNumber, entry.metadata.writes);
+    out.Bytes(M::kValueFieldNumber, entry.value);
+    out.Number(M::kLeaseFieldNumber, entry.metadata.lease);
+  });
+}
+
+// To an encoded WatchResponse. One write may have thousands of watchers, so this makes no objects.
+void AppendEvents(std::span<const KeyEvent> events, std::string& response) {
+  using M = mvccpb::Event;
+  wire::FieldWriter out(response);
+  for (const KeyEvent& event : events) {
+    out.Message(pb::WatchResponse::kEventsFieldNumber, event.key.size() + event.value.size(), [&] {
+      const bool is_put = event.kind == KeyEvent::Kind::kPut;
+      out.Number(M::kTypeFieldNumber, is_put ? M::PUT : M::DELETE);
+      WriteKeyValue(out, M::kKvFieldNumber, event.key,
+                    {event.value, event.version, 0, is_put ? event.metadata : Metadata()});
+      if (const std::optional<Entry>& previous = event.previous) {
+        WriteKeyValue(out, M::kPrevKvFieldNumber, event.key,
+                      {previous->value, previous->version, 0, previous->metadata});
+      }
+    });
+  }
 }
 
 }  // namespace
@@ -85,12 +118,15 @@ void WatchStream::Handle(const pb::WatchRequest& request) {
   }
 }
 
-void WatchStream::Send(pb::WatchResponse& response, std::int64_t id, Revision revision) {
+void WatchStream::Send(pb::WatchResponse& response, std::int64_t id, Revision revision,
+                       std::span<const KeyEvent> events) {
   response.set_watch_id(id);
   response.mutable_header()->set_revision(revision);
   context_.Complete(*response.mutable_header());
   shown_ = std::max(shown_, revision);
-  responses_.Push(response.SerializeAsString());
+  std::string message = response.SerializeAsString();
+  AppendEvents(events, message);
+  responses_.Push(std::move(message));
 }
 
 // Beginning and ending.
@@ -175,14 +211,18 @@ Task<Status> WatchStream::Relay(Watcher& watcher) {
   std::uint64_t bytes = 0;
   MemoryCharge charge(context_.caller, [&bytes] { return bytes; });
   while (true) {
-    if (responses_.is_full()) co_await responses_.AwaitRoom();
+    // Its events gather meanwhile. So the busier the stream, the fewer and fuller its responses.
+    co_await responses_.AwaitTurn();
     Result<Changes> changes = co_await watcher.watch->Next();
     reservation.End();
     BATON_CO_TRY(changes);
-    for (KeyEvent& event : changes->events) {
-      if (watcher.Skips(event)) continue;
-      bytes += ReplyBytesOf(event);
-      events.push_back(std::move(event));
+    std::vector<KeyEvent>& page = changes->events;
+    std::erase_if(page, [&watcher](const KeyEvent& event) { return watcher.Skips(event); });
+    for (const KeyEvent& event : page) bytes += ReplyBytesOf(event);
+    if (events.empty()) {
+      events = std::move(page);
+    } else {
+      std::ranges::move(page, std::back_inserter(events));
     }
     const bool is_whole = events.empty() || events.back().version <= changes->version;
     if (!is_whole && bytes > context_.caller.reply_bytes_max) {
@@ -222,20 +262,20 @@ Task<> WatchStream::Deliver(Watcher& watcher, std::vector<KeyEvent> events, Revi
 
 void WatchStream::SendEvents(Watcher& watcher, std::span<KeyEvent> events, Revision through) {
   pb::WatchResponse response;
-  std::uint64_t bytes = 0;
-  for (KeyEvent& event : events) {
-    const std::uint64_t more = ReplyBytesOf(event);
-    if (watcher.fragments && bytes > 0 && bytes + more > kRequestBytesMax) {
+  std::size_t first = 0;
+  for (std::uint64_t bytes = 0, i = 0; watcher.fragments && i < events.size(); ++i) {
+    const std::uint64_t more = ReplyBytesOf(events[i]);
+    if (bytes > 0 && bytes + more > kRequestBytesMax) {
       response.set_fragment(true);
-      Send(response, watcher.id, through);
-      response.Clear();
+      Send(response, watcher.id, through, events.subspan(first, i - first));
+      first = i;
       bytes = 0;
     }
     bytes += more;
-    Fill(*response.add_events(), std::move(event));
   }
   if (!events.empty()) {
-    Send(response, watcher.id, through);
+    response.set_fragment(false);
+    Send(response, watcher.id, through, events.subspan(first));
     if (watcher.notifies) watcher.last_sent = Clock::System().Now();
   }
   if (through <= watcher.through) return;

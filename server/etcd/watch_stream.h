@@ -53,7 +53,8 @@ class WatchStream {
   // `exactly`.
   Task<> AwaitAllAt(Revision& target, bool exactly);
 
-  void Send(pb::WatchResponse& response, std::int64_t id, Revision revision);
+  void Send(pb::WatchResponse& response, std::int64_t id, Revision revision,
+            std::span<const KeyEvent> events = {});
   bool is_stopped() const { return !call_.why_stopped().ok(); }
 
   Context& context_;

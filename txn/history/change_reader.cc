@@ -120,7 +120,9 @@ std::uint64_t ChangeReader::NextPageBytes() const {
 }
 
 Result<std::vector<KeyEvent>> ChangeReader::TakePage() {
+  constexpr std::size_t kEventsExpectedMax = 4096;
   std::vector<KeyEvent> events;
+  events.reserve(std::min(backlog_.size(), kEventsExpectedMax));
   std::uint64_t bytes = 0;
   for (; !backlog_.empty(); backlog_.pop_front()) {
     const auto& [position, record, goes_on] = backlog_.front();

@@ -17,6 +17,16 @@ constexpr std::chrono::milliseconds kWakePause{25};
 constexpr std::chrono::milliseconds kIdlePause{2};
 constexpr std::uint64_t kPendingBytesMax = 32 * kMiB;
 
+// A crowd is busy with a flush for about this long, and the writers get on meanwhile. So the next
+// message to each has more events, which costs far less than more messages would.
+void RestAfterWaking(std::size_t subscribers) {
+  constexpr std::size_t kCrowdMin = 64;
+  constexpr std::chrono::microseconds kPauseEach{25};
+  if (subscribers < kCrowdMin) return;
+  std::this_thread::sleep_for(
+      std::min<std::chrono::microseconds>(kPauseEach * subscribers, kWakePause));
+}
+
 Detached Signal(Executor& thread, std::promise<void> reached) {
   co_await thread.Yield();
   reached.set_value();
@@ -139,6 +149,7 @@ bool ChangeFeed::Dispatch(const wal::LogChunk& chunk) {
 
   dispatched_ = chunk.end();
   for (Subscriber* const subscriber : touched) Wake(*subscriber);
+  RestAfterWaking(touched.size());
   return !touched.empty();
 }
 
