@@ -82,7 +82,12 @@ class Source {
     request.set_name(user);
     request.set_password(std::string(line.substr(0, line.find_first_of("\r\n"))));
     pb::AuthenticateResponse response;
-    BATON_TRY(Call("/etcdserverpb.Auth/Authenticate", request, response));
+    const Status answered = Call("/etcdserverpb.Auth/Authenticate", request, response);
+    if (!answered.ok() && absl::StripAsciiWhitespace(request.password()) != request.password()) {
+      return Error(answered.code(), "{}; the spaces around the password in {} count as part of it",
+                   answered.message(), Quote(password_file.native()));
+    }
+    BATON_TRY(answered);
     token_ = response.token();
     // gRPC aborts the process on any other header.
     if (std::ranges::all_of(token_, absl::ascii_isprint)) return {};

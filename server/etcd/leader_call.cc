@@ -64,17 +64,9 @@ class LeaderCall::Attempt {
 
  private:
   Task<> CancelWhenHopeless() {
-    for (std::optional<Instant> cancel_at; !has_ended_;) {
-      const Instant now = Clock::System().Now();
-      const Status& stopped = owner_.why_stopped();
-      if (stopped.ok() && call_.worker.cluster()->leader_address() == address_) {
-        cancel_at.reset();
-      } else if (stopped.code() == Code::kAborted || now >= cancel_at.value_or(Instant::max())) {
-        co_return context_.TryCancel();
-      } else {
-        cancel_at = cancel_at.value_or(now + kRelayGrace);
-        call_.NotifyByNextTick();
-      }
+    RelayPatience patience(call_, address_);
+    while (!has_ended_) {
+      if (patience.HasRunOut(owner_.why_stopped())) co_return context_.TryCancel();
       co_await call_.changed().Wait();
     }
   }

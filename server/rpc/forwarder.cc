@@ -5,6 +5,7 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
 
@@ -18,6 +19,7 @@ namespace {
 
 // A client that finds the leader by itself has other nodes to ask, so this is about one election.
 constexpr std::chrono::seconds kRedirectWaitMax{1};
+constexpr std::chrono::seconds kRelayGrace{1};
 
 }  // namespace
 
@@ -35,6 +37,18 @@ void ActFor(const Call& call, grpc::ClientContext& to_leader) {
   to_leader.AddMetadata("baton-client", Printable(call.label()));
   to_leader.AddMetadata("authorization", Printable(call.Authorization()));
   to_leader.set_deadline(call.context.raw_deadline());
+}
+
+bool RelayPatience::HasRunOut(const Status& why_stopped) {
+  if (why_stopped.ok() && call_.worker.cluster()->leader_address() == leader_) {
+    ends_.reset();
+    return false;
+  }
+  const Instant now = Clock::System().Now();
+  if (!ends_) ends_ = now + kRelayGrace;
+  if (why_stopped.code() == Code::kAborted || now >= *ends_) return true;
+  call_.NotifyByNextTick();
+  return false;
 }
 
 // One call to one leader.
@@ -96,23 +110,15 @@ Task<bool> Forwarder::Relay::Run(const RequestMessage* request) {
 }
 
 Task<> Forwarder::Relay::CancelWhenHopeless() {
-  std::optional<Instant> cancel_at;
+  RelayPatience patience(call_, address_);
   while (!has_ended_) {
-    const Instant now = Clock::System().Now();
     const Status& stopped = call_.why_stopped();
     if (!stopped.ok() && takes_requests_ && !is_writing_) {
       was_cut_short_ = true;
       co_await CloseRequests();
       continue;
     }
-    if (stopped.ok() && call_.worker.cluster()->leader_address() == address_) {
-      cancel_at.reset();
-    } else if (stopped.code() == Code::kAborted || now >= cancel_at.value_or(Instant::max())) {
-      co_return context_.TryCancel();
-    } else if (!cancel_at) {
-      cancel_at = now + kRelayGrace;
-    }
-    if (cancel_at) call_.NotifyByNextTick();
+    if (patience.HasRunOut(stopped)) co_return context_.TryCancel();
     co_await call_.changed().Wait();
   }
 }

@@ -4,8 +4,8 @@
 
 #include <grpcpp/client_context.h>
 
-#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,14 +17,28 @@
 
 namespace baton::server {
 
-// For a leader that has been replaced, or a call that has been stopped, to give its last answers.
-inline constexpr std::chrono::seconds kRelayGrace{1};
-
 // For a header's value. gRPC aborts the process on one that is not printable ASCII.
 std::string Printable(std::string_view text);
 
 // Gives a call to the leader the token, the label and the deadline of the client's.
 void ActFor(const Call& call, grpc::ClientContext& to_leader);
+
+// Decides how long a call to the leader is waited for. A leader that has been replaced, or a call
+// that has been stopped, gets a moment to give its last answers.
+//
+// Threads: the call's worker's.
+class RelayPatience {
+ public:
+  RelayPatience(Call& call, std::string_view leader) : call_(call), leader_(leader) {}
+
+  // Ask again whenever the call changes, which it is made to do until the moment has passed.
+  bool HasRunOut(const Status& why_stopped);
+
+ private:
+  Call& call_;
+  const std::string_view leader_;
+  std::optional<Instant> ends_;
+};
 
 // Gets a call that needs the cluster's leader to that, from a node that does not lead.
 //

@@ -137,6 +137,8 @@ def test_an_etcd_with_certificates_and_users(credentials, target, tmp_path):
 
         assert etcd.endpoint in fails(etcd.endpoint, target, *tls[:2])
         assert "authentication failed" in fails(etcd.endpoint, target, *as_user("root", wrong))
+        wrong.write_text("secret \n")
+        assert "spaces around" in fails(etcd.endpoint, target, *as_user("root", wrong))
         assert "permission denied" in fails(etcd.endpoint, target, *as_user("ada", right))
         assert "missing" in fails(etcd.endpoint, target, *as_user("root", tmp_path / "missing"))
         assert move_in(etcd, target, *as_user("root", right)).contents() == {b"a": b"1"}
