@@ -74,7 +74,7 @@ class Context {
   SharedState& shared;
   Caller caller;
   bool was_forwarded = false;
-  bool outlives_call = false;  // It tidies up after a client that has gone.
+  bool outlives_call = false;  // What is forwarded goes on if the client has gone.
 };
 
 }  // namespace etcd

@@ -105,7 +105,8 @@ class Gateway::Connection {
     if (protocol == Protocol::kGrpc) loop_.env.pass_to_grpc(socket_.Release());
     if (protocol != Protocol::kHttp) co_return;
     if (tls_ != nullptr && !is_tls_) {
-      co_await Refuse({grpc::INVALID_ARGUMENT, "this port needs TLS; use https://"});
+      const grpc::Status in_the_clear(grpc::INVALID_ARGUMENT, "this port needs TLS; use https://");
+      co_await Refuse(in_the_clear);
       co_return co_await Linger();
     }
     if (tls_ != nullptr) {
@@ -332,7 +333,7 @@ void Gateway::Loop::Run() {
     if (now < next_tick && !is_closing) continue;
     for (Connection& connection : connections_) connection.Tick(now);
     next_tick = now + kGatewayTick;
-    events.poll();
+    if (is_closing) events.poll();  // With a socket open, that might never return.
   }
 }
 

@@ -118,6 +118,9 @@ class HttpSocket {
  private:
   using Socket = boost::asio::ip::tcp::socket;
 
+  // Beast has no limit of its own for the lines around chunks, and throws on a field of 64 KiB.
+  static constexpr std::size_t kUnreadBytesMax = 32'768;
+
   template <typename Start>
   Step OnStream(Start start) {
     return Step([this, start](Done done) {
@@ -128,7 +131,7 @@ class HttpSocket {
   Socket socket_;
   boost::asio::steady_timer timer_;
   std::optional<boost::asio::ssl::stream<Socket&>> tls_;
-  boost::beast::flat_buffer unread_;
+  boost::beast::flat_buffer unread_{kUnreadBytesMax};
 };
 
 }  // namespace baton::server::etcd

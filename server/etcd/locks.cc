@@ -68,7 +68,9 @@ Answer<Contender> Join(Context& context, const std::string& name, std::int64_t l
   put.set_value(value);
   put.set_lease(lease);
   put.set_prev_kv(true);
+  context.outlives_call = true;  // Or a cancelled call could not tell whether it has a key.
   const Result<pb::PutResponse> written = co_await Put(context, put);
+  context.outlives_call = false;
   BATON_CO_TRY(written);
   Contender contender{.joined = written->header().revision()};
   contender.place.set_name(name);
@@ -119,20 +121,37 @@ Answer<Revision> AwaitTurn(Context& context, const LeaderKey& place, Fault if_go
   co_return own->header().revision();
 }
 
-// It stays if an earlier call with its lease may hold the lock, or a later one has joined since. If
-// this fails, it goes with its lease.
+pb::TxnRequest DeleteUnlessRejoined(const Contender& contender) {
+  pb::TxnRequest txn;
+  pb::Compare& is_unchanged = *txn.add_compare();
+  is_unchanged.set_key(contender.place.key());
+  is_unchanged.set_target(pb::Compare::MOD);
+  is_unchanged.set_mod_revision(contender.joined);
+  txn.add_success()->mutable_request_delete_range()->set_key(contender.place.key());
+  return txn;
+}
+
+pb::TxnRequest UnlessFirst(const LeaderKey& place, pb::TxnRequest then) {
+  const KeyRange line = LineOf(place.name());
+  pb::TxnRequest txn;
+  pb::Compare& is_first = *txn.add_compare();
+  is_first.set_key(line.start);
+  is_first.set_range_end(line.end);
+  is_first.set_target(pb::Compare::CREATE);
+  is_first.set_result(pb::Compare::GREATER);
+  is_first.set_create_revision(place.rev() - 1);
+  *txn.add_failure()->mutable_request_txn() = std::move(then);
+  return txn;
+}
+
+// The key stays if an earlier call with its lease may hold the lock, or a later one has joined
+// since. If this fails, the key goes with its lease.
 Task<> GiveUp(Context& context, const Contender& contender) {
   context.outlives_call = true;
   context.caller.stop = {};
   context.caller.deadline = Instant::max();
-  if (contender.joined != contender.place.rev()) {
-    const Result<pb::RangeResponse> ahead = co_await LookAhead(context, contender.place);
-    if (!ahead.ok() || ahead->kvs().empty()) co_return;
-  }
-  pb::TxnRequest txn = WhileAt(contender.place);
-  txn.mutable_compare(0)->set_target(pb::Compare::MOD);
-  txn.mutable_compare(0)->set_mod_revision(contender.joined);
-  txn.add_success()->mutable_request_delete_range()->set_key(contender.place.key());
+  pb::TxnRequest txn = DeleteUnlessRejoined(contender);
+  if (contender.joined != contender.place.rev()) txn = UnlessFirst(contender.place, std::move(txn));
   (void)co_await Txn(context, txn);
 }
 

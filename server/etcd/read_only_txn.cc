@@ -120,7 +120,7 @@ bool IsReadOnly(const pb::TxnRequest& txn) {
 Answer<pb::TxnResponse> RunReadOnly(Context& context, const pb::TxnRequest& txn) {
   BATON_CO_TRY(AuthorizeReads(context.call.principal(), txn));
   BATON_CO_TRY(co_await ConfirmLead(context));
-  // It only waits its turn. Holding the room, it could wait for itself in a read of the past.
+  // The room is given back at once, or a read of the past in this Txn could wait for it forever.
   ReplyReservation reservation(context.call);
   co_await reservation.BeginInRequest(kPageMemoryBytes);
   reservation.End();

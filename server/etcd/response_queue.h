@@ -22,7 +22,7 @@ namespace baton::server::etcd {
 // Lifetime: the task that Run gave has ended before it is destroyed.
 class ResponseQueue {
  public:
-  struct Turn {
+  struct Backlog {
     bool await_ready() const { return queue->messages_.empty() || queue->is_closed_; }
     void await_suspend(std::coroutine_handle<> waiter) const {
       queue->waiters_.push_back({queue->taken_ + queue->messages_.size(), waiter});
@@ -44,14 +44,9 @@ class ResponseQueue {
     changed_.Notify();
   }
 
-  bool is_full() const { return queued_.amount() >= kBytesMax; }
-  // Ends once it is not, or it has been closed.
-  Task<> AwaitRoom() {
-    while (is_full() && !is_closed_) co_await changed_.Wait();
-  }
-
-  // co_await this to go on once all that is here now is on its way, or it has been closed.
-  Turn AwaitTurn() { return {this}; }
+  // co_await this to go on once all that is here now is on its way, or Run ends. It does not wait
+  // for room, which a stream with many busy watches may never have.
+  Backlog AwaitBacklog() { return {this}; }
 
   // Writes until it is closed. What is left by then is dropped.
   Task<> Run() {
@@ -65,9 +60,7 @@ class ResponseQueue {
       if (messages_.size() > 1) options.set_buffer_hint();  // So that many share a system call.
       stream_.Write(wire::ToBuffer(messages_.front()), options, written.tag());
       messages_.pop_front();
-      const bool was_full = is_full();
       queued_.Set(queued_.amount() - kBytesEach - bytes);
-      if (was_full && !is_full()) changed_.Notify();
       // Many at a time, since each will wake the feed's thread.
       if (++taken_ % kTakenBetweenTurns == 0 || messages_.empty()) ResumeThrough(taken_);
       // The rest waits behind it, so a client that does not read is charged with that too.
@@ -83,7 +76,6 @@ class ResponseQueue {
   }
 
  private:
-  static constexpr std::uint64_t kBytesMax = 256 * kKiB;
   static constexpr std::uint64_t kBytesEach = 64;
   static constexpr std::uint64_t kTakenBetweenTurns = 256;
 

@@ -20,6 +20,7 @@ constexpr std::int64_t kNoWatch = -1;
 constexpr std::chrono::seconds kNotifyPause{5};
 // Each gets a response, but a client cannot make us owe it any number.
 constexpr int kProgressRequestsMax = 1024;
+constexpr std::uint64_t kRequestsAheadMax = 256;
 
 KeyRange WatchedBy(const pb::WatchCreateRequest& request) {
   if (request.key().empty() && request.range_end().empty()) return KeyRange::Only(kZeroByte);
@@ -55,6 +56,16 @@ void AppendEvents(std::span<const KeyEvent> events, std::string& response) {
       }
     });
   }
+}
+
+// How many of the first events fit into one. At least one does.
+std::size_t CountForFragment(std::span<const KeyEvent> events) {
+  std::uint64_t bytes = 0;
+  for (std::size_t count = 0; count < events.size(); ++count) {
+    bytes += ReplyBytesOf(events[count]);
+    if (count > 0 && bytes > kRequestBytesMax) return count;
+  }
+  return events.size();
 }
 
 }  // namespace
@@ -104,6 +115,11 @@ Task<> WatchStream::Run() {
   while (following_ > 0) co_await changed_.Wait();
   watchers_.clear();
   co_await std::move(writing);
+}
+
+// So a client that does not read cannot make us owe it any number of answers.
+Task<> WatchStream::AwaitRoom() {
+  if (++requests_ % kRequestsAheadMax == 0) co_await responses_.AwaitBacklog();
 }
 
 void WatchStream::Handle(const pb::WatchRequest& request) {
@@ -212,7 +228,7 @@ Task<Status> WatchStream::Relay(Watcher& watcher) {
   MemoryCharge charge(context_.caller, [&bytes] { return bytes; });
   while (true) {
     // Its events gather meanwhile. So the busier the stream, the fewer and fuller its responses.
-    co_await responses_.AwaitTurn();
+    co_await responses_.AwaitBacklog();
     Result<Changes> changes = co_await watcher.watch->Next();
     reservation.End();
     BATON_CO_TRY(changes);
@@ -262,20 +278,11 @@ Task<> WatchStream::Deliver(Watcher& watcher, std::vector<KeyEvent> events, Revi
 
 void WatchStream::SendEvents(Watcher& watcher, std::span<KeyEvent> events, Revision through) {
   pb::WatchResponse response;
-  std::size_t first = 0;
-  for (std::uint64_t bytes = 0, i = 0; watcher.fragments && i < events.size(); ++i) {
-    const std::uint64_t more = ReplyBytesOf(events[i]);
-    if (bytes > 0 && bytes + more > kRequestBytesMax) {
-      response.set_fragment(true);
-      Send(response, watcher.id, through, events.subspan(first, i - first));
-      first = i;
-      bytes = 0;
-    }
-    bytes += more;
-  }
-  if (!events.empty()) {
-    response.set_fragment(false);
-    Send(response, watcher.id, through, events.subspan(first));
+  while (!events.empty()) {
+    const std::size_t count = watcher.fragments ? CountForFragment(events) : events.size();
+    response.set_fragment(count < events.size());
+    Send(response, watcher.id, through, events.first(count));
+    events = events.subspan(count);
     if (watcher.notifies) watcher.last_sent = Clock::System().Now();
   }
   if (through <= watcher.through) return;
@@ -304,7 +311,7 @@ Task<> WatchStream::AnswerProgressRequests() {
     pb::WatchResponse progress;
     Send(progress, kNoWatch, revision);
   }
-  co_await responses_.AwaitRoom();
+  co_await responses_.AwaitBacklog();
 }
 
 Task<> WatchStream::AwaitAllAt(Revision& target, bool exactly) {

@@ -32,7 +32,7 @@ class WatchStream {
   Task<> Run();
 
   // For whoever reads the requests, until then. Await the first before each read.
-  Task<> AwaitRoom() { return responses_.AwaitRoom(); }
+  Task<> AwaitRoom();
   void Handle(const pb::WatchRequest& request);
 
  private:
@@ -63,6 +63,7 @@ class WatchStream {
   AsyncCondition changed_;
   std::map<std::int64_t, std::shared_ptr<Watcher>> watchers_;
   std::int64_t next_id_ = 0;
+  std::uint64_t requests_ = 0;
   int following_ = 0;   // Those that were cancelled count until their watch has ended.
   Revision shown_ = 0;  // The highest in any response.
   int progress_requests_ = 0;

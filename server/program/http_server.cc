@@ -16,6 +16,8 @@ using HttpRequest = http::request<http::empty_body>;
 using HttpResponse = http::response<http::string_body>;
 
 constexpr std::chrono::seconds kExchangeTimeMax{10};
+// Beast has no limit of its own for the lines around chunks, and throws on a field of 64 KiB.
+constexpr std::size_t kUnparsedBytesMax = 16'384;
 
 HttpResponse PlainText(http::status status, std::string text) {
   HttpResponse response(status, 11, std::move(text));
@@ -43,7 +45,7 @@ HttpResponse Respond(const HttpRequest& request, const HttpServer::Sources& sour
 
 }  // namespace
 
-// Owned by the operation under way. Beast bounds the size of the request.
+// Owned by the operation under way.
 class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   explicit Exchange(Listener::Socket socket) : stream_(std::move(socket)) {}
@@ -69,7 +71,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   beast::tcp_stream stream_;
-  beast::flat_buffer buffer_;
+  beast::flat_buffer buffer_{kUnparsedBytesMax};
   HttpRequest request_;
   HttpResponse response_;
 };

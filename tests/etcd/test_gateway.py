@@ -177,6 +177,29 @@ def test_a_lock_and_a_waiter_that_hangs_up(server, web, db, dial):
     assert json.load(waiter.connection.getresponse())["key"] == b64(*db.contents())
 
 
+def test_a_busy_gateway_notices_a_waiter_that_hangs_up(server, web, db, dial, threads):
+    db.Lock(name=b"a", lease=db.grant())
+    web.send("lock/lock", {"name": A, "lease": db.grant()})
+    await_contenders(db, b"a", 2)
+
+    def ask(busy):
+        while True:
+            busy.sock.sendall(b"GET /version HTTP/1.1\r\nHost: baton\r\n\r\n" * 10_000)
+
+    def listen(busy):
+        while busy.sock.recv(MIB):
+            pass
+
+    load = []
+    for busy in [dial(server).connection for _ in range(6)]:
+        busy.connect()
+        load += [threads.submit(ask, busy), threads.submit(listen, busy)]
+    time.sleep(0.3)
+    web.close()
+    await_contenders(db, b"a", 1)
+    assert not any(part.done() for part in load)
+
+
 def test_an_election(server, web, db, dial):
     leader = web.post("election/campaign", name=A, value=A, lease=db.grant())["leader"]
     observer = dial(server).follow("election/observe", name=A)
@@ -214,6 +237,16 @@ def test_a_bad_body_is_refused_and_the_connection_goes_on(web, db):
         status, answer = web.attempt("kv/put", body)
         assert (status, answer["code"]) == (400, 3), body
     assert db.contents() == {}
+
+
+@pytest.mark.baton_only
+@pytest.mark.parametrize("rest", [b"0\r\nX: %b\r\n\r\n", b"1;%b"], ids=["trailer", "extension"])
+def test_the_lines_around_chunks_are_limited(server, web, dial, rest):
+    web.connection.putrequest("POST", "/v3/kv/put")
+    web.connection.putheader("Transfer-Encoding", "chunked")
+    web.connection.endheaders(rest % (b"a" * 70_000))
+    assert web.connection.getresponse().status == 400
+    dial(server).post("kv/put", key=A)
 
 
 def test_other_paths_and_methods_are_refused(web):

@@ -120,6 +120,35 @@ def test_a_holder_that_asks_again_and_gives_up_keeps_the_lock(cluster):
     assert not waiter.done()
 
 
+@pytest.mark.baton_only
+def test_a_second_call_that_gives_up_leaves_the_lock_that_the_first_just_got(cluster):
+    leader, follower, _ = (node.connect() for node in cluster.roles())
+    holder, lease = leader.grant(), leader.grant()
+    for n in range(60):
+        held = leader.Lock(name=b"job", lease=holder).key
+        (first,) = queue_up(leader, "Lock", b"job", [lease])
+        second = follower.begin("Lock", name=b"job", lease=lease)
+        eventually(lambda: leader.read(b"job/%x" % lease).version == 2)
+        second.cancel()
+        time.sleep(n % 20 * 0.00002)
+        leader.Unlock(key=held)
+        time.sleep(0.01)
+        if not first.exception():  # Or else the place was given up before its turn.
+            assert leader.read(first.result().key)
+            leader.Unlock(key=first.result().key)
+
+
+@pytest.mark.baton_only
+def test_a_call_that_is_cancelled_as_it_joins_leaves_no_key(cluster):
+    db = cluster.roles()[1].connect()
+    held = db.Lock(name=b"job", lease=db.grant()).key
+    for n in range(100):
+        joining = db.begin("Lock", name=b"job", lease=db.grant())
+        time.sleep(n % 40 * 0.00005)
+        joining.cancel()
+    eventually(lambda: list(db.contents()) == [held])
+
+
 def test_a_waiter_whose_lease_ends_does_not_get_the_lock(db):
     key, lease = db.Lock(name=b"job", lease=db.grant()).key, db.grant()
     (waiter,) = queue_up(db, "Lock", b"job", [lease])

@@ -1,5 +1,6 @@
 """Progress, fragments and the bounds of watches. test_differential.py compares their events."""
 
+import queue
 import threading
 import time
 
@@ -218,6 +219,27 @@ def test_a_client_that_reads_late_misses_nothing(server, db):
         assert not response.canceled
         seen += [event.kv.mod_revision for event in response.events]
     assert seen == revisions
+
+
+@pytest.mark.baton_only
+def test_a_client_that_cannot_keep_up_can_still_cancel(server, db):
+    requests = queue.SimpleQueue()
+    slow = server.connect(options=[("grpc.http2.bdp_probe", 0)])
+    responses = slow.open("Watch", iter(requests.get, None))
+    for _ in range(1000):
+        requests.put(pb.WatchRequest(create_request={"key": b"a"}))
+        assert next(responses).created
+    cancelled = 0
+    for n in range(20_000):
+        if n % 250 == 0:
+            db.write(b"a", bytes(1024))
+        if n in (1000, 1001):
+            requests.put(pb.WatchRequest(cancel_request={"watch_id": n - 1000}))
+        cancelled += next(responses).canceled
+        if cancelled == 2:
+            break
+    requests.put(None)
+    assert cancelled == 2
 
 
 @pytest.mark.skipif(not LONG, reason="it has to wait for five pings")

@@ -61,6 +61,10 @@ TEST_F(Monitoring, HttpAnswersProbesWhateverElseComes) {
   const RawSocket garbage(http_address());
   garbage.Send("\x16\x03\x01 hello\r\n\r\n");
   EXPECT_THAT(garbage.ReadToEnd(), HasSubstr("400"));
+  const RawSocket long_trailer(http_address());
+  long_trailer.Send("GET /livez HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\nX: " +
+                    std::string(66'000, 'a') + "\r\n\r\n");
+  EXPECT_THAT(long_trailer.ReadToEnd(), HasSubstr("400"));
 
   EXPECT_EQ(Http("/readyz?verbose").body, "ready\n");
   EXPECT_EQ(Http("/livez").status, 200);
