@@ -66,7 +66,9 @@ TEST_F(Applying, WhatIsForOneShotsAloneDoomsATransaction) {
     Transaction transaction = client_.Begin();
     transaction.Delete("job/1");
     transaction.Queue(operation);
-    EXPECT_ERROR(transaction.Commit(), Code::kInvalidArgument, "only");
+    // The library itself refuses what is no write, and so the commit is not the first to fail.
+    const Code code = operation.writes_key() ? Code::kInvalidArgument : Code::kAborted;
+    EXPECT_ERROR(transaction.Commit(), code, "only");
   }
   EXPECT_EQ(ValueOf("job/1"), "a");
 }

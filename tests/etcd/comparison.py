@@ -111,6 +111,7 @@ class Comparison:
             try:
                 if method == "Compact":  # It would overtake a watch that is catching up.
                     self._compare_watches()
+                    self._await_etcds_watches()
                 if method == "Watch":
                     self._watch(node, request)
                 else:
@@ -210,6 +211,14 @@ class Comparison:
                 else:
                     self.seen.update(pb.Event.EventType.Name(event.type) for event in expected)
             require(not any(node.got.items.values()), f"no watch asked for {node.got.items}")
+
+    def _await_etcds_watches(self):
+        """One that has no events due shows nothing when it catches up. But etcd serves all that are
+        behind in one round, every 100 ms, so they are done once a newer one has its events."""
+        if self._revisions.current > max(self._revisions.compacted, 1):
+            newer = self._etcd.watch(**EVERYTHING, start_revision=self._revisions.current)
+            assert newer.receive().events
+            newer.close()
 
     def _count_events(self, watch):
         # The number of a filter is that of the type which it drops.

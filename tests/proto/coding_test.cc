@@ -4,6 +4,7 @@
 #include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <map>
 #include <random>
 
@@ -216,8 +217,12 @@ void ExpectEachKindOfStepRecoded(int field, const std::string& oneof) {
     v1::Request expected;
     ASSERT_OK(Parse(bytes, expected));
     const Result<v1::Request> recoded = Recode(bytes);
-    ASSERT_EQ(recoded.status().ToString(),
-              Recode(expected.SerializeAsString()).status().ToString());
+    const Status merged = Recode(expected.SerializeAsString()).status();
+    ASSERT_EQ(recoded.status().code(), merged.code());
+    // A nested one-shot is read part by part, so of several faults it may name another.
+    if (std::ranges::none_of(expected.apply().operations(), &v1::Operation::has_nested)) {
+      ASSERT_EQ(recoded.status().message(), merged.message());
+    }
     if (!recoded.ok()) continue;
     ASSERT_EQ(recoded->SerializeAsString(), WithoutPrefix(expected).SerializeAsString())
         << expected.DebugString();

@@ -43,6 +43,7 @@ class Listings : public EngineTest {
     brief.ttl = 1s;
     ASSERT_OK(db->Apply({.operations = {brief}}));
     db->clock().Advance(1s);
+    db->maintenance().Sweep();  // It puts the key on the expirer's schedule.
     ASSERT_OK(db->maintenance().Expire());
     model_.erase(brief.key);
     OneShot writes;

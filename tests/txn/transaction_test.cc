@@ -164,7 +164,7 @@ TEST_F(Transactions, ClearThatNeedNotWaitSucceedsPastItsDeadline) {
 }
 
 TEST_F(Transactions, GetIsRefusedAsAWrite) {
-  EXPECT_ERROR(Write(db->Begin(), Operation::Get("x")), Code::kInvalidArgument, "not a write");
+  EXPECT_ERROR(Write(db->Begin(), Operation::Get("x")), Code::kInvalidArgument, "only a put");
 }
 
 TEST_F(Transactions, TransactionAtTheLimitCommitsAndOneBeyondItDoesNot) {

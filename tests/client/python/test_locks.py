@@ -58,11 +58,11 @@ def test_the_keys_follow_the_recipe_that_other_libraries_share(db, threads):
 
     # The foreign holder's key is written again, but is still the oldest.
     foreign = db.grant_lease(LONG).id
-    db.put(f"lock/{foreign}", "a", lease=foreign)
+    db.put(f"lock/{foreign:x}", "a", lease=foreign)
     turn = contend(db, threads)
-    db.put(f"lock/{foreign}", "b", lease=foreign)
+    db.put(f"lock/{foreign:x}", "b", lease=foreign)
     assert db.leader("lock").value == b"b" and not turn.done()
-    db.delete(f"lock/{foreign}")
+    db.delete(f"lock/{foreign:x}")
     turn.result()
 
 

@@ -103,7 +103,7 @@ TEST_F(Access, EveryRangeAndNestedStepOfAOneShotIsChecked) {
   const KeyRange own = KeyRange::Prefix("own/");
   const KeyRange seen = KeyRange::Prefix("seen/");
   const Condition absent = Condition::Absent("");
-  const OneShot allowed{{Condition::ForAll(own, absent), Condition::Exists("seen/1")},
+  const OneShot allowed{{Condition::ForAll(own, absent), Condition::Absent("seen/1")},
                         {Operation::Fail("secret")},
                         {Operation::Scan(own), Operation::Count(own), Operation::Clear(own)}};
   // A range is locked, so the right to read it is not enough.
