@@ -9,6 +9,16 @@
 #include "txn/lock/lock_in_order.h"
 
 namespace baton {
+namespace {
+
+std::vector<KeyRange> CopiesOf(const std::vector<const KeyRange*>& ranges) {
+  std::vector<KeyRange> copies;
+  copies.reserve(ranges.size());
+  for (const KeyRange* const range : ranges) copies.push_back(*range);
+  return copies;
+}
+
+}  // namespace
 
 Task<Result<OneShotResult>> OneShotAttempt::Run() {
   if (!request_.idempotency_id.empty()) {
@@ -110,8 +120,7 @@ void OneShotAttempt::NameKeys() {
 // Its keys are held as ranges too. Otherwise two that each had a range could want a key in the
 // other's.
 Task<Status> OneShotAttempt::LockRanges() {
-  std::vector<KeyRange> held;
-  for (const KeyRange* const range : steps_.ranges) held.push_back(*range);
+  std::vector<KeyRange> held = CopiesOf(steps_.ranges);
   for (const auto& [key, locked] : keys_) held.push_back(KeyRange::Only(key));
   held = UnionOf(std::move(held));
 
@@ -126,9 +135,8 @@ Task<Status> OneShotAttempt::LockRanges() {
 }
 
 Status OneShotAttempt::NameKeysInRanges() {
-  std::vector<KeyRange> read;
+  std::vector<KeyRange> read = CopiesOf(steps_.ranges);
   std::vector<KeyRange> cleared;
-  for (const KeyRange* const range : steps_.ranges) read.push_back(*range);
   for (const Operation* const operation : steps_.operations) {
     if (operation->kind == Operation::Kind::kClear) cleared.push_back(operation->range);
   }

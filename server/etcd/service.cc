@@ -334,7 +334,7 @@ std::string WhyUnimplemented(std::string_view path) {
       {"rangestream", "use Range with a limit"},
   });
   const std::string lower = absl::AsciiStrToLower(std::string(path));
-  const std::string refusal = "Baton does not serve " + QuoteBriefly(path);
+  std::string refusal = "Baton does not serve " + QuoteBriefly(path);
   for (const auto& [part, advice] : kAdvice) {
     if (lower.find(part) != std::string::npos) return fmt::format("{}; {}", refusal, advice);
   }

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "proto/convert.h"
+#include "proto/fields.h"
 #include "proto/request.h"
 #include "proto/response.h"
 #include "tests/support/assertions.h"
@@ -275,7 +276,7 @@ TEST(WireCoding, NestedOneShotInPartsHidesNoStep) {
   EXPECT_EQ(CountSteps(in_parts(step, step)), 3U);
 
   // A tag in one part, and its number in the next. Neither is a message, but joined they are.
-  const std::string broken = in_parts("\x78", std::string(1, '\0') + step);
+  const std::string broken = in_parts(std::string(1, NumberTag(15)), std::string(1, '\0') + step);
   EXPECT_ERROR(DecodeArguments(v1::Request::kApply, broken, arguments), Code::kInvalidArgument);
 }
 
