@@ -48,6 +48,13 @@ struct SharedState {
   std::atomic<Revision> compacted = 0;
 };
 
+// What becomes of a request for the leader if its call is stopped.
+enum class IfStopped : std::uint8_t {
+  kCancel,
+  kAwaitAnswer,  // For a moment, if it has been sent.
+  kGoOn,         // It tidies up after the client.
+};
+
 // What one request is run with, and this node's data as etcd's clients see it.
 //
 // Threads:  the call's worker's.
@@ -74,7 +81,7 @@ class Context {
   SharedState& shared;
   Caller caller;
   bool was_forwarded = false;
-  bool outlives_call = false;  // What is forwarded goes on if the client has gone.
+  IfStopped if_stopped = IfStopped::kCancel;
 };
 
 }  // namespace etcd

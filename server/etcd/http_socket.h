@@ -8,7 +8,6 @@
 #include <boost/asio/ssl.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
@@ -19,6 +18,8 @@
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include "server/quota/http_buffer.h"
 
 namespace baton::server::etcd {
 
@@ -89,11 +90,13 @@ class HttpSocket {
   }
 
   Step ReadHeader(Parser& parser) {
+    unread_.BeginHeader();
     return OnStream([this, &parser](auto& stream, Done done) {
       boost::beast::http::async_read_header(stream, unread_, parser, std::move(done));
     });
   }
   Step ReadRest(Parser& parser) {
+    unread_.BeginBody();
     return OnStream([this, &parser](auto& stream, Done done) {
       boost::beast::http::async_read(stream, unread_, parser, std::move(done));
     });
@@ -118,9 +121,6 @@ class HttpSocket {
  private:
   using Socket = boost::asio::ip::tcp::socket;
 
-  // Beast has no limit of its own for the lines around chunks, and throws on a field of 64 KiB.
-  static constexpr std::size_t kUnreadBytesMax = 32'768;
-
   template <typename Start>
   Step OnStream(Start start) {
     return Step([this, start](Done done) {
@@ -131,7 +131,7 @@ class HttpSocket {
   Socket socket_;
   boost::asio::steady_timer timer_;
   std::optional<boost::asio::ssl::stream<Socket&>> tls_;
-  boost::beast::flat_buffer unread_{kUnreadBytesMax};
+  HttpBuffer unread_;
 };
 
 }  // namespace baton::server::etcd

@@ -23,8 +23,10 @@ class LeaderCall::Attempt {
   Task<std::optional<Status>> Run(const google::protobuf::MessageLite& request,
                                   google::protobuf::MessageLite& response) {
     ActFor(call_, context_);
-    if (owner_.context_.outlives_call) {
+    if (owner_.context_.if_stopped == IfStopped::kGoOn) {
       context_.set_deadline(std::chrono::system_clock::now() + kLeaderlessTimeMax);
+    } else if (owner_.context_.if_stopped == IfStopped::kAwaitAnswer) {
+      context_.set_deadline(std::chrono::system_clock::time_point::max());  // The guard ends it.
     }
     const auto leader =
         grpc::GenericStub(call_.worker.cluster()->ChannelTo(address_))
@@ -66,7 +68,10 @@ class LeaderCall::Attempt {
   Task<> CancelWhenHopeless() {
     RelayPatience patience(call_, address_);
     while (!has_ended_) {
-      if (patience.HasRunOut(owner_.why_stopped())) co_return context_.TryCancel();
+      const Status& stopped = owner_.why_stopped();
+      const bool is_unwanted =
+          stopped.code() == Code::kAborted && owner_.context_.if_stopped == IfStopped::kCancel;
+      if (is_unwanted || patience.HasRunOut(stopped)) co_return context_.TryCancel();
       co_await call_.changed().Wait();
     }
   }
@@ -80,7 +85,7 @@ class LeaderCall::Attempt {
 
 const Status& LeaderCall::why_stopped() const {
   static const Status kGoesOn;
-  return context_.outlives_call ? kGoesOn : context_.call.why_stopped();
+  return context_.if_stopped == IfStopped::kGoOn ? kGoesOn : context_.call.why_stopped();
 }
 
 Task<std::optional<Status>> LeaderCall::Forward(const google::protobuf::MessageLite& request,

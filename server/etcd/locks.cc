@@ -68,9 +68,9 @@ Answer<Contender> Join(Context& context, const std::string& name, std::int64_t l
   put.set_value(value);
   put.set_lease(lease);
   put.set_prev_kv(true);
-  context.outlives_call = true;  // Or a cancelled call could not tell whether it has a key.
+  context.if_stopped = IfStopped::kAwaitAnswer;  // To learn whether there is a key to give up.
   const Result<pb::PutResponse> written = co_await Put(context, put);
-  context.outlives_call = false;
+  context.if_stopped = IfStopped::kCancel;
   BATON_CO_TRY(written);
   Contender contender{.joined = written->header().revision()};
   contender.place.set_name(name);
@@ -147,7 +147,7 @@ pb::TxnRequest UnlessFirst(const LeaderKey& place, pb::TxnRequest then) {
 // The key stays if an earlier call with its lease may hold the lock, or a later one has joined
 // since. If this fails, the key goes with its lease.
 Task<> GiveUp(Context& context, const Contender& contender) {
-  context.outlives_call = true;
+  context.if_stopped = IfStopped::kGoOn;
   context.caller.stop = {};
   context.caller.deadline = Instant::max();
   pb::TxnRequest txn = DeleteUnlessRejoined(contender);

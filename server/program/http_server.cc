@@ -1,10 +1,11 @@
 #include "server/program/http_server.h"
 
-#include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/core/tcp_stream.hpp>
 #include <boost/beast/http.hpp>
 #include <chrono>
 #include <utility>
+
+#include "server/quota/http_buffer.h"
 
 namespace baton::server {
 namespace {
@@ -16,8 +17,6 @@ using HttpRequest = http::request<http::empty_body>;
 using HttpResponse = http::response<http::string_body>;
 
 constexpr std::chrono::seconds kExchangeTimeMax{10};
-// Beast has no limit of its own for the lines around chunks, and throws on a field of 64 KiB.
-constexpr std::size_t kUnparsedBytesMax = 16'384;
 
 HttpResponse PlainText(http::status status, std::string text) {
   HttpResponse response(status, 11, std::move(text));
@@ -71,7 +70,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   }
 
   beast::tcp_stream stream_;
-  beast::flat_buffer buffer_{kUnparsedBytesMax};
+  HttpBuffer buffer_;
   HttpRequest request_;
   HttpResponse response_;
 };

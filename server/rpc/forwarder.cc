@@ -46,7 +46,7 @@ bool RelayPatience::HasRunOut(const Status& why_stopped) {
   }
   const Instant now = Clock::System().Now();
   if (!ends_) ends_ = now + kRelayGrace;
-  if (why_stopped.code() == Code::kAborted || now >= *ends_) return true;
+  if (now >= *ends_) return true;
   call_.NotifyByNextTick();
   return false;
 }
@@ -118,7 +118,8 @@ Task<> Forwarder::Relay::CancelWhenHopeless() {
       co_await CloseRequests();
       continue;
     }
-    if (patience.HasRunOut(stopped)) co_return context_.TryCancel();
+    if (stopped.code() == Code::kAborted || patience.HasRunOut(stopped))
+      co_return context_.TryCancel();
     co_await call_.changed().Wait();
   }
 }

@@ -249,6 +249,16 @@ def test_the_lines_around_chunks_are_limited(server, web, dial, rest):
     dial(server).post("kv/put", key=A)
 
 
+@pytest.mark.baton_only
+def test_the_fields_of_a_request_are_limited_together(web):
+    # Each of the server's reads, of 512 bytes, ends just after the start of a field.
+    pieces = [b"GET /version HTTP/1.1\r\nX: "] + [b": "] * 100
+    web.connection.connect()
+    web.connection.sock.sendall(
+        b"".join(piece.ljust(509, b"a") + b"\r\nX" for piece in pieces) + b": a\r\n\r\n")
+    assert web.connection.sock.recv(12) == b"HTTP/1.1 400"
+
+
 def test_other_paths_and_methods_are_refused(web):
     assert web.get("/nothing")[0] == 404
     assert web.get("/v3/kv/range")[0] in (405, 501)

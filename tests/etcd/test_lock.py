@@ -1,11 +1,12 @@
 """The Lock and Election services."""
 
 import time
+from contextlib import suppress
 
 import grpc
 import pytest
 
-from api import NO_LEASE, Code, pb, refused
+from api import NO_LEASE, Code, pb, prefix, refused
 from support import eventually
 from users import await_contenders, put_briefly
 
@@ -147,6 +148,28 @@ def test_a_call_that_is_cancelled_as_it_joins_leaves_no_key(cluster):
         time.sleep(n % 40 * 0.00005)
         joining.cancel()
     eventually(lambda: list(db.contents()) == [held])
+
+
+@pytest.mark.baton_only
+def test_a_call_that_is_cancelled_without_a_leader_never_joins(cluster):
+    leader, follower, other = cluster.roles()
+    db = follower.connect()
+    lease = db.grant()
+    before = db.revision()
+    leader.kill()
+    other.kill()
+    joining = db.begin("Lock", name=b"job", lease=lease)
+    time.sleep(0.2)
+    joining.cancel()
+    other.start()
+
+    def look():
+        with suppress(grpc.RpcError):
+            return db.revision()
+
+    eventually(look)
+    time.sleep(0.3)
+    assert not db.watch(**prefix(b"job/"), start_revision=before).drain()[0]
 
 
 def test_a_waiter_whose_lease_ends_does_not_get_the_lock(db):

@@ -4,6 +4,7 @@ import importlib
 import shutil
 import subprocess
 
+import grpc
 import pytest
 
 from api import COMPACTED, EVERYTHING, changes, delete, get, pb, put, refused, unchanged
@@ -114,6 +115,18 @@ def test_a_swap_waits_for_a_transactions_lock(db, native):
         assert db.read(b"a").mod_revision == revision
         txn.put("a", "transaction")
     assert not swap.result().succeeded
+
+
+def test_a_follower_waits_for_a_slow_join_as_long_as_its_client_does(baton, cluster):
+    leader, follower, _ = cluster.roles()
+    db = follower.connect()
+    lease = db.grant()
+    key = b"job/%x" % lease
+    with baton.Client(leader.address) as native, native.transaction(lock_keys=[key]):
+        joining = db.begin("Lock", name=b"job", lease=lease)
+        with pytest.raises(grpc.FutureTimeoutError):
+            joining.result(timeout=3.5)  # Longer than a node waits for a leader.
+    assert joining.result().key == key
 
 
 def test_a_txn_that_only_reads_waits_for_no_lock(db, native):
