@@ -1,25 +1,15 @@
 """Limits and quotas hold as on the main port."""
 
-from contextlib import suppress
-
-import grpc
 import pytest
 
 from api import EVERYTHING, Code, get, prefix, put, refused
 from support import MIB, eventually
+from users import until_served
 
 pytestmark = pytest.mark.baton_only
 
 NO_SPACE = (Code.RESOURCE_EXHAUSTED, "etcdserver: mvcc: database space exceeded")
 TOO_MANY = (Code.RESOURCE_EXHAUSTED, "etcdserver: too many requests")
-
-
-def until_served(call):
-    def attempt():
-        with suppress(grpc.RpcError):
-            return call()
-
-    return eventually(attempt)
 
 
 @pytest.mark.flags("--max-key-size", "1KiB", "--max-value-size", "4KiB",

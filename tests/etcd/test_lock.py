@@ -1,14 +1,13 @@
 """The Lock and Election services."""
 
 import time
-from contextlib import suppress
 
 import grpc
 import pytest
 
 from api import NO_LEASE, Code, pb, prefix, refused
 from support import eventually
-from users import await_contenders, put_briefly
+from users import await_contenders, put_briefly, until_served
 
 NOT_LEADER = (Code.UNKNOWN, "election: not leader")
 NO_LEADER = (Code.UNKNOWN, "election: no leader")
@@ -162,12 +161,7 @@ def test_a_call_that_is_cancelled_without_a_leader_never_joins(cluster):
     time.sleep(0.2)
     joining.cancel()
     other.start()
-
-    def look():
-        with suppress(grpc.RpcError):
-            return db.revision()
-
-    eventually(look)
+    until_served(db.revision)
     time.sleep(0.3)
     assert not db.watch(**prefix(b"job/"), start_revision=before).drain()[0]
 

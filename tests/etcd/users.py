@@ -1,5 +1,7 @@
 """What programs commonly do with etcd."""
 
+from contextlib import suppress
+
 import grpc
 
 from api import NO_LEASE, get, prefix, put, unchanged
@@ -35,6 +37,14 @@ def put_briefly(db, *keys):
             return lease, db.Txn(success=[put(key, lease=lease) for key in keys]).header.revision
         except grpc.RpcError as error:  # On a busy machine, the second may be over.
             assert (error.code(), error.details()) == NO_LEASE
+
+
+def until_served(call):
+    def attempt():
+        with suppress(grpc.RpcError):
+            return call()
+
+    return eventually(attempt)
 
 
 def await_contenders(db, name, count):
