@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Shared by the scripts here: moves to the project's root, installs Debian packages, and waits for a
-# server to start.
+# Shared by the scripts here: moves to the project's root, installs packages, and waits for a server to
+# start.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
@@ -99,6 +99,16 @@ install_libraft() {
 # Installs what the tests need too, and any further packages named.
 install_test_packages() {
   install_build_packages libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev libtbb-dev "$@"
+}
+
+# Installs Node, unless it is at hand, and the locked packages of examples/node.
+install_node_packages() {
+  local lock=examples/node/package-lock.json installed=examples/node/node_modules/.installed-lock
+  { command -v node && command -v npm; } >/dev/null || install_packages nodejs npm
+  cmp -s $lock $installed && return
+  npm --prefix examples/node ci --include=dev --no-audit --no-fund </dev/null >&2 ||
+    die "npm could not install the packages of examples/node"
+  cp $lock $installed
 }
 
 # Installs what is missing, and builds those two into build/bin/.

@@ -10,7 +10,8 @@ import pytest
 from pages import ROOT, anchors, line_number, prose
 
 # Paths that are no part of the repository: what a build or a server makes.
-GENERATED = re.compile(r"(build[^/]*|baton-data|tier)(/|$)")
+GENERATED = re.compile(
+    r"(build[^/]*|baton-data|tier|examples/node/(node_modules|generated|dist))(/|$)")
 
 # These only look like sources: a key of the load generator, and a file in a data directory.
 LOOKALIKES = {"bench/hot", "wal/allocating"}

@@ -1,2 +1,4 @@
 baton_test(examples_test SOURCES examples_test.cc LIBRARIES baton_system_support)
 add_dependencies(examples_test example_flash_sale example_job_queue example_ledger)
+
+baton_pytest(node node)
