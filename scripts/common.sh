@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Shared by the scripts here: moves to the project's root, installs packages, and waits for a server to
-# start.
+# Shared by the scripts here: moves to the project's root, installs packages, and waits for a
+# server to start.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
