@@ -223,6 +223,26 @@ def test_without_a_quorum_only_stale_reads_and_reports_work(cluster, db, threads
             assert "found no leader" in str(call.exception())
 
 
+@quick_elections
+def test_a_timeout_waits_out_a_restart_of_every_node(cluster, db, threads, monkeypatch):
+    monkeypatch.setattr("baton._internal.backoff.PATIENCE_SECONDS", 0)
+    with baton.Client(cluster.addresses, timeout=100) as timed, Load(
+        threads,
+        add=lambda id: timed.add("add", 1, idempotency_id=id),
+        run=lambda id: timed.run(lambda txn: increment(txn, "run"), idempotency_id=id),
+        reads=lambda _: (timed.count(), timed.mget(["add"], stale=True), timed.admin.status()),
+    ) as load:
+        for end in (Server.kill, Server.stop):
+            load.await_progress()
+            for step in (end, Server.start):
+                for node in cluster.nodes.values():
+                    step(node)
+        load.await_progress()
+    monkeypatch.undo()
+    del load.counts["reads"]
+    assert contents(db) == {key: str(count) for key, count in load.counts.items()}
+
+
 def test_one_follower_is_enough_to_find_the_leader_and_reports_on_itself(cluster, db):
     leader, follower, _ = roles(cluster)
     with baton.Client(follower.address) as single:

@@ -188,11 +188,14 @@ def test_no_thread_outlives_a_closed_or_dropped_client(server):
     eventually(lambda: set(threading.enumerate()) <= before)
 
 
-def test_a_frozen_server_counts_as_lost_before_a_long_timeout(server, db):
+def test_a_frozen_server_counts_as_lost_before_a_long_timeout(server, db, threads):
     db.ping()
-    with server.frozen(), pytest.raises(baton.Unavailable) as lost:
-        db.ping(timeout=50)
-    assert not isinstance(lost.value, baton.DeadlineExceeded)
+    with server.frozen():
+        patient = threads.submit(db.ping, timeout=100)
+        calls = [threads.submit(db.ping), threads.submit(db.put, "k", "v", timeout=100)]
+        assert [type(call.exception(timeout=50)) for call in calls] == [
+            baton.Unavailable, baton.OutcomeUnknown]
+    patient.result()
 
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")

@@ -216,9 +216,10 @@ def test_a_successor_can_repeat_an_idempotency_id(db):
     runs = []
     for _ in range(2):
         with db.lock("lock", ttl=LONG) as lock:
-            runs.append(lock.run(lambda txn: txn.add("n", 1), idempotency_id="tick"))
+            runs.append(lock.run(lambda txn: txn.add("n", 1) or lock.key, idempotency_id="tick"))
     assert [(run.version, run.replayed) for run in runs] == [
         (runs[0].version, False), (runs[0].version, True)]
+    assert runs[1].value == runs[0].value != lock.key
     assert contents(db) == {"n": "1"}
 
 

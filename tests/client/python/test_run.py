@@ -118,13 +118,12 @@ def book(txn):
 
 
 @pytest.mark.parametrize("body", [book, increment])
-def test_a_repeat_gets_the_commit_but_not_a_misleading_value(db, body):
+def test_a_repeat_gets_the_first_commit_and_its_value(db, body):
     first = db.run(body, idempotency_id="id")
     before = contents(db)
     repeat = db.run(body, idempotency_id="id")
     assert (repeat.version, repeat.replayed, contents(db)) == (first.version, True, before)
-    with pytest.raises(LookupError, match="earlier run"):
-        repeat.value
+    assert repeat.value == first.value
 
 
 def test_an_id_used_for_something_else_is_refused(db):

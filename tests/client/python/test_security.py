@@ -135,6 +135,26 @@ def test_a_mismatch_is_explained_and_leaves_no_doubt(server, access, db, tmp_pat
     assert db.count() == 0
 
 
+def test_a_timeout_waits_out_only_a_mismatch_that_could_be_a_restart(server, access, tmp_path):
+    stranger = issue(tmp_path, "stranger")
+    both = [server.address, server.address.replace("127.0.0.1", "localhost")]
+    with Server(tmp_path / "plain") as plain:
+        for address, security, kind, text in (
+            (server.address, access.but(token_file=None), baton.Unauthenticated, "token"),
+            (server.address, access.but(ca_file=stranger[0]), baton.Unavailable, "does not trust"),
+            (server.address, access.but(server_name="other.test"), baton.Unavailable, "another"),
+            (both, access.but(server_name="other.test"), baton.Unavailable, "another"),
+            (plain.address, access.security, baton.Unavailable, "does not use TLS"),
+        ):
+            with baton.Client(address, security=security, timeout=600) as db:
+                for call in (*every_kind_of_call(db), lambda: db.lock("lock")):
+                    with pytest.raises(kind, match=text):
+                        call()
+    with baton.Client(server.address) as db:
+        with pytest.raises(baton.DeadlineExceeded, match="one that needs TLS"):
+            db.ping(timeout=1)
+
+
 def test_what_is_wrong_with_a_file_is_named(server, access, tmp_path):
     cert = access.user[0].read_text()
     for changes, text in (

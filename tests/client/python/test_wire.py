@@ -30,6 +30,7 @@ class Mock(grpc.GenericRpcHandler):
     def __init__(self):
         self.begins, self.watches = [], []
         self.commit_errors = []
+        self.standalone_error = None
         self.requests = []  # Those of transactions.
         self.awake = threading.Event()
         self.awake.set()
@@ -57,6 +58,8 @@ class Mock(grpc.GenericRpcHandler):
             self.begins.append(request.begin)
         if request.HasField("commit_writes") and self.commit_errors:
             return pb.Response(id=request.id, error=self.commit_errors.pop())
+        if request.id and not request.transaction and self.standalone_error:
+            return pb.Response(id=request.id, error=self.standalone_error)
         return pb.Response(id=request.id)
 
     def _watch(self, request, _):
@@ -112,6 +115,27 @@ def test_a_spent_budget_for_ids_is_not_retried(mock, db):
     assert len(mock.begins) == 1
 
 
+def test_a_failure_on_a_stream_that_lives_on_is_not_waited_out(mock, address):
+    failed_log = pb.Error(code=pb.ERROR_CODE_UNAVAILABLE, message="the log has failed")
+    mock.standalone_error = failed_log
+    for addresses in ([address], [address, address.replace("127.0.0.1", "localhost")]):
+        with baton.Client(addresses, timeout=600) as db:
+            with pytest.raises(baton.Unavailable, match="the log has failed"):
+                db.put("k", "v", idempotency_id="id")
+    mock.commit_errors.append(failed_log)
+    with baton.Client(address) as db, pytest.raises(baton.Unavailable, match="the log has failed"):
+        db.run(lambda txn: txn.get("k") or txn.put("k", "v"), timeout=600)
+    assert len(mock.begins) == 1
+
+
+def test_only_a_run_with_an_id_sends_its_value(mock, db):
+    db.run(lambda txn: txn.get("k") or 7)
+    db.run(lambda txn: txn.get("k") or 7, idempotency_id="id", fingerprint="f", idempotency_ttl=2)
+    assert mock.heard() == ["begin", "get k", "commit", "begin", "get k", "commit_writes()"]
+    assert mock.requests[-1].commit_writes.result == b"7"
+    assert mock.begins[1].idempotency == pb.IdempotencyOptions(fingerprint=b"f", ttl_ms=2000)
+
+
 def test_writes_travel_with_the_commit(mock, db):
     with db.transaction() as txn:
         txn.get("a")
@@ -135,6 +159,7 @@ def test_gathered_calls_keep_their_order_around_held_writes(mock, address):
 
 @pytest.mark.parametrize("call, heard", [
     (lambda txn: txn.get("k"), "get k"),
+    (lambda txn: txn.mget(["k"]), "mget"),
     (lambda txn: txn.scan(), "scan"),
     (lambda txn: txn.count(), "count"),
     (lambda txn: txn.put("k", "", if_absent=True), "put k"),

@@ -5,6 +5,7 @@
         db.add("stock/42", -1, min=0)
 """
 
+from . import keys  # noqa: F401
 from .blocking import Admin, Client, History, Lease, Lock, Scan, Transaction, Watch
 from .errors import (
     Aborted, ConditionFailed, Conflict, Corruption, DeadlineExceeded, Deadlock, Error, HistoryGone,
@@ -16,7 +17,8 @@ from .one_shot import Comparison, Condition, KeyRange, Operation
 from .security import Security
 from .types import (
     Applied, Change, Cleared, Commit, Data, Duration, Entry, Event, EventKind, Isolation, Leader,
-    LeaseInfo, Locking, Metadata, OperationResult, RunResult, Sum, When,
+    LeaseInfo, Locking, Metadata, OperationResult, PrefixUsage, RunResult, StoredId, Sum, Usage,
+    When,
 )
 
 __all__ = [
@@ -30,6 +32,6 @@ __all__ = [
     "Comparison", "Condition", "KeyRange", "Operation",
 
     "Applied", "Change", "Cleared", "Commit", "Data", "Duration", "Entry", "Event", "EventKind",
-    "Isolation", "Leader", "LeaseInfo", "Locking", "Metadata", "OperationResult", "RunResult",
-    "Sum", "When",
+    "Isolation", "Leader", "LeaseInfo", "Locking", "Metadata", "OperationResult", "PrefixUsage",
+    "RunResult", "StoredId", "Sum", "Usage", "When",
 ]

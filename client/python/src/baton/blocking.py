@@ -135,6 +135,7 @@ class Transaction(_Block[aio.Transaction]):
     start = _blocking(aio.Transaction.start)
     ping = _blocking(aio.Transaction.ping)
     get = _blocking(aio.Transaction.get)
+    mget = _blocking(aio.Transaction.mget)
     put = _blocking(aio.Transaction.put)
     delete = _blocking(aio.Transaction.delete)
     add = _blocking(aio.Transaction.add)
@@ -209,14 +210,17 @@ class Lock(_Block[aio.Lock]):
         strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         lock_timeout: Duration | None = None,
         idle_timeout: Duration | None = None,
         timeout: Duration | None = None,
         retries_max: int = 100,
-        settle_timeout: Duration = 30,
+        settle_timeout: Duration | None = None,
     ) -> RunResult[T]:
         return complete(self._core.run(
             _as_async(function), strict=strict, lock_keys=lock_keys, idempotency_id=idempotency_id,
+            fingerprint=fingerprint, idempotency_ttl=idempotency_ttl,
             lock_timeout=lock_timeout, idle_timeout=idle_timeout, timeout=timeout,
             retries_max=retries_max, settle_timeout=settle_timeout,
         ))
@@ -261,13 +265,16 @@ class Client(_Block[aio.Client]):
     close = _blocking(aio.Client.close)
     ping = _blocking(aio.Client.ping)
     get = _blocking(aio.Client.get)
+    mget = _blocking(aio.Client.mget)
     put = _blocking(aio.Client.put)
     delete = _blocking(aio.Client.delete)
     add = _blocking(aio.Client.add)
     expire = _blocking(aio.Client.expire)
     apply = _blocking(aio.Client.apply)
+    look_up_id = _blocking(aio.Client.look_up_id)
     scan = _wrapping(Scan, aio.Client.scan)
     count = _blocking(aio.Client.count)
+    usage = _blocking(aio.Client.usage)
     clear = _blocking(aio.Client.clear)
     watch = _wrapping(Watch, aio.Client.watch)
     history = _wrapping(History, aio.Client.history)
@@ -292,17 +299,20 @@ class Client(_Block[aio.Client]):
         strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         lock_timeout: Duration | None = None,
         idle_timeout: Duration | None = None,
         timeout: Duration | None = None,
         retries_max: int = 100,
-        settle_timeout: Duration = 30,
+        settle_timeout: Duration | None = None,
         at: When | None = None,
         stale: bool = False,
     ) -> RunResult[T]:
         return complete(self._core.run(
             _as_async(function), isolation=isolation, read_only=read_only, deferrable=deferrable,
             strict=strict, lock_keys=lock_keys, idempotency_id=idempotency_id,
+            fingerprint=fingerprint, idempotency_ttl=idempotency_ttl,
             lock_timeout=lock_timeout, idle_timeout=idle_timeout, timeout=timeout,
             retries_max=retries_max, settle_timeout=settle_timeout, at=at, stale=stale,
         ))

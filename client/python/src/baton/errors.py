@@ -114,6 +114,8 @@ class Unavailable(Error):
     """The server could not be reached, or the cluster has no leader. Try later."""
     code = "UNAVAILABLE"
 
+    _server_away = False  # A whole stream failed, in a way that a restart would explain.
+
 
 class DeadlineExceeded(Unavailable):
     """The call's `timeout` passed without an answer."""

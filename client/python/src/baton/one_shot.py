@@ -124,8 +124,11 @@ class Operation:
         suffix_from: int | None = None,
         keep_value: bool = False,
         keep_lifetime: bool = False,
+        append_version: bool = False,
     ) -> "Operation":
         """`suffix_from` is the index of an earlier add, whose sum in 20 digits ends the key.
+
+        With that or `append_version`, the operation's result has the whole key.
 
         `keep_value` leaves the key's value as it is, and `keep_lifetime` its lease and lifetime.
         With either, the key must exist.
@@ -133,7 +136,8 @@ class Operation:
         if (value is None) != bool(keep_value):
             raise InvalidArgument("a put needs either a value, or keep_value=True")
         value = b"" if value is None else value
-        put = requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version).put
+        put = requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version,
+                           append_version).put
         put.keep_value = keep_value
         put.keep_lifetime = keep_lifetime
         if suffix_from is not None:
@@ -213,7 +217,6 @@ def apply_request(
     conditions: Iterable[Condition],
     operations: Iterable[Operation],
     else_operations: Iterable[Operation],
-    idempotency_id: Data | None = None,
 ) -> pb.ApplyRequest:
     return pb.ApplyRequest(
         conditions=[c._message for c in arguments.each("conditions", conditions, Condition)],
@@ -221,7 +224,6 @@ def apply_request(
         else_operations=[
             o._message for o in arguments.each("else_operations", else_operations, Operation)
         ],
-        idempotency_id=arguments.idempotency_id(idempotency_id),
     )
 
 

@@ -7,8 +7,9 @@ Durations are in seconds, and times in seconds since 1970 by the server's clock.
 import enum
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
+from ._internal import stored_value
 from .v1 import baton_pb2 as pb
 
 T = TypeVar("T")
@@ -67,6 +68,8 @@ class Entry:
 class Commit:
     version: int
     replayed: bool = False  # The idempotency id had been used, and this is the first answer.
+    # What is stored with the id: for a repeat, by the first commit.
+    result: bytes | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +109,37 @@ class Applied:
     version: int
     replayed: bool
     results: tuple[OperationResult, ...]  # One for each operation that ran.
+    result: bytes | None = field(default=None, compare=False, kw_only=True)  # As in Commit.
+
+
+@dataclass(frozen=True, slots=True)
+class StoredId:
+    """What the server remembers of an idempotency id, and for how long."""
+
+    version: int  # Of the commit that stored it.
+    succeeded: bool  # False for a one-shot that failed, or whose conditions did not hold.
+    result: bytes | None
+    expires_at: float
+    ttl: float
+
+    @property
+    def value(self) -> Any:
+        """What the function of its `run` returned. Raises LookupError if that was not stored."""
+        return stored_value.decode(self.result)
+
+
+@dataclass(frozen=True, slots=True)
+class PrefixUsage:
+    prefix: bytes
+    keys: int
+    bytes: int  # Of those keys and their values.
+    memory_bytes: int  # What they count against the server's `max-memory`, within a few percent.
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    prefixes: tuple[PrefixUsage, ...]  # In byte order. Keys without a slash have the empty one.
+    unlisted: PrefixUsage  # The rest, once the list has 10,000 prefixes or about 1 MiB of them.
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,14 +188,16 @@ class RunResult(Generic[T]):
     version: int
     replayed: bool
     retries: int
-    _returned: tuple[T] | None
+    _returned: tuple[T] | None  # If the try that committed was this run's.
+    _stored: bytes | None = None
 
     @property
     def value(self) -> T:
         """What the function returned in the try that committed.
 
-        Raises LookupError if that try belonged to an earlier `run` with the same idempotency id.
+        If that try belonged to an earlier `run` with the same idempotency id, this is the value
+        that it stored. Raises LookupError if it could store none.
         """
         if self._returned is None:
-            raise LookupError("an earlier run committed this idempotency id, and got its value")
+            return cast(T, stored_value.decode(self._stored))
         return self._returned[0]

@@ -32,12 +32,16 @@ def data(name: str, value: Data) -> bytes:
         raise InvalidArgument(f"{name} cannot be sent as UTF-8: {error.reason}") from None
 
 
-def idempotency_id(value: Data | None) -> bytes:
-    if value is None:
-        return b""
-    if not (encoded := data("idempotency_id", value)):
-        raise InvalidArgument("idempotency_id is empty")
+def nonempty(name: str, value: Data) -> bytes:
+    if not (encoded := data(name, value)):
+        raise InvalidArgument(f"{name} is empty")
     return encoded
+
+
+def keys(name: str, values: Iterable[Data]) -> list[bytes]:
+    if isinstance(values, (str, bytes, bytearray, memoryview)):
+        raise TypeError(f"{name} must be a list of keys, not one key")
+    return [data(f"each of {name}", key) for key in values]
 
 
 def label(name: str, value: Data) -> str:

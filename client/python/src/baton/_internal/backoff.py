@@ -1,9 +1,9 @@
-"""Pauses between tries to reach a server that is away, and when to stop trying."""
+"""Pauses between tries to reach a server that is away."""
 
-import math
 import time
 
-PATIENCE_SECONDS = 5.0  # Several elections.
+# How long a call without a timeout looks for a cluster's leader: several elections.
+PATIENCE_SECONDS = 5.0
 
 
 class Backoff:
@@ -21,17 +21,3 @@ class Backoff:
         pause = min(self._pause, self._pause_max)
         self._pause = 2 * pause
         return time.monotonic() + pause
-
-
-class Patience:
-    """How long one request goes on being sent to other nodes of a cluster."""
-
-    _first_failure = _last_failure = -math.inf
-
-    def outlasts_failure(self) -> bool:
-        """Notes a failed try, and returns whether to make another."""
-        now = time.monotonic()
-        if now - self._last_failure > PATIENCE_SECONDS:  # It had found a leader, and waited there.
-            self._first_failure = now
-        self._last_failure = now
-        return now - self._first_failure < PATIENCE_SECONDS

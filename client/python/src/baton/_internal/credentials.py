@@ -20,6 +20,11 @@ _TOKEN_KIB_MAX = 4  # Servers drop a call whose headers pass 8 KiB.
 _PEM_KIB_MAX = 4096
 _HEADER_WORD = re.compile(rb"[!-~]+")
 
+# In gRPC's reasons for a failed handshake.
+_MISNAMED = re.compile("not in peer certificate|hostname verification check failed", re.IGNORECASE)
+_UNTRUSTED = re.compile("certificate.verify.failed", re.IGNORECASE)
+_NOT_TLS = re.compile("wrong.version.number", re.IGNORECASE)
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Credentials:
@@ -57,11 +62,11 @@ def explain(security: Security, reason: str) -> str:
     hung_up = re.search("Socket closed|reset by peer|Broken pipe|TSI_", reason)
     if not security.uses_tls:
         likely = "the server hung up, as one that needs TLS would" if hung_up else ""
-    elif "not in peer certificate" in reason:
+    elif _MISNAMED.search(reason):
         likely = "the server's certificate is for another name"
-    elif re.search("certificate.verify.failed", reason, re.IGNORECASE):
+    elif _UNTRUSTED.search(reason):
         likely = "the server's certificate has expired, or this client does not trust its authority"
-    elif re.search("wrong.version.number|Handshake read failed", reason, re.IGNORECASE):
+    elif _NOT_TLS.search(reason) or "handshake read failed" in reason.lower():
         likely = "it seems that the server does not use TLS"
     elif hung_up and security.cert_file is None:
         likely = "the server hung up, as one that needs a client certificate would"
@@ -70,6 +75,11 @@ def explain(security: Security, reason: str) -> str:
     else:
         likely = ""
     return f"{likely} ({reason})" if likely else reason
+
+
+def is_certain_mismatch(reason: str) -> bool:
+    """A mere hang-up is not: a proxy does that too, while the server behind it restarts."""
+    return any(sign.search(reason) for sign in (_MISNAMED, _UNTRUSTED, _NOT_TLS))
 
 
 def _token(security: Security, address: str) -> str | None:

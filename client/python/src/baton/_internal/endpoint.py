@@ -27,6 +27,10 @@ from .waiting import Future
 # After these, another connection may fare better: with the server back, a new token, or room.
 _SPOILS_CHANNEL = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.UNAUTHENTICATED,
                    grpc.StatusCode.RESOURCE_EXHAUSTED)
+# Without an Error of Baton's, these come from gRPC, a proxy or another service, and will again.
+_LASTING = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED,
+            grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.INVALID_ARGUMENT,
+            grpc.StatusCode.RESOURCE_EXHAUSTED)
 
 
 def _let_the_process_fork() -> None:
@@ -57,6 +61,7 @@ class Endpoint:
             raise TypeError(f"security must be a Security, not {type(security).__name__}")
         self.security = security or Security()
         self.closed = False
+        self.last_failure = ""  # Why a server was last found away, unless one has answered since.
         printable = arguments.label("label", label)
         self._headers = [("baton-client", printable)] if label else []
         self._lock = threading.Lock()
@@ -152,6 +157,7 @@ class Rpc:
     """One call to one node. A thread of ours reads it, and any thread or finalizer may cancel it.
 
     It goes to the present target of its route, unless it is given one, and reports how it fared.
+    It starts at `not_before`, except that a cluster's search for a node has pauses of its own.
     """
 
     def __init__(
@@ -160,6 +166,7 @@ class Rpc:
         route: Route | Target,
         method: str,
         messages: Iterator[bytes] | bytes,
+        not_before: float = 0,
     ) -> None:
         endpoint.check_usable()
         green_threads.prepare_grpc()
@@ -170,12 +177,13 @@ class Rpc:
         self._route = route
         self._method = method
         self._messages = messages
+        self._not_before = not_before
         self._call: grpc.Call | None = None
 
     def read(self) -> Generator[bytes, None, None]:
         """Makes the call and yields its responses. Raises an Error if it fails."""
         if isinstance(self._route, Target):
-            return self._read_from(self._route)
+            return self._read_from(self._route, self._not_before)
         return self._read_and_report(self._route)
 
     def cancel(self) -> None:
@@ -189,9 +197,10 @@ class Rpc:
         if pause := nodes.pause(route):
             time.sleep(pause)
         target = nodes.target(route)
+        not_before = 0 if nodes.is_cluster else self._not_before
         answered = False
         try:
-            with closing(self._read_from(target)) as messages:
+            with closing(self._read_from(target, not_before)) as messages:
                 for message in messages:
                     if not answered:
                         answered = True
@@ -202,11 +211,13 @@ class Rpc:
                 raise
             nodes.note_failure(route, target, error)
             if route is Route.LEADER and nodes.is_cluster and not answered:
-                raise Unavailable(f"found no leader through {self._endpoint.address}: {error}",
-                                  leader=error.leader) from None
+                cause = f"found no leader through {self._endpoint.address}: {error}"
+                raise unavailable(cause, error._server_away, error.leader) from None
             raise
 
-    def _read_from(self, target: Target) -> Generator[bytes, None, None]:
+    def _read_from(self, target: Target, not_before: float) -> Generator[bytes, None, None]:
+        if (pause := not_before - time.monotonic()) > 0:
+            time.sleep(pause)
         try:
             call, connection = self._endpoint.start(target, self._method, self._messages)
         except (RuntimeError, ValueError) as error:  # Or the caller would wait for ever.
@@ -217,12 +228,18 @@ class Rpc:
                 call.cancel()
             for message in call:
                 connection.heard = True
+                self._endpoint.last_failure = ""
                 yield message
         except grpc.RpcError:
-            raise self._failure_of(call, connection) from None
+            raise self._noted(self._failure_of(call, connection)) from None
         finally:
             self._call = None
             self._endpoint.finish(call)
+
+    def _noted(self, failure: Error) -> Error:
+        if isinstance(failure, Unavailable) and not self._cancelled:
+            self._endpoint.last_failure = failure.message
+        return failure
 
     def _failure_of(self, call: grpc.Call, connection: Connection) -> Error:
         if self._endpoint.closed:
@@ -234,7 +251,17 @@ class Rpc:
                 if detail.Unpack(error := pb.Error()):
                     # When gRPC drops unread answers it replaces the message, but not the details.
                     self.refused = status.message == call.details()
-                    return responses.error(error)
+                    failure = responses.error(error)
+                    if isinstance(failure, Unavailable):
+                        failure._server_away = True
+                    return failure
         reason = "it has gone silent" if connection.went_silent else call.details()
         cause = credentials.explain(self._endpoint.security, reason or call.code().name)
-        return Unavailable(f"no answer from {connection.address}: {cause}")
+        lasting = call.code() in _LASTING or credentials.is_certain_mismatch(cause)
+        return unavailable(f"no answer from {connection.address}: {cause}", server_away=not lasting)
+
+
+def unavailable(message: str, server_away: bool, leader: str | None = None) -> Unavailable:
+    error = Unavailable(message, leader=leader)
+    error._server_away = server_away
+    return error

@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 from functools import partial
 from queue import SimpleQueue
 
-from ..errors import Aborted, Error, OutcomeUnknown, TooLarge, Unavailable
+from ..errors import Aborted, Error, OutcomeUnknown, TooLarge
 from ..v1 import baton_pb2 as pb
 from . import green_threads, responses, threads
-from .endpoint import Endpoint, Rpc
+from .endpoint import Endpoint, Rpc, unavailable
 from .nodes import Route
 from .waiting import Future
 
@@ -47,15 +47,16 @@ class Exchange:
     from `_unsent` decides whether it is sent, and whoever pops it from `_unanswered` answers it.
     """
 
-    def __init__(self, endpoint: Endpoint, route: Route) -> None:
+    def __init__(self, endpoint: Endpoint, route: Route, not_before: float) -> None:
         self.failure: Error | None = None  # Why it has ended.
         self._refused = False  # With `failure`: the server ran nothing that it did not answer.
         self._ids = itertools.count(1)
         self._queue: SimpleQueue[int] = green_threads.new_queue()
         self._unsent: dict[int, bytes] = {}
         self._unanswered: dict[int, Call] = {}
-        self._greeted = threading.Event()
-        rpc = Rpc(endpoint, route, "Baton/Exchange", self._batches())
+        self._has_answered = False  # Before that, no request leaves.
+        self._greeted = threading.Event()  # It has answered, or ended.
+        rpc = Rpc(endpoint, route, "Baton/Exchange", self._batches(), not_before)
         threads.start_daemon("baton-exchange", partial(self._read, endpoint, rpc))
 
     def new_id(self) -> int:
@@ -79,7 +80,7 @@ class Exchange:
     def withdraw(self, id: int) -> bool:
         """Takes a request back if it has not left yet. Returns whether it did so."""
         if self._unsent.pop(id, None) is None:
-            return False
+            return not self._has_answered  # The stream's failure may have taken it just now.
         if call := self._unanswered.pop(id, None):
             call.set(Aborted("the request was withdrawn"))
         return True
@@ -113,7 +114,7 @@ class Exchange:
             yield bytes(batch)
 
     def _read(self, endpoint: Endpoint, rpc: Rpc) -> None:
-        failure: Error = Unavailable(f"{endpoint.address} closed the connection")
+        failure: Error = unavailable(f"{endpoint.address} closed the connection", server_away=True)
         try:
             with closing(rpc.read()) as messages:
                 for message in messages:
@@ -124,15 +125,15 @@ class Exchange:
             # The call is over, so what is unsent stays so.
             self._refused = rpc.refused
             self.failure = failure
-            had_answered = self._greeted.is_set()
             self._fail_unanswered(failure)
             self._greeted.set()
             self.hang_up()
-        if had_answered and failure.leader == "" and len(endpoint.nodes.given) == 1:
+        if self._has_answered and failure.leader == "" and len(endpoint.nodes.given) == 1:
             _ask_for_successor(endpoint)
 
     def _dispatch(self, batch: pb.ResponseBatch) -> None:
-        if not self._greeted.is_set():
+        if not self._has_answered:
+            self._has_answered = True
             self._greeted.set()
         for response in batch.responses:
             if call := self._unanswered.pop(response.id, None):

@@ -8,8 +8,9 @@ from ..types import Duration, Entry, LeaseInfo
 from ..v1 import baton_pb2 as pb
 from . import process, requests, responses, threads
 from .backoff import Backoff
+from .patience import Patience
 from .session import Session
-from .waiting import BlockingWaiter, Future, complete
+from .waiting import NEVER, BlockingWaiter, Future, complete
 
 _ANSWER_SECONDS_MIN = 5.0  # However short the lease, a busy server gets this long to answer.
 
@@ -117,7 +118,8 @@ class LeaseKeeper:
 
     async def _ask(self, request: pb.Request) -> pb.Response:
         deadline = time.monotonic() + max(self.lease.ttl, _ANSWER_SECONDS_MIN)
-        return await self.session.ask(request, deadline, waiter=self._waiter)
+        # Not patient, or `revoke` and closing the client would wait for a server that is away.
+        return await self.session.ask(request, deadline, waiter=self._waiter, patient=False)
 
 
 class LeaseKeepers:
@@ -127,11 +129,27 @@ class LeaseKeepers:
         self._session = session
         self._running: set[LeaseKeeper] = set()
 
-    async def grant(self, ttl: Duration, deadline: float) -> LeaseKeeper:
-        """If this is interrupted it may leave a lease, which has no keys and runs out."""
-        asked_at = time.monotonic()
-        answer = await self._session.ask(requests.grant_lease(ttl), deadline, commits=True)
-        keeper = LeaseKeeper(self._session, responses.lease(answer.lease), asked_at)
+    async def grant(
+        self, ttl: Duration, deadline: float, answer_by: Callable[[], float]
+    ) -> LeaseKeeper:
+        """Waits until `deadline`, if any, for a server that is away. `answer_by` limits each try.
+
+        A try that is in doubt or interrupted may leave a lease, which has no keys and runs out.
+        """
+        session = self._session
+        request = requests.grant_lease(ttl)
+        patience = Patience(session.endpoint, fails_over=False)  # Each try does that.
+        while True:
+            asked_at = time.monotonic()  # Of this try, or a long wait would seem to have ended it.
+            try:
+                answer = await session.ask(request, answer_by(), commits=True, patient=False)
+                break
+            except Error as error:
+                if not (time.monotonic() < deadline < NEVER and patience.outlasts(error, True)):
+                    patience.add_cause(error)
+                    raise
+            await session.waiter.wait(Future(), min(patience.next_try, deadline))
+        keeper = LeaseKeeper(session, responses.lease(answer.lease), asked_at)
         self._running.add(keeper)
         keeper.start(when_over=self._running.discard)
         return keeper

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
+from typing import TypeAlias
 
 from ..errors import InvalidArgument
 from ..types import Data, Duration, Isolation, Locking, When
 from ..v1 import baton_pb2 as pb
 from . import arguments
 from .arguments import data, milliseconds, unsigned
+
+Idempotent: TypeAlias = (pb.PutRequest | pb.DeleteRequest | pb.AddRequest | pb.ExpireRequest
+                         | pb.ApplyRequest | pb.BeginRequest)
 
 
 class _NoBound(bytes):
@@ -36,6 +40,11 @@ def get(
     return request
 
 
+def mget(keys: Iterable[Data], at: When | None = None, stale: bool = False) -> pb.Request:
+    return pb.Request(
+        mget=pb.MGetRequest(keys=arguments.keys("keys", keys), at=_when("at", at), stale=stale))
+
+
 def put(
     key: Data,
     value: Data,
@@ -45,7 +54,7 @@ def put(
     delay: Duration | None,
     if_absent: bool,
     if_version: int | None,
-    idempotency_id: Data | None = None,
+    append_version: bool,
 ) -> pb.Request:
     request = pb.Request()
     put = request.put
@@ -60,44 +69,37 @@ def put(
     if delay is not None and arguments.seconds("delay", delay):
         put.delay_ms = milliseconds("delay", delay)
     put.if_absent = if_absent
-    _set_guards(put, if_version, idempotency_id)
+    put.append_version = append_version
+    _set_if_version(put, if_version)
     return request
 
 
-def delete(key: Data, if_version: int | None, idempotency_id: Data | None = None) -> pb.Request:
+def delete(key: Data, if_version: int | None) -> pb.Request:
     request = pb.Request()
     request.delete.key = data("key", key)
-    _set_guards(request.delete, if_version, idempotency_id)
+    _set_if_version(request.delete, if_version)
     return request
 
 
 def add(
-    key: Data,
-    delta: int,
-    min: int | None,
-    max: int | None,
-    ttl: Duration | None,
-    idempotency_id: Data | None = None,
+    key: Data, delta: int, min: int | None, max: int | None, ttl: Duration | None
 ) -> pb.Request:
     request = pb.Request()
     add = request.add
     add.key = data("key", key)
     add.delta = arguments.integer("delta", delta)
     add.ttl_ms = milliseconds("ttl", ttl)
-    add.idempotency_id = arguments.idempotency_id(idempotency_id)
     set_bounds(add, min, max)
     return request
 
 
-def expire(
-    key: Data, ttl: Duration | None, if_version: int | None, idempotency_id: Data | None = None
-) -> pb.Request:
+def expire(key: Data, ttl: Duration | None, if_version: int | None) -> pb.Request:
     request = pb.Request()
     expire = request.expire
     expire.key = data("key", key)
     expire.ttl_ms = milliseconds("ttl", ttl)
     expire.never = ttl is None
-    _set_guards(expire, if_version, idempotency_id)
+    _set_if_version(expire, if_version)
     return request
 
 
@@ -147,6 +149,16 @@ def count(keys: pb.Range, at: When | None = None) -> pb.Request:
     return pb.Request(count=pb.RangeRequest(range=keys, at=_when("at", at)))
 
 
+def usage(keys: pb.Range, depth: int | None) -> pb.Request:
+    depth = 0 if depth is None else arguments.integer("depth", depth, 1, 2**32 - 1)
+    return pb.Request(usage=pb.UsageRequest(range=keys, depth=depth))
+
+
+def look_up_id(id: Data) -> pb.Request:
+    id = arguments.nonempty("the idempotency id", id)
+    return pb.Request(look_up_id=pb.LookUpIdRequest(idempotency_id=id))
+
+
 def clear(prefix: Data, start: Data, end: Data, everything: bool) -> pb.Request:
     keys = key_range(prefix, start, end)
     bounded = bool(keys.prefix or keys.start or keys.end)
@@ -164,7 +176,6 @@ def begin(
     deferrable: bool,
     strict: bool,
     lock_keys: Iterable[Data],
-    idempotency_id: Data | None,
     lock_timeout: Duration | None,
     idle_timeout: Duration | None,
     retry_token: bytes = b"",
@@ -173,8 +184,6 @@ def begin(
 ) -> pb.BeginRequest:
     if not isinstance(isolation, Isolation):
         raise TypeError(f"isolation must be a baton.Isolation, not {type(isolation).__name__}")
-    if isinstance(lock_keys, (str, bytes, bytearray, memoryview)):
-        raise TypeError("lock_keys must be a list of keys, not one key")
     if strict and (read_only or isolation is not Isolation.SERIALIZABLE):
         raise InvalidArgument("strict is only for a serializable transaction that may write")
     if at is not None and not read_only:
@@ -186,8 +195,7 @@ def begin(
         read_only=read_only,
         deferrable=deferrable,
         strict=strict,
-        lock_keys=[data("a lock key", key) for key in lock_keys],
-        idempotency_id=arguments.idempotency_id(idempotency_id),
+        lock_keys=arguments.keys("lock_keys", lock_keys),
         lock_timeout_ms=milliseconds("lock_timeout", lock_timeout),
         idle_timeout_ms=milliseconds("idle_timeout", idle_timeout),
         retry_token=data("retry_token", retry_token),
@@ -261,15 +269,25 @@ def set_bounds(message: pb.AddRequest | pb.Bounds, min: int | None, max: int | N
         message.max = arguments.integer("max", max)
 
 
-def _set_guards(
-    write: pb.PutRequest | pb.DeleteRequest | pb.ExpireRequest,
-    if_version: int | None,
-    idempotency_id: Data | None,
+def set_idempotency(
+    message: Idempotent, id: Data | None, fingerprint: Data | None, ttl: Duration | None
+) -> None:
+    if id is not None:
+        message.idempotency_id = arguments.nonempty("idempotency_id", id)
+    elif fingerprint is not None or ttl is not None:
+        name = "idempotency_ttl" if fingerprint is None else "fingerprint"
+        raise InvalidArgument(f"`{name}` needs an `idempotency_id`")
+    if fingerprint is not None:
+        message.idempotency.fingerprint = arguments.nonempty("fingerprint", fingerprint)
+    if ttl is not None:
+        message.idempotency.ttl_ms = milliseconds("idempotency_ttl", ttl)
+
+
+def _set_if_version(
+    write: pb.PutRequest | pb.DeleteRequest | pb.ExpireRequest, if_version: int | None
 ) -> None:
     if if_version is not None:
         write.if_version = unsigned("if_version", if_version)
-    if idempotency_id is not None:
-        write.idempotency_id = arguments.idempotency_id(idempotency_id)
 
 
 def _sole_key(call: str, key: Data, keys: pb.Range) -> bytes:

@@ -2,7 +2,8 @@
 
 from .. import errors
 from ..types import (
-    Applied, Commit, Entry, Event, EventKind, LeaseInfo, Metadata, OperationResult, Sum,
+    Applied, Commit, Entry, Event, EventKind, LeaseInfo, Metadata, OperationResult, PrefixUsage,
+    StoredId, Sum, Usage,
 )
 from ..v1 import baton_pb2 as pb
 from .scanned_entries import entries
@@ -32,8 +33,12 @@ def entry(key: bytes, message: pb.GetResponse) -> Entry | None:
                  metadata=_metadata(message.metadata))
 
 
+def entries_of(request: pb.MGetRequest, message: pb.MGetResponse) -> list[Entry | None]:
+    return list(map(entry, request.keys, message.entries))
+
+
 def commit(message: pb.WriteResponse) -> Commit:
-    return Commit(message.version, message.replayed)
+    return Commit(message.version, message.replayed, result=_stored_result(message))
 
 
 def total(message: pb.AddResponse) -> Sum:
@@ -41,7 +46,19 @@ def total(message: pb.AddResponse) -> Sum:
 
 
 def applied(request: pb.ApplyRequest, message: pb.ApplyResponse) -> Applied:
-    return Applied(message.succeeded, message.version, message.replayed, _results(request, message))
+    return Applied(message.succeeded, message.version, message.replayed, _results(request, message),
+                   result=_stored_result(message))
+
+
+def stored_id(message: pb.LookUpIdResponse) -> StoredId | None:
+    if not message.stored:
+        return None
+    return StoredId(message.version, message.succeeded, _stored_result(message),
+                    message.expires_at_ms / 1000, message.ttl_ms / 1000)
+
+
+def usage(message: pb.UsageResponse) -> Usage:
+    return Usage(tuple(map(_prefix_usage, message.prefixes)), _prefix_usage(message.unlisted))
 
 
 def event(message: pb.Event) -> Event:
@@ -82,6 +99,16 @@ def _result(operation: pb.Operation, message: pb.OperationResult) -> OperationRe
         succeeded=message.succeeded,
         results=_results(operation.nested, message) if kind == "nested" else (),
     )
+
+
+def _stored_result(
+    message: pb.WriteResponse | pb.ApplyResponse | pb.LookUpIdResponse,
+) -> bytes | None:
+    return message.result if message.HasField("result") else None
+
+
+def _prefix_usage(message: pb.PrefixUsage) -> PrefixUsage:
+    return PrefixUsage(message.prefix, message.keys, message.bytes, message.memory_bytes)
 
 
 def _metadata(message: pb.Metadata) -> Metadata:

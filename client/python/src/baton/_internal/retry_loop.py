@@ -6,17 +6,18 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ..errors import Aborted, Error, InvalidArgument, OutcomeUnknown, Retryable
-from ..types import Commit, RunResult
+from ..types import Commit, Duration, RunResult
 from ..v1 import baton_pb2 as pb
+from . import arguments, stored_value
+from .patience import repeat_by
 from .session import Session
+from .settling import settle
 from .transaction_state import TransactionState
-from .waiting import NEVER, Future
+from .waiting import NEVER
 
 T = TypeVar("T")
 
-# Pauses are only for a server that is away. A conflict needs none, since the retry queues.
-_PAUSE_MIN = 0.001
-_PAUSE_MAX = 0.1
+_SETTLE_SECONDS = 30
 
 
 async def run(
@@ -25,22 +26,30 @@ async def run(
     options: pb.BeginRequest,
     deadline: float,
     retries_max: int,
-    settle_timeout: float,
+    settle_timeout: Duration | None,
+    compare_requests: bool = True,
 ) -> RunResult[T]:
+    """Without `compare_requests`, only a fingerprint tells another request's commit from ours."""
     has_id = bool(options.idempotency_id)
+    compares = compare_requests and not options.idempotency.fingerprint
+    timed = min(deadline, session.deadline(None)) != NEVER
+    settle_seconds = _settle_seconds(session, deadline, settle_timeout)
     settle_by = NEVER
     retries = failures = 0
     while True:
         attempt = TransactionState(session, options, deadline)
         returned: tuple[T] | None = None
+        result = None
+        committing_at = None
         try:
             returned = (await body(attempt),)
             if has_id:
-                await attempt.start()  # So that a commit in doubt held the id. See `_settle`.
-            commit = attempt.committed or await attempt.commit(None)
+                result = stored_value.encode(returned[0])
+                await attempt.start()  # So that a commit in doubt held the id. See `settle`.
+            committing_at = time.monotonic()
+            commit = attempt.committed or await attempt.commit(None, result)
             # What a repeat returns comes from data that the first commit has already changed.
-            value = None if commit.replayed else returned
-            return RunResult(commit.version, commit.replayed, retries, value)
+            return _outcome(commit, retries, None if commit.replayed else returned)
         except Exception as error:
             first = None
             if has_id:
@@ -50,20 +59,27 @@ async def run(
             cause = attempt.failure
             await attempt.rollback()
 
-            if first is not None:
-                if isinstance(cause, InvalidArgument):  # The id committed other requests.
+            in_doubt = isinstance(error, OutcomeUnknown) and committing_at is not None
+            again = attempt.cut_off and failures < retries_max
+            # A repeat that lost its connection has yet to hear how its requests compare.
+            if first is not None and not (compares and (in_doubt or again)):
+                if compares and isinstance(cause, InvalidArgument):  # They differ.
                     raise
-                return RunResult(first.version, True, retries, None)
+                return _outcome(first, retries, None)
             if isinstance(error, OutcomeUnknown):
-                if not has_id or returned is None:  # Or it is not about our commit.
+                if not has_id or committing_at is None:  # Or it is not about our commit.
                     raise
-                settle_by = min(settle_by, deadline, time.monotonic() + settle_timeout)
-                if first := await _settle(session, options.idempotency_id, settle_by, error):
-                    return RunResult(first.version, True, retries, returned)
+                settle_by = min(settle_by, deadline, time.monotonic() + settle_seconds)
+                opening = attempt.opening if compares else []
+                until = min(settle_by, repeat_by(options, committing_at))
+                if found := await settle(session, options, opening, until, timed, error):
+                    # Another result shows that the same request has committed from elsewhere.
+                    ours = first is None and found.result in (result, None)
+                    return _outcome(found, retries, returned if ours else None)
             elif isinstance(cause, Retryable) and failures < retries_max:
                 failures += 1
                 options.retry_token = cause.retry_token or options.retry_token
-            elif attempt.cut_off and failures < retries_max:
+            elif again:
                 failures += 1
             elif isinstance(error, Aborted) and cause is not None and cause is not error:
                 raise cause from None  # The error is only its echo.
@@ -74,21 +90,15 @@ async def run(
         retries += 1
 
 
-async def _settle(session: Session, id: bytes, deadline: float, latest: Error) -> Commit | None:
-    """Returns the id's commit, or None once it is certain that there is none.
+def _outcome(commit: Commit, retries: int, returned: tuple[T] | None) -> RunResult[T]:
+    stored = commit.result if returned is None else None
+    return RunResult(commit.version, commit.replayed, retries, returned, stored)
 
-    The try in doubt held the id's lock. So when a new `begin` gets that lock, the try is over.
-    Until then no other failure may be raised: it would claim that nothing was written.
-    """
-    pause = _PAUSE_MIN
-    while time.monotonic() < deadline and not session.endpoint.closed:
-        probe = TransactionState(session, pb.BeginRequest(idempotency_id=id), deadline)
-        try:
-            return await probe.start()
-        except Error as error:
-            latest = error
-        finally:
-            probe.abandon()
-        await session.waiter.wait(Future(), min(deadline, time.monotonic() + pause))
-        pause = min(2 * pause, _PAUSE_MAX)
-    raise OutcomeUnknown(f"could not learn whether the commit happened: {latest}")
+
+def _settle_seconds(session: Session, deadline: float, settle_timeout: Duration | None) -> float:
+    if settle_timeout is not None:
+        return arguments.seconds("settle_timeout", settle_timeout)
+    if deadline != NEVER:
+        return NEVER  # The run's own deadline ends it.
+    default = session.deadline(None) - time.monotonic()
+    return _SETTLE_SECONDS if default == NEVER else max(default, _SETTLE_SECONDS)

@@ -4,15 +4,15 @@ import threading
 import time
 
 from ..errors import (
-    ConditionFailed, DeadlineExceeded, Error, NotANumber, OutcomeUnknown, OutOfRange, Unavailable,
+    ConditionFailed, DeadlineExceeded, Error, NotANumber, OutcomeUnknown, OutOfRange,
 )
 from ..types import Duration
 from ..v1 import baton_pb2 as pb
 from . import arguments
-from .backoff import Patience
 from .endpoint import Endpoint
 from .exchange import Exchange, in_doubt
 from .nodes import Route
+from .patience import Patience, repeat_by
 from .waiting import NEVER, Future, Waiter, deadline_after
 
 # The server ends a lock wait after this share of a call's time, so that its answer, which tells for
@@ -39,26 +39,23 @@ class Session:
         for exchange in self._exchanges.values():
             exchange.hang_up()
 
-    def exchange(self, route: Route) -> Exchange:
-        """The route's present stream, or a new one if that has ended."""
+    def exchange(self, route: Route, not_before: float = 0) -> Exchange:
+        """The route's present stream, or a new one if that has ended.
+
+        The pause before a new one is the stream's own, so all the calls that wait share one try.
+        """
         self.endpoint.check_usable()
         known = self._exchanges.get(route)
         if known is not None and known.failure is None:
             return known
         with self._connecting:
             if self._exchanges.get(route) is known:
-                self._exchanges[route] = Exchange(self.endpoint, route)
+                self._exchanges[route] = Exchange(self.endpoint, route, not_before)
             return self._exchanges[route]
 
     def route_for(self, stale: bool, past: bool) -> Route:
         """Where a read goes first."""
         return Route.HERE if stale or (past and self.endpoint.nodes.is_cluster) else Route.LEADER
-
-    def can_fail_over(self, error: Error | None) -> bool:
-        """Whether this is a failure that wrote nothing, and that another node may not have."""
-        return (isinstance(error, Unavailable) and not isinstance(error, DeadlineExceeded)
-                and (self.endpoint.nodes.is_cluster or error.leader is not None)
-                and not self.endpoint.closed)
 
     def deadline(self, timeout: Duration | None, idling: float = 0) -> float:
         """A call's deadline. The client's default leaves out the time that it asks to idle."""
@@ -76,27 +73,35 @@ class Session:
         commits: bool = False,
         waiter: Waiter | None = None,
         route: Route = Route.LEADER,
+        patient: bool = True,
     ) -> pb.Response:
         """Runs a request as a transaction of its own. A thread of ours brings its own `waiter`.
 
-        In a cluster it is sent again if it has not run, or if running twice does no harm.
+        It is sent again if it has not run, or if running twice does no harm. A caller that has a
+        loop of its own for a server that is away is not `patient`, and hears of that at once.
         """
         waiter = waiter or self.waiter
-        patience = Patience()
+        patience = Patience(self.endpoint, patient)
+        timed = deadline != NEVER
         in_doubt_before = False
         while True:
             exchange = None
+            sent_at = time.monotonic()
             try:
                 set_timeout(request, deadline)
-                exchange = self.exchange(route)
+                exchange = self.exchange(route, patience.next_try)
                 return await self._ask_once(exchange, request, deadline, commits, waiter)
             except Error as error:
                 if isinstance(error, OutcomeUnknown):
                     in_doubt_before = True
-                    again = self.endpoint.nodes.is_cluster and _has_idempotency_id(request)
-                    if not again or time.monotonic() >= deadline or not patience.outlasts_failure():
+                    write = getattr(request, str(request.WhichOneof("operation")))
+                    if not getattr(write, "idempotency_id", b""):
                         raise
-                elif not (self.can_fail_over(error) and patience.outlasts_failure()):
+                    deadline = min(deadline, repeat_by(write, sent_at))
+                    if time.monotonic() >= deadline or not patience.outlasts(error, timed):
+                        raise
+                elif not patience.outlasts(error, timed):
+                    patience.add_cause(error)
                     if in_doubt_before and not isinstance(error, _VERDICTS):
                         raise in_doubt(error) from None
                     raise
@@ -136,8 +141,3 @@ def set_timeout(request: pb.Request, deadline: float) -> None:
     if left <= 0:
         raise DeadlineExceeded("the timeout passed before the request was sent")
     request.timeout_ms = arguments.milliseconds("timeout", left * _SERVER_SHARE)
-
-
-def _has_idempotency_id(request: pb.Request) -> bool:
-    operation = getattr(request, str(request.WhichOneof("operation")))
-    return bool(getattr(operation, "idempotency_id", b""))

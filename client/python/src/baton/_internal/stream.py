@@ -9,11 +9,11 @@ from google.protobuf.message import Message
 
 from ..errors import Error, Unavailable
 from . import green_threads, process, threads
-from .backoff import Patience
 from .endpoint import Rpc
 from .nodes import Route, Target
+from .patience import Patience
 from .session import Session
-from .waiting import Future
+from .waiting import NEVER, Future
 
 M = TypeVar("M", bound=Message)
 
@@ -37,11 +37,12 @@ class Stream(Generic[M]):
         request: Message,
         kind: type[M],
         route: Route | Target = Route.ANY,
+        not_before: float = 0,
     ) -> None:
         self._session = session
         self._kind = kind
         self._wanted: SimpleQueue[_Next | None] = green_threads.new_queue()
-        self._rpc = Rpc(session.endpoint, route, method, request.SerializeToString())
+        self._rpc = Rpc(session.endpoint, route, method, request.SerializeToString(), not_before)
         self._closed = False
         self._ask()
         threads.start_daemon("baton-stream", partial(_pump, self._rpc, self._wanted))
@@ -96,20 +97,24 @@ async def open_stream(
     request: Message,
     kind: type[M],
     deadline: float,
-    route: Route = Route.ANY,
+    route: Route | Target = Route.ANY,
+    patient: bool = True,
 ) -> Stream[M]:
-    """Tries one node after another until one answers, so the call must be safe to repeat."""
-    patience = Patience()
+    """Tries again as `Session.ask` does for a read, so the call must be safe to repeat."""
+    patience = Patience(session.endpoint, patient, fails_over=isinstance(route, Route))
     while True:
-        stream = Stream(session, method, request, kind, route)
+        stream = Stream(session, method, request, kind, route, patience.next_try)
         try:
             await stream.wait_ready(deadline)
             return stream
-        except BaseException as error:
+        except Error as error:
             stream.close()
-            if not (isinstance(error, Error) and session.can_fail_over(error)
-                    and patience.outlasts_failure()):
+            if not patience.outlasts(error, timed=deadline != NEVER):
+                patience.add_cause(error)
                 raise
+        except BaseException:
+            stream.close()
+            raise
 
 
 def _pump(rpc: Rpc, wanted: SimpleQueue[_Next | None]) -> None:

@@ -6,15 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from ..errors import Aborted, Error, InvalidArgument, OutcomeUnknown
-from ..types import Commit, Duration
+from ..errors import (
+    Aborted, DeadlineExceeded, Error, InvalidArgument, OutcomeUnknown, Unavailable,
+)
+from ..types import Commit, Data, Duration
 from ..v1 import baton_pb2 as pb
-from . import process, responses
-from .backoff import Patience
+from . import arguments, process, responses
 from .exchange import BATCH_BYTES_TARGET, Call, Exchange, in_doubt
 from .held_writes import HeldWrites
 from .nodes import Route
+from .patience import Patience, can_fail_over, may_pass, repeat_by
 from .session import Session, set_timeout
+from .waiting import NEVER
 
 T = TypeVar("T")
 
@@ -22,6 +25,7 @@ T = TypeVar("T")
 Build: TypeAlias = Callable[[], pb.Request]
 
 _WRITES = frozenset({"put", "delete", "add", "expire", "clear"})
+_READS = frozenset({"get", "mget", "scan", "count", "clear"})
 _COMMITS = frozenset({"commit", "commit_writes"})
 # The server's idle timeout knows nothing of held writes, so a slow writer's leave as they come.
 _SILENCE_MAX = 0.1
@@ -45,8 +49,8 @@ class TransactionState:
     Invariant: held writes are newer than every request sent. They leave before the next one or
     inside the commit, and never with a rollback.
 
-    Until its caller has seen an answer, nothing depends on where it runs. So in a cluster it can
-    start over on another node, by sending all its requests again.
+    Until its caller has seen an answer, nothing depends on where it runs. So it can start over on
+    another node or after a restart, by sending all its requests again.
     """
 
     _exchange: Exchange | None = None  # Set with the first request.
@@ -56,16 +60,21 @@ class TransactionState:
         self.failure: Error | None = None  # The first, which dooms it.
         self.committed: Commit | None = None
         self.cut_off = False  # It had got under way when it lost its node, or that lost the lead.
+        # The requests up to the first read, if the server will compare a repeat by those.
+        self.opening: list[pb.Request] = []
         self.ended = False  # The caller has asked to commit or roll back.
         self.unstarted_writes = 0  # Their coroutines have been made, and not yet awaited.
         self._session = session
         self._deadline = deadline
         self._name = 0
         self._route = session.route_for(options.stale, options.HasField("at"))
-        self._patience = Patience()
+        self._patience = Patience(session.endpoint)
         self._repeatable: list[_Step] | None = []  # All steps, until the caller has seen an answer.
         self._begin: _Step | None = None
+        self._in_opening = bool(options.idempotency_id) and not options.idempotency.fingerprint
         self._wrote = False
+        self._in_doubt_before = False  # It has started over after a commit that may have run.
+        self._repeat_by = NEVER
         self._released = False  # The server has ended it, or been told to.
         self._refusal: Error | None = None  # A failure that the server knows nothing of.
         self._untold: Error | None = None  # A failure that the caller knows nothing of.
@@ -76,6 +85,11 @@ class TransactionState:
 
     def __del__(self) -> None:
         self._release()
+
+    @property
+    def connected(self) -> bool:
+        """If so, the failures that its requests met were the server's answers to them."""
+        return self._exchange is not None and self._exchange.failure is None
 
     async def start(self, timeout: Duration | None = None) -> Commit | None:
         """Waits for `begin`. Returns the commit that its idempotency id already has, if any."""
@@ -106,16 +120,21 @@ class TransactionState:
         self.failure = self._refusal
         self._untold = None
 
-    async def commit(self, timeout: Duration | None) -> Commit:
+    async def commit(self, timeout: Duration | None, result: Data | None = None) -> Commit:
         self._check_open()
         try:
-            step, deadline = self._submit(self._commit_request, timeout, self._transmit)
+            step, deadline = self._submit(lambda: self._commit_request(result), timeout,
+                                          self._transmit)
             self.ended = True
             await self._wait(step, deadline)
             self._released = True
+            self.committed = responses.commit(self._result(step.call).write)
+        except Error as error:
+            if self._in_doubt_before and not isinstance(error, OutcomeUnknown):
+                raise in_doubt(error) from None
+            raise
         finally:
             self.abandon()
-        self.committed = responses.commit(self._result(step.call).write)
         return self.committed
 
     async def rollback(self) -> None:
@@ -133,12 +152,16 @@ class TransactionState:
         self._refuse(cause)
         self._release()
 
-    def _commit_request(self) -> pb.Request:
+    def _commit_request(self, result: Data | None) -> pb.Request:
         if self.unstarted_writes:
             raise TypeError("a write of the transaction was never awaited, so it cannot commit")
-        if self._held:
-            return pb.Request(commit_writes=self._held.take())
-        return pb.Request(commit=pb.Empty())
+        if result is None and not self._held:
+            return pb.Request(commit=pb.Empty())
+        request = pb.Request(commit_writes=self._held.take())
+        if result is not None:
+            request.commit_writes.result = arguments.data("result", result)
+            self._wrote = True
+        return request
 
     def _submit(
         self, build: Build, timeout: Duration | None, pass_on: Callable[[pb.Request], T]
@@ -153,7 +176,7 @@ class TransactionState:
             deadline = self._deadline_after(timeout, idling)
             self._open(deadline)
             self._session.endpoint.check_usable()
-            set_timeout(request, deadline)
+            self._set_timeout(request, deadline)
             self._wrote |= operation in _WRITES
             result = pass_on(request)
         except Error as error:
@@ -171,16 +194,23 @@ class TransactionState:
         return result, deadline
 
     def _connect(self) -> None:
-        exchange = self._session.exchange(self._route)
+        exchange = self._session.exchange(self._route, self._patience.next_try)
         self._exchange, self._name = exchange, exchange.new_id()
 
     def _open(self, deadline: float) -> _Step:
         if self._begin is None:
             self._connect()
             request = pb.Request(begin=self.options)
-            set_timeout(request, deadline)
+            self._set_timeout(request, deadline)
             self._begin = self._send(request, awaited=False)
         return self._begin
+
+    def _set_timeout(self, request: pb.Request, deadline: float) -> None:
+        try:
+            set_timeout(request, deadline)
+        except DeadlineExceeded as error:
+            self._patience.add_cause(error)
+            raise
 
     def _hold(self, write: pb.Request) -> None:
         if not self._held.add(write):
@@ -200,11 +230,15 @@ class TransactionState:
     def _send(self, request: pb.Request, awaited: bool) -> _Step:
         assert self._exchange is not None
         request.transaction = self._name
-        commits = self._wrote and request.WhichOneof("operation") in _COMMITS
-        step = _Step(request, self._exchange.send(request, commits), awaited)
+        operation = request.WhichOneof("operation")
+        step = _Step(request, self._exchange.send(request, self._wrote and operation in _COMMITS),
+                     awaited)
         self._unread.append(step)
         if self._repeatable is not None:
             self._repeatable.append(step)
+        if self._in_opening:
+            self.opening.append(request)
+            self._in_opening = operation not in _READS
         self._active_at = time.monotonic()
         if not awaited:
             self._posted_bytes += step.call.size
@@ -217,7 +251,7 @@ class TransactionState:
         try:
             if not awaited.done and (obstacle := process.obstacle()):
                 raise obstacle
-            while await self._session.waiter.wait(awaited, deadline):
+            while await self._session.waiter.wait(awaited, min(deadline, self._repeat_by)):
                 self._read_answers()
                 if self._unread and self._unread[0].call.id <= step.call.id:
                     awaited = self._unread[0].call
@@ -228,31 +262,42 @@ class TransactionState:
                     self._posted_bytes = 0
                     self._active_at = time.monotonic()
                     return
+        except DeadlineExceeded as error:  # Just as it was to start over, so no commit is out.
+            self.give_up(error)
+            raise
         except BaseException:
             if step.call.commits:
                 self._exchange.withdraw(step.call.id)
             self.give_up(Aborted("a call was cancelled"))
             raise
         failure: Error = self._session.too_late()
+        self._patience.add_cause(failure)
         if step.call.commits and not self._exchange.withdraw(step.call.id):
             failure = in_doubt(failure)
         self.give_up(failure)
         raise failure
 
     def _start_over(self, waiting: _Step, deadline: float) -> bool:
-        """Sends all steps to another node, if that is safe and may help. Returns whether it did."""
-        assert self._exchange is not None
-        if self._released or not self._session.can_fail_over(self.failure):
+        """Sends all steps again, if that is safe and may help. Returns whether it did."""
+        assert self._exchange is not None and self._begin is not None and self.failure is not None
+        if self._released:
             return False
+        timed = deadline != NEVER
         steps = self._repeatable
         if steps is None:
-            self.cut_off = self._begin is not None and not isinstance(self._begin.call.value, Error)
+            self.cut_off |= (self._is_loss(self.failure, timed) and not _may_commit(waiting.call)
+                             and not isinstance(self._begin.call.value, Error))
             return False
-        if self._refusal or any(_may_commit(step.call) for step in steps):
+        if self._refusal:
             return False
-        if not self._patience.outlasts_failure():
+        if any(_may_commit(step.call) for step in steps):
+            if not (timed and self._may_repeat_commit(waiting, steps)):
+                return False
+            self._in_doubt_before = True
+        if not self._patience.outlasts(self.failure, timed):
             return False
-        set_timeout(waiting.request, deadline)
+        for step in (self._begin, waiting):
+            self._set_timeout(step.request, min(deadline, self._repeat_by))
 
         if self._exchange.failure is None:  # The node lives, and cannot answer this one.
             self._exchange.send(pb.Request(transaction=self._name, rollback=pb.Empty()))
@@ -265,6 +310,18 @@ class TransactionState:
             self._unread.append(step)
         self.failure = self._untold = None
         return True
+
+    def _is_loss(self, failure: Error, timed: bool) -> bool:
+        endpoint = self._session.endpoint
+        return isinstance(failure, Unavailable) and (
+            can_fail_over(endpoint, failure) or timed and may_pass(endpoint, failure))
+
+    def _may_repeat_commit(self, commit: _Step, steps: list[_Step]) -> bool:
+        """Not with a read in flight, which would then see the data after the first commit."""
+        if not self.options.idempotency_id or any(s.awaited and s is not commit for s in steps):
+            return False
+        self._repeat_by = min(self._repeat_by, repeat_by(self.options, self._active_at))
+        return commit.call.commits
 
     def _read_answers(self) -> None:
         while self._unread and self._unread[0].call.done:

@@ -62,9 +62,9 @@ class Admin:
         """Rolls back the transaction that has this id in the listings."""
         request = pb.CancelRequest(transaction=arguments.unsigned("transaction", transaction))
         deadline = self._session.deadline(timeout)
-        # Never on to another node, where the id would name another transaction.
+        # Never on another node or after a restart, where the id would name another transaction.
         node = self._sole_node() or await self._find_leader(deadline)
-        await self._call_node(node, "Cancel", request, pb.CancelResponse, deadline)
+        await self._call_once(node, "Cancel", request, pb.CancelResponse, deadline)
 
     async def compact(self, version: int, *, timeout: Duration | None = None) -> int:
         """Drops the history before a version, and returns the oldest that can still be read.
@@ -74,7 +74,7 @@ class Admin:
         """
         request = pb.CompactRequest(version=arguments.unsigned("version", version))
         deadline = self._session.deadline(timeout)
-        return (await self._call_any("Compact", request, pb.CompactResponse, deadline)).floor
+        return (await self._call("Compact", request, pb.CompactResponse, deadline)).floor
 
     async def cluster(self, *, timeout: Duration | None = None) -> reports.Cluster:
         """The members as the leader sees them or, without one, as any node does."""
@@ -139,7 +139,7 @@ class Admin:
 
     async def _describe_cluster(self, deadline: float) -> reports.Cluster:
         request = pb.ClusterRequest()
-        return _cluster(await self._call_any("Cluster", request, pb.ClusterResponse, deadline))
+        return _cluster(await self._call("Cluster", request, pb.ClusterResponse, deadline))
 
     async def _change_cluster(
         self, name: str, request: Message, timeout: Duration | None
@@ -160,29 +160,36 @@ class Admin:
     ) -> M:
         deadline = self._session.deadline(timeout)
         if node := self._sole_node():
-            return await self._call_node(node, name, request, kind, deadline)
+            return await self._call(name, request, kind, deadline, node)
         now = time.monotonic()
         with suppress(Error):
             node = await self._find_leader(now + min(_SEARCH_SECONDS_MAX, (deadline - now) / 2))
-            return await self._call_node(node, name, request, kind, deadline)
-        return await self._call_any(name, request, kind, deadline)
+            return await self._call_once(node, name, request, kind, deadline)
+        return await self._call(name, request, kind, deadline)
 
     def _sole_node(self) -> Target | None:
         first, *others = self._session.endpoint.nodes.given
         return None if others else Target(first, Route.ANY)
 
     async def _find_leader(self, deadline: float) -> Target:
-        await self._session.ask(baton_pb2.Request(ping=baton_pb2.Empty()), deadline)
+        await self._session.ask(baton_pb2.Request(ping=baton_pb2.Empty()), deadline, patient=False)
         return Target(self._session.endpoint.nodes.target(Route.LEADER).address, Route.ANY)
 
-    async def _call_node(
+    async def _call_once(
         self, node: Target, name: str, request: Message, kind: type[M], deadline: float
     ) -> M:
         with closing(Stream(self._session, f"Admin/{name}", request, kind, node)) as stream:
             return await stream.read_first(deadline)
 
-    async def _call_any(self, name: str, request: Message, kind: type[M], deadline: float) -> M:
-        stream = await open_stream(self._session, f"Admin/{name}", request, kind, deadline)
+    async def _call(
+        self,
+        name: str,
+        request: Message,
+        kind: type[M],
+        deadline: float,
+        route: Route | Target = Route.ANY,
+    ) -> M:
+        stream = await open_stream(self._session, f"Admin/{name}", request, kind, deadline, route)
         with closing(stream):
             return await stream.read_first(deadline)
 

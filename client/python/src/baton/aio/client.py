@@ -15,8 +15,8 @@ from .._internal.waiting import AsyncioWaiter, Waiter, deadline_after
 from ..one_shot import Condition, Operation, apply_request
 from ..security import Security
 from ..types import (
-    Applied, Cleared, Commit, Data, Duration, Entry, Isolation, Leader, LeaseInfo, RunResult, Sum,
-    When,
+    Applied, Cleared, Commit, Data, Duration, Entry, Isolation, Leader, LeaseInfo, RunResult,
+    StoredId, Sum, Usage, When,
 )
 from ..v1 import baton_pb2 as pb
 from .admin import Admin
@@ -44,10 +44,13 @@ class Client:
 
     Make one and share it: calls in flight together travel together. `label` names the client in
     the server's listings and, without tokens, as the writer of its changes. `timeout` is the
-    default of every call's. `security` has the TLS settings and the token.
+    default of every call's, and a call that has one waits that long for a server that is away.
+    `security` has the TLS settings and the token.
 
     Each standalone call is a serializable transaction that never fails for a conflict. A write with
     an `idempotency_id` is safe to repeat: the repeat gets the first answer, marked `replayed`.
+    With a `fingerprint`, a repeat must bring the same, and nothing else is compared.
+    `idempotency_ttl` is how long the server remembers the id.
     """
 
     _waiter: ClassVar[Callable[[], Waiter]] = AsyncioWaiter
@@ -98,6 +101,19 @@ class Client:
         route = self._session.route_for(stale, past=at is not None)
         return responses.entry(request.get.key, (await self._read(request, timeout, route)).get)
 
+    async def mget(
+        self,
+        keys: Iterable[Data],
+        *,
+        at: When | None = None,
+        stale: bool = False,
+        timeout: Duration | None = None,
+    ) -> list[Entry | None]:
+        """What `get` would give for each key, in their order and all from one snapshot."""
+        request = requests.mget(keys, at, stale)
+        route = self._session.route_for(stale, past=at is not None)
+        return responses.entries_of(request.mget, (await self._read(request, timeout, route)).mget)
+
     async def put(
         self,
         key: Data,
@@ -109,16 +125,21 @@ class Client:
         delay: Duration | None = None,
         if_absent: bool = False,
         if_version: int | None = None,
+        append_version: bool = False,
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         timeout: Duration | None = None,
     ) -> Commit:
         """Sets the key's value and its lifetime, which is none unless one is given.
 
         With the id of a `lease`, the key ends when that does. For the length of a `delay`, scans
-        with Locking.SKIP_LOCKED pass over it.
+        with Locking.SKIP_LOCKED pass over it. With `append_version`, the key gets the commit's
+        version at its end, in 20 digits.
         """
         request = requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version,
-                               idempotency_id)
+                               append_version)
+        requests.set_idempotency(request.put, idempotency_id, fingerprint, idempotency_ttl)
         return responses.commit((await self._write(request, timeout)).write)
 
     async def delete(
@@ -127,10 +148,13 @@ class Client:
         *,
         if_version: int | None = None,
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         timeout: Duration | None = None,
     ) -> Commit:
         """Succeeds for an absent key too."""
-        request = requests.delete(key, if_version, idempotency_id)
+        request = requests.delete(key, if_version)
+        requests.set_idempotency(request.delete, idempotency_id, fingerprint, idempotency_ttl)
         return responses.commit((await self._write(request, timeout)).write)
 
     async def add(
@@ -142,13 +166,16 @@ class Client:
         max: int | None = None,
         ttl: Duration | None = None,
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         timeout: Duration | None = None,
     ) -> Sum:
         """Adds to a counter, unless the sum would lie outside `min` and `max`.
 
         An absent counter counts as 0, and only then is `ttl` its lifetime.
         """
-        request = requests.add(key, delta, min, max, ttl, idempotency_id)
+        request = requests.add(key, delta, min, max, ttl)
+        requests.set_idempotency(request.add, idempotency_id, fingerprint, idempotency_ttl)
         return responses.total((await self._write(request, timeout)).add)
 
     async def expire(
@@ -158,10 +185,13 @@ class Client:
         *,
         if_version: int | None = None,
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         timeout: Duration | None = None,
     ) -> Commit:
         """Gives a key a new lifetime, or none for None. An absent key raises ConditionFailed."""
-        request = requests.expire(key, ttl, if_version, idempotency_id)
+        request = requests.expire(key, ttl, if_version)
+        requests.set_idempotency(request.expire, idempotency_id, fingerprint, idempotency_ttl)
         return responses.commit((await self._write(request, timeout)).write)
 
     async def apply(
@@ -171,12 +201,27 @@ class Client:
         conditions: Iterable[Condition] = (),
         else_operations: Iterable[Operation] = (),
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
+        result: Data | None = None,
         timeout: Duration | None = None,
     ) -> Applied:
-        """A transaction in one trip: `operations` if all `conditions` hold, or else the others."""
-        request = pb.Request(
-            apply=apply_request(conditions, operations, else_operations, idempotency_id))
+        """A transaction in one trip: `operations` if all `conditions` hold, or else the others.
+
+        Either way, a `result` of up to 64 KiB is stored with the `idempotency_id`.
+        """
+        request = pb.Request(apply=apply_request(conditions, operations, else_operations))
+        requests.set_idempotency(request.apply, idempotency_id, fingerprint, idempotency_ttl)
+        if result is not None:
+            request.apply.result = arguments.data("result", result)
         return responses.applied(request.apply, (await self._write(request, timeout)).apply)
+
+    async def look_up_id(self, id: Data, *, timeout: Duration | None = None) -> StoredId | None:
+        """What an idempotency id has stored, once any request that is using it has ended.
+
+        Returns None if nothing has committed with it, or it has run out.
+        """
+        return responses.stored_id((await self._read(requests.look_up_id(id), timeout)).look_up_id)
 
     async def scan(
         self,
@@ -212,6 +257,23 @@ class Client:
         request = requests.count(requests.key_range(prefix, start, end), at)
         route = self._session.route_for(stale=False, past=at is not None)
         return (await self._read(request, timeout, route)).count.count
+
+    async def usage(
+        self,
+        *,
+        prefix: Data = b"",
+        start: Data = b"",
+        end: Data = b"",
+        depth: int | None = None,
+        timeout: Duration | None = None,
+    ) -> Usage:
+        """What the keys that meet every bound take, by prefix and from one snapshot.
+
+        A key counts under its start up to `depth` slashes. By default, that is one more than all
+        keys of the range must share.
+        """
+        request = requests.usage(requests.key_range(prefix, start, end), depth)
+        return responses.usage((await self._read(request, timeout)).usage)
 
     async def clear(
         self,
@@ -308,7 +370,8 @@ class Client:
 
     async def lease(self, ttl: Duration, *, timeout: Duration | None = None) -> Lease:
         """Grants a lease, and keeps it alive until its `with` block ends."""
-        return Lease(await self._keepers.grant(ttl, self._session.deadline(timeout)))
+        deadline = self._session.deadline(timeout)
+        return Lease(await self._keepers.grant(ttl, deadline, answer_by=lambda: deadline))
 
     async def lock(
         self, name: Data, *, ttl: Duration = 10, timeout: Duration | None = None
@@ -339,6 +402,8 @@ class Client:
         strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         lock_timeout: Duration | None = None,
         idle_timeout: Duration | None = None,
         timeout: Duration | None = None,
@@ -353,7 +418,8 @@ class Client:
         may run it.
         """
         options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle_timeout, retry_token, at, stale)
+                                 lock_timeout, idle_timeout, retry_token, at, stale)
+        requests.set_idempotency(options, idempotency_id, fingerprint, idempotency_ttl)
         return Transaction(TransactionState(self._session, options, deadline_after(timeout)))
 
     async def run(
@@ -366,29 +432,36 @@ class Client:
         strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         lock_timeout: Duration | None = None,
         idle_timeout: Duration | None = None,
         timeout: Duration | None = None,
         retries_max: int = 100,
-        settle_timeout: Duration = 30,
+        settle_timeout: Duration | None = None,
         at: When | None = None,
         stale: bool = False,
     ) -> RunResult[T]:
         """Calls a function in a transaction and commits, again after each Retryable failure.
 
-        A retry starts by locking what it lost on, so it queues instead of starving. With an
-        `idempotency_id`, a commit in doubt is settled, for up to `settle_timeout`. `timeout` is for
-        all tries together. In a cluster, it also retries if the lead changes before the commit.
+        A retry starts by locking what it lost on, so it queues instead of starving. `timeout` is
+        for all tries together. With a timeout or in a cluster, it also retries if it loses its
+        server before the commit.
+
+        With an `idempotency_id`, the function's value is stored for repeats if it is a small Python
+        literal. A commit in doubt is then settled, for up to `settle_timeout`: by default until the
+        `timeout`, or without one for at least 30 seconds.
         """
         options = requests.begin(isolation, read_only, deferrable, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle_timeout, at=at, stale=stale)
+                                 lock_timeout, idle_timeout, at=at, stale=stale)
+        requests.set_idempotency(options, idempotency_id, fingerprint, idempotency_ttl)
         return await retry_loop.run(
             self._session,
             lambda state: await_finished(function(Transaction(state))),
             options,
             deadline_after(timeout),
             arguments.unsigned("retries_max", retries_max),
-            arguments.seconds("settle_timeout", settle_timeout),
+            settle_timeout,
         )
 
     async def _read(

@@ -62,11 +62,13 @@ class Lock:
         strict: bool = False,
         lock_keys: Iterable[Data] = (),
         idempotency_id: Data | None = None,
+        fingerprint: Data | None = None,
+        idempotency_ttl: Duration | None = None,
         lock_timeout: Duration | None = None,
         idle_timeout: Duration | None = None,
         timeout: Duration | None = None,
         retries_max: int = 100,
-        settle_timeout: Duration = 30,
+        settle_timeout: Duration | None = None,
     ) -> RunResult[T]:
         """As `Client.run`, but its writes commit only while the lock is held.
 
@@ -75,7 +77,8 @@ class Lock:
         """
         idle = min(arguments.time_limit("idle_timeout", idle_timeout), self._lease.ttl)
         options = requests.begin(Isolation.SERIALIZABLE, False, False, strict, lock_keys,
-                                 idempotency_id, lock_timeout, idle)
+                                 lock_timeout, idle)
+        requests.set_idempotency(options, idempotency_id, fingerprint, idempotency_ttl)
 
         async def fenced(state: TransactionState) -> T:
             # The server compares a repeat up to its first read, which differs between holders. So
@@ -97,5 +100,6 @@ class Lock:
             options,
             deadline_after(timeout),
             arguments.unsigned("retries_max", retries_max),
-            arguments.seconds("settle_timeout", settle_timeout),
+            settle_timeout,
+            compare_requests=False,
         )

@@ -38,7 +38,7 @@ class LockQueue:
         self._prefix = self._name + b"/"
 
     async def leader(self, timeout: Duration | None) -> Leader | None:
-        queue, _ = await self._contenders(timeout, keys_only=False)
+        queue, _ = await self._contenders(timeout, keys_only=False, patient=True)
         return Leader(queue[0].value, queue[0].metadata.created) if queue else None
 
     async def acquire(
@@ -46,8 +46,9 @@ class LockQueue:
     ) -> Lock:
         value = arguments.data("value", value)
         deadline = deadline_after(timeout)
+        start_by = self._session.deadline(None) if timeout is None else deadline
         try:
-            keeper = await keepers.grant(ttl, self._answer_by(deadline))
+            keeper = await keepers.grant(ttl, start_by, lambda: self._answer_by(deadline))
         except OutcomeUnknown as error:  # Only a lease without keys is in doubt, and not the lock.
             raise Unavailable(f"could not get a lease for the lock: {error}") from None
         try:
@@ -64,7 +65,10 @@ class LockQueue:
     async def _take_turn(
         self, keeper: LeaseKeeper, key: bytes, value: bytes, deadline: float
     ) -> int:
-        """Joins the queue, and returns the fencing version once the key is first."""
+        """Joins the queue, and returns the fencing version once the key is first.
+
+        Its requests are not patient: their deadlines may lie beyond the lock's.
+        """
         joined = False
         backoff = Backoff()
         while not keeper.stopped and not self._session.endpoint.closed:
@@ -73,7 +77,7 @@ class LockQueue:
                     await self._join(keeper, key, value, deadline)
                     joined = True
                 left = self._answer_by(deadline) - time.monotonic()
-                queue, version = await self._contenders(left, keys_only=True)
+                queue, version = await self._contenders(left, keys_only=True, patient=False)
                 place = next((n for n, entry in enumerate(queue) if entry.key == key), None)
                 if keeper.stopped:
                     break
@@ -107,14 +111,16 @@ class LockQueue:
         put = pb.PutRequest(key=key, value=value, lease=keeper.lease.id, if_absent=True)
         # Either a try in doubt has put the key, or the lease has ended. The scan tells which.
         with suppress(ConditionFailed):
-            await self._session.ask(pb.Request(put=put), self._answer_by(deadline), commits=True)
+            await self._session.ask(pb.Request(put=put), self._answer_by(deadline), commits=True,
+                                    patient=False)
 
     async def _contenders(
-        self, timeout: Duration | None, keys_only: bool
+        self, timeout: Duration | None, keys_only: bool, patient: bool
     ) -> tuple[list[Entry], int]:
         """In the order of their turns, and the version at which that was so."""
         keys = requests.key_range(self._prefix, self._prefix + b"-", self._prefix + b"g")
-        scan = await scan_alone(self._session, requests.scan(keys, None, False, keys_only), timeout)
+        request = requests.scan(keys, None, False, keys_only)
+        scan = await scan_alone(self._session, request, timeout, patient)
         queue = [entry async for entry in scan if self._is_contender(entry)]
         return sorted(queue, key=lambda entry: entry.metadata.created), scan.version
 
@@ -132,7 +138,8 @@ class LockQueue:
     ) -> None:
         """Returns once the key has changed, our own lease has ended, or the deadline has passed."""
         request = requests.watch(key, pb.Range(), after)
-        watch = await open_watch(self._session, request, NEVER, self._answer_by(deadline))
+        watch = await open_watch(self._session, request, NEVER, self._answer_by(deadline),
+                                 patient=False)
 
         def close() -> None:
             complete(watch.close())  # Which never waits, so any thread may do this.

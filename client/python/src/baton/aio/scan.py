@@ -5,6 +5,7 @@ from typing import Self
 
 from .._internal import requests
 from .._internal.nodes import Route
+from .._internal.patience import can_fail_over
 from .._internal.scanned_entries import entries
 from .._internal.session import Session
 from .._internal.stream import Stream, open_stream
@@ -57,11 +58,13 @@ class Scan:
         self._fetch = None
 
 
-async def scan_alone(session: Session, request: pb.Request, timeout: Duration | None) -> Scan:
+async def scan_alone(
+    session: Session, request: pb.Request, timeout: Duration | None, patient: bool = True
+) -> Scan:
     # Most scans fit one page, and for those the Exchange is much cheaper than a call of their own.
     deadline = session.deadline(timeout)
     route = session.route_for(request.scan.stale, past=request.scan.HasField("at"))
-    page = (await session.ask(request, deadline, route=route)).scan
+    page = (await session.ask(request, deadline, route=route, patient=patient)).scan
     if not page.more:
         return Scan(page, None)
     if request.scan.HasField("at"):
@@ -71,7 +74,7 @@ async def scan_alone(session: Session, request: pb.Request, timeout: Duration | 
     # That page's snapshot is gone, so start over.
     route = Route.HERE if request.scan.stale else Route.ANY
     stream = await open_stream(session, "Baton/Scan", request.scan, pb.ScanResponse, deadline,
-                               route)
+                               route, patient)
     return _streamed(session, request, stream, await stream.read_first(deadline), timeout)
 
 
@@ -104,7 +107,7 @@ def _streamed(
             try:
                 page = await stream.read(deadline)
             except Unavailable as error:
-                if not session.can_fail_over(error):
+                if not can_fail_over(session.endpoint, error):
                     raise
                 loss = error
         if loss is not None and following is not None:

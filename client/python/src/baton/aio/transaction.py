@@ -1,6 +1,7 @@
 """The calls of an interactive transaction."""
 
 import secrets
+from collections.abc import Iterable
 from contextlib import AbstractAsyncContextManager, suppress
 from datetime import datetime
 from typing import Self
@@ -70,6 +71,19 @@ class Transaction:
         response = await self._state.ask(lambda: requests.get(key, locking), timeout)
         return responses.entry(data("key", key), response.get)
 
+    async def mget(
+        self, keys: Iterable[Data], *, timeout: Duration | None = None
+    ) -> list[Entry | None]:
+        """What `get` would give for each key, in their order and in one round trip."""
+        request = pb.Request()
+
+        def build() -> pb.Request:
+            nonlocal request
+            return (request := requests.mget(keys))
+
+        response = await self._state.ask(build, timeout)
+        return responses.entries_of(request.mget, response.mget)
+
     @must_be_awaited
     async def put(
         self,
@@ -82,12 +96,17 @@ class Transaction:
         delay: Duration | None = None,
         if_absent: bool = False,
         if_version: int | None = None,
+        append_version: bool = False,
         timeout: Duration | None = None,
     ) -> None:
-        """A condition is a read, and is checked at once. A `lease` is checked by the commit."""
+        """A condition is a read, and is checked at once. A `lease` is checked by the commit.
+
+        With `append_version`, the commit completes the key, so no read before then sees it.
+        """
         send = self._state.ask if if_absent or if_version is not None else self._state.post
         await send(
-            lambda: requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version),
+            lambda: requests.put(key, value, ttl, expires_at, lease, delay, if_absent, if_version,
+                                 append_version),
             timeout,
         )
 
@@ -195,9 +214,14 @@ class Transaction:
         """A block that an exception undoes on its way out, leaving the transaction usable."""
         return _Nested(self)
 
-    async def commit(self, *, timeout: Duration | None = None) -> Commit:
-        """Returns once the writes are durable. The transaction has ended, whatever happens."""
-        return await self._state.commit(timeout)
+    async def commit(
+        self, *, result: Data | None = None, timeout: Duration | None = None
+    ) -> Commit:
+        """Returns once the writes are durable. The transaction has ended, whatever happens.
+
+        A `result` of up to 64 KiB is stored with the transaction's idempotency id.
+        """
+        return await self._state.commit(timeout, result)
 
     async def rollback(self) -> None:
         """Never fails, and does nothing to a transaction that has ended."""

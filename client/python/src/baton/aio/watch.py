@@ -143,8 +143,13 @@ class Watch:
 
 
 async def open_watch(
-    session: Session, request: pb.WatchRequest, resume_timeout: float, deadline: float
+    session: Session,
+    request: pb.WatchRequest,
+    resume_timeout: float,
+    deadline: float,
+    patient: bool = True,
 ) -> Watch:
-    stream = await open_stream(session, _METHOD, request, pb.WatchResponse, deadline)
+    stream = await open_stream(session, _METHOD, request, pb.WatchResponse, deadline,
+                               patient=patient)
     mark = await stream.read_first(deadline)
     return Watch(session, request, stream, mark, resume_timeout)
