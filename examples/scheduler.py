@@ -27,7 +27,7 @@ async def schedule_next(txn: baton.aio.Transaction, term: int) -> int:
     if ticks < TICKS:
         ticks += 1
         await txn.put(f"{PREFIX}ticks", str(ticks))
-        await txn.put(f"{PREFIX}job/{ticks:04}", f"{ticks} {term}", delay=0.05)
+        await txn.put(f"{PREFIX}job/", f"{ticks} {term}", append_version=True, delay=0.05)
     return ticks
 
 
