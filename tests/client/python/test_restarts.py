@@ -81,6 +81,15 @@ def test_a_timeout_names_the_cause_and_leaves_no_doubt(server, db, threads):
     assert time_to_fail(lambda: db.admin.cancel(1, timeout=LONG)) < 4
 
 
+def test_a_client_that_fails_fast_does_not_wait(server):
+    server.kill()
+    with baton.Client(server.address, timeout=LONG, fail_fast=True) as db:
+        for call in every_kind_of_call(db) + every_kind_of_call(db, timeout=LONG):
+            with pytest.raises(baton.Unavailable, match="Connection refused") as failure:
+                call()
+            assert failure.type is baton.Unavailable
+
+
 def test_waiting_calls_share_their_tries_and_pause_between_them(server, tries):
     async def main():
         async with baton.aio.Client(server.address, timeout=1.5) as db:

@@ -258,8 +258,10 @@ class Client(_Block[aio.Client]):
         label: str = "",
         timeout: Duration | None = None,
         security: Security | None = None,
+        fail_fast: bool = False,
     ) -> None:
-        super().__init__(_BlockingCore(address, label=label, timeout=timeout, security=security))
+        super().__init__(_BlockingCore(address, label=label, timeout=timeout, security=security,
+                                       fail_fast=fail_fast))
         self.admin = Admin(self._core.admin)
 
     close = _blocking(aio.Client.close)

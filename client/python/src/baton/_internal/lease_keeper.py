@@ -10,7 +10,7 @@ from . import process, requests, responses, threads
 from .backoff import Backoff
 from .patience import Patience
 from .session import Session
-from .waiting import NEVER, BlockingWaiter, Future, complete
+from .waiting import BlockingWaiter, Future, complete
 
 _ANSWER_SECONDS_MIN = 5.0  # However short the lease, a busy server gets this long to answer.
 
@@ -145,7 +145,8 @@ class LeaseKeepers:
                 answer = await session.ask(request, answer_by(), commits=True, patient=False)
                 break
             except Error as error:
-                if not (time.monotonic() < deadline < NEVER and patience.outlasts(error, True)):
+                timed = session.waits_until(deadline)
+                if time.monotonic() >= deadline or not patience.outlasts(error, timed):
                     patience.add_cause(error)
                     raise
             await session.waiter.wait(Future(), min(patience.next_try, deadline))

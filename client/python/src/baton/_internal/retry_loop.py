@@ -32,7 +32,7 @@ async def run(
     """Without `compare_requests`, only a fingerprint tells another request's commit from ours."""
     has_id = bool(options.idempotency_id)
     compares = compare_requests and not options.idempotency.fingerprint
-    timed = min(deadline, session.deadline(None)) != NEVER
+    timed = session.waits_until(min(deadline, session.deadline(None)))
     settle_seconds = _settle_seconds(session, deadline, settle_timeout)
     settle_by = NEVER
     retries = failures = 0

@@ -28,11 +28,14 @@ _SAME_STREAM_PAUSE = 0.01
 class Session:
     """Any thread may use it. It hangs up when the last of its users is dropped."""
 
-    def __init__(self, endpoint: Endpoint, waiter: Waiter, timeout: Duration | None) -> None:
+    def __init__(
+        self, endpoint: Endpoint, waiter: Waiter, timeout: Duration | None, fail_fast: bool
+    ) -> None:
         self._exchanges: dict[Route, Exchange] = {}
         self.endpoint = endpoint
         self.waiter = waiter
         self._timeout = arguments.time_limit("timeout", timeout)
+        self._fail_fast = fail_fast
         self._connecting = threading.Lock()
 
     def __del__(self) -> None:
@@ -63,6 +66,10 @@ class Session:
             timeout = self._timeout + idling / _SERVER_SHARE
         return deadline_after(timeout)
 
+    def waits_until(self, deadline: float) -> bool:
+        """Whether a call with this deadline spends its time on a server that is away."""
+        return deadline != NEVER and not self._fail_fast
+
     def too_late(self) -> DeadlineExceeded:
         return DeadlineExceeded(f"no answer from {self.endpoint.address} within the timeout")
 
@@ -82,7 +89,7 @@ class Session:
         """
         waiter = waiter or self.waiter
         patience = Patience(self.endpoint, patient)
-        timed = deadline != NEVER
+        timed = self.waits_until(deadline)
         in_doubt_before = False
         while True:
             exchange = None

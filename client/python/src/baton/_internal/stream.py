@@ -13,7 +13,7 @@ from .endpoint import Rpc
 from .nodes import Route, Target
 from .patience import Patience
 from .session import Session
-from .waiting import NEVER, Future
+from .waiting import Future
 
 M = TypeVar("M", bound=Message)
 
@@ -109,7 +109,7 @@ async def open_stream(
             return stream
         except Error as error:
             stream.close()
-            if not patience.outlasts(error, timed=deadline != NEVER):
+            if not patience.outlasts(error, timed=session.waits_until(deadline)):
                 patience.add_cause(error)
                 raise
         except BaseException:

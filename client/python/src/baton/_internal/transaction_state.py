@@ -282,7 +282,7 @@ class TransactionState:
         assert self._exchange is not None and self._begin is not None and self.failure is not None
         if self._released:
             return False
-        timed = deadline != NEVER
+        timed = self._session.waits_until(deadline)
         steps = self._repeatable
         if steps is None:
             self.cut_off |= (self._is_loss(self.failure, timed) and not _may_commit(waiting.call)

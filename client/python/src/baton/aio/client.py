@@ -44,8 +44,8 @@ class Client:
 
     Make one and share it: calls in flight together travel together. `label` names the client in
     the server's listings and, without tokens, as the writer of its changes. `timeout` is the
-    default of every call's, and a call that has one waits that long for a server that is away.
-    `security` has the TLS settings and the token.
+    default of every call's, and a call that has one waits that long for a server that is away,
+    unless the client is to `fail_fast`. `security` has the TLS settings and the token.
 
     Each standalone call is a serializable transaction that never fails for a conflict. A write with
     an `idempotency_id` is safe to repeat: the repeat gets the first answer, marked `replayed`.
@@ -62,8 +62,10 @@ class Client:
         label: str = "",
         timeout: Duration | None = None,
         security: Security | None = None,
+        fail_fast: bool = False,
     ) -> None:
-        self._session = Session(Endpoint(address, label, security), type(self)._waiter(), timeout)
+        self._session = Session(Endpoint(address, label, security), type(self)._waiter(), timeout,
+                                fail_fast)
         self._keepers = LeaseKeepers(self._session)
         self.admin = Admin(self._session)
 
