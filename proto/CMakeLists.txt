@@ -46,7 +46,7 @@ if(NOT BATON_CLIENT_ONLY)
 endif()
 
 baton_library(baton_proto
-  SOURCES convert.cc decode_request.cc decode_response.cc encode_request.cc encode_response.cc
-          grpc_runtime.cc grpc_status.cc
+  SOURCES convert.cc decode_one_shot.cc decode_operation.cc decode_request.cc decode_response.cc
+          encode_request.cc encode_response.cc grpc_runtime.cc grpc_status.cc
   PUBLIC baton_base baton_generated
   PRIVATE absl::synchronization OpenSSL::Crypto)

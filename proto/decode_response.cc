@@ -18,6 +18,21 @@ void ReadCommit(const Field& field, Commit& commit) {
   if (field.tag == NumberTag(M::kReplayedFieldNumber)) commit.replayed = field.number != 0;
 }
 
+template <typename M>
+void ReadResult(const Field& field, std::optional<std::string>& result) {
+  if (field.tag == BytesTag(M::kResultFieldNumber)) result = field.bytes;
+}
+
+bool DecodeRow(std::string_view bytes, PrefixUsage& row) {
+  using M = v1::PrefixUsage;
+  return ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kPrefixFieldNumber)) row.prefix = field.bytes;
+    if (field.tag == NumberTag(M::kKeysFieldNumber)) row.keys = field.number;
+    if (field.tag == NumberTag(M::kBytesFieldNumber)) row.bytes = field.number;
+    if (field.tag == NumberTag(M::kMemoryBytesFieldNumber)) row.memory_bytes = field.number;
+  });
+}
+
 // Returns false if it is broken.
 template <typename M>
 bool ReadMetadata(const Field& outer, Metadata& metadata) {
@@ -78,7 +93,7 @@ bool Decode(std::string_view bytes, Response& response) {
   using M = v1::Response;
   const bool whole = ForEachField(bytes, [&](const Field& field) {
     if (field.tag == NumberTag(M::kIdFieldNumber)) response.id = field.number;
-    if (field.has_bytes() && field.field() >= M::kError && field.field() <= M::kLeases) {
+    if (field.has_bytes() && field.field() >= M::kError && field.field() <= M::kLookUpId) {
       response.answer.Add(field);
     }
   });
@@ -101,8 +116,10 @@ bool Decode(std::string_view bytes, std::optional<Entry>& entry) {
 }
 
 bool Decode(std::string_view bytes, Commit& commit) {
-  return ForEachField(bytes,
-                      [&](const Field& field) { ReadCommit<v1::WriteResponse>(field, commit); });
+  return ForEachField(bytes, [&](const Field& field) {
+    ReadCommit<v1::WriteResponse>(field, commit);
+    ReadResult<v1::WriteResponse>(field, commit.result);
+  });
 }
 
 bool Decode(std::string_view bytes, Added& added) {
@@ -147,6 +164,7 @@ bool Decode(std::string_view bytes, OneShotResult& result) {
       results_whole &= DecodeResult(field.bytes, result.results.emplace_back(), 0);
     }
     ReadCommit<M>(field, result.commit);
+    ReadResult<M>(field, result.commit.result);
   });
   return whole && results_whole;
 }
@@ -173,6 +191,47 @@ bool Decode(std::string_view bytes, LeasePage& page) {
     if (field.tag == NumberTag(M::kResumeAfterFieldNumber)) page.resume_after = field.number;
   });
   return whole && leases_whole;
+}
+
+bool Decode(std::string_view bytes, Entries& entries) {
+  using M = v1::MGetResponse;
+  entries.reserve(CountFields(bytes, M::kEntriesFieldNumber));
+  bool entries_whole = true;
+  const bool whole = ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kEntriesFieldNumber)) {
+      entries_whole &= Decode(field.bytes, entries.emplace_back());
+    }
+  });
+  return whole && entries_whole;
+}
+
+bool Decode(std::string_view bytes, Usage& usage) {
+  using M = v1::UsageResponse;
+  bool rows_whole = true;
+  const bool whole = ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == BytesTag(M::kPrefixesFieldNumber)) {
+      rows_whole &= DecodeRow(field.bytes, usage.prefixes.emplace_back());
+    }
+    if (field.tag == BytesTag(M::kUnlistedFieldNumber)) {
+      rows_whole &= DecodeRow(field.bytes, usage.unlisted);
+    }
+  });
+  return whole && rows_whole;
+}
+
+bool Decode(std::string_view bytes, std::optional<StoredId>& id) {
+  using M = v1::LookUpIdResponse;
+  bool stored = false;
+  StoredId found;
+  const bool whole = ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kStoredFieldNumber)) stored = field.number != 0;
+    if (field.tag == NumberTag(M::kVersionFieldNumber)) found.version = field.number;
+    if (field.tag == NumberTag(M::kSucceededFieldNumber)) found.succeeded = field.number != 0;
+    ReadResult<M>(field, found.result);
+    ReadLifetime<M>(field, found.lifetime);
+  });
+  if (stored) id = std::move(found);
+  return whole;
 }
 
 }  // namespace baton::wire

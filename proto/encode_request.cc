@@ -14,7 +14,18 @@ void PutRange(FieldWriter& out, int field, const KeyRange& range) {
 
 void PutApply(FieldWriter& out, const OneShot& one_shot);
 
-void PutOperation(FieldWriter& out, const Operation& operation, std::string_view idempotency_id) {
+template <typename M>
+void PutId(FieldWriter& out, std::string_view id, const IdempotencyOptions& options) {
+  out.Bytes(M::kIdempotencyIdFieldNumber, id);
+  if (options == IdempotencyOptions()) return;
+  out.Message(M::kIdempotencyFieldNumber, [&] {
+    out.Bytes(v1::IdempotencyOptions::kFingerprintFieldNumber, options.fingerprint);
+    out.Number(v1::IdempotencyOptions::kTtlMsFieldNumber, options.ttl.count());
+  });
+}
+
+void PutOperation(FieldWriter& out, const Operation& operation, std::string_view id = {},
+                  const IdempotencyOptions& idempotency = {}) {
   switch (operation.kind) {
     case Operation::Kind::kGet:
       return out.Bytes(v1::GetRequest::kKeyFieldNumber, operation.key);
@@ -24,20 +35,21 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
       out.Bytes(M::kValueFieldNumber, operation.value);
       out.Number(M::kIfAbsentFieldNumber, operation.if_absent);
       out.Number(M::kIfVersionFieldNumber, operation.if_version);
-      out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+      PutId<M>(out, id, idempotency);
       out.Number(M::kSuffixFromFieldNumber, operation.suffix_from);
       out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
       out.Number(M::kExpiresAtMsFieldNumber, operation.expires_at);
       out.Number(M::kLeaseFieldNumber, operation.lease);
       out.Number(M::kDelayMsFieldNumber, operation.delay.count());
       out.Number(M::kKeepValueFieldNumber, operation.keep_value);
-      return out.Number(M::kKeepLifetimeFieldNumber, operation.keep_lifetime);
+      out.Number(M::kKeepLifetimeFieldNumber, operation.keep_lifetime);
+      return out.Number(M::kAppendVersionFieldNumber, operation.append_version);
     }
     case Operation::Kind::kDelete: {
       using M = v1::DeleteRequest;
       out.Bytes(M::kKeyFieldNumber, operation.key);
       out.Number(M::kIfVersionFieldNumber, operation.if_version);
-      return out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+      return PutId<M>(out, id, idempotency);
     }
     case Operation::Kind::kAdd: {
       using M = v1::AddRequest;
@@ -45,7 +57,7 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
       out.Signed(M::kDeltaFieldNumber, operation.delta);
       out.Signed(M::kMinFieldNumber, operation.bounds.min);
       out.Signed(M::kMaxFieldNumber, operation.bounds.max);
-      out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+      PutId<M>(out, id, idempotency);
       return out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
     }
     case Operation::Kind::kExpire: {
@@ -54,7 +66,7 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
       out.Number(M::kTtlMsFieldNumber, operation.ttl.count());
       out.Number(M::kNeverFieldNumber, operation.ttl.count() == 0);
       out.Number(M::kIfVersionFieldNumber, operation.if_version);
-      return out.Bytes(M::kIdempotencyIdFieldNumber, idempotency_id);
+      return PutId<M>(out, id, idempotency);
     }
     case Operation::Kind::kScan:
       return out.Fields(
@@ -78,7 +90,7 @@ void PutStep(FieldWriter& out, int field, const Operation& operation) {
                                               M::kNested, M::kFail};
   out.Message(field, [&] {
     out.Message(kFieldOfKind.at(static_cast<std::size_t>(operation.kind)),
-                [&] { PutOperation(out, operation, {}); });
+                [&] { PutOperation(out, operation); });
   });
 }
 
@@ -118,7 +130,8 @@ void PutApply(FieldWriter& out, const OneShot& one_shot) {
   for (const Operation& step : one_shot.else_operations) {
     PutStep(out, M::kElseOperationsFieldNumber, step);
   }
-  out.Bytes(M::kIdempotencyIdFieldNumber, one_shot.idempotency_id);
+  PutId<M>(out, one_shot.idempotency_id, one_shot.idempotency);
+  if (one_shot.result) out.PresentBytes(M::kResultFieldNumber, *one_shot.result);
 }
 
 void PutWhen(FieldWriter& out, int field, const std::optional<When>& when) {
@@ -164,8 +177,19 @@ std::string EncodeGet(std::string_view key, Locking locking, const std::optional
   });
 }
 
-std::string EncodeWrite(const Operation& write, std::string_view idempotency_id) {
-  return Encoded([&](FieldWriter& out) { PutOperation(out, write, idempotency_id); });
+std::string EncodeMGet(std::span<const std::string> keys, const std::optional<When>& at,
+                       bool stale) {
+  return Encoded([&](FieldWriter& out) {
+    using M = v1::MGetRequest;
+    for (const std::string& key : keys) out.PresentBytes(M::kKeysFieldNumber, key);
+    PutWhen(out, M::kAtFieldNumber, at);
+    out.Number(M::kStaleFieldNumber, stale);
+  });
+}
+
+std::string EncodeWrite(const Operation& write, std::string_view idempotency_id,
+                        const IdempotencyOptions& idempotency) {
+  return Encoded([&](FieldWriter& out) { PutOperation(out, write, idempotency_id, idempotency); });
 }
 
 void AppendToWrites(std::string& writes, Verb verb, std::string_view body) {
@@ -177,6 +201,10 @@ void AppendToWrites(std::string& writes, Verb verb, std::string_view body) {
   FieldWriter out(writes);
   out.Message(v1::WritesRequest::kOperationsFieldNumber, body.size(),
               [&] { out.PresentBytes(field, body); });
+}
+
+void AppendResult(std::string& writes, std::string_view result) {
+  FieldWriter(writes).PresentBytes(v1::WritesRequest::kResultFieldNumber, result);
 }
 
 std::string EncodeScan(const ScanOptions& options) {
@@ -208,6 +236,18 @@ std::string EncodeClear(const KeyRange& range) {
   });
 }
 
+std::string EncodeUsage(const KeyRange& range, std::uint32_t depth) {
+  return Encoded([&](FieldWriter& out) {
+    PutRange(out, v1::UsageRequest::kRangeFieldNumber, range);
+    out.Number(v1::UsageRequest::kDepthFieldNumber, depth);
+  });
+}
+
+std::string EncodeLookUpId(std::string_view id) {
+  return Encoded(
+      [&](FieldWriter& out) { out.Bytes(v1::LookUpIdRequest::kIdempotencyIdFieldNumber, id); });
+}
+
 std::string EncodeBegin(const TransactionOptions& options) {
   return Encoded([&](FieldWriter& out) {
     using M = v1::BeginRequest;
@@ -216,7 +256,7 @@ std::string EncodeBegin(const TransactionOptions& options) {
     out.Number(M::kDeferrableFieldNumber, options.deferrable);
     for (const std::string& key : options.lock_keys) out.PresentBytes(M::kLockKeysFieldNumber, key);
     out.Bytes(M::kRetryTokenFieldNumber, options.retry_token);
-    out.Bytes(M::kIdempotencyIdFieldNumber, options.idempotency_id);
+    PutId<M>(out, options.idempotency_id, options.idempotency);
     out.Number(M::kLockTimeoutMsFieldNumber, options.lock_timeout.count());
     out.Number(M::kIdleTimeoutMsFieldNumber, options.idle_timeout.count());
     out.Number(M::kStrictFieldNumber, options.strict);

@@ -36,6 +36,11 @@ void PutCommit(FieldWriter& out, const Commit& commit) {
   out.Number(M::kReplayedFieldNumber, commit.replayed);
 }
 
+template <typename M>
+void PutResult(FieldWriter& out, const std::optional<std::string>& result) {
+  if (result) out.PresentBytes(M::kResultFieldNumber, *result);
+}
+
 void PutItem(FieldWriter& out, int field, std::string_view key, std::string_view value,
              Position version, Lifetime lifetime, const Metadata& metadata) {
   out.Message(field, key.size() + value.size(), [&] {
@@ -80,6 +85,7 @@ void PutAnswer(FieldWriter& out, const std::optional<Entry>& entry) {
 
 void PutAnswer(FieldWriter& out, const Commit& commit) {
   PutCommit<v1::WriteResponse>(out, commit);
+  PutResult<v1::WriteResponse>(out, commit.result);
 }
 
 void PutAnswer(FieldWriter& out, const Added& added) {
@@ -104,6 +110,7 @@ void PutAnswer(FieldWriter& out, const OneShotResult& result) {
   out.Reserve(bytes);
   out.Number(v1::ApplyResponse::kSucceededFieldNumber, result.succeeded);
   PutCommit<v1::ApplyResponse>(out, result.commit);
+  PutResult<v1::ApplyResponse>(out, result.commit.result);
   PutResults(out, v1::ApplyResponse::kResultsFieldNumber, result.results);
 }
 
@@ -121,6 +128,37 @@ void PutAnswer(FieldWriter& out, const LeasePage& page) {
     out.Message(v1::LeasesResponse::kLeasesFieldNumber, [&] { PutAnswer(out, lease); });
   }
   out.Number(v1::LeasesResponse::kResumeAfterFieldNumber, page.resume_after);
+}
+
+void PutAnswer(FieldWriter& out, const Entries& entries) {
+  for (const std::optional<Entry>& entry : entries) {
+    out.Message(v1::MGetResponse::kEntriesFieldNumber, entry ? entry->value.size() : 0,
+                [&] { PutAnswer(out, entry); });
+  }
+}
+
+void PutAnswer(FieldWriter& out, const Usage& usage) {
+  const auto put = [&out](int field, const PrefixUsage& row) {
+    out.Message(field, [&] {
+      using M = v1::PrefixUsage;
+      out.Bytes(M::kPrefixFieldNumber, row.prefix);
+      out.Number(M::kKeysFieldNumber, row.keys);
+      out.Number(M::kBytesFieldNumber, row.bytes);
+      out.Number(M::kMemoryBytesFieldNumber, row.memory_bytes);
+    });
+  };
+  for (const PrefixUsage& row : usage.prefixes) put(v1::UsageResponse::kPrefixesFieldNumber, row);
+  put(v1::UsageResponse::kUnlistedFieldNumber, usage.unlisted);
+}
+
+void PutAnswer(FieldWriter& out, const std::optional<StoredId>& id) {
+  using M = v1::LookUpIdResponse;
+  if (!id) return;
+  out.Number(M::kStoredFieldNumber, true);
+  out.Number(M::kVersionFieldNumber, id->version);
+  out.Number(M::kSucceededFieldNumber, id->succeeded);
+  PutResult<M>(out, id->result);
+  PutLifetime<M>(out, id->lifetime);
 }
 
 }  // namespace

@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "baton/one_shot.h"
 #include "baton/status.h"
@@ -20,7 +22,7 @@ namespace baton::wire {
 
 using Verb = v1::Request::OperationCase;
 
-inline constexpr std::size_t kLockKeysMax = 65'536;
+inline constexpr std::size_t kKeysMax = 65'536;  // To lock in one `begin`, or to get in one `mget`.
 inline constexpr std::size_t kWritesMax = 1024;  // In one WritesRequest.
 
 // The fields of a Request apart from its *body*, which is the encoded message of its operation. A
@@ -50,12 +52,18 @@ inline constexpr std::size_t kEnvelopeBytesMax = 48;
 Verb VerbOf(const Operation& operation);
 std::string EncodeGet(std::string_view key, Locking locking, const std::optional<When>& at = {},
                       bool stale = false);
-std::string EncodeWrite(const Operation& write, std::string_view idempotency_id);
+std::string EncodeMGet(std::span<const std::string> keys, const std::optional<When>& at = {},
+                       bool stale = false);
+std::string EncodeWrite(const Operation& write, std::string_view idempotency_id,
+                        const IdempotencyOptions& idempotency = {});
 // Adds the body of a put, delete, add or expire to that of a WritesRequest.
 void AppendToWrites(std::string& writes, Verb verb, std::string_view body);
+void AppendResult(std::string& writes, std::string_view result);
 std::string EncodeScan(const ScanOptions& options);
 std::string EncodeCount(const KeyRange& range, const std::optional<When>& at = {});
 std::string EncodeClear(const KeyRange& range);  // A range with no bound is sent as `all`.
+std::string EncodeUsage(const KeyRange& range, std::uint32_t depth);
+std::string EncodeLookUpId(std::string_view id);
 std::string EncodeBegin(const TransactionOptions& options);
 std::string EncodeApply(const OneShot& one_shot);
 std::string EncodeSavepoint(std::string_view name);  // Also for rollback_to.
@@ -65,7 +73,7 @@ std::string EncodeLease(LeaseId lease);  // For lease_renew, lease_revoke and le
 std::string EncodeLeases(LeaseId after);
 std::string EncodeHistory(const HistoryOptions& options);  // For the History call.
 
-// For the server, in decode_request.cc.
+// For the server, in decode_request.cc and the files that decode_parts.h names.
 
 struct Get {
   std::string key;
@@ -74,21 +82,32 @@ struct Get {
   bool stale = false;
 };
 
-// A count or a clear.
+struct MGet {
+  std::vector<std::string> keys;
+  std::optional<When> at;
+  bool stale = false;
+};
+
+// A count, a clear or a usage.
 struct Range {
   KeyRange keys;
   std::optional<When> at;
+  std::uint32_t depth = 0;  // Of a usage.
 };
 
 // A put, delete, add or expire.
 struct Write {
   Operation operation;
   std::string idempotency_id;
+  IdempotencyOptions idempotency;
+
+  bool names_id() const { return !idempotency_id.empty() || idempotency != IdempotencyOptions(); }
 };
 
 // A WritesRequest. Its operations stay encoded, and a WritesReader decodes them one at a time.
 struct Writes {
   std::string encoded;
+  std::optional<std::string> result;
 };
 
 class WritesReader {
@@ -105,6 +124,10 @@ class WritesReader {
   FieldReader fields_;
   Status status_;
   Operation operation_;  // Each reuses the memory of the last one's strings.
+};
+
+struct LookUpId {
+  std::string id;
 };
 
 struct Savepoint {
@@ -125,8 +148,8 @@ struct Lease {
 };
 
 using Arguments =
-    std::variant<std::monostate, Get, Write, Writes, ScanOptions, Range, TransactionOptions,
-                 OneShot, Savepoint, Interrupt, LeaseGrant, Lease>;
+    std::variant<std::monostate, Get, MGet, Write, Writes, ScanOptions, Range, TransactionOptions,
+                 OneShot, LookUpId, Savepoint, Interrupt, LeaseGrant, Lease>;
 
 // Fails if the body is broken, or holds a value that our types cannot, such as an unknown locking
 // mode. On success, `arguments` holds the alternative that belongs to `verb`.

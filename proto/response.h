@@ -30,8 +30,9 @@ struct EncodedPage {
 };
 
 // What a request that succeeded is told.
-using Answer = std::variant<Done, std::optional<Entry>, Commit, Added, EncodedPage, Tally,
-                            OneShotResult, LeaseInfo, LeasePage>;
+using Answer =
+    std::variant<Done, std::optional<Entry>, Commit, Added, EncodedPage, Tally, OneShotResult,
+                 LeaseInfo, LeasePage, Entries, Usage, std::optional<StoredId>>;
 
 // For the server, in encode_response.cc. A lifetime is sent with the time that it has left now.
 
@@ -76,6 +77,9 @@ struct Response {
 [[nodiscard]] bool Decode(std::string_view bytes, OneShotResult& result);
 [[nodiscard]] bool Decode(std::string_view bytes, LeaseInfo& lease);
 [[nodiscard]] bool Decode(std::string_view bytes, LeasePage& page);
+[[nodiscard]] bool Decode(std::string_view bytes, Entries& entries);
+[[nodiscard]] bool Decode(std::string_view bytes, Usage& usage);
+[[nodiscard]] bool Decode(std::string_view bytes, std::optional<StoredId>& id);
 
 // The field of Response that holds each kind of answer.
 template <typename T>
@@ -100,5 +104,11 @@ template <>
 inline constexpr int kAnswerField<LeaseInfo> = v1::Response::kLease;
 template <>
 inline constexpr int kAnswerField<LeasePage> = v1::Response::kLeases;
+template <>
+inline constexpr int kAnswerField<Entries> = v1::Response::kMget;
+template <>
+inline constexpr int kAnswerField<Usage> = v1::Response::kUsage;
+template <>
+inline constexpr int kAnswerField<std::optional<StoredId>> = v1::Response::kLookUpId;
 
 }  // namespace baton::wire

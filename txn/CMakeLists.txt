@@ -3,12 +3,12 @@ find_package(absl CONFIG REQUIRED)
 
 baton_library(baton_txn
   SOURCES autocommit.cc committer.cc database.cc follower_applier.cc listing.cc maintenance.cc
-          one_shot.cc one_shot_attempt.cc transaction.cc
+          one_shot.cc one_shot_attempt.cc transaction.cc usage.cc
           commit/commit_record.cc commit/condition.cc commit/fingerprint.cc
           commit/idempotency_claim.cc
           commit/idempotency_record.cc commit/idempotency_table.cc commit/large_commits.cc
           commit/lease_table.cc commit/one_shot_evaluation.cc commit/one_shot_steps.cc
-          commit/pipeline.cc commit/write.cc
+          commit/pipeline.cc commit/versioned_puts.cc commit/write.cc
           commit/write_set.cc common/leadership.cc common/limits.cc common/memory_limit.cc
           common/reply_charge.cc
           history/change_reader.cc history/history.cc history/history_listing.cc

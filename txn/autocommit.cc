@@ -17,6 +17,36 @@ TransactionOptions ReadOnly(bool deferrable, bool stale) {
 
 }  // namespace
 
+Task<Result<Entries>> MGetOnce(Database& database, std::vector<std::string> keys,
+                               std::optional<When> at, bool stale, Caller caller) {
+  TransactionOptions options = ReadOnly(false, stale);
+  options.at = at;
+  KeyRange range;
+  if (!keys.empty()) {
+    const auto [first, last] = std::ranges::minmax_element(keys);
+    range = {*first, KeyRange::Only(*last).end};
+  }
+  const auto read = [&] {
+    return ReadOnce<Entries>(database, range, options, *caller.executor, caller.stop,
+                             [&keys](Transaction& transaction) { return transaction.MGet(keys); });
+  };
+  const UnixMillis began = database.clock().SteadyTime();
+  Result<Entries> entries = co_await read();
+  if (!entries.ok() || at || (stale && database.leadership().in_cluster())) co_return entries;
+
+  // A get commits the expiry. Keys that run out meanwhile were alive when the request came.
+  std::vector<std::string_view> overdue;
+  for (std::size_t i = 0; const std::optional<Entry>& entry : *entries) {
+    if (entry && entry->lifetime && entry->lifetime.expires_at <= began) overdue.push_back(keys[i]);
+    ++i;
+  }
+  if (overdue.empty()) co_return entries;
+  entries = Entries();  // Nobody counts their memory while it waits.
+  for (const std::string_view key : overdue)
+    BATON_CO_TRY(co_await database.one_shots().Get(key, caller));
+  co_return co_await read();
+}
+
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,
                             const std::stop_token& stop, RowSink* sink) {
   if (const std::optional<When> at = options.at) {

@@ -1,10 +1,12 @@
 #pragma once
 
-// Commands on ranges that are transactions of their own: each begins a Transaction, and tries again
-// if that loses. So none fails for a conflict. The commands on keys are in one_shot.h.
+// Commands on many keys that are transactions of their own: each begins a Transaction, and tries
+// again if that loses. So none fails for a conflict. The others are in one_shot.h.
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "base/task.h"
 #include "baton/status.h"
@@ -14,6 +16,10 @@
 namespace baton {
 
 // Each may be stopped only from its executor.
+
+// Like a get, it takes a key's lock only if it finds the key overdue.
+Task<Result<Entries>> MGetOnce(Database& database, std::vector<std::string> keys,
+                               std::optional<When> at, bool stale, Caller caller);
 
 // A scan's first page. With a sink, the rows go there, unless it reads the past.
 Task<Result<Page>> ScanOnce(Database& database, ScanOptions options, Executor& executor,

@@ -57,15 +57,45 @@ Task<Result<Commit>> Committer::CommitWrites(Request request) const {
                      .lease_rights = request.caller.lease_rights};
     BATON_CO_TRY(co_await LockAndEvaluate(request, placement, batch));
     const ReadsToValidate* const to_validate = validates ? &reads : nullptr;
-    const Result<Position> committed =
-        co_await env_.pipeline.Commit(batch, to_validate, placement.executor());
+    Task<Result<Position>> committing =
+        request.writes.versioned().empty()
+            ? env_.pipeline.Commit(batch, to_validate, placement.executor())
+            : CommitVersioned(request, placement, batch, to_validate);
+    const Result<Position> committed = co_await committing;
     BATON_CO_TRY(committed);
     commit = *committed;
     request.owner.Release();
   }
   const bool durable = co_await env_.durable.Until(commit, *request.caller.executor);
   BATON_CO_TRY(env_.pipeline.OutcomeOfWrite(durable));
-  co_return baton::Commit{commit};
+  baton::Commit outcome{commit};
+  if (request.idempotency != nullptr) outcome.result = request.idempotency->result();
+  co_return outcome;
+}
+
+Task<Result<Position>> Committer::CommitVersioned(const Request& request,
+                                                  const LargeCommits::Placement& placement,
+                                                  WriteBatch& batch,
+                                                  const ReadsToValidate* reads) const {
+  Locker& locker = request.locker;
+  const LateLock lock = [this, &locker](const std::string& key) {
+    return env_.locks.TryAcquireAnew(locker, key);
+  };
+  batch.versioned = &request.writes.versioned();
+  batch.lock_versioned = &lock;
+  LateKeyRetries retries(placement.caller(), request.options.lock_timeout, env_.clock);
+  while (true) {
+    const std::size_t held_before = locker.held().size();
+    const Result<Position> commit =
+        co_await env_.pipeline.Commit(batch, reads, placement.executor());
+    if (commit.status().code() != Code::kLockBusy) co_return commit;
+    env_.locks.Release(locker, held_before);
+    const std::string& key = commit.status().details().keys.front();
+    BATON_CO_TRY(retries.Check(key));
+    const LockRequest busy{KeySpace::kUser, key, request.options.lock_timeout,
+                           placement.runs_anywhere()};
+    BATON_CO_TRY(co_await env_.locks.Acquire(locker, busy, placement.caller()));
+  }
 }
 
 Status Committer::CheckRoom(const Request& request) const {
@@ -83,6 +113,9 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
   SnapshotReader& reader = request.reader;
   batch.writes.reserve(request.writes.size() + 1);
   std::uint64_t bytes = 0;
+  for (const auto& put : request.writes.versioned().puts()) {
+    bytes += put.prefix.size() + put.version->value().size();
+  }
   std::uint64_t copied_bytes = 0;
   for (auto& [key, buffered] : request.writes.entries()) {
     const std::size_t held_before = locker.held().size();
@@ -126,8 +159,10 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
     batch.writes.push_back({record, *std::move(version), is_put});
   }
 
-  if (request.idempotency != nullptr)
-    batch.writes.push_back(request.idempotency->WriteAnswer(OneShotResult()));
+  if (const IdempotencyClaim* const claim = request.idempotency) {
+    batch.writes.push_back(
+        claim->WriteAnswer(OneShotResult{.commit = {.result = claim->result()}}));
+  }
   co_return Status();
 }
 

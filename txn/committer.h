@@ -65,6 +65,10 @@ class Committer {
   Status CheckRoom(const Request& request) const;
   Task<Status> LockAndEvaluate(const Request& request, const LargeCommits::Placement& placement,
                                WriteBatch& batch) const;
+  // CommitPipeline::Commit, as often as it takes to get the keys that end in the version.
+  Task<Result<Position>> CommitVersioned(const Request& request,
+                                         const LargeCommits::Placement& placement,
+                                         WriteBatch& batch, const ReadsToValidate* reads) const;
 
   const Env env_;
 };

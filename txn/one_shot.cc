@@ -14,7 +14,8 @@ constexpr std::uint64_t kFastPathBytesMax = 64 * kKiB;  // Far from being a larg
 
 bool IsOneOperation(const OneShot& request) {
   return request.operations.size() == 1 && request.conditions.empty() &&
-         request.else_operations.empty() && request.idempotency_id.empty();
+         request.else_operations.empty() && request.idempotency_id.empty() &&
+         request.idempotency == IdempotencyOptions() && !request.result;
 }
 
 }  // namespace
@@ -83,8 +84,10 @@ std::optional<OperationResult> OneShotRunner::TryWrite(const Operation& write,
 bool OneShotRunner::FitsFastPath(const Operation& write) const {
   if (!Stores(write) && write.kind != Operation::Kind::kDelete) return false;
   const std::uint64_t bytes = write.key.size() + write.value.size();
-  if (write.suffix_from || write.lease != 0 || Keeps(write) || bytes > kFastPathBytesMax)
+  if (write.suffix_from || write.append_version || write.lease != 0 || Keeps(write) ||
+      bytes > kFastPathBytesMax) {
     return false;
+  }
   const Limits& limits = *env_.limits;
   return limits.CheckOperation(write).ok() && limits.CheckWrites(1, bytes).ok() &&
          (!Stores(write) || env_.memory.CheckRoomToStore(BytesToStore(write)).ok());
@@ -111,6 +114,33 @@ Task<Result<OneShotResult>> OneShotRunner::AnswerAfterSync(OperationResult writt
   OneShotResult answer{.commit = {written.version}};
   answer.results.push_back(std::move(written));
   co_return answer;
+}
+
+Task<Result<std::optional<StoredId>>> OneShotRunner::LookUpId(std::string id, Caller caller) const {
+  if (id.empty()) co_return Error(Code::kInvalidArgument, "the idempotency id is empty");
+  BATON_CO_TRY(env_.limits->CheckIdempotency(id, {}));
+  const Leadership::Tenure tenure = env_.leadership.tenure();
+  BATON_CO_TRY(env_.leadership.Check(tenure));
+
+  const std::string key = IdempotencyKey(caller.principal, id);
+  const LockRequest request{KeySpace::kIdempotency, key, env_.limits->lock_timeout};
+  Locker locker;
+  BATON_CO_TRY(co_await env_.locks.Acquire(locker, request, caller));
+  const std::optional<StoredIdempotencyRecord> stored = env_.ids.FindLive(key);
+  env_.locks.Release(locker);
+  if (stored) BATON_CO_TRY(co_await env_.durable.Await(stored->commit, *caller.executor));
+  // That the id is free settles an unknown outcome, so a deposed leader must not say it.
+  BATON_CO_TRY(co_await env_.leadership.Confirm(tenure, *caller.executor));
+  if (!stored) co_return std::nullopt;
+
+  Result<OneShotResult> answer = DecodeIdempotencyRecord(*stored).answer;
+  if (answer.status().code() == Code::kCorruption) co_return answer.status();
+  StoredId found{.version = stored->commit, .lifetime = {stored->ends_at}};
+  if (answer.ok()) {
+    found.succeeded = answer->succeeded;
+    found.result = std::move(answer->commit.result);
+  }
+  co_return found;
 }
 
 bool OneShotRunner::IsAnswer(const Verdict& verdict) const {

@@ -56,6 +56,9 @@ class OneShotRunner {
   // confirmed first.
   bool TryGet(std::string_view key, std::optional<Entry>& found) const;
 
+  // It takes the id's lock, and so waits for any request with that id that is under way.
+  Task<Result<std::optional<StoredId>>> LookUpId(std::string id, Caller caller) const;
+
  private:
   using Verdict = ReadOnlyValidator::Verdict;
 

@@ -23,7 +23,7 @@ std::vector<KeyRange> CopiesOf(const std::vector<const KeyRange*>& ranges) {
 Task<Result<OneShotResult>> OneShotAttempt::Run() {
   if (!request_.idempotency_id.empty()) {
     claim_.emplace(env_.ids, IdempotencyClaim::Kind::kOneShot, placement_.caller().principal,
-                   request_.idempotency_id);
+                   request_.idempotency_id, request_.idempotency);
     claim_->AddRequest(request_);
     const LockRequest id{KeySpace::kIdempotency, claim_->key(), env_.limits->lock_timeout,
                          placement_.runs_anywhere()};
@@ -35,6 +35,10 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
   BATON_CO_TRY(CheckRoom());  // Only now, since a repeat must get the first answer.
 
   const LateLock lock_late = [this](const std::string& key) { return TryLockLate(key); };
+  const LateLock lock_versioned = [this](const std::string& key) {
+    return env_.locks.TryAcquireAnew(locker_, key);
+  };
+  LateKeyRetries retries(placement_.caller(), env_.limits->lock_timeout, env_.clock);
   while (true) {
     NameKeys();
     if (!steps_.ranges.empty()) BATON_CO_TRY(co_await LockRanges());
@@ -44,25 +48,35 @@ Task<Result<OneShotResult>> OneShotAttempt::Run() {
       BATON_CO_TRY(co_await env_.pipeline.CommitExpiry(overdue, placement_.executor()));
     }
     BATON_CO_TRY(env_.memory.CheckRoomToCopy(CopiedBytes()));
-    const EvaluationEnv locked{keys_,        lock_late,  env_.index,
-                               *env_.limits, env_.clock, placement_.caller().reply_bytes_max};
+    const EvaluationEnv locked{keys_,
+                               versioned_,
+                               lock_late,
+                               env_.index,
+                               *env_.limits,
+                               env_.clock,
+                               placement_.caller().reply_bytes_max};
     Result<OneShotResult> answer =
         ranges_fit_.ok() ? EvaluateOneShot(request_, locked) : ranges_fit_;
     if (answer.status().code() == Code::kLockBusy) {
-      // Waiting for it now would be out of order, and could deadlock with another one-shot.
-      keys_.clear();
-      late_keys_.push_back(busy_key_);
-      UnlockKeys();
+      StartOverWith(busy_key_);
       continue;
     }
 
+    if (answer.ok()) answer->commit.result = request_.result;
     BATON_CO_TRY(charge_.Take(answer));
     WriteBatch batch = TakeWrites(answer);
-    if (batch.writes.empty()) {
+    batch.lock_versioned = &lock_versioned;
+    if (batch.empty()) {
       position_ = PositionOfReads();
     } else {
       const Result<Position> commit =
           co_await env_.pipeline.Commit(batch, nullptr, placement_.executor());
+      if (commit.status().code() == Code::kLockBusy) {
+        const std::string& key = commit.status().details().keys.front();
+        BATON_CO_TRY(retries.Check(key));
+        StartOverWith(key);
+        continue;
+      }
       BATON_CO_TRY(commit);
       position_ = *commit;
       wrote_ = true;
@@ -80,6 +94,13 @@ Record* OneShotAttempt::TryLockLate(const std::string& key) {
   }
   busy_key_ = key;
   return nullptr;
+}
+
+void OneShotAttempt::StartOverWith(std::string busy_key) {
+  keys_.clear();
+  versioned_.Truncate(0);
+  late_keys_.push_back(std::move(busy_key));
+  env_.locks.Release(locker_, claim_ ? 1 : 0);
 }
 
 Result<OneShotResult> OneShotAttempt::Repeat() {
@@ -179,6 +200,7 @@ WriteBatch OneShotAttempt::TakeWrites(const Result<OneShotResult>& answer) {
     if (!answer.ok() || !locked.written) continue;
     batch.writes.push_back({locked.record, std::move(locked.written), locked.is_put});
   }
+  if (answer.ok() && !versioned_.empty()) batch.versioned = &versioned_;
   if (claim_) batch.writes.push_back(claim_->WriteAnswer(answer));
   return batch;
 }

@@ -56,7 +56,8 @@ class OneShotAttempt {
  private:
   // For a key with a suffix. Gives null, and notes the key, if it is locked or overdue.
   Record* TryLockLate(const std::string& key);
-  void UnlockKeys() { env_.locks.Release(locker_, claim_ ? 1 : 0); }
+  // Waiting for that key now would be out of order, and could deadlock with another one-shot.
+  void StartOverWith(std::string busy_key);
 
   Result<OneShotResult> Repeat();
   Status CheckRoom() const;
@@ -80,6 +81,7 @@ class OneShotAttempt {
   Locker locker_;
   std::optional<IdempotencyClaim> claim_;
   LockedKeys keys_;
+  VersionedPuts versioned_;
   std::string busy_key_;
   std::vector<std::string> late_keys_;  // Each was once the busy key, and is now locked in order.
   std::vector<std::string> keys_in_ranges_;

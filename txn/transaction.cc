@@ -122,19 +122,22 @@ Status Transaction::CheckWritable() const {
 // Beginning.
 
 Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
-  // These three may be large, so they do not stay in the options, which outlive a failure.
+  // These four may be large, so they do not stay in the options, which outlive a failure.
   std::vector<std::string> lock_keys = std::exchange(options.lock_keys, {});
   const std::string retry_token = std::exchange(options.retry_token, {});
   const std::string idempotency_id = std::exchange(options.idempotency_id, {});
+  const IdempotencyOptions idempotency = std::exchange(options.idempotency, {});
   options_ = std::move(options);
   if (options_.lock_timeout.count() == 0) options_.lock_timeout = env_.limits->lock_timeout;
   if (options_.idle_timeout.count() == 0) options_.idle_timeout = env_.limits->idle_timeout;
-  return RunRequest([&] { return Start(std::move(lock_keys), retry_token, idempotency_id); });
+  return RunRequest(
+      [&] { return Start(std::move(lock_keys), retry_token, idempotency_id, idempotency); });
 }
 
 Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
                                         std::string_view retry_token,
-                                        std::string_view idempotency_id) {
+                                        std::string_view idempotency_id,
+                                        const IdempotencyOptions& idempotency) {
   if (options_.deferrable && !options_.read_only) {
     return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
   }
@@ -146,6 +149,7 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
     return Error(Code::kInvalidArgument, "only a read-only transaction can be stale");
   }
   if (!lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
+  BATON_TRY(env_.limits->CheckIdempotency(idempotency_id, idempotency));
   if (options_.at) return StartInPast();
   if (!options_.stale && env_.leadership.in_cluster()) {
     BATON_TRY(env_.leadership.Check(tenure_));
@@ -160,11 +164,10 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
   BATON_TRY(token);
   locker_.set_born(std::min(locker_.born(), token->born));
   if (options_.read_only) return StartReadOnly(true);
-  BATON_TRY(env_.limits->CheckIdempotencyId(idempotency_id));
   lock_plan_ = LockPlan(std::move(lock_keys), *std::move(token));
   if (!idempotency_id.empty()) {
     claim_ = std::make_unique<IdempotencyClaim>(env_.ids, IdempotencyClaim::Kind::kTransaction,
-                                                caller_.principal, idempotency_id);
+                                                caller_.principal, idempotency_id, idempotency);
   }
   return TakeFirstLocks();
 }
@@ -188,7 +191,7 @@ Task<Result<Commit>> Transaction::TakeFirstLocks() {
   }
   if (is_repeat()) {
     lock_plan_.Clear();
-    co_return baton::Commit{claim_->first_version(), true};
+    co_return claim_->first_commit();
   }
   BATON_CO_TRY(charge_.Update());
   if (lock_plan_.is_retry()) {
@@ -223,7 +226,7 @@ Task<Status> Transaction::OpenClaim() {
   if (!claim_->is_repeat()) co_return co_await ConfirmLead();
   env_.locks.Release(locker_);
   BATON_CO_TRY(co_await env_.durable.Await(claim_->first_version(), *caller_.executor));
-  co_return claim_->CheckSameKind();
+  co_return claim_->CheckSameStart();
 }
 
 // Reading.
@@ -231,16 +234,42 @@ Task<Status> Transaction::OpenClaim() {
 Task<Result<std::optional<Entry>>> Transaction::Get(std::string_view key, Locking locking) {
   if (Fingerprint* print = AddToFingerprint("get", true)) print->Add(key);
   return RunRequest([&]() -> Task<Result<std::optional<Entry>>> {
-    if (locking == Locking::kNone) {
-      return options_.at ? env_.history.Get(std::string(key), *options_.at, caller_)
-                         : reader_.Get(key);
-    }
+    if (locking == Locking::kNone) return ReadKey(key, false);
     BATON_TRY(CheckWritable());
     if (locking == Locking::kSkipLocked) {
       return Error(Code::kInvalidArgument, "only a scan can skip locked keys");
     }
     return locking_reader_.Get(std::string(key), locking);
   });
+}
+
+Task<Result<std::optional<Entry>>> Transaction::ReadKey(std::string_view key, bool continues) {
+  return options_.at ? env_.history.Get(std::string(key), *options_.at, caller_)
+                     : reader_.Get(key, continues);
+}
+
+Task<Result<Entries>> Transaction::MGet(std::vector<std::string> keys) {
+  if (Fingerprint* print = AddToFingerprint("mget", true)) {
+    for (const std::string& key : keys) print->Add(key);
+  }
+  return RunRequest([&] { return ReadKeys(std::move(keys)); });
+}
+
+Task<Result<Entries>> Transaction::ReadKeys(std::vector<std::string> keys) {
+  Entries entries;
+  entries.reserve(keys.size());
+  const std::uint64_t bytes_max = env_.limits->one_shot_reply_bytes;
+  std::uint64_t bytes = 0;
+  Pacer pacer(*caller_.executor);
+  for (const std::string& key : keys) {
+    Result<std::optional<Entry>> entry = co_await ReadKey(key, !entries.empty());
+    BATON_CO_TRY(entry);
+    if (*entry) bytes += kReplyItemOverheadBytes + (*entry)->value.size();
+    if (bytes > bytes_max) co_return ReplyTooLarge(bytes_max);
+    entries.push_back(*std::move(entry));
+    co_await pacer.After(1);
+  }
+  co_return entries;
 }
 
 Task<Result<Page>> Transaction::Scan(ScanOptions options, RowSink* sink) {
@@ -318,6 +347,10 @@ Status Transaction::CheckWrite(const Operation& operation) {
 }
 
 Status Transaction::Buffer(const Operation& operation) {
+  if (operation.append_version) {
+    BATON_TRY(env_.limits->CheckKeyToStore(writes_.AddVersioned(operation, env_.clock).KeyAt(0)));
+    return env_.limits->CheckWrites(writes_.size(), writes_.bytes());
+  }
   writes_.Add(operation, env_.clock,
               operation.kind == Operation::Kind::kPut && reader_.ProbablyExists(operation.key));
   if (Stores(operation)) {
@@ -379,6 +412,14 @@ Status Transaction::RollBackTo(std::string_view name) {
 
 // Ending.
 
+Status Transaction::SetResult(std::string result) {
+  BATON_TRY(Ping());
+  const Status fits = env_.limits->CheckResult(claim_ != nullptr, result);
+  if (!fits.ok()) return Doom(fits);
+  claim_->set_result(std::move(result));
+  return {};
+}
+
 Task<Result<Commit>> Transaction::Commit() {
   // A repeat gets the first answer even if it has failed on the work of the first try.
   if (is_repeat()) doom_ = {};
@@ -386,7 +427,7 @@ Task<Result<Commit>> Transaction::Commit() {
     if (is_repeat()) {
       Release();
       BATON_TRY(claim_->CheckSameRequest());
-      return baton::Commit{claim_->first_version(), true};
+      return claim_->first_commit();
     }
     if (options_.at) return baton::Commit{options_.at->version};
     const IdempotencyClaim* const claim = claim_ && claim_->is_held() ? claim_.get() : nullptr;
@@ -462,6 +503,7 @@ std::uint64_t Transaction::FootprintBytes() const {
   // A lock on an absent key is a record of its own.
   return writes_.bytes() + reader_.reads().footprint_bytes() + locking_reader_.footprint_bytes() +
          lock_plan_.footprint_bytes() + doom_.details().retry_token.size() +
+         (claim_ ? claim_->footprint_bytes() : 0) +
          (writes_.size() + locker_.held().size()) * kWriteOverheadBytes;
 }
 

@@ -79,6 +79,8 @@ class Transaction final : private Committer::Owner {
   }
 
   Task<Result<std::optional<Entry>>> Get(std::string_view key, Locking locking = Locking::kNone);
+  // From one snapshot, even at read committed.
+  Task<Result<Entries>> MGet(std::vector<std::string> keys);
   // With a sink, the rows go there. But one that locks or reads the past fills the page's items all
   // the same, since it may have to read them again, or runs on another thread.
   Task<Result<Page>> Scan(ScanOptions options, RowSink* sink = nullptr);
@@ -92,6 +94,8 @@ class Transaction final : private Committer::Owner {
   Status Savepoint(std::string name);
   Status RollBackTo(std::string_view name);
 
+  // For the commit to store with the idempotency id.
+  Status SetResult(std::string result);
   Task<Result<baton::Commit>> Commit();
 
   // Does nothing, but shows that the client is not idle.
@@ -114,7 +118,7 @@ class Transaction final : private Committer::Owner {
   void CancelIfIdle(Instant now);
 
   const Locker& locker() const { return locker_; }
-  // Without the keys to lock, the retry token and the idempotency id.
+  // Without the keys to lock, the retry token, and the idempotency id and its options.
   const TransactionOptions& options() const { return options_; }
   Leadership::Tenure tenure() const { return tenure_; }
   bool busy() const { return busy_; }
@@ -142,7 +146,8 @@ class Transaction final : private Committer::Owner {
   std::uint64_t FootprintBytes() const;
 
   Task<Result<baton::Commit>> Start(std::vector<std::string> lock_keys,
-                                    std::string_view retry_token, std::string_view idempotency_id);
+                                    std::string_view retry_token, std::string_view idempotency_id,
+                                    const IdempotencyOptions& idempotency);
   Task<Result<baton::Commit>> StartReadOnly(bool is_retry);
   Task<Result<baton::Commit>> TakeFirstLocks();
   Task<Result<baton::Commit>> StartInPast();
@@ -152,6 +157,8 @@ class Transaction final : private Committer::Owner {
   Fingerprint* AddToFingerprint(std::string_view request, bool is_read);
 
   Status CheckWritable() const;
+  Task<Result<std::optional<Entry>>> ReadKey(std::string_view key, bool continues);
+  Task<Result<Entries>> ReadKeys(std::vector<std::string> keys);
   Task<Result<Page>> ReadPage(ScanOptions options, RowSink* sink);
   Status CheckWrite(const Operation& operation);
   Status Buffer(const Operation& operation);

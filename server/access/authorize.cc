@@ -99,6 +99,13 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
       const auto& get = std::get<wire::Get>(arguments);
       return Right(principal, get.locking != Locking::kNone).On(get.key);
     }
+    case v1::Request::kMget:
+      for (const std::string& key : std::get<wire::MGet>(arguments).keys) {
+        BATON_TRY(Reading(principal).On(key));
+      }
+      return {};
+    case v1::Request::kLookUpId:
+      return Writing(principal).OnAny();
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
@@ -109,6 +116,7 @@ Status Authorize(const Principal& principal, wire::Verb verb, wire::Arguments& a
       return Right(principal, scan.locking != Locking::kNone).On(scan.range);
     }
     case v1::Request::kCount:
+    case v1::Request::kUsage:
       return Reading(principal).On(std::get<wire::Range>(arguments).keys);
     case v1::Request::kClear:
       return Writing(principal).On(std::get<wire::Range>(arguments).keys);

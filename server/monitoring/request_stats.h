@@ -22,7 +22,7 @@ std::string_view OperationName(std::size_t number);
 class RequestStats {
  public:
   // By their field numbers. A `commit_writes` counts as a `commit`.
-  static constexpr std::size_t kOperations = 27;
+  static constexpr std::size_t kOperations = 30;
   static constexpr std::size_t kCodes = static_cast<std::size_t>(Code::kTooManyIds) + 1;
   static constexpr auto kBucketEndsUs =
       std::to_array<std::int64_t>({25, 100, 250, 500, 1000, 2500, 5000, 10'000, 25'000, 100'000,

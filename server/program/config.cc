@@ -249,6 +249,8 @@ void DescribeReloaded(CLI::App& app, Config& config) {
             "Longest silence of a holder of locks");
   AddAmount(app, "--idempotency-ttl", limits.idempotency_ttl, kDuration,
             "How long an id is remembered");
+  AddAmount(app, "--max-idempotency-ttl", limits.idempotency_ttl_max, kDuration,
+            "Longest that a request may ask for instead");
 
   AddAmount(app, "--slow-transaction", config.limits.slow_transaction, kDuration,
             "Log the transactions that take this long");

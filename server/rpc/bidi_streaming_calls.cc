@@ -182,7 +182,7 @@ Task<> SessionStream::ReadBatches() {
     Instant turn_began = now;
     for (wire::FieldReader fields(batch->bytes()); !fields.done();) {
       const Status decoded = DecodeGroup(fields, group);
-      if (call_.worker.CheckOpen().ok()) PrefetchGroup(call_.worker.database(), group);
+      PrefetchGroup(call_.worker.database(), group);
       for (DecodedRequest& request : group) {
         // A write that has to make room in memory takes far longer than a time slice by itself.
         if (Clock::System().CoarseNow() - turn_began >= kTimeSlice) {
@@ -206,7 +206,6 @@ Task<> SessionStream::ReadBatches() {
 
 Task<> SessionStream::ReadTransaction() {
   constexpr std::uint64_t kNumber = 1;
-  if (const Status open = call_.worker.CheckOpen(); !open.ok()) co_return End(open);
   for (bool first = true;; first = false) {
     const std::optional<RequestMessage> message = co_await Read();
     if (!message) break;
@@ -273,11 +272,9 @@ Detached Serve(Services& services, Worker& worker, Kind kind) {
   Serve(services, worker, kind);
 
   const ScopedCount served(worker.calls_served);
-  // A client of a cluster has other nodes to go to while this one recovers.
-  const bool in_cluster = worker.cluster() != nullptr;
-  const Status admitted = in_cluster ? call.AdmitIfOpen() : call.Admit(Call::Kind::kData);
+  const Status admitted = call.AdmitIfOpen();
   bool has_finished = false;
-  if (admitted.ok() && in_cluster) {
+  if (admitted.ok() && worker.cluster() != nullptr) {
     has_finished =
         co_await RouteStream(call, raw_stream, decltype(services.baton)::PathOf(method), kind);
   }

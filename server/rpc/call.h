@@ -49,7 +49,8 @@ class Call final : public Completion, public CallContext {
     return refused ? why_stopped() : Status();
   }
 
-  // For a call that is one request, and so has nothing to wait for while the server recovers.
+  // Refuses the whole call while the server recovers, so that its client knows that nothing has
+  // run.
   Status AdmitIfOpen() {
     BATON_TRY(Admit(Kind::kData));
     return worker.CheckOpen();

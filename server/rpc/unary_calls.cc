@@ -93,6 +93,11 @@ void AcceptUnaryCalls(Services& services, Worker& worker) {
                Forwarder::Kind::kWrite);
   };
   unary(services.baton, "Get", Standalone<v1::Request::kGet>);
+  unary(services.baton, "MGet", Standalone<v1::Request::kMget>);
+  unary(services.baton, "Count", Standalone<v1::Request::kCount>);
+  unary(services.baton, "Usage", Standalone<v1::Request::kUsage>);
+  unary(services.baton, "LookUpId", Standalone<v1::Request::kLookUpId>);
+  write(services.baton, "Clear", Standalone<v1::Request::kClear>);
   write(services.baton, "Put", Standalone<v1::Request::kPut>);
   write(services.baton, "Delete", Standalone<v1::Request::kDelete>);
   write(services.baton, "Add", Standalone<v1::Request::kAdd>);

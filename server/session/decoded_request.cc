@@ -1,5 +1,7 @@
 #include "server/session/decoded_request.h"
 
+#include <algorithm>
+
 #include "proto/convert.h"
 #include "txn/commit/one_shot_steps.h"
 
@@ -35,6 +37,9 @@ void DecodedRequest::EstimateMemory() {
   payload_bytes = body_bytes + 8 * large_apply.size();
   if (const auto* const begin = std::get_if<TransactionOptions>(&arguments)) {
     payload_bytes += 256 * begin->lock_keys.size();
+  } else if (const auto* const mget = std::get_if<wire::MGet>(&arguments)) {
+    // The keys are held twice, and each has a place in the answer.
+    payload_bytes += body_bytes + 256 * mget->keys.size();
   } else if (const auto* const apply = std::get_if<OneShot>(&arguments)) {
     payload_bytes += (sizeof(Operation) + 128) * Steps(*apply).size();
   }
@@ -44,14 +49,20 @@ std::size_t DecodedRequest::scan_bytes() const {
   // A count builds no page, but each that is under way makes the others slower.
   if (std::holds_alternative<wire::Range>(arguments)) return kPageMemoryBytes;
   if (verb == v1::Request::kLeaseShow || verb == v1::Request::kLeases) return kPageMemoryBytes;
+  if (verb == v1::Request::kLookUpId) return Limits().result_bytes;
   // Nothing tells how large a past value is.
   if (const auto* const get = std::get_if<wire::Get>(&arguments)) {
     return get->at ? kPageMemoryBytes : 0;
   }
+  const auto for_keys = [](std::uint64_t keys) {
+    return std::min(keys, kPageMemoryBytes / kKiB) * kKiB;
+  };
+  if (const auto* const mget = std::get_if<wire::MGet>(&arguments)) {
+    return mget->at ? kPageMemoryBytes : for_keys(mget->keys.size());
+  }
   const auto* const scan = std::get_if<ScanOptions>(&arguments);
   if (scan == nullptr || scan->wait.count() != 0) return 0;
-  return scan->limit == 0 || scan->limit > kPageMemoryBytes / kKiB ? kPageMemoryBytes
-                                                                   : scan->limit * kKiB;
+  return scan->limit == 0 ? kPageMemoryBytes : for_keys(scan->limit);
 }
 
 }  // namespace baton::server

@@ -41,8 +41,8 @@ struct DecodedRequest : wire::Envelope {
   }
   // What to charge while it waits for a lock. Still valid once `arguments` have been moved from.
   std::size_t waiting_bytes() const { return kKiB + payload_bytes; }
-  // What to reserve while it scans, counts or clears a range, reads the past or lists leases. 0 for
-  // other requests.
+  // What to reserve while it works on a range or on many keys, reads the past, lists leases or
+  // looks up an id. 0 for other requests.
   std::size_t scan_bytes() const;
 
   wire::Arguments arguments;

@@ -11,12 +11,18 @@
 #include "txn/autocommit.h"
 #include "txn/database.h"
 #include "txn/transaction.h"
+#include "txn/usage.h"
 
 namespace baton::server {
 namespace {
 
 Status NeedsTransaction(std::string_view what) {
   return Error(Code::kInvalidArgument, "{} needs a transaction", what);
+}
+
+Status RefuseAsPart(Transaction& transaction, std::string_view what) {
+  return transaction.Refuse(
+      Error(Code::kInvalidArgument, "{} cannot be part of a transaction", what));
 }
 
 Status RefusePast(Transaction& transaction) {
@@ -46,7 +52,8 @@ Task<Status> StoreAnswer(Task<Result<T>> task, wire::Answer& answer) {
 Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& caller,
                       FastPath fast_path, wire::Answer& answer) {
   const bool adds = write.operation.kind == Operation::Kind::kAdd;
-  OneShot one_shot{.idempotency_id = write.idempotency_id};
+  OneShot one_shot{.idempotency_id = write.idempotency_id,
+                   .idempotency = std::move(write.idempotency)};
   one_shot.operations.push_back(std::move(write.operation));
   const Result<OneShotResult> result =
       co_await database.one_shots().Apply(std::move(one_shot), caller, fast_path);
@@ -100,7 +107,7 @@ Task<Status> RunLargeApply(CallContext& call, DecodedRequest& request, Caller ca
 }
 
 Task<Status> BufferWrite(Transaction& transaction, const wire::Write& write, wire::Answer& answer) {
-  if (!write.idempotency_id.empty()) {
+  if (write.names_id()) {
     return transaction.Refuse(
         Error(Code::kInvalidArgument, "in a transaction, the idempotency id belongs on its begin"));
   }
@@ -115,7 +122,7 @@ Task<Status> BufferWrite(Transaction& transaction, const wire::Write& write, wir
 // All are given to the transaction, even once it is doomed: with an idempotency id, they tell
 // whether it is a repeat. Gives the first failure.
 Task<Status> BufferWrites(Transaction& transaction, DecodedRequest& request) {
-  const wire::Writes writes = Take<wire::Writes>(request);
+  wire::Writes writes = Take<wire::Writes>(request);
   request.payload_bytes = 0;  // The transaction is charged for them from here on.
   Status failure;
   for (wire::WritesReader reader(writes); reader.Next();) {
@@ -127,7 +134,8 @@ Task<Status> BufferWrites(Transaction& transaction, DecodedRequest& request) {
     }
     if (failure.ok()) failure = std::move(status);
   }
-  co_return failure.ok() ? transaction.Ping() : failure;
+  BATON_CO_TRY(failure);
+  co_return writes.result ? transaction.SetResult(*std::move(writes.result)) : transaction.Ping();
 }
 
 // Commits even if the writes that came with the commit have failed, and so doomed the transaction.
@@ -204,7 +212,7 @@ std::optional<wire::Answer> TryGet(CallContext& call, const DecodedRequest& requ
 
 std::optional<UnsyncedWrite> TryWrite(CallContext& call, const DecodedRequest& request) {
   const auto* const write = std::get_if<wire::Write>(&request.arguments);
-  if (write == nullptr || !write->idempotency_id.empty()) return std::nullopt;
+  if (write == nullptr || write->names_id()) return std::nullopt;
   const std::optional<OperationResult> written =
       call.worker.database().one_shots().TryWrite(write->operation, call.writer());
   if (!written) return std::nullopt;
@@ -226,6 +234,10 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
       if (get.stale) return StoreAnswer(database.one_shots().GetStale(get.key, caller), answer);
       return StoreAnswer(database.one_shots().Get(get.key, caller), answer);
     }
+    case v1::Request::kMget: {
+      auto& [keys, at, stale] = std::get<wire::MGet>(request.arguments);
+      return StoreAnswer(MGetOnce(database, std::move(keys), at, stale, caller), answer);
+    }
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
@@ -242,10 +254,18 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
           },
           answer);
     case v1::Request::kCount: {
-      const auto& [keys, at] = std::get<wire::Range>(request.arguments);
-      if (at) return StoreAnswer(database.history().Count(keys, *at, caller), answer);
-      return StoreAnswer(CountOnce(database, keys, executor, caller.stop), answer);
+      const auto& count = std::get<wire::Range>(request.arguments);
+      if (count.at)
+        return StoreAnswer(database.history().Count(count.keys, *count.at, caller), answer);
+      return StoreAnswer(CountOnce(database, count.keys, executor, caller.stop), answer);
     }
+    case v1::Request::kUsage: {
+      const auto& usage = std::get<wire::Range>(request.arguments);
+      return StoreAnswer(MeasureUsage(database, usage.keys, usage.depth, caller), answer);
+    }
+    case v1::Request::kLookUpId:
+      return StoreAnswer(database.one_shots().LookUpId(Take<wire::LookUpId>(request).id, caller),
+                         answer);
     case v1::Request::kClear:
       return StoreAnswer(ClearOnce(database, Take<wire::Range>(request).keys, caller), answer);
     case v1::Request::kLeaseGrant:
@@ -292,6 +312,11 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
       if (get.at || get.stale) return RefusePast(transaction);
       return StoreAnswer(transaction.Get(get.key, get.locking), answer);
     }
+    case v1::Request::kMget:
+      if (const auto& mget = std::get<wire::MGet>(request.arguments); mget.at || mget.stale) {
+        return RefusePast(transaction);
+      }
+      return StoreAnswer(transaction.MGet(Take<wire::MGet>(request).keys), answer);
     case v1::Request::kPut:
     case v1::Request::kDelete:
     case v1::Request::kAdd:
@@ -320,15 +345,17 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
     case v1::Request::kCommitWrites:
       return CommitAfter(BufferWrites(transaction, request), transaction, answer);
     case v1::Request::kApply:
-      return transaction.Refuse(
-          Error(Code::kInvalidArgument, "a one-shot cannot be part of a transaction"));
+      return RefuseAsPart(transaction, "a one-shot");
+    case v1::Request::kUsage:
+      return RefuseAsPart(transaction, "`usage`");
+    case v1::Request::kLookUpId:
+      return RefuseAsPart(transaction, "looking up an id");
     case v1::Request::kLeaseGrant:
     case v1::Request::kLeaseRenew:
     case v1::Request::kLeaseRevoke:
     case v1::Request::kLeaseShow:
     case v1::Request::kLeases:
-      return transaction.Refuse(
-          Error(Code::kInvalidArgument, "a request on a lease cannot be part of a transaction"));
+      return RefuseAsPart(transaction, "a request on a lease");
     case v1::Request::kInterrupt:
       return transaction.Refuse(
           Error(Code::kInvalidArgument, "an interrupt belongs to no transaction"));

@@ -45,7 +45,6 @@ PendingRequest RequestTracker::Accept(DecodedRequest& request, Instant arrived) 
 
 void RequestTracker::Check(DecodedRequest& request) const {
   Status& refusal = request.refusal;
-  if (refusal.ok()) refusal = worker_.CheckOpen();
   if (refusal.ok()) refusal = Authorize(call_.principal(), request.verb, request.arguments);
 }
 
@@ -75,11 +74,18 @@ void RequestTracker::Recharge(PendingRequest& pending, Resource account, std::si
   call_.changed().Notify();
 }
 
+// The end of its stream tells the client of all that has not run, to be sent elsewhere or later.
+bool RequestTracker::IsLeftOver(const Status& failure) const {
+  if (!in_batches_) return false;
+  if (call_.is_bound_to_lead() && IsNotLeader(failure)) return true;
+  return can_resend_ && failure.code() == Code::kUnavailable &&
+         call_.why_stopped().code() == Code::kUnavailable;
+}
+
 Instant RequestTracker::Answer(const PendingRequest& pending, const Status& status,
                                const wire::Answer& answer) {
   const Status told = status.ok() ? status : call_.ErrorForClient(status);
-  // The end of its stream tells the client of all that has not run, to be sent elsewhere.
-  const bool is_left_over = in_batches_ && call_.is_bound_to_lead() && IsNotLeader(told);
+  const bool is_left_over = !told.ok() && IsLeftOver(told);
   if (in_batches_ ? is_left_over : pending.commits()) final_status_ = told;
   if (!pending.silent && !is_left_over) outbox_.Add(pending.id, told, answer);
   --unanswered_;
@@ -95,7 +101,7 @@ Instant RequestTracker::Answer(const PendingRequest& pending, const Status& stat
 }
 
 void RequestTracker::RequestResends() {
-  for (int misses = 0; may_shed_ && misses < kKeysSkippedMax;) {
+  for (int misses = 0; may_shed() && misses < kKeysSkippedMax;) {
     ResendQueue::Placeholder* const placeholder = resend_queue_.Next();
     if (placeholder == nullptr) return;
     if (!call_.HasRoomToWait(ParkMode::kWithPayload, placeholder->waiting_bytes)) {

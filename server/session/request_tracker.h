@@ -64,13 +64,10 @@ class RequestTracker {
   }
 
   // Requests may be shed from when the client promises to resend them until it closes the stream.
-  void AllowShedding() { may_shed_ = true; }
-  void Close() {
-    closed_ = true;
-    may_shed_ = false;
-  }
-  bool may_shed() const { return may_shed_; }
-  ParkMode park_mode() const { return may_shed_ ? ParkMode::kSheddable : ParkMode::kWithPayload; }
+  void AllowShedding() { can_resend_ = true; }
+  void Close() { closed_ = true; }
+  bool may_shed() const { return can_resend_ && !closed_; }
+  ParkMode park_mode() const { return may_shed() ? ParkMode::kSheddable : ParkMode::kWithPayload; }
   bool closed() const { return closed_; }
 
   std::size_t unanswered() const { return unanswered_; }
@@ -84,6 +81,7 @@ class RequestTracker {
   static constexpr std::size_t kUnsentBytesMax = 16 * kMiB;
 
   void Check(DecodedRequest& request) const;
+  bool IsLeftOver(const Status& failure) const;
   void Charge(const PendingRequest& pending, int sign);
 
   CallContext& call_;
@@ -96,7 +94,7 @@ class RequestTracker {
 
   std::size_t unanswered_ = 0;
   std::size_t unparked_bytes_ = 0;
-  bool may_shed_ = false;
+  bool can_resend_ = false;
   bool closed_ = false;
   Status final_status_;
 };

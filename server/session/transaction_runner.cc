@@ -58,8 +58,7 @@ void TransactionRunner::Enqueue(const PendingRequest& pending, DecodedRequest&& 
   } else if (found == by_number_.end()) {
     if (!call_.why_stopped().ok()) return void(tracker_.Answer(pending, call_.why_stopped()));
     if (!begins) return void(tracker_.Answer(pending, NotOpen(number, begin_refusal_)));
-    Status possible = worker_.CheckOpen();
-    if (possible.ok()) possible = call_.CheckRoomForTransaction();
+    const Status possible = call_.CheckRoomForTransaction();
     if (!possible.ok()) return void(tracker_.Answer(pending, begin_refusal_ = possible));
     const auto open = transactions_.emplace(transactions_.end(), *this, pending.arrived);
     found = by_number_.emplace(number, open).first;
@@ -142,7 +141,8 @@ Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued
   // Any number of reads can wait for one fence, or for the disk, and would then all copy their
   // values at once.
   const bool waits = (transaction.options().deferrable || transaction.options().at) &&
-                     (request.verb == v1::Request::kGet || request.verb == v1::Request::kScan);
+                     (request.verb == v1::Request::kGet || request.verb == v1::Request::kMget ||
+                      request.verb == v1::Request::kScan);
   const std::size_t bytes = waits ? kPageMemoryBytes : request.scan_bytes();
   const bool at_once = bytes == 0 && call_.quota().replies.HasRoom(kPageMemoryBytes);
   Task<Status> run = open.Finish(at_once ? HandleInTransaction(transaction, request, answer)

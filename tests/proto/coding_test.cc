@@ -85,10 +85,15 @@ std::string BodyOf(Verb verb, const Arguments& arguments) {
     return EncodeGet(get->key, get->locking, get->at, get->stale);
   if (const auto* write = std::get_if<Write>(&arguments)) {
     EXPECT_EQ(VerbOf(write->operation), verb);
-    return EncodeWrite(write->operation, write->idempotency_id);
+    return EncodeWrite(write->operation, write->idempotency_id, write->idempotency);
   }
+  if (const auto* mget = std::get_if<MGet>(&arguments)) {
+    return EncodeMGet(mget->keys, mget->at, mget->stale);
+  }
+  if (const auto* lookup = std::get_if<LookUpId>(&arguments)) return EncodeLookUpId(lookup->id);
   if (const auto* scan = std::get_if<ScanOptions>(&arguments)) return EncodeScan(*scan);
   if (const auto* range = std::get_if<Range>(&arguments)) {
+    if (verb == v1::Request::kUsage) return EncodeUsage(range->keys, range->depth);
     return verb == v1::Request::kClear ? EncodeClear(range->keys)
                                        : EncodeCount(range->keys, range->at);
   }
@@ -111,6 +116,7 @@ Result<std::string> BodyOf(const Writes& writes) {
     if (!write.writes_key()) return Status(Code::kInvalidArgument, "not a write");
     AppendToWrites(body, VerbOf(write), EncodeWrite(write, ""));
   }
+  if (writes.result) AppendResult(body, *writes.result);
   return body;
 }
 
@@ -160,8 +166,27 @@ void FoldSteps(v1::ApplyRequest& apply) {
   }
 }
 
+// Options that say nothing are left out.
+void DropEmptyIdempotency(Message& message) {
+  const auto& access = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  access.ListFields(message, &fields);
+  for (const FieldDescriptor* const field : fields) {
+    if (field->message_type() == v1::IdempotencyOptions::descriptor()) {
+      if (access.GetMessage(message, field).ByteSizeLong() == 0) access.ClearField(&message, field);
+    } else if (field->message_type() != nullptr) {
+      if (!field->is_repeated()) DropEmptyIdempotency(*access.MutableMessage(&message, field));
+      for (int i = 0; field->is_repeated() && i < access.FieldSize(message, field); ++i) {
+        DropEmptyIdempotency(*access.MutableRepeatedMessage(&message, field, i));
+      }
+    }
+  }
+}
+
 v1::Request WithoutPrefix(v1::Request request) {
+  DropEmptyIdempotency(request);
   FoldPrefixes(request);
+  if (request.has_usage()) FoldPrefix(*request.mutable_usage());
   if (request.has_apply()) FoldSteps(*request.mutable_apply());
   return request;
 }
@@ -218,12 +243,8 @@ void ExpectEachKindOfStepRecoded(int field, const std::string& oneof) {
     v1::Request expected;
     ASSERT_OK(Parse(bytes, expected));
     const Result<v1::Request> recoded = Recode(bytes);
-    const Status merged = Recode(expected.SerializeAsString()).status();
-    ASSERT_EQ(recoded.status().code(), merged.code());
-    // A nested one-shot is read part by part, so of several faults it may name another.
-    if (std::ranges::none_of(expected.apply().operations(), &v1::Operation::has_nested)) {
-      ASSERT_EQ(recoded.status().message(), merged.message());
-    }
+    ASSERT_EQ(recoded.status().ToString(),
+              Recode(expected.SerializeAsString()).status().ToString());
     if (!recoded.ok()) continue;
     ASSERT_EQ(recoded->SerializeAsString(), WithoutPrefix(expected).SerializeAsString())
         << expected.DebugString();
@@ -289,7 +310,9 @@ TEST(WireCoding, StepThatAOneShotCannotRunIsRefusedByName) {
       {"operations { scan { locking: LOCKING_WAIT } }", "needs a transaction"},
       {"operations { scan { wait_ms: 1 } }", "cannot wait"},
       {"operations { clear { range { prefix: '' } } }", "set `all`"},
-      {"operations { nested { idempotency_id: 'id' } }", "the whole request"}};
+      {"operations { nested { idempotency_id: 'id' } }", "the whole request"},
+      {"operations { nested { result: '' } }", "the whole request"},
+      {"operations { put { idempotency { ttl_ms: 1 } } }", "the whole request"}};
   for (const auto& [text, message] : refused) {
     v1::Request request;
     ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, request.mutable_apply()));
@@ -415,7 +438,9 @@ void KeepWhatLasts(Message& message) {
       metadata != nullptr && access.GetMessage(message, metadata).ByteSizeLong() == 0) {
     access.ClearField(&message, metadata);
   }
-  if (&type == v1::GetResponse::descriptor() && !access.HasField(message, type.field(0))) {
+  const bool may_be_absent =
+      &type == v1::GetResponse::descriptor() || &type == v1::LookUpIdResponse::descriptor();
+  if (may_be_absent && !access.HasField(message, type.field(0))) {
     message.Clear();
   }
   std::vector<const FieldDescriptor*> fields;
@@ -454,12 +479,14 @@ TEST(WireCoding, ResponsesMeanWhatProtobufMakesOfThem) {
       expected.mutable_error()->set_code(v1::ERROR_CODE_CONDITION_FAILED);
       expected.mutable_error()->mutable_current();
     }
+    if (expected.has_usage()) expected.mutable_usage()->mutable_unlisted();
     ++kinds[expected.result_case()];
     const std::string bytes = expected.SerializeAsString();
     Response response;
     ASSERT_TRUE(Decode(bytes, response));
-    const Answer answer = AnswerIn<std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult,
-                                   LeaseInfo, LeasePage>(response);
+    const Answer answer =
+        AnswerIn<std::optional<Entry>, Commit, Added, Page, Tally, OneShotResult, LeaseInfo,
+                 LeasePage, Entries, Usage, std::optional<StoredId>>(response);
     v1::Response recoded;
     ASSERT_OK(Parse(
         Encoded([&](FieldWriter& out) { PutResponse(out, response.id, response.failure, answer); }),

@@ -8,7 +8,7 @@ baton_test(server_test
     monitoring/monitoring_test.cc monitoring/request_stats_test.cc monitoring/stall_test.cc
     program/config_test.cc program/deployment_test.cc program/settings_test.cc
     quota/available_memory_test.cc quota/connection_quota_test.cc quota/memory_test.cc
-    quota/overload_test.cc
+    quota/overload_test.cc quota/sizing_test.cc
     rpc/read_policy_test.cc rpc/transport_test.cc
     session/decoded_request_test.cc session/flush_delay_policy_test.cc session/poll_policy_test.cc
     session/waiting_test.cc

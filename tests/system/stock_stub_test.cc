@@ -101,6 +101,28 @@ TEST_F(StockStub, UnaryCallsReadAndWrite) {
   EXPECT_EQ(read.value(), "7");
 }
 
+TEST_F(StockStub, UnaryCallsWorkOnManyKeys) {
+  Given({{"a/1", "one"}, {"a/2", ""}, {"b", "kept"}});
+  v1::MGetResponse read;
+  ASSERT_TRUE(stub_->MGet(NewContext(), FromText<v1::MGetRequest>("keys:['x','a/2']"), &read).ok());
+  EXPECT_TRUE(!read.entries(0).has_value() && read.entries(1).has_value());
+  v1::UsageResponse usage;
+  ASSERT_TRUE(stub_->Usage(NewContext(), {}, &usage).ok());
+  EXPECT_EQ(usage.prefixes(1).bytes(), 9U);
+  v1::LookUpIdResponse id;
+  ASSERT_TRUE(
+      stub_->LookUpId(NewContext(), FromText<v1::LookUpIdRequest>("idempotency_id:'x'"), &id).ok());
+  EXPECT_FALSE(id.stored());
+
+  v1::CountResponse tally;
+  EXPECT_EQ(stub_->Clear(NewContext(), {}, &tally).error_code(), grpc::INVALID_ARGUMENT);
+  ASSERT_TRUE(
+      stub_->Clear(NewContext(), FromText<v1::RangeRequest>("range{prefix:'a/'}"), &tally).ok());
+  EXPECT_EQ(tally.count(), 2U);
+  ASSERT_TRUE(stub_->Count(NewContext(), {}, &tally).ok());
+  EXPECT_EQ(tally.count(), 1U);
+}
+
 TEST_F(StockStub, FailureCarriesItsCodeInDetailsAndInATrailer) {
   Given({{"k", "first"}});
   grpc::ClientContext context;

@@ -32,6 +32,7 @@ Fingerprint& Fingerprint::Add(const Operation& operation) {
   if (operation.delay.count() != 0) Add("delay").Add(operation.delay.count());
   if (operation.keep_value) Add("keep value");
   if (operation.keep_lifetime) Add("keep lifetime");
+  if (operation.append_version) Add("append version");
   if (operation.has_range()) {
     Add(operation.range.start).Add(operation.range.end).Add(operation.limit);
     Add(operation.reverse ? "reverse" : "forward").Add(operation.keys_only ? "keys" : "values");

@@ -6,6 +6,7 @@
 #include "base/coding.h"
 #include "base/error.h"
 #include "base/quote.h"
+#include "txn/commit/versioned_puts.h"
 
 namespace baton {
 namespace {
@@ -13,6 +14,9 @@ namespace {
 // The byte after a record's fingerprint.
 constexpr unsigned kOfTransaction = 1;
 constexpr unsigned kHasTtl = 2;
+constexpr unsigned kTtlIsOwn = 4;
+constexpr unsigned kFingerprintIsGiven = 8;
+constexpr unsigned kHasCallersResult = 16;
 
 // A result's first byte.
 constexpr unsigned kHasValue = 1;
@@ -87,6 +91,7 @@ void ReplaceThisCommit(std::vector<OperationResult>& results, Position version) 
   };
   for (OperationResult& result : results) {
     replace(result);
+    ResolveVersionedKey(result.key, version);
     std::ranges::for_each(result.items, replace);
     ReplaceThisCommit(result.results, version);
   }
@@ -127,14 +132,18 @@ std::string_view IdOfIdempotencyKey(std::string_view key) {
 }
 
 std::unique_ptr<Version> EncodeIdempotencyRecord(const IdempotencyRecord& record,
-                                                 std::chrono::milliseconds ttl,
-                                                 const Clock& clock) {
+                                                 IdempotencyTtl ttl, const Clock& clock) {
   const UnixMillis now = clock.SteadyTime();
+  const Status& status = record.answer.status();
+  const bool has_result = status.ok() && record.answer->commit.result;
   std::string bytes;
   PutFixed(bytes, record.fingerprint);
-  PutFixed<std::uint8_t>(bytes, kHasTtl | (record.of_transaction ? kOfTransaction : 0));
-  PutVarint(bytes, ttl.count());
-  const Status& status = record.answer.status();
+  PutFixed<std::uint8_t>(bytes, (record.of_transaction ? kOfTransaction : 0) | kHasTtl |
+                                    (ttl.is_own ? kTtlIsOwn : 0) |
+                                    (record.fingerprint_is_given ? kFingerprintIsGiven : 0) |
+                                    (has_result ? kHasCallersResult : 0));
+  PutVarint(bytes, ttl.length.count());
+  if (has_result) PutString(bytes, *record.answer->commit.result);
   PutFixed(bytes, static_cast<std::uint8_t>(status.code()));
   if (status.ok()) {
     PutFixed<std::uint8_t>(bytes, record.answer->succeeded);
@@ -153,7 +162,7 @@ std::unique_ptr<Version> EncodeIdempotencyRecord(const IdempotencyRecord& record
     if (!details.keys.empty()) subject.key = details.keys.front();
     PutResult(bytes, subject, now);
   }
-  return Version::Make(bytes, now + ttl.count());
+  return Version::Make(bytes, now + ttl.length.count());
 }
 
 IdempotencyRecord DecodeIdempotencyRecord(const StoredIdempotencyRecord& stored) {
@@ -162,17 +171,23 @@ IdempotencyRecord DecodeIdempotencyRecord(const StoredIdempotencyRecord& stored)
   const unsigned flags = decoder.Fixed<std::uint8_t>();
   const auto origin =
       static_cast<UnixMillis>((flags & kHasTtl) == 0 ? 0 : stored.expires_at - decoder.Varint());
-  IdempotencyRecord record{fingerprint, (flags & kOfTransaction) != 0,
+  std::optional<std::string> result;
+  if ((flags & kHasCallersResult) != 0) result = decoder.String();
+  IdempotencyRecord record{fingerprint, (flags & kFingerprintIsGiven) != 0,
+                           (flags & kOfTransaction) != 0,
                            TakeAnswer(decoder, stored.commit, origin)};
+  if (record.answer.ok()) record.answer->commit.result = std::move(result);
   if (!decoder.ok()) record.answer = Error(Code::kCorruption, "the stored answer is malformed");
   return record;
 }
 
-std::optional<std::chrono::milliseconds> TtlOfIdempotencyRecord(std::string_view value) {
+std::optional<IdempotencyTtl> TtlOfIdempotencyRecord(std::string_view value) {
   Decoder decoder(value);
   decoder.Fixed<std::uint64_t>();
-  if ((decoder.Fixed<std::uint8_t>() & kHasTtl) == 0) return std::nullopt;
-  return std::chrono::milliseconds(std::min<std::uint64_t>(decoder.Varint(), INT64_MAX));
+  const unsigned flags = decoder.Fixed<std::uint8_t>();
+  if ((flags & kHasTtl) == 0) return std::nullopt;
+  const std::chrono::milliseconds length(std::min<std::uint64_t>(decoder.Varint(), INT64_MAX));
+  return IdempotencyTtl{length, (flags & kTtlIsOwn) != 0};
 }
 
 void SetCommitVersion(OneShotResult& result, Position version) {

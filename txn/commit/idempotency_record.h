@@ -21,14 +21,23 @@ inline constexpr Position kThisCommit = kNever;
 
 struct IdempotencyRecord {
   std::uint64_t fingerprint;
-  bool of_transaction;  // Rather than of a one-shot.
+  bool fingerprint_is_given;  // By the caller, rather than taken from the request.
+  bool of_transaction;        // Rather than of a one-shot.
   Result<OneShotResult> answer;
+};
+
+// How long a record was to be kept when it was written.
+struct IdempotencyTtl {
+  std::chrono::milliseconds length;
+  bool is_own;  // The request asked for it, and it is not the server's default.
 };
 
 struct StoredIdempotencyRecord {
   std::string value;
   Position commit;
-  UnixMillis expires_at;  // In steady time.
+  // Both in steady time. The second is earlier if the server's limit has been lowered since.
+  UnixMillis expires_at;
+  UnixMillis ends_at;
 };
 
 std::string IdempotencyKey(std::string_view principal, std::string_view id);
@@ -36,14 +45,14 @@ std::string_view IdOfIdempotencyKey(std::string_view key);
 
 // For a record that is written now.
 std::unique_ptr<Version> EncodeIdempotencyRecord(const IdempotencyRecord& record,
-                                                 std::chrono::milliseconds ttl, const Clock& clock);
+                                                 IdempotencyTtl ttl, const Clock& clock);
 
 // With its answer marked as replayed.
 IdempotencyRecord DecodeIdempotencyRecord(const StoredIdempotencyRecord& stored);
-// What it was written with. Format 1 does not have it.
-std::optional<std::chrono::milliseconds> TtlOfIdempotencyRecord(std::string_view value);
+// Format 1 does not have it.
+std::optional<IdempotencyTtl> TtlOfIdempotencyRecord(std::string_view value);
 
-// Replaces kThisCommit.
+// Replaces kThisCommit, in keys too.
 void SetCommitVersion(OneShotResult& result, Position version);
 
 Status IdUsedForAnotherRequest(std::string_view id);

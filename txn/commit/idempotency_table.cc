@@ -13,6 +13,8 @@ namespace {
 
 // Chains are long, so that buckets cost each record no more than three bytes.
 constexpr std::size_t kChainMax = 4;
+// Between two early searches of a shard. All shards together then cost about 1% of a core.
+constexpr std::int64_t kPauseMsEachRecord = 10;
 
 }  // namespace
 
@@ -21,6 +23,11 @@ struct IdempotencyTable::Fields {
   Position commit;
   UnixMillis expires_at;
   std::string_view value;
+};
+
+struct IdempotencyTable::Life {
+  UnixMillis written_at;
+  bool is_own;
 };
 
 // Followed by its fields, encoded as one string.
@@ -75,15 +82,25 @@ std::size_t IdempotencyTable::BucketOf(std::string_view key, std::size_t buckets
   return Checksum(key) / kShards % buckets;
 }
 
-UnixMillis IdempotencyTable::WrittenAt(const Fields& fields) const {
-  // Format 1 does not say, so take the latest that it can have been.
-  const std::optional<std::chrono::milliseconds> ttl = TtlOfIdempotencyRecord(fields.value);
-  return ttl ? fields.expires_at - ttl->count() : opened_at_;
+IdempotencyTable::Life IdempotencyTable::LifeOf(const Fields& fields) const {
+  const std::optional<IdempotencyTtl> ttl = TtlOfIdempotencyRecord(fields.value);
+  // Format 1 does not say, so take the latest that it can have been written.
+  if (!ttl) return {opened_at_, false};
+  return {fields.expires_at - ttl->length.count(), ttl->is_own};
+}
+
+UnixMillis IdempotencyTable::EndOf(const Fields& fields) const {
+  const auto [written_at, is_own] = LifeOf(fields);
+  const auto limit = is_own ? limits_->longest_idempotency_ttl() : limits_->idempotency_ttl;
+  return written_at < fields.expires_at - limit.count() ? written_at + limit.count()
+                                                        : fields.expires_at;
 }
 
 void IdempotencyTable::NoteTimes(Shard& shard, const Fields& fields) const {
-  if (fields.expires_at < shard.first_expiry) shard.first_expiry = fields.expires_at;
-  if (const UnixMillis at = WrittenAt(fields); at < shard.first_written) shard.first_written = at;
+  const auto [written_at, is_own] = LifeOf(fields);
+  Earliest& earliest = is_own ? shard.own : shard.by_default;
+  if (fields.expires_at < earliest.expiry) earliest.expiry = fields.expires_at;
+  if (written_at < earliest.written) earliest.written = written_at;
 }
 
 void IdempotencyTable::Resize(Shard& shard) {
@@ -140,34 +157,40 @@ void IdempotencyTable::Erase(std::string_view key) {
 }
 
 std::optional<StoredIdempotencyRecord> IdempotencyTable::FindLive(std::string_view key) const {
-  const std::chrono::milliseconds ttl = limits_->idempotency_ttl;
   const Shard& shard = shards_[ShardOf(key)];
   const std::scoped_lock lock(shard.mutex);
   const Node* const node = Find(shard, key);
   if (node == nullptr) return std::nullopt;
   const Fields fields = node->fields();
-  const UnixMillis now = clock_.SteadyTime();
-  if (fields.expires_at <= now || WrittenAt(fields) <= now - ttl.count()) return std::nullopt;
-  return StoredIdempotencyRecord{std::string(fields.value), fields.commit, fields.expires_at};
+  const UnixMillis end = EndOf(fields);
+  if (end <= clock_.SteadyTime()) return std::nullopt;
+  return StoredIdempotencyRecord{std::string(fields.value), fields.commit, fields.expires_at, end};
+}
+
+bool IdempotencyTable::IsWorthSearching(const Shard& shard, UnixMillis now) const {
+  const std::chrono::milliseconds ttl = limits_->idempotency_ttl;
+  const std::int64_t rested = now - shard.searched_at;
+  if (shard.own.MayHaveEnded(now, limits_->longest_idempotency_ttl())) {
+    return rested >= std::min(ttl.count() / 64, shard.searched_size * kPauseMsEachRecord);
+  }
+  return shard.by_default.MayHaveEnded(now, ttl) && rested >= ttl.count() / 64;
 }
 
 std::vector<std::string> IdempotencyTable::FindEnded(std::size_t number, UnixMillis now) {
-  const std::chrono::milliseconds ttl = limits_->idempotency_ttl;
   Shard& shard = shards_[number];
-  const UnixMillis too_old = now - ttl.count();
-  if (shard.first_expiry > now && shard.first_written > too_old) return {};
-  if (now - shard.searched_at < ttl.count() / 64) return {};
+  if (!IsWorthSearching(shard, now)) return {};
 
   const std::scoped_lock lock(shard.mutex);
   shard.searched_at = now;
-  shard.first_expiry = INT64_MAX;
-  shard.first_written = INT64_MAX;
+  shard.searched_size = static_cast<std::int64_t>(shard.size);
+  for (Earliest* const one : {&shard.by_default, &shard.own})
+    one->expiry = one->written = INT64_MAX;
   std::vector<std::string> ended;
   for (const Node* node : shard.buckets) {
     for (; node != nullptr; node = node->next) {
       const Fields fields = node->fields();
       NoteTimes(shard, fields);  // Even if it has ended, since its delete may fail.
-      if (fields.expires_at <= now || WrittenAt(fields) <= too_old) ended.emplace_back(fields.key);
+      if (EndOf(fields) <= now) ended.emplace_back(fields.key);
     }
   }
   return ended;

@@ -36,12 +36,16 @@ class IdempotencyTable final : public SystemTable {
   // lowered since.
   std::optional<StoredIdempotencyRecord> FindLive(std::string_view key) const;
   // The keys of a shard's records that have ended. Gives none if the shard was searched in the last
-  // 64th of that limit, so that a record is visited only so often in its life.
+  // 64th of the default lifetime, so that a record is visited only so often in its life. For one
+  // with a shorter life of its own it searches sooner, the smaller the shard is.
   std::vector<std::string> FindEnded(std::size_t number, UnixMillis now);
 
-  // The version that stores a record from now on.
-  std::unique_ptr<Version> Encode(const IdempotencyRecord& record) const {
-    return EncodeIdempotencyRecord(record, limits_->idempotency_ttl, clock_);
+  // The version that stores a record from now on, for the default time if `ttl` is 0.
+  std::unique_ptr<Version> Encode(const IdempotencyRecord& record,
+                                  std::chrono::milliseconds ttl) const {
+    const bool is_own = ttl.count() != 0;
+    return EncodeIdempotencyRecord(record, {is_own ? ttl : limits_->idempotency_ttl, is_own},
+                                   clock_);
   }
 
   // Fails with TOO_MANY_IDS if the records have used up their budget, so that they never crowd out
@@ -67,20 +71,34 @@ class IdempotencyTable final : public SystemTable {
 
   struct Node;
   struct Fields;
+  struct Life;
+
+  // Of some records, or earlier.
+  struct Earliest {
+    bool MayHaveEnded(UnixMillis now, std::chrono::milliseconds limit) const {
+      return expiry <= now || written <= now - limit.count();
+    }
+
+    std::atomic<UnixMillis> expiry = INT64_MAX;
+    std::atomic<UnixMillis> written = INT64_MAX;
+  };
 
   struct Shard {
     mutable std::mutex mutex;  // Only what `visit` takes is taken under it.
     std::vector<Node*> buckets;
     std::size_t size = 0;
-    // Of all in it, or earlier. They change under the mutex.
-    std::atomic<UnixMillis> first_expiry = INT64_MAX;
-    std::atomic<UnixMillis> first_written = INT64_MAX;
+    // These change under the mutex.
+    Earliest by_default;
+    Earliest own;  // Of the records with a lifetime of their own.
     std::atomic<UnixMillis> searched_at = 0;
+    std::atomic<std::int64_t> searched_size = 0;
   };
 
   static std::size_t ShardOf(std::string_view key);
   static std::size_t BucketOf(std::string_view key, std::size_t buckets);
-  UnixMillis WrittenAt(const Fields& fields) const;
+  Life LifeOf(const Fields& fields) const;
+  UnixMillis EndOf(const Fields& fields) const;
+  bool IsWorthSearching(const Shard& shard, UnixMillis now) const;
   Row RowOf(const Node& node) const;
   // These four under the shard's mutex.
   static const Node* Find(const Shard& shard, std::string_view key);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/key_suffix.h"
 #include "base/quote.h"
 #include "txn/commit/condition.h"
 #include "txn/commit/idempotency_record.h"
@@ -12,7 +13,6 @@
 namespace baton {
 namespace {
 
-constexpr std::size_t kSuffixDigits = 20;
 // So that many operations on one large range cannot keep its writers out for long.
 constexpr std::uint64_t kVisitsEachKeyAllowed = 16;
 
@@ -90,6 +90,7 @@ class Evaluation {
       default:
         break;
     }
+    if (operation.append_version) return PutVersioned(operation, result);
     const Result<LockedKey*> locked =
         operation.suffix_from ? LockSuffixed(operation.key, *results[*operation.suffix_from].value)
                               : Find(operation.key);
@@ -108,6 +109,19 @@ class Evaluation {
       BATON_TRY(env_.limits.CheckWrites(0, written_bytes_));
     }
     reply_bytes_ += result.key.size() + (result.value ? result.value->size() : 0);
+    return CheckReply();
+  }
+
+  Status PutVersioned(const Operation& operation, OperationResult& result) {
+    const VersionedPuts::Put& put = env_.versioned.Add(operation, env_.clock);
+    const std::string key = put.KeyAt(0);
+    BATON_TRY(env_.limits.CheckKeyToStore(key));
+    written_bytes_ += key.size() + operation.value.size();
+    BATON_TRY(env_.limits.CheckWrites(0, written_bytes_));
+    result.key = UnresolvedKeyOf(put);
+    result.version = kThisCommit;
+    result.lifetime = {put.version->expires_at()};
+    reply_bytes_ += key.size();
     return CheckReply();
   }
 

@@ -4,14 +4,13 @@
 // each write does to its key is in write.h.
 
 #include <cstdint>
-#include <functional>
-#include <string>
 #include <string_view>
 
 #include "base/recycler.h"
 #include "baton/one_shot.h"
 #include "baton/status.h"
 #include "storage/index/index.h"
+#include "txn/commit/versioned_puts.h"
 #include "txn/common/limits.h"
 #include "txn/common/locked_key.h"
 
@@ -23,12 +22,10 @@ using LockedKeys = RecycledMap<std::string_view, LockedKey>;
 Status EvaluateOperation(const Operation& operation, const Clock& clock, LockedKey& key,
                          OperationResult& result);
 
-// Locks a key that is known only now, or returns null if that would mean waiting.
-using LateLock = std::function<Record*(const std::string& key)>;
-
 // What a one-shot is evaluated on.
 struct EvaluationEnv {
   LockedKeys& keys;  // All that it names, and all that it may clear.
+  VersionedPuts& versioned;
   const LateLock& lock_late;
   const Index& index;  // For its ranges, in which nobody else can write.
   const Limits& limits;
@@ -36,8 +33,8 @@ struct EvaluationEnv {
   std::uint64_t reply_bytes_max;  // 0 for what the limits say.
 };
 
-// Runs a one-shot on the newest versions, and leaves its writes in `env.keys`. Its own versions are
-// kThisCommit. Fails with LOCK_BUSY if `env.lock_late` does.
+// Runs a one-shot on the newest versions, and leaves its writes in `env.keys` and `env.versioned`.
+// Its own versions are kThisCommit. Fails with LOCK_BUSY if `env.lock_late` does.
 Result<OneShotResult> EvaluateOneShot(const OneShot& request, const EvaluationEnv& env);
 
 // What Operation::Fail gives.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/nesting.h"
 
 namespace baton {
 namespace {
@@ -36,10 +37,7 @@ Status CheckSuffix(const std::vector<Operation>& operations, std::size_t i) {
 }
 
 Status CheckLevel(const OneShot& request, const Limits& limits, int depth, Size& size) {
-  if (depth > OneShot::kDepthMax) {
-    return Error(Code::kTooLarge, "a one-shot exceeds the limit of {} levels of nesting",
-                 OneShot::kDepthMax);
-  }
+  if (depth > OneShot::kDepthMax) return NestedTooDeeply();
   for (const Condition& condition : request.conditions) BATON_TRY(CheckTest(condition, limits));
   size.steps += request.conditions.size();
   for (const auto* operations : {&request.operations, &request.else_operations}) {
@@ -78,7 +76,9 @@ void AddSteps(const OneShot& request, Steps& steps) {
 }  // namespace
 
 Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits) {
-  BATON_TRY(limits.CheckIdempotencyId(request.idempotency_id));
+  BATON_TRY(limits.CheckIdempotency(request.idempotency_id, request.idempotency));
+  if (request.result)
+    BATON_TRY(limits.CheckResult(!request.idempotency_id.empty(), *request.result));
   Size size;
   BATON_TRY(CheckLevel(request, limits, 0, size));
   BATON_TRY(limits.CheckWrites(size.steps, size.bytes));

@@ -37,7 +37,7 @@ struct Steps {
     }
     for (const Operation* const operation : operations) {
       if (operation->kind == Operation::Kind::kGet || operation->writes_key()) {
-        if (!operation->suffix_from) visit(operation->key);
+        if (!operation->suffix_from && !operation->append_version) visit(operation->key);
       } else if (operation->has_range() && operation->range.is_one_key()) {
         visit(operation->range.start);
       }

@@ -1,6 +1,9 @@
 #include "txn/commit/pipeline.h"
 
+#include <algorithm>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/pause_point.h"
@@ -15,22 +18,44 @@ thread_local std::string spare_payload;
 constexpr std::size_t kSparePayloadBytesMax = 64 * kKiB;
 
 // No snapshot reads a system table, so its rows need no intents.
-void SetIntents(WriteBatch& batch) {
-  for (LockedKey& write : batch.writes) {
+void SetIntents(std::span<LockedKey> writes) {
+  for (LockedKey& write : writes) {
     if (write.record->space() == KeySpace::kUser) write.intent = &write.record->SetIntent();
   }
 }
 
-void PublishPosition(const WriteBatch& batch, Position commit) {
-  for (const LockedKey& write : batch.writes) {
+void PublishPosition(std::span<const LockedKey> writes, Position commit) {
+  for (const LockedKey& write : writes) {
     if (write.intent != nullptr) write.intent->SetPosition(commit);
   }
 }
 
-void AbandonIntents(const WriteBatch& batch, Store& store) {
-  for (const LockedKey& write : batch.writes) {
+void AbandonIntents(std::span<const LockedKey> writes, Store& store) {
+  for (const LockedKey& write : writes) {
     if (write.intent != nullptr) store.Abandon(*write.record, *write.intent);
   }
+}
+
+// `writes` are the record's mutations in its order, but some of those have stand-ins for keys.
+// Gives them their real keys, which have the same lengths, and puts both in order.
+template <typename Writes>
+void RenameAndSort(Writes& writes, std::string& record) {
+  CommitReader reader(record);
+  std::vector<Mutation> mutations;
+  mutations.reserve(writes.size());
+  for (const LockedKey& write : writes) {
+    mutations.emplace_back(*reader.Next()).key = write.record->key();
+  }
+  std::ranges::sort(mutations, {},
+                    [](const Mutation& one) { return std::pair(one.space, one.key); });
+  std::ranges::sort(writes, {}, [](const LockedKey& one) {
+    return std::pair(one.record->space(), one.record->key());
+  });
+  std::string sorted;
+  sorted.reserve(record.capacity());
+  BeginCommitRecord(sorted, reader.time(), reader.writer());
+  for (const Mutation& mutation : mutations) AppendMutation(sorted, mutation);
+  record = std::move(sorted);
 }
 
 wal::Log::Priority PriorityOf(const WriteBatch& batch) {
@@ -75,12 +100,17 @@ std::string CommitPipeline::Encode(WriteBatch& batch) const {
   payload.reserve(bytes);
   BeginCommitRecord(payload, env_.leadership.Time(), batch.writer);
   const auto removal = batch.is_expiry ? Mutation::Kind::kExpire : Mutation::Kind::kDelete;
+  const auto append = [&](KeySpace space, std::string_view key, const Version& version) {
+    AppendMutation(
+        payload, {version.present() ? Mutation::Kind::kPut : removal, space, key, version.value(),
+                  env_.clock.ToWall(version.expires_at()), ToWall(version.metadata(), env_.clock)});
+  };
   for (const auto& [record, version, is_put, intent] : batch.writes) {
-    AppendMutation(payload,
-                   {version->present() ? Mutation::Kind::kPut : removal, record->space(),
-                    record->key(), version->value(), env_.clock.ToWall(version->expires_at()),
-                    ToWall(version->metadata(), env_.clock)});
+    append(record->space(), record->key(), *version);
   }
+  if (batch.versioned == nullptr) return payload;
+  for (const auto& put : batch.versioned->puts())
+    append(KeySpace::kUser, put.KeyAt(0), *put.version);
   return payload;
 }
 
@@ -102,23 +132,31 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
   // waiting for our intents to end, while we wait for one of their slots.
   wal::Inserter& inserter = env_.log.inserter();
   wal::Inserter::Slot slot = inserter.Claim();
-  SetIntents(batch);
+  SetIntents(batch.writes);
+  if (batch.versioned != nullptr) env_.validator.BeginLateIntents();
   BATON_PAUSE("commit: intents set");
   const Position commit = slot.Reserve(payload.size());
-  PublishPosition(batch, commit);
+  PublishPosition(batch.writes, commit);
   inserter.Announce();
   BATON_PAUSE("commit: reserved");
 
+  const auto give_up = [&](const Status& failure) {
+    slot.Skip();
+    AbandonIntents(batch.writes, env_.store);
+    env_.leases.Revert(batch.writes);
+    return failure;
+  };
+  if (batch.versioned != nullptr) {
+    const Status added = AddVersionedKeys(batch, commit, payload);
+    env_.validator.EndLateIntents();
+    if (!added.ok() && reads != nullptr) env_.validator.CancelValidation(*reads, slot.start());
+    if (!added.ok()) return give_up(added);
+  }
   Position serial = commit;
   if (reads != nullptr) {
     const Result<Position> valid =
         env_.validator.Validate(*reads, batch.writes, slot.start(), commit);
-    if (!valid.ok()) {
-      slot.Skip();
-      AbandonIntents(batch, env_.store);
-      env_.leases.Revert(batch.writes);
-      return valid.status();
-    }
+    if (!valid.ok()) return give_up(valid.status());
     serial = *valid;
   }
 
@@ -130,11 +168,31 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
   return commit;
 }
 
+Status CommitPipeline::AddVersionedKeys(WriteBatch& batch, Position commit, std::string& payload) {
+  Result<std::vector<LockedKey>> locked = batch.versioned->LockAt(commit, *batch.lock_versioned);
+  BATON_TRY(locked);
+  std::vector<LockedKey>& keys = *locked;
+  SetIntents(keys);
+  PublishPosition(keys, commit);
+  // Until just now they were not locked, so a later one-shot may have found them absent.
+  const std::optional<std::string_view> missed = env_.validator.FindMissed(keys, commit);
+  const Status usable =
+      missed ? VersionedKeyIsBusy(*missed) : env_.leases.Attach(keys, batch.lease_rights);
+  if (!usable.ok()) {
+    AbandonIntents(keys, env_.store);
+    batch.versioned->TakeBack(keys);
+    return usable;
+  }
+  std::ranges::move(keys, std::back_inserter(batch.writes));
+  RenameAndSort(batch.writes, payload);
+  return {};
+}
+
 void CommitPipeline::InstallDecided(WriteBatch& batch, Position commit) {
   wal::Inserter::Slot slot = env_.log.inserter().Claim();
-  SetIntents(batch);
+  SetIntents(batch.writes);
   slot.SkipTo(commit);
-  PublishPosition(batch, commit);
+  PublishPosition(batch.writes, commit);
   env_.leases.AttachDecided(batch.writes, commit);
   InstallAll(batch, commit, commit);
 }

@@ -25,6 +25,7 @@ namespace baton {
 //      log. All waiting for room ends here, and so does all refusing for lack of it.
 //   2. Claim a log slot, and set a commit intent on each user key.
 //   3. Reserve log space, which yields the commit position `c`, and publish that in the intents.
+//      Keys that end in `c` can be locked and given their intents only now.
 //   4. If there are reads, validate them, which yields the serial position `p`.
 //   5. Copy the record into the log, install the versions in place of the intents, free the slot.
 //   6. Ask the log for a flush.
@@ -56,10 +57,14 @@ class CommitPipeline {
   explicit CommitPipeline(const Env& env) : env_(env) {}
 
   // Gives `c`. The batch is not empty, and is used up. `reads` is null if there are none to check.
+  //
+  // Fails with LOCK_BUSY if one of its versioned keys cannot be had, and leaves the batch as it
+  // was. The caller then waits for the lock of the key that this names, and tries again. A range
+  // that was in the way is free by then, and the next to want it waits for that key.
   Task<Result<Position>> Commit(WriteBatch& batch, const ReadsToValidate* reads,
                                 Executor& executor);
-  // Likewise without reads or a put that names a lease, so that it cannot fail. Gives nothing if it
-  // would have to wait.
+  // Likewise without reads, versioned keys or a put that names a lease, so that it cannot fail.
+  // Gives nothing if it would have to wait.
   std::optional<Position> TryCommit(WriteBatch& batch);
 
   // Deletes keys whose lifetime has run out. The caller has locked them, and user keys are in
@@ -95,6 +100,8 @@ class CommitPipeline {
                                   std::string&& payload);
   Result<Position> AppendAndInstall(WriteBatch& batch, const ReadsToValidate* reads,
                                     std::string& payload);
+  // The rest of step 3. On success the keys are in the batch, and in its record.
+  Status AddVersionedKeys(WriteBatch& batch, Position commit, std::string& payload);
   void InstallAll(WriteBatch& batch, Position commit, Position serial);
   void Install(LockedKey& write, Position commit, Position serial);
 

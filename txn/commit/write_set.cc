@@ -57,8 +57,16 @@ void WriteSet::Add(const Operation& operation, const Clock& clock, bool overwrit
   }
 }
 
+const VersionedPuts::Put& WriteSet::AddVersioned(const Operation& put, const Clock& clock) {
+  const VersionedPuts::Put& added = versioned_.Add(put, clock);
+  bytes_ += added.KeyAt(0).size() + put.value.size();
+  stores_ = true;
+  return added;
+}
+
 void WriteSet::Clear() {
   entries_.clear();
+  if (!versioned_.empty()) versioned_.Truncate(0);
   bytes_ = 0;
   stores_ = false;
   if (savepoints_.empty()) return;
@@ -73,7 +81,7 @@ const KeyWrite* WriteSet::Find(std::string_view key) const {
 
 void WriteSet::Savepoint(std::string name, std::size_t locks) {
   bytes_ += sizeof(SavedState) + name.size();
-  savepoints_.push_back({std::move(name), undo_.size(), bytes_, locks});
+  savepoints_.push_back({std::move(name), undo_.size(), versioned_.size(), bytes_, locks});
 }
 
 std::optional<std::size_t> WriteSet::RollBackTo(std::string_view name) {
@@ -102,6 +110,7 @@ std::optional<std::size_t> WriteSet::RollBackTo(std::string_view name) {
         break;
     }
   }
+  versioned_.Truncate(saved.versioned_size);
   bytes_ = saved.bytes;
   return saved.locks;
 }

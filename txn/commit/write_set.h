@@ -11,6 +11,7 @@
 #include "base/recycler.h"
 #include "baton/one_shot.h"
 #include "baton/status.h"
+#include "txn/commit/versioned_puts.h"
 #include "txn/commit/write.h"
 
 namespace baton {
@@ -38,13 +39,17 @@ class WriteSet {
   // Buffers a put, delete, add or expire. `overwrites` is as for Version::Make.
   void Add(const Operation& operation, const Clock& clock, bool overwrites = false);
 
+  // Buffers a put that appends the version. No read sees it, so it is not among the entries.
+  const VersionedPuts::Put& AddVersioned(const Operation& put, const Clock& clock);
+
   void Clear();  // Savepoints too.
 
   const KeyWrite* Find(std::string_view key) const;
   const Entries& entries() const { return entries_; }
   Entries& entries() { return entries_; }
-  std::size_t size() const { return entries_.size(); }
-  bool empty() const { return entries_.empty(); }
+  VersionedPuts& versioned() { return versioned_; }
+  std::size_t size() const { return entries_.size() + versioned_.size(); }
+  bool empty() const { return size() == 0; }
 
   // Of keys and values, and of what savepoints keep.
   std::uint64_t bytes() const { return bytes_; }
@@ -68,11 +73,13 @@ class WriteSet {
   struct SavedState {
     std::string name;
     std::size_t undo_size;
+    std::size_t versioned_size;
     std::uint64_t bytes;
     std::size_t locks;
   };
 
   Entries entries_;
+  VersionedPuts versioned_;
   std::uint64_t bytes_ = 0;
   bool stores_ = false;
   std::vector<Undo> undo_;

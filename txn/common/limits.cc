@@ -43,7 +43,14 @@ Status Limits::CheckRange(const KeyRange& range) const {
 Status Limits::CheckOperation(const Operation& operation) const {
   if (operation.has_range()) return CheckRange(operation.range);
   // With a suffix, the whole key is checked once it is known.
-  if (!operation.suffix_from) {
+  if (operation.append_version) {
+    if (operation.if_absent || operation.if_version || operation.suffix_from ||
+        operation.keep_value || operation.keep_lifetime) {
+      return Error(Code::kInvalidArgument,
+                   "a put that appends the version makes a new key, so it takes no condition, no "
+                   "other suffix, and nothing to keep");
+    }
+  } else if (!operation.suffix_from) {
     BATON_TRY(Stores(operation) ? CheckKeyToStore(operation.key) : CheckKey(operation.key));
   }
   if (operation.if_absent && operation.if_version) {
@@ -77,8 +84,22 @@ Status Limits::CheckOperation(const Operation& operation) const {
   return CheckValue(operation.value);
 }
 
-Status Limits::CheckIdempotencyId(std::string_view id) const {
+Status Limits::CheckIdempotency(std::string_view id, const IdempotencyOptions& options) const {
+  if (id.empty() && options != IdempotencyOptions()) {
+    return Error(Code::kInvalidArgument,
+                 "a fingerprint, or a lifetime for an id, needs an idempotency id");
+  }
+  // Not OUT_OF_RANGE, which tells a client in doubt that the id has been looked up.
+  if (options.ttl.count() < 0 || options.ttl > longest_idempotency_ttl()) {
+    return Error(Code::kTooLarge, "an idempotency id may last at most {} (max-idempotency-ttl)",
+                 FormatDuration(longest_idempotency_ttl()));
+  }
   return CheckSize("idempotency id", id.size(), idempotency_id_bytes);
+}
+
+Status Limits::CheckResult(bool has_id, std::string_view result) const {
+  if (has_id) return CheckSize("result", result.size(), result_bytes);
+  return Error(Code::kInvalidArgument, "a result needs an idempotency id to be stored with");
 }
 
 Status Limits::CheckWrites(std::uint64_t keys, std::uint64_t bytes) const {

@@ -23,10 +23,11 @@ struct Limits {
   std::uint64_t transaction_bytes = 64 * kMiB;  // Keys and values written.
   std::uint64_t transaction_keys = 1'000'000;   // Keys written, and likewise keys locked.
   std::uint64_t idempotency_id_bytes = 256;
+  std::uint64_t result_bytes = 64 * kKiB;  // Stored with an idempotency id.
 
   // With one largest item beyond either, a reply still fits a stock gRPC client's 4 MiB.
   std::uint64_t page_bytes = kMiB;
-  std::uint64_t one_shot_reply_bytes = 3 * kMiB;
+  std::uint64_t one_shot_reply_bytes = 3 * kMiB;  // And an mget's.
 
   // Beyond either, a transaction's reads are remembered as a few wider ranges.
   std::size_t read_set_entries = 16'384;
@@ -35,6 +36,7 @@ struct Limits {
   std::chrono::milliseconds lock_timeout = std::chrono::seconds(10);
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(60);
   std::chrono::milliseconds idempotency_ttl = std::chrono::hours(24);
+  std::chrono::milliseconds idempotency_ttl_max = std::chrono::days(90);  // For an id's own.
 
   // Once open snapshots keep this much alive, the oldest fails.
   std::uint64_t old_version_bytes = kGiB;
@@ -47,12 +49,17 @@ struct Limits {
   // What a checkpoint may hold of the log at a time, and likewise readers of the recent past.
   std::uint64_t run_bytes() const { return std::clamp(memory_bytes / 32, 64 * kKiB, 64 * kMiB); }
 
+  std::chrono::milliseconds longest_idempotency_ttl() const {
+    return std::max(idempotency_ttl, idempotency_ttl_max);
+  }
+
   Status CheckKey(std::string_view key) const;
   Status CheckKeyToStore(std::string_view key) const;
   Status CheckValue(std::string_view value) const;
   Status CheckRange(const KeyRange& range) const;
   Status CheckOperation(const Operation& operation) const;
-  Status CheckIdempotencyId(std::string_view id) const;
+  Status CheckIdempotency(std::string_view id, const IdempotencyOptions& options) const;
+  Status CheckResult(bool has_id, std::string_view result) const;
   Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const;
 };
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <string>
 
 #include "storage/versions/record.h"
 
@@ -16,5 +18,8 @@ struct LockedKey {
   bool is_put = false;  // So any lease that it has was named, and not merely kept by an add.
   Overwrite* intent = nullptr;  // The commit pipeline's, until it frees its log slot.
 };
+
+// Locks a key that is known only now, or returns null if that would mean waiting.
+using LateLock = std::function<Record*(const std::string& key)>;
 
 }  // namespace baton

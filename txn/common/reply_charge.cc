@@ -16,16 +16,19 @@ std::uint64_t BytesOf(const std::vector<OperationResult>& results) {
 
 }  // namespace
 
-ReplyCharge::~ReplyCharge() {
+void ReplyCharge::Release() {
   if (bytes_ == 0) return;
   memory_->awaiting_sync -= bytes_;
   if (memory_->of_all != nullptr) *memory_->of_all -= static_cast<std::int64_t>(bytes_);
+  bytes_ = 0;
 }
 
 Status ReplyCharge::Take(const Result<OneShotResult>& answer) {
+  Release();
   std::uint64_t bytes = 0;
   if (answer.ok()) {
-    bytes = BytesOf(answer->results);
+    const std::optional<std::string>& stored = answer->commit.result;
+    bytes = BytesOf(answer->results) + (stored ? stored->size() : 0);
   } else if (const std::optional<Entry>& current = answer.status().details().current) {
     bytes = current->value.size();
   }

@@ -15,17 +15,19 @@ namespace baton {
 class ReplyCharge {
  public:
   explicit ReplyCharge(ReplyMemory* memory) : memory_(memory) {}  // Null counts nothing.
-  ~ReplyCharge();
+  ~ReplyCharge() { Release(); }
   ReplyCharge(const ReplyCharge&) = delete;
   ReplyCharge& operator=(const ReplyCharge&) = delete;
 
-  // Fails with OVERLOADED if there is no room. It may succeed only once.
+  // Fails with OVERLOADED if there is no room. It replaces any earlier answer.
   Status Take(const Result<OneShotResult>& answer);
 
   // Whether Take has failed since the last call.
   bool TakeRefusal() { return std::exchange(refused_, false); }
 
  private:
+  void Release();
+
   ReplyMemory* memory_;
   std::uint64_t bytes_ = 0;
   bool refused_ = false;

@@ -43,6 +43,12 @@ class LockTable {
   Record* TryAcquire(Locker& locker, KeySpace space, std::string_view key,
                      const Index::Hint& hint = {});
   bool TryAcquire(Locker& locker, Record& record);
+  // Likewise for a user's key, but null too if the locker holds it already.
+  Record* TryAcquireAnew(Locker& locker, std::string_view key) {
+    const std::size_t held_before = locker.held().size();
+    Record* const record = TryAcquire(locker, KeySpace::kUser, key);
+    return locker.held().size() > held_before ? record : nullptr;
+  }
 
   // Queues if need be. Fails with LOCK_BUSY, LOCK_TIMEOUT, DEADLOCK, or ABORTED if the caller
   // stops.

@@ -56,9 +56,9 @@ void SnapshotReader::Clear() {
   reads_.Clear();
 }
 
-Task<Result<std::optional<Entry>>> SnapshotReader::Get(std::string_view key) {
+Task<Result<std::optional<Entry>>> SnapshotReader::Get(std::string_view key, bool continues) {
   if (validates_each_read() || needs_fence()) return ValidateAndReadKey(std::string(key));
-  return ReadKey(key);
+  return ReadKey(key, continues);
 }
 
 Task<Result<std::optional<Entry>>> SnapshotReader::ValidateAndReadKey(std::string key) {
@@ -72,9 +72,9 @@ Task<Result<std::optional<Entry>>> SnapshotReader::ValidateAndReadKey(std::strin
   co_return ReadKey(key);
 }
 
-Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key) {
+Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key, bool continues) {
   BATON_TRY(env_.limits->CheckKey(key));
-  TakeSnapshot(false);
+  TakeSnapshot(continues);
   const KeyWrite* const own = writes_.Find(key);
 
   const EpochGuard guard;

@@ -47,12 +47,13 @@ class SnapshotReader {
   // Narrows the fence of a deferrable transaction to all that it will read.
   void ConfineTo(const KeyRange& range) { fenced_ = range; }
 
-  Task<Result<std::optional<Entry>>> Get(std::string_view key);
+  // With `continues`, read committed keeps its last snapshot.
+  Task<Result<std::optional<Entry>>> Get(std::string_view key, bool continues = false);
   Task<Result<Page>> Scan(ScanOptions options, RowSink* sink);
   Task<Result<std::uint64_t>> Count(KeyRange range);
 
   // As Get, for a transaction that may write. That never waits.
-  Result<std::optional<Entry>> ReadKey(std::string_view key);
+  Result<std::optional<Entry>> ReadKey(std::string_view key, bool continues = false);
 
   // Whether the key has a value now. It is no read, only a guess at what the commit will find.
   bool ProbablyExists(std::string_view key) const;

@@ -19,7 +19,7 @@ Task<Result<Snapshot>> SnapshotSource::PinFenced(const KeyRange& range, Executor
   Snapshot snapshot;
   const std::function<void(Position)> pin_and_stamp = [&](Position position) {
     snapshot = env_.registry.Pin([position] { return position; });
-    env_.range_stamps.Post(range, position);
+    env_.range_stamps.Post(range, position, RangeStamps::Reader::kFence);
   };
   BATON_CO_TRY(co_await env_.pipeline.CommitFence(pin_and_stamp, executor));
   BATON_CO_TRY(co_await env_.durable.Await(snapshot.position(), executor));

@@ -21,7 +21,7 @@ void AssignWidened(KeyRange& to, const KeyRange& from) {
 
 }  // namespace
 
-void RangeStamps::Post(const KeyRange& range, Position stamp) {
+void RangeStamps::Post(const KeyRange& range, Position stamp, Reader reader) {
   Ring& ring = rings_.local();
   const std::scoped_lock lock(ring.mutex);
   const Position highest = RaiseTo(ring.highest, stamp);
@@ -29,7 +29,7 @@ void RangeStamps::Post(const KeyRange& range, Position stamp) {
   // Many readers of one range need only one entry.
   if (ring.posted > 0) {
     Entry& latest = ring.entries[(ring.posted - 1) % ring_size_];
-    if (latest.range == range) {
+    if (latest.reader == reader && latest.range == range) {
       latest.stamp = std::max(latest.stamp, stamp);
       latest.highest = highest;
       return;
@@ -41,10 +41,11 @@ void RangeStamps::Post(const KeyRange& range, Position stamp) {
   AssignWidened(entry.range, range);
   entry.stamp = stamp;
   entry.highest = highest;
+  entry.reader = reader;
 }
 
 std::optional<RangeStamps::Hit> RangeStamps::Find(std::span<const std::string_view> keys,
-                                                  Position serial) const {
+                                                  Position serial, bool heed_fences) const {
   if (keys.empty()) return std::nullopt;
   std::optional<Hit> blurred;
   for (Ring& ring : rings_.all()) {
@@ -53,6 +54,7 @@ std::optional<RangeStamps::Hit> RangeStamps::Find(std::span<const std::string_vi
     for (std::size_t age = 1; age <= ring.entries.size(); ++age) {
       const Entry& entry = ring.entries[(ring.posted - age) % ring_size_];
       if (entry.highest < serial) break;
+      if (entry.reader == Reader::kFence && !heed_fences) continue;
       if (entry.stamp < serial || keys.back() < entry.range.start ||
           !entry.range.EndsAfter(keys.front())) {
         continue;

@@ -31,18 +31,24 @@ class RangeStamps {
     bool exact;  // False if only a floor covers the key.
   };
 
+  // A fence stamps in advance, and reads only once all earlier commits are visible.
+  enum class Reader : bool { kOrdinary, kFence };
+
   explicit RangeStamps(std::size_t ring_size) : ring_size_(ring_size) {}
 
-  void Post(const KeyRange& range, Position stamp);
+  void Post(const KeyRange& range, Position stamp, Reader reader = Reader::kOrdinary);
 
-  // One of the sorted `keys` that is covered by a stamp of `serial` or more, if any is.
-  std::optional<Hit> Find(std::span<const std::string_view> keys, Position serial) const;
+  // One of the sorted `keys` that is covered by a stamp of `serial` or more, if any is. With
+  // `heed_fences` false, their stamps do not count.
+  std::optional<Hit> Find(std::span<const std::string_view> keys, Position serial,
+                          bool heed_fences = true) const;
 
  private:
   struct Entry {
     KeyRange range;
     Position stamp = 0;
     Position highest = 0;  // Of this stamp and all before it, so a search knows when to stop.
+    Reader reader = Reader::kOrdinary;
   };
 
   struct Ring {

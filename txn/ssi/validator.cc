@@ -21,9 +21,24 @@ void Validator::BeginValidation(const ReadsToValidate& reads) {
   if (IsLarge(reads.set)) large_.Begin(reads.set, reads.snapshot.position());
 }
 
+void Validator::CancelValidation(const ReadsToValidate& reads, Position start) {
+  if (IsLarge(reads.set)) large_.End(start);
+}
+
+std::optional<std::string_view> Validator::FindMissed(std::span<const LockedKey> late,
+                                                      Position commit) const {
+  // One at a time, since they are not in key order.
+  for (const LockedKey& write : late) {
+    if (FindObstacle({&write, 1}, commit, /*heed_fences=*/false)) return write.record->key();
+  }
+  return std::nullopt;
+}
+
 Result<Position> Validator::Validate(const ReadsToValidate& reads,
                                      std::span<const LockedKey> writes, Position start,
                                      Position commit) {
+  // An earlier writer counted itself before it reserved, and we load that after we have.
+  if (late_writers_.load() != 0) env_.inserter.BlockUntilVisible(start);
   const StaleReads stale = IsLarge(reads.set) ? large_.End(start) : RevisitReads(reads, commit);
   const Position serial = std::min(commit, stale.any.serial);
   BATON_TRY(reads.snapshot.Check());
@@ -95,7 +110,7 @@ const Record* Validator::FindWatched(std::span<const LockedKey> writes) const {
 }
 
 std::optional<RangeStamps::Hit> Validator::FindObstacle(std::span<const LockedKey> writes,
-                                                        Position serial) const {
+                                                        Position serial, bool heed_fences) const {
   std::optional<RangeStamps::Hit> hashed;
   std::vector<std::string_view> keys;
   keys.reserve(writes.size());
@@ -109,7 +124,7 @@ std::optional<RangeStamps::Hit> Validator::FindObstacle(std::span<const LockedKe
     if (env_.store.AbsentStamp(record.key()).load() >= serial) hashed = {record.key(), false};
     keys.push_back(record.key());
   }
-  const std::optional<RangeStamps::Hit> ranged = env_.range_stamps.Find(keys, serial);
+  const std::optional<RangeStamps::Hit> ranged = env_.range_stamps.Find(keys, serial, heed_fences);
   return ranged && (ranged->exact || !hashed) ? ranged : hashed;
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <span>
+#include <string_view>
 
+#include "base/cache_line.h"
 #include "baton/status.h"
 #include "storage/store.h"
 #include "txn/common/locked_key.h"
@@ -56,8 +59,17 @@ class Validator {
   // Whether walking these takes too long to do while holding a log slot.
   static bool IsLarge(const ReadSet& reads);
 
-  // Comes before the slot is claimed. Validate must follow.
+  // Comes before the slot is claimed. Validate must follow, or else CancelValidation.
   void BeginValidation(const ReadsToValidate& reads);
+  void CancelValidation(const ReadsToValidate& reads, Position start);
+
+  // For a writer that can set some of its intents only after it has reserved: before it reserves,
+  // and once it has set them. A writer that validates in between waits for all earlier commits.
+  void BeginLateIntents() { late_writers_.fetch_add(1); }
+  void EndLateIntents() { late_writers_.fetch_sub(1); }
+  // One of those keys that somebody who is ordered after `commit` has read already.
+  std::optional<std::string_view> FindMissed(std::span<const LockedKey> late,
+                                             Position commit) const;
 
   // For a writer that has set its commit intents, and holds the slot in which it has reserved the
   // log from `start` to `commit`. Stamps the reads and gives `p`, or fails with CONFLICT or
@@ -77,13 +89,14 @@ class Validator {
                            const StaleReads& stale, Position start, Position commit);
   const Record* FindWatched(std::span<const LockedKey> writes) const;
   // A written key that someone at or after `serial` has read or written.
-  std::optional<RangeStamps::Hit> FindObstacle(std::span<const LockedKey> writes,
-                                               Position serial) const;
+  std::optional<RangeStamps::Hit> FindObstacle(std::span<const LockedKey> writes, Position serial,
+                                               bool heed_fences = true) const;
   // Keeps every later writer of what was read from being ordered at or before `serial`.
   void StampReads(const ReadSet& reads, Position serial);
 
   const Env env_;
   LargeReadValidator large_;
+  Padded<std::atomic<int>> late_writers_{0};
 };
 
 }  // namespace baton

@@ -58,6 +58,8 @@ struct Operation {
   // Put, in a one-shot: leave the key's value as it is, or its lease and lifetime. It must exist.
   bool keep_value = false;
   bool keep_lifetime = false;
+  // Put: the commit's version, in 20 digits, ends the key. No read of that commit's own sees it.
+  bool append_version = false;
   bool reverse = false;     // Scan.
   bool keys_only = false;   // Scan.
   std::uint64_t limit = 0;  // Scan. 0 for none.
@@ -71,6 +73,11 @@ struct Operation {
   static Operation Get(std::string key) { return {.kind = Kind::kGet, .key = std::move(key)}; }
   static Operation Put(std::string key, std::string value) {
     return {.kind = Kind::kPut, .key = std::move(key), .value = std::move(value)};
+  }
+  static Operation Append(std::string prefix, std::string value) {
+    Operation put = Put(std::move(prefix), std::move(value));
+    put.append_version = true;
+    return put;
   }
   static Operation Delete(std::string key) {
     return {.kind = Kind::kDelete, .key = std::move(key)};
@@ -168,6 +175,8 @@ struct OneShot {
   std::vector<Operation> operations;
   std::vector<Operation> else_operations;
   std::string idempotency_id;
+  IdempotencyOptions idempotency;
+  std::optional<std::string> result;  // To store with the id, whether or not the conditions hold.
 };
 
 inline Operation Operation::Nested(OneShot nested) {
@@ -177,7 +186,7 @@ inline Operation Operation::Nested(OneShot nested) {
 struct OperationResult {
   std::optional<std::string> value;  // What a get found, or an add's sum in decimal.
   Position version = 0;              // The key's, after this operation.
-  std::string key;                   // The whole key of a put with a suffix.
+  std::string key;                   // The whole key of a put with a suffix or a version.
   Lifetime lifetime;                 // The key's, after this operation.
   Metadata metadata;                 // Of what a get found.
   std::vector<Item> items;           // What a scan found.

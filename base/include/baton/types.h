@@ -57,6 +57,9 @@ struct Entry {
   }
 };
 
+// What `mget` finds: one for each key, and nothing for an absent one.
+using Entries = std::vector<std::optional<Entry>>;
+
 struct Item {
   std::string key;
   std::string value;
@@ -144,6 +147,40 @@ struct Changes {
 struct Commit {
   Position version = 0;
   bool replayed = false;  // The idempotency id had been used, and this is the first answer.
+  std::optional<std::string> result;  // What is stored with that id, by the first commit.
+};
+
+// Goes with an idempotency id.
+struct IdempotencyOptions {
+  // What the request asks for, in the caller's own terms. If there is one, a repeat must bring the
+  // same, and nothing else of it is compared.
+  std::string fingerprint;
+  std::chrono::milliseconds ttl{0};  // How long the id is stored. 0 for the server's default.
+
+  bool operator==(const IdempotencyOptions&) const = default;
+};
+
+// What is stored under an idempotency id.
+struct StoredId {
+  Position version = 0;
+  bool succeeded =
+      false;  // Not if it was a one-shot that failed, or whose conditions did not hold.
+  std::optional<std::string> result;
+  Lifetime lifetime;
+};
+
+struct PrefixUsage {
+  std::string prefix;
+  std::uint64_t keys = 0;
+  std::uint64_t bytes = 0;         // Of those keys and their values.
+  std::uint64_t memory_bytes = 0;  // What they count against `max-memory`.
+
+  bool operator==(const PrefixUsage&) const = default;
+};
+
+struct Usage {
+  std::vector<PrefixUsage> prefixes;  // In byte order. Keys without a slash have the empty one.
+  PrefixUsage unlisted;               // The keys whose prefixes were too many to list.
 };
 
 // The result of `count` or `clear`.
@@ -195,6 +232,7 @@ struct TransactionOptions {
   // With `read_only`: any node of a cluster may answer, from the commits that have reached it. What
   // it shows is durable and consistent, but may lack the latest.
   bool stale = false;
+  IdempotencyOptions idempotency;
 };
 
 }  // namespace baton

@@ -1,4 +1,4 @@
-// Rights to leases and to the past.
+// Rights to leases, to the past, and to reads of many keys.
 
 #include "tests/server/server_fixture.h"
 #include "tests/server/stock_client.h"
@@ -42,6 +42,19 @@ class Rights : public ServerTest {
   std::unique_ptr<client::Client> both_;
   std::unique_ptr<client::Client> reader_;
 };
+
+TEST_F(Rights, CoverEveryKeyOfAnMGetOrAUsageAndIdsAreTheirUsersOwn) {
+  ASSERT_OK(a_->Put("a/", "", {.idempotency_id = "id", .append_version = true}));
+  EXPECT_ERROR(a_->Put("a", "", {.append_version = true}), kDenied);
+  EXPECT_OK(a_->MGet({"a/1", "a/2"}));
+  EXPECT_ERROR(a_->MGet({"a/1", "b/2"}), kDenied, "b/2");
+  EXPECT_ERROR(a_->Begin().MGet({"a/1", "b/2"}), kDenied, "b/2");
+  EXPECT_OK(a_->GetUsage({KeyRange::Prefix("a/")}));
+  EXPECT_ERROR(a_->GetUsage(), kDenied);
+  EXPECT_TRUE(Must(a_->LookUpId("id")));
+  EXPECT_FALSE(Must(both_->LookUpId("id")));
+  EXPECT_ERROR(reader_->LookUpId("id"), kDenied);
+}
 
 TEST_F(Rights, LeaseIsItsOwnersWhileEmptyAndThenTheirsWhoMayWriteAllItsKeys) {
   EXPECT_ERROR(reader_->GrantLease(kForever), kDenied, "a lease");

@@ -38,7 +38,7 @@ TEST(Decoding, LargeApplyIsSetAsideAndTheRestIsAsProtobufHasIt) {
 TEST(Decoding, BeginOfCountlessKeysIsRefusedUndecoded) {
   v1::Request request;
   request.set_id(7);
-  for (std::size_t i = 0; i <= wire::kLockKeysMax; ++i) request.mutable_begin()->add_lock_keys("k");
+  for (std::size_t i = 0; i <= wire::kKeysMax; ++i) request.mutable_begin()->add_lock_keys("k");
   DecodedRequest decoded;
   ASSERT_OK(decoded.Decode(request.SerializeAsString()));
   EXPECT_ERROR(decoded.refusal, Code::kTooLarge, "65536 keys");

@@ -82,6 +82,54 @@ TEST_F(StoredIds, HigherTtlDoesNotLengthenThoseStored) {
   EXPECT_TRUE(IsStored(1)) << "its second use has a life of its own";
 }
 
+TEST_F(StoredIds, WithALifetimeOfTheirOwnIgnoreTheDefaultButNotTheMaximum) {
+  const auto pay_for = [this](int number, std::chrono::milliseconds ttl) {
+    OneShot pay = Pay(number);
+    pay.idempotency.ttl = ttl;
+    return db->Apply(pay);
+  };
+  EXPECT_ERROR(pay_for(0, std::chrono::days(91)), Code::kTooLarge, "max-idempotency-ttl");
+  ASSERT_OK(pay_for(1, 72h));
+  ASSERT_OK(pay_for(2, 1s));
+  ASSERT_OK(pay_for(3, 3s));
+  ExpireAfter(1s);
+  EXPECT_EQ(db->Figure("idempotency_ids"), 2U);
+  ExpireAfter(2s);
+  EXPECT_EQ(db->Figure("idempotency_ids"), 1U) << "its memory is freed as soon";
+
+  ASSERT_OK(db->maintenance().Checkpoint());
+  ASSERT_OK(db->Restart());
+  SetTtl(1h);
+  ExpireAfter(48h);
+  EXPECT_TRUE(IsStored(1));
+  Limits limits = db->database().limits();
+  limits.idempotency_ttl_max = 47h;
+  db->database().SetLimits(limits);
+  ExpireAfter(1h);
+  EXPECT_EQ(db->Figure("idempotency_ids"), 0U);
+}
+
+TEST_F(StoredIds, AreLookedUpOnceTheirRequestHasEnded) {
+  const auto look_up = [this](std::string_view principal) {
+    return db->database().one_shots().LookUpId("id",
+                                               {.executor = &db->loop(), .principal = principal});
+  };
+  Txn txn = db->Begin({.idempotency_id = "id", .idempotency = {.ttl = 1h}});
+  auto pending = look_up("");
+  ASSERT_TRUE(Waits(pending));
+  ASSERT_OK(txn->SetResult("order 7"));
+  const Position version = Must(Commit(txn)).version;
+  const std::optional<StoredId> stored = Must(db->Wait(std::move(pending)));
+  ASSERT_TRUE(stored && stored->succeeded);
+  EXPECT_EQ(stored->version, version);
+  EXPECT_EQ(stored->lifetime.expires_at, db->clock().SteadyTime() + 3'600'000);
+  EXPECT_FALSE(Must(db->Wait(look_up("another"))));
+
+  txn.reset();
+  ASSERT_OK(db->RestartOn(db->disk().AfterPowerCut()));
+  EXPECT_EQ(Must(db->Wait(look_up("")))->result, "order 7");
+}
+
 TEST_F(StoredIds, OutliveAStepOfTheClock) {
   OneShot pay = Pay(1);
   pay.operations.front().ttl = 1h;
