@@ -38,6 +38,18 @@ struct Items {
   bool more = false;
 };
 
+// What `mget` found, for each of its keys.
+struct Found {
+  std::vector<std::string> keys;
+  Entries entries;
+};
+
+// A put whose key the commit has completed.
+struct Appended {
+  std::string key;
+  Commit commit;
+};
+
 // A value that went to a file.
 struct Saved {
   std::uint64_t bytes = 0;
@@ -116,7 +128,8 @@ using Answer =
                  Tally, BatchResult, Watched, WatchEnded, Saved, Exported, Imported, Help, Interval,
                  TopEnded, client::ServerStatus, client::LockListing, client::TransactionListing,
                  std::vector<client::WaitTotals>, PastChanges, Leased, LeaseInfo,
-                 std::vector<LeaseInfo>, Compacted, client::ClusterListing>;
+                 std::vector<LeaseInfo>, Compacted, client::ClusterListing, Found, Appended, Usage,
+                 std::optional<StoredId>>;
 
 template <typename T>
 Result<Answer> AsAnswer(Result<T> result) {
@@ -132,6 +145,16 @@ inline Result<Answer> AsAnswer(const Status& status) {
 constexpr std::string_view NameOf(KeyEvent::Kind kind) {
   if (kind == KeyEvent::Kind::kPut) return "put";
   return kind == KeyEvent::Kind::kDelete ? "delete" : "expire";
+}
+
+inline PrefixUsage TotalOf(const Usage& usage) {
+  PrefixUsage total = usage.unlisted;
+  for (const PrefixUsage& row : usage.prefixes) {
+    total.keys += row.keys;
+    total.bytes += row.bytes;
+    total.memory_bytes += row.memory_bytes;
+  }
+  return total;
 }
 
 // OK unless the command failed, wholly or in part.

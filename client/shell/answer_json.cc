@@ -82,6 +82,48 @@ void Fill(Json& object, const std::optional<Entry>& entry) {
 void Fill(Json& object, const Commit& commit) {
   object["version"] = std::to_string(commit.version);
   if (commit.replayed) object["replayed"] = true;
+  if (commit.result) SetBytes(object, "result", *commit.result);
+}
+
+void Fill(Json& object, const Found& found) {
+  Json& items = object["items"] = Json::array();
+  for (std::size_t i = 0; i < found.entries.size(); ++i) {
+    Json& one = items.emplace_back();
+    SetBytes(one, "key", found.keys.at(i));
+    Fill(one, found.entries[i]);
+  }
+}
+
+void Fill(Json& object, const Appended& put) {
+  SetBytes(object, "key", put.key);
+  Fill(object, put.commit);
+}
+
+void Fill(Json& object, const std::optional<StoredId>& id) {
+  object["stored"] = id.has_value();
+  if (!id) return;
+  SetVersion(object, id->version);
+  object["succeeded"] = id->succeeded;
+  if (id->result) SetBytes(object, "result", *id->result);
+  SetLifetime(object, id->lifetime);
+  object["expires_at"] = FormatTime(id->lifetime.expires_at);
+}
+
+void Fill(Json& object, const PrefixUsage& row) {
+  object["keys"] = row.keys;
+  object["bytes"] = row.bytes;
+  object["memory_bytes"] = row.memory_bytes;
+}
+
+void Fill(Json& object, const Usage& usage) {
+  Json& items = object["items"] = Json::array();
+  for (const PrefixUsage& row : usage.prefixes) {
+    Json& one = items.emplace_back();
+    SetBytes(one, "prefix", row.prefix);
+    Fill(one, row);
+  }
+  if (usage.unlisted.keys != 0) Fill(object["unlisted"], usage.unlisted);
+  Fill(object, TotalOf(usage));
 }
 
 void Fill(Json& object, const client::Sum& sum) {

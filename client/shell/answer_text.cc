@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 
 #include "base/time_text.h"
@@ -72,6 +73,18 @@ std::string Value(const std::optional<std::string>& value) {
   return value ? Spell(*value) : "(absent)";
 }
 
+std::string ResultClause(const std::optional<std::string>& result) {
+  return result ? ", result " + Spell(*result) : "";
+}
+
+std::string Unaligned(const std::vector<TableRow>& rows) {
+  std::string text;
+  for (const TableRow& row : rows) {
+    for (const std::string& cell : row) text += cell + (&cell == &row.back() ? '\n' : ' ');
+  }
+  return text;
+}
+
 Text Describe(Done /*done*/) { return {"OK\n"}; }
 
 Text Describe(Queued /*queued*/) { return {"(queued)\n"}; }
@@ -86,7 +99,43 @@ Text Describe(const std::optional<Entry>& entry) {
 }
 
 Text Describe(const Commit& commit) {
-  return {fmt::format("OK (version {}{})\n", commit.version, commit.replayed ? ", replayed" : "")};
+  return {fmt::format("OK (version {}{}{})\n", commit.version, commit.replayed ? ", replayed" : "",
+                      ResultClause(commit.result))};
+}
+
+// In the form of a scan.
+Text Describe(const Found& found, bool aligned = false) {
+  std::vector<TableRow> rows;
+  for (std::size_t i = 0; i < found.entries.size(); ++i) {
+    const std::optional<Entry>& entry = found.entries[i];
+    TableRow& row = rows.emplace_back(TableRow{Spell(found.keys.at(i))});
+    row.push_back(entry ? Spell(entry->value) : "(absent)");
+    if (entry)
+      std::ranges::move(TermsOf(entry->lifetime, entry->metadata), std::back_inserter(row));
+  }
+  return {aligned ? Table(rows) : Unaligned(rows)};
+}
+
+// The key stands alone, for a script to take.
+Text Describe(const Appended& put) { return {Spell(put.key) + '\n'}; }
+
+Text Describe(const std::optional<StoredId>& id) {
+  if (!id) return {"(not stored)\n"};
+  return {fmt::format("{} (version {}{}, {})\n", id->succeeded ? "committed" : "refused",
+                      id->version, ResultClause(id->result), Ttl(id->lifetime))};
+}
+
+Text Describe(const Usage& usage) {
+  if (usage.prefixes.empty()) return {"(no keys)\n"};
+  std::vector<TableRow> rows = {{"PREFIX", "KEYS", "BYTES", "MEMORY"}};
+  const auto add = [&rows](std::string name, const PrefixUsage& row) {
+    rows.push_back({std::move(name), to_string(row.keys), ReadableSize(row.bytes),
+                    ReadableSize(row.memory_bytes)});
+  };
+  for (const PrefixUsage& row : usage.prefixes) add(Spell(row.prefix), row);
+  if (usage.unlisted.keys != 0) add("(others)", usage.unlisted);
+  if (rows.size() > 2) add("(total)", TotalOf(usage));
+  return {Table(rows)};
 }
 
 Text Describe(const client::Sum& sum) {
@@ -94,22 +143,14 @@ Text Describe(const client::Sum& sum) {
 }
 
 Text Describe(const Items& found, bool aligned = false) {
-  std::string plain;
   std::vector<TableRow> rows;
   for (const Item& item : found.items) {
-    TableRow row = {Spell(item.key)};
-    if (!found.keys_only) {
-      row.push_back(Spell(item.value));
-      for (std::string& term : TermsOf(item.lifetime, item.metadata))
-        row.push_back(std::move(term));
-    }
-    if (aligned) {
-      rows.push_back(std::move(row));
-    } else {
-      for (const std::string& cell : row) plain += cell + (&cell == &row.back() ? '\n' : ' ');
-    }
+    TableRow& row = rows.emplace_back(TableRow{Spell(item.key)});
+    if (found.keys_only) continue;
+    row.push_back(Spell(item.value));
+    std::ranges::move(TermsOf(item.lifetime, item.metadata), std::back_inserter(row));
   }
-  if (!aligned) return {found.items.empty() ? "(no keys)\n" : std::move(plain)};
+  if (!aligned) return {rows.empty() ? "(no keys)\n" : Unaligned(rows)};
   if (found.more) return {Table(rows)};
   const std::uint64_t total = found.printed_before + rows.size();
   return {Table(rows) +
@@ -308,6 +349,7 @@ Text Describe(const client::ClusterListing& cluster) {
 
 Text ToText(const Answer& answer, bool aligned) {
   if (const Items* const found = std::get_if<Items>(&answer)) return Describe(*found, aligned);
+  if (const Found* const found = std::get_if<Found>(&answer)) return Describe(*found, aligned);
   return std::visit([](const auto& value) { return Describe(value); }, answer);
 }
 

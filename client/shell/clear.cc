@@ -54,16 +54,18 @@ Result<Answer> ClearInBatches(client::Client& client, const KeyRange& range,
 }
 
 // On the wire only a transaction can carry a range's id. A repeat no longer knows the count.
-Result<Answer> ClearOnce(client::Client& client, const KeyRange& range, const std::string& id,
+Result<Answer> ClearOnce(client::Client& client, const Command& command,
                          const client::CallOptions& call) {
   std::uint64_t count = 0;
   const client::RunResult run = client.Run(
       [&](client::Transaction& transaction) {
-        const Result<Tally> cleared = ClearRange(transaction, range);
+        const Result<Tally> cleared = ClearRange(transaction, command.scan.range);
         if (cleared.ok()) count = cleared->count;
         return cleared.status();
       },
-      {.transaction = {.idempotency_id = id}, .commit = call});
+      {.transaction = {.idempotency_id = command.idempotency_id,
+                       .idempotency = command.idempotency},
+       .commit = call});
   if (!run.commit.ok() || run.commit->replayed) return AsAnswer(run.commit);
   return Answer(Tally{count, run.commit->version});
 }
@@ -74,9 +76,9 @@ Result<Answer> Clear(client::Client& client, const Command& command,
                      const client::CallOptions& call) {
   const KeyRange& range = command.scan.range;
   if (command.batched) return ClearInBatches(client, range, call);
-  const std::string& id = command.idempotency_id;
-  Result<Answer> cleared =
-      id.empty() ? AsAnswer(ClearRange(client, range, call)) : ClearOnce(client, range, id, call);
+  Result<Answer> cleared = command.idempotency_id.empty()
+                               ? AsAnswer(ClearRange(client, range, call))
+                               : ClearOnce(client, command, call);
   if (!SmallerMayFit(cleared.status())) return cleared;
   return Error(cleared.status().code(), "{}; `batched` clears a range in many transactions",
                cleared.status().message());

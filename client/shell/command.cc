@@ -17,13 +17,16 @@ constexpr auto kSyntax = std::to_array<Syntax>({
      "cluster may answer, and may lack the latest commits.",
      "get stock/42\nget stock/42 for update nowait\nget stock/42 at 10m ago\n"
      "get stock/42 stale\nget logo to file logo.png"},
+    {Verb::kMGet, "mget", "mget KEY...", "Reads many keys from one snapshot, with no locks.",
+     "mget order/7 order/9 order/12"},
     {Verb::kPut, "put",
      "put KEY VALUE|from file FILE [ttl DURATION | lease ID] [delay DURATION] "
-     "[if absent | if version N] [id TOKEN] [suffix COUNTER]",
-     "Writes a key. `skip locked` passes over it until its `delay` is over. In a batch, `suffix` "
-     "ends the key with the sum of an earlier add.",
+     "[if absent | if version N] [id TOKEN] [append version | suffix COUNTER]",
+     "Writes a key. `skip locked` passes over it until its `delay` is over. `append version` ends "
+     "the key with the commit's version, and in a batch, `suffix` with the sum of an earlier add.",
      "put greeting \"hello, world\\n\"\nput lease/7 ada ttl 30s if absent\n"
-     "put worker/3 up lease 7301\nput job/9 retry delay 30s\nput logo from file logo.png"},
+     "put worker/3 up lease 7301\nput job/ retry delay 30s append version\n"
+     "put logo from file logo.png"},
     {Verb::kDelete, "del", "del KEY [if version N] [id TOKEN]", "Deletes a key.",
      "del greeting\ndel lease/7 if version 4096"},
     {Verb::kAdd, "add", "add KEY DELTA [min N] [max N] [ttl DURATION] [id TOKEN]",
@@ -40,6 +43,10 @@ constexpr auto kSyntax = std::to_array<Syntax>({
      "scan prefix job/ limit 1 for update skip locked wait 5s"},
     {Verb::kCount, "count", "count RANGE [at WHEN]", "Counts keys.",
      "count\ncount prefix order/\ncount at 2031-01-02T03:04:05Z"},
+    {Verb::kUsage, "usage", "usage [RANGE] [depth N]",
+     "Shows the keys, their bytes and their memory for each prefix, up to the Nth slash. By "
+     "default that is one level below the range.",
+     "usage\nusage prefix order/\nusage depth 2"},
     {Verb::kClear, "clear", "clear RANGE|all [batched | id TOKEN]",
      "Deletes a range. `batched` uses many transactions, for one too large for a single one.",
      "clear prefix cache/\nclear all batched"},
@@ -69,13 +76,20 @@ constexpr auto kSyntax = std::to_array<Syntax>({
      "Gathers reads and writes of keys until `commit`, which runs them at once and cannot "
      "conflict.",
      "batch\nadd ledger-next 1\nput ledger/ \"paid 12\" suffix ledger-next\ncommit"},
-    {Verb::kCommit, "commit", "commit", "Ends the transaction or batch, and keeps its writes.",
-     "begin\nadd account/1 -5 min 0\nadd account/2 5\ncommit"},
+    {Verb::kCommit, "commit", "commit [result VALUE]",
+     "Ends the transaction or batch, and keeps its writes. The result is stored with its id, and a "
+     "repeat gets it back.",
+     "begin id transfer-81\nadd account/1 -5 min 0\nadd account/2 5\ncommit result receipt-7"},
     {Verb::kRollback, "rollback", "rollback [to NAME]",
      "Drops the transaction or batch, or only what it did since a savepoint.",
      "rollback\nrollback to before-seat"},
     {Verb::kSavepoint, "savepoint", "savepoint NAME", "Marks a place to roll back to.",
      "savepoint before-seat\nput seat/4 ada if absent\nrollback to before-seat"},
+    {Verb::kId, "id", "id TOKEN",
+     "Tells whether a write with this id has committed, with its result, and when the id goes. On "
+     "a write, `id TOKEN` may be followed by `fingerprint TEXT`, which alone tells a repeat from "
+     "another request, and by `keep DURATION`.",
+     "add account/1 5 id pay-81 fingerprint \"5 to 1\" keep 72h\nid pay-81"},
     {Verb::kImport, "import",
      "import FILE [as jsonl|csv|postgres] [keep existing] [from line N] [check only] "
      "[encoding NAME] [key column NAME] [value column NAME] [trim]",
@@ -127,7 +141,7 @@ constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::stri
     {"dbsize", "count"}, {"subscribe", "watch"}, {"start", "begin"}, {"multi", "batch"},
     {"exec", "commit"},  {"abort", "rollback"},  {"load", "import"}, {"dump", "export"},
     {"save", "backup"},  {"info", "status"},     {"kill", "cancel"}, {"\\timing", "timing"},
-    {"?", "help"},       {"\\q", "quit"},
+    {"?", "help"},       {"\\q", "quit"},        {"du", "usage"},
 });
 
 std::string_view CommandMeantBy(std::string_view word) {

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "baton/one_shot.h"
 #include "baton/status.h"
@@ -18,12 +19,14 @@ namespace baton::shell {
 
 enum class Verb : std::uint8_t {
   kGet,
+  kMGet,
   kPut,
   kDelete,
   kAdd,
   kExpire,
   kScan,
   kCount,
+  kUsage,
   kClear,
   kWatch,
   kHistory,
@@ -38,6 +41,7 @@ enum class Verb : std::uint8_t {
   kRollback,
   kSavepoint,
   kRollbackTo,
+  kId,
   kPing,
   kStatus,
   kLocks,
@@ -75,7 +79,9 @@ struct Command {
   Operation operation;                        // Get, put, del, add and expire.
   std::optional<std::string> suffix_counter;  // Put, in a batch.
   Locking locking = Locking::kNone;           // Get.
-  // Scan. Count, clear, export and watch use its range; watch, its limit; and get, count and
+  std::vector<std::string> keys;              // Mget.
+  std::uint32_t depth = 0;                    // Usage.
+  // Scan. Count, usage, clear, export and watch use its range; watch, its limit; and get, count and
   // export, its `at`; and get, its `stale`.
   ScanOptions scan;
   bool batched = false;                    // Clear.
@@ -87,12 +93,14 @@ struct Command {
   std::chrono::milliseconds lease_ttl{0};  // Lease grant.
   Position floor = 0;                      // Compact.
   TransactionOptions begin;
-  std::string idempotency_id;     // Standalone writes and batch.
-  std::string name;               // A savepoint's, a member's, or the topic of help.
-  std::string address;            // Cluster add.
-  std::uint64_t transaction = 0;  // Cancel.
-  std::string file;               // Import, export and backup; get and put, for the value.
-  std::optional<Format> format;   // Import and export.
+  std::string idempotency_id;  // Standalone writes, batch and id.
+  IdempotencyOptions idempotency;
+  std::optional<std::string> result;  // Commit.
+  std::string name;                   // A savepoint's, a member's, or the topic of help.
+  std::string address;                // Cluster add.
+  std::uint64_t transaction = 0;      // Cancel.
+  std::string file;                   // Import, export and backup; get and put, for the value.
+  std::optional<Format> format;       // Import and export.
   ImportOptions import;
   TopOptions top;
   std::optional<bool> timing;  // Unset to switch.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/units.h"
 #include "client/shell/connection_flags.h"
 #include "client/shell/console.h"
 #include "client/shell/terminal/screen.h"
@@ -39,6 +40,16 @@ int Main(int argc, char** argv) {
   app.add_option("--label", options.client.label,
                  "This client's name in `transactions` and `history`")
       ->capture_default_str();
+  const auto set_timeout = [&options](const std::string& text) {
+    const auto timeout = baton::ParseDuration(text);
+    if (!timeout.ok()) throw CLI::ValidationError("--timeout", timeout.status().message());
+    options.client.timeout = *timeout;
+  };
+  app.add_option_function<std::string>(
+         "--timeout", set_timeout,
+         "How long each request may take, and may wait for a server that is away")
+      ->type_name("DURATION")
+      ->envname("BATON_TIMEOUT");
   app.add_flag("--json", options.json, "Print one line of JSON for each command");
   app.add_flag("--timing", options.timing, "Tell how long each command takes");
   app.add_flag("--keep-going", options.keep_going, "Go on with a script after an error");
@@ -51,6 +62,8 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kExitUsage;
   }
 
+  // Some commands have short timeouts of their own, which are no wish to wait.
+  options.client.fail_fast = options.client.timeout.count() == 0;
   baton::client::SilenceGrpcLog();
   baton::shell::UseUtf8();
   std::signal(SIGXFSZ, SIG_IGN);  // So that the write fails, and its partial file is removed.

@@ -1,5 +1,6 @@
 #include "client/shell/parser.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.h"
@@ -9,10 +10,21 @@ namespace {
 
 // Each Accept function consumes one clause, if one of its kind is next.
 
-bool AcceptId(WordReader& in, std::string& id) {
+// `request` is a Command or a TransactionOptions.
+template <typename Request>
+bool AcceptId(WordReader& in, Request& request) {
   if (!in.Accept("id")) return false;
-  id = in.NonEmptyWord("the token");
-  return true;
+  request.idempotency_id = in.NonEmptyWord("the token");
+  while (true) {
+    if (in.Accept("fingerprint")) {
+      request.idempotency.fingerprint = in.NonEmptyWord("the fingerprint");
+    } else if (in.Accept("keep")) {
+      request.idempotency.ttl = in.Duration();
+      if (request.idempotency.ttl.count() == 0) in.Reject("an id's lifetime cannot be 0");
+    } else {
+      return true;
+    }
+  }
 }
 
 bool AcceptAt(WordReader& in, std::optional<When>& at) {
@@ -71,6 +83,8 @@ bool AcceptWriteClause(WordReader& in, Command& command) {
     write.lease = in.Unsigned("the lease's id", 1);
   } else if (put && in.Accept("delay")) {
     write.delay = in.Duration();
+  } else if (put && in.Accept("append version")) {
+    write.append_version = true;
   } else if (put && in.Accept("suffix")) {
     command.suffix_counter = in.Key("the counter's key");
   } else if (add && in.Accept("min")) {
@@ -78,7 +92,7 @@ bool AcceptWriteClause(WordReader& in, Command& command) {
   } else if (add && in.Accept("max")) {
     write.bounds.max = in.Integer("the maximum");
   } else {
-    return AcceptId(in, command.idempotency_id);
+    return AcceptId(in, command);
   }
   if (write.if_absent && write.if_version) in.Reject("a put takes only one `if`");
   if (write.lease != 0 && write.ttl.count() != 0)
@@ -114,7 +128,7 @@ void ParseClear(WordReader& in, Command& command) {
   while (true) {
     if (in.Accept("batched")) {
       command.batched = true;
-    } else if (!AcceptId(in, command.idempotency_id) &&
+    } else if (!AcceptId(in, command) &&
                (all || !AcceptBound(in, command.scan.range, EmptyBound::kRefused))) {
       break;
     }
@@ -148,9 +162,8 @@ void ParseBegin(WordReader& in, TransactionOptions& begin) {
       while (in.MayTake(Slot::kKey));
     } else if (!accept_level("serializable", Isolation::kSerializable) &&
                !accept_level("snapshot", Isolation::kSnapshot) &&
-               !accept_level("read committed", Isolation::kReadCommitted) &&
-               !AcceptId(in, begin.idempotency_id) && !AcceptAt(in, begin.at) &&
-               !AcceptStale(in, begin.read_only, begin.stale)) {
+               !accept_level("read committed", Isolation::kReadCommitted) && !AcceptId(in, begin) &&
+               !AcceptAt(in, begin.at) && !AcceptStale(in, begin.read_only, begin.stale)) {
       break;
     }
   }
@@ -191,6 +204,16 @@ void ParseGet(WordReader& in, Command& command) {
     }
   }
   RejectLockInPast(in, command.scan, command.locking);
+}
+
+void ParseUsage(WordReader& in, Command& command) {
+  while (true) {
+    if (in.Accept("depth")) {
+      command.depth = std::min<std::uint64_t>(in.Unsigned("the depth", 1), UINT32_MAX);
+    } else if (!AcceptBound(in, command.scan.range)) {
+      return;
+    }
+  }
 }
 
 // What `watch` and `history` are about: one key, or else a range.
@@ -345,6 +368,10 @@ void ParseArguments(WordReader& in, Command& command) {
   switch (command.verb) {
     case Verb::kGet:
       return ParseGet(in, command);
+    case Verb::kMGet:
+      do command.keys.push_back(in.Key("the key"));
+      while (in.MayTake(Slot::kKey));
+      return;
     case Verb::kPut:
       return ParseWrite(in, Operation::Kind::kPut, command);
     case Verb::kDelete:
@@ -361,6 +388,8 @@ void ParseArguments(WordReader& in, Command& command) {
       while (AcceptBound(in, command.scan.range) || AcceptAt(in, command.scan.at)) {
       }
       return;
+    case Verb::kUsage:
+      return ParseUsage(in, command);
     case Verb::kClear:
       return ParseClear(in, command);
     case Verb::kWatch:
@@ -375,7 +404,13 @@ void ParseArguments(WordReader& in, Command& command) {
     case Verb::kBegin:
       return ParseBegin(in, command.begin);
     case Verb::kBatch:
-      AcceptId(in, command.idempotency_id);
+      AcceptId(in, command);
+      return;
+    case Verb::kCommit:
+      if (in.Accept("result")) command.result = in.Word("the result");
+      return;
+    case Verb::kId:
+      command.idempotency_id = in.NonEmptyWord("the token");
       return;
     case Verb::kRollback:
       if (!in.Accept("to")) return;

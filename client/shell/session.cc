@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/key_suffix.h"
 #include "base/quote.h"
 #include "client/shell/clear.h"
 #include "client/shell/compact.h"
@@ -26,6 +27,16 @@ Result<Answer> AnswerGet(const Command& get, Result<std::optional<Entry>> entry)
   return AsAnswer(SaveValue(get, *entry));
 }
 
+Result<Answer> AnswerMGet(Command& mget, Result<Entries> entries) {
+  BATON_TRY(entries);
+  return Answer(Found{std::move(mget.keys), *std::move(entries)});
+}
+
+Result<Answer> AnswerPut(const Operation& put, const Result<Commit>& commit) {
+  if (!commit.ok() || !put.append_version) return AsAnswer(commit);
+  return Answer(Appended{VersionedKey(put.key, commit->version), *commit});
+}
+
 Result<Answer> AnswerLeased(const Result<LeaseInfo>& lease, bool renewed) {
   BATON_TRY(lease);
   return Answer(Leased{lease->id, lease->ttl, renewed});
@@ -44,6 +55,8 @@ bool IsWrite(Verb verb) {
 
 bool IsStandaloneOnly(Verb verb) {
   switch (verb) {
+    case Verb::kUsage:
+    case Verb::kId:
     case Verb::kWatch:
     case Verb::kHistory:
     case Verb::kLeaseGrant:
@@ -66,22 +79,23 @@ bool IsStandaloneOnly(Verb verb) {
 }
 
 // The commands that mean the same in a transaction and outside one. Nothing for any other.
-std::optional<Result<Answer>> RunAnywhere(client::Client& client, const Command& command) {
+std::optional<Result<Answer>> RunAnywhere(client::Client& client, const Command& command,
+                                          const CallOptions& call) {
   switch (command.verb) {
     case Verb::kPing:
-      return AsAnswer(client.Ping());
+      return AsAnswer(client.Ping(call));
     case Verb::kStatus:
-      return AsAnswer(client.admin().GetStatus());
+      return AsAnswer(client.admin().GetStatus(call));
     case Verb::kLocks:
-      return AsAnswer(client.admin().Locks());
+      return AsAnswer(client.admin().Locks(call));
     case Verb::kTransactions:
-      return AsAnswer(client.admin().Transactions());
+      return AsAnswer(client.admin().Transactions(call));
     case Verb::kWaits:
-      return AsAnswer(client.admin().Waits());
+      return AsAnswer(client.admin().Waits(call));
     case Verb::kCancel:
       return AsAnswer(client.admin().Cancel(command.transaction));
     case Verb::kCluster:
-      return AsAnswer(client.admin().Cluster());
+      return AsAnswer(client.admin().Cluster(call));
     default:
       return std::nullopt;
   }
@@ -166,17 +180,17 @@ Result<Answer> Session::Run(Command command, const CallOptions& call) {
     if (command.verb == Verb::kCommit) RollBack();
     return aborted;
   }
-  if (auto answer = RunAnywhere(client_, command)) return *std::move(answer);
+  if (auto answer = RunAnywhere(client_, command, call)) return *std::move(answer);
 
   if (open() && (command.verb == Verb::kBegin || command.verb == Verb::kBatch)) {
     return Refusal(in_batch() ? "a batch is already open" : "a transaction is already open");
   }
-  if (open() && !command.idempotency_id.empty()) {
-    return Refusal(fmt::format("the id belongs on `{}`", in_batch() ? "batch" : "begin"));
-  }
   if (open() && IsStandaloneOnly(command.verb)) {
     return Refusal(in_batch() ? "this command cannot be part of a batch"
                               : "this command cannot be part of a transaction");
+  }
+  if (open() && !command.idempotency_id.empty()) {
+    return Refusal(fmt::format("the id belongs on `{}`", in_batch() ? "batch" : "begin"));
   }
   if (open() && command.scan.at) {
     return Refusal(in_batch() ? "a batch cannot read the past"
@@ -216,33 +230,42 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
   }
   Operation& op = command.operation;
   const std::string& id = command.idempotency_id;
+  const IdempotencyOptions& idempotency = command.idempotency;
   const std::optional<When>& at = command.scan.at;
   switch (command.verb) {
     case Verb::kGet:
       if (at) return AnswerGet(command, client_.GetAt(op.key, *at, call));
-      return AnswerGet(command,
-                       command.scan.stale ? client_.GetStale(op.key) : client_.Get(op.key));
+      return AnswerGet(
+          command, command.scan.stale ? client_.GetStale(op.key, call) : client_.Get(op.key, call));
+    case Verb::kMGet:
+      return AnswerMGet(command, client_.MGet(command.keys, {.call = call}));
     case Verb::kPut:
-      return AsAnswer(client_.Put(op.key, std::move(op.value),
-                                  {.if_absent = op.if_absent,
-                                   .if_version = op.if_version,
-                                   .idempotency_id = id,
-                                   .ttl = op.ttl,
-                                   .call = call,
-                                   .lease = op.lease,
-                                   .delay = op.delay}));
+      return AnswerPut(op, client_.Put(op.key, std::move(op.value),
+                                       {.if_absent = op.if_absent,
+                                        .if_version = op.if_version,
+                                        .idempotency_id = id,
+                                        .ttl = op.ttl,
+                                        .call = call,
+                                        .lease = op.lease,
+                                        .delay = op.delay,
+                                        .append_version = op.append_version,
+                                        .idempotency = idempotency}));
     case Verb::kDelete:
-      return AsAnswer(client_.Delete(op.key, {op.if_version, id, call}));
+      return AsAnswer(client_.Delete(op.key, {op.if_version, id, call, idempotency}));
     case Verb::kAdd:
-      return AsAnswer(client_.Add(op.key, op.delta, {op.bounds, id, op.ttl, call}));
+      return AsAnswer(client_.Add(op.key, op.delta, {op.bounds, id, op.ttl, call, idempotency}));
     case Verb::kExpire:
       return AsAnswer(client_.Expire(op.key, op.ttl.count() == 0 ? client::kNever : op.ttl,
-                                     {op.if_version, id, call}));
+                                     {op.if_version, id, call, idempotency}));
     case Verb::kScan:
       return ListItems(client_.Iterate(command.scan, call), command.scan, printer_, call);
     case Verb::kCount:
       return AsAnswer(at ? client_.CountAt(command.scan.range, *at, call)
-                         : client_.Count(command.scan.range));
+                         : client_.Count(command.scan.range, call));
+    case Verb::kUsage:
+      return AsAnswer(client_.GetUsage({command.scan.range, command.depth}, call));
+    case Verb::kId:
+      return AsAnswer(client_.LookUpId(id, call));
     case Verb::kClear:
       return Clear(client_, command, call);
     case Verb::kWatch:
@@ -283,7 +306,7 @@ Result<Answer> Session::RunAlone(Command command, const CallOptions& call) {
       return has_version ? AsAnswer(begun) : AsAnswer(begun.status());
     }
     case Verb::kBatch:
-      batch_ = Batch{.one_shot = {.idempotency_id = id}};
+      batch_ = Batch{.one_shot = {.idempotency_id = id, .idempotency = idempotency}};
       return Answer(Done());
     default:
       return Refusal("no transaction is open");
@@ -294,6 +317,8 @@ Result<Answer> Session::RunInTransaction(Command command, const CallOptions& cal
   switch (command.verb) {
     case Verb::kGet:
       return AnswerGet(command, transaction_->Get(command.operation.key, command.locking, call));
+    case Verb::kMGet:
+      return AnswerMGet(command, transaction_->MGet(command.keys, call));
     case Verb::kScan:
       return ListItems(transaction_->Iterate(command.scan, call), command.scan, printer_, call);
     case Verb::kCount:
@@ -308,6 +333,7 @@ Result<Answer> Session::RunInTransaction(Command command, const CallOptions& cal
       doom_ = {};
       return Answer(Done());
     case Verb::kCommit:
+      if (command.result) transaction_->SetResult(*std::move(command.result));
       return AsAnswer(std::exchange(transaction_, std::nullopt)->Commit(call));
     default:
       return AsAnswer(transaction_->Write(std::move(command.operation)));
@@ -317,6 +343,7 @@ Result<Answer> Session::RunInTransaction(Command command, const CallOptions& cal
 Result<Answer> Session::RunInBatch(Command command, const CallOptions& call) {
   if (command.verb == Verb::kCommit) {
     Batch batch = *std::exchange(batch_, std::nullopt);
+    batch.one_shot.result = std::move(command.result);
     Result<OneShotResult> result = client_.Apply(std::move(batch.one_shot), call);
     BATON_TRY(result);
     batch.verbs.resize(result->results.size());

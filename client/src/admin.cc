@@ -7,7 +7,7 @@
 #include "baton/v1/admin.pb.h"
 #include "client/src/admin_call.h"
 #include "client/src/blocking.h"
-#include "client/src/cluster_download.h"
+#include "client/src/patient_download.h"
 #include "client/src/pool.h"
 #include "proto/convert.h"
 

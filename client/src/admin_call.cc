@@ -25,6 +25,7 @@ class AdminCall : public std::enable_shared_from_this<AdminCall> {
         method_(method),
         request_(std::move(request)),
         done_(std::move(done)),
+        stop_(call.stop),
         deadline_(DeadlineAfter(connection_.TimeoutOf(call))),
         give_up_at_(std::min(deadline_, DeadlineAfter(kSearchTimeMax))) {}
 
@@ -50,7 +51,8 @@ class AdminCall : public std::enable_shared_from_this<AdminCall> {
       if (!reads() || &connection == &pool_.any_node()) return done_(reached);
       Reach(pool_.any_node(), deadline_);
     };
-    connection.Send({v1::Request::kPing}, std::move(on_answer), {.timeout = TimeLeft(deadline)});
+    connection.Send({v1::Request::kPing}, std::move(on_answer),
+                    {.timeout = TimeLeft(deadline), .stop = stop_});
   }
 
   // It does not wait for the Exchange stream, which a server with too many connections refuses.
@@ -66,16 +68,19 @@ class AdminCall : public std::enable_shared_from_this<AdminCall> {
                   changes ? Code::kOutcomeUnknown : Code::kUnavailable, TimeLeft(deadline_),
                   [self = shared_from_this()](const Result<std::string_view>& response) {
                     if (!self->MayTryAgain(response.status())) return self->done_(response);
-                    RunAt(self->connection_.loop(), DeadlineAfter(self->backoff_.Next()),
+                    RunAt(self->connection_.loop(),
+                          DeadlineAfter(std::min(self->backoff_.Next(), kReconnectPause)),
                           self->connection_.closing(), [self] { self->Start(); });
                   });
   }
 
   bool MayTryAgain(const Status& failure) const {
-    if (failure.code() != Code::kUnavailable || is_for_given_node() || pool_.closing())
+    if (failure.code() != Code::kUnavailable || pool_.closing() || stop_.stop_requested())
       return false;
-    return (IsNotLeader(failure) || (reads() && pool_.router().in_cluster())) &&
-           Deadline::clock::now() < give_up_at_;
+    // Any other call may have run, and a transaction's id means another after a restart.
+    if (reads() && pool_.router().MayTryAgain(failure, deadline_)) return true;
+    return !is_for_given_node() && Deadline::clock::now() < give_up_at_ &&
+           (IsNotLeader(failure) || (reads() && pool_.router().in_cluster()));
   }
 
   Pool& pool_;
@@ -83,6 +88,7 @@ class AdminCall : public std::enable_shared_from_this<AdminCall> {
   const AdminMethod method_;
   const std::string request_;
   const Callback<std::string_view> done_;
+  const std::stop_token stop_;
   const Deadline deadline_;
   const Deadline give_up_at_;
   Backoff backoff_;

@@ -70,6 +70,13 @@ void Client::GetStaleAsync(std::string key, Callback<std::optional<Entry>> done,
   pool_->any_node().Send(StaleGetRequest(key), std::move(done), call);
 }
 
+void Client::MGetAsync(const std::vector<std::string>& keys, Callback<Entries> done,
+                       const MGetOptions& options) {
+  Request request = MGetRequest(keys, options.at, options.stale);
+  if (options.at) return ReadPast(*pool_, std::move(request), std::move(done), options.call);
+  pool_->PickToRead(options.stale).Send(std::move(request), std::move(done), options.call);
+}
+
 void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
                       PutOptions options) {
   Operation put = Operation::Put(std::move(key), std::move(value));
@@ -79,19 +86,23 @@ void Client::PutAsync(std::string key, std::string value, Callback<Commit> done,
   put.expires_at = options.expires_at;
   put.lease = options.lease;
   put.delay = options.delay;
-  Submit(*pool_, WriteRequest(put, options.idempotency_id), std::move(done), options.call);
+  put.append_version = options.append_version;
+  Submit(*pool_, WriteRequest(put, options.idempotency_id, options.idempotency), std::move(done),
+         options.call);
 }
 
 void Client::DeleteAsync(std::string key, Callback<Commit> done, DeleteOptions options) {
   Operation deletion = Operation::Delete(std::move(key));
   deletion.if_version = options.if_version;
-  Submit(*pool_, WriteRequest(deletion, options.idempotency_id), std::move(done), options.call);
+  Submit(*pool_, WriteRequest(deletion, options.idempotency_id, options.idempotency),
+         std::move(done), options.call);
 }
 
 void Client::AddAsync(std::string key, std::int64_t delta, Callback<Sum> done, AddOptions options) {
   Operation add = Operation::Add(std::move(key), delta, options.bounds);
   add.ttl = options.ttl;
-  Submit(*pool_, WriteRequest(add, options.idempotency_id), std::move(done), options.call);
+  Submit(*pool_, WriteRequest(add, options.idempotency_id, options.idempotency), std::move(done),
+         options.call);
 }
 
 void Client::ExpireAsync(std::string key, std::optional<std::chrono::milliseconds> ttl,
@@ -101,6 +112,11 @@ void Client::ExpireAsync(std::string key, std::optional<std::chrono::millisecond
 
 void Client::ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call) {
   Submit(*pool_, ApplyRequest(one_shot), std::move(done), call);
+}
+
+void Client::LookUpIdAsync(const std::string& id, Callback<std::optional<StoredId>> done,
+                           const CallOptions& call) {
+  pool_->Pick().Send({v1::Request::kLookUpId, wire::EncodeLookUpId(id)}, std::move(done), call);
 }
 
 // Most scans fit one page, which takes one trip and no sync. Standalone pages of the present share
@@ -132,6 +148,12 @@ void Client::CountAsync(const KeyRange& range, Callback<Tally> done, const CallO
 void Client::CountAtAsync(const KeyRange& range, const When& at, Callback<Tally> done,
                           const CallOptions& call) {
   ReadPast(*pool_, CountRequest(range, at), std::move(done), call);
+}
+
+void Client::GetUsageAsync(const UsageOptions& options, Callback<Usage> done,
+                           const CallOptions& call) {
+  pool_->Pick().Send({v1::Request::kUsage, wire::EncodeUsage(options.range, options.depth)},
+                     std::move(done), call);
 }
 
 void Client::ClearAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call) {
@@ -175,6 +197,10 @@ Result<std::optional<Entry>> Client::GetStale(std::string key, const CallOptions
       [&](auto done) { GetStaleAsync(std::move(key), done, call); });
 }
 
+Result<Entries> Client::MGet(const std::vector<std::string>& keys, const MGetOptions& options) {
+  return Await<Result<Entries>>([&](auto done) { MGetAsync(keys, done, options); });
+}
+
 Result<Commit> Client::Put(std::string key, std::string value, PutOptions options) {
   return Await<Result<Commit>>(
       [&](auto done) { PutAsync(std::move(key), std::move(value), done, std::move(options)); });
@@ -201,6 +227,10 @@ Result<OneShotResult> Client::Apply(OneShot one_shot, const CallOptions& call) {
       [&](auto done) { ApplyAsync(std::move(one_shot), done, call); });
 }
 
+Result<std::optional<StoredId>> Client::LookUpId(const std::string& id, const CallOptions& call) {
+  return Await<Result<std::optional<StoredId>>>([&](auto done) { LookUpIdAsync(id, done, call); });
+}
+
 Result<std::vector<Item>> Client::Scan(ScanOptions options, const CallOptions& call) {
   return Await<Result<std::vector<Item>>>(
       [&](auto done) { ScanAsync(std::move(options), done, call); });
@@ -212,6 +242,10 @@ Result<Tally> Client::Count(const KeyRange& range, const CallOptions& call) {
 
 Result<Tally> Client::CountAt(const KeyRange& range, const When& at, const CallOptions& call) {
   return Await<Result<Tally>>([&](auto done) { CountAtAsync(range, at, done, call); });
+}
+
+Result<Usage> Client::GetUsage(const UsageOptions& options, const CallOptions& call) {
+  return Await<Result<Usage>>([&](auto done) { GetUsageAsync(options, done, call); });
 }
 
 Result<Tally> Client::Clear(const KeyRange& range, const CallOptions& call) {

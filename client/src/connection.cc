@@ -64,6 +64,7 @@ Result<Connection::SentRequest> Connection::TrySend(Request request, Delivery& d
   BATON_TRY(CheckDuration("a lock timeout", lock_wait));
   BATON_TRY(CheckSendable(request));
   const bool awaited = IsAwaited(delivery.reply);
+  const Deadline wait_until = request.waits_for_server ? router_.WaitUntil(deadline) : kNoWait;
   if (!awaited) deadline = kNoDeadline;
   if (deadline != kNoDeadline && request.verb != v1::Request::kRollback &&
       deadline <= Deadline::clock::now()) {
@@ -75,10 +76,7 @@ Result<Connection::SentRequest> Connection::TrySend(Request request, Delivery& d
 
   std::unique_lock lock(mutex_);
   if (closed_) return Status(Code::kUnavailable, "the client is shutting down");
-  if (context.stream != kAnyStream && context.stream != stream_ &&
-      !moved_.contains(context.transaction)) {
-    return WhyLost(context.stream);
-  }
+  if (IsLost(context)) return WhyLost(context.stream);
   if (state_ == State::kAbsent) Connect();
   WakeBy(deadline);
   const wire::Envelope envelope{.transaction = context.transaction,
@@ -88,12 +86,24 @@ Result<Connection::SentRequest> Connection::TrySend(Request request, Delivery& d
                                           {.delivery = std::move(delivery),
                                            .deadline = deadline,
                                            .on_stop = on_stop,
+                                           .wait_until = wait_until,
+                                           .repeatable_until = RepeatableUntil(request.id_ttl),
                                            .resend = request.resend})};
   if (awaited || outbox_.size() > 1) WriteSoon(lock);
   if (lock.owns_lock()) lock.unlock();
 
   if (on_stop) on_stop->emplace(stop, [this, id = sent.id] { Interrupt(id); });
   return sent;
+}
+
+bool Connection::IsLost(const Context& transaction) const {
+  return transaction.stream != kAnyStream && transaction.stream != stream_ &&
+         !moved_.contains(transaction.transaction);
+}
+
+bool Connection::HasLost(const Context& transaction) {
+  const std::lock_guard lock(mutex_);
+  return IsLost(transaction);
 }
 
 // The stream's end may overtake a transaction's next request, which should tell the reason too.
@@ -193,6 +203,11 @@ std::shared_ptr<Channel> Connection::AnyChannel() {
 bool Connection::is_serving() {
   const std::lock_guard lock(mutex_);
   return serving_since_.has_value();
+}
+
+Status Connection::WhyAway() {
+  const std::lock_guard lock(mutex_);
+  return serving_since_ ? Status() : last_cause_;
 }
 
 void Connection::Close() {

@@ -36,9 +36,10 @@ namespace baton::client {
 // A copy of each request is kept until it is answered. A server that has no memory for a request to
 // wait in may drop it, and ask for it to be sent again.
 //
-// In a cluster, the copies also outlive their stream: those that are safe to repeat go on the next,
-// to the node that the router picks. A stream to a cluster carries nothing until its node has
-// answered a ping. So only a node that was serving can leave a write in doubt.
+// The copies also outlive their stream, in a cluster or if they have a timeout: those that are safe
+// to repeat go on the next, to the node that the router picks. A stream to a cluster carries
+// nothing until its node has answered a ping. So only a node that was serving can leave a write in
+// doubt.
 //
 // Requests have no timers of their own. One alarm is set for the earliest deadline, and when it
 // rings it scans the unanswered requests. So a healthy connection pays for one scan each timeout
@@ -109,6 +110,9 @@ class Connection final : private Channel::Listener {
   // The present channel, which may yet fail to connect. Null once closed.
   std::shared_ptr<Channel> AnyChannel();
   bool is_serving();  // Whether that channel's node takes its requests.
+  Status WhyAway();   // How the last stream has ended, unless another is serving by now.
+
+  bool HasLost(const Context& transaction);
 
   // Fails what is in flight, and all that comes later.
   void Close();
@@ -132,10 +136,24 @@ class Connection final : private Channel::Listener {
     std::shared_ptr<StopCallback> on_stop;  // Its destructor may wait for Interrupt: drop unlocked.
     std::unique_ptr<std::string> long_body;
     Deadline give_up_at = kNoDeadline;  // On finding a node for it, once a stream has failed it.
+    Deadline wait_until = kNoWait;      // For a server that is away, even if nobody awaits it.
+    Deadline repeatable_until = kNoDeadline;   // Once it is in doubt.
     std::optional<Deadline> callers_deadline;  // While `deadline` is an earlier one of our own.
     Resending resend = Resending::kUnlessInDoubt;
     bool in_doubt = false;  // It may have committed on an earlier stream.
     bool interrupted = false;
+  };
+
+  // What may come after a stream has ended.
+  struct Outlook {
+    bool HasTimeFor(const Pending& pending) const {
+      return (has_other_nodes && now < pending.give_up_at) ||
+             (may_come_back && now < pending.wait_until && !pending.interrupted);
+    }
+
+    Deadline now;
+    bool has_other_nodes;
+    bool may_come_back;
   };
 
   // What it takes to resend a request. The next request in the same slot reuses its memory, so a
@@ -166,6 +184,7 @@ class Connection final : private Channel::Listener {
   void WithChannel(Callback<std::shared_ptr<Channel>> use);
 
   // These need `mutex_`. Those that take the lock may release it.
+  bool IsLost(const Context& transaction) const;
   Status WhyLost(std::uint64_t stream) const;
   void Connect();
   void WakeBy(Deadline deadline);
@@ -185,9 +204,9 @@ class Connection final : private Channel::Listener {
   bool KeepsForNextLeader(wire::Response& response);
   void EndStream(std::unique_lock<std::mutex>& lock);
   void MarkUnanswered(Deadline now);
-  void FindMovableTransactions(std::span<const std::uint64_t> ids, Deadline now);
-  bool MayRequeue(std::uint64_t id, Deadline now);
-  std::vector<std::pair<std::uint64_t, Pending>> RequeueOrTake(Deadline now);
+  void FindMovableTransactions(std::span<const std::uint64_t> ids, const Outlook& outlook);
+  bool MayRequeue(std::uint64_t id, const Outlook& outlook);
+  std::vector<std::pair<std::uint64_t, Pending>> RequeueOrTake(const Outlook& outlook);
   void ConnectAt(Deadline when, Deadline now);
 
   void Dispatch(const Delivery& delivery, wire::Response& response);

@@ -42,15 +42,18 @@ void Connection::OnAlarm() {
     WithdrawOverdue(outbox_[batch - batches_sent_ - 1]);
   }
   const std::uint64_t batches_sent = batches_sent_;
+  const bool is_reconnecting = !serving_since_ && !last_cause_.ok();
+  const std::string last_cause = last_cause_.message();
   lock.unlock();
 
   for (const auto& [id, pending] : overdue) {
     const Delivery& delivery = pending.delivery;
-    Status failure =
-        pending.in_doubt || (delivery.commits && pending.batch <= batches_sent)
-            ? Error(Code::kOutcomeUnknown, "the commit was sent and no answer came from {} in time",
-                    address())
-            : Error(Code::kUnavailable, "no answer came from {} in time", address());
+    const bool has_lost_a_stream = is_reconnecting || pending.give_up_at != kNoDeadline;
+    const std::string silence = fmt::format("no answer came from {} in time{}", address(),
+                                            has_lost_a_stream ? ": " + last_cause : "");
+    Status failure = pending.in_doubt || (delivery.commits && pending.batch <= batches_sent)
+                         ? Status(Code::kOutcomeUnknown, "the commit was sent and " + silence)
+                         : Status(Code::kUnavailable, silence);
     if (delivery.interceptor) failure = delivery.interceptor->OnTimeout(id, failure);
     wire::Response response{id, failure};
     Dispatch(delivery, response);

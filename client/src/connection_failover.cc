@@ -1,4 +1,4 @@
-// The end of a stream: what fails, and what goes on to another node of a cluster.
+// The end of a stream: what fails, and what goes on the next, to this server or another node.
 
 #include <algorithm>
 #include <utility>
@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "baton/v1/admin.pb.h"
 #include "client/src/connection.h"
+#include "client/src/credentials.h"
 #include "proto/convert.h"
 
 namespace baton::client {
@@ -94,14 +95,15 @@ void Connection::EndStream(std::unique_lock<std::mutex>& lock) {
   moved_.clear();
 
   MarkUnanswered(now);
-  const auto orphans = retry_at ? RequeueOrTake(now) : pending_.TakeAll();
-  if (pending_.size() != 0) ConnectAt(*retry_at, now);
+  const bool may_come_back = !closing_.stop_requested() && MayComeBack(cause);
+  const auto orphans = RequeueOrTake({now, retry_at.has_value(), may_come_back});
+  if (pending_.size() != 0) ConnectAt(retry_at.value_or(now + kReconnectPause), now);
   const Status failure = last_cause_;
   lock.unlock();
 
   for (const auto& [id, orphan] : orphans) {
     wire::Response response{id, failure};
-    if (retry_at && orphan.give_up_at <= now) {
+    if (retry_at && std::max(orphan.give_up_at, orphan.wait_until) <= now) {
       response.failure = Error(Code::kUnavailable, "no node of {} has taken the request in {}: {}",
                                address(), FormatDuration(kSearchTimeMax), cause.message());
     }
@@ -121,35 +123,44 @@ void Connection::MarkUnanswered(Deadline now) {
   }
 }
 
-// A transaction moves whole or not at all. Its `begin` is the oldest of its requests.
-void Connection::FindMovableTransactions(std::span<const std::uint64_t> ids, Deadline now) {
+// A transaction moves whole or not at all, and while any of its requests has time. Its `begin` is
+// the oldest of them.
+void Connection::FindMovableTransactions(std::span<const std::uint64_t> ids,
+                                         const Outlook& outlook) {
+  std::set<std::uint64_t> whole;
   for (const std::uint64_t id : ids) {
     const Pending& pending = *pending_.Find(id);
     const wire::Envelope& envelope = CopyOf(id).envelope;
-    if (envelope.verb == v1::Request::kBegin && now < pending.give_up_at &&
-        pending.delivery.interceptor->MayStartOver()) {
-      moved_.insert(envelope.transaction);
+    if (envelope.verb == v1::Request::kBegin && pending.delivery.interceptor->MayStartOver()) {
+      whole.insert(envelope.transaction);
     }
-    if (pending.in_doubt) moved_.erase(envelope.transaction);
+    const bool has_time = outlook.HasTimeFor(pending);
+    if (pending.in_doubt || (pending.interrupted && !has_time)) {
+      whole.erase(envelope.transaction);
+      moved_.erase(envelope.transaction);
+    }
+    if (has_time && whole.contains(envelope.transaction)) moved_.insert(envelope.transaction);
   }
 }
 
-bool Connection::MayRequeue(std::uint64_t id, Deadline now) {
+bool Connection::MayRequeue(std::uint64_t id, const Outlook& outlook) {
   const Pending& pending = *pending_.Find(id);
   const wire::Envelope& envelope = CopyOf(id).envelope;
   if (envelope.transaction != 0) return moved_.contains(envelope.transaction);
-  if (envelope.verb == v1::Request::kInterrupt || now >= pending.give_up_at) return false;
-  return pending.resend == Resending::kAlways ||
-         (pending.resend == Resending::kUnlessInDoubt && !pending.in_doubt);
+  if (envelope.verb == v1::Request::kInterrupt || !outlook.HasTimeFor(pending)) return false;
+  if (pending.resend == Resending::kIfAlone) return !outlook.has_other_nodes;
+  return !pending.in_doubt ||
+         (pending.resend == Resending::kAlways && outlook.now < pending.repeatable_until);
 }
 
 // Requests keep their ids, by which their callers and transactions know them.
-std::vector<std::pair<std::uint64_t, Connection::Pending>> Connection::RequeueOrTake(Deadline now) {
+std::vector<std::pair<std::uint64_t, Connection::Pending>> Connection::RequeueOrTake(
+    const Outlook& outlook) {
   const std::vector<std::uint64_t> ids = pending_.Ids();
-  FindMovableTransactions(ids, now);
+  FindMovableTransactions(ids, outlook);
   std::vector<std::pair<std::uint64_t, Pending>> taken;
   for (const std::uint64_t id : ids) {
-    if (!MayRequeue(id, now)) {
+    if (!MayRequeue(id, outlook)) {
       taken.emplace_back(id, *pending_.Take(id));
       continue;
     }
@@ -157,9 +168,15 @@ std::vector<std::pair<std::uint64_t, Connection::Pending>> Connection::RequeueOr
     if (pending.callers_deadline) {
       pending.deadline = *std::exchange(pending.callers_deadline, std::nullopt);
     }
+    if (pending.in_doubt) pending.deadline = std::min(pending.deadline, pending.repeatable_until);
+    WakeBy(pending.deadline);
+    // Nobody awaits a `begin`, but its waits for locks must end in time too.
+    const Deadline due = pending.wait_until == kNoWait
+                             ? pending.deadline
+                             : std::min(pending.deadline, pending.wait_until);
     wire::Envelope& envelope = CopyOf(id).envelope;
     envelope.timeout_ms =
-        LockWaitLimit(std::chrono::milliseconds(envelope.timeout_ms), pending.deadline).count();
+        LockWaitLimit(std::chrono::milliseconds(envelope.timeout_ms), due).count();
     AppendCopy(id, v1::RequestBatch::kRequestsFieldNumber);
     pending.batch = batches_sent_ + outbox_.size();
     if (pending.interrupted) EnqueueInterrupt(id);

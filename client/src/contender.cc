@@ -59,7 +59,11 @@ void Contender::Grant() {
     lease_ = std::move(lease);
     Enter();
   };
-  LeaseKeeper::Grant(connection_, options_.ttl, {}, on_grant);
+  // It outlasts the timer above, which tells the caller.
+  CallOptions call{.stop = halt_.get_token()};
+  if (options_.timeout.count() != 0)
+    call.timeout = std::min(timeout, kDurationMax) + kSearchTimeMax;
+  LeaseKeeper::Grant(connection_, options_.ttl, call, on_grant);
 }
 
 void Contender::Enter() {
@@ -148,6 +152,7 @@ Status Contender::WhyHalted() const {
     return Error(Code::kAborted, "the wait for the lock {} was stopped", QuoteBriefly(name_));
   }
   if (lease_ && lease_->lost().stop_requested()) return lease_->status();
+  if (!lease_) BATON_TRY(connection_.WhyAway());
   return Error(Code::kLockTimeout, "could not get the lock {} within {}", QuoteBriefly(name_),
                FormatDuration(options_.timeout));
 }

@@ -18,6 +18,11 @@
 namespace baton::client {
 namespace {
 
+// How gRPC reports the faults of TLS that are certain.
+constexpr std::string_view kWrongName = "not in peer certificate";
+constexpr std::string_view kUntrusted = "certificate verify failed";
+constexpr std::string_view kNoTls = "wrong version number";
+
 constexpr std::size_t kTokenBytesMax = 4 * kKiB;  // Servers drop a call whose headers pass 8 KiB.
 constexpr std::size_t kPemBytesMax = 4 * kMiB;
 
@@ -161,6 +166,15 @@ Result<std::string> LoadAuthorization(const Security& security, std::string_view
   return "Bearer " + std::string(token);
 }
 
+// A hang-up proves nothing, since a proxy does that too while its server is away.
+bool MayComeBack(const Status& failure) {
+  const auto says = [&failure](std::string_view words) {
+    return failure.message().find(words) != std::string::npos;
+  };
+  return failure.code() == Code::kUnavailable && !says(kWrongName) && !says(kUntrusted) &&
+         !says(kNoTls);
+}
+
 std::string ExplainUnreached(const Security& security, const std::string& reason) {
   const auto says = [&reason](std::string_view words) {
     return reason.find(words) != std::string::npos;
@@ -169,11 +183,11 @@ std::string ExplainUnreached(const Security& security, const std::string& reason
   std::string_view likely;
   if (!UsesTls(security)) {
     if (hung_up) likely = "the server hung up, as one that needs TLS would";
-  } else if (says("not in peer certificate")) {
+  } else if (says(kWrongName)) {
     likely = "the server's certificate is for another name";
-  } else if (says("certificate verify failed")) {
+  } else if (says(kUntrusted)) {
     likely = "the server's certificate has expired, or this client does not trust its authority";
-  } else if (says("wrong version number") || says("Handshake read failed")) {
+  } else if (says(kNoTls) || says("Handshake read failed")) {
     likely = "it seems that the server does not use TLS";
   } else if (hung_up || says("TSI_")) {
     likely = security.cert_file.empty()

@@ -33,4 +33,7 @@ Result<std::string> LoadAuthorization(const Security& security, std::string_view
 // gRPC's `reason` for not reaching a server, with the mismatch of TLS that it points to, if any.
 std::string ExplainUnreached(const Security& security, const std::string& reason);
 
+// Whether a connection that has failed so could succeed later, with no setting changed.
+bool MayComeBack(const Status& failure);
+
 }  // namespace baton::client

@@ -6,7 +6,7 @@
 
 #include "baton/client.h"
 #include "client/src/blocking.h"
-#include "client/src/cluster_download.h"
+#include "client/src/patient_download.h"
 #include "client/src/pool.h"
 #include "client/src/transaction_state.h"
 #include "proto/convert.h"

@@ -26,8 +26,17 @@ void LeaseKeeper::Grant(Connection& connection, std::chrono::milliseconds ttl,
                                   done = std::move(done)](const Result<LeaseInfo>& lease) {
     if (!lease.ok()) return done(lease.status());
     auto keeper = std::make_shared<LeaseKeeper>(connection, *lease);
-    keeper->OnConfirmed(asked_at);
-    done(std::move(keeper));
+    const Deadline now = Deadline::clock::now();
+    if (now < asked_at + keeper->period_) {
+      keeper->OnConfirmed(asked_at);
+      return done(std::move(keeper));
+    }
+    // It has waited for the server, so nothing tells how much of the lease is left.
+    Callback<LeaseInfo> on_renewal = [keeper, now, done](const Result<LeaseInfo>& renewed) {
+      renewed.ok() ? keeper->OnConfirmed(now) : keeper->OnFailure(renewed.status());
+      done(keeper);
+    };
+    keeper->SendRenewal(std::move(on_renewal));
   };
   connection.Send(GrantRequest(ttl), std::move(on_grant), call);
 }
@@ -63,8 +72,8 @@ void LeaseKeeper::Revoke(StatusCallback done, const CallOptions& call) {
   SendRevoke(std::move(done), call, DeadlineAfter(ttl_));
 }
 
-// The caller hears of the first try alone. The others spare the waiters for a lock the full ttl
-// that a restart would give the lease.
+// The caller hears of the first try alone, and soon if the server is away. The others spare the
+// waiters for a lock the full ttl that a restart would give the lease.
 void LeaseKeeper::SendRevoke(StatusCallback done, const CallOptions& call, Deadline give_up_at) {
   Callback<Commit> on_answer = [self = shared_from_this(), done = std::move(done),
                                 give_up_at](const Result<Commit>& commit) {
@@ -73,7 +82,10 @@ void LeaseKeeper::SendRevoke(StatusCallback done, const CallOptions& call, Deadl
     if (MayPass(code) || code == Code::kOutcomeUnknown) self->RevokeLater(give_up_at);
     if (done) done(commit.status());
   };
-  connection_.Send({v1::Request::kLeaseRevoke, wire::EncodeLease(id_)}, std::move(on_answer), call);
+  connection_.Send({.verb = v1::Request::kLeaseRevoke,
+                    .body = wire::EncodeLease(id_),
+                    .waits_for_server = false},
+                   std::move(on_answer), call);
 }
 
 void LeaseKeeper::RevokeLater(Deadline give_up_at) {
@@ -107,7 +119,11 @@ void LeaseKeeper::Renew() {
     if (self->guarded_key_.empty()) return self->OnConfirmed(asked_at);
     self->CheckKey(asked_at);
   };
-  connection_.Send({v1::Request::kLeaseRenew, wire::EncodeLease(id_)}, std::move(on_answer),
+  SendRenewal(std::move(on_answer));
+}
+
+void LeaseKeeper::SendRenewal(Callback<LeaseInfo> done) {
+  connection_.Send({v1::Request::kLeaseRenew, wire::EncodeLease(id_)}, std::move(done),
                    {.timeout = ttl_});
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/nesting.h"
 
 namespace baton::client {
 namespace {
@@ -18,7 +19,12 @@ Status CheckDurations(const Operation& write) {
   return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
 }
 
+Status CheckIdempotency(const IdempotencyOptions& options) {
+  return CheckDuration("an id's lifetime", options.ttl);
+}
+
 Status CheckOneShot(const OneShot& one_shot, int depth) {
+  BATON_TRY(CheckIdempotency(one_shot.idempotency));
   for (const auto* operations : {&one_shot.operations, &one_shot.else_operations}) {
     for (const Operation& operation : *operations) {
       BATON_TRY(CheckDurations(operation));
@@ -29,10 +35,7 @@ Status CheckOneShot(const OneShot& one_shot, int depth) {
       if (operation.nested == nullptr) {
         return {Code::kInvalidArgument, "a nested operation has no one-shot"};
       }
-      if (depth == OneShot::kDepthMax) {
-        return Error(Code::kTooLarge, "a one-shot exceeds the limit of {} levels of nesting",
-                     OneShot::kDepthMax);
-      }
+      if (depth == OneShot::kDepthMax) return NestedTooDeeply();
       BATON_TRY(CheckOneShot(*operation.nested, depth + 1));
     }
   }
@@ -44,6 +47,7 @@ Status CheckBeginOptions(const TransactionOptions& options) {
     return {Code::kInvalidArgument, "strict is only for a serializable transaction that may write"};
   }
   BATON_TRY(CheckWhen(options.at));
+  BATON_TRY(CheckIdempotency(options.idempotency));
   BATON_TRY(CheckDuration("a lock timeout", options.lock_timeout));
   return CheckDuration("an idle timeout", options.idle_timeout);
 }
@@ -102,10 +106,17 @@ Request StaleGetRequest(std::string_view key) {
   return {v1::Request::kGet, wire::EncodeGet(key, Locking::kNone, {}, /*stale=*/true)};
 }
 
-Request WriteRequest(const Operation& write, std::string_view idempotency_id) {
+Request MGetRequest(std::span<const std::string> keys, const std::optional<When>& at, bool stale) {
+  return {v1::Request::kMget, wire::EncodeMGet(keys, at, stale), CheckWhen(at)};
+}
+
+Request WriteRequest(const Operation& write, std::string_view idempotency_id,
+                     const IdempotencyOptions& idempotency) {
   BATON_CHECK(write.writes_key());
-  return {wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id), CheckDurations(write),
-          ResendingWith(idempotency_id)};
+  Request request{wire::VerbOf(write), wire::EncodeWrite(write, idempotency_id, idempotency),
+                  CheckDurations(write), ResendingWith(idempotency_id), idempotency.ttl};
+  if (request.refusal.ok()) request.refusal = CheckIdempotency(idempotency);
+  return request;
 }
 
 Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
@@ -120,13 +131,13 @@ Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> 
   }
   Operation expiry = Operation::Expire(std::move(key), ttl.value_or(std::chrono::milliseconds(0)));
   expiry.if_version = options.if_version;
-  return WriteRequest(expiry, options.idempotency_id);
+  return WriteRequest(expiry, options.idempotency_id, options.idempotency);
 }
 
 Request ApplyRequest(const OneShot& one_shot) {
   Status checked = CheckOneShot(one_shot, 0);
   return {v1::Request::kApply, checked.ok() ? wire::EncodeApply(one_shot) : "", std::move(checked),
-          ResendingWith(one_shot.idempotency_id)};
+          ResendingWith(one_shot.idempotency_id), one_shot.idempotency.ttl};
 }
 
 Request ScanRequest(const ScanOptions& options) {

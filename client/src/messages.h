@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -15,11 +16,11 @@
 
 namespace baton::client {
 
-// Whether a standalone request goes on to another node of a cluster when its stream ends.
+// Whether a standalone request is sent again when its stream ends.
 enum class Resending : std::uint8_t {
   kUnlessInDoubt,  // Unless it is a write that may have run.
   kAlways,         // It has an idempotency id.
-  kNone,
+  kIfAlone,        // Not in a cluster, where its caller knows a better node.
 };
 
 // A request, encoded but for its envelope.
@@ -31,11 +32,16 @@ struct Request {
   std::string body;
   Status refusal;  // If set, it cannot be sent.
   Resending resend = Resending::kUnlessInDoubt;
+  std::chrono::milliseconds id_ttl{0};  // If its idempotency id has a lifetime of its own.
+  bool waits_for_server = true;         // As far as it has a timeout.
 };
 
 Request GetRequest(std::string_view key, Locking locking, const std::optional<When>& at = {});
 Request StaleGetRequest(std::string_view key);
-Request WriteRequest(const Operation& write, std::string_view idempotency_id = {});
+Request MGetRequest(std::span<const std::string> keys, const std::optional<When>& at = {},
+                    bool stale = false);
+Request WriteRequest(const Operation& write, std::string_view idempotency_id = {},
+                     const IdempotencyOptions& idempotency = {});
 Request ExpireRequest(std::string key, std::optional<std::chrono::milliseconds> ttl,
                       const ExpireOptions& options = {});
 Request ApplyRequest(const OneShot& one_shot);
@@ -55,7 +61,8 @@ Status CheckDuration(std::string_view name, std::chrono::milliseconds duration);
 // A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
 using Reply = std::variant<std::monostate, StatusCallback, Callback<std::optional<Entry>>,
                            Callback<Commit>, Callback<Sum>, Callback<Page>, Callback<Tally>,
-                           Callback<OneShotResult>, Callback<LeaseInfo>, Callback<LeasePage>>;
+                           Callback<OneShotResult>, Callback<LeaseInfo>, Callback<LeasePage>,
+                           Callback<Entries>, Callback<Usage>, Callback<std::optional<StoredId>>>;
 
 inline bool IsAwaited(const Reply& reply) { return !std::holds_alternative<std::monostate>(reply); }
 

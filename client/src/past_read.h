@@ -39,7 +39,7 @@ void ReadPast(Pool& pool, Request request, Callback<T> done, const CallOptions& 
     SendOrElse(pool.any_node(), std::move(again), std::move(reply), rest, ask_leader);
   };
   if (pool.router().in_cluster()) return ask_any(std::move(request), std::move(done), call);
-  request.resend = Resending::kNone;
+  request.resend = Resending::kIfAlone;
   SendOrElse(pool.Pick(), std::move(request), std::move(done), call, ask_any);
 }
 

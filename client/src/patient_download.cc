@@ -1,4 +1,4 @@
-#include "client/src/cluster_download.h"
+#include "client/src/patient_download.h"
 
 #include <algorithm>
 #include <functional>
@@ -13,10 +13,10 @@ namespace baton::client {
 namespace {
 
 // Its steps follow one another, so it needs no lock.
-class ClusterDownload final : public Download,
-                              public std::enable_shared_from_this<ClusterDownload> {
+class PatientDownload final : public Download,
+                              public std::enable_shared_from_this<PatientDownload> {
  public:
-  ClusterDownload(Connection& connection, std::string method, std::string_view request,
+  PatientDownload(Connection& connection, std::string method, std::string_view request,
                   std::stop_token stop)
       : connection_(connection),
         method_(std::move(method)),
@@ -34,7 +34,8 @@ class ClusterDownload final : public Download,
   }
 
  private:
-  // A ping waits for a node as any request does, but a stop cannot end it. So both wake a timer.
+  // A ping waits for a node as any request does, but a stop may not end it at once. So both wake a
+  // timer.
   struct Wait {
     explicit Wait(const std::stop_token& stop) : on_stop(stop, [this] { over.request_stop(); }) {}
 
@@ -50,7 +51,8 @@ class ClusterDownload final : public Download,
       wait->outcome = reached;
       wait->over.request_stop();
     };
-    connection_.Send({v1::Request::kPing}, std::move(on_answer), {.timeout = TimeLeft(deadline_)});
+    connection_.Send({v1::Request::kPing}, std::move(on_answer),
+                     {.timeout = TimeLeft(deadline_), .stop = stop_});
     RunAt(connection_.loop(), DeadlineAfter(kDurationMax), wait->over.get_token(),
           [self = shared_from_this(), wait] {
             if (self->stop_.stop_requested()) {
@@ -65,15 +67,18 @@ class ClusterDownload final : public Download,
     download_ = Download::Prepare(connection_, method_, request_, stop_);
     download_->Read(parse_, TimeLeft(deadline_), [self = shared_from_this()](Result<bool> read) {
       if (!self->MayTryAgain(read.status())) return self->Answer(std::move(read));
-      RunAt(self->connection_.loop(), DeadlineAfter(self->backoff_.Next()),
+      RunAt(self->connection_.loop(),
+            DeadlineAfter(std::min(self->backoff_.Next(), kReconnectPause)),
             self->connection_.closing(), [self] { self->AwaitNode(); });
     });
   }
 
   bool MayTryAgain(const Status& failure) const {
-    return failure.code() == Code::kUnavailable &&
-           (connection_.router().in_cluster() || IsNotLeader(failure)) &&
-           !connection_.closing().stop_requested() && Deadline::clock::now() < give_up_at_;
+    if (failure.code() != Code::kUnavailable || connection_.closing().stop_requested())
+      return false;
+    const Router& router = connection_.router();
+    return router.MayTryAgain(failure, deadline_) ||
+           ((router.in_cluster() || IsNotLeader(failure)) && Deadline::clock::now() < give_up_at_);
   }
 
   void Answer(Result<bool> result) { std::exchange(done_, nullptr)(std::move(result)); }
@@ -96,7 +101,7 @@ class ClusterDownload final : public Download,
 
 std::shared_ptr<Download> PrepareDownload(Connection& connection, std::string method,
                                           std::string_view request, const std::stop_token& stop) {
-  return std::make_shared<ClusterDownload>(connection, std::move(method), request, stop);
+  return std::make_shared<PatientDownload>(connection, std::move(method), request, stop);
 }
 
 }  // namespace baton::client

@@ -9,8 +9,8 @@
 
 namespace baton::client {
 
-// As Download::Prepare, but in a cluster it waits for the connection to find its node, and starts
-// again on another if that is lost before the first message.
+// As Download::Prepare, but in a cluster or with a timeout it waits for the connection to find its
+// server, and starts again if that is lost before the first message.
 std::shared_ptr<Download> PrepareDownload(Connection& connection, std::string method,
                                           std::string_view request, const std::stop_token& stop);
 

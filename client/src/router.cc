@@ -6,12 +6,11 @@
 
 #include "base/not_leader.h"
 #include "client/src/address.h"
+#include "client/src/credentials.h"
 
 namespace baton::client {
 namespace {
 
-// Between two streams to one node.
-constexpr std::chrono::milliseconds kPause{100};
 // Followers name a dead leader only until they elect another, which takes less than this.
 constexpr std::chrono::seconds kElectionTimeMax{2};
 // Then a node that was out of reach gets another try.
@@ -21,7 +20,8 @@ constexpr std::size_t kLearnedMax = 256;
 }  // namespace
 
 Router::Router(ClientOptions options)
-    : given_{std::move(options.address), std::move(options.label), options.timeout,
+    : fail_fast_(options.fail_fast),
+      given_{std::move(options.address), std::move(options.label), options.timeout,
              std::move(options.security)} {
   const Result<std::vector<Address>> addresses = ParseAddresses(given_.address);
   if (addresses.ok()) {
@@ -38,6 +38,11 @@ Router::Router(ClientOptions options)
   given_count_ = nodes_.size();
   in_cluster_ = has_list();
   leader_ = &nodes_.front();
+}
+
+// Not in its last moments, in which a try would only time out, and so hide the cause.
+bool Router::MayTryAgain(const Status& failure, Deadline deadline) const {
+  return MayComeBack(failure) && Deadline::clock::now() + 2 * kReconnectPause < WaitUntil(deadline);
 }
 
 Target Router::Pick(Destination destination) {
@@ -81,11 +86,11 @@ std::optional<Deadline> Router::NoteEnd(Destination destination, const Target& t
   // Another connection may have moved on already.
   if (destination == Destination::kAnyNode) {
     if (&node == &nodes_[any_node_]) MoveOnToAnyNode(now);
-    return nodes_[any_node_].failed_at + kPause;
+    return nodes_[any_node_].failed_at + kReconnectPause;
   }
   if (&node == leader_ && target.route == route_) MoveOnToLeader(hinted, now);
   if (route_ == Route::kForwarded && target.route != Route::kForwarded) return now;
-  return leader_->failed_at + kPause;
+  return leader_->failed_at + kReconnectPause;
 }
 
 bool Router::TakeTurnToAskForMembers() {

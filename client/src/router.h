@@ -16,8 +16,11 @@
 
 namespace baton::client {
 
-// How long a request waits for some node of a cluster to take it.
+// How long a request without a timeout waits for some node of a cluster to take it.
 inline constexpr std::chrono::seconds kSearchTimeMax{5};
+// Between two streams to one node.
+inline constexpr std::chrono::milliseconds kReconnectPause{100};
+inline constexpr Deadline kNoWait = Deadline::min();
 
 // Which node a connection is for. With a server that is alone, all three mean that server.
 enum class Destination : std::uint8_t {
@@ -43,6 +46,14 @@ class Router {
   const Endpoint& given() const { return given_; }
   bool has_list() const { return given_count_ > 1; }
   bool in_cluster() const { return in_cluster_; }
+
+  // How long a call with this deadline waits for a server that is away.
+  Deadline WaitUntil(Deadline deadline) const {
+    return fail_fast_ || deadline == kNoDeadline ? kNoWait : deadline;
+  }
+
+  // For a call that is no request on a stream, and is safe to repeat after kReconnectPause.
+  bool MayTryAgain(const Status& failure, Deadline deadline) const;
 
   Target Pick(Destination destination);
   void NoteAnswer(const Target& target);
@@ -73,6 +84,7 @@ class Router {
   Node& LongestUntried(bool within_reach, Deadline now);
   static bool IsOutOfReach(const Node& node, Deadline now);
 
+  const bool fail_fast_;
   Endpoint given_;
   std::size_t given_count_ = 0;
   std::atomic<bool> in_cluster_ = false;

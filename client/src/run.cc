@@ -11,6 +11,7 @@
 #include "client/src/blocking.h"
 #include "client/src/pool.h"
 #include "client/src/timer.h"
+#include "client/src/transaction_state.h"
 
 namespace baton::client {
 namespace {
@@ -20,6 +21,12 @@ using Clock = std::chrono::steady_clock;
 // Pauses are only for a server that is away. A conflict needs none, since the retry queues.
 constexpr std::chrono::milliseconds kPauseMin{1};
 constexpr std::chrono::milliseconds kPauseMax{100};
+
+Status IdMayHaveRunOut() {
+  return {Code::kOutcomeUnknown, "its idempotency id may have run out since"};
+}
+
+}  // namespace
 
 // One call of Run. Its steps follow one another, so it needs no lock.
 class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
@@ -37,6 +44,10 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   void Try() {
     const auto attempt = std::make_shared<Attempt>(
         shared_from_this(), client_.Begin(options_.transaction, TimeLeft(deadline_)));
+    // So that the wait for the server ends with the time to settle.
+    if (in_doubt_)
+      attempt->transaction.StartAsync([](const Result<Commit>&) {},
+                                      {.timeout = TimeLeft(settle_by_)});
     body_(attempt->transaction, [attempt](const Status& verdict) {
       if (attempt->finished.exchange(true)) return;
       if (!verdict.ok()) return attempt->loop->OnFailure(attempt, verdict, false);
@@ -45,7 +56,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
       // commit after a later one has found the id free, and reported that nothing was written.
       attempt->transaction.StartAsync(
           [attempt](const Result<Commit>& begun) {
-            if (begun.ok()) return SendCommit(attempt);
+            if (begun.ok() && attempt->loop->MayRelyOn(*begun)) return SendCommit(attempt);
+            if (begun.ok()) return attempt->loop->OnFailure(attempt, IdMayHaveRunOut(), false);
             attempt->loop->OnFailure(attempt, begun.status(), false);
           },
           attempt->loop->options_.commit);
@@ -67,11 +79,25 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     Status reported;  // By the body, or by the commit.
     bool at_commit = false;
     std::optional<Commit> begun;  // With an idempotency id: the answer to `begin`, if it succeeded.
+    bool cut_off = false;
   };
 
   bool has_id() const { return !options_.transaction.idempotency_id.empty(); }
 
+  bool waits_for_server() const {
+    const Router& router = pool_.router();
+    const Deadline deadline = std::min(deadline_, DeadlineAfter(router.given().timeout));
+    return router.WaitUntil(deadline) != kNoWait && !pool_.closing();
+  }
+
+  // An id that is free shows that no earlier try has committed, unless it may have run out since.
+  bool MayRelyOn(const Commit& begun) const {
+    return begun.replayed || !in_doubt_ || Clock::now() < repeatable_until_;
+  }
+
   static void SendCommit(const std::shared_ptr<Attempt>& attempt) {
+    RetryLoop& loop = *attempt->loop;
+    loop.repeatable_until_ = RepeatableUntil(loop.options_.transaction.idempotency.ttl);
     attempt->transaction.CommitAsync(
         [attempt](Result<Commit> commit) {
           if (commit.ok()) return attempt->loop->Finish(std::move(commit));
@@ -91,9 +117,10 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
         {.timeout = options_.commit.timeout});
   }
 
-  void RollBack(const std::shared_ptr<Attempt>& attempt, const Failure& failure) {
+  void RollBack(const std::shared_ptr<Attempt>& attempt, Failure failure) {
     // Taken first, because rolling back interrupts the calls that the body left waiting.
     const Status cause = attempt->transaction.failure();
+    failure.cut_off = attempt->transaction.state_->was_cut_off();
     if (failure.at_commit) return Decide(failure, cause);
     attempt->transaction.RollbackAsync(
         [attempt, failure, cause](const Status& /*ok*/) { attempt->loop->Decide(failure, cause); },
@@ -101,7 +128,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   }
 
   void Decide(const Failure& failure, const Status& cause) {
-    if (failure.begun) {
+    // A commit was sent only after the same test.
+    if (failure.begun && (failure.at_commit || MayRelyOn(*failure.begun))) {
       // A refusal means that the id committed other requests, unless the commit may be ours.
       const bool refused = cause.code() == Code::kInvalidArgument && !in_doubt_;
       if (failure.begun->replayed) return refused ? Finish(cause) : Finish(*failure.begun);
@@ -109,13 +137,14 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     }
     if (has_id() && failure.at_commit && failure.reported.code() == Code::kOutcomeUnknown) {
       in_doubt_ = true;
-      settle_by_ = std::min(settle_by_,
-                            Clock::now() + std::clamp(options_.settle_timeout, {}, kDurationMax));
+      settle_by_ = std::min({settle_by_, repeatable_until_,
+                             Clock::now() + std::clamp(options_.settle_timeout, {}, kDurationMax)});
     }
 
     if (in_doubt_) return Settle(failure.reported);
-    // A try that was lost with its node needs no pause: the next one waits for a leader.
-    if ((IsRetryable(cause.code()) || IsNotLeader(cause)) &&
+    // A try that was lost with its server needs no pause: the next one waits for that or a leader.
+    if ((IsRetryable(cause.code()) || IsNotLeader(cause) ||
+         (failure.cut_off && waits_for_server())) &&
         failure.reported.code() != Code::kOutcomeUnknown && conflicts_++ < options_.retries_max &&
         (deadline_ == kNoDeadline || Clock::now() < deadline_)) {
       const std::string& token = cause.details().retry_token;
@@ -151,10 +180,9 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   int conflicts_ = 0;
   bool in_doubt_ = false;  // An earlier try may have committed.
   Deadline settle_by_;
+  Deadline repeatable_until_ = kNoDeadline;  // For the last commit sent.
   std::chrono::milliseconds pause_ = kPauseMin;
 };
-
-}  // namespace
 
 void Client::RunAsync(AsyncBody body, std::function<void(RunResult)> done, RunOptions options) {
   std::make_shared<RetryLoop>(*this, *pool_, std::move(body), std::move(done), std::move(options))

@@ -66,15 +66,6 @@ class SlotTable {
     return ids;
   }
 
-  // Empties the table. Oldest first.
-  std::vector<std::pair<std::uint64_t, T>> TakeAll() {
-    std::vector<std::pair<std::uint64_t, T>> all;
-    for (const std::uint64_t id : Ids()) all.emplace_back(id, std::move(*Find(id)));
-    slots_.clear();
-    free_.clear();
-    return all;
-  }
-
  private:
   struct Slot {
     std::uint64_t id = 0;

@@ -27,6 +27,12 @@ inline std::chrono::milliseconds TimeLeft(Deadline deadline) {
                   milliseconds(1));
 }
 
+// Until when a request that leaves now may be repeated, if its idempotency id lasts for `ttl`. A
+// later repeat might find the id gone, and run again. The other half is for the way to the server.
+inline Deadline RepeatableUntil(std::chrono::milliseconds ttl) {
+  return DeadlineAfter(ttl - ttl / 2);
+}
+
 // Runs `task` on the loop's thread at `when`, or as soon as a stop is requested on `sooner`.
 void RunAt(Loop& loop, Deadline when, const std::stop_token& sooner, std::function<void()> task);
 

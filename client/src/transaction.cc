@@ -70,6 +70,11 @@ void Transaction::GetAsync(std::string key, Callback<std::optional<Entry>> done,
   state_->Send(GetRequest(key, locking), std::move(done), call);
 }
 
+void Transaction::MGetAsync(const std::vector<std::string>& keys, Callback<Entries> done,
+                            const CallOptions& call) {
+  state_->Send(MGetRequest(keys), std::move(done), call);
+}
+
 void Transaction::ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
                             const CallOptions& call) {
   CollectPages(state_, std::move(options), call, std::move(done), {});
@@ -134,6 +139,8 @@ void Transaction::RollbackToAsync(std::string name, StatusCallback done, const C
   state_->Send({v1::Request::kRollbackTo, wire::EncodeSavepoint(name)}, std::move(done), call);
 }
 
+void Transaction::SetResult(std::string result) { state_->SetResult(std::move(result)); }
+
 void Transaction::CommitAsync(Callback<baton::Commit> done, const CallOptions& call) {
   state_->Send({v1::Request::kCommit}, std::move(done), call);
 }
@@ -156,6 +163,10 @@ Result<std::optional<Entry>> Transaction::Get(std::string key, Locking locking,
                                               const CallOptions& call) {
   return AwaitIn<Result<std::optional<Entry>>>(
       *state_, [&](auto done) { GetAsync(std::move(key), done, locking, call); });
+}
+
+Result<Entries> Transaction::MGet(const std::vector<std::string>& keys, const CallOptions& call) {
+  return AwaitIn<Result<Entries>>(*state_, [&](auto done) { MGetAsync(keys, done, call); });
 }
 
 Result<std::vector<Item>> Transaction::Scan(ScanOptions options, const CallOptions& call) {

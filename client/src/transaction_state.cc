@@ -42,12 +42,19 @@ void TransactionState::Send(Request request, Reply reply, const CallOptions& cal
       request.body.size() < kHeldBytesMax) {
     return Hold(request);
   }
-  if (held_count_ != 0 && request.verb == v1::Request::kCommit) {
+  if ((held_count_ != 0 || result_) && request.verb == v1::Request::kCommit) {
     request = TakeHeld(v1::Request::kCommitWrites);
+    if (result_) wire::AppendResult(request.body, *result_);
   } else if (held_count_ != 0) {
     SendNow(TakeHeld(v1::Request::kWrites), {}, call);
   }
   SendNow(std::move(request), std::move(reply), call);
+}
+
+void TransactionState::SetResult(std::string result) {
+  const std::lock_guard lock(mutex_);
+  result_ = std::move(result);
+  wrote_ = true;
 }
 
 void TransactionState::Hold(const Request& write) {
@@ -114,6 +121,12 @@ void TransactionState::Refuse(Reply reply, const Status& cause) {
 Status TransactionState::failure() const {
   const std::lock_guard lock(mutex_);
   return failure_;
+}
+
+bool TransactionState::was_cut_off() const {
+  const std::lock_guard lock(mutex_);
+  return begin_answer_ && begin_answer_->ok() && failure_.code() == Code::kUnavailable &&
+         connection_.HasLost({name_, begin_.stream});
 }
 
 void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {

@@ -43,6 +43,7 @@ class TransactionState final : public Connection::Interceptor,
 
   // Any request but `begin` and `rollback`.
   void Send(Request request, Reply reply, const CallOptions& call = {});
+  void SetResult(std::string result);
   void Rollback(StatusCallback done, const CallOptions& call);
   void Abandon();  // Rolls back unless it has ended.
 
@@ -50,6 +51,8 @@ class TransactionState final : public Connection::Interceptor,
   // Dooms the transaction, and fails `reply` with the cause.
   void Refuse(Reply reply, const Status& cause);
   Status failure() const;
+  // Whether it had begun, and has failed because its connection was lost.
+  bool was_cut_off() const;
 
  private:
   void OnResponse(const Reply& reply, wire::Response& response) override;
@@ -80,6 +83,7 @@ class TransactionState final : public Connection::Interceptor,
   std::uint64_t commit_id_ = 0;   // Of a commit that has writes.
   std::string held_;              // The body of a WritesRequest.
   std::size_t held_count_ = 0;
+  std::optional<std::string> result_;
   bool wrote_ = false;
   bool ended_ = false;
 

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <utility>
 
-#include "client/src/cluster_download.h"
+#include "client/src/patient_download.h"
 #include "proto/convert.h"
 
 namespace baton::client {

@@ -40,7 +40,8 @@ TEST(SlotTable, StaleIdMissesThoughItsSlotIsReused) {
   EXPECT_FALSE(table.Contains(0));
   const std::uint64_t c = table.Insert('c');
   EXPECT_EQ(table.Take(a), std::nullopt);
-  EXPECT_EQ(table.TakeAll(), (std::vector{std::pair(b, 'b'), std::pair(c, 'c')}));
+  EXPECT_EQ(table.Ids(), (std::vector{b, c}));
+  EXPECT_EQ(table.Take(c), 'c');
 }
 
 TEST_F(Library, EveryCallerGetsItsOwnAnswer) {

@@ -24,8 +24,9 @@ using StatusCallback = std::function<void(Status)>;
 
 struct CallOptions {
   // The call ends by then, whatever the server does: with OUTCOME_UNKNOWN if it is a write or
-  // commit that was sent, and otherwise with UNAVAILABLE. The server is told to end a wait for a
-  // lock a tenth sooner. A scan, history or backup has this long for each page.
+  // commit that was sent, and otherwise with UNAVAILABLE. Until then it waits for a server that is
+  // away, if that is safe. The server is told to end a wait for a lock a tenth sooner. A scan,
+  // history or backup has this long for each page.
   // 0 for ClientOptions::timeout.
   std::chrono::milliseconds timeout{0};
 
@@ -35,6 +36,19 @@ struct CallOptions {
   // Ends a wait for a lock with ABORTED, from any thread.
   // It also ends a standalone cursor, a watch or a backup.
   std::stop_token stop;
+};
+
+struct MGetOptions {
+  std::optional<When> at;  // Read the past.
+  bool stale = false;      // As Client::GetStale.
+  CallOptions call;
+};
+
+struct UsageOptions {
+  KeyRange range;
+  // Each key counts under its start through this many slashes, or through its last if it has fewer.
+  // 0 for one more than the range's own prefix has.
+  std::uint32_t depth = 0;
 };
 
 // An `idempotency_id` makes a write safe to repeat after OUTCOME_UNKNOWN: the repeat writes nothing
@@ -50,12 +64,15 @@ struct PutOptions {
   CallOptions call;
   LeaseId lease = 0;                   // The key ends with it. CONDITION_FAILED if it has ended.
   std::chrono::milliseconds delay{0};  // For so long, a kSkipLocked scan passes over the key.
+  bool append_version = false;         // The commit's version, in 20 digits, ends the key.
+  IdempotencyOptions idempotency;
 };
 
 struct DeleteOptions {
   std::optional<Position> if_version;
   std::string idempotency_id;
   CallOptions call;
+  IdempotencyOptions idempotency;
 };
 
 using ExpireOptions = DeleteOptions;
@@ -71,6 +88,7 @@ struct AddOptions {
   std::string idempotency_id;
   std::chrono::milliseconds ttl{0};  // If this add creates the counter. 0 for no lifetime.
   CallOptions call;
+  IdempotencyOptions idempotency;
 };
 
 // The result of an `add` that is its own transaction.

@@ -14,6 +14,7 @@
 #include "baton/call.h"
 #include "baton/cursor.h"
 #include "baton/kept_lease.h"
+#include "baton/keys.h"
 #include "baton/lock.h"
 #include "baton/one_shot.h"
 #include "baton/run.h"
@@ -48,6 +49,7 @@ struct ClientOptions {
   // they have a timeout or a stop token. Those are never sent again.
   bool unary = false;
   Security security;
+  bool fail_fast = false;  // Do not spend a call's timeout on waiting for a server that is away.
 };
 
 // gRPC writes to standard error about such things as a failed handshake, which calls report anyway.
@@ -61,9 +63,10 @@ void SilenceGrpcLog();
 // OUTCOME_UNKNOWN. All else fails with UNAVAILABLE and wrote nothing. A server that ends the
 // connection on purpose has run nothing that it did not answer, and gives those calls its reason.
 //
-// In a cluster, the client follows the leader, and sends the next one all that is safe to repeat:
-// reads, requests that have not run, and writes with an idempotency id. A call fails as above once
-// no node has taken it for 5 seconds. A transaction that has had an answer ends with its leader.
+// But a call with a timeout waits that long for the server to be back, and is then sent again if
+// that is safe: a read, a request that has not run, or a write with an idempotency id. In a cluster
+// it goes to the next leader, for which even a call without a timeout waits 5 seconds. A
+// transaction that has had an answer ends with its connection.
 //
 // Threads:  any method, from any thread. The destructor must not run in a callback.
 // Lifetime: outlives all that it returns. The destructor fails the calls in flight as a lost
@@ -87,6 +90,11 @@ class Client {
   void GetStaleAsync(std::string key, Callback<std::optional<Entry>> done,
                      const CallOptions& call = {});
 
+  // One entry for each key, from one snapshot, in one trip and with no locks.
+  Result<Entries> MGet(const std::vector<std::string>& keys, const MGetOptions& options = {});
+  void MGetAsync(const std::vector<std::string>& keys, Callback<Entries> done,
+                 const MGetOptions& options = {});
+
   Result<Commit> Put(std::string key, std::string value, PutOptions options = {});
   void PutAsync(std::string key, std::string value, Callback<Commit> done, PutOptions options = {});
 
@@ -105,6 +113,11 @@ class Client {
   Result<OneShotResult> Apply(OneShot one_shot, const CallOptions& call = {});
   void ApplyAsync(OneShot one_shot, Callback<OneShotResult> done, const CallOptions& call = {});
 
+  // What is stored under an idempotency id, once any request that is using it has ended.
+  Result<std::optional<StoredId>> LookUpId(const std::string& id, const CallOptions& call = {});
+  void LookUpIdAsync(const std::string& id, Callback<std::optional<StoredId>> done,
+                     const CallOptions& call = {});
+
   // All that `options` selects, from one snapshot.
   Result<std::vector<Item>> Scan(ScanOptions options, const CallOptions& call = {});
   void ScanAsync(ScanOptions options, Callback<std::vector<Item>> done,
@@ -114,6 +127,11 @@ class Client {
 
   Result<Tally> Count(const KeyRange& range, const CallOptions& call = {});
   void CountAsync(const KeyRange& range, Callback<Tally> done, const CallOptions& call = {});
+
+  // Keys and bytes by prefix. No value leaves the server.
+  Result<Usage> GetUsage(const UsageOptions& options = {}, const CallOptions& call = {});
+  void GetUsageAsync(const UsageOptions& options, Callback<Usage> done,
+                     const CallOptions& call = {});
 
   // An empty end or prefix is INVALID_ARGUMENT, so that an unset variable deletes nothing. To go on
   // to the last key use ClearFrom, and for every key, kAllKeys.
@@ -186,13 +204,14 @@ class Client {
                                   std::chrono::milliseconds timeout = {});
 
   // Runs `body` in a transaction and commits it. After a conflict or deadlock it runs `body` again,
-  // holding the keys and ranges that it lost on, so that it queues instead of starving. In a
-  // cluster it also does so if the lead changed or the connection was lost before the commit could
-  // run.
+  // holding the keys and ranges that it lost on, so that it queues instead of starving. With a
+  // timeout, or in a cluster, it also does so if the connection was lost or the lead changed before
+  // the commit could run.
   //
   // With an idempotency id it also tries again after OUTCOME_UNKNOWN, until the outcome is known.
-  // Once the id has committed, the result is that commit, even if `body` now fails. Only a use of
-  // the id for other requests is refused, with INVALID_ARGUMENT.
+  // Once the id has committed, the result is that commit, with what its body gave to SetResult,
+  // even if `body` now fails. Only a use of the id for other requests is refused, with
+  // INVALID_ARGUMENT.
   RunResult Run(const Body& body, RunOptions options = {});
   // The first try starts inside this call, and the later ones on an I/O thread.
   void RunAsync(AsyncBody body, std::function<void(RunResult)> done, RunOptions options = {});

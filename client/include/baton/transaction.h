@@ -35,7 +35,7 @@ class Transaction {
   ~Transaction();
 
   // Optional: sends `begin` now, and waits for the keys that it locks. If the idempotency id has
-  // been used, the result is `replayed` and has the first commit's version.
+  // been used, the result is `replayed` and has the first commit's version and result.
   Result<baton::Commit> Start(const CallOptions& call = {});
   void StartAsync(Callback<baton::Commit> done, const CallOptions& call = {});
 
@@ -43,6 +43,11 @@ class Transaction {
                                    const CallOptions& call = {});
   void GetAsync(std::string key, Callback<std::optional<Entry>> done,
                 Locking locking = Locking::kNone, const CallOptions& call = {});
+
+  // One entry for each key, in one trip. Even at kReadCommitted they are from one snapshot.
+  Result<Entries> MGet(const std::vector<std::string>& keys, const CallOptions& call = {});
+  void MGetAsync(const std::vector<std::string>& keys, Callback<Entries> done,
+                 const CallOptions& call = {});
 
   // All that `options` selects. It may take several requests, so let it finish before other calls.
   Result<std::vector<Item>> Scan(ScanOptions options, const CallOptions& call = {});
@@ -90,6 +95,10 @@ class Transaction {
   Status RollbackTo(std::string name, const CallOptions& call = {});
   void RollbackToAsync(std::string name, StatusCallback done, const CallOptions& call = {});
 
+  // For the commit to store with the idempotency id: up to 64 KiB, such as an order's number. It
+  // comes back as Commit::result, from this commit and from every repeat.
+  void SetResult(std::string result);
+
   // Each ends the transaction, whatever the result.
   Result<baton::Commit> Commit(const CallOptions& call = {});
   void CommitAsync(Callback<baton::Commit> done, const CallOptions& call = {});
@@ -104,6 +113,7 @@ class Transaction {
 
  private:
   friend class Client;
+  friend class RetryLoop;
   explicit Transaction(std::shared_ptr<TransactionState> state) : state_(std::move(state)) {}
 
   std::shared_ptr<TransactionState> state_;  // Shared with the calls in flight.

@@ -77,8 +77,9 @@ WaitNote::MayLock LockForecast::Foresee(const Command& command, bool open) {
     case Verb::kDelete:
     case Verb::kAdd:
     case Verb::kExpire:
-      writes.push_back(command.suffix_counter ? KeyRange::Prefix(command.operation.key)
-                                              : KeyRange::Only(command.operation.key));
+      writes.push_back(command.suffix_counter || command.operation.append_version
+                           ? KeyRange::Prefix(command.operation.key)
+                           : KeyRange::Only(command.operation.key));
       break;
     case Verb::kClear:
       writes.push_back(command.scan.range);
