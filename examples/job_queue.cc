@@ -1,15 +1,11 @@
-// A job queue whose workers crash. A worker holds its job by a lock, which the server frees when
-// the connection ends, so there are no leases to renew or to time out.
+// A job queue with delays, retries that back off, and a list of dead letters. A worker holds its
+// job by a lock, which the server frees if the worker dies, so there are no leases to renew.
 //
 // Usage: job_queue [ADDRESS]
 
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
-#include <csignal>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "example.h"
 
@@ -18,73 +14,63 @@ namespace {
 using namespace baton;
 using namespace std::chrono_literals;
 
-constexpr int kJobs = 60;
-constexpr int kWorkers = 3;
-constexpr int kJobsBeforeCrash = 7;
-
+constexpr int kTriesMax = 3;
 const std::string kRoot = "example/jobs/";
 const std::string kQueue = kRoot + "queue/";
 const std::string kDone = kRoot + "done/";
+const std::string kDead = kRoot + "dead/";
 
-// The key ends in the counter's next number, which keeps the queue in order of arrival.
-void Enqueue(client::Client& db, const std::string& job) {
-  Operation put = Operation::Put(kQueue, job);
-  put.suffix_from = 0;
-  Must(db.Apply({.operations = {Operation::Add(kRoot + "last", 1), put}}));
+// The key ends in the commit's version, which keeps jobs in order. The value starts with one digit,
+// the number of tries so far.
+Operation Enqueue(const std::string& job, std::chrono::milliseconds delay = 0ms, int tries = 0) {
+  Operation put = Operation::Append(kQueue, std::to_string(tries) + job);
+  put.delay = delay;
+  return put;
 }
 
-// A job's effect and its removal are one commit. Effects outside Baton would happen at least once.
-void Work(client::Client& db) {
-  int taken = 0;
-  for (bool idle = false; !idle;) {
-    const client::RunResult run = db.Run([&](client::Transaction& txn) -> Status {
-      const auto jobs = txn.Scan({.range = KeyRange::Prefix(kQueue),
-                                  .limit = 1,
-                                  .locking = Locking::kSkipLocked,
-                                  .wait = 200ms});
-      if (!jobs.ok()) return jobs.status();
-      idle = jobs->empty();
-      if (idle) return {};
-      txn.Add(kDone + jobs->front().value, 1);
-      Status removed = txn.Write(Operation::Delete(jobs->front().key));
-      if (++taken > kJobsBeforeCrash) std::raise(SIGKILL);
-      return removed;
-    });
-    Must(run.commit);
+// Stands for the real work. Effects outside Baton happen at least once.
+bool Send(const std::string& job, int tries) { return std::stoi(job) % 4 < tries; }
+
+// The job leaves the queue in the same commit as its outcome: done, due again later, or dead.
+Status WorkOnOne(client::Transaction& txn) {
+  const auto due = txn.Scan({.range = KeyRange::Prefix(kQueue),
+                             .limit = 1,
+                             .locking = Locking::kSkipLocked,
+                             .wait = 100ms});
+  if (!due.ok() || due->empty()) return due.status();
+  const int tries = due->front().value.front() - '0' + 1;
+  const std::string job = due->front().value.substr(1);
+  txn.Delete(due->front().key);
+  if (Send(job, tries)) {
+    txn.Add(kDone + job, 1);
+  } else if (tries < kTriesMax) {
+    txn.Queue(Enqueue(job, 20ms * (1 << tries), tries));
+  } else {
+    txn.Queue(Operation::Append(kDead, job));
   }
-}
-
-void StartWorker(std::string address) {
-  std::string program = "/proc/self/exe";
-  std::string role = "worker";
-  const std::array<char*, 4> arguments = {program.data(), address.data(), role.data(), nullptr};
-  Expect(posix_spawn(nullptr, program.c_str(), nullptr, nullptr, arguments.data(), environ) == 0,
-         "a worker starts");
+  return {};
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  const client::ClientOptions options = OptionsFrom(argc, argv);
-  client::Client db(options);
-  if (argc > 2) {
-    Work(db);
-    return 0;
-  }
-
+  client::Client db(OptionsFrom(argc, argv));
   Must(db.Clear(KeyRange::Prefix(kRoot)));
-  for (int i = 0; i < kJobs; ++i) Enqueue(db, "email " + std::to_string(i));
-  for (int i = 0; i < kWorkers; ++i) StartWorker(options.address);
-  int crashes = 0;
-  for (int status = 0; wait(&status) > 0;) {
-    if (status == 0) continue;
-    Expect(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL, "a worker fails only on purpose");
-    ++crashes;
-    StartWorker(options.address);
+  for (int i = 0; i < 60; ++i)
+    Must(db.Apply({.operations = {Enqueue(std::to_string(i), i * 2ms)}}));
+
+  std::vector<std::jthread> workers(3);
+  for (std::jthread& worker : workers) {
+    worker = std::jthread([&db] {
+      while (Must(db.Count(KeyRange::Prefix(kQueue))).count > 0) Must(db.Run(WorkOnOne).commit);
+    });
   }
+  workers.clear();
 
   const auto done = Must(db.Scan({.range = KeyRange::Prefix(kDone)}));
-  Expect(done.size() == kJobs, "every job is done");
+  const auto dead = Must(db.Scan({.range = KeyRange::Prefix(kDead)}));
   for (const Item& job : done) Expect(job.value == "1", "no job is done twice");
-  std::cout << kJobs << " jobs were each done once, through " << crashes << " crashes\n";
+  for (const Item& job : dead) Expect(!Send(job.value, kTriesMax), "only hopeless jobs die");
+  Expect(done.size() + dead.size() == 60, "every job is done or dead");
+  std::cout << done.size() << " jobs were each done once, and " << dead.size() << " are dead\n";
 }

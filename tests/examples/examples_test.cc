@@ -24,13 +24,20 @@ TEST_F(Examples, Ledger) { RunTwice("ledger", "were entered once"); }
 
 TEST_F(Examples, FlashSale) { RunTwice("flash_sale", "are back in stock"); }
 
-TEST_F(Examples, JobQueue) { RunTwice("job_queue", "60 jobs were each done once"); }
+TEST_F(Examples, JobQueue) {
+  RunTwice("job_queue", "45 jobs were each done once, and 15 are dead");
+}
 
 TEST_F(Examples, LedgerOutlivesItsServer) {
-  // Stops every sender at the first transfer, so that the kill finds them in flight.
-  Transaction holder = Holding("example/ledger/entries");
+  // A count that waits for this key holds the journal's range. That stops every sender at the first
+  // transfer, so that the kill finds them in flight.
+  const Transaction holder = Holding("example/ledger/journal/0");
+  client_.ApplyAsync(
+      {.operations = {Operation::Count(KeyRange::Prefix("example/ledger/journal/"))}},
+      [](const Result<OneShotResult>& /*lost*/) {});
+  AwaitLockWaiters(1);
   Process ledger(Command("ledger"));
-  AwaitLockWaiters(3);
+  AwaitLockWaiters(4);
   server_.Kill();
   StartServer();
   EXPECT_EQ(ledger.Wait(), 0) << ledger.err();
