@@ -23,6 +23,9 @@ if(BATON_SANITIZE)
   endif()
 endif()
 
+# Headers take most of the time of each file, so a whole build in groups takes less than half as long.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile the files of each target in groups")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 if(CMAKE_UNITY_BUILD)
   # A group includes its files by absolute path, and g++ then takes them for headers.
   add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=

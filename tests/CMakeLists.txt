@@ -7,6 +7,10 @@ function(baton_test name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} baton_test_support GTest::gtest_main)
   target_compile_definitions(${name} PRIVATE BATON_TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
+  # Optimizing the cases themselves takes longer than running them. That analysis needs it, though.
+  if(NOT BATON_SANITIZE)
+    target_compile_options(${name} PRIVATE -Og $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
 endfunction()
 
