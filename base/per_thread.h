@@ -19,8 +19,9 @@ std::size_t LeaseThreadIndex();
 // A small number that no other running thread has. An ended thread's number is used again.
 inline std::size_t ThreadIndex() {
   constinit thread_local std::size_t index = SIZE_MAX;
-  if (index == SIZE_MAX) [[unlikely]]
+  if (index == SIZE_MAX) [[unlikely]] {
     index = internal::LeaseThreadIndex();
+  }
   return index;
 }
 

@@ -20,8 +20,9 @@ class SpareStopSource {
     spares.pop_back();
   }
   ~SpareStopSource() {
-    if (!source_.stop_requested() && spares.size() < kSparesMax)
+    if (!source_.stop_requested() && spares.size() < kSparesMax) {
       spares.push_back(std::move(source_));
+    }
   }
   SpareStopSource(const SpareStopSource&) = delete;
   SpareStopSource& operator=(const SpareStopSource&) = delete;

@@ -14,8 +14,9 @@ namespace baton {
 namespace {
 
 std::string DescribeUserChange(const Row& change) {
-  if (!change.value)
+  if (!change.value) {
     return fmt::format("{} {}", change.expired ? "expired" : "del", Quote(change.key));
+  }
   std::string line = fmt::format("put {} {}", Quote(change.key), Quote(*change.value));
   if (change.expires_at != 0) line += " until " + FormatTime(change.expires_at);
   if (change.metadata.lease != 0) line += fmt::format(" lease {}", change.metadata.lease);

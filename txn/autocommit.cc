@@ -42,8 +42,9 @@ Task<Result<Entries>> MGetOnce(Database& database, std::vector<std::string> keys
   }
   if (overdue.empty()) co_return entries;
   entries = Entries();  // Nobody counts their memory while it waits.
-  for (const std::string_view key : overdue)
+  for (const std::string_view key : overdue) {
     BATON_CO_TRY(co_await database.one_shots().Get(key, caller));
+  }
   co_return co_await read();
 }
 

@@ -39,8 +39,9 @@ Status FollowerApplier::LockAndMakeVersions(CommitReader& reader, Position commi
                                             WriteBatch& batch) const {
   while (const std::optional<Mutation> mutation = reader.Next()) {
     Record* const record = env_.locks.TryAcquire(locker, mutation->space, mutation->key);
-    if (record == nullptr)
+    if (record == nullptr) {
       return Error(Code::kLockBusy, "{} is locked", QuoteBriefly(mutation->key));
+    }
     if (locker.held().size() == batch.writes.size()) {
       return Error(Code::kCorruption, "the commit at {} writes a key twice", commit);
     }

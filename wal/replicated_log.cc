@@ -145,8 +145,9 @@ Result<std::vector<LogEntry>> ReplicatedLog::Read(LogIndex first, LogIndex last)
   if (!entries.empty()) return entries;
   BATON_TRY(check_kept());  // A segment that is recycled under us looks damaged.
   if (read.ok()) read = writer_.location().Damage(start, "synced records are damaged");
-  if (read.code() != Code::kOverloaded)
+  if (read.code() != Code::kOverloaded) {
     writer_.segments().NeverReuseThrough(flushes.place().segment);
+  }
   return read;
 }
 

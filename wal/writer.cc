@@ -102,8 +102,9 @@ Result<Place> Writer::WriteFlush(Job job, const AwaitRoom& await_room) {
     if (!first) first = {segment_.number, segment_.used_bytes};
     // Recovery syncs only the last used segment, so each must be durable before the next is.
     Result<Position> reached = WriteFrames(job);
-    while (!reached.ok() && out_of_room() && await_room(reached.status()))
+    while (!reached.ok() && out_of_room() && await_room(reached.status())) {
       reached = WriteFrames(job);
+    }
     BATON_TRY(reached);
     job.from = *reached;
     job.flags &= FrameHeader::kEntries;

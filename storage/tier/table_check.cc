@@ -36,8 +36,9 @@ class TableCheck {
 
   IOStatus Run() {
     if (bytes_ < kTableFooterBytes) return Damaged("footer");
-    if (IOStatus read = Read(bytes_ - kTableFooterBytes, kTableFooterBytes); !read.ok())
+    if (IOStatus read = Read(bytes_ - kTableFooterBytes, kTableFooterBytes); !read.ok()) {
       return read;
+    }
     Decoder footer(contents_);
     const auto checksum = footer.Fixed<char>();
     Decoder handles(footer.Bytes(kFooterHandlesBytes));

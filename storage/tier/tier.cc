@@ -208,8 +208,9 @@ Tier::Reader::Reader(const Tier& tier)
 
 Result<std::optional<Row>> Tier::Reader::RowIf(const Result<bool>& found) const {
   BATON_TRY(found);
-  if (!*found || !cursor_.key().starts_with(static_cast<char>(KeySpace::kUser)))
+  if (!*found || !cursor_.key().starts_with(static_cast<char>(KeySpace::kUser))) {
     return std::nullopt;
+  }
   std::optional<Row> row = ParseStored(cursor_.key(), cursor_.value(), position_);
   if (!row) return cursor_.Malformed();
   return row;

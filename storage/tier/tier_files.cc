@@ -30,8 +30,9 @@ rocksdb::Status OpenTable(rocksdb::SstFileReader& table, const Path& file) {
   const auto properties = table.GetTableProperties();
   const auto& fields = properties->user_collected_properties;
   const auto field = fields.find("rocksdb.external_sst_file.global_seqno");
-  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos)
+  if (field == fields.end() || field->second.find_first_not_of('\0') == std::string::npos) {
     return {};
+  }
   return rocksdb::Status::Corruption("its sequence number is damaged");
 }
 

@@ -183,8 +183,9 @@ std::vector<std::string> IdempotencyTable::FindEnded(std::size_t number, UnixMil
   const std::scoped_lock lock(shard.mutex);
   shard.searched_at = now;
   shard.searched_size = static_cast<std::int64_t>(shard.size);
-  for (Earliest* const one : {&shard.by_default, &shard.own})
+  for (Earliest* const one : {&shard.by_default, &shard.own}) {
     one->expiry = one->written = INT64_MAX;
+  }
   std::vector<std::string> ended;
   for (const Node* node : shard.buckets) {
     for (; node != nullptr; node = node->next) {

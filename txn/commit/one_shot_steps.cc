@@ -77,8 +77,9 @@ void AddSteps(const OneShot& request, Steps& steps) {
 
 Result<std::uint64_t> CheckOneShot(const OneShot& request, const Limits& limits) {
   BATON_TRY(limits.CheckIdempotency(request.idempotency_id, request.idempotency));
-  if (request.result)
+  if (request.result) {
     BATON_TRY(limits.CheckResult(!request.idempotency_id.empty(), *request.result));
+  }
   Size size;
   BATON_TRY(CheckLevel(request, limits, 0, size));
   BATON_TRY(limits.CheckWrites(size.steps, size.bytes));

@@ -109,8 +109,9 @@ std::string CommitPipeline::Encode(WriteBatch& batch) const {
     append(record->space(), record->key(), *version);
   }
   if (batch.versioned == nullptr) return payload;
-  for (const auto& put : batch.versioned->puts())
+  for (const auto& put : batch.versioned->puts()) {
     append(KeySpace::kUser, put.KeyAt(0), *put.version);
+  }
   return payload;
 }
 
@@ -227,8 +228,9 @@ Task<Result<Position>> CommitPipeline::CommitExpiry(std::span<Record* const> ove
                                                     Executor& executor) {
   WriteBatch batch{.is_expiry = true};
   batch.writes.reserve(overdue.size());
-  for (Record* const record : overdue)
+  for (Record* const record : overdue) {
     batch.writes.push_back({record, Version::Make(std::nullopt)});
+  }
   co_return co_await Commit(batch, nullptr, executor);
 }
 

@@ -102,8 +102,9 @@ void ChangeReader::Gather(std::deque<SharedCommit>& commits, Position through) {
 
 std::optional<Mutation> ChangeReader::NextMatch(CommitReader& reader) const {
   while (const std::optional<Mutation> mutation = reader.Next()) {
-    if (mutation->space == KeySpace::kUser && filter_.range.Contains(mutation->key))
+    if (mutation->space == KeySpace::kUser && filter_.range.Contains(mutation->key)) {
       return mutation;
+    }
   }
   return std::nullopt;
 }

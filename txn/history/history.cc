@@ -10,13 +10,15 @@ namespace baton {
 
 History::History(const Env& env, HistoryStore* store, std::function<Status()> checkpoint)
     : env_(env), store_(store) {
-  if (store != nullptr)
+  if (store != nullptr) {
     reader_.emplace(PastReader::Env{*store, env.log, env.limits, std::move(checkpoint)});
+  }
 }
 
 Status History::CheckKept(Position position) const {
-  if (store_ == nullptr)
+  if (store_ == nullptr) {
     return Error(Code::kHistoryGone, "with durability none there is no history");
+  }
   const Position oldest = floor();
   return position < oldest ? BelowFloor(position, oldest) : Status();
 }

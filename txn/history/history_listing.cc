@@ -10,8 +10,9 @@ Task<Result<std::vector<KeyEvent>>> HistoryListing::Next() {
   if (!started_) {
     BATON_CO_TRY(co_await history_.ConfirmKnown(options_.until, *caller_.executor));
     // It is an error if that is in the future, and only the leader can say so.
-    if (options_.after)
+    if (options_.after) {
       BATON_CO_TRY(co_await history_.ConfirmKnown(options_.after, *caller_.executor));
+    }
   }
   const Position newest = history_.env().durable.position();
   const Status entered = co_await history_.AwaitInFiles(newest);

@@ -153,8 +153,9 @@ Task<Result<std::size_t>> LockTable::AcquireRanges(Locker& locker, std::span<con
   while (true) {
     const std::uint64_t intrusions = ranges_.IntrusionsAt(ranges.front().start);
     const Result<std::size_t> records = co_await Sweep(locker, ranges, timeout, caller);
-    if (!records.ok() || ranges_.IntrusionsAt(ranges.front().start) == intrusions)
+    if (!records.ok() || ranges_.IntrusionsAt(ranges.front().start) == intrusions) {
       co_return records;
+    }
   }
 }
 
