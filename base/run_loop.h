@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "base/executor.h"
 #include "base/futex.h"
 #include "base/task.h"

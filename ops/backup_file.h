@@ -8,7 +8,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "base/block_file.h"
 #include "storage/versions/row.h"

@@ -1,6 +1,5 @@
 #include "txn/database.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/error.h"

@@ -10,7 +10,6 @@
 #include <string>
 #include <string_view>
 
-#include "base/clock.h"
 #include "base/coding.h"
 #include "baton/status.h"
 #include "storage/versions/row.h"

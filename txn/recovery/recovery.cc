@@ -1,6 +1,5 @@
 #include "txn/recovery/recovery.h"
 
-#include <algorithm>
 #include <functional>
 #include <utility>
 

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "base/error.h"
-
 namespace baton {
 
 Status Scrubber::Step(const Tier& tier) {
