@@ -34,6 +34,8 @@ inline void PutString(std::string& out, std::string_view bytes) {
 
 // Reads untrusted bytes. After running off their end it yields zeros and empty strings, so callers
 // may decode a whole structure and then check ok() once.
+//
+// Threads: one at a time.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}

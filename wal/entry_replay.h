@@ -21,6 +21,8 @@ struct StoredEntries {
 
 // Follows a member's flushes in the order of the files, and gives out each entry once a flush says
 // that it has committed. Until then a later flush may supersede it.
+//
+// Threads: one at a time.
 class EntryReplay {
  public:
   using Visitor = std::function<Status(const LogEntry& entry, Position start)>;

@@ -47,6 +47,8 @@ struct Flush : LogChunk {
 
 // Joins frames, given in the order of the files. Those of a flush that is not all there are
 // dropped.
+//
+// Threads: one at a time.
 class FlushAssembler {
  public:
   // The flush that this frame completes, if any. Valid until the next call.

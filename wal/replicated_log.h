@@ -24,7 +24,7 @@ namespace baton::wal {
 // the log, be it a watch, a checkpoint or the archive, sees an entry that may yet be superseded.
 //
 // Threads: any, but Write and AwaitWork from one, and the rest that is not const from one at a
-// time.
+//          time.
 class ReplicatedLog {
  public:
   // `checkpoint` stands for the entries that the tier had at the start.

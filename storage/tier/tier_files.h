@@ -42,6 +42,7 @@ std::shared_ptr<rocksdb::Logger> NoInfoLog();
 // manifest that already names it. That tier would never open again. Through this Env the table
 // stays, and the next opening for writing either adopts or deletes it.
 //
+// Threads:  env() from any thread, and Run from one at a time.
 // Lifetime: outlives the database that uses env().
 class IngestionGuard {
  public:
@@ -50,7 +51,7 @@ class IngestionGuard {
 
   rocksdb::Env* env() const { return env_.get(); }
 
-  // Runs `ingest`, which must do its work on this thread. One at a time.
+  // Runs `ingest`, which must do its work on this thread.
   Status Run(const std::function<Status()>& ingest);
 
  private:

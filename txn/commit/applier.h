@@ -9,6 +9,8 @@ namespace baton {
 
 // Takes commit records that have been decided already, and makes their writes part of the data.
 // Whoever reads such records, from the log, a backup or an archive, needs nothing else.
+//
+// Threads: one at a time.
 class Applier {
  public:
   // The records that write a key come oldest first. The bytes are not trusted, and need last only

@@ -42,6 +42,8 @@ void BeginCommitRecord(std::string& record, UnixMillis time, std::string_view wr
 void AppendMutation(std::string& record, const Mutation& mutation);
 
 // Takes a record's mutations one by one. The bytes are not trusted, and must outlive it.
+//
+// Threads: one at a time.
 class CommitReader {
  public:
   explicit CommitReader(std::string_view record);

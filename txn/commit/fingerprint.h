@@ -9,6 +9,8 @@ namespace baton {
 
 // A hash of what a request asked for, which tells a repeat from another use of its idempotency id.
 // It is stored on disk, so how it is made can never change.
+//
+// Threads: one at a time.
 class Fingerprint {
  public:
   Fingerprint& Add(std::string_view bytes);

@@ -7,6 +7,8 @@
 namespace baton {
 
 // co_await now and then in a long walk, so that the thread's other requests get their turn.
+//
+// Threads: one at a time.
 class Pacer {
  public:
   explicit Pacer(Executor& executor) : executor_(executor) {}

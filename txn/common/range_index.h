@@ -13,6 +13,7 @@ namespace baton {
 // Finds which of many things have a `range` that contains a key: an interval tree, laid over an
 // array that is sorted by start. It is built whole, and never changed.
 //
+// Threads:  any number at once.
 // Lifetime: the things outlive its use.
 template <typename T>
 class RangeIndex {

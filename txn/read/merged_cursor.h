@@ -14,6 +14,7 @@ namespace baton {
 
 // Walks the keys of a range that have a record, a write of the transaction's own, or both.
 //
+// Threads:  one at a time.
 // Lifetime: the write set must not change while it is in use.
 class MergedCursor {
  public:

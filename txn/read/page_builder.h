@@ -13,6 +13,8 @@ namespace baton {
 
 // Gathers a scan's rows until its limit or the page's is reached: in the sink if there is one, and
 // otherwise as the page's items.
+//
+// Threads: one at a time.
 class PageBuilder {
  public:
   PageBuilder(const ScanOptions& options, const Limits& limits, RowSink* sink = nullptr)
