@@ -74,8 +74,8 @@ class Inserter {
 
   Task<> UntilVisible(Position target, Executor& executor, WaitKind kind);
 
-  // Blocks the thread on holders of slots. `done` is tested again after each
-  // Announce() and whenever a slot is freed, and must read with sequential consistency.
+  // Blocks the thread on holders of slots. `done` is tested again after each Announce() and
+  // whenever a slot is freed, and must read with sequential consistency.
   template <typename Predicate>
   void BlockUntil(WaitKind kind, Predicate done) {
     if (done()) return;

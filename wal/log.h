@@ -167,18 +167,17 @@ class Log {
   Status refusal() const;
   bool lost() const { return state_.load() == State::kLost; }
 
+  // Null on a lone server.
+  ReplicatedLog* replicated() const { return replicated_.get(); }
+  // For a stop: from now on, a flush that finds no room fails instead of waiting for it.
+  void StopWaitingForRoom() { waits_for_room_ = false; }
+
   // Null if there are no files, and then the methods from here to AwaitSegmentsGone must not be
   // called.
   const Writer* writer() const { return writer_.get(); }
 
-  // Null on a lone server.
-  ReplicatedLog* replicated() const { return replicated_.get(); }
-
   // Where a Cursor ends. That is S, or a moment ahead of it, unless writes are refused.
   Position stored() const { return replicated_ ? synced() : writer_->tip().position; }
-
-  // For a stop: from now on, a flush that finds no room fails instead of waiting for it.
-  void StopWaitingForRoom() { waits_for_room_ = false; }
 
   // For when the files have gone from under it. It refuses ordinary records from then on, and takes
   // the rest without storing them, so that reads and a backup can still get the data out.

@@ -30,7 +30,7 @@ class ReplicatedLog {
   // `checkpoint` stands for the entries that the tier had at the start.
   ReplicatedLog(Log& log, EntryIndex index, EntrySummary checkpoint);
 
-  // Taking commits, which the log does not at first.
+  // Taking commits. The log starts out closed to them.
 
   // All that is in the files has been published, or else was taken from here.
   void Open();

@@ -47,8 +47,8 @@ class Segments {
   // bytes and the usual few.
   void Shed(std::uint64_t keep_bytes);
 
-  // What checkpoints need of the disk: `bytes`, and as much again as the log has, up
-  // to `log_bytes_max`. Rather than use that, the log waits to be cut.
+  // What checkpoints need of the disk: `bytes`, and as much again as the log has, up to
+  // `log_bytes_max`. Rather than use that, the log waits to be cut.
   struct Reserve {
     std::uint64_t bytes;
     std::uint64_t log_bytes_max;

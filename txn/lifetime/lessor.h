@@ -45,7 +45,7 @@ class Lessor {
   // Likewise for the leases whose time is up, or a thousand of them. It blocks until each has its
   // commit or is waiting for a lock, so one that waits holds up no other.
   void EndOverdue();
-  // Gives every lease its full time, and then does that again and again on its own thread.
+  // Gives every lease its full time, and from then on ends the overdue ones on its own thread.
   // `on_failure` is told of one failure a second at most.
   void Start(std::chrono::milliseconds pause, std::function<void(const Status&)> on_failure);
   // Once this returns, no lease starts to run out and `on_failure` is not called.

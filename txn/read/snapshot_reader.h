@@ -83,7 +83,7 @@ class SnapshotReader {
   // What the transaction sees of a key. Either pointer may be null. Valid until the next read.
   Result<std::optional<EntryView>> View(std::string_view key, const Version* stored,
                                         const KeyWrite* own);
-  // Both do nothing at read committed.
+  // Both do nothing at read committed, or for a read-only transaction.
   void Remember(std::string_view key, const Index::Hint& hint = {});
   void Remember(KeyRange range, std::size_t records);
 

@@ -58,8 +58,8 @@ class Checkpointer {
   // alone.
   struct Links {
     Tier::State state;
-    std::map<Path, std::uint64_t>
-        sizes;  // By their names below the folder, as in the data directory.
+    // By their names below the folder, as in the data directory.
+    std::map<Path, std::uint64_t> sizes;
   };
   Result<Links> LinkInto(const Path& folder);
 
@@ -68,7 +68,7 @@ class Checkpointer {
   // Promises that RunIfDue will be called often, so that the log may wait for it when room is
   // short.
   void Start();
-  // Does as much of both as is due.
+  // Trims the history, checks some files and makes a checkpoint, as far as each is due.
   Status RunIfDue();
 
   // Has the log refuse writes if the directory has gone. It waits for no checkpoint.

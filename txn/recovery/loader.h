@@ -39,7 +39,7 @@ class Loader final : public Applier {
   // Returns once all that it was given is in the store.
   void Finish();
 
-  // Both of those records.
+  // Both cover the records given to Apply, and not the tier.
   std::uint64_t mutations() const { return mutations_; }
   UnixMillis newest_stamp() const { return newest_stamp_; }
 

@@ -163,8 +163,8 @@ struct IdempotencyOptions {
 // What is stored under an idempotency id.
 struct StoredId {
   Position version = 0;
-  bool succeeded =
-      false;  // Not if it was a one-shot that failed, or whose conditions did not hold.
+  // False if it was a one-shot that failed, or whose conditions did not hold.
+  bool succeeded = false;
   std::optional<std::string> result;
   Lifetime lifetime;
 };
