@@ -48,8 +48,10 @@ Position SortRecords(const wal::Location& log, Position from, const wal::RecordV
     broken = broken || loses_records;
   };
   const Result<wal::LogState> state = wal::Survey(log, from, visit, tolerate);
-  if (!state.ok()) report.damage.push_back(state.status());
-  if (!state.ok()) return from;
+  if (!state.ok()) {
+    report.damage.push_back(state.status());
+    return from;
+  }
   if (!state->entries) return state->end;
 
   // A member does not know of its last entries whether they were acknowledged, so they are kept.

@@ -24,7 +24,7 @@ Task<Result<Entries>> MGetOnce(Database& database, std::vector<std::string> keys
   KeyRange range;
   if (!keys.empty()) {
     const auto [first, last] = std::ranges::minmax_element(keys);
-    range = {*first, KeyRange::Only(*last).end};
+    range = {*first, KeyAfter(*last)};
   }
   const auto read = [&] {
     return ReadOnce<Entries>(database, range, options, *caller.executor, caller.stop,

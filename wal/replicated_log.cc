@@ -79,7 +79,7 @@ bool ReplicatedLog::MakeRoom(std::uint64_t bytes) {
 }
 
 Status ReplicatedLog::Write(LogIndex previous, std::vector<LogEntry> entries, LogIndex commit) {
-  BATON_TRY(log_.lost() ? log_.refusal() : Status());
+  if (log_.lost()) return log_.refusal();
   std::unique_lock lock(mutex_);
   const EntryBatch batch{index_.last(), index_.IdOf(previous), index_.EndOf(previous), commit,
                          std::move(entries)};
@@ -95,7 +95,7 @@ Status ReplicatedLog::Write(LogIndex previous, std::vector<LogEntry> entries, Lo
   BATON_TRY(log_.WriteToFiles([&](const Writer::AwaitRoom& await_room) {
     return writer_.FlushEntries(flush, place, await_room);
   }));
-  BATON_TRY(log_.lost() ? log_.refusal() : Status());
+  if (log_.lost()) return log_.refusal();
   log_.syncs_.fetch_add(1, std::memory_order_relaxed);
   // Superseded entries may have reached positions that the live ones will not for a long time.
   if (batch.previous != batch.before) writer_.segments().NeedNoneBeyond(needed_until);

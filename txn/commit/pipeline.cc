@@ -150,8 +150,10 @@ Result<Position> CommitPipeline::AppendAndInstall(WriteBatch& batch, const Reads
   if (batch.versioned != nullptr) {
     const Status added = AddVersionedKeys(batch, commit, payload);
     env_.validator.EndLateIntents();
-    if (!added.ok() && reads != nullptr) env_.validator.CancelValidation(*reads, slot.start());
-    if (!added.ok()) return give_up(added);
+    if (!added.ok()) {
+      if (reads != nullptr) env_.validator.CancelValidation(*reads, slot.start());
+      return give_up(added);
+    }
   }
   Position serial = commit;
   if (reads != nullptr) {

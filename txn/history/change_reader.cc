@@ -138,8 +138,11 @@ Result<std::vector<KeyEvent>> ChangeReader::TakePage() {
       }
       if (!TryAddToPage(event, *history_.env().limits, bytes)) {
         // A transaction that does not fit starts the next page, unless it started this one.
-        if (whole == 0) split_ = rest;
-        if (whole > 0) events.resize(whole);
+        if (whole == 0) {
+          split_ = rest;
+        } else {
+          events.resize(whole);
+        }
         return events;
       }
       events.push_back(std::move(event));
