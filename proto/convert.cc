@@ -38,8 +38,9 @@ void FillEvents(std::vector<KeyEvent>& events, Events& messages) {
     message.set_value(std::move(event.value));
     message.set_version(event.version);
     message.set_expires_at_ms(event.expires_at);
-    if (event.kind == KeyEvent::Kind::kPut)
+    if (event.kind == KeyEvent::Kind::kPut) {
       FillMetadata(event.metadata, *message.mutable_metadata());
+    }
     message.set_time_ms(event.time);
     message.set_writer(std::move(event.writer));
     if (!event.previous) continue;

@@ -31,8 +31,9 @@ Status ReadScanStep(std::string_view body, Operation& step) {
   step = Operation::Scan(std::move(scan.range), scan.limit);
   step.reverse = scan.reverse;
   step.keys_only = scan.keys_only;
-  if (scan.wait.count() != 0)
+  if (scan.wait.count() != 0) {
     return Error(Code::kInvalidArgument, "a one-shot cannot wait for keys");
+  }
   return CheckReadOfOneShot(scan.at, scan.stale, scan.locking);
 }
 

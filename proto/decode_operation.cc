@@ -90,8 +90,9 @@ Status ReadPut(std::string_view body, Operation& put, SentId& id) {
     if (field.tag == NumberTag(M::kDelayMsFieldNumber)) delay = field.number;
     if (field.tag == NumberTag(M::kKeepValueFieldNumber)) put.keep_value = field.number != 0;
     if (field.tag == NumberTag(M::kKeepLifetimeFieldNumber)) put.keep_lifetime = field.number != 0;
-    if (field.tag == NumberTag(M::kAppendVersionFieldNumber))
+    if (field.tag == NumberTag(M::kAppendVersionFieldNumber)) {
       put.append_version = field.number != 0;
+    }
   }));
   BATON_TRY(SetDuration(put.delay, delay));
   return SetDuration(put.ttl, ttl);

@@ -88,8 +88,9 @@ Status Node::Receive(const Message& message) {
   if (const auto* const append = std::get_if<AppendRequest>(&message.body)) {
     for (const LogEntry& entry : append->entries) {
       const Status sound = FollowerApplier::Check(entry);
-      if (!sound.ok())
+      if (!sound.ok()) {
         return Error(Code::kInvalidArgument, "in a peer's entry, {}", sound.message());
+      }
     }
   }
   return Deliver(message);

@@ -84,8 +84,9 @@ Status Raft::Receive(const Message& message) {
   } else if (const auto* const reply = std::get_if<ConfirmReply>(&message.body)) {
     if (is_current && leadership_) leadership_->reads.OnReply(message.from, *reply);
   } else if (const auto* const reminder = std::get_if<Reminder>(&message.body)) {
-    if (is_current && !leadership_ && log().last().index < reminder->synced)
+    if (is_current && !leadership_ && log().last().index < reminder->synced) {
       failure_ = LostEntries();
+    }
   } else {
     BATON_TRY(consensus_.Receive(message));
     const auto* const appended = std::get_if<AppendReply>(&message.body);

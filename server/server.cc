@@ -275,8 +275,9 @@ std::optional<Server::Ending> Server::ending() const {
 
 void Server::HandOver() {
   const auto view = parts_->cluster ? parts_->cluster->view() : nullptr;
-  if (view != nullptr && view->members.size() > 1)
+  if (view != nullptr && view->members.size() > 1) {
     HandOverToAny(*parts_->cluster, parts_->is_handing_over);
+  }
 }
 
 bool Server::is_handing_over() const { return parts_->is_handing_over; }

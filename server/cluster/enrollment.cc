@@ -108,8 +108,9 @@ Status Enrollment::Found() {
 
 Status Enrollment::CheckIsFounder(const peer::Welcome& welcome, const std::string& name) const {
   std::map<std::string, std::string> theirs;
-  for (const peer::Identity& founder : welcome.founders())
+  for (const peer::Identity& founder : welcome.founders()) {
     theirs[founder.name()] = founder.address();
+  }
   if (welcome.called().name() == name && theirs == options_.founders) return {};
   return Error(Code::kInvalidArgument,
                "the founders differ: {} has --node {} --peers {}, and this node expects {} there, "

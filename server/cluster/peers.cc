@@ -315,8 +315,9 @@ peer::Welcome Peers::Describe() const {
   }
   const auto view = node_->view();
   welcome.set_cluster(view->cluster);
-  for (const Member& member : view->committed.members())
+  for (const Member& member : view->committed.members()) {
     *welcome.add_members() = IdentityOf(member);
+  }
   welcome.set_membership_index(view->committed_index);
   if (const Member* const leader = view->Find(view->leader)) {
     welcome.set_leader_address(leader->address);

@@ -23,8 +23,9 @@ Condition Comparing(const etcdserverpb::Compare& compare) {
     return Condition{.kind = kind, .version = static_cast<Position>(operand), .comparison = is};
   };
   if (compare.target() == M::VERSION) return number(Condition::Kind::kWrites, compare.version());
-  if (compare.target() == M::CREATE)
+  if (compare.target() == M::CREATE) {
     return number(Condition::Kind::kCreated, compare.create_revision());
+  }
   if (compare.target() == M::MOD) return number(Condition::Kind::kVersion, compare.mod_revision());
   if (compare.target() == M::LEASE) return number(Condition::Kind::kLease, compare.lease());
   return Condition::Value({}, compare.value(), is);

@@ -164,8 +164,9 @@ class Gateway::Connection {
       if (bytes.empty()) co_return Protocol::kUndecided;
       is_tls_ = !absl::ascii_isalpha(bytes.front());
       if (std::exchange(seen, bytes.size()) == bytes.size()) continue;
-      if (const Protocol protocol = Sniff(bytes); protocol != Protocol::kUndecided)
+      if (const Protocol protocol = Sniff(bytes); protocol != Protocol::kUndecided) {
         co_return protocol;
+      }
     }
   }
 
@@ -184,8 +185,9 @@ class Gateway::Connection {
       Allow(kTransferTimeMax);
       if (!parser.is_done()) failure = co_await socket_.ReadRest(parser);
     }
-    if (failure == http::error::body_limit)
+    if (failure == http::error::body_limit) {
       co_return co_await Refuse(ToEtcd(ErrorOf(Fault::kRequestTooLarge)));
+    }
     if (failure == http::error::end_of_stream) co_return;
     if (failure) {
       const grpc::Status malformed(grpc::INVALID_ARGUMENT,

@@ -101,8 +101,9 @@ std::optional<std::string> ParseOrSayWhyNot(const std::string& json, protobuf::M
 
 const protobuf::MethodDescriptor* MethodAt(std::string_view path) {
   for (const auto& [route, method] : kRoutes) {
-    if (route == path)
+    if (route == path) {
       return protobuf::DescriptorPool::generated_pool()->FindMethodByName(std::string(method));
+    }
   }
   return nullptr;
 }

@@ -88,8 +88,9 @@ Answer<pb::LeaseLeasesResponse> ListHere(Context& context,
   pb::LeaseLeasesResponse response;
   for (LeaseId after = 0;;) {
     const LeasePage page = context.database.leases().List(after, context.caller.lease_rights);
-    for (const LeaseInfo& lease : page.leases)
+    for (const LeaseInfo& lease : page.leases) {
       response.add_leases()->set_id(static_cast<std::int64_t>(lease.id));
+    }
     after = page.resume_after;
     if (after == 0) co_return response;
     co_await context.call.worker.GiveWay();

@@ -116,8 +116,9 @@ Answer<Revision> AwaitTurn(Context& context, const LeaderKey& place, Fault if_go
   get.set_key(place.key());
   const Result<pb::RangeResponse> own = co_await Range(context, get);
   BATON_CO_TRY(own);
-  if (own->kvs().empty() || own->kvs(0).create_revision() != place.rev())
+  if (own->kvs().empty() || own->kvs(0).create_revision() != place.rev()) {
     co_return ErrorOf(if_gone);
+  }
   co_return own->header().revision();
 }
 
@@ -301,13 +302,15 @@ Task<Status> Observe(Context& context, const election_pb::LeaderRequest& request
     BATON_CO_TRY(changes);
     // Only between commits, or one that ends several candidates would show each as the leader.
     for (KeyEvent& event : changes->events) {
-      if (static_cast<Revision>(event.version) != revision)
+      if (static_cast<Revision>(event.version) != revision) {
         BATON_CO_TRY(co_await tell_news(revision));
+      }
       revision = static_cast<Revision>(event.version);
       candidates.Apply(std::move(event));
     }
-    if (static_cast<Revision>(changes->version) >= revision)
+    if (static_cast<Revision>(changes->version) >= revision) {
       BATON_CO_TRY(co_await tell_news(revision));
+    }
   }
 }
 

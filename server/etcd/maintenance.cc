@@ -118,8 +118,9 @@ Answer<pb::StatusResponse> ReportStatus(Context& context, const pb::StatusReques
     response.set_islearner(!self->is_voter);
   }
   if (response.leader() == 0) response.add_errors(ErrorOf(Fault::kNoLeader).message());
-  if (IsOutOfSpace(context))
+  if (IsOutOfSpace(context)) {
     response.add_errors(fmt::format("memberID:{} alarm:NOSPACE ", context.member_id()));
+  }
   return response;
 }
 
@@ -151,8 +152,9 @@ Answer<pb::AuthenticateResponse> Authenticate(Context& context,
   const Tokens& tokens = *context.call.worker.server_state().tokens;
   if (!tokens.required()) return ErrorOf(Fault::kAuthNotEnabled);
   const Principal* const principal = tokens.Find(HashOf(request.password()));
-  if (principal == nullptr || principal->name != request.name())
+  if (principal == nullptr || principal->name != request.name()) {
     return ErrorOf(Fault::kWrongPassword);
+  }
   pb::AuthenticateResponse response;
   response.set_token(request.password());
   return response;

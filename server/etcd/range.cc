@@ -110,8 +110,9 @@ ScanOptions ScanFor(const pb::RangeRequest& request) {
     scan.keys_only = true;
     return scan;
   }
-  if (IsInKeyOrder(request) && !HasFilter(request) && request.limit() > 0)
+  if (IsInKeyOrder(request) && !HasFilter(request) && request.limit() > 0) {
     scan.limit = request.limit();
+  }
   scan.reverse = IsInKeyOrder(request) && Descends(request);
   scan.keys_only = request.keys_only() && request.sort_target() != pb::RangeRequest::VALUE;
   return scan;

@@ -143,8 +143,9 @@ Task<> ServeOne(Exchange& exchange, const Method& method) {
   RequestMessage received = co_await AdmitAndRead(call, method.kind, exchange.stream);
   const ScopedCount served(call.worker.calls_served);
   Status status = Admit(call, method.kind);
-  if (status.ok() && method.kind == Call::Kind::kData && !call.HasBufferRoom())
+  if (status.ok() && method.kind == Call::Kind::kData && !call.HasBufferRoom()) {
     status = call.NoBufferRoom();
+  }
   std::string reply;
   if (status.ok()) {
     status = co_await Respond(exchange, method.run, method.verb, received, reply);

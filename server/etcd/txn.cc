@@ -99,8 +99,9 @@ class Responder {
     response.set_succeeded(succeeded);
     for (const pb::RequestOp& one : succeeded ? txn.success() : txn.failure()) {
       pb::ResponseOp& out = *response.add_responses();
-      if (one.has_request_range())
+      if (one.has_request_range()) {
         Respond(one.request_range(), past, *out.mutable_response_range());
+      }
       if (one.has_request_put()) Respond(one.request_put(), *out.mutable_response_put());
       if (one.has_request_delete_range()) {
         Respond(one.request_delete_range(), *out.mutable_response_delete_range());

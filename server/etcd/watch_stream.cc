@@ -324,8 +324,9 @@ Task<> WatchStream::AwaitAllAt(Revision& target, bool exactly) {
     for (const auto& [id, watcher] : watchers_) {
       if (watcher->through >= needed) continue;
       are_all_there = false;
-      if (std::exchange(watcher->asked_for, needed) != needed)
+      if (std::exchange(watcher->asked_for, needed) != needed) {
         watcher->watch->RequestProgress(needed);
+      }
     }
     if (are_all_there) co_return;
     co_await changed_.Wait();

@@ -326,8 +326,9 @@ void CheckTls(const TlsFiles& tls) {
 }
 
 void CheckCluster(const ClusterOptions& cluster) {
-  if (!cluster.founders.empty() && !cluster.join.empty())
+  if (!cluster.founders.empty() && !cluster.join.empty()) {
     throw CLI::ExcludesError("--peers", "--join");
+  }
   if (cluster.name.empty() && cluster.has_any()) {
     throw CLI::RequiresError(cluster.join.empty() ? "--peers" : "--join", "--node");
   }

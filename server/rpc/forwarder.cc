@@ -118,8 +118,9 @@ Task<> Forwarder::Relay::CancelWhenHopeless() {
       co_await CloseRequests();
       continue;
     }
-    if (stopped.code() == Code::kAborted || patience.HasRunOut(stopped))
+    if (stopped.code() == Code::kAborted || patience.HasRunOut(stopped)) {
       co_return context_.TryCancel();
+    }
     co_await call_.changed().Wait();
   }
 }

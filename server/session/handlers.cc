@@ -255,8 +255,9 @@ Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const 
           answer);
     case v1::Request::kCount: {
       const auto& count = std::get<wire::Range>(request.arguments);
-      if (count.at)
+      if (count.at) {
         return StoreAnswer(database.history().Count(count.keys, *count.at, caller), answer);
+      }
       return StoreAnswer(CountOnce(database, count.keys, executor, caller.stop), answer);
     }
     case v1::Request::kUsage: {
