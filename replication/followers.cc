@@ -44,7 +44,6 @@ void Followers::OnReply(MemberId from, const AppendReply& reply) {
   if (found == followers_.end()) return;
   Follower& follower = found->second;
   follower.heard_at = env_.clock.Now();
-  follower.awaited_until = *follower.heard_at + env_.options.load_timeout;
   reply.rejected == 0 ? OnSuccess(follower, reply.last) : OnRejection(follower, reply);
 }
 
@@ -116,8 +115,10 @@ void Followers::Send(Follower& follower, std::vector<LogEntry> entries) {
 
 // Heartbeats go on meanwhile, and each is rejected.
 void Followers::SendSnapshot(Follower& follower) {
-  if (follower.is_sent_snapshot || env_.clock.Now() < follower.next_snapshot_at) return;
-  follower.is_sent_snapshot = follower.needs_snapshot = true;
+  // The pause after a failure. After a success, it lets the last of those rejections arrive.
+  const Instant due = follower.snapshot_ended_at + env_.options.election_timeout;
+  if (follower.is_receiving_snapshot || env_.clock.Now() < due) return;
+  follower.is_receiving_snapshot = follower.needs_snapshot = true;
   follower.restored_to = log().snapshot().last.index;
   env_.transport.SendSnapshot(
       {env_.self, follower.id, env_.consensus.term(), InstallSnapshot{log().snapshot()}});
@@ -127,11 +128,16 @@ void Followers::OnSnapshotEnded(MemberId to, bool was_sent_whole) {
   const auto found = followers_.find(to);
   if (found == followers_.end()) return;
   Follower& follower = found->second;
-  follower.is_sent_snapshot = false;
+  follower.is_receiving_snapshot = false;
   if (!was_sent_whole) follower.restored_to.reset();
-  // The pause after a failure. After a success, it lets the last of those rejections arrive.
-  follower.next_snapshot_at = env_.clock.Now() + env_.options.election_timeout;
-  follower.awaited_until = env_.clock.Now() + env_.options.load_timeout;
+  follower.snapshot_ended_at = env_.clock.Now();
+}
+
+bool Followers::IsAwaited(const Follower& follower) const {
+  const Instant silent_since =
+      std::max(follower.heard_at.value_or(Instant::min()), follower.snapshot_ended_at);
+  return follower.is_receiving_snapshot ||
+         env_.clock.Now() < silent_since + env_.options.load_timeout;
 }
 
 Progress Followers::ProgressOf(MemberId id) const {
@@ -142,8 +148,7 @@ Progress Followers::ProgressOf(MemberId id) const {
 LogIndex Followers::LogNeededAfter() const {
   LogIndex needed = log().last().index;
   for (const auto& [id, follower] : followers_) {
-    const bool is_expected = follower.is_sent_snapshot || env_.clock.Now() < follower.awaited_until;
-    if (follower.restored_to && is_expected) {
+    if (follower.restored_to && IsAwaited(follower)) {
       needed = std::min(needed, std::max(*follower.restored_to, follower.match));
     }
   }

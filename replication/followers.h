@@ -17,8 +17,8 @@ namespace baton::replication {
 struct Progress {
   LogIndex match = 0;  // It has synced the leader's log up to here.
   std::optional<Instant> heard_at;
-  bool is_sent_snapshot = false;  // At this moment.
-  bool needs_snapshot = false;    // From the first that it is sent, until it takes entries again.
+  bool is_receiving_snapshot = false;
+  bool needs_snapshot = false;  // From the first that it is sent, until it takes entries again.
 };
 
 // What a leader sends each follower, and when. Safety does not rest on it: followers check every
@@ -81,8 +81,7 @@ class Followers {
     std::uint64_t in_flight_bytes = 0;
     // The last entry of the snapshot that it was sent, until it has been sent all that follows.
     std::optional<LogIndex> restored_to;
-    Instant next_snapshot_at = Instant::min();
-    Instant awaited_until = Instant::min();  // It is silent while it loads a snapshot.
+    Instant snapshot_ended_at = Instant::min();  // When the last transfer did, whole or not.
   };
 
   const LogOutline& log() const { return env_.consensus.log(); }
@@ -95,6 +94,8 @@ class Followers {
   void Stream(Follower& follower);
   void Send(Follower& follower, std::vector<LogEntry> entries);
   void SendSnapshot(Follower& follower);
+  // Whether it may yet catch up from its snapshot. It is silent while it loads that.
+  bool IsAwaited(const Follower& follower) const;
 
   const Env env_;
   std::map<MemberId, Follower> followers_;

@@ -208,7 +208,7 @@ TEST_F(Replicas, FollowerBehindTheLogGetsOneSnapshotHoweverLongThatTakes) {
   cluster->snapshot_time = 8000;
   behind.Start();
   cluster->Run(100);
-  while (leader()->ProgressOf(behind.id).is_sent_snapshot) {
+  while (leader()->ProgressOf(behind.id).is_receiving_snapshot) {
     Commit();
     leader().Compact(0);
     cluster->Run(100);
