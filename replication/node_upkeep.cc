@@ -122,7 +122,7 @@ void Node::Compact() {
   const Position floor = floor_;
   if (floor <= compacted_ || !ended_.ok() || env_.clock.Now() < next_compaction_) return;
   // It would rewrite the tier, and then fail to remove the segments that are held.
-  const bool holds_log = raft_->LogNeededAfter() < raft_->log().last().index;
+  const bool holds_log = raft_->holds_log_for_snapshot();
   lock.unlock();
   Status erased = holds_log ? Error(Code::kUnavailable,
                                     "a member needs the log to catch up from a snapshot; the "
@@ -254,8 +254,9 @@ Status Node::RemoveMember(const std::string& name) {
 }
 
 Status Node::CheckOthersHaveQuorum() {
-  return RunChange(
-      [&](const Membership& members) { return raft_->CheckQuorumWithout(*members.Find(self_)); });
+  return RunChange([&](const Membership& members) {
+    return raft_->MembershipWithout(*members.Find(self_)).status();
+  });
 }
 
 Result<MemberId> Node::ChooseSuccessor(const std::string& name) const {

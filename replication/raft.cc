@@ -15,13 +15,6 @@ std::vector<Member> MembersOf(const Membership& membership) {
   return {membership.members().begin(), membership.members().end()};
 }
 
-// Fails if no voter would be left.
-Result<Membership> Without(const Membership& membership, const Member& leaving) {
-  std::vector<Member> members = MembersOf(membership);
-  std::erase(members, leaving);
-  return Membership::Of(std::move(members));
-}
-
 Status NoSuchMember() { return Error(Code::kInvalidArgument, "the cluster has no such member"); }
 
 Status LostEntries() {
@@ -217,14 +210,17 @@ Result<EntryId> Raft::RemoveMember(MemberId id) {
     return Error(Code::kInvalidArgument, "{} is the leader; transfer the lead first",
                  Quote(leaving->name));
   }
-  BATON_TRY(CheckQuorumWithout(*leaving));
-  return Submit(Without(log().membership(), *leaving)->ToEntry(term()));
+  const Result<Membership> next = MembershipWithout(*leaving);
+  BATON_TRY(next);
+  return Submit(next->ToEntry(term()));
 }
 
-Status Raft::CheckQuorumWithout(const Member& leaving) const {
+Result<Membership> Raft::MembershipWithout(const Member& leaving) const {
   const auto is_answering = [this](MemberId id) { return id == self_ || IsResponsive(id); };
-  const Result<Membership> rest = Without(log().membership(), leaving);
-  if (rest.ok() && rest->HasQuorum(is_answering)) return {};
+  std::vector<Member> members = MembersOf(log().membership());
+  std::erase(members, leaving);
+  Result<Membership> rest = Membership::Of(std::move(members));  // Fails if no voter is left.
+  if (rest.ok() && rest->HasQuorum(is_answering)) return rest;
   return Error(Code::kUnavailable, "without {}, too few voters are answering to make a quorum",
                Quote(leaving.name));
 }

@@ -58,6 +58,7 @@ class Raft {
   // The owner keeps the entries after this, unless its disk cannot afford them. Otherwise a
   // follower that is taking in a snapshot will need another.
   LogIndex LogNeededAfter() const;
+  bool holds_log_for_snapshot() const { return LogNeededAfter() < log().last().index; }
 
   // The rest of the actions fail with UNAVAILABLE, having done nothing, unless this node serves.
 
@@ -76,7 +77,8 @@ class Raft {
   Result<EntryId> AddMember(Member member);
   // Refuses the leader itself, and a voter without which too few would be answering.
   Result<EntryId> RemoveMember(MemberId id);
-  Status CheckQuorumWithout(const Member& leaving) const;
+  // The members that would be left. Fails if too few of their voters are answering for a quorum.
+  Result<Membership> MembershipWithout(const Member& leaving) const;
 
   // Hands the lead to this voter, or with 0 to the one that is furthest on. This node stops
   // serving, and starts again if nobody has taken over within about two election timeouts.

@@ -235,7 +235,7 @@ class RestoredReplica : public Replicas {
     EXPECT_TRUE(HoldsLog());
   }
 
-  bool HoldsLog() { return leader()->LogNeededAfter() < leader()->log().last().index; }
+  bool HoldsLog() { return leader()->holds_log_for_snapshot(); }
 
   Node& behind = follower(0);
 };
