@@ -9,6 +9,7 @@
 #include "proto/convert.h"
 #include "server/access/authorize.h"
 #include "server/rpc/call_lifecycle.h"
+#include "server/rpc/cluster_service.h"
 #include "server/rpc/reply_reservation.h"
 #include "server/session/handlers.h"
 #include "server/session/page_encoder.h"
@@ -131,11 +132,7 @@ Task<Status> WriteHistory(Call& call, const RequestMessage& received, RawStream&
 Task<Status> WriteBackup(Call& call, const RequestMessage& received, RawStream& raw_stream) {
   v1::BackupRequest request;
   BATON_CO_TRY(received.Parse(request, kKiB));
-  if (!call.principal().admin.has_all()) {
-    co_return Error(Code::kPermissionDenied,
-                    "a backup needs the admin right for all keys, which the token of {} lacks",
-                    call.principal().name);
-  }
+  BATON_CO_TRY(CheckAdminOfAll(call, "a backup"));
   Database& database = call.worker.database();
   BATON_CO_TRY(database.leadership().Check(database.leadership().tenure()));
   Backup backup(database, call.worker);
