@@ -17,14 +17,14 @@ Task<> JsonCall::Start(const std::shared_ptr<grpc::Channel>& channel,
   co_await step_.Wait();
   stream_->WriteLast(request, {}, step_.tag());
   co_await step_.Wait();
-  co_await home_.Enter();
+  co_await executor_.Enter();
 }
 
 Task<bool> JsonCall::Next(grpc::ByteBuffer& response) {
   co_await worker_.Enter();
   stream_->Read(&response, step_.tag());
   const bool has_more = co_await step_.Wait();
-  co_await home_.Enter();
+  co_await executor_.Enter();
   co_return has_more;
 }
 
@@ -33,7 +33,7 @@ Task<grpc::Status> JsonCall::Finish() {
   co_await worker_.Enter();
   stream_->Finish(&status, step_.tag());
   co_await step_.Wait();
-  co_await home_.Enter();
+  co_await executor_.Enter();
   co_return status;
 }
 

@@ -19,11 +19,11 @@ namespace baton::server::etcd {
 // A request of the JSON gateway, made into a gRPC call of this same server. So it is admitted,
 // limited and counted like any other.
 //
-// Threads:  `home`'s, where every task ends. gRPC's events arrive on the worker meanwhile.
+// Threads:  `executor`'s, where every task ends. gRPC's events arrive on the worker meanwhile.
 // Lifetime: once it has been started, Finish has ended before it is destroyed.
 class JsonCall {
  public:
-  JsonCall(Worker& worker, Executor& home) : worker_(worker), home_(home) {}
+  JsonCall(Worker& worker, Executor& executor) : worker_(worker), executor_(executor) {}
 
   // Before Start. An empty value adds nothing.
   void AddHeader(const std::string& name, std::string_view value);
@@ -36,7 +36,7 @@ class JsonCall {
 
  private:
   Worker& worker_;
-  Executor& home_;
+  Executor& executor_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
   Completion step_;

@@ -62,7 +62,7 @@ class ResponseQueue {
       messages_.pop_front();
       queued_.Set(queued_.amount() - kBytesEach - bytes);
       // Many at a time, since each will wake the feed's thread.
-      if (++taken_ % kTakenBetweenTurns == 0 || messages_.empty()) ResumeThrough(taken_);
+      if (++taken_ % kMessagesEachResume == 0 || messages_.empty()) ResumeThrough(taken_);
       // The rest waits behind it, so a client that does not read is charged with that too.
       const bool sent = co_await call_.AwaitSent(written, bytes + queued_.amount());
       if (!sent) call_.Stop(ClientGone());
@@ -77,7 +77,7 @@ class ResponseQueue {
 
  private:
   static constexpr std::uint64_t kBytesEach = 64;
-  static constexpr std::uint64_t kTakenBetweenTurns = 256;
+  static constexpr std::uint64_t kMessagesEachResume = 256;
 
   struct Waiter {
     std::uint64_t taken;  // When it may go on.
