@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "replication/message.h"
+#include "replication/log_entry.h"
 
 namespace baton::replication {
 

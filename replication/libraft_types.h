@@ -2,10 +2,8 @@
 
 // libraft's header, and our types in its terms. Only the adapter includes this.
 
-#include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 

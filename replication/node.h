@@ -10,7 +10,6 @@
 #include <string>
 
 #include "replication/catch_up.h"
-#include "replication/log_retention.h"
 #include "replication/node_storage.h"
 #include "replication/raft.h"
 #include "replication/view.h"

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/not_leader.h"
 #include "base/quote.h"
+#include "replication/log_retention.h"
 #include "replication/node.h"
 
 namespace baton::replication {

@@ -36,9 +36,8 @@ baton_library(baton_front_end
   PUBLIC baton_ops baton_proto baton_replication spdlog::spdlog
   PRIVATE baton_etcd_generated baton_health_generated baton_peer_generated
           baton_reflection_generated absl::strings
-          nlohmann_json::nlohmann_json OpenSSL::SSL ${BATON_PROMETHEUS})
+          nlohmann_json::nlohmann_json OpenSSL::SSL ZLIB::ZLIB ${BATON_PROMETHEUS})
 target_compile_definitions(baton_front_end PRIVATE BATON_VERSION="${PROJECT_VERSION}")
-target_link_libraries(baton_front_end PRIVATE ZLIB::ZLIB)
 
 baton_program(baton-server
   SOURCES

@@ -1,6 +1,5 @@
 #include "server/access/authorize.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 

@@ -3,8 +3,6 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
-#include <optional>
 
 #include "replication/node_threads.h"
 #include "server/cluster/peers.h"

@@ -10,7 +10,6 @@
 
 #include <boost/intrusive/list.hpp>
 #include <chrono>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>

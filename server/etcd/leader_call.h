@@ -8,7 +8,6 @@
 
 #include <optional>
 #include <string_view>
-#include <utility>
 
 #include "base/atomics.h"
 #include "base/error.h"

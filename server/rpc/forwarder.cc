@@ -4,7 +4,6 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 
-#include <algorithm>
 #include <chrono>
 #include <memory>
 #include <optional>
