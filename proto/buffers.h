@@ -9,6 +9,8 @@
 namespace baton::wire {
 
 // A received message in one piece. It empties the buffer that it is made from.
+//
+// Threads: one at a time.
 class Received {
  public:
   explicit Received(grpc::ByteBuffer& buffer) {

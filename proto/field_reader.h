@@ -23,6 +23,8 @@ struct Field {
 };
 
 // Reads the top-level fields of a message, whose bytes need not be trusted.
+//
+// Threads: one at a time.
 class FieldReader {
  public:
   explicit FieldReader(std::string_view message) : decoder_(message) {}

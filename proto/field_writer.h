@@ -19,6 +19,8 @@ namespace baton::wire {
 //
 // As in proto3, a plain zero or empty string is left out, and a std::optional is written if it is
 // set.
+//
+// Threads: one at a time.
 class FieldWriter {
  public:
   explicit FieldWriter(std::string& out) : out_(out), start_(out.size()), end_(start_) {}

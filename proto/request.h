@@ -110,6 +110,8 @@ struct Writes {
   std::optional<std::string> result;
 };
 
+// Threads:  one at a time.
+// Lifetime: the Writes outlive it.
 class WritesReader {
  public:
   explicit WritesReader(const Writes& writes) : fields_(writes.encoded) {}

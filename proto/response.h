@@ -37,6 +37,8 @@ using Answer =
 // For the server, in encode_response.cc. A lifetime is sent with the time that it has left now.
 
 // Encodes a page an item at a time.
+//
+// Threads: one at a time.
 class PageWriter {
  public:
   PageWriter() { Clear(); }

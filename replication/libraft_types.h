@@ -34,6 +34,8 @@ std::optional<Message> FromLibraft(const raft_message& message, MemberId from);
 
 // Entries for one step. libraft sees no data: it keeps only terms, and reads only memberships.
 // Those are encoded afresh, because its decoder trusts the lengths that it is given.
+//
+// Threads: one at a time.
 class LibraftEntries {
  public:
   // The entries have been checked.

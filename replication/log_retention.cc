@@ -25,6 +25,8 @@ std::optional<LogIndex> LogRetention::NeededAfter(const Raft& raft, MemberId sel
     if (!raft.is_leader() || member.id == self || member.is_placeholder()) continue;
     if (is_compacting && !raft.IsResponsive(member.id)) continue;
     const Progress progress = raft.ProgressOf(member.id);
+    // Both kinds lack entries that are gone. One that is cut off may not have been sent a snapshot
+    // yet, and one that has been may never have matched.
     const bool is_cut_off = progress.match != 0 && progress.match < raft.log().base().index;
     if (!is_cut_off && !progress.needs_snapshot) needed = std::min(needed, progress.match);
   }

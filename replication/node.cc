@@ -25,8 +25,7 @@ Node::Node(Env env, const NodeOptions& options)
       replica_(*env_.database.replica()),
       log_(replica_.log),
       self_(replica_.directory.own_id()),
-      // The disk may have stalled, and those who wait for a deposed leader should not wait for
-      // that.
+      // Those who wait for a deposed leader should not wait for its disk, which may have stalled.
       storage_(replica_,
                [this] {
                  if (!lead_) return;

@@ -167,8 +167,8 @@ class Node {
   bool needs_reload_ = false;
 
   LogIndex applied_;  // Memory has the entries through here, and D is where that one ends.
-  LogIndex own_through_ =
-      0;  // The last that came from our memory, which is ahead until that is applied.
+  // The last entry that came from our memory, which is ahead until that is applied.
+  LogIndex own_through_ = 0;
   bool is_applying_ = false;
   CatchUp catch_up_;
 

@@ -41,8 +41,7 @@ class Raft {
 
   // Fails with INVALID_ARGUMENT, and changes nothing, if no sound member could have sent it.
   Status Receive(const Message& message);
-  // Due at next_tick(). An earlier call lets followers hear sooner of the last commit before a
-  // pause.
+  // Due at next_tick(). An earlier call tells followers sooner of the last commit before a pause.
   void Tick();
   Instant next_tick() const;
 

@@ -61,8 +61,8 @@ class Server {
   static Result<std::unique_ptr<Server>> Start(const Options& options, Settings settings);
   ~Server();
 
-  // Takes over a connected, non-blocking socket. `peer` is HOST:PORT.
   enum class Port : bool { kMain, kEtcd };
+  // Takes over a connected, non-blocking socket. `peer` is HOST:PORT.
   void Adopt(int socket, std::string peer, Port port = Port::kMain);
 
   // For a member whose directory is none yet. It blocks until the others have appeared, so another

@@ -21,7 +21,7 @@ class ClientAuthorities {
 
   const std::string& pem() const;
   bool empty() const;
-  // When the next of them expires. Those that have expired already are ignored.
+  // When the next of them expires, or the last did if all have. Nothing if there are none.
   std::optional<UnixMillis> NextExpiry() const;
 
   bool Includes(const ClientAuthorities& others) const;

@@ -16,8 +16,7 @@ namespace baton::server {
 //
 // Threads:  the server's main one, apart from what Cluster has, and Enroll.
 // Lifetime: it is closed, the gRPC server is shut down, and it is no longer busy when it is
-// destroyed.
-//           The workers outlive it.
+//           destroyed. The workers outlive it.
 class ClusterMember final : public Cluster {
  public:
   ClusterMember(ClusterOptions options, std::unique_ptr<grpc::ServerCompletionQueue> queue,

@@ -21,6 +21,8 @@ void Shape(const pb::RangeRequest& request, std::vector<Item> items, std::uint64
 Answer<pb::RangeResponse> ReadRange(Context& context, const pb::RangeRequest& request);
 
 // Counts the ranges that a Txn has read against its caller's budget, until it has its response.
+//
+// Threads: the call's worker's.
 class ReadsHeld {
  public:
   explicit ReadsHeld(const Caller& caller)

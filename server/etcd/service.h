@@ -23,6 +23,7 @@ struct SharedState;
 // anyway. With the API off, only calls that are marked as forwarded are served. Any client
 // could set that mark, but gains no right by it.
 //
+// Threads:  Register before the server starts, and Accept on each worker's.
 // Lifetime: outlives the gRPC server.
 class Service {
  public:

@@ -47,7 +47,7 @@ struct Config {
   TlsFiles tls;
   Path tokens;  // Empty for none.
   ClusterOptions cluster;
-  Path cluster_secret;  // Likewise.
+  Path cluster_secret;  // Empty for none.
   std::uint64_t threads = 1;
   std::uint64_t busy_poll_us = kBusyPollDefault.count();
   std::string log_level = "info";

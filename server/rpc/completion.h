@@ -10,7 +10,7 @@ namespace baton::server {
 // Lets a coroutine await a gRPC operation: pass tag() to the call that starts the operation, then
 // co_await Wait(), which gives gRPC's `ok`. It can be used again, for one operation at a time.
 //
-// Threads:  its worker's.
+// Threads:  the one that polls the operation's queue, which is a Worker or the PeerLoop.
 // Lifetime: outlives the operation.
 class Completion : public CompletionTag {
  public:
