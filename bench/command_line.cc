@@ -128,8 +128,9 @@ void Complete(const CLI::App& app, Command& command) {
                             (option->get_group() == kPastReadGroup && kind.make != MakePastRead);
     if (is_foreign && !option->empty()) throw CLI::ValidationError(option->get_name(), irrelevant);
   }
-  if (options.embedded && kind.make == MakePastRead)
+  if (options.embedded && kind.make == MakePastRead) {
     throw CLI::ValidationError("--embedded", irrelevant);
+  }
   // Only those on the command line: variables that are set for other runs may stay so.
   for (const CLI::Option* const option : app.parse_order()) {
     if (options.embedded && option->get_group() == "Security") {

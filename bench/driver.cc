@@ -10,7 +10,6 @@
 #include <mutex>
 #include <optional>
 #include <thread>
-#include <tuple>
 
 #include "base/cache_line.h"
 #include "base/error.h"
@@ -227,7 +226,7 @@ Result<Report> Drive(const Options& options, Workload& workload, Store& store) {
   OpenSnapshot snapshot;
   if (options.open_snapshot) BATON_TRY(snapshot.Open(store, options.isolation, workload.Range()));
   if (const Status led = workload.LeadIn(store); !led.ok()) {
-    if (options.open_snapshot) std::ignore = snapshot.Close();
+    if (options.open_snapshot) (void)snapshot.Close();
     return led;
   }
 

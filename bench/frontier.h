@@ -17,7 +17,7 @@ class Frontier {
   std::uint32_t Claim() { return next_++; }
 
   void Acknowledge(std::uint32_t row) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     ahead_.insert(row);
     while (ahead_.erase(complete_) != 0) ++complete_;
   }

@@ -29,7 +29,7 @@ class Timer {
 
  private:
   void Schedule(Instant when, Answer<bool>& alarm) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     alarms_.emplace(when, &alarm);
     changed_.notify_one();
   }

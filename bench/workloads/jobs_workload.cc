@@ -34,13 +34,13 @@ constexpr std::chrono::milliseconds kWaitForJob{100};
 class Ledger {
  public:
   void Note(std::int64_t id) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     ids_.push_back(id);
   }
 
   // Against the jobs from 1 to `enqueued`.
   Checks Audit(std::int64_t enqueued) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::ranges::sort(ids_);
     const auto repeats = std::ranges::unique(ids_);
     const std::int64_t repeated = std::ssize(repeats);

@@ -110,8 +110,9 @@ Text Describe(const Found& found, bool aligned = false) {
     const std::optional<Entry>& entry = found.entries[i];
     TableRow& row = rows.emplace_back(TableRow{Spell(found.keys.at(i))});
     row.push_back(entry ? Spell(entry->value) : "(absent)");
-    if (entry)
+    if (entry) {
       std::ranges::move(TermsOf(entry->lifetime, entry->metadata), std::back_inserter(row));
+    }
   }
   return {aligned ? Table(rows) : Unaligned(rows)};
 }

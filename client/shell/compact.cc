@@ -19,7 +19,7 @@ Result<Compacted> Compact(client::Client& client, Position version, const std::s
   // Shared with an I/O thread, whose callback outlives a wait that was stopped.
   const auto reply = std::make_shared<Reply>();
   client.admin().CompactAsync(version, [reply](Result<Position> floor) {
-    const std::lock_guard lock(reply->mutex);
+    const std::scoped_lock lock(reply->mutex);
     reply->floor = std::move(floor);
     reply->came.notify_one();
   });

@@ -95,8 +95,9 @@ bool AcceptWriteClause(WordReader& in, Command& command) {
     return AcceptId(in, command);
   }
   if (write.if_absent && write.if_version) in.Reject("a put takes only one `if`");
-  if (write.lease != 0 && write.ttl.count() != 0)
+  if (write.lease != 0 && write.ttl.count() != 0) {
     in.Reject("a put takes `ttl` or `lease`, not both");
+  }
   return true;
 }
 

@@ -8,7 +8,7 @@
 
 namespace baton::shell {
 
-Result<WatchEnded> Watch(client::Client& client, const Command& command, Printer& printer,
+Result<WatchEnded> Watch(client::Client& client, const Command& command, const Printer& printer,
                          const client::CallOptions& call) {
   // Long enough for a restart. Without a limit, a dead server would look like a quiet one.
   constexpr std::chrono::minutes kResumeTimeout{1};

@@ -10,7 +10,7 @@ namespace baton::shell {
 
 // Prints events as they come, until a stop is requested or the transaction that reaches the
 // command's limit has been printed whole.
-Result<WatchEnded> Watch(client::Client& client, const Command& command, Printer& printer,
+Result<WatchEnded> Watch(client::Client& client, const Command& command, const Printer& printer,
                          const client::CallOptions& call);
 
 }  // namespace baton::shell

@@ -13,8 +13,9 @@ History ViewsOfWatcher(const std::string& name, const KeyRange& range,
   for (std::size_t i = 0; i < events.size(); ++i) {
     const KeyEvent& event = events[i];
     copy.erase(event.key);
-    if (event.kind == KeyEvent::Kind::kPut)
+    if (event.kind == KeyEvent::Kind::kPut) {
       copy[event.key] = {event.key, event.value, event.version};
+    }
     if (i + 1 < events.size() && events[i + 1].version == event.version) continue;
 
     Scan view{.options = {range}};

@@ -49,8 +49,9 @@ class Presser {
   Status Churn() {
     const std::string prefix = fmt::format("{:06x}/", dice_.Below(1 << 24));
     const std::uint64_t keys = limit_ / 6 / BytesOfKey(1);
-    for (std::uint64_t i = 0; i < keys; ++i)
+    for (std::uint64_t i = 0; i < keys; ++i) {
       BATON_TRY(Write(Operation::Put(KeyAt(prefix, i), "v")));
+    }
     for (std::uint64_t i = 0; i < keys; ++i) BATON_TRY(Write(Operation::Delete(KeyAt(prefix, i))));
     return Drain();
   }

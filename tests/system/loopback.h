@@ -1,8 +1,8 @@
+#pragma once
+
 // Plain TCP sockets on 127.0.0.1. An address is written "127.0.0.1:PORT".
 //
 // Threads: any.
-
-#pragma once
 
 #include <string>
 

@@ -167,7 +167,8 @@ class UnaryLoop final : public EchoLoop, private EchoTag {
 
  private:
   void Complete(bool /*ok*/) override {
-    status_.ok() && TakeReply() && has_ready_clients() ? Start() : End();
+    if (status_.ok() && TakeReply() && has_ready_clients()) return Start();
+    End();
   }
 
   std::optional<grpc::ClientContext> context_;
@@ -183,8 +184,9 @@ class StreamLoop final : public EchoLoop {
  private:
   void OnRead(bool ok) {
     const bool fits = ok && TakeReply();
-    if (ok && !fits)
+    if (ok && !fits) {
       context_.TryCancel();  // Or the replies that stay unread would hold up the end.
+    }
     Advance(fits);
   }
   void OnFinished(bool /*ok*/) { End(); }

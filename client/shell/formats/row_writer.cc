@@ -43,16 +43,18 @@ void AppendMember(std::string_view name, std::string_view bytes, std::string& ou
 
 // Empty for a key that never ends.
 std::string EndOf(const Item& item) {
-  if (item.metadata.lease != 0)
+  if (item.metadata.lease != 0) {
     return std::string(kLeaseMark) + std::to_string(item.metadata.lease);
+  }
   return item.lifetime ? FormatTime(item.lifetime.expires_at) : "";
 }
 
 void AppendObject(const Item& item, std::string& out) {
   AppendMember("key", item.key, out += '{');
   AppendMember("value", item.value, out += ',');
-  if (const std::string end = EndOf(item); !end.empty())
+  if (const std::string end = EndOf(item); !end.empty()) {
     AppendMember("expires_at", end, out += ',');
+  }
   if (item.metadata.delayed_until != 0) {
     AppendMember("delayed_until", FormatTime(item.metadata.delayed_until), out += ',');
   }

@@ -25,7 +25,7 @@ Interrupts::~Interrupts() {
 }
 
 std::stop_token Interrupts::BeginCommand() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   command_ = std::stop_source();
   if (received_ == SIGINT) received_ = 0;
   if (received_ != 0) command_.request_stop();
@@ -33,12 +33,12 @@ std::stop_token Interrupts::BeginCommand() {
 }
 
 void Interrupts::EndCommand() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   command_ = std::stop_source(std::nostopstate);
 }
 
 int Interrupts::received() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return received_;
 }
 
@@ -60,7 +60,7 @@ void Interrupts::Listen(const std::stop_token& quit) {
     if (signal < 0 && errno == EAGAIN) Die(fatal);
     if (signal < 0) continue;
 
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const auto now = std::chrono::steady_clock::now();
     if (!command_.stop_possible()) Die(signal);
     if (received_ != 0 && now - received_at_ >= std::chrono::seconds(1)) Die(signal);

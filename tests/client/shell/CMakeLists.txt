@@ -6,8 +6,7 @@ baton_test(shell_text_test
 
 baton_test(shell_test
   SOURCES access_test.cc applications_test.cc cluster_test.cc commands_test.cc files_test.cc
-          history_test.cc
-          import_test.cc leases_test.cc lifetimes_test.cc limits_test.cc prompt_test.cc shell_test.cc
-          terminal.cc top_test.cc watch_wire_test.cc
+          history_test.cc import_test.cc leases_test.cc lifetimes_test.cc limits_test.cc
+          prompt_test.cc shell_test.cc terminal.cc top_test.cc watch_wire_test.cc
   LIBRARIES baton_proto baton_shell baton_system_support nlohmann_json::nlohmann_json)
 add_dependencies(shell_test baton)
