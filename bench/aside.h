@@ -2,7 +2,6 @@
 
 #include <future>
 #include <memory>
-#include <utility>
 
 #include "base/task.h"
 #include "bench/store.h"

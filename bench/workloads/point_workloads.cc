@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "base/error.h"
 #include "bench/workloads/table_workload.h"
 
 namespace baton::bench {

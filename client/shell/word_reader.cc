@@ -1,11 +1,12 @@
 #include "client/shell/word_reader.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <utility>
 
 #include "base/edit_distance.h"
-#include "base/error.h"
 #include "base/quote.h"
 #include "base/time_text.h"
 #include "base/units.h"

@@ -1,7 +1,5 @@
 #include "tests/checker/engine_driver.h"
 
-#include <utility>
-
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "txn/autocommit.h"

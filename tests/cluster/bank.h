@@ -8,7 +8,6 @@
 #include <stop_token>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "tests/cluster/activity.h"
 #include "tests/cluster/link.h"

@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <utility>
-#include <variant>
 
 #include "base/error.h"
 #include "tests/checker/checker.h"

@@ -6,7 +6,6 @@
 #include <set>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "replication/message.h"
 #include "tests/replication/fixtures.h"

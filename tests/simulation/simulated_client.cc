@@ -1,7 +1,5 @@
 #include "tests/simulation/simulated_client.h"
 
-#include <utility>
-
 #include "base/error.h"
 
 namespace baton::simulation {

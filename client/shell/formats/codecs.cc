@@ -2,8 +2,6 @@
 
 #include <absl/strings/escaping.h>
 
-#include <algorithm>
-
 namespace baton::shell {
 
 std::string ToBase64(std::string_view bytes) {
