@@ -1,7 +1,5 @@
 #pragma once
 
-#include <gtest/gtest.h>
-
 #include <fstream>
 #include <string>
 
@@ -22,12 +20,8 @@ class AccessFiles {
 
   // Adds to the server's file, and gives the token.
   std::string Grant(const std::string& name,
-                    Strings rights = {"--write", "", "--admin", ""}) const {
-    rights.insert(rights.begin(),
-                  {ProgramPath("baton-server"), "token", name, "--tokens", PathOf("tokens")});
-    Process tool(rights);
-    EXPECT_EQ(tool.Wait(), 0) << tool.err();
-    return tool.out().substr(0, tool.out().find('\n'));
+                    const Strings& rights = {"--write", "", "--admin", ""}) const {
+    return AddToken(PathOf("tokens"), name, rights);
   }
 
   Strings ServerFlags() const {

@@ -69,11 +69,7 @@ bool ServerTest::Logs(const std::string& text) const {
 }
 
 std::string ServerTest::IssueToken(const std::string& name, const Strings& rights) const {
-  Strings command = {ProgramPath("baton-server"), "token", name, "--tokens", PathOf("tokens")};
-  command.insert(command.end(), rights.begin(), rights.end());
-  Process tool(command);
-  EXPECT_EQ(tool.Wait(), 0) << tool.err();
-  return tool.out().substr(0, tool.out().find('\n'));
+  return AddToken(PathOf("tokens"), name, rights);
 }
 
 std::string ServerTest::Refusal(const Strings& flags, const Strings& environment) const {

@@ -26,6 +26,16 @@ std::optional<std::string> AwaitListening(Process& server) {
   return ListeningAddress(server.err());
 }
 
+std::string AddToken(const std::string& tokens, const std::string& name,
+                     const std::vector<std::string>& rights) {
+  std::vector<std::string> command = {ProgramPath("baton-server"), "token", name, "--tokens",
+                                      tokens};
+  command.insert(command.end(), rights.begin(), rights.end());
+  Process tool(command);
+  EXPECT_EQ(tool.Wait(), 0) << tool.err();
+  return tool.out().substr(0, tool.out().find('\n'));
+}
+
 ServerProcess::ServerProcess(std::vector<std::string> flags) : flags_(std::move(flags)) { Start(); }
 
 ServerProcess::~ServerProcess() {

@@ -56,4 +56,8 @@ class ServerProcess {
 // The address in a server's "listening on" line. Nothing if it exits without one.
 std::optional<std::string> AwaitListening(Process& server);
 
+// Runs `baton-server token`, which adds to the file `tokens`, and gives the new token.
+std::string AddToken(const std::string& tokens, const std::string& name,
+                     const std::vector<std::string>& rights);
+
 }  // namespace baton
