@@ -55,8 +55,8 @@ struct RowCounter final : RowSink {
   std::uint32_t count = 0;
 };
 
-// Makes the calls that the server makes. The memory for their arguments is the
-// caller's, so it is kept from one to the next, or made before the round.
+// Makes the calls that the server makes. The memory for their arguments is the caller's, so it is
+// kept from one to the next, or made before the round.
 class Client {
  public:
   Client() {

@@ -81,7 +81,7 @@ struct Command {
   Locking locking = Locking::kNone;           // Get.
   std::vector<std::string> keys;              // Mget.
   std::uint32_t depth = 0;                    // Usage.
-  // Scan. Count, usage, clear, export and watch use its range; watch, its limit; and get, count and
+  // Scan. Count, usage, clear, export and watch use its range; watch, its limit; get, count and
   // export, its `at`; and get, its `stale`.
   ScanOptions scan;
   bool batched = false;                    // Clear.

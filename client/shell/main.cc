@@ -62,7 +62,7 @@ int Main(int argc, char** argv) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kExitUsage;
   }
 
-  // Some commands have short timeouts of their own, which are no wish to wait.
+  // Only --timeout asks to wait for a server that is away, and not a command's own short timeout.
   options.client.fail_fast = options.client.timeout.count() == 0;
   baton::client::SilenceGrpcLog();
   baton::shell::UseUtf8();

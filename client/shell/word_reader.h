@@ -24,6 +24,8 @@ struct Expected {
 // The words of a command that are yet to be read. It keeps the first failure and then looks empty,
 // so that the grammar needs no error handling. It also notes what the grammar asks for in vain,
 // which gives completion and suggestions without a second description of the language.
+//
+// Threads: one at a time.
 class WordReader {
  public:
   explicit WordReader(std::span<const std::string> words) : rest_(words) {}

@@ -1,6 +1,6 @@
 #pragma once
 
-// Loads that have each taken a server's memory far beyond its data. All keep within what the docs
+// Loads that could each take a server's memory far beyond its data. All keep within what the docs
 // say must fit, so any refusal is a fault, but for new ids once they have used up their budget.
 
 #include <chrono>

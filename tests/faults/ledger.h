@@ -18,6 +18,8 @@ using Random = std::mt19937_64;
 // versions. Running those again on a map must give exactly the data. Each also adds 1 to the same
 // counter, and the log holds the sums, so any gap in the survivors shows as a counter that is too
 // high.
+//
+// Threads: one at a time.
 class Ledger {
  public:
   enum class Fate : std::uint8_t { kInDoubt, kCommitted, kGone };

@@ -56,6 +56,8 @@ struct Process {
 
 // A real database and its node, on a fake disk and clock. It runs the jobs of NodeThreads and
 // Maintenance, a millisecond at a time.
+//
+// Threads: the one that made it, or a Fiber that this one has resumed.
 class Machine final : private replication::Transport {
  public:
   enum class Crash : std::uint8_t { kKill, kPowerCut };

@@ -20,6 +20,8 @@ using Luck = std::function<bool()>;
 // immutable and shared, so a copy costs a pointer for each.
 //
 // A page reaches the medium whole or not at all, and writing one never harms another.
+//
+// Threads: one at a time.
 class CachedFile {
  public:
   // What a power cut keeps of the unsynced pages.

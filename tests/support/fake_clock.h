@@ -8,6 +8,8 @@
 namespace baton {
 
 // Stands still until it is told to move.
+//
+// Threads: any method, from any thread.
 class FakeClock final : public Clock {
  public:
   Instant Now() const override { return Instant(std::chrono::milliseconds(elapsed_ms_.load())); }

@@ -66,7 +66,7 @@ class FakeDisk final : public FileSystem {
   std::uint64_t free_bytes() const;
   std::map<Path, std::uint64_t> FileSizes() const;
 
-  // Makes every read of that name fail, until the file is removed.
+  // Makes Read and ReadAt fail for that name from now on. A later call replaces the name.
   void BreakReads(const Path& file);
 
   // Changes a file behind its owner's back, durably.

@@ -15,6 +15,8 @@ namespace baton {
 //
 // Each creation, removal and rename is atomic, and a power cut keeps any subset of the unsynced
 // ones. A relative path starts at the root.
+//
+// Threads: one at a time.
 class FileTree {
  public:
   struct Node;

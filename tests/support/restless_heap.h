@@ -12,6 +12,8 @@ namespace baton {
 
 // Says that there are always new holes, and that most things lie among them, so that they keep
 // moving.
+//
+// Threads: any method, from any thread.
 class RestlessHeap final : public Heap {
  public:
   Usage usage() const override { return {kMiB, holes_ += 8 * kMiB}; }

@@ -15,6 +15,8 @@ namespace baton::shell {
 // libcsv is not used, because none of its modes both reads a bare quote, as in 5" disk, and refuses
 // a stray one inside quotes, and it does not report which cells were quoted. It also takes 2.5
 // times as long on a short row (145 ns against 57).
+//
+// Threads: one at a time.
 class CsvRecord {
  public:
   struct Cell {

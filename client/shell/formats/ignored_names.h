@@ -7,6 +7,8 @@
 namespace baton::shell {
 
 // Remembers the first few columns or JSON members that a reader ignored, to name them in a note.
+//
+// Threads: one at a time.
 class IgnoredNames {
  public:
   void Add(std::string_view name);

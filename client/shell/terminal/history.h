@@ -8,6 +8,8 @@ namespace baton::shell {
 // The lines typed at earlier prompts, in a file that only its owner can read. Each line is appended
 // as it is typed, so shells that run side by side keep all of theirs. A file that cannot be used
 // costs only the history.
+//
+// Threads: one at a time.
 class HistoryFile {
  public:
   static constexpr std::size_t kLinesMax = 1000;

@@ -14,6 +14,9 @@ namespace baton::shell {
 // While it lives, and a command is slow, looks for the lock that the command waits for, and says
 // on standard error who holds it. The server does not tell a client that it waits, so this is
 // learned from the listings. Without the right to see them, it says nothing.
+//
+// Threads:  it looks from a thread of its own, which the destructor joins.
+// Lifetime: ends before the client.
 class WaitNote {
  public:
   // Whether the command may lock a key. Called on another thread.
@@ -26,6 +29,8 @@ class WaitNote {
 };
 
 // Follows a session's commands, to know which keys each may have to wait for.
+//
+// Threads: one at a time.
 class LockForecast {
  public:
   // `open` tells whether a transaction or batch is. Null for a command that never waits. The result

@@ -18,6 +18,8 @@ namespace baton::shell {
 inline constexpr std::string_view kStandardStream = "-";
 
 // Owns a file descriptor, or -1.
+//
+// Threads: one at a time.
 class Descriptor {
  public:
   explicit Descriptor(int fd = -1) : fd_(fd) {}

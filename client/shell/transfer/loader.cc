@@ -16,7 +16,7 @@ constexpr std::size_t kBatchRows = 1000;
 constexpr std::size_t kBatchBytes = kMiB;
 constexpr std::size_t kBatchesInFlight = 8;
 
-// Each of these blocks, and gives the number of rows written.
+// PutAll and PutAbsent block, and give the number of rows written.
 
 Result<std::size_t> PutAll(client::Client& client, std::vector<Operation> puts,
                            const client::CallOptions& call) {

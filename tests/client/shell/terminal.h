@@ -13,6 +13,8 @@ namespace baton {
 
 // A program in a session of its own, on a pseudo-terminal of 80 columns: all three streams, job
 // control and the kernel's handling of Ctrl-C are as a person would have them.
+//
+// Threads: as Process.
 class Terminal {
  public:
   Terminal(const std::vector<std::string>& command, std::vector<std::string> environment);
