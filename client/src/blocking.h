@@ -17,7 +17,7 @@ template <typename T>
 class Mailbox {
  public:
   void Put(T value) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     value_.emplace(std::move(value));
     filled_.notify_one();  // Under the lock, as the taker may destroy the mailbox.
   }

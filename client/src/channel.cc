@@ -187,7 +187,7 @@ class GrpcChannel final : public Channel {
 
   Result<std::shared_ptr<grpc::Channel>> Prepare(grpc::ClientContext& context) override {
     AddHeaders(context);
-    const std::lock_guard lock(downloads_mutex_);
+    const std::scoped_lock lock(downloads_mutex_);
     if (downloads_ && downloads_->GetState(false) == GRPC_CHANNEL_READY) return downloads_;
     // This socket may open long after the first, whose certificates may have expired since.
     Result<std::optional<Certificates>> tls = LoadCertificates(endpoint_.security);

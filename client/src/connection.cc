@@ -102,7 +102,7 @@ bool Connection::IsLost(const Context& transaction) const {
 }
 
 bool Connection::HasLost(const Context& transaction) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return IsLost(transaction);
 }
 
@@ -194,25 +194,25 @@ void Connection::WithChannel(Callback<std::shared_ptr<Channel>> use) {
 }
 
 std::shared_ptr<Channel> Connection::AnyChannel() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (closed_) return nullptr;
   if (!channel_) Connect();
   return channel_;
 }
 
 bool Connection::is_serving() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return serving_since_.has_value();
 }
 
 Status Connection::WhyAway() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return serving_since_ ? Status() : last_cause_;
 }
 
 void Connection::Close() {
   closing_.request_stop();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   closed_ = true;
   ring_now_.request_stop();
 }

@@ -171,7 +171,7 @@ std::vector<std::pair<std::uint64_t, Connection::Pending>> Connection::RequeueOr
     if (pending.in_doubt) pending.deadline = std::min(pending.deadline, pending.repeatable_until);
     WakeBy(pending.deadline);
     // Nobody awaits a `begin`, but its waits for locks must end in time too.
-    const Deadline due = pending.wait_until == kNoWait
+    const Deadline due = pending.wait_until <= outlook.now
                              ? pending.deadline
                              : std::min(pending.deadline, pending.wait_until);
     wire::Envelope& envelope = CopyOf(id).envelope;
@@ -188,7 +188,7 @@ void Connection::ConnectAt(Deadline when, Deadline now) {
   if (when <= now) return Connect();
   state_ = State::kPausing;
   RunAt(loop_, when, closing(), [this, stream = stream_] {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (state_ == State::kPausing && stream_ == stream) Connect();
   });
 }

@@ -76,7 +76,7 @@ void Contender::Enter() {
     if (commit.ok() || commit.status().code() == Code::kConditionFailed) return ReadLine();
     Retry(commit.status(), &Contender::Enter);
   };
-  connection_.Send(WriteRequest(put), std::move(on_put));
+  connection_.Send(WriteRequest(put), std::move(on_put), {.stop = halt_.get_token()});
 }
 
 // The pages need not share a snapshot: all who stand ahead were there before the first one.
@@ -99,7 +99,7 @@ void Contender::ReadPage(ScanOptions rest) {
     if (more) return ReadPage(std::move(rest));
     OnLine();
   };
-  connection_.Send(request, std::move(on_page));
+  connection_.Send(request, std::move(on_page), {.stop = halt_.get_token()});
 }
 
 void Contender::OnLine() {

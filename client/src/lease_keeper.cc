@@ -22,7 +22,8 @@ Status LockKeyGone(const std::string& key) {
 
 void LeaseKeeper::Grant(Connection& connection, std::chrono::milliseconds ttl,
                         const CallOptions& call, Callback<std::shared_ptr<LeaseKeeper>> done) {
-  Callback<LeaseInfo> on_grant = [&connection, asked_at = Deadline::clock::now(),
+  Callback<LeaseInfo> on_grant = [&connection, asked_at = Deadline::clock::now(), stop = call.stop,
+                                  deadline = DeadlineAfter(connection.TimeoutOf(call)),
                                   done = std::move(done)](const Result<LeaseInfo>& lease) {
     if (!lease.ok()) return done(lease.status());
     auto keeper = std::make_shared<LeaseKeeper>(connection, *lease);
@@ -33,10 +34,13 @@ void LeaseKeeper::Grant(Connection& connection, std::chrono::milliseconds ttl,
     }
     // It has waited for the server, so nothing tells how much of the lease is left.
     Callback<LeaseInfo> on_renewal = [keeper, now, done](const Result<LeaseInfo>& renewed) {
+      if (renewed.status().code() == Code::kConditionFailed) return done(renewed.status());
       renewed.ok() ? keeper->OnConfirmed(now) : keeper->OnFailure(renewed.status());
       done(keeper);
     };
-    keeper->SendRenewal(std::move(on_renewal));
+    keeper->SendRenewal(
+        std::move(on_renewal),
+        {.timeout = TimeLeft(std::min(deadline, now + keeper->ttl_)), .stop = stop});
   };
   connection.Send(GrantRequest(ttl), std::move(on_grant), call);
 }
@@ -50,7 +54,7 @@ LeaseKeeper::LeaseKeeper(Connection& connection, const LeaseInfo& lease)
       on_close_(closing_, [this] { wake_.request_stop(); }) {}
 
 Status LeaseKeeper::status() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (!loss_.ok() || Deadline::clock::now() < sure_until_) return loss_;
   return Error(Code::kUnavailable, "lease {} may have ended: {} has not confirmed it for {}", id_,
                connection_.address(), FormatDuration(ttl_));
@@ -58,7 +62,7 @@ Status LeaseKeeper::status() const {
 
 void LeaseKeeper::Lose(Status cause) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (loss_.ok()) loss_ = std::move(cause);
   }
   lost_.request_stop();
@@ -119,12 +123,11 @@ void LeaseKeeper::Renew() {
     if (self->guarded_key_.empty()) return self->OnConfirmed(asked_at);
     self->CheckKey(asked_at);
   };
-  SendRenewal(std::move(on_answer));
+  SendRenewal(std::move(on_answer), {.timeout = ttl_});
 }
 
-void LeaseKeeper::SendRenewal(Callback<LeaseInfo> done) {
-  connection_.Send({v1::Request::kLeaseRenew, wire::EncodeLease(id_)}, std::move(done),
-                   {.timeout = ttl_});
+void LeaseKeeper::SendRenewal(Callback<LeaseInfo> done, const CallOptions& call) {
+  connection_.Send({v1::Request::kLeaseRenew, wire::EncodeLease(id_)}, std::move(done), call);
 }
 
 void LeaseKeeper::CheckKey(Deadline asked_at) {
@@ -139,7 +142,7 @@ void LeaseKeeper::CheckKey(Deadline asked_at) {
 
 void LeaseKeeper::OnConfirmed(Deadline asked_at) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     sure_until_ = asked_at + ttl_;
   }
   backoff_ = {};

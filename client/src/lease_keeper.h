@@ -48,7 +48,7 @@ class LeaseKeeper : public std::enable_shared_from_this<LeaseKeeper> {
  private:
   void RenewAt(Deadline when);
   void Renew();
-  void SendRenewal(Callback<LeaseInfo> done);
+  void SendRenewal(Callback<LeaseInfo> done, const CallOptions& call);
   void CheckKey(Deadline asked_at);
   void OnConfirmed(Deadline asked_at);
   void OnFailure(const Status& failure);

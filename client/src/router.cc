@@ -46,14 +46,14 @@ bool Router::MayTryAgain(const Status& failure, Deadline deadline) const {
 }
 
 Target Router::Pick(Destination destination) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (destination == Destination::kLeader) return {&leader_->endpoint, route_, in_cluster_};
   const Node& node = nodes_[destination == Destination::kAnyNode ? any_node_ : 0];
   return {&node.endpoint, Route::kHere, in_cluster_};
 }
 
 void Router::NoteAnswer(const Target& target) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Node& node = NodeOf(target);
   node.has_answered = true;
   node.down_since.reset();
@@ -62,7 +62,7 @@ void Router::NoteAnswer(const Target& target) {
 
 std::optional<Deadline> Router::NoteEnd(Destination destination, const Target& target,
                                         const Status& cause, Deadline now) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Node& node = NodeOf(target);
   has_asked_for_members_ = false;
   if (IsNotLeader(cause)) in_cluster_ = true;
@@ -97,13 +97,13 @@ bool Router::TakeTurnToAskForMembers() {
   // A token may lack the right to ask, and a server that is alone should not count failures for it.
   const Security& security = given_.security;
   if (!in_cluster_ && !(security.token.empty() && security.token_file.empty())) return false;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return !std::exchange(has_asked_for_members_, true);
 }
 
 void Router::NoteMembers(std::span<const std::string> addresses) {
   if (addresses.empty()) return;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   in_cluster_ = true;
   for (Node& node : nodes_) node.is_member = node.is_given;
   for (const std::string& address : addresses) Learn(address);

@@ -21,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 // Pauses are only for a server that is away. A conflict needs none, since the retry queues.
 constexpr std::chrono::milliseconds kPauseMin{1};
 constexpr std::chrono::milliseconds kPauseMax{100};
+constexpr std::chrono::milliseconds kSettleTimeMin{30'000};
 
 Status IdMayHaveRunOut() {
   return {Code::kOutcomeUnknown, "its idempotency id may have run out since"};
@@ -84,6 +85,12 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
 
   bool has_id() const { return !options_.transaction.idempotency_id.empty(); }
 
+  std::chrono::milliseconds settle_timeout() const {
+    if (options_.settle_timeout) return *options_.settle_timeout;
+    if (deadline_ != kNoDeadline) return kDurationMax;
+    return std::max(kSettleTimeMin, pool_.router().given().timeout);
+  }
+
   bool waits_for_server() const {
     const Router& router = pool_.router();
     const Deadline deadline = std::min(deadline_, DeadlineAfter(router.given().timeout));
@@ -130,15 +137,18 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
   void Decide(const Failure& failure, const Status& cause) {
     // A commit was sent only after the same test.
     if (failure.begun && (failure.at_commit || MayRelyOn(*failure.begun))) {
-      // A refusal means that the id committed other requests, unless the commit may be ours.
-      const bool refused = cause.code() == Code::kInvalidArgument && !in_doubt_;
-      if (failure.begun->replayed) return refused ? Finish(cause) : Finish(*failure.begun);
+      // Only the commit compares a repeat's requests. Its refusal means that the id committed
+      // others, unless that commit may be ours.
+      const bool refused =
+          failure.at_commit && failure.reported.code() == Code::kInvalidArgument && !in_doubt_;
+      if (failure.begun->replayed)
+        return refused ? Finish(failure.reported) : Finish(*failure.begun);
       in_doubt_ = false;  // The id was free, so no earlier try committed.
     }
     if (has_id() && failure.at_commit && failure.reported.code() == Code::kOutcomeUnknown) {
       in_doubt_ = true;
       settle_by_ = std::min({settle_by_, repeatable_until_,
-                             Clock::now() + std::clamp(options_.settle_timeout, {}, kDurationMax)});
+                             Clock::now() + std::clamp(settle_timeout(), {}, kDurationMax)});
     }
 
     if (in_doubt_) return Settle(failure.reported);

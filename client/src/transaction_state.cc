@@ -20,7 +20,7 @@ Status AbortedBy(const Status& cause) {
 }  // namespace
 
 void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (begin_answer_) {
     return connection_.loop().Post(
         [done = std::move(done), answer = *begin_answer_] { done(answer); });
@@ -35,7 +35,7 @@ void TransactionState::Start(Callback<Commit> done, const CallOptions& call) {
 }
 
 void TransactionState::Send(Request request, Reply reply, const CallOptions& call) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(reply), Ended());
   wrote_ |= request.writes();
   if (request.writes_one_key() && !IsAwaited(reply) && request.refusal.ok() &&
@@ -52,7 +52,7 @@ void TransactionState::Send(Request request, Reply reply, const CallOptions& cal
 }
 
 void TransactionState::SetResult(std::string result) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   result_ = std::move(result);
   wrote_ = true;
 }
@@ -96,19 +96,19 @@ void TransactionState::SendNow(Request request, Reply reply, const CallOptions& 
 }
 
 void TransactionState::Rollback(StatusCallback done, const CallOptions& call) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(done), Ended());
   End(std::move(done), call);
 }
 
 void TransactionState::Abandon() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (!ended_) End(nullptr);
 }
 
 void TransactionState::Doom(Status cause) {
   BATON_CHECK(!cause.ok());
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   (void)Note(cause, true);
   if (unknown_to_server_.ok()) unknown_to_server_ = std::move(cause);
 }
@@ -119,12 +119,12 @@ void TransactionState::Refuse(Reply reply, const Status& cause) {
 }
 
 Status TransactionState::failure() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return failure_;
 }
 
 bool TransactionState::was_cut_off() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return begin_answer_ && begin_answer_->ok() && failure_.code() == Code::kUnavailable &&
          connection_.HasLost({name_, begin_.stream});
 }
@@ -151,7 +151,7 @@ void TransactionState::OnResponse(const Reply& reply, wire::Response& response) 
 
 // The server may yet run the request, and will not know that its caller heard of a failure.
 Status TransactionState::OnTimeout(std::uint64_t id, const Status& failure) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (commit_id_ != 0 && id != commit_id_) {
     return Error(Code::kOutcomeUnknown, "{}, and the commit is already on its way",
                  failure.message());

@@ -171,7 +171,7 @@ class Gateway::Connection {
   }
 
   Task<> ServeRequest() {
-    keeps_alive_ = false;
+    keeps_alive_ = is_head_ = false;
     HttpSocket::Parser parser;
     parser.body_limit(kBodyBytesMax);
     HttpSocket::Failure failure = co_await socket_.ReadHeader(parser);

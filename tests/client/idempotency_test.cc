@@ -39,6 +39,19 @@ TEST_F(Payments, RepeatGetsTheFirstResultThoughItsBodyNowFails) {
   EXPECT_EQ(ValueOf("balance"), "5");
 }
 
+TEST_F(Payments, RepeatThatMakesAnInvalidRequestOfWhatItReadsIsStillARepeat) {
+  const auto follow_link = [](Transaction& transaction) {
+    const std::string target = Must(transaction.Get("link")).value_or(Entry()).value;
+    transaction.Delete("link");
+    transaction.SetResult(target);
+    return transaction.Get(target).status();
+  };
+  Given({{"link", "target"}});
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(Must(client_.Run(follow_link, {{.idempotency_id = "id"}}).commit).result, "target");
+  }
+}
+
 TEST_F(Payments, RepeatWithAnotherFingerprintOrNoneIsRefused) {
   ASSERT_OK(Pay(5, "five").commit);
   EXPECT_ERROR(Pay(6, "six").commit, Code::kInvalidArgument, kOtherRequest);

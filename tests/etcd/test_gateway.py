@@ -250,6 +250,15 @@ def test_the_lines_around_chunks_are_limited(server, web, dial, rest):
 
 
 @pytest.mark.baton_only
+def test_a_refusal_has_its_body_after_a_head_request(web):
+    web.connection.request("HEAD", "/health")
+    assert web.connection.getresponse().read() == b""
+    web.connection.request("POST", "/v3/kv/put", headers={"Content-Length": "many"})
+    refusal = web.connection.getresponse()
+    assert refusal.status == 400 and json.loads(refusal.read())["message"]
+
+
+@pytest.mark.baton_only
 def test_the_fields_of_a_request_are_limited_together(web):
     # Each of the server's reads, of 512 bytes, ends just after the start of a field.
     pieces = [b"GET /version HTTP/1.1\r\nX: "] + [b": "] * 100

@@ -201,7 +201,7 @@ Status IdempotencyTable::CheckRoom() const {
   if (bytes() < budget_bytes()) return {};
   return Error(Code::kTooManyIds,
                "the {} stored idempotency ids fill their quarter of the memory limit, {}; lower "
-               "idempotency-ttl, or raise max-memory",
+               "idempotency-ttl or max-idempotency-ttl, or raise max-memory",
                count(), FormatSize(budget_bytes()));
 }
 

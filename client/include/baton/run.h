@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <optional>
 
 #include "baton/call.h"
 #include "baton/status.h"
@@ -16,7 +17,8 @@ struct RunOptions {
   TransactionOptions transaction;
   int retries_max = 100;  // After failures that are IsRetryable, and changes of leader.
   // With an idempotency id: how long to keep trying to learn the outcome of an unanswered commit.
-  std::chrono::milliseconds settle_timeout = std::chrono::seconds(30);
+  // By default until `timeout`, or without one the longer of 30 seconds and the client's.
+  std::optional<std::chrono::milliseconds> settle_timeout;
   std::chrono::milliseconds timeout{0};  // For all tries together, as in Begin.
   CallOptions commit;
 };

@@ -256,6 +256,30 @@ def test_settling_returns_the_value_of_the_same_request_from_elsewhere(db, relay
     assert (running.result().value, contents(db)) == ("theirs", {"n": "1"})
 
 
+def test_settling_does_not_take_a_commit_without_a_result_for_its_own(db, relay, unlucky, threads):
+    running = overtaken(db, relay, unlucky, threads, fingerprint="same", rival=lambda: (
+        in_a_transaction(db, "theirs", idempotency_id="id", fingerprint="same")))
+    with pytest.raises(LookupError):
+        running.result().value
+    assert contents(db) == {"k": "theirs"}
+
+
+@pytest.mark.parametrize("blunder", [
+    lambda txn: txn.put("done", None),
+    lambda txn: txn.put("done", "", ttl=-1),
+    lambda txn: txn.get(""),
+], ids=["type", "client", "server"])
+def test_a_repeat_that_trips_over_its_own_commit_returns_the_first_value(db, blunder):
+    def take(txn):
+        if txn.get("job") is None:
+            blunder(txn)
+        txn.delete("job")
+        return 8
+
+    db.put("job", "")
+    assert [db.run(take, idempotency_id="id").value for _ in range(2)] == [8, 8]
+
+
 def test_a_repeat_that_loses_its_answer_is_still_compared(db, relay, unlucky, threads):
     def different(txn):
         txn.start()

@@ -57,13 +57,15 @@ async def run(
                 with suppress(Error):
                     first = await attempt.start()
             cause = attempt.failure
+            # Only the commit compares a repeat's requests, and it fails for nothing else.
+            differs = compares and attempt.ended and isinstance(error, InvalidArgument)
             await attempt.rollback()
 
             in_doubt = isinstance(error, OutcomeUnknown) and committing_at is not None
             again = attempt.cut_off and failures < retries_max
             # A repeat that lost its connection has yet to hear how its requests compare.
             if first is not None and not (compares and (in_doubt or again)):
-                if compares and isinstance(cause, InvalidArgument):  # They differ.
+                if differs:
                     raise
                 return _outcome(first, retries, None)
             if isinstance(error, OutcomeUnknown):
@@ -74,7 +76,7 @@ async def run(
                 until = min(settle_by, repeat_by(options, committing_at))
                 if found := await settle(session, options, opening, until, timed, error):
                     # Another result shows that the same request has committed from elsewhere.
-                    ours = first is None and found.result in (result, None)
+                    ours = first is None and found.result == result
                     return _outcome(found, retries, returned if ours else None)
             elif isinstance(cause, Retryable) and failures < retries_max:
                 failures += 1

@@ -30,9 +30,10 @@ def encode(value: object) -> bytes | None:
 def decode(result: bytes | None) -> Any:
     if result is None:
         raise LookupError(
-            "an earlier run committed this idempotency id and stored no value, as happens if that "
-            "is no Python literal or exceeds 64KiB; return a small value made of None, bools, "
-            "finite numbers, str, bytes, tuples, lists, sets and dicts")
+            "an earlier request committed this idempotency id and stored no value, as a run does "
+            "if its function commits by itself, or returns no Python literal or over 64KiB; return "
+            "a small value made of None, bools, finite numbers, str, bytes, tuples, lists, sets "
+            "and dicts")
     try:
         return _parse(result.decode())
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

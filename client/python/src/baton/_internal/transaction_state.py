@@ -97,6 +97,7 @@ class TransactionState:
             deadline = self._deadline_after(timeout)
             if self._begin is None:
                 self._check_open()
+            if self._begin is None or not self._begin.call.done:
                 self._check_not_refused(harmless=True)
             await self._wait(self._open(deadline), deadline)
         assert self._begin is not None
