@@ -24,6 +24,9 @@ constexpr std::string_view kConsensusKey = "\xffstate/consensus";
 
 constexpr std::uint64_t kPartBytesMin = 64 * kKiB;
 
+// No log gets this far. One that went on from much further would wrap around.
+constexpr Position kTierPositionMax = Position{1} << 62;
+
 // A key above `low` and not above `high`, about halfway, or an empty one if there is none.
 std::string KeyBetween(std::string_view low, std::string_view high) {
   if (low >= high) return {};
@@ -186,7 +189,9 @@ Status Tier::ReadState() {
     const auto run = decoder.Fixed<std::uint32_t>();
     stored.runs[run] = decoder.Fixed<Position>();
   }
-  if (!decoder.ok()) return Malformed(directory_, "its position is malformed");
+  if (!decoder.ok() || stored.position > kTierPositionMax) {
+    return Malformed(directory_, "its position is malformed");
+  }
   if (stored_owner != owner_) {
     return Malformed(directory_, "it belongs to another data directory, or FORMAT is damaged");
   }
