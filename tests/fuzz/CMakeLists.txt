@@ -16,6 +16,7 @@ baton_library(baton_replay_corpus SOURCES replay_corpus.cc)
 
 baton_fuzzer(log LIBRARIES baton_engine_support)
 baton_fuzzer(backup LIBRARIES baton_engine_support baton_ops)
+baton_fuzzer(history LIBRARIES baton_engine_support)
 baton_fuzzer(consensus LIBRARIES baton_simulated_network)
 baton_fuzzer(member LIBRARIES baton_engine_support baton_replication)
 if(NOT BATON_ENGINE_ONLY)
