@@ -208,7 +208,7 @@ Status Database::Rebuild(DatabaseOptions options,
     const Result<Position> reached = fill(loader);
     BATON_TRY(reached);
     loader.Finish();
-    if (*reached >= kNever / 2) {
+    if (*reached >= kTierPositionMax / 8 * 7) {  // The rest is room for the log to grow.
       return Error(Code::kCorruption, "version {} is out of range", *reached);
     }
 

@@ -24,9 +24,6 @@ constexpr std::string_view kConsensusKey = "\xffstate/consensus";
 
 constexpr std::uint64_t kPartBytesMin = 64 * kKiB;
 
-// No log gets this far. One that went on from much further would wrap around.
-constexpr Position kTierPositionMax = Position{1} << 62;
-
 // A key above `low` and not above `high`, about halfway, or an empty one if there is none.
 std::string KeyBetween(std::string_view low, std::string_view high) {
   if (low >= high) return {};

@@ -20,6 +20,9 @@
 
 namespace baton {
 
+// No log gets this far. One that went on from much further would wrap around.
+inline constexpr Position kTierPositionMax = Position{1} << 62;
+
 // For what a restart must read: a file that cannot be read is as bad as a damaged one.
 inline Status AsDamage(const Status& outcome) {
   return outcome.code() == Code::kIoError ? Status(Code::kCorruption, outcome.message()) : outcome;
