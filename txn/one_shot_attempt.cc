@@ -22,8 +22,9 @@ std::vector<KeyRange> CopiesOf(const std::vector<const KeyRange*>& ranges) {
 
 Task<Result<OneShotResult>> OneShotAttempt::Run() {
   if (!request_.idempotency_id.empty()) {
-    claim_.emplace(env_.ids, IdempotencyClaim::Kind::kOneShot, placement_.caller().principal,
-                   request_.idempotency_id, request_.idempotency);
+    claim_ = std::make_unique<IdempotencyClaim>(env_.ids, IdempotencyClaim::Kind::kOneShot,
+                                                placement_.caller().principal,
+                                                request_.idempotency_id, request_.idempotency);
     claim_->AddRequest(request_);
     const LockRequest id{KeySpace::kIdempotency, claim_->key(), env_.limits->lock_timeout,
                          placement_.runs_anywhere()};

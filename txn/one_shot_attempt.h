@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -78,7 +78,7 @@ class OneShotAttempt {
   LargeCommits::Placement& placement_;
   ReplyCharge& charge_;
   Locker locker_;
-  std::optional<IdempotencyClaim> claim_;
+  std::unique_ptr<IdempotencyClaim> claim_;  // Large, and most waiters for a hot key have none.
   LockedKeys keys_;
   VersionedPuts versioned_;
   std::string busy_key_;

@@ -49,26 +49,30 @@ Task<Status> StoreAnswer(Task<Result<T>> task, wire::Answer& answer) {
   });
 }
 
+Status StoreSum(const OneShotResult& added, std::string_view idempotency_id, wire::Answer& answer) {
+  // A replayed answer is only as trustworthy as a hash of the request, which a client can forge.
+  const Result<std::int64_t> sum =
+      ParseInteger(added.results.empty() ? "" : added.results.front().value.value_or(""));
+  if (!sum.ok()) return IdUsedForAnotherRequest(idempotency_id);
+  answer = wire::Added{*sum, added.commit, added.results.front().lifetime};
+  return {};
+}
+
+// No coroutine, whose frame would hold three copies of the request while it waits for a hot key.
 Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& caller,
                       FastPath fast_path, wire::Answer& answer) {
   const bool adds = write.operation.kind == Operation::Kind::kAdd;
   OneShot one_shot{.idempotency_id = write.idempotency_id,
                    .idempotency = std::move(write.idempotency)};
   one_shot.operations.push_back(std::move(write.operation));
-  const Result<OneShotResult> result =
-      co_await database.one_shots().Apply(std::move(one_shot), caller, fast_path);
-  BATON_CO_TRY(result);
-  if (!adds) {
-    answer = result->commit;
-    co_return Status();
-  }
-
-  // A replayed answer is only as trustworthy as a hash of the request, which a client can forge.
-  const Result<std::int64_t> sum =
-      ParseInteger(result->results.empty() ? "" : result->results.front().value.value_or(""));
-  if (!sum.ok()) co_return IdUsedForAnotherRequest(write.idempotency_id);
-  answer = wire::Added{*sum, result->commit, result->results.front().lifetime};
-  co_return Status();
+  return Then(database.one_shots().Apply(std::move(one_shot), caller, fast_path),
+              [adds, id = std::move(write.idempotency_id),
+               &answer](const Result<OneShotResult>& result) -> Status {
+                BATON_TRY(result);
+                if (adds) return StoreSum(*result, id, answer);
+                answer = result->commit;
+                return Status();
+              });
 }
 
 Status DecodeLargeApply(const Database& database, std::string_view body,
