@@ -151,8 +151,9 @@ void HistoryFileWriter::EndBatch() {
   Put(history_format::NumberedEntry(history_format::kCommits, summary_.to), batch_);
   batch_.clear();
   summary_.to_time = *latest_;
-  if (times_.empty() || times_.back().first < *latest_)
+  if (times_.empty() || times_.back().first < *latest_) {
     times_.emplace_back(*latest_, before_batch_);
+  }
   before_batch_ = summary_.to;
 }
 

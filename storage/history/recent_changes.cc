@@ -53,8 +53,9 @@ void RecentChanges::Add(const Row& change) {
   constexpr std::size_t kBytesEachKey = 64;
   constexpr std::size_t kBytesEachChange = 64;
   auto& [arena, keys, rises, scratch] = *contents_;
-  if (rises.empty() || rises.back().time < change.time)
+  if (rises.empty() || rises.back().time < change.time) {
     rises.push_back({change.time, last_commit_});
+  }
   last_commit_ = change.commit;
 
   auto key = keys.lower_bound(change.key);

@@ -38,7 +38,7 @@ TEST_F(ShellApplications, RepeatGetsTheResultBack) {
     EXPECT_EQ(stored["result"], "first");
     EXPECT_EQ(stored["version"], first["version"]);
     EXPECT_NEAR(stored["ttl_ms"].get<double>(), 7'000'000, 200'000);
-    EXPECT_TRUE(Contains(Baton({"id", start}).out, ", result first, ttl 1"));
+    EXPECT_TRUE(Contains(Baton({"id", start}).out, ", result first, ttl 2h)"));
   }
   EXPECT_EQ(Script("begin\nadd n 1\ncommit result lost\n").Codes(), "ok ok INVALID_ARGUMENT");
   EXPECT_EQ(ValueOf("n"), "2");
