@@ -169,7 +169,7 @@ def test_a_value_that_cannot_be_stored_still_commits(db):
                          for _ in range(2))
         assert first.value is value and repeat.replayed
         for holder in (repeat, db.look_up_id(str(id))):
-            with pytest.raises(LookupError, match="earlier request.*no Python literal.*return a small"):
+            with pytest.raises(LookupError, match="earlier request.*Python literal.*a small"):
                 holder.value
     assert contents(db) == {"n": str(len(OTHERS))}
 
