@@ -71,7 +71,7 @@ Task<Status> ApplyOne(Database& database, wire::Write write, const Caller& calle
                 BATON_TRY(result);
                 if (adds) return StoreSum(*result, id, answer);
                 answer = result->commit;
-                return Status();
+                return {};
               });
 }
 

@@ -179,7 +179,7 @@ Status CommitPipeline::AddVersionedKeys(WriteBatch& batch, Position commit, std:
   PublishPosition(keys, commit);
   // Until just now they were not locked, so a later one-shot may have found them absent.
   const std::optional<std::string_view> missed = env_.validator.FindMissed(keys, commit);
-  const Status usable =
+  Status usable =
       missed ? VersionedKeyIsBusy(*missed) : env_.leases.Attach(keys, batch.lease_rights);
   if (!usable.ok()) {
     AbandonIntents(keys, env_.store);

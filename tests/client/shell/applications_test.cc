@@ -1,5 +1,7 @@
 // `mget`, `usage`, `id`, results, appended versions and --timeout, as the shell spells them.
 
+#include <fmt/format.h>
+
 #include <future>
 
 #include "base/key_suffix.h"
@@ -23,8 +25,8 @@ TEST_F(ShellApplications, MGetHasANullForAnAbsentKey) {
 TEST_F(ShellApplications, RepeatGetsTheResultBack) {
   for (const std::string start : {"begin", "batch"}) {
     const auto pay = [&](const std::string& fingerprint, const std::string& result) {
-      return Script(start + " id " + start + " fingerprint " + fingerprint +
-                    " keep 2h\nadd n 1\ncommit result " + result + '\n');
+      return Script(fmt::format("{0} id {0} fingerprint {1} keep 2h\nadd n 1\ncommit result {2}\n",
+                                start, fingerprint, result));
     };
     EXPECT_EQ(Answer({"id", start}), (Json{{"ok", true}, {"stored", false}}));
     const Json first = pay("one", "first").Lines().at(2);
