@@ -263,8 +263,13 @@ void DescribeReloaded(CLI::App& app, Config& config) {
 // Gives the setting to its option, unless a source that ranks higher has done so.
 Status Apply(const Setting& setting, CLI::App& app, Config& config) {
   if (!config.given.try_emplace(setting.name, setting).second) return {};
+  CLI::Option& option = *app.get_option("--" + setting.name);
+  // Some versions of CLI11 accept this.
+  if (option.get_expected_min() == 0 && setting.value.empty()) {
+    return Error(Code::kInvalidArgument, "{}: {} is true or false", setting.origin, setting.name);
+  }
   try {
-    app.get_option("--" + setting.name)->add_result(setting.value)->run_callback();
+    option.add_result(setting.value)->run_callback();
   } catch (const CLI::ParseError& refusal) {
     return Error(Code::kInvalidArgument, "{}: {}", setting.origin, refusal.what());
   }
