@@ -1,5 +1,7 @@
 // Checkpoints and recovery in bounded memory, and what happens when the files let them down.
 
+#include <rocksdb/version.h>
+
 #include <fmt/core.h>
 
 #include <map>
@@ -430,7 +432,11 @@ TEST_F(Checkpoints, TablesHaveTheFormatThatRocksDb7Reads) {
   }
 
   db->disk().Damage(Files(".sst").back(), [](std::string& bytes) { bytes[bytes.size() - 12] = 6; });
+#if ROCKSDB_MAJOR * 100 + ROCKSDB_MINOR < 806
   EXPECT_ERROR(db->Restart(), Code::kInvalidArgument, "newer RocksDB");
+#else  // It knows that format, and sees that the table does not have it.
+  EXPECT_ERROR(db->Restart(), Code::kCorruption, "found damage");
+#endif
 }
 
 }  // namespace
