@@ -1,7 +1,12 @@
 """Forks, green threads and the interpreter's exit: each works or says why not, and none hangs."""
 
+import collections
+import threading
+
+import grpc._channel
 import pytest
 
+import baton
 from support import await_no_transactions, contents, python
 
 # Python 3.12 warns of any fork in a process with threads.
@@ -137,6 +142,23 @@ def test_it_works_under_gevent(server, importable, start):
                 gevent.joinall([gevent.spawn(db.run, increment) for _ in range(20)])
                 print(next(watch).events[0].value, db.get("n").value)
     """, timeout=60) == "b'1' b'20'\n"
+
+
+def test_closing_with_calls_open_closes_each_channel_once(server, monkeypatch):
+    """Under gevent, gRPC counts the closings, and keeps a thread unless that comes to zero."""
+    closings = collections.Counter()
+    close = grpc._channel.Channel.close
+    monkeypatch.setattr(grpc._channel.Channel, "close",
+                        lambda channel: closings.update([channel]) or close(channel))
+    others = set(threading.enumerate())
+    with baton.Client(server.address) as db:
+        db.ping()
+        watch = db.watch()
+        assert watch.next(timeout=0.01) is None
+    for thread in set(threading.enumerate()) - others:
+        if thread.name.startswith("baton-"):
+            thread.join()
+    assert list(closings.values()) == [1]
 
 
 def test_eventlet_is_told_the_cure(server, importable):

@@ -66,6 +66,8 @@ class Endpoint:
         self._headers = [("baton-client", printable)] if label else []
         self._lock = threading.Lock()
         self._current: dict[str, Connection] = {}  # By address. New calls use these.
+        # Whoever takes one out closes its channel. Under gevent, gRPC miscounts a second closing.
+        self._open: set[Connection] = set()
         self._calls: dict[grpc.Call, Connection] = {}
 
     def __del__(self) -> None:
@@ -116,9 +118,10 @@ class Endpoint:
             if is_current and (call.code() in _SPOILS_CHANNEL or connection.went_silent):
                 del self._current[connection.address]
                 is_current = False
-            unused = not is_current and not connection.calls
-        if unused:
-            connection.channel.close()
+            if is_current or connection.calls or connection not in self._open:
+                return
+            self._open.remove(connection)
+        connection.channel.close()
 
     def _connect(self, address: str) -> Connection:
         """Replaces a connection that no call uses, unless its credentials are up to date."""
@@ -135,18 +138,20 @@ class Endpoint:
         if connection is not None:
             if latest == connection.credentials:
                 return connection
-            self._current.pop(address).channel.close()
+            self._open.remove(self._current.pop(address))
+            connection.channel.close()
         connection = self._current[address] = Connection(address, self.security, latest)
+        self._open.add(connection)
         return connection
 
     def _shut_down(self, done: Future[None]) -> None:
         try:
             with self._lock:
-                connections, self._current = self._current, {}
+                connections, self._open, self._current = self._open, set(), {}
                 calls = list(self._calls)
             for call in calls:
                 call.cancel()
-            for connection in connections.values():
+            for connection in connections:
                 connection.channel.close()
         finally:
             process.note_end_of_use(self)
