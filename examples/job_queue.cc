@@ -56,8 +56,9 @@ Status WorkOnOne(client::Transaction& txn) {
 int main(int argc, char** argv) {
   client::Client db(OptionsFrom(argc, argv));
   Must(db.Clear(KeyRange::Prefix(kRoot)));
-  for (int i = 0; i < 60; ++i)
+  for (int i = 0; i < 60; ++i) {
     Must(db.Apply({.operations = {Enqueue(std::to_string(i), i * 2ms)}}));
+  }
 
   std::vector<std::jthread> workers(3);
   for (std::jthread& worker : workers) {

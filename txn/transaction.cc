@@ -348,7 +348,7 @@ Status Transaction::CheckWrite(const Operation& operation) {
 
 Status Transaction::Buffer(const Operation& operation) {
   if (operation.append_version) {
-    BATON_TRY(env_.limits->CheckKeyToStore(writes_.AddVersioned(operation, env_.clock).KeyAt(0)));
+    BATON_TRY(env_.limits->CheckKeyToStore(writes_.AddVersioned(operation, env_.clock).stand_in));
     return env_.limits->CheckWrites(writes_.size(), writes_.bytes());
   }
   writes_.Add(operation, env_.clock,

@@ -75,8 +75,9 @@ class AdminCall : public std::enable_shared_from_this<AdminCall> {
   }
 
   bool MayTryAgain(const Status& failure) const {
-    if (failure.code() != Code::kUnavailable || pool_.closing() || stop_.stop_requested())
+    if (failure.code() != Code::kUnavailable || pool_.closing() || stop_.stop_requested()) {
       return false;
+    }
     // Any other call may have run, and a transaction's id means another after a restart.
     if (reads() && pool_.router().MayTryAgain(failure, deadline_)) return true;
     return !is_for_given_node() && Deadline::clock::now() < give_up_at_ &&

@@ -61,8 +61,9 @@ void Contender::Grant() {
   };
   // It outlasts the timer above, which tells the caller.
   CallOptions call{.stop = halt_.get_token()};
-  if (options_.timeout.count() != 0)
+  if (options_.timeout.count() != 0) {
     call.timeout = std::min(timeout, kDurationMax) + kSearchTimeMax;
+  }
   LeaseKeeper::Grant(connection_, options_.ttl, call, on_grant);
 }
 

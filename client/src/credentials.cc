@@ -105,6 +105,11 @@ std::string_view WithoutSpaceAround(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+bool SaysAny(std::string_view text, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(
+      phrases, [text](std::string_view phrase) { return text.find(phrase) != text.npos; });
+}
+
 }  // namespace
 
 bool UsesTls(const Security& security) {
@@ -168,28 +173,22 @@ Result<std::string> LoadAuthorization(const Security& security, std::string_view
 
 // A hang-up proves nothing, since a proxy does that too while its server is away.
 bool MayComeBack(const Status& failure) {
-  const auto says = [&failure](std::string_view words) {
-    return failure.message().find(words) != std::string::npos;
-  };
-  return failure.code() == Code::kUnavailable && !says(kWrongName) && !says(kUntrusted) &&
-         !says(kNoTls);
+  return failure.code() == Code::kUnavailable &&
+         !SaysAny(failure.message(), {kWrongName, kUntrusted, kNoTls});
 }
 
 std::string ExplainUnreached(const Security& security, const std::string& reason) {
-  const auto says = [&reason](std::string_view words) {
-    return reason.find(words) != std::string::npos;
-  };
-  const bool hung_up = says("Socket closed") || says("reset by peer") || says("Broken pipe");
+  const bool hung_up = SaysAny(reason, {"Socket closed", "reset by peer", "Broken pipe"});
   std::string_view likely;
   if (!UsesTls(security)) {
     if (hung_up) likely = "the server hung up, as one that needs TLS would";
-  } else if (says(kWrongName)) {
+  } else if (SaysAny(reason, {kWrongName})) {
     likely = "the server's certificate is for another name";
-  } else if (says(kUntrusted)) {
+  } else if (SaysAny(reason, {kUntrusted})) {
     likely = "the server's certificate has expired, or this client does not trust its authority";
-  } else if (says(kNoTls) || says("Handshake read failed")) {
+  } else if (SaysAny(reason, {kNoTls, "Handshake read failed"})) {
     likely = "it seems that the server does not use TLS";
-  } else if (hung_up || says("TSI_")) {
+  } else if (hung_up || SaysAny(reason, {"TSI_"})) {
     likely = security.cert_file.empty()
                  ? "the server hung up, as one that needs a client certificate would"
                  : "the server hung up, as one that does not trust the client certificate would";

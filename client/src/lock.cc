@@ -45,8 +45,9 @@ class Fence {
     transaction.StartAsync(
         [this, &transaction, done = std::move(done)](const Result<Commit>& begun) {
           if (!begun.ok()) return done(begun.status());
-          if (begun->replayed)
+          if (begun->replayed) {
             return done({Code::kAborted, "the idempotency id has already committed"});
+          }
           Read(transaction, done);
         });
   }

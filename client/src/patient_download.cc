@@ -74,8 +74,9 @@ class PatientDownload final : public Download,
   }
 
   bool MayTryAgain(const Status& failure) const {
-    if (failure.code() != Code::kUnavailable || connection_.closing().stop_requested())
+    if (failure.code() != Code::kUnavailable || connection_.closing().stop_requested()) {
       return false;
+    }
     const Router& router = connection_.router();
     return router.MayTryAgain(failure, deadline_) ||
            ((router.in_cluster() || IsNotLeader(failure)) && Deadline::clock::now() < give_up_at_);

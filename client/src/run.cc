@@ -46,9 +46,10 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     const auto attempt = std::make_shared<Attempt>(
         shared_from_this(), client_.Begin(options_.transaction, TimeLeft(deadline_)));
     // So that the wait for the server ends with the time to settle.
-    if (in_doubt_)
+    if (in_doubt_) {
       attempt->transaction.StartAsync([](const Result<Commit>&) {},
                                       {.timeout = TimeLeft(settle_by_)});
+    }
     body_(attempt->transaction, [attempt](const Status& verdict) {
       if (attempt->finished.exchange(true)) return;
       if (!verdict.ok()) return attempt->loop->OnFailure(attempt, verdict, false);
@@ -141,8 +142,9 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
       // others, unless that commit may be ours.
       const bool refused =
           failure.at_commit && failure.reported.code() == Code::kInvalidArgument && !in_doubt_;
-      if (failure.begun->replayed)
+      if (failure.begun->replayed) {
         return refused ? Finish(failure.reported) : Finish(*failure.begun);
+      }
       in_doubt_ = false;  // The id was free, so no earlier try committed.
     }
     if (has_id() && failure.at_commit && failure.reported.code() == Code::kOutcomeUnknown) {

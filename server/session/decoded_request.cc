@@ -49,7 +49,7 @@ std::size_t DecodedRequest::scan_bytes() const {
   // A count builds no page, but each that is under way makes the others slower.
   if (std::holds_alternative<wire::Range>(arguments)) return kPageMemoryBytes;
   if (verb == v1::Request::kLeaseShow || verb == v1::Request::kLeases) return kPageMemoryBytes;
-  if (verb == v1::Request::kLookUpId) return Limits().result_bytes;
+  if (verb == v1::Request::kLookUpId) return kResultBytesMax;
   // Nothing tells how large a past value is.
   if (const auto* const get = std::get_if<wire::Get>(&arguments)) {
     return get->at ? kPageMemoryBytes : 0;

@@ -33,6 +33,9 @@ struct DecodedRequest : wire::Envelope {
   // The one key that it reads or writes, if it is of that kind.
   std::string_view key() const;
 
+  // Whether its reply may hold a whole page of values.
+  bool reads_page() const { return verb == v1::Request::kScan || verb == v1::Request::kMget; }
+
   // What to charge for the request when it is accepted, its coroutines included. A standalone scan
   // starts at once, so its page is charged too.
   std::size_t memory_bytes() const {

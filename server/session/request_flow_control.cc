@@ -29,11 +29,9 @@ std::size_t FailureBytesOf(Database& database, const Operation& write) {
 
 // Gives 0 for one-shots and standalone writes, whose replies the engine counts.
 std::size_t ExpectedReplyBytes(Database& database, const DecodedRequest& request) {
-  if (request.verb == v1::Request::kScan || request.verb == v1::Request::kMget) {
-    return kPageMemoryBytes;
-  }
+  if (request.reads_page()) return kPageMemoryBytes;
   const auto* const begin = std::get_if<TransactionOptions>(&request.arguments);
-  if (begin != nullptr && !begin->idempotency_id.empty()) return database.limits().result_bytes;
+  if (begin != nullptr && !begin->idempotency_id.empty()) return kResultBytesMax;
   if (request.verb == v1::Request::kGet) return LargestValueOf(database, request.key());
   if (request.transaction == 0) return 0;
   if (const auto* const write = std::get_if<wire::Write>(&request.arguments)) {
@@ -66,8 +64,7 @@ Task<Status> RequestFlowControl::Prepare(const DecodedRequest& request,
                                          std::size_t reserved_bytes) {
   if (request.verb == v1::Request::kCount || request.verb == v1::Request::kClear) return Status();
   // In a cluster, any number of them wait for the lead to be confirmed, and then all read at once.
-  const bool reads_many = request.verb == v1::Request::kScan || request.verb == v1::Request::kMget;
-  if (reads_many && request.transaction == 0 && call_.worker.cluster() != nullptr) {
+  if (request.reads_page() && request.transaction == 0 && call_.worker.cluster() != nullptr) {
     reserved_bytes = kPageMemoryBytes;
   }
   if (!call_.quota().replies.HasRoom(kPageMemoryBytes)) {

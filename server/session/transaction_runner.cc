@@ -141,8 +141,7 @@ Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued
   // Any number of reads can wait for one fence, or for the disk, and would then all copy their
   // values at once.
   const bool waits = (transaction.options().deferrable || transaction.options().at) &&
-                     (request.verb == v1::Request::kGet || request.verb == v1::Request::kMget ||
-                      request.verb == v1::Request::kScan);
+                     (request.verb == v1::Request::kGet || request.reads_page());
   const std::size_t bytes = waits ? kPageMemoryBytes : request.scan_bytes();
   const bool at_once = bytes == 0 && call_.quota().replies.HasRoom(kPageMemoryBytes);
   Task<Status> run = open.Finish(at_once ? HandleInTransaction(transaction, request, answer)

@@ -26,8 +26,9 @@ class Load {
   explicit Load(std::vector<Step> steps) : done_(steps.size()) {
     for (std::size_t i = 0; i < steps.size(); ++i) {
       threads_.emplace_back([this, i, step = std::move(steps[i])](const std::stop_token& stop) {
-        for (; !stop.stop_requested(); ++done_[i])
+        for (; !stop.stop_requested(); ++done_[i]) {
           EXPECT_OK(step(fmt::format("{}/{}", i, done(i))));
+        }
       });
     }
   }

@@ -20,8 +20,9 @@ class ThePast : public SystemTest {
 
   std::vector<KeyEvent> EventsOf(const HistoryOptions& options) {
     std::vector<KeyEvent> events;
-    for (Result<KeyEvent>& event : client_.History(options))
+    for (Result<KeyEvent>& event : client_.History(options)) {
       events.push_back(Must(std::move(event)));
+    }
     return events;
   }
 

@@ -14,8 +14,9 @@ class Restarts : public SystemTest {
  protected:
   static Status Increment(Transaction& transaction) {
     const Result<std::optional<Entry>> count = transaction.Get("n", Locking::kWait);
-    if (count.ok())
+    if (count.ok()) {
       transaction.Put("n", std::to_string(*count ? std::stoi((*count)->value) + 1 : 1));
+    }
     return count.status();
   }
 

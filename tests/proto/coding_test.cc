@@ -81,8 +81,9 @@ class Maker {
 };
 
 std::string BodyOf(Verb verb, const Arguments& arguments) {
-  if (const auto* get = std::get_if<Get>(&arguments))
+  if (const auto* get = std::get_if<Get>(&arguments)) {
     return EncodeGet(get->key, get->locking, get->at, get->stale);
+  }
   if (const auto* write = std::get_if<Write>(&arguments)) {
     EXPECT_EQ(VerbOf(write->operation), verb);
     return EncodeWrite(write->operation, write->idempotency_id, write->idempotency);

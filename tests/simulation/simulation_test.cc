@@ -25,8 +25,9 @@ constexpr int kClients = 8;
 
 std::string Describe(const std::vector<Item>& items) {
   std::string text;
-  for (const Item& item : items)
+  for (const Item& item : items) {
     text += fmt::format("{}={}@{} ", item.key, item.value, item.version);
+  }
   return text;
 }
 

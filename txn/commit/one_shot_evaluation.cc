@@ -114,14 +114,13 @@ class Evaluation {
 
   Status PutVersioned(const Operation& operation, OperationResult& result) {
     const VersionedPuts::Put& put = env_.versioned.Add(operation, env_.clock);
-    const std::string key = put.KeyAt(0);
-    BATON_TRY(env_.limits.CheckKeyToStore(key));
-    written_bytes_ += key.size() + operation.value.size();
+    BATON_TRY(env_.limits.CheckKeyToStore(put.stand_in));
+    written_bytes_ += put.stand_in.size() + operation.value.size();
     BATON_TRY(env_.limits.CheckWrites(0, written_bytes_));
     result.key = UnresolvedKeyOf(put);
     result.version = kThisCommit;
     result.lifetime = {put.version->expires_at()};
-    reply_bytes_ += key.size();
+    reply_bytes_ += put.stand_in.size();
     return CheckReply();
   }
 

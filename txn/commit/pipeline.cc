@@ -38,8 +38,7 @@ void AbandonIntents(std::span<const LockedKey> writes, Store& store) {
 
 // `writes` are the record's mutations in its order, but some of those have stand-ins for keys.
 // Gives them their real keys, which have the same lengths, and puts both in order.
-template <typename Writes>
-void RenameAndSort(Writes& writes, std::string& record) {
+void RenameAndSort(std::span<LockedKey> writes, std::string& record) {
   CommitReader reader(record);
   std::vector<Mutation> mutations;
   mutations.reserve(writes.size());
@@ -110,7 +109,7 @@ std::string CommitPipeline::Encode(WriteBatch& batch) const {
   }
   if (batch.versioned == nullptr) return payload;
   for (const auto& put : batch.versioned->puts()) {
-    append(KeySpace::kUser, put.KeyAt(0), *put.version);
+    append(KeySpace::kUser, put.stand_in, *put.version);
   }
   return payload;
 }

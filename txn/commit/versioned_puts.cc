@@ -24,8 +24,9 @@ std::string VersionedPuts::Put::KeyAt(Position commit) const {
 }
 
 const VersionedPuts::Put& VersionedPuts::Add(const Operation& put, const Clock& clock) {
-  puts_.push_back(
-      {put.key, counts_[put.key]++, KeyWrite(put, clock, false).ExchangeReplacement(nullptr)});
+  const std::uint64_t earlier = counts_[put.key]++;
+  puts_.push_back({put.key, earlier, VersionedKey(put.key, 0, earlier),
+                   KeyWrite(put, clock, false).ExchangeReplacement(nullptr)});
   return puts_.back();
 }
 

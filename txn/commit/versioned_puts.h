@@ -31,10 +31,11 @@ class VersionedPuts {
 
     std::string prefix;
     std::uint64_t earlier;  // Puts with the same prefix.
+    std::string stand_in;   // As long as its key will be, whatever the commit's version.
     std::unique_ptr<Version> version;
   };
 
-  // Gives the put as it is listed. Its key has the same length at every version.
+  // Gives the put as it is listed.
   const Put& Add(const Operation& put, const Clock& clock);
   void Truncate(std::size_t size);
 

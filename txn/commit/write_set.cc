@@ -59,7 +59,7 @@ void WriteSet::Add(const Operation& operation, const Clock& clock, bool overwrit
 
 const VersionedPuts::Put& WriteSet::AddVersioned(const Operation& put, const Clock& clock) {
   const VersionedPuts::Put& added = versioned_.Add(put, clock);
-  bytes_ += added.KeyAt(0).size() + put.value.size();
+  bytes_ += added.stand_in.size() + put.value.size();
   stores_ = true;
   return added;
 }

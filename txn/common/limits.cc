@@ -98,7 +98,7 @@ Status Limits::CheckIdempotency(std::string_view id, const IdempotencyOptions& o
 }
 
 Status Limits::CheckResult(bool has_id, std::string_view result) const {
-  if (has_id) return CheckSize("result", result.size(), result_bytes);
+  if (has_id) return CheckSize("result", result.size(), kResultBytesMax);
   return Error(Code::kInvalidArgument, "a result needs an idempotency id to be stored with");
 }
 

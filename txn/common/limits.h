@@ -16,6 +16,9 @@
 
 namespace baton {
 
+// Of what is stored with an idempotency id.
+inline constexpr std::uint64_t kResultBytesMax = 64 * kKiB;
+
 // The bounds that can change while a database is open. Each check names the limit that was passed.
 struct Limits {
   std::uint64_t key_bytes = 16 * kKiB;
@@ -23,7 +26,6 @@ struct Limits {
   std::uint64_t transaction_bytes = 64 * kMiB;  // Keys and values written.
   std::uint64_t transaction_keys = 1'000'000;   // Keys written, and likewise keys locked.
   std::uint64_t idempotency_id_bytes = 256;
-  std::uint64_t result_bytes = 64 * kKiB;  // Stored with an idempotency id.
 
   // With one largest item beyond either, a reply still fits a stock gRPC client's 4 MiB.
   std::uint64_t page_bytes = kMiB;

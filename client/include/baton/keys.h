@@ -27,8 +27,9 @@ inline Field FieldOf(std::string_view text) { return std::string(text); }
 
 template <std::integral Integer>
 Field FieldOf(Integer number) {
-  if (!std::in_range<std::int64_t>(number))
+  if (!std::in_range<std::int64_t>(number)) {
     throw std::out_of_range("a key's integer needs 65 bits");
+  }
   return static_cast<std::int64_t>(number);
 }
 

@@ -101,8 +101,9 @@ TEST_F(Rights, PastIsReadWithTheRightsOfThePresentAndNamesItsWriters) {
                Code::kInvalidArgument);
 
   Strings writers;
-  for (const Result<KeyEvent>& event : a_->History({.key = "a/1"}))
+  for (const Result<KeyEvent>& event : a_->History({.key = "a/1"})) {
     writers.push_back(Must(event).writer);
+  }
   EXPECT_EQ(writers, (Strings{"both", "a"}));
 
   EXPECT_ERROR(reader_->admin().Compact(then.version), kDenied, "admin right for all keys");

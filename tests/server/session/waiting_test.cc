@@ -396,8 +396,9 @@ TEST_F(Waiting, RequestThatWasRefusedStaysSoWhenItIsResent) {
   for (v1::ResponseBatch batch; codes.size() < sent.size() && stream->Read(&batch);) {
     for (const v1::Response& one : batch.responses()) codes[one.id()] = one.error().code();
     v1::RequestBatch again;
-    for (int i = batch.resend_size(); i > 0; --i)
+    for (int i = batch.resend_size(); i > 0; --i) {
       *again.add_resent() = sent.at(batch.resend(i - 1));
+    }
     ASSERT_TRUE(again.resent().empty() || stream->Write(again));
   }
   EXPECT_EQ(codes.at(kBeyondTheShare - 1), v1::ERROR_CODE_INVALID_ARGUMENT);

@@ -64,8 +64,9 @@ class HistoryModel : public HistoryTest {
   // Many are prefixes of others, and have the bytes that the files must escape.
   std::string AnyKey() {
     std::string key;
-    for (std::uint64_t size = 1 + Below(3); size > 0; --size)
+    for (std::uint64_t size = 1 + Below(3); size > 0; --size) {
       key += std::string("\0\1a\xff", 4)[Below(4)];
+    }
     return key;
   }
   KeyRange AnyRange() { return {Below(3) == 0 ? "" : AnyKey(), Below(3) == 0 ? "" : AnyKey()}; }

@@ -124,8 +124,9 @@ TEST_F(Leasing, OneWhoseTimeIsUpIsOfNoUseEvenBeforeItIsDeleted) {
 TEST_F(Leasing, KeyLeavesWithAnyWriteButAnAdd) {
   const LeaseId lease = Grant();
   const LeaseId other = Grant(1h);
-  for (const char* key : {"added", "deleted", "expired", "moved", "put"})
+  for (const char* key : {"added", "deleted", "expired", "moved", "put"}) {
     ASSERT_OK(Run(Leased(key, lease)));
+  }
   ASSERT_OK(Run(Operation::Add("added", 1)));
   db->Delete("deleted");
   ASSERT_OK(Run(Operation::Expire("expired", 0ms)));

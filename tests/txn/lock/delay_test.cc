@@ -92,8 +92,9 @@ TEST_F(Delays, JobsComeInOrderFromEitherEndHoweverManyStillWait) {
   ASSERT_OK(db->Apply(jobs));
   for (int second = 0; second <= 21; ++second, Elapse(1s)) {
     std::set<std::string> due;
-    for (auto [job, end] = by_second.equal_range(second); job != end; ++job)
+    for (auto [job, end] = by_second.equal_range(second); job != end; ++job) {
       due.insert(job->second);
+    }
     do {
       const ScanOptions scan{.limit = second == 21 ? 500 : 1 + random() % 4,
                              .reverse = random() % 2 == 0,
