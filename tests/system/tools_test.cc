@@ -1,5 +1,6 @@
 // What an operator does on a bad day, with the real programs.
 
+#include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -22,19 +23,26 @@ struct Elsewhere {
 
 class Tools : protected Elsewhere, public SystemTest {
  protected:
-  Tools() : SystemTest({"--archive-dir", PathOf("archive"), "--archive-interval", "20ms"}) {}
+  Tools()
+      : SystemTest({"--archive-dir", PathOf("archive"), "--archive-interval", "20ms", "--history",
+                    "never"}) {}
 
   // Puts another directory in the place of the stopped server's.
-  void ServeInstead(const std::filesystem::path& directory) {
+  void ReplaceData(const std::filesystem::path& directory) {
     std::filesystem::remove_all(server_.data_dir());
     std::filesystem::copy(directory, server_.data_dir(), std::filesystem::copy_options::recursive);
+  }
+
+  void ServeInstead(const std::filesystem::path& directory) {
+    ReplaceData(directory);
     StartServer();
   }
 
   // What tests/formats/README.md says was written.
-  void ExpectFormat1Data() {
-    EXPECT_EQ(KeysOf(client_.Scan({})),
-              (Strings{std::string("\0\xff", 2), "counter", "empty", "in log", "lasting"}));
+  void ExpectFormat1Data(Strings keys = {}) {
+    keys.insert(keys.end(), {std::string("\0\xff", 2), "counter", "empty", "in log", "lasting"});
+    std::ranges::sort(keys);
+    EXPECT_EQ(KeysOf(client_.Scan({})), keys);
     EXPECT_EQ(ValueOf(std::string("\0\xff", 2)), "\x01\n");
     EXPECT_EQ(ValueOf("empty"), "");
     EXPECT_EQ(ValueOf("in log"), std::string(70'000, 'v'));
@@ -42,6 +50,30 @@ class Tools : protected Elsewhere, public SystemTest {
     const client::Sum repeat = Must(client_.Add("counter", 5, {.idempotency_id = "once"}));
     EXPECT_TRUE(repeat.commit.replayed);
     EXPECT_EQ(Must(client_.Get("counter")), (Entry{"5", repeat.commit.version}));
+  }
+
+  void ExpectFormat2Data(const std::string& paid) {
+    ExpectFormat1Data({"job", "paid"});
+    const Entry job = *Must(client_.Get("job"));
+    EXPECT_EQ(job.value, "second");
+    EXPECT_EQ(job.metadata.writes, 2U);
+    EXPECT_NE(job.metadata.delayed_until, 0);
+    EXPECT_EQ(Must(client_.ShowLease(job.metadata.lease)).keys, Strings{"job"});
+    EXPECT_EQ(ValueOf("paid"), paid);
+    client::Transaction repeat =
+        client_.Begin({.idempotency_id = "order", .idempotency = {.fingerprint = "terms"}});
+    const Commit first = Must(repeat.Commit());
+    EXPECT_EQ(first.result, "receipt");
+    EXPECT_EQ(first.version, Must(client_.Get("paid"))->metadata.created);
+  }
+
+  // Newest first.
+  Strings PastValuesOf(const std::string& key) {
+    Strings values;
+    for (const Result<KeyEvent>& event : client_.History({.key = key})) {
+      values.push_back(Must(event).value);
+    }
+    return values;
   }
 };
 
@@ -181,6 +213,31 @@ TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {
             PathOf("new")});
   ServeInstead(PathOf("new"));
   ExpectFormat1Data();
+}
+
+TEST_F(Tools, DirectoryOfFormat2OpensWithItsPast) {
+  server_.Stop();
+  ServeInstead(BATON_TESTS_DIR "/formats/2/data");
+  ExpectFormat2Data("20");
+  EXPECT_EQ(PastValuesOf("paid"), (Strings{"20", "10"}));
+}
+
+TEST_F(Tools, MembersDirectoryOfFormat2OpensWithItsPast) {
+  server_.Stop();
+  ReplaceData(BATON_TESTS_DIR "/formats/2/member");
+  server_.Launch({"--node", "a"});
+  server_.AwaitStarted();
+  ExpectFormat2Data("40");
+  EXPECT_EQ(PastValuesOf("paid"), (Strings{"40", "30", "20", "10"}));
+}
+
+TEST_F(Tools, BackupAndArchiveOfFormat2Restore) {
+  server_.Stop();
+  const std::string folder = BATON_TESTS_DIR "/formats/2/";
+  Succeeds({"restore", "--backup", folder + "backup", "--archive", folder + "archive", "--data-dir",
+            PathOf("new")});
+  ServeInstead(PathOf("new"));
+  ExpectFormat2Data("20");
 }
 
 TEST_F(Tools, RestoreCrossesTheUpgradeWithLeasesDelaysAndCounts) {
