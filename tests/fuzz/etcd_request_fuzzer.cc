@@ -23,18 +23,37 @@ namespace {
 
 constexpr std::chrono::microseconds kPollPause{50};
 
-constexpr std::array kFuzzedPaths = {
-    "/v3/watch",           "/v3/kv/range",         "/v3/kv/put",      "/v3/kv/deleterange",
-    "/v3/kv/txn",          "/v3/kv/compaction",    "/v3/lease/grant", "/v3/lease/revoke",
-    "/v3/lease/keepalive", "/v3/lease/timetolive", "/v3/lease/leases"};
+constexpr std::array kFuzzedPaths = {"/v3/watch",
+                                     "/v3/kv/range",
+                                     "/v3/kv/put",
+                                     "/v3/kv/deleterange",
+                                     "/v3/kv/txn",
+                                     "/v3/kv/compaction",
+                                     "/v3/lease/grant",
+                                     "/v3/lease/revoke",
+                                     "/v3/lease/keepalive",
+                                     "/v3/lease/timetolive",
+                                     "/v3/lease/leases",
+                                     "/v3/lock/unlock",
+                                     "/v3/election/proclaim",
+                                     "/v3/election/leader",
+                                     "/v3/election/resign",
+                                     "/v3/lock/lock",
+                                     "/v3/election/campaign",
+                                     "/v3/election/observe"};
+// The last of them may wait for another client, of which there is none.
+constexpr std::size_t kWaitingPaths = 3;
+constexpr std::chrono::milliseconds kPatience{20};
 
 // Without a socket nothing is buffered, so Write only starts, or both sides could wait to be read.
 class BlockingCall {
  public:
-  BlockingCall(const std::shared_ptr<grpc::Channel>& channel, const MethodDescriptor& method)
-      : method_(method),
-        stream_(grpc::GenericStub(channel).PrepareCall(
-            &context_, "/" + method.service()->full_name() + "/" + method.name(), &queue_)) {
+  BlockingCall(const std::shared_ptr<grpc::Channel>& channel, const MethodDescriptor& method,
+               bool gives_up = false)
+      : method_(method) {
+    if (gives_up) context_.set_deadline(std::chrono::system_clock::now() + kPatience);
+    stream_ = grpc::GenericStub(channel).PrepareCall(
+        &context_, "/" + method.service()->full_name() + "/" + method.name(), &queue_);
     stream_->StartCall(&write_);
   }
 
@@ -80,7 +99,7 @@ class BlockingCall {
   Outcome read_;
   grpc::CompletionQueue queue_;
   grpc::ClientContext context_;
-  const std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
+  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
 };
 
 // Not every request is answered, so this sends one that is always refused, and reads up to that.
@@ -136,7 +155,8 @@ class FuzzedService {
       if (path == 0) {
         watches.Write(input.String());
       } else {
-        BlockingCall call(channel, *MethodAt(kFuzzedPaths.at(path)));
+        BlockingCall call(channel, *MethodAt(kFuzzedPaths.at(path)),
+                          path >= kFuzzedPaths.size() - kWaitingPaths);
         call.Write(input.String());
         call.Read();
       }
