@@ -306,7 +306,8 @@ void Fill(Json& object, const client::ClusterListing& cluster) {
     members.push_back({{"name", member.name},
                        {"address", member.address},
                        {"role", member.role},
-                       {"position", std::to_string(member.position)}});
+                       {"position", std::to_string(member.position)},
+                       {"answering", member.answering}});
   }
 }
 

@@ -22,6 +22,7 @@ class ShellOnCluster : public testing::Test {
 };
 
 TEST_F(ShellOnCluster, ListsTheMembers) {
+  ASSERT_TRUE(Eventually([&] { return !Contains(Baton({"cluster"}).out, "(not answering)"); }));
   const Json listed = Script("cluster\n").Lines().at(0);
   Json expected = {{"ok", true}, {"leader", cluster_.Leader()}};
   for (const std::string& name : cluster_.names()) {
@@ -30,7 +31,8 @@ TEST_F(ShellOnCluster, ListsTheMembers) {
     members.push_back({{"name", name},
                        {"address", cluster_[name].address()},
                        {"role", name == cluster_.Leader() ? "leader" : "follower"},
-                       {"position", position}});
+                       {"position", position},
+                       {"answering", true}});
   }
   EXPECT_EQ(listed, expected);
 
