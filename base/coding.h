@@ -11,6 +11,8 @@
 #include <string>
 #include <string_view>
 
+#include "baton/check.h"
+
 namespace baton {
 
 static_assert(std::endian::native == std::endian::little);
@@ -31,6 +33,41 @@ inline void PutString(std::string& out, std::string_view bytes) {
   PutVarint(out, bytes.size());
   out.append(bytes);
 }
+
+// Returns where it ends.
+inline char* PutVarintAt(char* at, std::uint64_t number) {
+  for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
+  *at++ = static_cast<char>(number);
+  return at;
+}
+
+// Appends at most `bytes_max` to a string, which it grows only once. For what is encoded on every
+// commit. The string must not be used until the encoder is destroyed.
+//
+// Threads: one at a time.
+class Encoder {
+ public:
+  Encoder(std::string& out, std::size_t bytes_max) : out_(out) {
+    out.append(bytes_max, '\0');
+    at_ = out.data() + out.size() - bytes_max;
+  }
+  ~Encoder() {
+    BATON_CHECK(at_ <= out_.data() + out_.size());
+    out_.erase(at_ - out_.data());
+  }
+  Encoder(const Encoder&) = delete;
+  Encoder& operator=(const Encoder&) = delete;
+
+  void Byte(unsigned byte) { *at_++ = static_cast<char>(byte); }
+  void Varint(std::uint64_t number) { at_ = PutVarintAt(at_, number); }
+  void String(std::string_view bytes) {
+    at_ = std::copy(bytes.begin(), bytes.end(), PutVarintAt(at_, bytes.size()));
+  }
+
+ private:
+  std::string& out_;
+  char* at_;
+};
 
 // Reads untrusted bytes. After running off their end it yields zeros and empty strings, so callers
 // may decode a whole structure and then check ok() once.
@@ -61,6 +98,9 @@ class Decoder {
   }
 
   std::uint64_t Varint() {
+    if (!rest_.empty() && static_cast<std::uint8_t>(rest_.front()) < 0x80) [[likely]] {
+      return Fixed<std::uint8_t>();
+    }
     std::uint64_t number = 0;
     for (std::size_t i = 0; i < std::min(rest_.size(), kVarintBytesMax); ++i) {
       const auto byte = static_cast<std::uint8_t>(rest_[i]);

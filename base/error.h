@@ -10,8 +10,10 @@
 
 namespace baton {
 
+// Cold, so that a check which passes pays nothing for the message that it might have made.
 template <typename... Args>
-Status Error(Code code, fmt::format_string<Args...> format, Args&&... args) {
+[[gnu::cold, gnu::noinline]] Status Error(Code code, fmt::format_string<Args...> format,
+                                          Args&&... args) {
   return {code, fmt::format(format, std::forward<Args>(args)...)};
 }
 
@@ -24,5 +26,6 @@ Status Error(Code code, fmt::format_string<Args...> format, Args&&... args) {
 #define BATON_LEAVE_ON_FAILURE(leave, ...)                        \
   do {                                                            \
     ::baton::Status baton_tried = ::baton::StatusOf(__VA_ARGS__); \
-    if (!baton_tried.ok()) leave baton_tried;                     \
+    if (!baton_tried.ok()) [[unlikely]]                           \
+      leave baton_tried;                                          \
   } while (false)

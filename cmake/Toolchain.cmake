@@ -30,6 +30,10 @@ if(CMAKE_UNITY_BUILD)
   # A group includes its files by absolute path, and g++ then takes them for headers.
   add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
                       $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  if(NOT BATON_SANITIZE)
+    # It also uses up the allowance for inlining, which g++ reckons for each compilation.
+    add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
+  endif()
 endif()
 
 if(BATON_PAUSE_POINTS)

@@ -89,12 +89,6 @@ class FieldWriter {
     return (std::bit_width(number | 1) + 6) / 7;
   }
 
-  static char* PutVarintAt(char* at, std::uint64_t number) {
-    for (; number >= 0x80; number >>= 7) *at++ = static_cast<char>(number | 0x80);
-    *at++ = static_cast<char>(number);
-    return at;
-  }
-
   // Makes room for two varints and `bytes` more, and returns where it starts. It adds spare bytes,
   // so that a small message grows the string once, and a long one seldom.
   char* MakeRoom(std::size_t bytes) {

@@ -122,14 +122,19 @@ Status Transaction::CheckWritable() const {
 // Beginning.
 
 Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
-  // These four may be large, so they do not stay in the options, which outlive a failure.
-  std::vector<std::string> lock_keys = std::exchange(options.lock_keys, {});
-  const std::string retry_token = std::exchange(options.retry_token, {});
-  const std::string idempotency_id = std::exchange(options.idempotency_id, {});
-  const IdempotencyOptions idempotency = std::exchange(options.idempotency, {});
   options_ = std::move(options);
   if (options_.lock_timeout.count() == 0) options_.lock_timeout = env_.limits->lock_timeout;
   if (options_.idle_timeout.count() == 0) options_.idle_timeout = env_.limits->idle_timeout;
+  const bool is_plain = options_.lock_keys.empty() && options_.retry_token.empty() &&
+                        options_.idempotency_id.empty() &&
+                        options_.idempotency == IdempotencyOptions();
+  if (is_plain) return RunRequest([this] { return Start({}, {}, {}, options_.idempotency); });
+
+  // These four may be large, so they do not stay in the options, which outlive a failure.
+  std::vector<std::string> lock_keys = std::exchange(options_.lock_keys, {});
+  const std::string retry_token = std::exchange(options_.retry_token, {});
+  const std::string idempotency_id = std::exchange(options_.idempotency_id, {});
+  const IdempotencyOptions idempotency = std::exchange(options_.idempotency, {});
   return RunRequest(
       [&] { return Start(std::move(lock_keys), retry_token, idempotency_id, idempotency); });
 }

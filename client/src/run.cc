@@ -107,8 +107,8 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     RetryLoop& loop = *attempt->loop;
     loop.repeatable_until_ = RepeatableUntil(loop.options_.transaction.idempotency.ttl);
     attempt->transaction.CommitAsync(
-        [attempt](Result<Commit> commit) {
-          if (commit.ok()) return attempt->loop->Finish(std::move(commit));
+        [attempt](const Result<Commit>& commit) {
+          if (commit.ok()) return attempt->loop->Finish(commit);
           attempt->loop->OnFailure(attempt, commit.status(), true);
         },
         attempt->loop->options_.commit);
@@ -180,7 +180,7 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     pool_.Pick().loop().Post([self = shared_from_this()] { self->Try(); }, pause);
   }
 
-  void Finish(Result<Commit> commit) { done_({std::move(commit), retries_}); }
+  void Finish(const Result<Commit>& commit) { done_({commit, retries_}); }
 
   Client& client_;
   Pool& pool_;

@@ -44,7 +44,8 @@ Status Check(const rocksdb::Status& status, std::string_view verb, const Path& d
 void PutStored(std::string& out, const Row& row) {
   if (IsWorthStoring(row.metadata)) {
     PutVarint(out, 0);
-    PutMetadata(out, row.metadata);
+    Encoder metadata(out, kMetadataBytesMax);
+    PutMetadata(metadata, row.metadata);
   }
   PutVarint(out, row.commit);
   PutVarint(out, row.expires_at);

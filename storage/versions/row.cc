@@ -12,17 +12,17 @@ enum class ChangeKind : std::uint8_t { kPut = 0, kDelete = 1, kExpire = 2 };
 
 }  // namespace
 
-void PutMetadata(std::string& out, const Metadata& metadata) {
+void PutMetadata(Encoder& out, const Metadata& metadata) {
   const unsigned has = (metadata.writes > 1 ? kHasLineage : 0) |
                        (metadata.lease != 0 ? kHasLease : 0) |
                        (metadata.delayed_until != 0 ? kHasDelay : 0);
-  out.push_back(static_cast<char>(has));
+  out.Byte(has);
   if ((has & kHasLineage) != 0) {
-    PutVarint(out, metadata.created);
-    PutVarint(out, metadata.writes);
+    out.Varint(metadata.created);
+    out.Varint(metadata.writes);
   }
-  if ((has & kHasLease) != 0) PutVarint(out, metadata.lease);
-  if ((has & kHasDelay) != 0) PutVarint(out, metadata.delayed_until);
+  if ((has & kHasLease) != 0) out.Varint(metadata.lease);
+  if ((has & kHasDelay) != 0) out.Varint(metadata.delayed_until);
 }
 
 bool TakeMetadata(Decoder& decoder, Metadata& metadata) {
@@ -40,14 +40,16 @@ bool TakeMetadata(Decoder& decoder, Metadata& metadata) {
 
 void PutChange(std::string& out, const Row& row) {
   using enum ChangeKind;
-  PutVarint(out, row.commit);
-  out.push_back(static_cast<char>(row.value ? kPut : row.expired ? kExpire : kDelete));
-  PutVarint(out, row.time);
-  PutString(out, row.writer);
+  constexpr std::size_t kOverheadBytes = 1 + 5 * kVarintBytesMax + kMetadataBytesMax;
+  Encoder change(out, kOverheadBytes + row.writer.size() + row.value.value_or("").size());
+  change.Varint(row.commit);
+  change.Byte(static_cast<unsigned>(row.value ? kPut : row.expired ? kExpire : kDelete));
+  change.Varint(row.time);
+  change.String(row.writer);
   if (!row.value) return;
-  PutVarint(out, row.expires_at);
-  PutMetadata(out, row.metadata);
-  PutString(out, *row.value);
+  change.Varint(row.expires_at);
+  PutMetadata(change, row.metadata);
+  change.String(*row.value);
 }
 
 bool TakeChange(Decoder& decoder, Row& row) {

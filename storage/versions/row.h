@@ -60,7 +60,9 @@ inline bool IsWorthStoring(const Metadata& metadata) {
   return metadata.writes > 1 || metadata.lease != 0 || metadata.delayed_until != 0;
 }
 
-void PutMetadata(std::string& out, const Metadata& metadata);
+inline constexpr std::size_t kMetadataBytesMax = 1 + 4 * kVarintBytesMax;
+
+void PutMetadata(Encoder& out, const Metadata& metadata);
 // This and TakeChange return false if the bytes are malformed.
 [[nodiscard]] bool TakeMetadata(Decoder& decoder, Metadata& metadata);
 

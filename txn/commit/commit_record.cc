@@ -15,25 +15,30 @@ constexpr unsigned kSpaceShift = 4;
 // No mutation starts with this.
 constexpr char kWriterTag = 0x03;
 
+// The first byte, two lengths that fit 32 bits, a time and the metadata.
+static_assert(1 + 2 * 5 + kVarintBytesMax + kMetadataBytesMax <= kMutationOverheadBytes);
+
 }  // namespace
 
 void BeginCommitRecord(std::string& record, UnixMillis time, std::string_view writer) {
-  PutVarint(record, time);
+  Encoder out(record, kMutationOverheadBytes + writer.size());
+  out.Varint(time);
   if (writer.empty()) return;
-  record.push_back(kWriterTag);
-  PutString(record, writer);
+  out.Byte(kWriterTag);
+  out.String(writer);
 }
 
 void AppendMutation(std::string& record, const Mutation& mutation) {
   const bool expires = mutation.expires_at != 0;
   const bool has_metadata = IsWorthStoring(mutation.metadata);
-  record.push_back(static_cast<char>(
-      static_cast<unsigned>(mutation.kind) | (expires ? kExpiresFlag : 0) |
-      (has_metadata ? kMetadataFlag : 0) | static_cast<unsigned>(mutation.space) << kSpaceShift));
-  PutString(record, mutation.key);
-  if (mutation.kind == Mutation::Kind::kPut) PutString(record, mutation.value);
-  if (expires) PutVarint(record, mutation.expires_at);
-  if (has_metadata) PutMetadata(record, mutation.metadata);
+  Encoder out(record, kMutationOverheadBytes + mutation.key.size() + mutation.value.size());
+  out.Byte(static_cast<unsigned>(mutation.kind) | (expires ? kExpiresFlag : 0) |
+           (has_metadata ? kMetadataFlag : 0) |
+           static_cast<unsigned>(mutation.space) << kSpaceShift);
+  out.String(mutation.key);
+  if (mutation.kind == Mutation::Kind::kPut) out.String(mutation.value);
+  if (expires) out.Varint(mutation.expires_at);
+  if (has_metadata) PutMetadata(out, mutation.metadata);
 }
 
 CommitReader::CommitReader(std::string_view record) : decoder_(record) {
