@@ -16,18 +16,22 @@ std::uint64_t HolesWorthAPass(const Heap::Usage& usage) {
 
 }  // namespace
 
-bool Defragmenter::HasWork(const Heap::Usage& usage) const {
-  return pass_ || usage.hole_bytes >= stubborn_bytes_ + HolesWorthAPass(usage);
+bool Defragmenter::StartPassAt(std::uint64_t hole_bytes_min, const Heap::Usage& usage) {
+  stubborn_bytes_ = std::min(stubborn_bytes_, usage.hole_bytes);
+  if (!pass_ && usage.hole_bytes >= stubborn_bytes_ + hole_bytes_min) {
+    pass_.emplace(store_.index(), KeyRange(), false);
+    moved_bytes_ = 0;
+  }
+  return pass_.has_value();
+}
+
+bool Defragmenter::Hurry(const Heap::Usage& usage) {
+  return StartPassAt(HolesWorthAPass(usage) / 4, usage);
 }
 
 void Defragmenter::Step() {
   const Heap::Usage usage = heap_.usage();
-  stubborn_bytes_ = std::min(stubborn_bytes_, usage.hole_bytes);
-  if (!HasWork(usage)) return;
-  if (!pass_) {
-    pass_.emplace(store_.index(), KeyRange(), false);
-    moved_bytes_ = 0;
-  }
+  if (!StartPassAt(HolesWorthAPass(usage), usage)) return;
 
   const std::uint64_t enough_bytes =
       moved_bytes_ + std::min(kMovedBytesPerStep, usage.allocated_bytes / 64);

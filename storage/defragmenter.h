@@ -18,12 +18,14 @@ class Defragmenter {
   Defragmenter(Store& store, Schedule& schedule, Heap& heap)
       : store_(store), schedule_(schedule), heap_(heap) {}
 
-  // Whether a pass is under way, or there are holes enough for one.
-  bool HasWork(const Heap::Usage& usage) const;
-  // Does some milliseconds of it, if so.
+  // Does some milliseconds of a pass, if one is under way or there are holes enough for one.
   void Step();
+  // For when holes keep a writer out: far fewer are then worth a pass. Gives whether one is now
+  // under way.
+  bool Hurry(const Heap::Usage& usage);
 
  private:
+  bool StartPassAt(std::uint64_t hole_bytes_min, const Heap::Usage& usage);
   void Visit(Record& record);
 
   Store& store_;

@@ -88,6 +88,18 @@ TEST_F(MemoryRules, WriterClosesTheHolesThatKeepItOut) {
   EXPECT_GT(heap.holes, kLimit / 2) << "when the data fills it, the refusal is prompt";
 }
 
+TEST_F(MemoryRules, WriterClosesHolesTooFewForThePrunerToBotherWith) {
+  static HoleyHeap heap;
+  Reconfigure([](DatabaseOptions& options) {
+    options.limits.memory_bytes = 8 * kLimit;
+    options.heap = &heap;
+    options.memory_in_use = [] { return heap.allocated + heap.holes + 20 * kMiB; };
+  });
+  heap.allocated = 218 * kMiB;
+  heap.holes = 26 * kMiB;
+  EXPECT_OK(db->Apply({.operations = {Operation::Put("a", "1")}}));
+}
+
 TEST_F(MemoryRules, RepeatGetsItsFirstAnswerAndARefusalIsNotRemembered) {
   const OneShot first{.operations = {Operation::Add("n", 1)}, .idempotency_id = "first"};
   const OneShot second{.operations = {Operation::Add("n", 1)}, .idempotency_id = "second"};

@@ -31,7 +31,7 @@ bool GarbageCollector::HelpDefragment(std::uint64_t limit_bytes) {
   if (!defragmenter_) return false;
   const Heap::Usage usage = env_.heap->usage();
   if (usage.allocated_bytes > limit_bytes - limit_bytes / 16) return false;
-  if (const std::scoped_lock lock(mutex_); !defragmenter_->HasWork(usage)) return false;
+  if (const std::scoped_lock lock(mutex_); !defragmenter_->Hurry(usage)) return false;
   Sweep();
   return true;
 }
