@@ -82,6 +82,7 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     bool at_commit = false;
     std::optional<Commit> begun;  // With an idempotency id: the answer to `begin`, if it succeeded.
     bool cut_off = false;
+    bool commit_sent = false;  // And not refused by the library.
   };
 
   bool has_id() const { return !options_.transaction.idempotency_id.empty(); }
@@ -129,6 +130,7 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     // Taken first, because rolling back interrupts the calls that the body left waiting.
     const Status cause = attempt->transaction.failure();
     failure.cut_off = attempt->transaction.state_->was_cut_off();
+    failure.commit_sent = attempt->transaction.state_->sent_commit();
     if (failure.at_commit) return Decide(failure, cause);
     attempt->transaction.RollbackAsync(
         [attempt, failure, cause](const Status& /*ok*/) { attempt->loop->Decide(failure, cause); },
@@ -141,7 +143,7 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
       // Only the commit compares a repeat's requests. Its refusal means that the id committed
       // others, unless that commit may be ours.
       const bool refused =
-          failure.at_commit && failure.reported.code() == Code::kInvalidArgument && !in_doubt_;
+          failure.commit_sent && failure.reported.code() == Code::kInvalidArgument && !in_doubt_;
       if (failure.begun->replayed) {
         return refused ? Finish(failure.reported) : Finish(*failure.begun);
       }

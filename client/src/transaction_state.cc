@@ -78,7 +78,7 @@ void TransactionState::SendNow(Request request, Reply reply, const CallOptions& 
       revives || unknown_to_server_.ok() ? BeginOnce(call) : AbortedBy(unknown_to_server_);
   if (status.ok()) status = Transmit(std::move(request), delivery, call);
   if (status.ok()) {
-    ended_ = commits;
+    ended_ = sent_commit_ = commits;
     if (commits && wrote_) commit_id_ = last_id_;
     if (revives) {
       // Every savepoint is older than the failure, and if this one is unknown the server dooms the
@@ -127,6 +127,11 @@ bool TransactionState::was_cut_off() const {
   const std::scoped_lock lock(mutex_);
   return begin_answer_ && begin_answer_->ok() && failure_.code() == Code::kUnavailable &&
          connection_.HasLost({name_, begin_.stream});
+}
+
+bool TransactionState::sent_commit() const {
+  const std::scoped_lock lock(mutex_);
+  return sent_commit_;
 }
 
 void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {

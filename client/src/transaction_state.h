@@ -53,6 +53,7 @@ class TransactionState final : public Connection::Interceptor,
   Status failure() const;
   // Whether it had begun, and has failed because its connection was lost.
   bool was_cut_off() const;
+  bool sent_commit() const;
 
  private:
   void OnResponse(const Reply& reply, wire::Response& response) override;
@@ -81,7 +82,8 @@ class TransactionState final : public Connection::Interceptor,
   std::uint64_t last_id_ = 0;
   std::uint64_t revival_id_ = 0;  // Of the latest `rollback_to`.
   std::uint64_t commit_id_ = 0;   // Of a commit that has writes.
-  std::string held_;              // The body of a WritesRequest.
+  bool sent_commit_ = false;
+  std::string held_;  // The body of a WritesRequest.
   std::size_t held_count_ = 0;
   std::optional<std::string> result_;
   bool wrote_ = false;

@@ -39,6 +39,19 @@ TEST_F(Payments, RepeatGetsTheFirstResultThoughItsBodyNowFails) {
   EXPECT_EQ(ValueOf("balance"), "5");
 }
 
+TEST_F(Payments, RepeatWhoseWriteTheLibraryRefusesIsStillARepeat) {
+  const auto take = [](Transaction& transaction) {
+    if (!Must(transaction.Get("job"))) transaction.Queue(Operation::Get("no write"));
+    transaction.Delete("job");
+    transaction.SetResult("taken");
+    return Status();
+  };
+  Given({{"job", ""}});
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_EQ(Must(client_.Run(take, {{.idempotency_id = "id"}}).commit).result, "taken");
+  }
+}
+
 TEST_F(Payments, RepeatThatMakesAnInvalidRequestOfWhatItReadsIsStillARepeat) {
   const auto follow_link = [](Transaction& transaction) {
     const std::string target = Must(transaction.Get("link")).value_or(Entry()).value;

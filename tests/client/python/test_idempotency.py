@@ -268,7 +268,8 @@ def test_settling_does_not_take_a_commit_without_a_result_for_its_own(db, relay,
     lambda txn: txn.put("done", None),
     lambda txn: txn.put("done", "", ttl=-1),
     lambda txn: txn.get(""),
-], ids=["type", "client", "server"])
+    lambda txn: txn.rollback(),
+], ids=["type", "client", "server", "rollback"])
 def test_a_repeat_that_trips_over_its_own_commit_returns_the_first_value(db, blunder):
     def take(txn):
         if txn.get("job") is None:

@@ -58,7 +58,7 @@ async def run(
                     first = await attempt.start()
             cause = attempt.failure
             # Only the commit compares a repeat's requests, and it fails for nothing else.
-            differs = compares and attempt.ended and isinstance(error, InvalidArgument)
+            differs = compares and attempt.commit_sent and isinstance(error, InvalidArgument)
             await attempt.rollback()
 
             in_doubt = isinstance(error, OutcomeUnknown) and committing_at is not None

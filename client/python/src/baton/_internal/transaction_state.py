@@ -63,6 +63,7 @@ class TransactionState:
         # The requests up to the first read, if the server will compare a repeat by those.
         self.opening: list[pb.Request] = []
         self.ended = False  # The caller has asked to commit or roll back.
+        self.commit_sent = False
         self.unstarted_writes = 0  # Their coroutines have been made, and not yet awaited.
         self._session = session
         self._deadline = deadline
@@ -126,7 +127,7 @@ class TransactionState:
         try:
             step, deadline = self._submit(lambda: self._commit_request(result), timeout,
                                           self._transmit)
-            self.ended = True
+            self.ended = self.commit_sent = True
             await self._wait(step, deadline)
             self._released = True
             self.committed = responses.commit(self._result(step.call).write)
