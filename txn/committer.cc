@@ -114,7 +114,7 @@ Task<Status> Committer::LockAndEvaluate(const Request& request,
   batch.writes.reserve(request.writes.size() + 1);
   std::uint64_t bytes = 0;
   for (const auto& put : request.writes.versioned().puts()) {
-    bytes += put.prefix.size() + put.version->value().size();
+    bytes += put.prefix_bytes + put.version->value().size();
   }
   std::uint64_t copied_bytes = 0;
   for (auto& [key, buffered] : request.writes.entries()) {

@@ -19,20 +19,16 @@ static_assert(kUnresolved.size() == kSuffixDigits);
 
 }  // namespace
 
-std::string VersionedPuts::Put::KeyAt(Position commit) const {
-  return VersionedKey(prefix, commit, earlier);
-}
-
 const VersionedPuts::Put& VersionedPuts::Add(const Operation& put, const Clock& clock) {
   const std::uint64_t earlier = counts_[put.key]++;
-  puts_.push_back({put.key, earlier, VersionedKey(put.key, 0, earlier),
+  puts_.push_back({VersionedKey(put.key, 0, earlier), put.key.size(), earlier,
                    KeyWrite(put, clock, false).ExchangeReplacement(nullptr)});
   return puts_.back();
 }
 
 void VersionedPuts::Truncate(std::size_t size) {
   for (; puts_.size() > size; puts_.pop_back()) {
-    const auto count = counts_.find(puts_.back().prefix);
+    const auto count = counts_.find(puts_.back().prefix());
     if (--count->second == 0) counts_.erase(count);
   }
   if (puts_.empty()) puts_ = std::vector<Put>();
@@ -42,7 +38,7 @@ Result<std::vector<LockedKey>> VersionedPuts::LockAt(Position commit, const Late
   std::vector<LockedKey> keys;
   keys.reserve(puts_.size());
   for (Put& put : puts_) {
-    const std::string key = put.KeyAt(commit);
+    const std::string key = VersionedKey(put.prefix(), commit, put.earlier);
     Record* const record = lock(key);
     if (record == nullptr || record->newest().present() || record->newest().commit > commit) {
       TakeBack(keys);
@@ -73,7 +69,7 @@ Status LateKeyRetries::Check(const std::string& busy_key) {
 }
 
 std::string UnresolvedKeyOf(const VersionedPuts::Put& put) {
-  return put.prefix + KeySuffix(put.earlier).append(kUnresolved);
+  return fmt::format("{}{}{}", put.prefix(), KeySuffix(put.earlier), kUnresolved);
 }
 
 void ResolveVersionedKey(std::string& key, Position commit) {

@@ -27,11 +27,11 @@ namespace baton {
 class VersionedPuts {
  public:
   struct Put {
-    std::string KeyAt(Position commit) const;
+    std::string_view prefix() const { return std::string_view(stand_in).substr(0, prefix_bytes); }
 
-    std::string prefix;
+    std::string stand_in;  // Its key at version 0, which is as long as at any other.
+    std::size_t prefix_bytes;
     std::uint64_t earlier;  // Puts with the same prefix.
-    std::string stand_in;   // As long as its key will be, whatever the commit's version.
     std::unique_ptr<Version> version;
   };
 
