@@ -45,7 +45,7 @@ constexpr Position StartOfRestored(Position known, UnixMillis time) {
 
 // A history in memory alone knows nothing of the last, so only the clock keeps it from using a
 // version again. This grows by 4 GiB a second, faster than any log, and stays below 2^63 until
-// 2094.
+// 2094. Until 2055 it also stays low enough for a backup of such a history to be restored.
 constexpr Position StartInMemory(UnixMillis time) { return MillisecondsSince2025(time) << 22; }
 
 inline constexpr std::uint64_t kFrameBytesMax = kMiB;

@@ -20,7 +20,7 @@
 
 namespace baton {
 
-// No log gets this far. One that went on from much further would wrap around.
+// No log on a disk gets this far. One that went on from much further would wrap around.
 inline constexpr Position kTierPositionMax = Position{1} << 62;
 
 // For what a restart must read: a file that cannot be read is as bad as a damaged one.
