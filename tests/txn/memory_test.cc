@@ -93,7 +93,7 @@ TEST_F(MemoryRules, WriterClosesHolesTooFewForThePrunerToBotherWith) {
   Reconfigure([](DatabaseOptions& options) {
     options.limits.memory_bytes = 8 * kLimit;
     options.heap = &heap;
-    options.memory_in_use = [] { return heap.allocated + heap.holes + 20 * kMiB; };
+    options.memory_in_use = [] { return heap.allocated + heap.holes + 13 * kMiB; };
   });
   heap.allocated = 218 * kMiB;
   heap.holes = 26 * kMiB;
