@@ -26,7 +26,7 @@ bool Defragmenter::StartPassAt(std::uint64_t hole_bytes_min, const Heap::Usage& 
 }
 
 bool Defragmenter::Hurry(const Heap::Usage& usage) {
-  return StartPassAt(HolesWorthAPass(usage) / 4, usage);
+  return StartPassAt(HolesWorthAPass(usage) / 2, usage);
 }
 
 void Defragmenter::Step() {

@@ -20,7 +20,7 @@ class Defragmenter {
 
   // Does some milliseconds of a pass, if one is under way or there are holes enough for one.
   void Step();
-  // For when holes keep a writer out: far fewer are then worth a pass. Gives whether one is now
+  // For when holes keep a writer out: fewer are then worth a pass. Gives whether one is now
   // under way.
   bool Hurry(const Heap::Usage& usage);
 
