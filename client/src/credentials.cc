@@ -106,8 +106,9 @@ std::string_view WithoutSpaceAround(std::string_view text) {
 }
 
 bool SaysAny(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(
-      phrases, [text](std::string_view phrase) { return text.find(phrase) != text.npos; });
+  return std::ranges::any_of(phrases, [text](std::string_view phrase) {
+    return text.find(phrase) != std::string_view::npos;
+  });
 }
 
 }  // namespace
