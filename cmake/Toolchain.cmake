@@ -21,6 +21,15 @@ if(BATON_SANITIZE)
     # Instrumentation confuses the first analysis. The second objects to fences inside Asio.
     add_compile_options(-Wno-maybe-uninitialized -Wno-tsan)
   endif()
+  find_package(absl CONFIG REQUIRED)
+  if(absl_VERSION VERSION_GREATER_EQUAL 20230125)
+    # Under ASan its hash tables would have another layout than the installed library expects.
+    add_compile_definitions(NDEBUG_SANITIZER)
+    # They also compare a function's address with null as a constant, which g++ refuses to do under
+    # these checks. ASan still reports the use of a null pointer.
+    add_compile_options(
+      $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute>)
+  endif()
 endif()
 
 # Headers take most of the time of each file, so a whole build in groups takes less than half as long.
