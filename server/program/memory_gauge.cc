@@ -24,6 +24,13 @@ std::uint64_t ResidentBytes(int statm) {
   return pages * sysconf(_SC_PAGESIZE);
 }
 
+// How much of resident memory does not count. Of the fifth by which that may pass the limit, a
+// checkpoint needs a thirty-second for its run, and some buffers whose size is fixed.
+std::uint64_t UncountedBytes(std::uint64_t resident, std::uint64_t limit) {
+  constexpr std::uint64_t kCheckpointBufferBytes = 10 * kMiB;
+  return std::min(resident / 10, limit / 6 - std::min(limit / 6, kCheckpointBufferBytes));
+}
+
 }  // namespace
 
 MemoryGauge::MemoryGauge() : statm_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {
@@ -38,8 +45,9 @@ MemoryGauge::~MemoryGauge() {
 std::uint64_t MemoryGauge::Measure() {
   const std::uint64_t heap = HeapBytes() + beside_heap_;
   const std::uint64_t resident = ResidentBytes(statm_);
-  const std::uint64_t in_use = std::max(heap, kResidentFollowsHeap ? resident - resident / 10 : 0);
   const std::uint64_t limit = limit_.load();
+  const std::uint64_t in_use =
+      kResidentFollowsHeap ? std::max(heap, resident - UncountedBytes(resident, limit)) : heap;
   resident_.store(resident);
   in_use_.store(in_use);
   stride_.store(std::max({128 * kKiB, limit / 1024, (limit - std::min(limit, in_use)) / 64}));

@@ -11,7 +11,7 @@ namespace baton::server {
 // That is the heap, plus what was resident beside it at the start. The heap falls as soon as keys
 // are deleted, where resident memory may not. But holes between the keys that stay can keep
 // resident memory far above the heap. So if nine tenths of resident memory is more, that counts
-// instead.
+// instead. Under a small limit it is more than nine tenths, to leave room for a checkpoint.
 //
 // Threads: any method, from any thread.
 class MemoryGauge {
