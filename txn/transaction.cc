@@ -125,24 +125,19 @@ Task<Result<Commit>> Transaction::Begin(TransactionOptions options) {
   options_ = std::move(options);
   if (options_.lock_timeout.count() == 0) options_.lock_timeout = env_.limits->lock_timeout;
   if (options_.idle_timeout.count() == 0) options_.idle_timeout = env_.limits->idle_timeout;
-  const bool is_plain = options_.lock_keys.empty() && options_.retry_token.empty() &&
-                        options_.idempotency_id.empty() &&
-                        options_.idempotency == IdempotencyOptions();
-  if (is_plain) return RunRequest([this] { return Start({}, {}, {}, options_.idempotency); });
-
-  // These four may be large, so they do not stay in the options, which outlive a failure.
-  std::vector<std::string> lock_keys = std::exchange(options_.lock_keys, {});
-  const std::string retry_token = std::exchange(options_.retry_token, {});
-  const std::string idempotency_id = std::exchange(options_.idempotency_id, {});
-  const IdempotencyOptions idempotency = std::exchange(options_.idempotency, {});
-  return RunRequest(
-      [&] { return Start(std::move(lock_keys), retry_token, idempotency_id, idempotency); });
+  auto begun = RunRequest([this] { return Start(); });
+  // These may be large, and the options outlive a failure. Assigning would keep their memory.
+  if (!options_.lock_keys.empty()) std::vector<std::string>().swap(options_.lock_keys);
+  for (std::string* const text :
+       {&options_.retry_token, &options_.idempotency_id, &options_.idempotency.fingerprint}) {
+    if (!text->empty()) std::string().swap(*text);
+  }
+  return begun;
 }
 
-Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
-                                        std::string_view retry_token,
-                                        std::string_view idempotency_id,
-                                        const IdempotencyOptions& idempotency) {
+Task<Result<Commit>> Transaction::Start() {
+  const std::string& retry_token = options_.retry_token;
+  const std::string& idempotency_id = options_.idempotency_id;
   if (options_.deferrable && !options_.read_only) {
     return Error(Code::kInvalidArgument, "only a read-only transaction can be deferrable");
   }
@@ -153,14 +148,14 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
   if (options_.stale && !options_.read_only) {
     return Error(Code::kInvalidArgument, "only a read-only transaction can be stale");
   }
-  if (!lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
-  BATON_TRY(env_.limits->CheckIdempotency(idempotency_id, idempotency));
+  if (!options_.lock_keys.empty() || !idempotency_id.empty()) BATON_TRY(CheckWritable());
+  BATON_TRY(env_.limits->CheckIdempotency(idempotency_id, options_.idempotency));
   if (options_.at) return StartInPast();
   if (!options_.stale && env_.leadership.in_cluster()) {
     BATON_TRY(env_.leadership.Check(tenure_));
     round_ = env_.leadership.TakeTicket(tenure_);
   }
-  if (lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) {
+  if (options_.lock_keys.empty() && retry_token.empty() && idempotency_id.empty()) {
     return options_.read_only ? StartReadOnly(false) : baton::Commit();
   }
 
@@ -169,10 +164,11 @@ Task<Result<Commit>> Transaction::Start(std::vector<std::string> lock_keys,
   BATON_TRY(token);
   locker_.set_born(std::min(locker_.born(), token->born));
   if (options_.read_only) return StartReadOnly(true);
-  lock_plan_ = LockPlan(std::move(lock_keys), *std::move(token));
+  lock_plan_ = LockPlan(std::move(options_.lock_keys), *std::move(token));
   if (!idempotency_id.empty()) {
-    claim_ = std::make_unique<IdempotencyClaim>(env_.ids, IdempotencyClaim::Kind::kTransaction,
-                                                caller_.principal, idempotency_id, idempotency);
+    claim_ =
+        std::make_unique<IdempotencyClaim>(env_.ids, IdempotencyClaim::Kind::kTransaction,
+                                           caller_.principal, idempotency_id, options_.idempotency);
   }
   return TakeFirstLocks();
 }

@@ -145,9 +145,7 @@ class Transaction final : private Committer::Owner {
   void DiscardWrites();
   std::uint64_t FootprintBytes() const;
 
-  Task<Result<baton::Commit>> Start(std::vector<std::string> lock_keys,
-                                    std::string_view retry_token, std::string_view idempotency_id,
-                                    const IdempotencyOptions& idempotency);
+  Task<Result<baton::Commit>> Start();
   Task<Result<baton::Commit>> StartReadOnly(bool is_retry);
   Task<Result<baton::Commit>> TakeFirstLocks();
   Task<Result<baton::Commit>> StartInPast();
