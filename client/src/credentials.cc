@@ -105,10 +105,9 @@ std::string_view WithoutSpaceAround(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-bool SaysAny(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [text](std::string_view phrase) {
-    return text.find(phrase) != std::string_view::npos;
-  });
+template <typename... Phrases>
+bool Says(std::string_view text, const Phrases&... any_of) {
+  return ((text.find(any_of) != std::string_view::npos) || ...);
 }
 
 }  // namespace
@@ -175,21 +174,21 @@ Result<std::string> LoadAuthorization(const Security& security, std::string_view
 // A hang-up proves nothing, since a proxy does that too while its server is away.
 bool MayComeBack(const Status& failure) {
   return failure.code() == Code::kUnavailable &&
-         !SaysAny(failure.message(), {kWrongName, kUntrusted, kNoTls});
+         !Says(failure.message(), kWrongName, kUntrusted, kNoTls);
 }
 
 std::string ExplainUnreached(const Security& security, const std::string& reason) {
-  const bool hung_up = SaysAny(reason, {"Socket closed", "reset by peer", "Broken pipe"});
+  const bool hung_up = Says(reason, "Socket closed", "reset by peer", "Broken pipe");
   std::string_view likely;
   if (!UsesTls(security)) {
     if (hung_up) likely = "the server hung up, as one that needs TLS would";
-  } else if (SaysAny(reason, {kWrongName})) {
+  } else if (Says(reason, kWrongName)) {
     likely = "the server's certificate is for another name";
-  } else if (SaysAny(reason, {kUntrusted})) {
+  } else if (Says(reason, kUntrusted)) {
     likely = "the server's certificate has expired, or this client does not trust its authority";
-  } else if (SaysAny(reason, {kNoTls, "Handshake read failed"})) {
+  } else if (Says(reason, kNoTls, "Handshake read failed")) {
     likely = "it seems that the server does not use TLS";
-  } else if (hung_up || SaysAny(reason, {"TSI_"})) {
+  } else if (hung_up || Says(reason, "TSI_")) {
     likely = security.cert_file.empty()
                  ? "the server hung up, as one that needs a client certificate would"
                  : "the server hung up, as one that does not trust the client certificate would";

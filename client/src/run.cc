@@ -182,6 +182,7 @@ class RetryLoop : public std::enable_shared_from_this<RetryLoop> {
     pool_.Pick().loop().Post([self = shared_from_this()] { self->Try(); }, pause);
   }
 
+  // It copies, because g++ 12 warns of uninitialized memory if the result is moved.
   void Finish(const Result<Commit>& commit) { done_({commit, retries_}); }
 
   Client& client_;

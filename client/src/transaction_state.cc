@@ -78,8 +78,8 @@ void TransactionState::SendNow(Request request, Reply reply, const CallOptions& 
       revives || unknown_to_server_.ok() ? BeginOnce(call) : AbortedBy(unknown_to_server_);
   if (status.ok()) status = Transmit(std::move(request), delivery, call);
   if (status.ok()) {
-    ended_ = sent_commit_ = commits;
-    if (commits && wrote_) commit_id_ = last_id_;
+    ended_ = commits;
+    if (commits) commit_id_ = last_id_;
     if (revives) {
       // Every savepoint is older than the failure, and if this one is unknown the server dooms the
       // transaction itself. So there is no need to wait for the answer.
@@ -131,7 +131,7 @@ bool TransactionState::was_cut_off() const {
 
 bool TransactionState::sent_commit() const {
   const std::scoped_lock lock(mutex_);
-  return sent_commit_;
+  return commit_id_ != 0;
 }
 
 void TransactionState::OnResponse(const Reply& reply, wire::Response& response) {
@@ -157,7 +157,7 @@ void TransactionState::OnResponse(const Reply& reply, wire::Response& response) 
 // The server may yet run the request, and will not know that its caller heard of a failure.
 Status TransactionState::OnTimeout(std::uint64_t id, const Status& failure) {
   const std::scoped_lock lock(mutex_);
-  if (commit_id_ != 0 && id != commit_id_) {
+  if (wrote_ && commit_id_ != 0 && id != commit_id_) {
     return Error(Code::kOutcomeUnknown, "{}, and the commit is already on its way",
                  failure.message());
   }

@@ -81,9 +81,8 @@ class TransactionState final : public Connection::Interceptor,
   std::vector<Callback<Commit>> awaiting_begin_;
   std::uint64_t last_id_ = 0;
   std::uint64_t revival_id_ = 0;  // Of the latest `rollback_to`.
-  std::uint64_t commit_id_ = 0;   // Of a commit that has writes.
-  bool sent_commit_ = false;
-  std::string held_;  // The body of a WritesRequest.
+  std::uint64_t commit_id_ = 0;   // Once it has been sent.
+  std::string held_;              // The body of a WritesRequest.
   std::size_t held_count_ = 0;
   std::optional<std::string> result_;
   bool wrote_ = false;

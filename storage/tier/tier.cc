@@ -42,13 +42,15 @@ Status Check(const rocksdb::Status& status, std::string_view verb, const Path& d
 
 // No version is 0, so that can mark a value which has metadata.
 void PutStored(std::string& out, const Row& row) {
-  if (IsWorthStoring(row.metadata)) {
-    PutVarint(out, 0);
-    Encoder metadata(out, kMetadataBytesMax);
-    PutMetadata(metadata, row.metadata);
+  {
+    Encoder header(out, 1 + kMetadataBytesMax + 2 * kVarintBytesMax);
+    if (IsWorthStoring(row.metadata)) {
+      header.Varint(0);
+      PutMetadata(header, row.metadata);
+    }
+    header.Varint(row.commit);
+    header.Varint(row.expires_at);
   }
-  PutVarint(out, row.commit);
-  PutVarint(out, row.expires_at);
   out.append(*row.value);
 }
 
