@@ -23,6 +23,7 @@ struct Elsewhere {
 
 class Tools : protected Elsewhere, public SystemTest {
  protected:
+  // The history has no bound by age, or the past in the frozen directories would be too old.
   Tools()
       : SystemTest({"--archive-dir", PathOf("archive"), "--archive-interval", "20ms", "--history",
                     "never"}) {}
@@ -36,6 +37,14 @@ class Tools : protected Elsewhere, public SystemTest {
   void ServeInstead(const std::filesystem::path& directory) {
     ReplaceData(directory);
     StartServer();
+  }
+
+  void RestoreFormat(int format) {
+    server_.Stop();
+    const std::string folder = BATON_TESTS_DIR "/formats/" + std::to_string(format);
+    Succeeds({"restore", "--backup", folder + "/backup", "--archive", folder + "/archive",
+              "--data-dir", PathOf("new")});
+    ServeInstead(PathOf("new"));
   }
 
   // What tests/formats/README.md says was written.
@@ -207,11 +216,7 @@ TEST_F(Tools, DirectoryOfFormat1Opens) {
 }
 
 TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {
-  server_.Stop();
-  const std::string folder = BATON_TESTS_DIR "/formats/1/";
-  Succeeds({"restore", "--backup", folder + "backup", "--archive", folder + "archive", "--data-dir",
-            PathOf("new")});
-  ServeInstead(PathOf("new"));
+  RestoreFormat(1);
   ExpectFormat1Data();
 }
 
@@ -232,11 +237,7 @@ TEST_F(Tools, MembersDirectoryOfFormat2OpensWithItsPast) {
 }
 
 TEST_F(Tools, BackupAndArchiveOfFormat2Restore) {
-  server_.Stop();
-  const std::string folder = BATON_TESTS_DIR "/formats/2/";
-  Succeeds({"restore", "--backup", folder + "backup", "--archive", folder + "archive", "--data-dir",
-            PathOf("new")});
-  ServeInstead(PathOf("new"));
+  RestoreFormat(2);
   ExpectFormat2Data("20");
 }
 
