@@ -21,7 +21,7 @@ class MemoryLimit : public ServerTest {
     db_ = Connect();
   }
 
-  ~MemoryLimit() override { ExpectResidentWithin(kLimit); }
+  ~MemoryLimit() override { ExpectResidentWithin(limit_); }
 
   static std::size_t BatchOf(std::size_t value_bytes) { return 32 * kKiB / value_bytes + 1; }
 
@@ -39,7 +39,7 @@ class MemoryLimit : public ServerTest {
         bytes += BatchOf(value_bytes) * value_bytes;
         continue;
       }
-      EXPECT_ERROR(status, Code::kOutOfMemory, "limit of 128MiB");
+      EXPECT_ERROR(status, Code::kOutOfMemory, "limit of " + FormatSize(limit_));
       ++refusals;
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
@@ -76,6 +76,7 @@ class MemoryLimit : public ServerTest {
   }
 
   std::unique_ptr<client::Client> db_;
+  std::uint64_t limit_ = kLimit;
   std::uint64_t keys_ = 0;
 };
 
@@ -91,6 +92,22 @@ TEST_F(MemoryLimit, ReadsAndDeletesGoOnAndThenWritesResume) {
   // The memory serves again for values of another size.
   std::uint64_t refilled = 0;
   EXPECT_TRUE(Eventually([&] { return (refilled += Fill({"k/"}, 256 * kKiB)) > kLimit / 3; }));
+}
+
+TEST_F(MemoryLimit, TheSmallestLeavesRoomForCheckpoints) {
+  if (kSanitized) GTEST_SKIP() << "this is about the real allocator";
+  server_->Stop();
+  limit_ = 64 * kMiB;
+  Start("max-memory = 64MiB\ncheckpoint-interval = 2s\n");
+  db_ = Connect();
+  for (const std::size_t value_bytes : {kSmall, 256 * kKiB, kSmall}) {
+    std::uint64_t filled = 0;  // The server itself takes three quarters of this limit.
+    EXPECT_TRUE(Eventually([&] { return (filled += Fill({"k/"}, value_bytes)) > limit_ / 32; }));
+    Fill({"k/"}, value_bytes);
+    const double written = Metric("baton_durable_position");
+    EXPECT_TRUE(Eventually([&] { return Metric("baton_tier_position") >= written; }));
+    Empty("k/");
+  }
 }
 
 TEST_F(MemoryLimit, HolesBetweenKeysAreClosed) {
