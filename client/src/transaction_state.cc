@@ -53,6 +53,7 @@ void TransactionState::Send(Request request, Reply reply, const CallOptions& cal
 
 void TransactionState::SetResult(std::string result) {
   const std::scoped_lock lock(mutex_);
+  if (ended_) return;
   result_ = std::move(result);
   wrote_ = true;
 }
