@@ -24,11 +24,11 @@ if(BATON_SANITIZE)
   find_package(absl CONFIG REQUIRED)
   if(BATON_SANITIZE MATCHES "address" AND absl_VERSION VERSION_GREATER_EQUAL 20230125)
     # Abseil's hash tables are partly in its library, which is not instrumented. So the part in its
-    # headers must keep their usual layout, and must not poison the slots that the library hands out.
+    # headers must keep the usual layout, and must not poison the slots that the library hands out.
     add_compile_definitions(NDEBUG_SANITIZER
                             __asan_poison_memory_region=__asan_unpoison_memory_region)
-    # The headers compare a function's address with null as a constant, which g++ refuses to do under
-    # these checks. ASan still reports the use of a null pointer.
+    # The headers compare a function's address with null as a constant, which g++ refuses to do
+    # under these checks. ASan still reports the use of a null pointer.
     add_compile_options(
       $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute>)
   endif()

@@ -24,8 +24,8 @@ std::uint64_t ResidentBytes(int statm) {
   return pages * sysconf(_SC_PAGESIZE);
 }
 
-// How much of resident memory does not count. Of the fifth by which that may pass the limit, a
-// checkpoint needs a thirty-second for its run, and some buffers whose size is fixed.
+// Resident memory may pass the limit by a fifth. A checkpoint's run takes a thirty-second of the
+// limit, which leaves about a sixth, and its buffers come out of that. Only the rest may be holes.
 std::uint64_t UncountedBytes(std::uint64_t resident, std::uint64_t limit) {
   constexpr std::uint64_t kCheckpointBufferBytes = 10 * kMiB;
   return std::min(resident / 10, limit / 6 - std::min(limit / 6, kCheckpointBufferBytes));

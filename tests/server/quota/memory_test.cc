@@ -98,7 +98,7 @@ TEST_F(MemoryLimit, TheSmallestLeavesRoomForCheckpoints) {
   if (kSanitized) GTEST_SKIP() << "this is about the real allocator";
   server_->Stop();
   limit_ = 64 * kMiB;
-  Start("max-memory = 64MiB\ncheckpoint-interval = 2s\n");
+  Start("max-memory = 64MiB\ncheckpoint-interval = 2s\nthreads = 1\n");
   db_ = Connect();
   for (const std::size_t value_bytes : {kSmall, 256 * kKiB, kSmall}) {
     std::uint64_t filled = 0;  // The server itself takes three quarters of this limit.
