@@ -87,6 +87,18 @@ void ReturnFreeMemory() {
   mallctl(command.c_str(), nullptr, nullptr, nullptr, 0);
 }
 
+void KeepFreePages(bool keep) {
+  ssize_t milliseconds = keep ? AskAllocator<ssize_t>("opt.dirty_decay_ms") : 0;
+  const auto set_for = [&milliseconds](const std::string& arenas) {
+    const std::string name = arenas + ".dirty_decay_ms";
+    mallctl(name.c_str(), nullptr, nullptr, &milliseconds, sizeof milliseconds);
+  };
+  set_for("arenas");  // Those that are not in use yet, for which the calls below fail.
+  for (auto i = AskAllocator<unsigned>("opt.narenas"); i-- > 0;) {
+    set_for("arena." + std::to_string(i));
+  }
+}
+
 }  // namespace baton::server
 
 #else
@@ -99,6 +111,7 @@ std::uint64_t HeapBytes() { return __sanitizer_get_current_allocated_bytes(); }
 std::uint64_t BytesAllocatedHere() { return 0; }
 std::uint64_t FreePageBytes() { return 0; }
 void ReturnFreeMemory() {}
+void KeepFreePages(bool) {}
 Heap* MovableHeap() { return nullptr; }
 
 }  // namespace baton::server

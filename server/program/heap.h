@@ -30,6 +30,9 @@ std::uint64_t FreePageBytes();
 // Gives those back to the system now, rather than over the next seconds.
 void ReturnFreeMemory();
 
+// While this is off, pages go back to the system as they are freed, which is slower.
+void KeepFreePages(bool keep);
+
 // For the defragmenter. Null under a sanitizer.
 Heap* MovableHeap();
 

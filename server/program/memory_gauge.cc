@@ -14,6 +14,10 @@
 namespace baton::server {
 namespace {
 
+// A checkpoint of large values frees buffers of many sizes, which do not serve each other. Between
+// two measurements, their pages can come to this much.
+constexpr std::uint64_t kFreedUnseenBytesMax = 64 * kMiB;
+
 std::uint64_t ResidentBytes(int statm) {
   std::array<char, 128> text{};  // The second number is the resident pages.
   std::uint64_t pages = 0;
@@ -80,6 +84,8 @@ void MemoryGauge::Tick(std::uint64_t limit) {
 std::uint64_t MemoryGauge::MeasureAndPurge() {
   const std::uint64_t limit = limit_.load();
   const std::uint64_t heap = Measure();
+  const bool keep = resident() + kFreedUnseenBytesMax <= limit + limit / 5;
+  if (std::exchange(keeps_free_pages_, keep) != keep) KeepFreePages(keep);
   if (resident() >= limit - limit / 8 && FreePageBytes() >= limit / 128) Purge();
   return heap;
 }

@@ -45,6 +45,7 @@ class MemoryGauge {
   std::atomic<std::uint64_t> stride_ = 0;  // What a thread may allocate before it measures again.
   std::mutex measuring_;                   // Requests never wait for it.
   std::uint64_t heap_at_tick_ = 0;
+  bool keeps_free_pages_ = true;
 };
 
 }  // namespace baton::server

@@ -159,6 +159,7 @@ void HistoryFileWriter::EndBatch() {
 
 void HistoryFileWriter::AddChange(Position commit, std::string_view change, std::string_view key) {
   EndBatch();
+  batch_.shrink_to_fit();  // No commit follows, and it is as large as the largest was.
   chunk_.append(change);
   if (chunk_.size() >= kChunkBytes) EndChunk(key, commit);
 }

@@ -130,6 +130,7 @@ void SortedRun::Clear() {
 
 std::vector<const SortedRun::Entry*> SortedRun::Sorted() const {
   using Chain = Contents::Chain;
+  std::string().swap(contents_->change);  // It is as large as the largest value.
   std::vector<const Chain*> chains;
   chains.reserve(contents_->chains.size());
   for (const Contents::Slot& slot : contents_->chains) chains.push_back(slot.chain);

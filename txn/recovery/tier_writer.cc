@@ -69,6 +69,7 @@ class CheckpointRun {
 
   // The file comes first. If the tier then fails to follow, it is merely one that nothing leads to.
   Status Finish(Position end, const wal::Log& log) {
+    std::string().swap(users_part_);  // What follows needs the most memory.
     const std::vector<const SortedRun::Entry*> sorted = run_.Sorted();
     if (file_ != nullptr) BATON_TRY(AddChanges(sorted));
     if (history_ != nullptr) BATON_TRY(history_->FinishFile(file_.get(), end));

@@ -110,6 +110,15 @@ TEST_F(MemoryLimit, TheSmallestLeavesRoomForCheckpoints) {
   }
 }
 
+TEST_F(MemoryLimit, HoldsThroughCheckpointsOfTheLargestValues) {
+  if (kSanitized) GTEST_SKIP() << "this is about the real allocator";
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_GT(Fill({"k/"}, 2 * kMiB), kLimit / 8);
+    Empty("k/");
+    EXPECT_TRUE(WritesResume());
+  }
+}
+
 TEST_F(MemoryLimit, HolesBetweenKeysAreClosed) {
   Fill({"keep/", "a/", "a/", "a/", "a/", "a/", "a/", "a/", "a/", "a/"}, kSmall);
   const std::uint64_t kept = Must(db_->Count(KeyRange::Prefix("keep/"))).count;
