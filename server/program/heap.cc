@@ -111,7 +111,7 @@ std::uint64_t HeapBytes() { return __sanitizer_get_current_allocated_bytes(); }
 std::uint64_t BytesAllocatedHere() { return 0; }
 std::uint64_t FreePageBytes() { return 0; }
 void ReturnFreeMemory() {}
-void KeepFreePages(bool) {}
+void KeepFreePages(bool /*keep*/) {}
 Heap* MovableHeap() { return nullptr; }
 
 }  // namespace baton::server
