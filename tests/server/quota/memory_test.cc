@@ -39,7 +39,7 @@ class MemoryLimit : public ServerTest {
         bytes += BatchOf(value_bytes) * value_bytes;
         continue;
       }
-      EXPECT_ERROR(status, Code::kOutOfMemory, "limit of " + FormatSize(limit_));
+      EXPECT_ERROR(status, Code::kOutOfMemory, "limit of " + std::to_string(limit_ / kMiB) + "MiB");
       ++refusals;
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
     }
