@@ -1,3 +1,4 @@
+find_package(Boost CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(RocksDB CONFIG REQUIRED)
 
@@ -6,6 +7,7 @@ baton_library(baton_storage
           history/history_file_writer.cc history/history_folder.cc history/history_store.cc
           history/layer.cc history/recent_changes.cc index/index.cc tier/sorted_run.cc
           tier/table_check.cc tier/table_cursor.cc tier/tier.cc tier/tier_files.cc
-          versions/record.cc versions/row.cc versions/version.cc
+          versions/record.cc versions/row.cc versions/version.cc versions/warm_allocation.cc
   PUBLIC baton_runtime
-  PRIVATE absl::btree absl::flat_hash_set absl::inlined_vector RocksDB::rocksdb-shared)
+  PRIVATE absl::btree absl::flat_hash_set absl::inlined_vector Boost::headers
+          RocksDB::rocksdb-shared)

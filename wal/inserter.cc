@@ -6,10 +6,13 @@
 #include <utility>
 
 #include "base/pause_point.h"
+#include "base/prefetch.h"
 #include "baton/check.h"
 
 namespace baton::wal {
 namespace {
+
+constexpr std::size_t kTypicalRecordBytes = 192;
 
 std::string_view BytesOf(const RecordHeader& header) {
   return {reinterpret_cast<const char*>(&header), sizeof header};
@@ -169,6 +172,8 @@ void Inserter::Slot::Fill(RecordHeader flags, std::string&& payload) {
   }
   inserter_.CopyIn(start_, BytesOf(header));
   inserter_.CopyIn(start_ + sizeof header, payload);
+  // The next record's place has left the cache since the last lap, and its commit would stall.
+  PrefetchBytes(&inserter_.ring_[end_ & (inserter_.ring_.size() - 1)], kTypicalRecordBytes);
 }
 
 }  // namespace baton::wal

@@ -13,7 +13,6 @@ namespace {
 
 constexpr int kCapacity = IndexNode::kCapacity;
 constexpr int kUnderfull = kCapacity / 4;
-constexpr std::size_t kPrefetchedVersionBytes = 112;
 
 static_assert(Index::Cursor::kBatchMax >= kCapacity);
 
@@ -168,6 +167,7 @@ Record* Index::Find(std::string_view key, Path& path) const {
     Record* const next = i < leaf.count() ? leaf.record(i) : nullptr;
     if (leaf.version() != path.version) continue;
     if (next == nullptr || next->key() != key) return nullptr;
+    next->newest().Prefetch();
     recent.Remember(next);
     return next;
   }
@@ -193,7 +193,7 @@ void Index::Prefetch(std::span<const std::string_view> keys) const {
   for (const Descent& descent : descents) {
     Record* const record = descent.found();
     if (record == nullptr) continue;
-    PrefetchBytes(&record->newest(), kPrefetchedVersionBytes);
+    record->newest().Prefetch();
     RecentFinds(record->key(), generation).Remember(record);
   }
 }

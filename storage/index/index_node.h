@@ -7,21 +7,16 @@
 #include <atomic>
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "base/atomics.h"
+#include "base/prefetch.h"
 #include "storage/versions/record.h"
 
 namespace baton {
-
-inline void PrefetchBytes(const void* start, std::size_t bytes) {
-  const auto first = reinterpret_cast<std::uintptr_t>(start);
-  for (std::uintptr_t line = first - first % 64; line < first + bytes; line += 64) {
-    __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
-  }
-}
 
 // A sorted array of records (level 0) or of nodes one level down, for the keys in [low, high).
 //
@@ -29,8 +24,11 @@ inline void PrefetchBytes(const void* start, std::size_t bytes) {
 // node that is not obsolete is the right one for all its keys, whatever has happened above it, and
 // a child's own low fence serves as its separator.
 //
-// Each slot carries the four key bytes that follow the fences' common prefix, so a search rarely
-// leaves the node.
+// Each slot has a *head*: the four key bytes that follow the node's *stem*. So a search rarely
+// leaves the node. A leaf's stem is the common prefix of its fences. At the root and along the
+// tree's edges that is empty, and keys with a common prefix would all have one head. So an inner
+// node's stem is the common prefix of its separators, and changes with them. Where that is longer
+// than the fences', a search first compares its key with one separator.
 //
 // Threads: writers hold the latch. Readers take a stable version, read, and then trust what they
 //          read only if the version is unchanged. What they read meanwhile may be jumbled, but
@@ -42,7 +40,8 @@ class IndexNode {
 
   IndexNode(int level, std::string low, std::string high)
       : level_(level),
-        prefix_bytes_(std::ranges::mismatch(low, high).in1 - low.begin()),
+        fence_prefix_bytes_(CommonBytes(low, high)),
+        stem_bytes_(fence_prefix_bytes_),
         low_(std::move(low)),
         high_(std::move(high)) {}
 
@@ -90,14 +89,17 @@ class IndexNode {
   void InsertAt(int i, void* added) {
     const int old_count = count();
     for (int j = old_count; j > i; --j) CopySlot(j - 1, j);
-    SetSlot(i, HeadOf(KeyOf(added)), added);
+    entries_[i].store(added, std::memory_order_release);
     count_.store(old_count + 1, std::memory_order_release);
+    if (FitStem()) return SetHeads(0, old_count + 1);
+    SetHeads(i, i + 1);
   }
 
   void EraseAt(int i) {
     const int new_count = count() - 1;
     for (int j = i; j < new_count; ++j) CopySlot(j + 1, j);
     count_.store(new_count, std::memory_order_release);
+    if (FitStem()) SetHeads(0, new_count);
   }
 
   // The replacement has the same low fence.
@@ -110,12 +112,16 @@ class IndexNode {
 
   // Fills a new node with entries [from, to) of a latched one.
   void Append(const IndexNode& source, int from, int to) {
-    const bool same_heads = source.prefix_bytes_ == prefix_bytes_;
-    int filled = count();
-    for (int i = from; i < to; ++i) {
-      SetSlot(filled++, same_heads ? source.head(i) : HeadOf(source.key(i)), source.entry(i));
-    }
+    const int old_count = count();
+    int filled = old_count;
+    for (int i = from; i < to; ++i) SetSlot(filled++, source.head(i), source.entry(i));
     count_.store(filled, std::memory_order_release);
+    if (level_ > 0) {
+      FitStem();
+      SetHeads(0, filled);
+    } else if (source.stem_bytes() != stem_bytes()) {
+      SetHeads(old_count, filled);
+    }
   }
 
  private:
@@ -125,7 +131,12 @@ class IndexNode {
   static constexpr std::uint64_t kObsolete = 2;
   static constexpr std::uint64_t kStep = 4;
 
+  static std::size_t CommonBytes(std::string_view a, std::string_view b) {
+    return std::ranges::mismatch(a, b).in1 - a.begin();
+  }
+
   // Acquiring keeps these ahead of the reader's second look at the version.
+  std::size_t stem_bytes() const { return stem_bytes_.load(std::memory_order_acquire); }
   Head head(int i) const { return heads_[i].load(std::memory_order_acquire); }
   void* entry(int i) const { return entries_[i].load(std::memory_order_acquire); }
 
@@ -135,22 +146,48 @@ class IndexNode {
   }
   void CopySlot(int from, int to) { SetSlot(to, head(from), entry(from)); }
 
+  void SetHeads(int from, int to) {
+    for (int i = from; i < to; ++i) heads_[i].store(HeadOf(key(i)), std::memory_order_release);
+  }
+
+  // Returns whether the stem has changed. Its length tells, since one insert or erase leaves a
+  // separator that has both stems. The first entry is no separator, but the low fence.
+  bool FitStem() {
+    if (level_ == 0) return false;
+    const std::size_t fitting =
+        count() < 2 ? fence_prefix_bytes_ : CommonBytes(key(1), key(count() - 1));
+    return stem_bytes_.exchange(fitting, std::memory_order_release) != fitting;
+  }
+
   std::string_view KeyOf(const void* any) const {
     if (level_ == 0) return static_cast<const Record*>(any)->key();
     return static_cast<const IndexNode*>(any)->low_;
   }
 
-  Head HeadOf(std::string_view key) const {
-    key.remove_prefix(prefix_bytes_);
+  // A greater key never has a lesser head. One that lacks the stem gets the least or the greatest.
+  Head HeadOf(std::string_view whole) const {
+    const std::size_t stem = stem_bytes();
+    const std::string_view start = whole.substr(0, stem);
+    if (stem > fence_prefix_bytes_ && count() >= 2) {
+      const int order = start.compare(key(1).substr(0, stem));
+      if (order != 0) return order < 0 ? 0 : std::numeric_limits<Head>::max();
+    }
+    const std::string_view rest = whole.substr(start.size());
     Head bytes = 0;
-    if (key.size() >= sizeof bytes) {
-      std::memcpy(&bytes, key.data(), sizeof bytes);
+    if (rest.size() >= sizeof bytes) {
+      std::memcpy(&bytes, rest.data(), sizeof bytes);
       return __builtin_bswap32(bytes);
     }
-    for (std::size_t i = 0; i < key.size(); ++i) {
-      bytes |= Head{static_cast<unsigned char>(key[i])} << (24 - 8 * i);
+    for (std::size_t i = 0; i < rest.size(); ++i) {
+      bytes |= Head{static_cast<unsigned char>(rest[i])} << (24 - 8 * i);
     }
     return bytes;
+  }
+
+  // Whether no lesser key of this leaf can have the same head: the head holds all the rest of this
+  // key, and its last byte cannot be mistaken for a shorter key's padding.
+  bool IsLeastWithItsHead(std::string_view sought) const {
+    return level_ == 0 && sought.size() <= stem_bytes() + sizeof(Head) && !sought.ends_with('\0');
   }
 
   // Among the first `slots`. It has no branch that depends on the data, and so none to mispredict.
@@ -169,6 +206,7 @@ class IndexNode {
     const int slots = count();
     int first = CountHeads<false>(sought_head, slots);
     if (first == slots || head(first) != sought_head) return first;
+    if (!kIncludeEqual && IsLeastWithItsHead(sought)) return first;
 
     const bool one_tie = first + 1 == slots || head(first + 1) != sought_head;
     for (int last = one_tie ? first + 1 : CountHeads<true>(sought_head, slots); first < last;) {
@@ -184,7 +222,8 @@ class IndexNode {
   std::atomic<std::uint64_t> version_ = 0;
   std::atomic<int> count_ = 0;
   const int level_;
-  const std::size_t prefix_bytes_;
+  const std::size_t fence_prefix_bytes_;
+  std::atomic<std::size_t> stem_bytes_;
   const std::string low_;
   const std::string high_;
   std::array<std::atomic<Head>, kCapacity> heads_{};

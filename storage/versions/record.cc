@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "baton/check.h"
+#include "storage/versions/warm_allocation.h"
 
 namespace baton {
 
@@ -15,7 +16,7 @@ Record::Record(KeySpace space, std::string_view key, const Version& newest)
 std::unique_ptr<Record> Record::Make(KeySpace space, std::string_view key,
                                      std::unique_ptr<Version> first) {
   BATON_CHECK(!key.empty() && key.size() <= kKeyBytesMax);
-  void* const memory = ::operator new(sizeof(Record) + key.size());
+  void* const memory = AllocateWarm(sizeof(Record) + key.size());
   const Version& newest = first ? *first.release() : Version::Unwritten();
   return std::unique_ptr<Record>(::new (memory) Record(space, key, newest));
 }
@@ -36,7 +37,7 @@ Record::~Record() {
 }
 
 Overwrite& Record::SetIntent() {
-  auto* const intent = new Overwrite(newest());
+  auto* const intent = ::new (AllocateWarm(sizeof(Overwrite))) Overwrite(newest());
   BATON_CHECK((reinterpret_cast<std::uintptr_t>(intent) & ~kAddressMask) == 0);
   std::uint64_t word = word_.load();
   do {

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "baton/check.h"
+#include "storage/versions/warm_allocation.h"
 
 namespace baton {
 
@@ -24,7 +25,7 @@ std::unique_ptr<Version> Version::Make(std::optional<std::string_view> value, Un
   const unsigned parts =
       (overwrites || metadata.writes > 1 ? kLineage : 0) | (expires_at != 0 ? kExpiry : 0) |
       (metadata.delayed_until != 0 ? kDelay : 0) | (metadata.lease != 0 ? kLease : 0);
-  char* const memory = static_cast<char*>(::operator new(FootprintOf(bytes.size(), parts)));
+  char* const memory = static_cast<char*>(AllocateWarm(FootprintOf(bytes.size(), parts)));
   std::unique_ptr<Version> version(::new (memory) Version);
   version->value_bytes_ = bytes.size();
   version->present_ = value.has_value();

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/prefetch.h"
 #include "baton/types.h"
 
 namespace baton {
@@ -47,6 +48,9 @@ class Version {
 
   // `memory` is from operator new's heap, and has footprint_bytes().
   std::unique_ptr<Version> CopyTo(void* memory) const;
+
+  // Asks the cache for all of a typical one. Its size cannot be known without waiting for it.
+  void Prefetch() const { PrefetchBytes(this, kPrefetchedBytes); }
 
   bool present() const { return present_; }
   std::string_view value() const { return {bytes() + kHeaderBytes, value_bytes_}; }
@@ -105,6 +109,7 @@ class Version {
 
   // The value starts where the class has its padding.
   static constexpr std::size_t kHeaderBytes = 12;
+  static constexpr std::size_t kPrefetchedBytes = 128;
 
   static constexpr Part PartOf(Timer timer) { return timer == Timer::kExpiry ? kExpiry : kDelay; }
   static constexpr std::size_t BytesOf(unsigned parts) {

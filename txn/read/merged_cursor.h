@@ -50,7 +50,7 @@ class MergedCursor {
     const std::span<Record* const> records = stored_.Next();
     for (std::size_t asked = 0, i = 0; i < records.size(); ++i) {
       for (; asked < std::min(records.size(), i + kLookahead); ++asked) {
-        __builtin_prefetch(&records[asked]->newest());
+        records[asked]->newest().Prefetch();
       }
       Record* const record = records[i];
       const std::string_view key = record->key();

@@ -4,6 +4,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <array>
 #include <random>
 #include <set>
 #include <string>
@@ -68,6 +69,54 @@ TEST(Index, BehavesLikeASortedSet) {
   std::ostringstream report;
   rc::detail::printResultMessage(result, report);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << report.str();
+}
+
+// Each family of keys fills inner nodes of its own, whose stems then meet the keys of the others.
+TEST(Index, FindsKeysAsTheStemsOfInnerNodesShrinkAndGrow) {
+  constexpr int kFamilyKeys = 6000;
+  std::array<std::string, 4> families = {"orders/eu/", "orders/eu/0000", "orders/us/", "\xff\xff"};
+  std::mt19937_64 random(TestSeed());
+  TestIndex tree;
+  std::set<std::string> model;
+  const auto check = [&] {
+    ASSERT_EQ(tree.Scan({}, true), std::vector(model.begin(), model.end()));
+    for (const std::string& key : model) ASSERT_TRUE(tree.Contains(key)) << key;
+    for (const std::string& family : families) {
+      for (std::size_t bytes = 1; bytes <= family.size(); ++bytes) {
+        const std::string start = family.substr(0, bytes);
+        const auto next = model.lower_bound(start);
+        if (next == model.end()) continue;
+        for (const bool reverse : {false, true}) {
+          ASSERT_EQ(tree.Scan({start, KeyAfter(*next)}, reverse), std::vector{*next}) << start;
+        }
+      }
+    }
+  };
+  for (const bool inserts : {true, false}) {
+    std::ranges::shuffle(families, random);
+    for (const std::string& family : families) {
+      for (int i = 0; i < kFamilyKeys; ++i) {
+        const std::string key = family + NumberedKey(i);
+        if (inserts) {
+          model.emplace(tree.Insert(key)->key());
+        } else {
+          ASSERT_EQ(tree.Remove(key), model.erase(key) == 1);
+        }
+      }
+      ASSERT_NO_FATAL_FAILURE(check());
+    }
+  }
+  EXPECT_EQ(tree.index.CountNodes(), 1U);
+}
+
+TEST(Index, TellsApartKeysThatDifferOnlyByZerosAtTheirEnds) {
+  TestIndex tree;
+  std::vector<std::string> keys;
+  for (std::string key = "k"; key.size() <= 6; key += '\0') tree.Insert(keys.emplace_back(key));
+  EXPECT_EQ(tree.Scan({}, false), keys);
+  for (const std::string& key : keys) {
+    EXPECT_EQ(tree.Scan(KeyRange::Only(key), false), std::vector{key});
+  }
 }
 
 TEST(Index, QueueOfAscendingKeysLeavesNoNodesBehind) {

@@ -1,0 +1,44 @@
+#include "storage/versions/warm_allocation.h"
+
+#include <array>
+#include <new>
+#include <utility>
+
+#include "base/prefetch.h"
+
+namespace baton {
+namespace {
+
+// The allocator rounds up at least as far, so this rounding costs no memory.
+constexpr std::size_t kBlockStepBytes = 16;
+constexpr std::size_t kWarmBytesMax = 256;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kNeedsExactSizes = true;  // Or a small overrun would go unnoticed.
+#else
+constexpr bool kNeedsExactSizes = false;
+#endif
+
+struct NextBlocks {
+  ~NextBlocks() {
+    for (void* const block : by_size) ::operator delete(block);
+  }
+
+  std::array<void*, kWarmBytesMax / kBlockStepBytes> by_size{};
+};
+
+thread_local NextBlocks next_blocks;
+
+}  // namespace
+
+void* AllocateWarm(std::size_t bytes) {
+  if (kNeedsExactSizes || bytes == 0 || bytes > kWarmBytesMax) return ::operator new(bytes);
+  const std::size_t steps = (bytes + kBlockStepBytes - 1) / kBlockStepBytes;
+  const std::size_t block_bytes = steps * kBlockStepBytes;
+  void* const next = ::operator new(block_bytes);
+  PrefetchBytes(next, block_bytes);
+  void* const warm = std::exchange(next_blocks.by_size[steps - 1], next);
+  return warm != nullptr ? warm : ::operator new(block_bytes);
+}
+
+}  // namespace baton
