@@ -3,6 +3,7 @@
 #include <rocksdb/sst_file_writer.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/quote.h"
@@ -158,8 +159,10 @@ void HistoryFileWriter::EndBatch() {
 }
 
 void HistoryFileWriter::AddChange(Position commit, std::string_view change, std::string_view key) {
-  EndBatch();
-  batch_.shrink_to_fit();  // No commit follows, and it is as large as the largest was.
+  if (!std::exchange(has_changes_, true)) {
+    EndBatch();
+    batch_.shrink_to_fit();  // No commit follows, and it is as large as the largest was.
+  }
   chunk_.append(change);
   if (chunk_.size() >= kChunkBytes) EndChunk(key, commit);
 }

@@ -60,6 +60,7 @@ class HistoryFileWriter {
   const std::string what_;
   std::unique_ptr<rocksdb::SstFileWriter> table_;
   Status status_;
+  bool has_changes_ = false;
   bool finished_ = false;
   HistoryFile::Summary summary_;  // Its `to` is the last commit so far.
 

@@ -36,14 +36,15 @@ class SortedRun {
 
   // A version is dropped if the commit that replaces it is not after `horizon`.
   explicit SortedRun(Position horizon = kNever);
+  SortedRun(SortedRun&& other) noexcept;
+  SortedRun& operator=(SortedRun&& other) noexcept;
   ~SortedRun();
 
   // The versions of each key come oldest first.
   void Add(const Row& row);
-  void Clear();
 
-  // The newest entry of each key. Valid until the next Clear.
-  std::vector<const Entry*> Sorted() const;
+  // Gives the newest entry of each key. No other call may follow, and they last as long as the run.
+  std::vector<const Entry*> Sort();
 
   bool empty() const { return bytes_ == 0; }
   std::uint64_t footprint_bytes() const { return bytes_; }  // With what sorting will take.

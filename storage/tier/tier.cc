@@ -303,9 +303,9 @@ Status Tier::PrepareToWrite() {
   return read;
 }
 
-Status Tier::Ingest(const SortedRun& run, std::optional<State> state) {
+Status Tier::Ingest(SortedRun run, std::optional<State> state) {
   if (run.empty() && !state) return {};
-  BATON_TRY(Stage(run.Sorted(), std::move(state)));
+  BATON_TRY(Stage(run.Sort(), std::move(state)));
   return IngestStaged();
 }
 

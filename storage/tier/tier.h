@@ -99,7 +99,7 @@ class Tier {
 
   // Durably adds the newest version of each key in `run`, and moves the tier to `state`. Without
   // that, it is no exact state until a later call has one.
-  Status Ingest(const SortedRun& run, std::optional<State> state);
+  Status Ingest(SortedRun run, std::optional<State> state);
   // The same in two steps. The first takes nearly all the time, and changes nothing.
   Status Stage(std::span<const SortedRun::Entry* const> sorted, std::optional<State> state);
   Status IngestStaged();

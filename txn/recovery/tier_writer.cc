@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/error.h"
@@ -37,6 +38,18 @@ void PrefetchChains(std::span<const SortedRun::Entry* const> newest) {
   }
 }
 
+// The record without its changes to the server's own tables.
+std::string UsersPartOf(std::string_view record) {
+  CommitReader reader(record);
+  std::string part;
+  part.reserve(record.size() + kMutationOverheadBytes);
+  BeginCommitRecord(part, reader.time(), reader.writer());
+  while (const std::optional<Mutation> mutation = reader.Next()) {
+    if (mutation->space == KeySpace::kUser) AppendMutation(part, *mutation);
+  }
+  return part;
+}
+
 // One step of a checkpoint: some commits that follow the tier's position, on their way into the
 // tier and into one file of the history.
 class CheckpointRun {
@@ -50,17 +63,20 @@ class CheckpointRun {
 
   Status Add(std::string_view record, Position commit) {
     CommitReader reader(record);
-    users_part_.clear();
+    bool has_users = false;
+    bool has_others = false;
     while (const std::optional<Mutation> mutation = reader.Next()) {
       run_.Add(reader.ChangeOf(*mutation, commit));
-      if (mutation->space != KeySpace::kUser) continue;
-      time_ = std::max(time_.value_or(0), reader.time());
-      if (file_ == nullptr) continue;
-      if (users_part_.empty()) BeginCommitRecord(users_part_, reader.time(), reader.writer());
-      AppendMutation(users_part_, *mutation);
+      (mutation->space == KeySpace::kUser ? has_users : has_others) = true;
     }
-    if (!users_part_.empty()) file_->AddCommit(users_part_, commit, reader.time());
-    return reader.Check();
+    BATON_TRY(reader.Check());
+    if (!has_users) return {};
+    time_ = std::max(time_.value_or(0), reader.time());
+    if (file_ != nullptr) {
+      file_->AddCommit(has_others ? std::string_view(UsersPartOf(record)) : record, commit,
+                       reader.time());
+    }
+    return {};
   }
 
   bool IsFull(Position commit, std::uint64_t bytes_max) const {
@@ -69,8 +85,7 @@ class CheckpointRun {
 
   // The file comes first. If the tier then fails to follow, it is merely one that nothing leads to.
   Status Finish(Position end, const wal::Log& log) {
-    std::string().swap(users_part_);  // What follows needs the most memory.
-    const std::vector<const SortedRun::Entry*> sorted = run_.Sorted();
+    const std::vector<const SortedRun::Entry*> sorted = run_.Sort();
     if (file_ != nullptr) BATON_TRY(AddChanges(sorted));
     if (history_ != nullptr) BATON_TRY(history_->FinishFile(file_.get(), end));
     file_.reset();  // If it was given up, the tier may need its room.
@@ -108,7 +123,6 @@ class CheckpointRun {
   std::unique_ptr<HistoryFileWriter> file_;
   SortedRun run_;
   std::optional<UnixMillis> time_;  // Of the latest change to a user's key.
-  std::string users_part_;
 };
 
 }  // namespace
@@ -150,9 +164,7 @@ Status TierWriter::CopyMemory(Tier& tier) const {
   SortedRun run;
   const auto ingest_if_full = [&, bytes_max = run_bytes_max()] {
     if (run.footprint_bytes() < bytes_max) return Status();
-    Status ingested = tier.Ingest(run, std::nullopt);
-    run.Clear();
-    return ingested;
+    return tier.Ingest(std::exchange(run, SortedRun()), std::nullopt);
   };
 
   for (KeyRange rest; !rest.empty();) {
@@ -178,8 +190,7 @@ Status TierWriter::CopyMemory(Tier& tier) const {
     }
   }
   // It has no position yet, but that of its last step will not be earlier than this time.
-  BATON_TRY(tier.Ingest(run, Tier::State{.time = env_.clock.SettledTime()}));
-  run.Clear();
+  BATON_TRY(tier.Ingest(std::move(run), Tier::State{.time = env_.clock.SettledTime()}));
 
   // The tier must never be ahead of the log on disk.
   BATON_TRY(env_.log.BlockUntilSynced(env_.log.inserter().tail()));

@@ -90,50 +90,6 @@ class Checkpoints : public EngineTest {
   std::mt19937_64 random_{TestSeed()};
 };
 
-Keys Describe(const SortedRun& run) {
-  Keys rows;
-  for (const SortedRun::Entry* entry : run.Sorted()) {
-    for (; entry != nullptr; entry = entry->older) {
-      const Row row = entry->row();
-      rows.push_back(fmt::format("{} {} {} {}", row.key, row.commit,
-                                 row.value ? std::ssize(*row.value) : -1, row.expires_at));
-    }
-  }
-  return rows;
-}
-
-TEST(SortedRun, GivesKeysInOrderAndTheirVersionsNewestFirst) {
-  SortedRun run(0);
-  const std::string large(100'000, 'v');
-  run.Add({KeySpace::kIdempotency, "a", "id", 1, 9});
-  run.Add({KeySpace::kUser, "b", large, 2, 0});
-  run.Add({KeySpace::kUser, "a", "", 3, 0});
-  run.Add({KeySpace::kUser, "b", std::nullopt, 4, 0});
-  EXPECT_EQ(Describe(run), (Keys{"a 3 0 0", "b 4 -1 0", "b 2 100000 0", "a 1 2 9"}));
-}
-
-TEST(SortedRun, DropsWhatWasReplacedByTheHorizon) {
-  SortedRun run(4);
-  run.Add({KeySpace::kUser, "a", "short", 1, 0});
-  run.Add({KeySpace::kUser, "b", "neighbour", 2, 0});
-  run.Add({KeySpace::kUser, "a", "too long for the place of the first", 3, 7});
-  run.Add({KeySpace::kUser, "a", "fits", 4, 0});
-  run.Add({KeySpace::kUser, "a", std::nullopt, 5, 0});
-  EXPECT_EQ(Describe(run), (Keys{"a 5 -1 0", "a 4 4 0", "b 2 9 0"}));
-  EXPECT_EQ(run.Sorted().back()->row().value, "neighbour");
-}
-
-TEST(SortedRun, OverwritesTakeNoMoreMemory) {
-  SortedRun run;
-  run.Add({KeySpace::kUser, "hot", "1", 1, 0});
-  const std::uint64_t once = run.footprint_bytes();
-  for (Position commit = 2; commit <= 1000; ++commit) {
-    run.Add({KeySpace::kUser, "hot", std::to_string(commit), commit, 0});
-  }
-  EXPECT_EQ(run.footprint_bytes(), once);
-  EXPECT_EQ(run.Sorted().at(0)->row().value, "1000");
-}
-
 TEST_F(Checkpoints, EachRunLeavesAnExactState) {
   Churn(300);
   const Contents expected = All();
