@@ -5,12 +5,16 @@
 #include <grpcpp/completion_queue.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "proto/await_event.h"
 
 namespace baton::client {
 namespace {
 
 constexpr std::chrono::microseconds kTurn{20};
+constexpr std::chrono::microseconds kBusyPollMax{1000};
 
 thread_local Loop* current_loop = nullptr;
 
@@ -31,10 +35,10 @@ struct PostedTask final : Event {
 
 }  // namespace
 
-Loop::Loop(Activity& activity)
+Loop::Loop(Activity& activity, std::chrono::microseconds busy_poll)
     : activity_(activity),
       queue_(std::make_unique<grpc::CompletionQueue>()),
-      thread_([this] { Run(); }) {}
+      thread_([this, busy_poll] { Run(busy_poll); }) {}
 
 Loop::~Loop() {
   queue_->Shutdown();
@@ -55,14 +59,16 @@ void Loop::Post(std::function<void()> task, std::chrono::milliseconds delay) {
   posted->alarm.Set(queue_.get(), when, static_cast<Event*>(posted));
 }
 
-void Loop::Run() {
+void Loop::Run(std::chrono::microseconds busy_poll) {
   pthread_setname_np(pthread_self(), "baton-client");
   current_loop = this;
   const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
   void* tag = nullptr;
   bool ok = false;
   std::vector<std::function<void()>> due;
-  while (queue_->Next(&tag, &ok)) {
+  wire::PollPolicy polling(std::clamp(busy_poll, {}, kBusyPollMax),
+                           wire::PollPolicy::When::kUnderLoad);
+  while (wire::AwaitEvent(*queue_, polling, &tag, &ok)) {
     // Requests leave once a turn. With a turn for each event, a small message would be answered by
     // a small one for ever, at a system call for each request. Within a turn they merge, and so
     // grow until one is a turn's work. Merging beyond that would only leave the server idle.

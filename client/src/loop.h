@@ -54,7 +54,7 @@ class Activity {
 // Lifetime: destroyed only once its Activity is idle.
 class Loop {
  public:
-  explicit Loop(Activity& activity);
+  Loop(Activity& activity, std::chrono::microseconds busy_poll);
   ~Loop();
 
   static bool OnAnyIoThread();
@@ -73,7 +73,7 @@ class Loop {
   Activity& activity() { return activity_; }
 
  private:
-  void Run();
+  void Run(std::chrono::microseconds busy_poll);
 
   Activity& activity_;
   const std::unique_ptr<grpc::CompletionQueue> queue_;

@@ -10,7 +10,9 @@ Pool::Pool(const ClientOptions& options) : unary_(options.unary), router_(option
   const int half_the_cores = UsableCores() / 2;
   const int threads =
       std::clamp(options.threads > 0 ? options.threads : half_the_cores, 1, connections);
-  for (int i = 0; i < threads; ++i) loops_.push_back(std::make_unique<Loop>(activity_));
+  for (int i = 0; i < threads; ++i) {
+    loops_.push_back(std::make_unique<Loop>(activity_, options.busy_poll));
+  }
   for (int i = 0; i < connections; ++i) {
     connections_.push_back(
         std::make_unique<Connection>(router_, Destination::kLeader, *loops_[i % threads]));

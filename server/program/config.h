@@ -9,6 +9,7 @@
 
 #include "ops/dump.h"
 #include "ops/restore.h"
+#include "proto/poll_policy.h"
 #include "server/access/certificates.h"
 #include "server/access/tokens.h"
 #include "server/cluster/options.h"
@@ -16,7 +17,6 @@
 #include "server/monitoring/logging.h"
 #include "server/program/setting.h"
 #include "server/quota/limits.h"
-#include "server/session/poll_policy.h"
 #include "txn/options.h"
 
 namespace baton::server {
@@ -49,7 +49,7 @@ struct Config {
   ClusterOptions cluster;
   Path cluster_secret;  // Empty for none.
   std::uint64_t threads = 1;
-  std::uint64_t busy_poll_us = kBusyPollDefault.count();
+  std::uint64_t busy_poll_us = wire::kServerPollDefault.count();
   std::string log_level = "info";
   LogFormat log_format = LogFormat::kText;
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(5);

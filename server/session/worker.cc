@@ -7,9 +7,8 @@
 
 #include "base/background_thread.h"
 #include "base/not_leader.h"
-#include "server/session/await_event.h"
+#include "proto/await_event.h"
 #include "server/session/flush_delay_policy.h"
-#include "server/session/poll_policy.h"
 #include "server/session/scoped_count.h"
 #include "server/session/session.h"
 #include "txn/database.h"
@@ -70,9 +69,9 @@ void Worker::Run() {
   const Binding binding(*this);
   void* tag = nullptr;
   bool ok = false;
-  PollPolicy polling(server_state_.busy_poll);
+  wire::PollPolicy polling(server_state_.busy_poll, wire::PollPolicy::When::kAtAnyLoad);
   FlushDelayPolicy flush_delay(server_state_.busy_poll.count() != 0);
-  for (Instant now; AwaitEvent(*queue_, polling, &tag, &ok);) {
+  for (Instant now; wire::AwaitEvent(*queue_, polling, &tag, &ok);) {
     flush_delay.NoteWait(now, Instant::clock::now());
     Dispatch([&] { static_cast<CompletionTag*>(tag)->Complete(ok); });
     while (true) {

@@ -10,7 +10,7 @@ baton_test(server_test
     quota/available_memory_test.cc quota/connection_quota_test.cc quota/memory_test.cc
     quota/overload_test.cc quota/sizing_test.cc
     rpc/read_policy_test.cc rpc/transport_test.cc
-    session/decoded_request_test.cc session/flush_delay_policy_test.cc session/poll_policy_test.cc
+    session/decoded_request_test.cc session/flush_delay_policy_test.cc
     session/waiting_test.cc
   LIBRARIES baton_system_support baton_front_end baton_health_generated baton_stress_parts
             GTest::gmock nlohmann_json::nlohmann_json)

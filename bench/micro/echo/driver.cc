@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "baton/client.h"
 #include "bench/micro/echo/echo.h"
 #include "echo.grpc.pb.h"
+#include "proto/await_event.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
 
@@ -37,8 +39,9 @@ struct Lane {
   }
 
   void Run() {
+    wire::PollPolicy polling(client::ClientOptions().busy_poll, wire::PollPolicy::When::kUnderLoad);
     void* tag = nullptr;
-    for (bool ok = false; loops != 0 && queue.Next(&tag, &ok);) {
+    for (bool ok = false; loops != 0 && wire::AwaitEvent(queue, polling, &tag, &ok);) {
       static_cast<EchoTag*>(tag)->Complete(ok);
     }
   }

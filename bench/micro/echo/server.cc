@@ -16,10 +16,9 @@
 #include "bench/micro/echo/echo.h"
 #include "bench/micro/echo/log.h"
 #include "echo.grpc.pb.h"
+#include "proto/await_event.h"
 #include "proto/convert.h"
 #include "proto/grpc_runtime.h"
-#include "server/session/await_event.h"
-#include "server/session/poll_policy.h"
 
 namespace baton::echo {
 namespace {
@@ -183,9 +182,9 @@ Status GatherAndSync(Desk& desk) {
 Status Work(Desk& desk) {
   new ServedCall(desk);
   new ServedStream(desk);
-  server::PollPolicy polling(server::kBusyPollDefault);
+  wire::PollPolicy polling(wire::kServerPollDefault, wire::PollPolicy::When::kAtAnyLoad);
   void* tag = nullptr;
-  for (bool ok = false; server::AwaitEvent(desk.queue, polling, &tag, &ok);) {
+  for (bool ok = false; wire::AwaitEvent(desk.queue, polling, &tag, &ok);) {
     static_cast<EchoTag*>(tag)->Complete(ok);
     if (desk.log != nullptr && desk.log->waiting_trips() != 0) BATON_TRY(GatherAndSync(desk));
   }

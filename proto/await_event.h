@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "server/session/poll_policy.h"
+#include "proto/poll_policy.h"
 
-namespace baton::server {
+namespace baton::wire {
 
 // CompletionQueue::Next, after as much polling as the policy allows.
 inline bool AwaitEvent(grpc::CompletionQueue& queue, PollPolicy& policy, void** tag, bool* ok) {
@@ -25,8 +25,8 @@ inline bool AwaitEvent(grpc::CompletionQueue& queue, PollPolicy& policy, void** 
     policy.NotePoll(before, now);
   }
   const bool got = status == Queue::TIMEOUT ? queue.Next(tag, ok) : status == Queue::GOT_EVENT;
-  policy.NoteWait(Instant::clock::now() - began);
+  policy.NoteWait(began, Instant::clock::now());
   return got;
 }
 
-}  // namespace baton::server
+}  // namespace baton::wire
