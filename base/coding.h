@@ -97,7 +97,8 @@ class Decoder {
     return number;
   }
 
-  std::uint64_t Varint() {
+  // This and String are always inlined. A call would keep the decoder out of registers.
+  [[gnu::always_inline]] std::uint64_t Varint() {
     if (!rest_.empty() && static_cast<std::uint8_t>(rest_.front()) < 0x80) [[likely]] {
       return Fixed<std::uint8_t>();
     }
@@ -112,7 +113,7 @@ class Decoder {
     return Fail<std::uint64_t>();
   }
 
-  std::string_view String() { return Bytes(Varint()); }
+  [[gnu::always_inline]] std::string_view String() { return Bytes(Varint()); }
 
  private:
   template <typename T>

@@ -14,7 +14,7 @@ namespace baton::bench {
 template <typename T>
 class Answer {
  public:
-  void Set(T value) {
+  void Set(T&& value) {
     value_.emplace(std::move(value));
     // Pairs with the two reads below. After it, the awaiting side may destroy this at any moment.
     if (void* const waiter = state_.exchange(this, std::memory_order_acq_rel)) {

@@ -177,8 +177,8 @@ template <typename T, typename Read>
 Status ReadAll(Parts parts, int repeated, std::size_t count, Read read, std::vector<T>& all) {
   all.reserve(count);
   for (const std::string_view part : parts) {
-    for (FieldReader fields(part); all.size() < count && !fields.done();) {
-      const Field field = *fields.Next();
+    FieldReader fields(part);
+    for (Field field; all.size() < count && fields.Next(field);) {
       if (field.tag == BytesTag(repeated)) BATON_TRY(read(field.bytes, all.emplace_back()));
     }
   }
@@ -234,13 +234,13 @@ Status ReadApply(std::string_view body, OneShot& one_shot) {
 }
 
 bool WritesReader::Next() {
-  while (const std::optional<Field> field = fields_.Next()) {
-    if (field->tag != BytesTag(v1::WritesRequest::kOperationsFieldNumber)) continue;
+  for (Field field; fields_.Next(field);) {
+    if (field.tag != BytesTag(v1::WritesRequest::kOperationsFieldNumber)) continue;
     operation_ = {.key = std::move(operation_.key), .value = std::move(operation_.value)};
     operation_.key.clear();
     operation_.value.clear();
     // No write is nested, and nobody has counted the steps of one that is.
-    status_ = ReadStep(field->bytes, operation_, OneShot::kDepthMax);
+    status_ = ReadStep(field.bytes, operation_, OneShot::kDepthMax);
     return true;
   }
   return false;

@@ -33,16 +33,13 @@ bool DecodeRow(std::string_view bytes, PrefixUsage& row) {
   });
 }
 
-// Returns false if it is broken.
-template <typename M>
-bool ReadMetadata(const Field& outer, Metadata& metadata) {
-  if (outer.tag != BytesTag(M::kMetadataFieldNumber)) return true;
-  return ForEachField(outer.bytes, [&](const Field& field) {
-    using Inner = v1::Metadata;
-    if (field.tag == NumberTag(Inner::kCreatedFieldNumber)) metadata.created = field.number;
-    if (field.tag == NumberTag(Inner::kWritesFieldNumber)) metadata.writes = field.number;
-    if (field.tag == NumberTag(Inner::kLeaseFieldNumber)) metadata.lease = field.number;
-    if (field.tag == NumberTag(Inner::kDelayedUntilMsFieldNumber)) {
+bool DecodeMetadata(std::string_view bytes, Metadata& metadata) {
+  using M = v1::Metadata;
+  return ForEachField(bytes, [&](const Field& field) {
+    if (field.tag == NumberTag(M::kCreatedFieldNumber)) metadata.created = field.number;
+    if (field.tag == NumberTag(M::kWritesFieldNumber)) metadata.writes = field.number;
+    if (field.tag == NumberTag(M::kLeaseFieldNumber)) metadata.lease = field.number;
+    if (field.tag == NumberTag(M::kDelayedUntilMsFieldNumber)) {
       metadata.delayed_until = field.int64();
     }
   });
@@ -51,22 +48,36 @@ bool ReadMetadata(const Field& outer, Metadata& metadata) {
 // For the messages that tell what a key holds. `visit` reads the key and the value.
 template <typename M, typename Holding, typename Visit>
 bool DecodeHolding(std::string_view bytes, Holding& holding, Visit visit) {
-  bool metadata_whole = true;
-  const bool whole = ForEachField(bytes, [&](const Field& field) {
+  const auto read = [&](std::string_view inner) { return DecodeMetadata(inner, holding.metadata); };
+  return ForEachSubmessage(bytes, M::kMetadataFieldNumber, read, [&](const Field& field) {
     visit(field);
     if (field.tag == NumberTag(M::kVersionFieldNumber)) holding.version = field.number;
     ReadLifetime<M>(field, holding.lifetime);
-    metadata_whole &= ReadMetadata<M>(field, holding.metadata);
   });
-  return whole && metadata_whole;
 }
 
-bool DecodeItem(std::string_view bytes, Item& item) {
+// An Item that still points into the message. Constructing a string is far cheaper than assigning.
+struct ItemView {
+  operator Item() const {
+    return {std::string(key), std::string(value), version, lifetime, metadata};
+  }
+
+  std::string_view key;
+  std::string_view value;
+  Position version = 0;
+  Lifetime lifetime;
+  Metadata metadata;
+};
+
+bool AppendItem(std::string_view bytes, std::vector<Item>& items) {
   using M = v1::Item;
-  return DecodeHolding<M>(bytes, item, [&](const Field& field) {
+  ItemView item;
+  const bool whole = DecodeHolding<M>(bytes, item, [&](const Field& field) {
     if (field.tag == BytesTag(M::kKeyFieldNumber)) item.key = field.bytes;
     if (field.tag == BytesTag(M::kValueFieldNumber)) item.value = field.bytes;
   });
+  items.emplace_back(item);
+  return whole;
 }
 
 bool DecodeResult(std::string_view bytes, OperationResult& result, int depth) {
@@ -78,7 +89,7 @@ bool DecodeResult(std::string_view bytes, OperationResult& result, int depth) {
     if (field.tag == NumberTag(M::kCountFieldNumber)) result.count = field.number;
     if (field.tag == NumberTag(M::kSucceededFieldNumber)) result.succeeded = field.number != 0;
     if (field.tag == BytesTag(M::kItemsFieldNumber)) {
-      parts_whole &= DecodeItem(field.bytes, result.items.emplace_back());
+      parts_whole &= AppendItem(field.bytes, result.items);
     }
     if (field.tag == BytesTag(M::kResultsFieldNumber) && parts_whole) {
       parts_whole = DecodeResult(field.bytes, result.results.emplace_back(), depth + 1);
@@ -106,12 +117,13 @@ bool Decode(std::string_view bytes, Response& response) {
 
 bool Decode(std::string_view bytes, std::optional<Entry>& entry) {
   using M = v1::GetResponse;
-  std::optional<std::string_view> value;
-  Entry found;
-  const bool whole = DecodeHolding<M>(bytes, found, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kValueFieldNumber)) value = field.bytes;
+  bool present = false;
+  const bool whole = DecodeHolding<M>(bytes, entry.emplace(), [&](const Field& field) {
+    if (field.tag != BytesTag(M::kValueFieldNumber)) return;
+    entry->value = field.bytes;
+    present = true;
   });
-  if (value) entry.emplace(std::move(found)).value = *value;
+  if (!present) entry.reset();
   return whole;
 }
 
@@ -134,15 +146,11 @@ bool Decode(std::string_view bytes, Added& added) {
 bool Decode(std::string_view bytes, Page& page) {
   using M = v1::ScanResponse;
   page.items.reserve(CountFields(bytes, M::kItemsFieldNumber));
-  bool items_whole = true;
-  const bool whole = ForEachField(bytes, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kItemsFieldNumber)) {
-      items_whole &= DecodeItem(field.bytes, page.items.emplace_back());
-    }
+  const auto read = [&](std::string_view item) { return AppendItem(item, page.items); };
+  return ForEachSubmessage(bytes, M::kItemsFieldNumber, read, [&](const Field& field) {
     if (field.tag == NumberTag(M::kMoreFieldNumber)) page.more = field.number != 0;
     if (field.tag == NumberTag(M::kVersionFieldNumber)) page.version = field.number;
   });
-  return whole && items_whole;
 }
 
 bool Decode(std::string_view bytes, Tally& tally) {
@@ -157,16 +165,14 @@ bool Decode(std::string_view bytes, OneShotResult& result) {
   using M = v1::ApplyResponse;
   result.succeeded = false;  // Which the wire leaves out.
   result.results.reserve(CountFields(bytes, M::kResultsFieldNumber));
-  bool results_whole = true;
-  const bool whole = ForEachField(bytes, [&](const Field& field) {
+  const auto read = [&](std::string_view one) {
+    return DecodeResult(one, result.results.emplace_back(), 0);
+  };
+  return ForEachSubmessage(bytes, M::kResultsFieldNumber, read, [&](const Field& field) {
     if (field.tag == NumberTag(M::kSucceededFieldNumber)) result.succeeded = field.number != 0;
-    if (field.tag == BytesTag(M::kResultsFieldNumber)) {
-      results_whole &= DecodeResult(field.bytes, result.results.emplace_back(), 0);
-    }
     ReadCommit<M>(field, result.commit);
     ReadResult<M>(field, result.commit.result);
   });
-  return whole && results_whole;
 }
 
 bool Decode(std::string_view bytes, LeaseInfo& lease) {
@@ -183,26 +189,19 @@ bool Decode(std::string_view bytes, LeaseInfo& lease) {
 
 bool Decode(std::string_view bytes, LeasePage& page) {
   using M = v1::LeasesResponse;
-  bool leases_whole = true;
-  const bool whole = ForEachField(bytes, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kLeasesFieldNumber)) {
-      leases_whole &= Decode(field.bytes, page.leases.emplace_back());
-    }
+  const auto read = [&](std::string_view lease) {
+    return Decode(lease, page.leases.emplace_back());
+  };
+  return ForEachSubmessage(bytes, M::kLeasesFieldNumber, read, [&](const Field& field) {
     if (field.tag == NumberTag(M::kResumeAfterFieldNumber)) page.resume_after = field.number;
   });
-  return whole && leases_whole;
 }
 
 bool Decode(std::string_view bytes, Entries& entries) {
   using M = v1::MGetResponse;
   entries.reserve(CountFields(bytes, M::kEntriesFieldNumber));
-  bool entries_whole = true;
-  const bool whole = ForEachField(bytes, [&](const Field& field) {
-    if (field.tag == BytesTag(M::kEntriesFieldNumber)) {
-      entries_whole &= Decode(field.bytes, entries.emplace_back());
-    }
-  });
-  return whole && entries_whole;
+  const auto read = [&](std::string_view entry) { return Decode(entry, entries.emplace_back()); };
+  return ForEachSubmessage(bytes, M::kEntriesFieldNumber, read, [](const Field& /*unknown*/) {});
 }
 
 bool Decode(std::string_view bytes, Usage& usage) {

@@ -8,7 +8,7 @@ namespace baton::wire {
 namespace {
 
 constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and version, as a rule.
-constexpr std::size_t kPageBytesAtFirst = 2000;
+constexpr std::size_t kPageBytesAtFirst = 3500;
 
 template <typename M>
 void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {

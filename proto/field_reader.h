@@ -2,9 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/coding.h"
 #include "proto/fields.h"
@@ -29,13 +29,12 @@ class FieldReader {
  public:
   explicit FieldReader(std::string_view message) : decoder_(message) {}
 
-  // Returns nothing at the end, or where the message is broken. It is always inlined, so that the
-  // field stays in registers.
-  [[gnu::always_inline]] std::optional<Field> Next() {
-    if (decoder_.done()) return std::nullopt;
-    const Field field = ReadField(decoder_, decoder_.Varint(), 0);
-    if (broken()) return std::nullopt;
-    return field;
+  // Returns false at the end, or where the message is broken. Inlined, it keeps the field in
+  // registers. A std::optional would go through memory, and stall the processor for each field.
+  [[gnu::always_inline]] bool Next(Field& field) {
+    if (decoder_.done()) return false;
+    ReadField(decoder_, decoder_.Varint(), 0, field);
+    return !broken();
   }
 
   bool done() const { return decoder_.done(); }
@@ -56,8 +55,9 @@ class FieldReader {
   static void MarkBroken(Decoder& in) { in.Bytes(UINT64_MAX); }
 
   // Reads what follows `tag`, inside `depth` groups.
-  [[gnu::always_inline]] static Field ReadField(Decoder& in, std::uint64_t tag, int depth) {
-    Field field{static_cast<std::uint32_t>(tag)};
+  [[gnu::always_inline]] static void ReadField(Decoder& in, std::uint64_t tag, int depth,
+                                               Field& field) {
+    field = {static_cast<std::uint32_t>(tag)};
     switch (tag < NumberTag(1) || tag > UINT32_MAX ? 7 : tag & 7) {
       case kVarint:
         field.number = in.Varint();
@@ -77,7 +77,6 @@ class FieldReader {
       default:
         MarkBroken(in);
     }
-    return field;
   }
 
   // Our messages have no groups, so each is an unknown field. The decoder is passed by value, since
@@ -85,10 +84,10 @@ class FieldReader {
   [[gnu::cold, gnu::noinline]] static Decoder SkipGroup(Decoder in, std::uint32_t end_tag,
                                                         int depth) {
     if (depth > kGroupDepthMax) MarkBroken(in);
-    while (in.ok()) {
+    for (Field skipped; in.ok();) {
       const std::uint64_t tag = in.Varint();
       if (tag == end_tag) break;
-      ReadField(in, tag, depth);
+      ReadField(in, tag, depth, skipped);
     }
     return in;
   }
@@ -100,7 +99,22 @@ class FieldReader {
 template <typename Visit>
 [[nodiscard]] bool ForEachField(std::string_view message, Visit visit) {
   FieldReader reader(message);
-  while (const std::optional<Field> field = reader.Next()) visit(*field);
+  for (Field field; reader.Next(field);) visit(std::as_const(field));
+  return !reader.broken();
+}
+
+// As ForEachField, but the messages in the field `nested` go to `read(bytes)`, which returns false
+// if one is broken.
+template <typename Read, typename Visit>
+[[nodiscard]] bool ForEachSubmessage(std::string_view message, int nested, Read read, Visit visit) {
+  FieldReader reader(message);
+  for (Field field; reader.Next(field);) {
+    if (field.tag != BytesTag(nested)) {
+      visit(std::as_const(field));
+    } else if (!read(field.bytes)) {
+      return false;
+    }
+  }
   return !reader.broken();
 }
 

@@ -15,7 +15,7 @@
 namespace baton::wire {
 
 // Appends fields to a string. The string has spare bytes at its end until the writer is destroyed,
-// so it must not be read before then.
+// so it must not be changed or sent before then.
 //
 // As in proto3, a plain zero or empty string is left out, and a std::optional is written if it is
 // set.
@@ -23,8 +23,9 @@ namespace baton::wire {
 // Threads: one at a time.
 class FieldWriter {
  public:
-  explicit FieldWriter(std::string& out) : out_(out), start_(out.size()), end_(start_) {}
-  ~FieldWriter() { out_.erase(end_); }
+  explicit FieldWriter(std::string& out)
+      : out_(out), start_(out.size()), at_(out.data() + start_), room_end_(at_) {}
+  ~FieldWriter() { out_.erase(written()); }
   FieldWriter(const FieldWriter&) = delete;
   FieldWriter& operator=(const FieldWriter&) = delete;
 
@@ -45,23 +46,24 @@ class FieldWriter {
 
   // For a long message, which would otherwise be moved each time that the string doubles.
   void Reserve(std::size_t bytes) {
-    if (out_.capacity() < end_ + bytes) {
-      out_.reserve(end_ + bytes + std::min(bytes, kSpareBytesMax));
-    }
+    const std::size_t used = written();
+    if (out_.capacity() >= used + bytes) return;
+    out_.reserve(used + bytes + std::min(bytes, kSpareBytesMax));
+    ResumeAt(used);
   }
 
   void PresentNumber(int field, std::uint64_t number) {
-    EndAt(PutVarintAt(PutVarintAt(MakeRoom(0), NumberTag(field)), number));
+    at_ = PutVarintAt(PutVarintAt(MakeRoom(0), NumberTag(field)), number);
   }
   void PresentBytes(int field, std::string_view bytes) {
     char* const contents =
         PutVarintAt(PutVarintAt(MakeRoom(bytes.size()), BytesTag(field)), bytes.size());
-    EndAt(std::copy(bytes.begin(), bytes.end(), contents));
+    at_ = std::copy(bytes.begin(), bytes.end(), contents);
   }
 
   // Fields that are encoded already.
   void Fields(std::string_view encoded) {
-    EndAt(std::copy(encoded.begin(), encoded.end(), MakeRoom(encoded.size())));
+    at_ = std::copy(encoded.begin(), encoded.end(), MakeRoom(encoded.size()));
   }
 
   // Writes a nested message. `fill()` writes the fields of that message, to this same writer.
@@ -72,8 +74,8 @@ class FieldWriter {
   // Likewise, for one that is known to take at least `bytes_min`. That usually saves moving it.
   template <typename Fill>
   void Message(int field, std::size_t bytes_min, Fill fill) {
-    EndAt(PutVarintAt(PutVarintAt(MakeRoom(bytes_min), BytesTag(field)), bytes_min));
-    const std::size_t contents = end_;
+    at_ = PutVarintAt(PutVarintAt(MakeRoom(bytes_min), BytesTag(field)), bytes_min);
+    const std::size_t contents = written();
     fill();
     SetLength(contents, VarintBytes(bytes_min));
   }
@@ -89,34 +91,47 @@ class FieldWriter {
     return (std::bit_width(number | 1) + 6) / 7;
   }
 
-  // Makes room for two varints and `bytes` more, and returns where it starts. It adds spare bytes,
-  // so that a small message grows the string once, and a long one seldom.
+  std::size_t written() const { return at_ - out_.data(); }
+
+  // Makes room for two varints and `bytes` more, and returns where it starts.
   char* MakeRoom(std::size_t bytes) {
-    const std::size_t needed = end_ + 2 * kVarintBytesMax + bytes;
-    if (out_.size() < needed) {
-      out_.resize(needed + std::clamp<std::size_t>(end_ - start_, 172, kSpareBytesMax));
+    const std::size_t needed = 2 * kVarintBytesMax + bytes;
+    if (static_cast<std::size_t>(room_end_ - at_) < needed) [[unlikely]] {
+      Grow(needed);
     }
-    return out_.data() + end_;
+    return at_;
   }
 
-  void EndAt(const char* end) { end_ = end - out_.data(); }
+  // It adds spare bytes, so that a small message grows the string once, and a long one seldom.
+  [[gnu::noinline]] void Grow(std::size_t needed) {
+    const std::size_t used = written();
+    out_.resize(used + needed + std::clamp<std::size_t>(used - start_, 172, kSpareBytesMax));
+    ResumeAt(used);
+  }
+
+  // After the string may have moved.
+  void ResumeAt(std::size_t used) {
+    at_ = out_.data() + used;
+    room_end_ = out_.data() + out_.size();
+  }
 
   // Fills in the length of the nested message that starts at `contents`. If that takes more than
   // the `room` left for it, the message must first move up.
   void SetLength(std::size_t contents, std::size_t room) {
-    const std::size_t length = end_ - contents;
+    const std::size_t length = written() - contents;
     const std::size_t more = VarintBytes(length) - room;
     if (more != 0) {
       MakeRoom(0);
       std::memmove(&out_[contents + more], &out_[contents], length);
-      end_ += more;
+      at_ += more;
     }
     PutVarintAt(&out_[contents - room], length);
   }
 
   std::string& out_;
   const std::size_t start_;
-  std::size_t end_;
+  char* at_;  // Where the next field goes.
+  char* room_end_;
 };
 
 // The message that `fill(writer)` writes.

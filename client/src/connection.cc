@@ -237,11 +237,11 @@ Channel::Listener::Next Connection::OnResponses(std::string_view batch) {
   if (lock.owns_lock()) lock.unlock();
   std::size_t answered = 0;
   wire::FieldReader fields(batch);
-  while (const std::optional<wire::Field> field = fields.Next()) {
-    if (field->tag == wire::NumberTag(v1::ResponseBatch::kResendFieldNumber)) Resend(field->number);
-    if (field->tag != wire::BytesTag(v1::ResponseBatch::kResponsesFieldNumber)) continue;
+  for (wire::Field field; fields.Next(field);) {
+    if (field.tag == wire::NumberTag(v1::ResponseBatch::kResendFieldNumber)) Resend(field.number);
+    if (field.tag != wire::BytesTag(v1::ResponseBatch::kResponsesFieldNumber)) continue;
     wire::Response response;
-    if (!wire::Decode(field->bytes, response)) return Next::kBreak;
+    if (!wire::Decode(field.bytes, response)) return Next::kBreak;
     ++answered;
     lock.lock();
     const bool is_kept = !response.failure.ok() && KeepsForNextLeader(response);

@@ -73,12 +73,13 @@ struct Deliverer {
 
   template <typename T>
   Result<T> Decode() const {
-    BATON_TRY(response.failure);
+    Result<T> answer = T();  // The only one returned, so that it is decoded where it will stay.
     // Reading an answer of the wrong kind as an empty one would turn a fault into an absent key.
-    T answer;
-    if (response.answer.field() != wire::kAnswerField<T> ||
-        !wire::Decode(response.answer.bytes(), answer)) {
-      return Status(Code::kOutcomeUnknown, "the server's answer does not fit the request");
+    if (!response.failure.ok()) {
+      answer = response.failure;
+    } else if (response.answer.field() != wire::kAnswerField<T> ||
+               !wire::Decode(response.answer.bytes(), *answer)) {
+      answer = Status(Code::kOutcomeUnknown, "the server's answer does not fit the request");
     }
     return answer;
   }

@@ -30,12 +30,14 @@ using Group = std::vector<DecodedRequest>;
 Status DecodeGroup(wire::FieldReader& fields, Group& group) {
   // Until it is submitted, what has been decoded is not counted. So large requests go one by one.
   for (std::size_t seen = 0, bytes = 0; seen < Index::kPrefetchMax && bytes < 8 * kKiB; ++seen) {
-    const std::optional<wire::Field> field = fields.Next();
-    if (!field) return fields.broken() ? wire::NotA(v1::RequestBatch().GetTypeName()) : Status();
-    const bool resent = field->tag == wire::BytesTag(v1::RequestBatch::kResentFieldNumber);
-    if (field->tag != wire::BytesTag(v1::RequestBatch::kRequestsFieldNumber) && !resent) continue;
-    bytes += field->bytes.size();
-    if (Status decoded = group.emplace_back().Decode(field->bytes); !decoded.ok()) {
+    wire::Field field;
+    if (!fields.Next(field)) {
+      return fields.broken() ? wire::NotA(v1::RequestBatch().GetTypeName()) : Status();
+    }
+    const bool resent = field.tag == wire::BytesTag(v1::RequestBatch::kResentFieldNumber);
+    if (field.tag != wire::BytesTag(v1::RequestBatch::kRequestsFieldNumber) && !resent) continue;
+    bytes += field.bytes.size();
+    if (Status decoded = group.emplace_back().Decode(field.bytes); !decoded.ok()) {
       group.pop_back();
       return decoded;
     }

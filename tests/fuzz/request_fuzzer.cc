@@ -55,9 +55,9 @@ class FuzzedServer {
       Session session(call, Outbox::Framing::kBatches);
       std::multiset<std::uint64_t> unanswered;
       wire::FieldReader fields(batch);
-      while (const std::optional<wire::Field> field = fields.Next()) {
+      for (wire::Field field; fields.Next(field);) {
         DecodedRequest request;
-        if (!session.HasRoom() || !request.Decode(field->bytes).ok()) break;
+        if (!session.HasRoom() || !request.Decode(field.bytes).ok()) break;
         unanswered.insert(request.id);
         session.Submit(std::move(request), Clock::System().Now());
       }
