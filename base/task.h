@@ -78,7 +78,11 @@ class [[nodiscard]] Task {
 
   Task(Task&& other) noexcept
       : handle_(std::exchange(other.handle_, {})), ready_(std::move(other.ready_)) {}
-  Task& operator=(Task&&) = delete;
+  Task& operator=(Task other) noexcept {
+    std::swap(handle_, other.handle_);
+    ready_ = std::move(other.ready_);
+    return *this;
+  }
 
   ~Task() {
     if (!handle_) return;
@@ -90,6 +94,9 @@ class [[nodiscard]] Task {
     return !handle_ ||
            handle_.promise().state.load(std::memory_order_acquire) == &handle_.promise();
   }
+
+  // Once it is done: the result, which stays in the task.
+  auto& result() { return *(handle_ ? handle_.promise() : ready_).value; }
 
   bool await_ready() const { return done(); }
 

@@ -52,12 +52,20 @@ Transaction::~Transaction() {
 template <typename Request>
 auto Transaction::RunRequest(Request request) -> decltype(request()) {
   if (doomed()) return Aborted();
+  return RunUndoomed(request);
+}
+
+// A function of its own with one return, so that copy elision leaves the result where it was made.
+template <typename Request>
+auto Transaction::RunUndoomed(const Request& request) -> decltype(request()) {
   busy_ = true;
   auto task = request();
-  if (!task.done() || round_) return EndRequestLater(std::move(task));
-  auto outcome = task.await_resume();
-  if (Status failure = EndRequest(StatusOf(outcome)); !failure.ok()) return failure;
-  return outcome;
+  if (!task.done() || round_) {
+    task = EndRequestLater(std::move(task));
+  } else if (Status failure = EndRequest(StatusOf(task.result())); !failure.ok()) {
+    task.result() = std::move(failure);
+  }
+  return task;
 }
 
 template <typename Outcome>

@@ -132,6 +132,8 @@ class Transaction final : private Committer::Owner {
   // reference to it.
   template <typename Request>
   auto RunRequest(Request request) -> decltype(request());
+  template <typename Request>
+  auto RunUndoomed(const Request& request) -> decltype(request());
   template <typename Outcome>
   Task<Outcome> EndRequestLater(Task<Outcome> task);
   Task<Status> ConfirmLead();

@@ -18,9 +18,13 @@ struct EntryView {
   Metadata metadata;
 };
 
+inline EntryView ViewOfPresent(const Version& version) {
+  return {version.value(), version.commit, version.expires_at(), version.metadata()};
+}
+
 inline std::optional<EntryView> ViewOf(const Version* version) {
   if (version == nullptr || !version->present()) return std::nullopt;
-  return EntryView{version->value(), version->commit, version->expires_at(), version->metadata()};
+  return ViewOfPresent(*version);
 }
 
 inline Item ItemOf(std::string_view key, const EntryView& entry, bool keys_only = false) {

@@ -23,8 +23,10 @@ class PageBuilder {
   bool empty() const { return rows_ == 0; }
 
   // Returns whether there is room for another.
-  bool Add(std::string_view key, EntryView entry) {
-    if (options_.keys_only) entry.value = {};
+  bool Add(std::string_view key, const EntryView& entry) {
+    if (options_.keys_only && !entry.value.empty()) {
+      return Add(key, {{}, entry.version, entry.expires_at, entry.metadata});
+    }
     sink_ != nullptr ? sink_->Add(key, entry) : AddItem(key, entry);
     bytes_ += kReplyItemOverheadBytes + key.size() + entry.value.size();
     const bool at_limit = ++rows_ == options_.limit;

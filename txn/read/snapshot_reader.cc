@@ -108,7 +108,7 @@ Task<Result<std::size_t>> SnapshotReader::Walk(const KeyRange& range, bool rever
   const auto visit_key = [&](std::string_view key, const Record* record, const KeyWrite* own) {
     const Version* const stored = record == nullptr ? nullptr : &record->VisibleAt(position);
     NoteExpiry(stored);
-    if (own == nullptr) return !stored->present() || visit(key, *ViewOf(stored));
+    if (own == nullptr) return !stored->present() || visit(key, ViewOfPresent(*stored));
     const Result<std::optional<EntryView>> view = View(key, stored, own);
     failure = view.status();
     return view.ok() && (!*view || visit(key, **view));
@@ -131,7 +131,7 @@ Task<Result<std::size_t>> SnapshotReader::Walk(const KeyRange& range, bool rever
 
 Task<Result<std::size_t>> SnapshotReader::FillPage(const ScanOptions& options,
                                                    PageBuilder& builder) {
-  const auto add = [this, &options, &builder](std::string_view key, EntryView entry) {
+  const auto add = [this, &options, &builder](std::string_view key, const EntryView& entry) {
     // Only deletes of its own make a gap that costs more than the keys which are really there.
     if (builder.empty() && !writes_.empty()) {
       known_gap_.NoteScan(options, key, snapshot_.position());
@@ -157,7 +157,7 @@ Task<Result<Page>> SnapshotReader::Scan(ScanOptions options, RowSink* sink) {
 Task<Result<std::uint64_t>> SnapshotReader::Count(KeyRange range) {
   BATON_CO_TRY(co_await PrepareSnapshot(false));
   std::uint64_t count = 0;
-  const auto tally = [&count](std::string_view, EntryView) {
+  const auto tally = [&count](std::string_view, const EntryView&) {
     ++count;
     return true;
   };
