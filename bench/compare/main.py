@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from pathlib import Path
 
 import results
@@ -19,6 +20,7 @@ from processes import ROOT, Failure
 from report import FULL_ROUNDS, Report, show
 from results import Run
 from rows import Entry
+from steal import least_disturbed
 
 
 def select(patterns: Sequence[str], quick: bool) -> list[Entry]:
@@ -59,7 +61,7 @@ def measure(lab: Lab, probes: Sequence[Probe], rounds: int, run: Run,
             continue
         started = time.monotonic()
         try:
-            figures = probe.measure(lab)
+            figures = least_disturbed(partial(probe.measure, lab))
         except Failure as failure:
             run.failures[label] = str(failure)
             outcome = f"FAILED: {failure}"

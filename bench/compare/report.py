@@ -152,5 +152,9 @@ class Report:
                 hold += f"; the targets ask for {FULL_HOLD_SECONDS} s"
             facts = {"Rounds": counts, "A measurement": f"{run.seconds:g} s",
                      "A held measurement": hold} | run.setting
+            if stolen := [figures["stolen_percent"] for taken in run.rounds.values()
+                          for figures in taken if "stolen_percent" in figures]:
+                facts["Processor time taken by the host"] = (
+                    f"{median(stolen):.1f}% as a median, and at most {max(stolen):.1f}%")
             yield f"## Run {number}"
             yield "\n".join(["| | |", "|---|---|", *(_table_line(*fact) for fact in facts.items())])

@@ -10,6 +10,7 @@ import chart
 import main
 import pytest
 import results
+import steal
 from catalog import ENTRIES, SECTIONS
 from lab import Probe
 from processes import Failure
@@ -128,7 +129,8 @@ def test_runs_merge_by_whole_rows(tmp_path):
     assert "## Run 2" in text and "## Run 3" not in text
 
 
-def test_a_failure_hides_older_figures_and_spares_other_rows():
+def test_a_failure_hides_older_figures_and_spares_other_rows(monkeypatch):
+    monkeypatch.setattr(steal, "read_ticks", lambda: (0, 0))
     rows = [versus("a", None), versus("b", None, ours="other")]
     run = run_of(rows)
     saved = []
@@ -141,6 +143,7 @@ def test_a_failure_hides_older_figures_and_spares_other_rows():
     assert "Failed: `a`." in text and "| `a` |" not in text
     assert "    ours: it broke\n    # badly" in text
     assert cells(text, "b")[3] == "2"
+    assert "| Processor time taken by the host | 0.0% as a median, and at most 0.0% |" in text
 
 
 def test_probes_of_one_subject_are_neighbours():

@@ -1,0 +1,19 @@
+"""Measurements that the host has disturbed are taken again."""
+
+import pytest
+import steal
+
+
+@pytest.mark.parametrize(("percents", "chosen"), [([5], 0), ([6, 1], 1), ([30, 8, 20], 1)])
+def test_the_least_disturbed_of_a_few_tries_counts(monkeypatch, percents, chosen):
+    readings = [reading for percent in percents for reading in ((7, 1000), (7 + percent, 1100))]
+    monkeypatch.setattr(steal, "read_ticks", lambda: readings.pop(0))
+    rates = iter([300, 100, 200])
+    figures = steal.least_disturbed(lambda: {"rate": next(rates)})
+    assert figures == {"rate": [300, 100][chosen], "stolen_percent": percents[chosen]}
+    assert not readings
+
+
+def test_the_kernels_counts_are_read():
+    stolen, total = steal.read_ticks()
+    assert 0 <= stolen < total
