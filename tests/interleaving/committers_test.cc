@@ -113,6 +113,15 @@ TEST_F(Committers, LockingReadWaitsUntilWhatItLockedIsVisible) {
   EXPECT_OK(writer_.Finish());
 }
 
+TEST_F(Committers, LockingReadThatWillNotWaitNeverTimesOut) {
+  EXPECT_OK(other_.Do(InTurn({Begin(), Get(y_, Locking::kWait)})));
+  writer_.Start(InTransaction({Get(y_, Locking::kNoWait)}));
+  ASSERT_TRUE(writer_.RunTo("lock: enqueued"));
+  db_.database().maintenance().Tick();
+  EXPECT_ERROR(writer_.Finish(), Code::kLockBusy);
+  EXPECT_OK(other_.Do(TryCommit()));
+}
+
 TEST_F(Committers, BeginLockWaitsUntilWhatItLockedIsVisible) {
   other_.Start(Put(z_, "holds back V"));
   ASSERT_TRUE(other_.RunTo("commit: reserved"));

@@ -63,7 +63,9 @@ Task<Result<Record*>> LockTable::QueueFor(Locker& locker, LockRequest request,
   wait.will_stay = request.timeout.count() != 0;
   if (wait.will_stay && caller.flow_control != nullptr) caller.flow_control->OnWait();
   wait.since = clock_.Now();
-  wait.deadline = std::min(caller.deadline, wait.since + request.timeout);
+  // One that leaves by itself must not be taken for overdue in the moment that it is in the queue.
+  wait.deadline =
+      wait.will_stay ? std::min(caller.deadline, wait.since + request.timeout) : Instant::max();
   while (true) {
     const EpochGuard guard;
     wait.record = &store_.FindOrCreate(request.space, request.key);
