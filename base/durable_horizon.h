@@ -32,6 +32,11 @@ class DurableHorizon {
   }
   // Likewise, but fails with failure().
   Task<Status> Await(Position target, Executor& executor) const;
+  // For one coroutine that waits on behalf of many commits, and counts each in stats() itself.
+  WaitList::Waiter UntilUncounted(Position target, Executor& executor) const {
+    return waiters_.Until(target, executor, std::nullopt);
+  }
+  WaitStats& stats() const { return stats_; }
 
   // Wakes those who are due. A position below the current one changes nothing.
   void AdvanceTo(Position position);

@@ -32,7 +32,7 @@ void WaitList::Wake() {
     const auto now = WaitStats::Stopwatch::now();
     std::erase_if(shard.waiters, [&](Waiter* waiter) {
       if (waiter->target_ > horizon && !closed) return false;
-      stats_.CountWait(waiter->kind_, now - waiter->since_);
+      if (waiter->kind_) stats_.CountWait(*waiter->kind_, now - waiter->since_);
       Continuation* const due = &waiter->continuation_;
       if (auto chain = std::ranges::find(chains, &waiter->executor_, &Chain::executor);
           chain != chains.end()) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <coroutine>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "base/executor.h"
@@ -23,7 +24,7 @@ class WaitList {
   // has to suspend, it resumes on `executor`.
   class Waiter {
    public:
-    Waiter(WaitList& list, Position target, Executor& executor, WaitKind kind)
+    Waiter(WaitList& list, Position target, Executor& executor, std::optional<WaitKind> kind)
         : list_(list), target_(target), executor_(executor), kind_(kind) {}
 
     bool await_ready() const { return reached(); }
@@ -38,7 +39,7 @@ class WaitList {
     WaitList& list_;
     Position target_;
     Executor& executor_;
-    WaitKind kind_;
+    std::optional<WaitKind> kind_;
     WaitStats::Stopwatch::time_point since_;
     Continuation continuation_;
   };
@@ -46,7 +47,8 @@ class WaitList {
   WaitList(const std::atomic<Position>& horizon, WaitStats& stats)
       : horizon_(horizon), stats_(stats) {}
 
-  Waiter Until(Position target, Executor& executor, WaitKind kind) {
+  // A wait without a kind stays out of the statistics.
+  Waiter Until(Position target, Executor& executor, std::optional<WaitKind> kind) {
     return {*this, target, executor, kind};
   }
 

@@ -31,8 +31,8 @@ baton_library(baton_front_end
     session/async_condition.cc session/call_context.cc session/decoded_request.cc
     session/handlers.cc session/outbox.cc session/reply_memory_queue.cc
     session/request_flow_control.cc session/request_tracker.cc session/resend_queue.cc
-    session/session.cc session/standalone_runner.cc session/transaction_reporter.cc
-    session/transaction_runner.cc session/worker.cc
+    session/session.cc session/standalone_runner.cc session/sync_queue.cc
+    session/transaction_reporter.cc session/transaction_runner.cc session/worker.cc
   PUBLIC baton_ops baton_proto baton_replication spdlog::spdlog
   PRIVATE baton_etcd_generated baton_health_generated baton_peer_generated
           baton_reflection_generated absl::strings

@@ -58,7 +58,7 @@ Task<Result<OneShotResult>> OneShotRunner::ApplyWaiting(OneShot request, Caller 
   } while (charge.TakeRefusal() && caller.flow_control != nullptr);
 
   // The locks are free by now, so the next holders' commits can share this sync.
-  const bool durable = co_await UntilDurable(position, *caller.executor);
+  const bool durable = co_await env_.durable.Until(position, *caller.executor);
   co_await ReturnTo(*caller.executor);
   if (wrote) {
     BATON_CO_TRY(OutcomeOfWrite(durable));
@@ -109,7 +109,7 @@ std::optional<OperationResult> OneShotRunner::TryWriteLocked(const Operation& wr
 
 Task<Result<OneShotResult>> OneShotRunner::AnswerAfterSync(OperationResult written,
                                                            Executor& executor) const {
-  const bool durable = co_await UntilDurable(written.version, executor);
+  const bool durable = co_await env_.durable.Until(written.version, executor);
   BATON_CO_TRY(OutcomeOfWrite(durable));
   OneShotResult answer{.commit = {written.version}};
   answer.results.push_back(std::move(written));

@@ -38,13 +38,11 @@ class OneShotRunner {
   // way. It never waits, and needs no coroutine. If it gives nothing, then nothing has been
   // written, and Apply will wait for what was in the way or say what is wrong.
   //
-  // The result must not be told to anyone before OutcomeOfWrite has been given what UntilDurable
-  // yields for its version.
+  // The result must not be told to anyone before the horizon has reached its version, or has been
+  // closed short of it, and OutcomeOfWrite has then been told which.
   std::optional<OperationResult> TryWrite(const Operation& write,
                                           std::string_view writer = {}) const;
-  WaitList::Waiter UntilDurable(Position version, Executor& executor) const {
-    return env_.durable.Until(version, executor);
-  }
+  const DurableHorizon& horizon() const { return env_.durable; }
   Status OutcomeOfWrite(bool durable) const { return env_.pipeline.OutcomeOfWrite(durable); }
 
   // The newest durable value. It takes no snapshot and never conflicts. It takes the key's lock,

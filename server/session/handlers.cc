@@ -220,10 +220,8 @@ std::optional<UnsyncedWrite> TryWrite(CallContext& call, const DecodedRequest& r
   const std::optional<OperationResult> written =
       call.worker.database().one_shots().TryWrite(write->operation, call.writer());
   if (!written) return std::nullopt;
-  const Commit commit{written->version};
-  if (!written->value) return UnsyncedWrite{commit.version, commit};
-  return UnsyncedWrite{commit.version,
-                       wire::Added{*ParseInteger(*written->value), commit, written->lifetime}};
+  if (!written->value) return UnsyncedWrite{written->version};
+  return UnsyncedWrite{written->version, *ParseInteger(*written->value), written->lifetime};
 }
 
 Task<Status> HandleStandalone(CallContext& call, DecodedRequest& request, const Caller& caller,
@@ -372,18 +370,16 @@ Task<Status> HandleInTransaction(Transaction& transaction, DecodedRequest& reque
   return transaction.Ping();
 }
 
-Instant RecordAnswer(CallContext& call, const wire::Envelope& request, const Status& status,
-                     Instant arrived) {
+void RecordAnswer(CallContext& call, const wire::Envelope& request, const Status& status,
+                  Instant arrived, Instant now) {
   Worker& worker = call.worker;
-  const Instant now = Clock::System().Now();
-  if (IsNotLeader(status)) return now;  // It counts where it runs.
+  if (IsNotLeader(status)) return;  // It counts where it runs.
   const wire::Verb verb = request.commits() ? v1::Request::kCommit : request.verb;
   worker.stats().CountRequest(verb, status.code(), now - arrived);
   if (request.transaction == 0 && now - arrived >= worker.server_state().limits->slow_transaction &&
       call.admitted()) {
     call.LogSlow({.kind = OperationName(verb), .took = now - arrived, .outcome = status}, now);
   }
-  return now;
 }
 
 }  // namespace baton::server

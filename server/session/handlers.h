@@ -43,8 +43,15 @@ void RecycleAnswer(wire::Answer& answer);
 // A standalone write that was applied without waiting. Its answer may be sent only once `version`
 // is durable.
 struct UnsyncedWrite {
+  wire::Answer ToAnswer() const {
+    if (!sum) return Commit{version};
+    return wire::Added{sum, {version}, lifetime};
+  }
+
   Position version;
-  wire::Answer answer;
+  // Of an add.
+  std::optional<std::int64_t> sum;
+  Lifetime lifetime;
 };
 
 // The fast paths, which never wait. They give nothing, and leave the request as it is, if it needs
@@ -56,10 +63,9 @@ std::optional<UnsyncedWrite> TryWrite(CallContext& call, const DecodedRequest& r
 // Refuses a scan that needs a transaction.
 Status CheckStandalone(const ScanOptions& scan);
 
-// Counts a request that has been answered, and logs a standalone one that was slow. Returns the
-// time.
-Instant RecordAnswer(CallContext& call, const wire::Envelope& request, const Status& status,
-                     Instant arrived);
+// Counts a request that has been answered, and logs a standalone one that was slow.
+void RecordAnswer(CallContext& call, const wire::Envelope& request, const Status& status,
+                  Instant arrived, Instant now = Clock::System().Now());
 
 }  // namespace server
 }  // namespace baton

@@ -84,7 +84,20 @@ bool RequestTracker::IsLeftOver(const Status& failure) const {
 
 Instant RequestTracker::Answer(const PendingRequest& pending, const Status& status,
                                const wire::Answer& answer) {
-  const Status told = status.ok() ? status : call_.ErrorForClient(status);
+  const Status told = Finish(pending, status, answer);
+  const Instant now = Clock::System().Now();
+  RecordAnswer(call_, pending, told, pending.arrived, now);
+  return now;
+}
+
+void RequestTracker::AnswerAt(Instant now, const PendingRequest& pending, const Status& status,
+                              const wire::Answer& answer) {
+  RecordAnswer(call_, pending, Finish(pending, status, answer), pending.arrived, now);
+}
+
+Status RequestTracker::Finish(const PendingRequest& pending, const Status& status,
+                              const wire::Answer& answer) {
+  Status told = status.ok() ? status : call_.ErrorForClient(status);
   const bool is_left_over = !told.ok() && IsLeftOver(told);
   if (in_batches_ ? is_left_over : pending.commits()) final_status_ = told;
   if (!pending.silent && !is_left_over) outbox_.Add(pending.id, told, answer);
@@ -97,7 +110,7 @@ Instant RequestTracker::Answer(const PendingRequest& pending, const Status& stat
   if (pending.parked()) RequestResends();
   CountBuffers();
   call_.changed().Notify();
-  return RecordAnswer(call_, pending, told, pending.arrived);
+  return told;
 }
 
 void RequestTracker::RequestResends() {

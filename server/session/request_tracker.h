@@ -39,6 +39,9 @@ class RequestTracker {
   // Puts the response in the outbox and ends the request's charge. Returns the present time.
   Instant Answer(const PendingRequest& pending, const Status& status,
                  const wire::Answer& answer = {});
+  // Likewise, for a caller that answers many at one time.
+  void AnswerAt(Instant now, const PendingRequest& pending, const Status& status,
+                const wire::Answer& answer);
 
   // The standalone requests that have been shed.
   ResendQueue& resend_queue() { return resend_queue_; }
@@ -76,6 +79,8 @@ class RequestTracker {
   const Status& final_status() const { return final_status_; }
 
  private:
+  // All of an answer but its statistics. Returns the status as the client is told it.
+  Status Finish(const PendingRequest& pending, const Status& status, const wire::Answer& answer);
   // For each stream, however much its connection may have.
   static constexpr std::size_t kUnparkedBytesMax = 256 * kMiB;
   static constexpr std::size_t kUnsentBytesMax = 16 * kMiB;

@@ -25,8 +25,8 @@ void StandaloneRunner::Start(const PendingRequest& pending, DecodedRequest&& req
     GetOnceConfirmed(pending, std::move(request));
   } else if (TryAnswerGet(pending, request)) {
     return;
-  } else if (std::optional<UnsyncedWrite> write = TryWrite(call_, request)) {
-    AnswerAfterSync(pending, *std::move(write));
+  } else if (const std::optional<UnsyncedWrite> write = TryWrite(call_, request)) {
+    unsynced_.Add(pending, *write);
   } else {
     Run(pending, std::move(request));
   }
@@ -52,14 +52,6 @@ Detached StandaloneRunner::GetOnceConfirmed(PendingRequest pending, DecodedReque
   } else if (!TryAnswerGet(pending, request)) {
     Run(pending, std::move(request));
   }
-}
-
-Detached StandaloneRunner::AnswerAfterSync(PendingRequest pending, UnsyncedWrite write) {
-  ++awaiting_sync_;
-  const OneShotRunner& one_shots = worker_.database().one_shots();
-  const bool durable = co_await one_shots.UntilDurable(write.version, worker_);
-  --awaiting_sync_;
-  tracker_.Answer(pending, one_shots.OutcomeOfWrite(durable), write.answer);
 }
 
 Detached StandaloneRunner::Run(PendingRequest pending, DecodedRequest request) {

@@ -15,6 +15,7 @@
 #include "server/session/request_flow_control.h"
 #include "server/session/request_index.h"
 #include "server/session/request_tracker.h"
+#include "server/session/sync_queue.h"
 
 namespace baton::server {
 
@@ -48,7 +49,7 @@ class StandaloneRunner {
   void FailOverdue(Instant now);
 
   // The writes that lack nothing but their sync.
-  std::size_t awaiting_sync() const { return awaiting_sync_; }
+  std::size_t awaiting_sync() const { return unsynced_.size(); }
 
  private:
   // A request that may take long, and so must be possible to stop.
@@ -70,7 +71,6 @@ class StandaloneRunner {
   // Returns false if the request needs more than the fast path.
   bool TryAnswerGet(const PendingRequest& pending, const DecodedRequest& request);
   Detached GetOnceConfirmed(PendingRequest pending, DecodedRequest request);
-  Detached AnswerAfterSync(PendingRequest pending, UnsyncedWrite write);
   Detached Run(PendingRequest pending, DecodedRequest request);
   // `waited` is the failure of the cancelled wait, which names the key. Returns false if the
   // request cannot be shed.
@@ -80,7 +80,7 @@ class StandaloneRunner {
   Worker& worker_;
   RequestTracker& tracker_;
   RequestIndex<Running> running_;
-  std::size_t awaiting_sync_ = 0;
+  SyncQueue unsynced_{worker_, tracker_};
   // In a cluster, the gets of one message wait for the same round, and so are answered together.
   std::optional<Leadership::Ticket> ticket_;
 };

@@ -5,9 +5,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <map>
+#include <utility>
 
 #include "base/units.h"
 #include "tests/system/files.h"
@@ -243,6 +245,35 @@ TEST_F(Disk, StalledSyncStopsNoReadOfAClientThatHasOnlyEverWaitedForItsWrites) {
   EXPECT_EQ(Shown(client_->Get("x")), kAbsent);
   Mend("stall-sync");
   EXPECT_OK(put.Get());
+}
+
+TEST_F(Disk, SyncAnswersOnlyTheWritesOfAStreamThatItCovers) {
+  ASSERT_TRUE(Start());
+  const auto sync_waits = [this] {
+    const auto kinds = Must(client_->admin().Waits());
+    return std::ranges::find(kinds, "sync", &client::WaitTotals::kind)->waits;
+  };
+  Break("stall-sync", "000000000001.wal");
+  LaterCommit first;
+  client_->PutAsync("first", "1", first.callback());
+  ASSERT_TRUE(Eventually([this] { return std::filesystem::exists(root_ / "stalled"); }));
+  std::vector<LaterCommit> rest(400);  // They end in the second segment.
+  for (LaterCommit& put : rest) client_->PutAsync("x", std::string(200, 'v'), put.callback());
+  EXPECT_EQ(Shown(client_->Get("x")), kAbsent);  // It follows them on the stream.
+  EXPECT_FALSE(first.ready());
+
+  Break("next-stall", "000000000002.wal");
+  std::filesystem::rename(root_ / "next-stall", root_ / "stall-sync");
+  Position previous = Must(first.Get()).version;
+  EXPECT_EQ(Shown(client_->Get("first")), "1");
+  EXPECT_FALSE(rest.back().ready());
+
+  Mend("stall-sync");
+  for (const LaterCommit& put : rest) {
+    const Position version = Must(put.Get()).version;
+    EXPECT_GT(version, std::exchange(previous, version));
+  }
+  EXPECT_GE(sync_waits(), 1 + rest.size());  // Those that shared a wait count too.
 }
 
 TEST_F(Disk, LargestTransactionBehindAStalledSyncStopsNoRead) {
