@@ -24,9 +24,9 @@ struct Elsewhere {
 class Tools : protected Elsewhere, public SystemTest {
  protected:
   // The history has no bound by age, or the past in the frozen directories would be too old.
-  Tools()
+  explicit Tools(const std::string& idempotency_ttl = "24h")
       : SystemTest({"--archive-dir", PathOf("archive"), "--archive-interval", "20ms", "--history",
-                    "never"}) {}
+                    "never", "--idempotency-ttl", idempotency_ttl}) {}
 
   // Puts another directory in the place of the stopped server's.
   void ReplaceData(const std::filesystem::path& directory) {
@@ -84,6 +84,13 @@ class Tools : protected Elsewhere, public SystemTest {
     }
     return values;
   }
+};
+
+// Format 2 says when each id was written, so a server with the default lifetime would rightly
+// forget the frozen ones, which are more than a day old.
+class Format2 : public Tools {
+ protected:
+  Format2() : Tools("36500d") {}
 };
 
 TEST_F(Tools, MistakenClearIsUndoneFromABackupAndTheArchiveAfterTheDiskDies) {
@@ -220,14 +227,14 @@ TEST_F(Tools, BackupAndArchiveOfFormat1Restore) {
   ExpectFormat1Data();
 }
 
-TEST_F(Tools, DirectoryOfFormat2OpensWithItsPast) {
+TEST_F(Format2, DirectoryOpensWithItsPast) {
   server_.Stop();
   ServeInstead(BATON_TESTS_DIR "/formats/2/data");
   ExpectFormat2Data("20");
   EXPECT_EQ(PastValuesOf("paid"), (Strings{"20", "10"}));
 }
 
-TEST_F(Tools, MembersDirectoryOfFormat2OpensWithItsPast) {
+TEST_F(Format2, MembersDirectoryOpensWithItsPast) {
   server_.Stop();
   ReplaceData(BATON_TESTS_DIR "/formats/2/member");
   server_.Launch({"--node", "a"});
@@ -236,7 +243,7 @@ TEST_F(Tools, MembersDirectoryOfFormat2OpensWithItsPast) {
   EXPECT_EQ(PastValuesOf("paid"), (Strings{"40", "30", "20", "10"}));
 }
 
-TEST_F(Tools, BackupAndArchiveOfFormat2Restore) {
+TEST_F(Format2, BackupAndArchiveRestore) {
   RestoreFormat(2);
   ExpectFormat2Data("20");
 }
