@@ -94,7 +94,8 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
     }
     if (queued.payload != QueuedRequest::Payload::kPresent && RequestResendOfFirst(*open)) {
       open->stalled = true;
-      CountAsHolder(*open);
+      // The stream may be held back, with the resend unread.
+      if (open->is_linked()) call_.changed().Notify();
       co_return;
     }
     const PendingRequest& pending = queued.pending;
@@ -110,21 +111,18 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
     now = rejected ? tracker_.Answer(pending, call_.NoRoomToWait())
                    : tracker_.Answer(pending, status, answer);
     RecycleAnswer(answer);
+    UpdateLockHolders(*open);
     open->reporter.AfterRequest();
     if (pending.commits()) open->reporter.SetCommitted(status.ok());
     if (waits_for_work) open->reporter.Restart(now);
   }
   open->parked = false;
-  CountAsHolder(*open);
   if (ended || tracker_.closed()) End(open, now);
 }
 
-void TransactionRunner::CountAsHolder(OpenTransaction& open) {
-  const bool holds_locks = !open.transaction.locker().held().empty();
-  if (holds_locks == std::exchange(open.holds_locks, holds_locks)) return;
-  lock_holders_ += holds_locks ? 1 : -1;
-  // The stream may be held back, with the resend unread.
-  if (open.stalled) call_.changed().Notify();
+void TransactionRunner::UpdateLockHolders(OpenTransaction& open) {
+  if (open.transaction.locker().held().empty()) return open.unlink();
+  if (!open.is_linked()) lock_holders_.push_back(open);
 }
 
 Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued,
@@ -181,7 +179,6 @@ void TransactionRunner::EndScan(OpenTransaction& open) {
 }
 
 void TransactionRunner::End(OpenList::iterator open, Instant now) {
-  if (open->holds_locks) --lock_holders_;
   open->reporter.Report(now);
   transactions_.erase(open);
 }
@@ -198,7 +195,7 @@ bool TransactionRunner::Interrupt(std::uint64_t id) {
 }
 
 void TransactionRunner::CancelIdle(Instant now) {
-  for (OpenTransaction& open : transactions_) open.transaction.CancelIfIdle(now);
+  for (OpenTransaction& open : lock_holders_) open.transaction.CancelIfIdle(now);
 }
 
 void TransactionRunner::CancelAll() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/intrusive/list.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -54,8 +55,8 @@ class TransactionRunner {
   // Once the tracker is closed. Each transaction rolls back when it runs out of requests.
   void Close();
 
-  // Whether a transaction holds locks while it waits for its client.
-  bool has_lock_holder() const { return lock_holders_ > 0; }
+  // Whether a transaction held locks when its last request ended.
+  bool has_lock_holder() const { return !lock_holders_.empty(); }
 
   template <typename Visit>
   void ForEach(Visit visit) {
@@ -65,6 +66,8 @@ class TransactionRunner {
  private:
   struct OpenTransaction;
   using OpenList = std::list<OpenTransaction, RecyclingAllocator<OpenTransaction>>;
+  using HolderHook =
+      boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
   struct QueuedRequest : RequestIndexHook {
     enum class Payload : std::uint8_t { kPresent, kShed, kRequested };
@@ -80,7 +83,7 @@ class TransactionRunner {
     Payload payload = Payload::kPresent;
   };
 
-  struct OpenTransaction final : RequestFlowControl {
+  struct OpenTransaction final : RequestFlowControl, HolderHook {
     OpenTransaction(TransactionRunner& owner, Instant now);
 
     void Park() override { runner.ParkQueue(*this); }
@@ -99,7 +102,6 @@ class TransactionRunner {
     std::optional<Reservation> scan_reservation;  // Of buffers, while a request scans a range.
     bool parked = false;                          // From its first wait until its queue is empty.
     bool stalled = false;                         // Until its first request is resent.
-    bool holds_locks = false;                     // As of its last request.
   };
 
   // Running.
@@ -108,8 +110,7 @@ class TransactionRunner {
   Task<Status> Run(OpenTransaction& open, QueuedRequest& queued, wire::Answer& answer);
   Task<Status> RunWithRoom(OpenTransaction& open, DecodedRequest& request, std::size_t bytes,
                            wire::Answer& answer);
-  // For a transaction that cannot go on until more of the stream is read.
-  void CountAsHolder(OpenTransaction& open);
+  void UpdateLockHolders(OpenTransaction& open);
   void MakeInterruptible(QueuedRequest& queued);
   void EndScan(OpenTransaction& open);
   void End(OpenList::iterator open, Instant now);
@@ -133,10 +134,13 @@ class TransactionRunner {
   std::unordered_map<std::uint64_t, OpenList::iterator, std::hash<std::uint64_t>, std::equal_to<>,
                      RecyclingAllocator<std::pair<const std::uint64_t, OpenList::iterator>>>
       by_number_;
+  // Only these can pass the idle timeout. Each tick visits them, and not the thousands that may be
+  // queued behind them, which would stop the worker for milliseconds.
+  boost::intrusive::list<OpenTransaction, boost::intrusive::constant_time_size<false>>
+      lock_holders_;
 
   std::uint64_t last_serial_ = 0;
   int scans_ = 0;
-  int lock_holders_ = 0;
   Status begin_refusal_;  // Of the latest begin that was refused before it had a transaction.
 };
 
