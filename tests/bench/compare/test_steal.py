@@ -14,6 +14,15 @@ def test_the_least_disturbed_of_a_few_tries_counts(monkeypatch, percents, chosen
     assert not readings
 
 
+@pytest.mark.parametrize(("seconds", "tries"), [(10, 3), (20, 2), (60, 1)])
+def test_a_long_measurement_is_not_taken_again(monkeypatch, seconds, tries):
+    taken = []
+    monkeypatch.setattr(steal, "read_ticks", lambda: (50 * len(taken), 100 * len(taken)))
+    monkeypatch.setattr(steal.time, "monotonic", lambda: seconds * len(taken))
+    figures = steal.least_disturbed(lambda: taken.append(seconds) or {"rate": 1})
+    assert (len(taken), figures["stolen_percent"]) == (tries, 50)
+
+
 def test_the_kernels_counts_are_read():
     stolen, total = steal.read_ticks()
     assert 0 <= stolen < total
