@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 #include <random>
+#include <vector>
 
 #include "tests/support/seed.h"
 #include "tests/system/system_test.h"
@@ -78,6 +79,21 @@ TEST_F(Locks, IdleHolderIsRolledBack) {
   idler.Put("k", "idler");
   EXPECT_ERROR(idler.Commit(), Code::kAborted, "idle");
   EXPECT_EQ(ValueOf("k"), "waiter");
+}
+
+TEST_F(Locks, IdleHoldersAreRolledBackWhileOthersComeAndGo) {
+  const Transaction patient = Holding("patient");
+  std::vector<Transaction> idlers;
+  for (const char* const key : {"a", "b", "c", "d"}) {
+    Transaction passer = Holding("passing");
+    Transaction& idler = idlers.emplace_back(client_.Begin({.idle_timeout = 20ms}));
+    ASSERT_OK(idler.Get("unlocked"));
+    ASSERT_OK(idler.Get(key, Locking::kWait));
+    ASSERT_OK(passer.Commit());
+  }
+  for (const char* const key : {"a", "b", "c", "d"}) EXPECT_OK(client_.Put(key, "waiter"));
+  for (Transaction& idler : idlers) EXPECT_ERROR(idler.Commit(), Code::kAborted, "idle");
+  EXPECT_ERROR(client_.Begin().Get("patient", Locking::kNoWait), Code::kLockBusy);
 }
 
 TEST_F(Locks, KilledClientFreesItsLocks) {
