@@ -1,5 +1,6 @@
 """Lost servers, deadlines, Ctrl-C, and the ends of clients."""
 
+import _thread
 import gc
 import itertools
 import signal
@@ -142,6 +143,24 @@ def test_ctrl_c_leaves_the_queue_and_frees_the_locks(db, threads, wait):
     holder.commit()
     assert db.add("hot", 0).value == 0 and db.count() == 1
     assert db.admin.status().figures["lock_timeouts"] == 0
+
+
+def test_ctrl_c_ends_a_wait_that_its_signal_did_not_wake(db, threads):
+    """As when the signal comes just before the thread sleeps, or goes to another thread."""
+    def press_ctrl_c():
+        await_figure(db, "lock_waiters", 1)
+        _thread.interrupt_main()
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    holder = holding(db, "hot")
+    threads.submit(press_ctrl_c)
+    with pytest.raises(KeyboardInterrupt):
+        db.add("hot", 1)
+    signal.signal(signal.SIGINT, previous)
+
+    await_figure(db, "lock_waiters", 0)
+    holder.commit()
+    assert db.count() == 0 and db.admin.status().figures["lock_timeouts"] == 0
 
 
 def test_ctrl_c_cannot_land_inside_grpc(server):

@@ -25,6 +25,10 @@ T = TypeVar("T")
 
 NEVER = math.inf
 
+# Python runs a signal's handler only between two instructions. A signal that comes just before a
+# thread sleeps, or goes to another thread, does not wake it, so Ctrl-C would wait for the answer.
+_SLEEP_SECONDS_MAX = 0.25
+
 
 def deadline_after(timeout: Duration | None) -> float:
     return time.monotonic() + arguments.time_limit("timeout", timeout)
@@ -82,8 +86,10 @@ class BlockingWaiter:
             gate = threading.Lock()
             gate.acquire()
             future.when_done(gate.release)
-            if not gate.acquire(timeout=left if left < threading.TIMEOUT_MAX else -1):
-                future.forget(gate.release)
+            while not gate.acquire(timeout=min(left, _SLEEP_SECONDS_MAX)):
+                if (left := deadline - time.monotonic()) <= 0:
+                    future.forget(gate.release)
+                    break
         return future.done
 
     async def offload(self, work: Callable[[], T]) -> T:
