@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -16,13 +17,17 @@ constexpr std::size_t kBatchRows = 1000;
 constexpr std::size_t kBatchBytes = kMiB;
 constexpr std::size_t kBatchesInFlight = 8;
 
-// PutAll and PutAbsent block, and give the number of rows written.
+// PutAll and PutAbsent give the number of rows written.
 
-Result<std::size_t> PutAll(client::Client& client, std::vector<Operation> puts,
-                           const client::CallOptions& call) {
-  const std::size_t rows = puts.size();
-  BATON_TRY(client.Apply({.operations = std::move(puts)}, call));
-  return rows;
+std::future<Result<std::size_t>> PutAll(client::Client& client, std::vector<Operation> puts,
+                                        const client::CallOptions& call) {
+  const auto written = std::make_shared<std::promise<Result<std::size_t>>>();
+  std::future<Result<std::size_t>> future = written->get_future();
+  const auto done = [written, rows = puts.size()](const Result<OneShotResult>& applied) {
+    applied.ok() ? written->set_value(rows) : written->set_value(applied.status());
+  };
+  client.ApplyAsync({.operations = std::move(puts)}, done, call);
+  return future;
 }
 
 // Moves to `absent` the puts whose keys do not exist.
@@ -50,7 +55,7 @@ Result<std::size_t> PutAbsent(client::Client& client, std::vector<Operation> put
   puts.erase(std::ranges::unique(puts, {}, &Operation::key).begin(), puts.end());
   for (Operation& put : puts) put.if_absent = true;
   while (!puts.empty()) {
-    Result<std::size_t> written = PutAll(client, puts, call);
+    Result<std::size_t> written = PutAll(client, puts, call).get();
     if (written.status().code() != Code::kConditionFailed) return written;
     std::vector<Operation> absent;
     BATON_TRY(SelectAbsent(client, puts, absent, call));
@@ -80,10 +85,12 @@ Status Loader::Flush() {
   BATON_TRY(failure_);
 
   hashes_in_flight_.insert(next_.key_hashes.begin(), next_.key_hashes.end());
-  // A thread for each batch costs little beside its rows, and also takes over their encoding.
-  next_.written =
-      std::async(std::launch::async, keep_existing_ ? PutAbsent : PutAll, std::ref(client_),
-                 std::exchange(next_puts_, {}), client::CallOptions{.stop = stop_});
+  std::vector<Operation> puts = std::exchange(next_puts_, {});
+  const client::CallOptions call{.stop = stop_};
+  // PutAbsent may take several trips, so it gets a thread to wait on.
+  next_.written = keep_existing_ ? std::async(std::launch::async, PutAbsent, std::ref(client_),
+                                              std::move(puts), call)
+                                 : PutAll(client_, std::move(puts), call);
   in_flight_.push_back(std::exchange(next_, {}));
   next_puts_.reserve(kBatchRows);
   next_bytes_ = 0;
