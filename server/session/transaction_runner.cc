@@ -95,7 +95,7 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
     if (queued.payload != QueuedRequest::Payload::kPresent && RequestResendOfFirst(*open)) {
       open->stalled = true;
       // The stream may be held back, with the resend unread.
-      if (open->is_linked()) call_.changed().Notify();
+      if (open->holds_locks()) call_.changed().Notify();
       co_return;
     }
     const PendingRequest& pending = queued.pending;
@@ -122,7 +122,7 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
 
 void TransactionRunner::UpdateLockHolders(OpenTransaction& open) {
   if (open.transaction.locker().held().empty()) return open.unlink();
-  if (!open.is_linked()) lock_holders_.push_back(open);
+  if (!open.holds_locks()) lock_holders_.push_back(open);
 }
 
 Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued,

@@ -88,6 +88,7 @@ class TransactionRunner {
 
     void Park() override { runner.ParkQueue(*this); }
     bool interrupted() const override { return queue.front().serial <= interrupted_through; }
+    bool holds_locks() const { return is_linked(); }  // As of the end of its last request.
 
     TransactionRunner& runner;
     Reservation counted;  // Against max-transactions.

@@ -120,23 +120,29 @@ def test_the_default_timeout_leaves_out_a_wait_for_work(server):
         assert time.monotonic() - start >= 0.5
 
 
+@pytest.fixture
+def interruptible():
+    """A test that is run in the background starts with SIGINT ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 @pytest.mark.parametrize("wait", [
     lambda db, txn: db.add("hot", 1),
     lambda db, txn: db.run(lambda other: other.add("hot", 1), lock_keys=["also mine"]),
     lambda db, txn: (txn.get("mine", locking=Locking.WAIT), txn.get("hot", locking=Locking.WAIT)),
     lambda db, txn: (txn.add("a", 1), txn.add("hot", 1), txn.commit()),
 ], ids=["standalone", "run", "locking read", "commit"])
-def test_ctrl_c_leaves_the_queue_and_frees_the_locks(db, threads, wait):
+def test_ctrl_c_leaves_the_queue_and_frees_the_locks(db, threads, interruptible, wait):
     def press_ctrl_c():
         await_figure(db, "lock_waiters", 1)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     holder, txn = holding(db, "hot"), db.transaction(lock_timeout=600)
     threads.submit(press_ctrl_c)
     with pytest.raises(KeyboardInterrupt):
         wait(db, txn)
-    signal.signal(signal.SIGINT, previous)
 
     eventually(lambda: [(lock.key, lock.queue_length) for lock in db.admin.locks().locks]
                == [(b"hot", 0)])
@@ -145,18 +151,16 @@ def test_ctrl_c_leaves_the_queue_and_frees_the_locks(db, threads, wait):
     assert db.admin.status().figures["lock_timeouts"] == 0
 
 
-def test_ctrl_c_ends_a_wait_that_its_signal_did_not_wake(db, threads):
+def test_ctrl_c_ends_a_wait_that_its_signal_did_not_wake(db, threads, interruptible):
     """As when the signal comes just before the thread sleeps, or goes to another thread."""
     def press_ctrl_c():
         await_figure(db, "lock_waiters", 1)
         _thread.interrupt_main()
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     holder = holding(db, "hot")
     threads.submit(press_ctrl_c)
     with pytest.raises(KeyboardInterrupt):
         db.add("hot", 1)
-    signal.signal(signal.SIGINT, previous)
 
     await_figure(db, "lock_waiters", 0)
     holder.commit()
