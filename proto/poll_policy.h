@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 #include "base/clock.h"
@@ -19,8 +20,10 @@ class PollPolicy {
  public:
   using Duration = std::chrono::nanoseconds;
 
-  // A client's processor is its application's. So it polls only if it has lately spent a third of
-  // its time between waits, which is when waking it would hold up the most requests.
+  // A client's processor is its application's. So it polls only when waking it would hold up many
+  // requests: if it has lately spent a third of its time between waits, or has a long backlog.
+  // Requests that wait for a sync or queue for a lock make little work, but each wake-up delays
+  // all.
   enum class When : std::uint8_t { kAtAnyLoad, kUnderLoad };
 
   PollPolicy(Duration window, When when) : window_(window), when_(when) {}
@@ -28,8 +31,11 @@ class PollPolicy {
   // For a wait that began at `began`.
   bool ShouldPoll(Instant began, Instant now) const {
     return waits_are_short_ && now - began < window_ && now >= backoff_until_ &&
-           (when_ == When::kAtAnyLoad || now - began < credit_);
+           (when_ == When::kAtAnyLoad || backlog_ >= kLongBacklog || now - began < credit_);
   }
+
+  // How many requests were unanswered on the connection that has just had a response.
+  void NoteBacklog(std::size_t requests) { backlog_ = requests; }
 
   // The time between two waits counts as work.
   void NoteWait(Instant began, Instant ended) {
@@ -54,6 +60,7 @@ class PollPolicy {
   static constexpr int kBackoffFactor = 32;
   static constexpr Duration kCreditMax = std::chrono::milliseconds(1);
   static constexpr int kWaitPerWork = 2;
+  static constexpr std::size_t kLongBacklog = 16;
 
   const Duration window_;
   const When when_;
@@ -61,6 +68,7 @@ class PollPolicy {
   Instant backoff_until_;
   Instant woke_;
   Duration credit_{0};  // How much more waiting the recent work pays for.
+  std::size_t backlog_ = 0;
 };
 
 }  // namespace baton::wire

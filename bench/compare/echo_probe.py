@@ -25,7 +25,8 @@ class Echo(Probe):
         clients, syncs = (1, 0.0) if traffic.locked_trips else (self.of.clients, traffic.syncs)
         # Clients that share connections and wait for syncs are fastest on one.
         connections = 1 if syncs and self.of.connections < clients else self.of.connections
-        return (f"--clients {clients} --connections {connections} "
+        return (f"--clients {clients} --queued {self.of.clients - clients} "
+                f"--connections {connections} "
                 f"--synced {syncs / traffic.trips:g} "
                 f"--request-bytes {traffic.request_bytes / traffic.trips:.0f} "
                 f"--response-bytes {traffic.response_bytes / traffic.trips:.0f}" +

@@ -230,6 +230,7 @@ void Connection::OnWritable(bool ok) {
 Channel::Listener::Next Connection::OnResponses(std::string_view batch) {
   std::unique_lock lock(mutex_);
   const std::size_t due = pending_.size();
+  loop_.polling().NoteBacklog(due);
   if (!serving_since_) {
     NoteServing();
     WriteSoon(lock);

@@ -38,7 +38,8 @@ struct PostedTask final : Event {
 Loop::Loop(Activity& activity, std::chrono::microseconds busy_poll)
     : activity_(activity),
       queue_(std::make_unique<grpc::CompletionQueue>()),
-      thread_([this, busy_poll] { Run(busy_poll); }) {}
+      polling_(std::clamp(busy_poll, {}, kBusyPollMax), wire::PollPolicy::When::kUnderLoad),
+      thread_(&Loop::Run, this) {}
 
 Loop::~Loop() {
   queue_->Shutdown();
@@ -59,16 +60,14 @@ void Loop::Post(std::function<void()> task, std::chrono::milliseconds delay) {
   posted->alarm.Set(queue_.get(), when, static_cast<Event*>(posted));
 }
 
-void Loop::Run(std::chrono::microseconds busy_poll) {
+void Loop::Run() {
   pthread_setname_np(pthread_self(), "baton-client");
   current_loop = this;
   const gpr_timespec at_once = gpr_time_0(GPR_CLOCK_MONOTONIC);
   void* tag = nullptr;
   bool ok = false;
   std::vector<std::function<void()>> due;
-  wire::PollPolicy polling(std::clamp(busy_poll, {}, kBusyPollMax),
-                           wire::PollPolicy::When::kUnderLoad);
-  while (wire::AwaitEvent(*queue_, polling, &tag, &ok)) {
+  while (wire::AwaitEvent(*queue_, polling_, &tag, &ok)) {
     // Requests leave once a turn. With a turn for each event, a small message would be answered by
     // a small one for ever, at a system call for each request. Within a turn they merge, and so
     // grow until one is a turn's work. Merging beyond that would only leave the server idle.

@@ -8,6 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "proto/poll_policy.h"
+
 namespace grpc {
 class CompletionQueue;
 }
@@ -50,7 +52,7 @@ class Activity {
 
 // An I/O thread and its completion queue.
 //
-// Threads:  any method, from any thread, except Defer and turn.
+// Threads:  any method, from any thread, except those that say otherwise.
 // Lifetime: destroyed only once its Activity is idle.
 class Loop {
  public:
@@ -68,17 +70,20 @@ class Loop {
   void Defer(std::function<void()> task) { deferred_.push_back(std::move(task)); }
   // Rises each time that the deferred tasks have run. From this loop's thread only.
   std::uint64_t turn() const { return turn_; }
+  // From this loop's thread only.
+  wire::PollPolicy& polling() { return polling_; }
 
   grpc::CompletionQueue& queue() { return *queue_; }
   Activity& activity() { return activity_; }
 
  private:
-  void Run(std::chrono::microseconds busy_poll);
+  void Run();
 
   Activity& activity_;
   const std::unique_ptr<grpc::CompletionQueue> queue_;
   std::vector<std::function<void()>> deferred_;
   std::uint64_t turn_ = 0;
+  wire::PollPolicy polling_;
   std::thread thread_;
 };
 

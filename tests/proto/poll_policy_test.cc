@@ -47,5 +47,20 @@ TEST(Polling, OfAClientGoesOnOnlyWhileItWorksForAThirdOfTheTime) {
   }
 }
 
+TEST(Polling, OfAnIdleClientGoesOnOnlyWhileManyRequestsAwaitQuickAnswers) {
+  PollPolicy policy(400us, PollPolicy::When::kUnderLoad);
+  Instant now = Instant() + 1s;
+  const auto polls_after = [&](PollPolicy::Duration wait, std::size_t backlog) {
+    for (int turn = 0; turn < 1000; ++turn, now += wait) policy.NoteWait(now, now + wait);
+    policy.NoteBacklog(backlog);
+    return policy.ShouldPoll(now, now);
+  };
+  EXPECT_FALSE(polls_after(200us, 15));
+  EXPECT_TRUE(polls_after(200us, 16));
+  EXPECT_FALSE(policy.ShouldPoll(now, now + 400us));
+  EXPECT_FALSE(polls_after(200us, 1));
+  EXPECT_FALSE(polls_after(400us, 10'000));  // Such as workers that wait for jobs.
+}
+
 }  // namespace
 }  // namespace baton::wire

@@ -38,8 +38,9 @@ struct Lane {
     for (bool ok = false; queue.Next(&tag, &ok);) continue;
   }
 
-  void Run() {
+  void Run(std::size_t backlog) {
     wire::PollPolicy polling(client::ClientOptions().busy_poll, wire::PollPolicy::When::kUnderLoad);
+    polling.NoteBacklog(backlog);
     void* tag = nullptr;
     for (bool ok = false; loops != 0 && wire::AwaitEvent(queue, polling, &tag, &ok);) {
       static_cast<EchoTag*>(tag)->Complete(ok);
@@ -268,7 +269,7 @@ Result<bench::Histogram> Drive(const Load& load, int threads) {
   for (Lane& lane : lanes) {
     lane.window_begin = begin;
     lane.window_end = begin + ToDuration(load.seconds);
-    running.emplace_back(&Lane::Run, &lane);
+    running.emplace_back(&Lane::Run, &lane, batch_max + load.queued / load.connections);
   }
   running.clear();
 

@@ -52,6 +52,7 @@ struct Load {
   int clients = 64;
   int connections = 2;
   bool unary = false;
+  int queued = 0;  // Further clients, which make no trips and only lengthen the backlog.
   // Of one client's trip.
   std::uint32_t request_bytes = 32;
   std::uint32_t response_bytes = 128;

@@ -43,6 +43,8 @@ int EchoMain(int argc, char** argv) {
   drive.option_defaults()->always_capture_default();
   drive.add_option("--clients", load.clients, "Each has one trip in flight")->check(count);
   drive.add_option("--connections", load.connections, "Shared by the clients")->check(count);
+  drive.add_option("--queued", load.queued, "Further clients that only wait, as for a lock")
+      ->check(CLI::NonNegativeNumber);
   drive.add_flag("--unary", load.unary, "A call for each trip, instead of batches on a stream");
   drive.add_option("--request-bytes", load.request_bytes, "Of one trip");
   drive.add_option("--response-bytes", load.response_bytes, "Of one trip");

@@ -51,8 +51,8 @@ struct ClientOptions {
   Security security;
   bool fail_fast = false;  // Do not spend a call's timeout on waiting for a server that is away.
   // How long an I/O thread under heavy load polls for the next answer before it sleeps: from 0 for
-  // not at all, up to 1 ms.
-  std::chrono::microseconds busy_poll{50};
+  // not at all, up to 1 ms. The default outlasts the sync of a fast disk.
+  std::chrono::microseconds busy_poll{400};
 };
 
 // gRPC writes to standard error about such things as a failed handshake, which calls report anyway.
