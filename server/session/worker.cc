@@ -17,6 +17,8 @@ namespace baton::server {
 namespace {
 
 constexpr int kEventsPerYield = 64;
+// Enough to poll through the sync of a fast disk, whose replies would else wait for us to wake.
+constexpr int kSyncPollFactor = 4;
 
 }  // namespace
 
@@ -69,9 +71,17 @@ void Worker::Run() {
   const Binding binding(*this);
   void* tag = nullptr;
   bool ok = false;
-  wire::PollPolicy polling(server_state_.busy_poll, wire::PollPolicy::When::kAtAnyLoad);
+  // Two, since each learns from the waits of its own kind how long the next will be.
+  wire::PollPolicy for_requests(server_state_.busy_poll, wire::PollPolicy::When::kAtAnyLoad);
+  wire::PollPolicy for_syncs(kSyncPollFactor * server_state_.busy_poll,
+                             wire::PollPolicy::When::kAtAnyLoad);
+  const auto polling = [&]() -> wire::PollPolicy& {
+    const bool syncing =
+        opened_.stop_requested() && database().durable() < database().log().inserter().tail();
+    return syncing ? for_syncs : for_requests;
+  };
   FlushDelayPolicy flush_delay(server_state_.busy_poll.count() != 0);
-  for (Instant now; wire::AwaitEvent(*queue_, polling, &tag, &ok);) {
+  for (Instant now; wire::AwaitEvent(*queue_, polling(), &tag, &ok);) {
     flush_delay.NoteWait(now, Instant::clock::now());
     Dispatch([&] { static_cast<CompletionTag*>(tag)->Complete(ok); });
     while (true) {
