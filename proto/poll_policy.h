@@ -22,8 +22,7 @@ class PollPolicy {
 
   // A client's processor is its application's. So it polls only when waking it would hold up many
   // requests: if it has lately spent a third of its time between waits, or has a long backlog.
-  // Requests that wait for a sync or queue for a lock make little work, but each wake-up delays
-  // all.
+  // Requests that wait for a sync or queue for a lock make little work, yet all feel a wake-up.
   enum class When : std::uint8_t { kAtAnyLoad, kUnderLoad };
 
   PollPolicy(Duration window, When when) : window_(window), when_(when) {}
@@ -31,11 +30,14 @@ class PollPolicy {
   // For a wait that began at `began`.
   bool ShouldPoll(Instant began, Instant now) const {
     return waits_are_short_ && now - began < window_ && now >= backoff_until_ &&
-           (when_ == When::kAtAnyLoad || backlog_ >= kLongBacklog || now - began < credit_);
+           (when_ == When::kAtAnyLoad || began < backlog_until_ || now - began < credit_);
   }
 
-  // How many requests were unanswered on the connection that has just had a response.
-  void NoteBacklog(std::size_t requests) { backlog_ = requests; }
+  // How many requests were unanswered on the connection that has just had a response. That soon
+  // lapses, or the messages of a watch could keep a thread polling for a backlog that has gone.
+  void NoteBacklog(std::size_t requests) {
+    backlog_until_ = requests >= kLongBacklog ? woke_ + kBacklogLasts : Instant();
+  }
 
   // The time between two waits counts as work.
   void NoteWait(Instant began, Instant ended) {
@@ -61,6 +63,7 @@ class PollPolicy {
   static constexpr Duration kCreditMax = std::chrono::milliseconds(1);
   static constexpr int kWaitPerWork = 2;
   static constexpr std::size_t kLongBacklog = 16;
+  static constexpr Duration kBacklogLasts = std::chrono::milliseconds(1);
 
   const Duration window_;
   const When when_;
@@ -68,7 +71,7 @@ class PollPolicy {
   Instant backoff_until_;
   Instant woke_;
   Duration credit_{0};  // How much more waiting the recent work pays for.
-  std::size_t backlog_ = 0;
+  Instant backlog_until_;
 };
 
 }  // namespace baton::wire

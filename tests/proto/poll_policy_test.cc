@@ -60,6 +60,10 @@ TEST(Polling, OfAnIdleClientGoesOnOnlyWhileManyRequestsAwaitQuickAnswers) {
   EXPECT_FALSE(policy.ShouldPoll(now, now + 400us));
   EXPECT_FALSE(polls_after(200us, 1));
   EXPECT_FALSE(polls_after(400us, 10'000));  // Such as workers that wait for jobs.
+
+  EXPECT_TRUE(polls_after(200us, 10'000));
+  for (int event = 0; event < 5; ++event, now += 200us) policy.NoteWait(now, now + 200us);
+  EXPECT_FALSE(policy.ShouldPoll(now, now));  // None of those was a response.
 }
 
 }  // namespace

@@ -40,9 +40,9 @@ struct Lane {
 
   void Run(std::size_t backlog) {
     wire::PollPolicy polling(client::ClientOptions().busy_poll, wire::PollPolicy::When::kUnderLoad);
-    polling.NoteBacklog(backlog);
     void* tag = nullptr;
     for (bool ok = false; loops != 0 && wire::AwaitEvent(queue, polling, &tag, &ok);) {
+      polling.NoteBacklog(backlog);
       static_cast<EchoTag*>(tag)->Complete(ok);
     }
   }
