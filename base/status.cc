@@ -17,8 +17,16 @@ std::string_view CodeName(Code code) {
 }
 
 Status::Status(Code code, std::string message, FailureDetails details)
-    : failure_(std::make_shared<Failure>(Failure{code, std::move(message), std::move(details)})) {
+    : failure_(new Failure{code, std::move(message), std::move(details)}) {
   BATON_CHECK(code != Code::kOk);
+}
+
+void Status::Share(const Failure* failure) noexcept {
+  failure->references.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Status::Drop(const Failure* failure) noexcept {
+  if (failure->references.fetch_sub(1, std::memory_order_acq_rel) == 1) delete failure;
 }
 
 const std::string& Status::message() const {

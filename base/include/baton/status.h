@@ -1,7 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -64,10 +65,24 @@ struct FailureDetails {
 };
 
 // Success, or an expected failure. Immutable, and cheap to copy.
+//
+// Nearly every function returns one, and nearly all are successes. So it counts its references by
+// itself, out of line, where a std::shared_ptr would put that code into every caller.
 class [[nodiscard]] Status {
  public:
   Status() = default;
   Status(Code code, std::string message, FailureDetails details = {});
+  Status(const Status& other) noexcept : failure_(other.failure_) {
+    if (!ok()) Share(failure_);
+  }
+  Status(Status&& other) noexcept : failure_(std::exchange(other.failure_, nullptr)) {}
+  Status& operator=(Status other) noexcept {
+    std::swap(failure_, other.failure_);
+    return *this;
+  }
+  ~Status() {
+    if (!ok()) Drop(failure_);
+  }
 
   bool ok() const { return failure_ == nullptr; }
   Code code() const { return ok() ? Code::kOk : failure_->code; }
@@ -82,9 +97,13 @@ class [[nodiscard]] Status {
     Code code;
     std::string message;
     FailureDetails details;
+    mutable std::atomic<std::size_t> references = 1;
   };
 
-  std::shared_ptr<const Failure> failure_;
+  [[gnu::cold]] static void Share(const Failure* failure) noexcept;
+  [[gnu::cold]] static void Drop(const Failure* failure) noexcept;
+
+  const Failure* failure_ = nullptr;
 };
 
 // A value, or the failure that prevented it.
