@@ -8,6 +8,13 @@ endif()
 # -O3 measures no faster, and makes g++ 12 warn falsely about overlapping string copies.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
+# g++ clears a struct of 80 bytes or more with `rep stos`, which takes longer to start than memset
+# takes in all.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
+   AND NOT BATON_SANITIZE)
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
+
 if(BATON_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -DNDEBUG -D_GLIBCXX_ASSERTIONS")
   if(BATON_SANITIZE MATCHES "undefined" AND NOT BATON_SANITIZE MATCHES "fuzzer")
