@@ -1,57 +1,38 @@
 #include "base/epoch.h"
 
 #include <algorithm>
-#include <atomic>
-#include <limits>
 #include <utility>
 
 namespace baton {
-namespace {
-
-constexpr std::uint64_t kOutside = std::numeric_limits<std::uint64_t>::max();
 
 // One for each running thread that has used a guard. Reused, and never freed.
-struct alignas(kCacheLineBytes) Participant {
+struct alignas(kCacheLineBytes) EpochGuard::Participant {
+  static Participant& Take() {
+    for (Participant* one = participants.load(); one != nullptr; one = one->next) {
+      if (!one->taken.exchange(true)) return *one;
+    }
+    auto* const added = new Participant{.next = participants.load()};
+    while (!participants.compare_exchange_weak(added->next, added)) {
+    }
+    return *added;
+  }
+
   std::atomic<std::uint64_t> epoch = kOutside;
   std::atomic<bool> taken = true;
   Participant* next = nullptr;
 };
 
-Padded<std::atomic<std::uint64_t>> global_epoch{0};
-std::atomic<Participant*> participants = nullptr;
+void EpochGuard::Enroll() {
+  struct Membership {
+    ~Membership() { participant.taken.store(false); }
 
-class Membership {
- public:
-  Membership() : participant_(participants.load()) {
-    while (participant_ != nullptr && participant_->taken.exchange(true)) {
-      participant_ = participant_->next;
-    }
-    if (participant_ != nullptr) return;
-    participant_ = new Participant{.next = participants.load()};
-    while (!participants.compare_exchange_weak(participant_->next, participant_)) {
-    }
-  }
+    Participant& participant;
+  };
+  thread_local const Membership membership{Participant::Take()};
+  own_epoch = &membership.participant.epoch;
+}
 
-  ~Membership() { participant_->taken.store(false); }
-
-  void Enter() {
-    // OldestEpochInUse updates this word too. If it comes second it sees us; if first, this
-    // acquires every unlinking that preceded it.
-    if (depth_++ == 0) participant_->epoch.exchange(global_epoch.load());
-  }
-
-  void Leave() {
-    if (--depth_ == 0) participant_->epoch.store(kOutside, std::memory_order_release);
-  }
-
- private:
-  Participant* participant_;
-  int depth_ = 0;
-};
-
-thread_local Membership membership;
-
-std::uint64_t OldestEpochInUse() {
+std::uint64_t EpochGuard::OldestEpochInUse() {
   std::uint64_t oldest = kOutside;
   for (Participant* one = participants.load(); one != nullptr; one = one->next) {
     oldest = std::min(oldest, one->epoch.fetch_add(0));
@@ -59,14 +40,9 @@ std::uint64_t OldestEpochInUse() {
   return oldest;
 }
 
-}  // namespace
-
-EpochGuard::EpochGuard() { membership.Enter(); }
-EpochGuard::~EpochGuard() { membership.Leave(); }
-
 Reclaimer::~Reclaimer() {
   SealBatches();
-  FreeBefore(kOutside);
+  FreeBefore(EpochGuard::kOutside);
 }
 
 void Reclaimer::Add(Garbage garbage) {
@@ -77,14 +53,14 @@ void Reclaimer::Add(Garbage garbage) {
 
 void Reclaimer::Collect() {
   SealBatches();
-  if (!batches_.empty()) FreeBefore(OldestEpochInUse());
+  if (!batches_.empty()) FreeBefore(EpochGuard::OldestEpochInUse());
 }
 
 void Reclaimer::SealBatches() {
   for (Shard& shard : shards_.all()) {
     const std::scoped_lock lock(shard.mutex);
     if (shard.retired.empty()) continue;
-    batches_.push_back({global_epoch.fetch_add(1), std::exchange(shard.retired, {})});
+    batches_.push_back({EpochGuard::global_epoch.fetch_add(1), std::exchange(shard.retired, {})});
   }
 }
 

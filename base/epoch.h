@@ -3,12 +3,16 @@
 // Epoch-based reclamation: readers take no locks, so what is unlinked must outlive those who may
 // still be looking at it.
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <mutex>
 #include <vector>
 
+#include "base/cache_line.h"
 #include "base/per_thread.h"
+#include "base/spin_lock.h"
 
 namespace baton {
 
@@ -18,10 +22,35 @@ namespace baton {
 //           snapshot or a long lock wait holds back no memory but what it can see.
 class EpochGuard {
  public:
-  EpochGuard();
-  ~EpochGuard();
+  EpochGuard() {
+    if (depth++ != 0) return;
+    if (own_epoch == nullptr) [[unlikely]] {
+      Enroll();
+    }
+    // OldestEpochInUse updates this word too. If it comes second it sees us; if first, this
+    // acquires every unlinking that preceded it.
+    own_epoch->exchange(global_epoch.load());
+  }
+  ~EpochGuard() {
+    if (--depth == 0) own_epoch->store(kOutside, std::memory_order_release);
+  }
   EpochGuard(const EpochGuard&) = delete;
   EpochGuard& operator=(const EpochGuard&) = delete;
+
+ private:
+  friend class Reclaimer;
+  struct Participant;
+
+  static constexpr std::uint64_t kOutside = std::numeric_limits<std::uint64_t>::max();
+
+  static void Enroll();
+  static std::uint64_t OldestEpochInUse();
+
+  static inline Padded<std::atomic<std::uint64_t>> global_epoch{0};
+  static inline std::atomic<Participant*> participants = nullptr;
+  // Plain data, so that using them takes no check of whether they have been constructed.
+  static inline constinit thread_local std::atomic<std::uint64_t>* own_epoch = nullptr;
+  static inline constinit thread_local int depth = 0;
 };
 
 // Frees unlinked objects once every guard that might have seen them has ended.
@@ -50,7 +79,7 @@ class Reclaimer {
   };
 
   struct Shard {
-    std::mutex mutex;  // A leaf.
+    SpinLock mutex;  // A leaf.
     std::vector<Garbage> retired;
   };
 

@@ -27,14 +27,12 @@ void SnapshotRegistry::Revoke(Position first, Position last) {
   }
 }
 
-Snapshot::~Snapshot() {
-  if (shard_ == nullptr) return;
+void Snapshot::Unpin() {
   const std::scoped_lock lock(shard_->mutex);
   shard_->pins.erase(pin_);
 }
 
-Status Snapshot::Check() const {
-  if (!pin_->revoked.load()) return {};
+Status Snapshot::TooOld() const {
   return Error(Code::kSnapshotTooOld,
                "the snapshot at version {} was the oldest when the budget for old versions ran out",
                position());

@@ -7,6 +7,7 @@
 
 #include "base/per_thread.h"
 #include "base/recycler.h"
+#include "base/spin_lock.h"
 #include "baton/status.h"
 #include "storage/pruner.h"
 
@@ -46,7 +47,7 @@ class SnapshotRegistry {
   using Pins = std::list<Pinned, RecyclingAllocator<Pinned>>;
 
   struct Shard {
-    std::mutex mutex;  // A leaf.
+    SpinLock mutex;  // A leaf.
     Pins pins;
   };
 
@@ -64,19 +65,24 @@ class Snapshot {
     std::swap(pin_, other.pin_);
     return *this;
   }
-  ~Snapshot();
+  ~Snapshot() {
+    if (shard_ != nullptr) Unpin();
+  }
 
   explicit operator bool() const { return shard_ != nullptr; }
   Position position() const { return pin_->position; }
 
   // Call after reading. If this fails, what was read may have been pruned, and means nothing.
-  Status Check() const;
+  Status Check() const { return pin_->revoked.load() ? TooOld() : Status(); }
 
  private:
   friend SnapshotRegistry;
   using Pin = SnapshotRegistry::Pins::iterator;
 
   Snapshot(SnapshotRegistry::Shard& shard, Pin pin) : shard_(&shard), pin_(pin) {}
+
+  void Unpin();
+  Status TooOld() const;
 
   SnapshotRegistry::Shard* shard_ = nullptr;
   Pin pin_;
