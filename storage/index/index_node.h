@@ -43,7 +43,9 @@ class IndexNode {
         fence_prefix_bytes_(CommonBytes(low, high)),
         stem_bytes_(fence_prefix_bytes_),
         low_(std::move(low)),
-        high_(std::move(high)) {}
+        high_(std::move(high)) {
+    for (std::atomic<Head>& unused : heads_) unused.store(kGreatestHead, std::memory_order_relaxed);
+  }
 
   int level() const { return level_; }
   const std::string& low() const { return low_; }
@@ -99,6 +101,7 @@ class IndexNode {
     const int new_count = count() - 1;
     for (int j = i; j < new_count; ++j) CopySlot(j + 1, j);
     count_.store(new_count, std::memory_order_release);
+    heads_[new_count].store(kGreatestHead, std::memory_order_release);
     if (FitStem()) SetHeads(0, new_count);
   }
 
@@ -126,6 +129,11 @@ class IndexNode {
 
  private:
   using Head = std::uint32_t;
+
+  // What the slots beyond the last have, so that the heads of the whole array are in order.
+  static constexpr Head kGreatestHead = std::numeric_limits<Head>::max();
+  static constexpr int kGroupSlots = 7;
+  static_assert(kCapacity % kGroupSlots == 0);
 
   static constexpr std::uint64_t kLatched = 1;
   static constexpr std::uint64_t kObsolete = 2;
@@ -170,7 +178,7 @@ class IndexNode {
     const std::string_view start = whole.substr(0, stem);
     if (stem > fence_prefix_bytes_ && count() >= 2) {
       const int order = start.compare(key(1).substr(0, stem));
-      if (order != 0) return order < 0 ? 0 : std::numeric_limits<Head>::max();
+      if (order != 0) return order < 0 ? 0 : kGreatestHead;
     }
     const std::string_view rest = whole.substr(start.size());
     Head bytes = 0;
@@ -190,14 +198,19 @@ class IndexNode {
     return level_ == 0 && sought.size() <= stem_bytes() + sizeof(Head) && !sought.ends_with('\0');
   }
 
-  // Among the first `slots`. It has no branch that depends on the data, and so none to mispredict.
+  // Among the first `slots`. It finds the group, and then the slot in that. No comparison depends
+  // on another of its step, so they run side by side, where those of a binary search go one by one.
   template <bool kIncludeEqual>
   int CountHeads(Head sought, int slots) const {
     const auto counts = [&](int i) { return kIncludeEqual ? head(i) <= sought : head(i) < sought; };
-    if (slots == 0) return 0;
-    int first = 0;
-    for (; slots > 1; slots -= slots / 2) first += (slots / 2) * int{counts(first + slots / 2 - 1)};
-    return first + int{counts(first)};
+    int groups = 0;
+#pragma GCC unroll 16
+    for (int end = kGroupSlots; end < kCapacity; end += kGroupSlots) groups += int{counts(end - 1)};
+    const int first = groups * kGroupSlots;
+    int below = first;
+#pragma GCC unroll 16
+    for (int i = 0; i < kGroupSlots; ++i) below += int{counts(first + i)};
+    return std::min(below, slots);
   }
 
   template <bool kIncludeEqual>
@@ -226,7 +239,7 @@ class IndexNode {
   std::atomic<std::size_t> stem_bytes_;
   const std::string low_;
   const std::string high_;
-  std::array<std::atomic<Head>, kCapacity> heads_{};
+  std::array<std::atomic<Head>, kCapacity> heads_;
   std::array<std::atomic<void*>, kCapacity> entries_{};
 };
 
