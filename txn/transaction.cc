@@ -360,8 +360,8 @@ Status Transaction::Buffer(const Operation& operation) {
     BATON_TRY(env_.limits->CheckKeyToStore(writes_.AddVersioned(operation, env_.clock).stand_in));
     return env_.limits->CheckWrites(writes_.size(), writes_.bytes());
   }
-  writes_.Add(operation, env_.clock,
-              operation.kind == Operation::Kind::kPut && reader_.ProbablyExists(operation.key));
+  // Most transactions change what they have read. Only the commit looks the key up.
+  writes_.Add(operation, env_.clock, /*overwrites=*/!reader_.reads().empty());
   if (Stores(operation)) {
     skip_locked_reader_.NoteWrite(operation.key);
     reader_.NoteWrite(operation.key);

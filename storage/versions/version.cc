@@ -18,17 +18,18 @@ void Version::SetPart(Part which, const T& contents) {
   if (has(which)) ::new (reinterpret_cast<char*>(this) + OffsetOf(which)) T(contents);
 }
 
-std::unique_ptr<Version> Version::Make(std::optional<std::string_view> value, UnixMillis expires_at,
-                                       const Metadata& metadata, bool overwrites) {
-  const std::string_view bytes = value.value_or(std::string_view());
+std::unique_ptr<Version> Version::Allocate(std::string_view bytes, bool present,
+                                           UnixMillis expires_at, const Metadata& metadata,
+                                           bool overwrites) {
   BATON_CHECK(bytes.size() <= kValueBytesMax);
-  const unsigned parts =
-      (overwrites || metadata.writes > 1 ? kLineage : 0) | (expires_at != 0 ? kExpiry : 0) |
-      (metadata.delayed_until != 0 ? kDelay : 0) | (metadata.lease != 0 ? kLease : 0);
+  const bool has_lineage = overwrites || metadata.writes > 1 || bytes.size() > kCopiedBytesMax;
+  const unsigned parts = (has_lineage ? kLineage : 0) | (expires_at != 0 ? kExpiry : 0) |
+                         (metadata.delayed_until != 0 ? kDelay : 0) |
+                         (metadata.lease != 0 ? kLease : 0);
   char* const memory = static_cast<char*>(AllocateWarm(FootprintOf(bytes.size(), parts)));
   std::unique_ptr<Version> version(::new (memory) Version);
   version->value_bytes_ = bytes.size();
-  version->present_ = value.has_value();
+  version->present_ = present;
   version->parts_ = parts;
   std::copy(bytes.begin(), bytes.end(), memory + kHeaderBytes);
   version->SetPart(kLineage, Lineage{metadata.created, metadata.writes});
@@ -39,10 +40,12 @@ std::unique_ptr<Version> Version::Make(std::optional<std::string_view> value, Un
 }
 
 void Version::Succeed(const Version& replaced, std::unique_ptr<Version>& version) {
-  if (!replaced.present() || !version->present()) return;
-  if (!version->has(kLineage)) {
-    version = Make(version->value(), version->expires_at(), version->metadata(), true);
+  if (!version->present()) return;
+  const bool overwrites = replaced.present();
+  if (version->has(kLineage) != overwrites && version->value().size() <= kCopiedBytesMax) {
+    version = Make(version->value(), version->expires_at(), version->metadata(), overwrites);
   }
+  if (!overwrites) return;
   const Metadata before = replaced.metadata();
   version->SetPart(kLineage, Lineage{before.created, before.writes + 1});
 }

@@ -29,11 +29,14 @@ class Version {
 
   static constexpr std::size_t kValueBytesMax = (std::size_t{1} << 27) - 1;
 
-  // Times are in steady time. `overwrites` says that it will probably replace a value, which spares
-  // Succeed a copy.
+  // Times are in steady time. `overwrites` is a guess at whether it will replace a value. If that
+  // is wrong, Succeed copies it.
   static std::unique_ptr<Version> Make(std::optional<std::string_view> value,
                                        UnixMillis expires_at = 0, const Metadata& metadata = {},
-                                       bool overwrites = false);
+                                       bool overwrites = false) {
+    // Unpacked here, the value is passed in registers.
+    return Allocate(value.value_or(""), value.has_value(), expires_at, metadata, overwrites);
+  }
   // NOLINTNEXTLINE(misc-new-delete-overloads): Make allocates more than the class's size.
   static void operator delete(void* memory) { ::operator delete(memory); }
 
@@ -107,6 +110,9 @@ class Version {
     LeaseId id;
   };
 
+  // A longer value always has room for a Lineage, which costs it less than a copy would.
+  static constexpr std::size_t kCopiedBytesMax = 2048;
+
   // The value starts where the class has its padding.
   static constexpr std::size_t kHeaderBytes = 12;
   static constexpr std::size_t kPrefetchedBytes = 128;
@@ -121,6 +127,9 @@ class Version {
   static std::size_t FootprintOf(std::size_t value_bytes, unsigned parts);
 
   constexpr Version() = default;
+  static std::unique_ptr<Version> Allocate(std::string_view bytes, bool present,
+                                           UnixMillis expires_at, const Metadata& metadata,
+                                           bool overwrites);
 
   const char* bytes() const { return reinterpret_cast<const char*>(this); }
   bool has(Part which) const { return (parts_ & which) != 0; }

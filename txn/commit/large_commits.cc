@@ -1,7 +1,5 @@
 #include "txn/commit/large_commits.h"
 
-#include <utility>
-
 #include "txn/ssi/validator.h"
 
 namespace baton {
@@ -13,24 +11,27 @@ constexpr std::uint64_t kLargeBytes = kMiB;
 
 }  // namespace
 
-LargeCommits::Placement::Placement(LargeCommits& large_commits, Caller caller, std::size_t keys,
-                                   std::uint64_t bytes, const ReadSet* reads)
+LargeCommits::Placement::Placement(LargeCommits& large_commits, const Caller& caller,
+                                   std::size_t keys, std::uint64_t bytes, const ReadSet* reads)
     : large_commits_(large_commits),
-      caller_(std::move(caller)),
+      caller_(caller),
       large_(keys > kLargeKeys || bytes > kLargeBytes ||
-             (reads != nullptr && Validator::IsLarge(*reads))),
-      // Validation blocks its thread behind earlier commits. Behind a large one that would stop all
-      // of a request thread's reads, so small commits with reads move too while there is one.
-      moved_(large_ || (reads != nullptr && large_commits.under_way_.load() > 0)) {
+             (reads != nullptr && Validator::IsLarge(*reads))) {
   if (large_) ++large_commits.under_way_;
-  if (moved_) caller_.executor = &large_commits.thread_;
+  // Validation blocks its thread behind earlier commits. Behind a large one that would stop all of
+  // a request thread's reads, so small commits with reads move too while there is one.
+  if (large_ || (reads != nullptr && large_commits.under_way_.load() > 0)) Move();
 }
 
 void LargeCommits::Placement::Grow(std::size_t keys) {
   if (large_ || keys <= kLargeKeys) return;
-  large_ = moved_ = true;
+  large_ = true;
   ++large_commits_.under_way_;
-  caller_.executor = &large_commits_.thread_;
+  Move();
+}
+
+void LargeCommits::Placement::Move() {
+  if (!moved_) moved_.emplace(caller_).executor = &large_commits_.thread_;
 }
 
 LargeCommits::Placement::~Placement() {

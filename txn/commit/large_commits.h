@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/background_thread.h"
 #include "base/cache_line.h"
@@ -19,9 +20,9 @@ class LargeCommits {
   // Decides where one commit runs, and lives as long as that does.
   class Placement {
    public:
-    // `reads` is null if there are none to validate.
-    Placement(LargeCommits& large_commits, Caller caller, std::size_t keys, std::uint64_t bytes,
-              const ReadSet* reads);
+    // `caller` outlives it. `reads` is null if there are none to validate.
+    Placement(LargeCommits& large_commits, const Caller& caller, std::size_t keys,
+              std::uint64_t bytes, const ReadSet* reads);
     ~Placement();
     Placement(const Placement&) = delete;
     Placement& operator=(const Placement&) = delete;
@@ -30,16 +31,18 @@ class LargeCommits {
     void Grow(std::size_t keys);
 
     // The caller, but with the executor on which the commit runs. co_await its Enter() first.
-    const Caller& caller() const { return caller_; }
-    Executor& executor() const { return *caller_.executor; }
+    const Caller& caller() const { return moved_ ? *moved_ : caller_; }
+    Executor& executor() const { return *caller().executor; }
     // Whether it may instead go on in whichever thread grants it a lock.
     bool runs_anywhere() const { return !moved_; }
 
    private:
+    void Move();
+
     LargeCommits& large_commits_;
-    Caller caller_;
+    const Caller& caller_;
     bool large_;
-    bool moved_;
+    std::optional<Caller> moved_;
   };
 
   Executor& thread() { return thread_; }

@@ -22,7 +22,7 @@ static_assert(kUnresolved.size() == kSuffixDigits);
 const VersionedPuts::Put& VersionedPuts::Add(const Operation& put, const Clock& clock) {
   const std::uint64_t earlier = counts_[put.key]++;
   puts_.push_back({VersionedKey(put.key, 0, earlier), put.key.size(), earlier,
-                   KeyWrite(put, clock, false).ExchangeReplacement(nullptr)});
+                   ReplacementOf(put, clock, false)});
   return puts_.back();
 }
 

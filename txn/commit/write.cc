@@ -72,17 +72,21 @@ Result<std::optional<EntryView>> ApplyUpdates(std::string_view key,
 
 }  // namespace
 
-KeyWrite::KeyWrite(const Operation& operation, const Clock& clock, bool overwrites) {
-  if (operation.kind == Operation::Kind::kPut) {
-    replacement_ = Version::Make(operation.value, ExpiryOf(operation, clock),
-                                 MetadataOf(operation, clock), overwrites);
-  } else if (operation.kind == Operation::Kind::kDelete) {
-    replacement_ = Version::Make(std::nullopt);
-  } else {
-    updates_.push_back({operation.kind == Operation::Kind::kAdd, operation.delta,
-                        operation.bounds.min.value_or(INT64_MIN),
-                        operation.bounds.max.value_or(INT64_MAX), ExpiryOf(operation, clock)});
-  }
+std::unique_ptr<Version> ReplacementOf(const Operation& write, const Clock& clock,
+                                       bool overwrites) {
+  if (write.kind == Operation::Kind::kDelete) return Version::Make(std::nullopt);
+  if (write.kind != Operation::Kind::kPut) return nullptr;
+  return Version::Make(write.value, ExpiryOf(write, clock), MetadataOf(write, clock), overwrites);
+}
+
+DeferredUpdate UpdateOf(const Operation& write, const Clock& clock) {
+  return {write.kind == Operation::Kind::kAdd, write.delta, write.bounds.min.value_or(INT64_MIN),
+          write.bounds.max.value_or(INT64_MAX), ExpiryOf(write, clock)};
+}
+
+KeyWrite::KeyWrite(const Operation& operation, const Clock& clock, bool overwrites)
+    : replacement_(ReplacementOf(operation, clock, overwrites)) {
+  if (!replacement_) updates_.push_back(UpdateOf(operation, clock));
 }
 
 Result<std::unique_ptr<Version>> KeyWrite::Evaluate(std::string_view key,

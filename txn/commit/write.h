@@ -31,6 +31,12 @@ struct DeferredUpdate {
   UnixMillis expires_at;  // For an add, only if it creates the counter.
 };
 
+// The version that a put or a delete writes, and null for any other write. `overwrites` is as for
+// Version::Make.
+std::unique_ptr<Version> ReplacementOf(const Operation& write, const Clock& clock, bool overwrites);
+// For an add or an expire.
+DeferredUpdate UpdateOf(const Operation& write, const Clock& clock);
+
 // One or more writes to a key: perhaps a put or a delete, and then any number of deferred updates.
 //
 // Threads: one at a time, except where noted.
@@ -38,8 +44,7 @@ class KeyWrite {
  public:
   KeyWrite() = default;
 
-  // Conditions other than an add's bounds are left to CheckCondition. `overwrites` is as for
-  // Version::Make.
+  // Conditions other than an add's bounds are left to CheckCondition.
   KeyWrite(const Operation& operation, const Clock& clock, bool overwrites);
 
   // The version to install, given what the key holds. It checks each update's bounds in turn.

@@ -32,16 +32,16 @@ void WriteSet::Add(const Operation& operation, const Clock& clock, bool overwrit
   const auto entry = entries_.try_emplace(entries_.end(), RecycledString(operation.key));
   const bool is_new = entries_.size() > size_before;
   auto& [write, superseded] = entry->second;
-  KeyWrite next(operation, clock, overwrites);
+  std::unique_ptr<Version> replacement = ReplacementOf(operation, clock, overwrites);
   Undo undo{entry, Undo::Kind::kUpdated};
-  if (next.replacement() == nullptr) {
-    write.PushUpdate(next.updates().front());
+  if (replacement == nullptr) {
+    write.PushUpdate(UpdateOf(operation, clock));
     bytes_ += kUpdateBytes;
   } else {
     undo.kind = write.updates().empty() ? Undo::Kind::kReplaced : Undo::Kind::kSuperseded;
     if (undo.kind == Undo::Kind::kSuperseded) std::swap(write, superseded.emplace_back());
-    bytes_ += next.replacement()->value().size();
-    undo.replaced = write.ExchangeReplacement(next.ExchangeReplacement(nullptr));
+    bytes_ += replacement->value().size();
+    undo.replaced = write.ExchangeReplacement(std::move(replacement));
   }
   stores_ = stores_ || Stores(operation);
 

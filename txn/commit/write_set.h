@@ -26,6 +26,8 @@ class WriteSet {
  public:
   // All that the transaction has written to one key.
   struct Buffered {
+    Buffered() {}  // NOLINT(modernize-use-equals-default): with that, the map would zero it first.
+
     // Evaluates them all, and gives the version of the last. Only once.
     Result<std::unique_ptr<Version>> Evaluate(std::string_view key, const Version& stored);
 

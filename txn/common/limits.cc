@@ -7,22 +7,16 @@
 namespace baton {
 namespace {
 
-Status CheckSize(std::string_view what, std::uint64_t bytes, std::uint64_t limit) {
-  if (bytes <= limit) return {};
+[[gnu::cold]] Status TooLarge(std::string_view what, std::uint64_t bytes, std::uint64_t limit) {
   return Error(Code::kTooLarge, "{} of {} bytes exceeds the limit of {}", what, bytes,
                FormatSize(limit));
 }
 
-bool MayBeStored(const Limits& limits, std::uint64_t key_bytes) {
-  return key_bytes <= limits.key_bytes ||
-         (limits.longest_key != nullptr && key_bytes <= limits.longest_key->load());
+Status CheckSize(std::string_view what, std::uint64_t bytes, std::uint64_t limit) {
+  return bytes <= limit ? Status() : TooLarge(what, bytes, limit);
 }
 
 }  // namespace
-
-Status Limits::CheckKey(std::string_view key) const {
-  return !key.empty() && MayBeStored(*this, key.size()) ? Status() : CheckKeyToStore(key);
-}
 
 Status Limits::CheckKeyToStore(std::string_view key) const {
   if (key.empty()) return Error(Code::kInvalidArgument, "a key cannot be empty");
@@ -36,7 +30,7 @@ Status Limits::CheckValue(std::string_view value) const {
 Status Limits::CheckRange(const KeyRange& range) const {
   // A scan resumes one byte beyond a key.
   const std::size_t longest = std::max(range.start.size(), range.end.size());
-  if (longest == 0 || MayBeStored(*this, longest - 1)) return {};
+  if (longest == 0 || MayBeStored(longest - 1)) return {};
   return CheckSize("range bound", longest, key_bytes);
 }
 
@@ -102,11 +96,11 @@ Status Limits::CheckResult(bool has_id, std::string_view result) const {
   return Error(Code::kInvalidArgument, "a result needs an idempotency id to be stored with");
 }
 
-Status Limits::CheckWrites(std::uint64_t keys, std::uint64_t bytes) const {
+Status Limits::TooMuch(std::uint64_t keys, std::uint64_t bytes) const {
   if (keys > transaction_keys) {
     return Error(Code::kTooLarge, "transaction exceeds the limit of {} keys", transaction_keys);
   }
-  return CheckSize("transaction", bytes, transaction_bytes);
+  return TooLarge("transaction", bytes, transaction_bytes);
 }
 
 Status ReplyTooLarge(std::uint64_t bytes_max) {

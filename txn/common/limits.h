@@ -55,14 +55,24 @@ struct Limits {
     return std::max(idempotency_ttl, idempotency_ttl_max);
   }
 
-  Status CheckKey(std::string_view key) const;
+  Status CheckKey(std::string_view key) const {
+    return !key.empty() && MayBeStored(key.size()) ? Status() : CheckKeyToStore(key);
+  }
   Status CheckKeyToStore(std::string_view key) const;
   Status CheckValue(std::string_view value) const;
   Status CheckRange(const KeyRange& range) const;
   Status CheckOperation(const Operation& operation) const;
   Status CheckIdempotency(std::string_view id, const IdempotencyOptions& options) const;
   Status CheckResult(bool has_id, std::string_view result) const;
-  Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const;
+  Status CheckWrites(std::uint64_t keys, std::uint64_t bytes) const {
+    return keys <= transaction_keys && bytes <= transaction_bytes ? Status() : TooMuch(keys, bytes);
+  }
+
+ private:
+  bool MayBeStored(std::uint64_t bytes) const {
+    return bytes <= key_bytes || (longest_key != nullptr && bytes <= longest_key->load());
+  }
+  Status TooMuch(std::uint64_t keys, std::uint64_t bytes) const;
 };
 
 // What a part holds on to, so that it sees the limits change.

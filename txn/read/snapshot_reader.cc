@@ -84,15 +84,11 @@ Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key, bool 
   const Version* const stored =
       record == nullptr ? nullptr : &record->VisibleAt(snapshot_.position());
   BATON_TRY(snapshot_.Check());
+  NoteExpiry(stored);
+  if (own == nullptr) return CopyOf(ViewOf(stored));
   const Result<std::optional<EntryView>> view = View(key, stored, own);
   BATON_TRY(view);
   return CopyOf(*view);
-}
-
-bool SnapshotReader::ProbablyExists(std::string_view key) const {
-  const EpochGuard guard;
-  const Record* const record = env_.index.Find(key);
-  return record != nullptr && record->newest().present();
 }
 
 Result<std::optional<EntryView>> SnapshotReader::View(std::string_view key, const Version* stored,

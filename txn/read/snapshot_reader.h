@@ -55,9 +55,6 @@ class SnapshotReader {
   // As Get, for a transaction that may write. That never waits.
   Result<std::optional<Entry>> ReadKey(std::string_view key, bool continues = false);
 
-  // Whether the key has a value now. It is no read, only a guess at what the commit will find.
-  bool ProbablyExists(std::string_view key) const;
-
   // Call after a put or an add is buffered, and after writes are rolled back.
   void NoteWrite(std::string_view key) { known_gap_.NoteWrite(key); }
   void NoteRollback() { known_gap_.Clear(); }
