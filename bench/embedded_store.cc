@@ -18,13 +18,8 @@ namespace {
 
 class EmbeddedAttempt final : public Attempt {
  public:
-  EmbeddedAttempt(Database& database, Executor& executor) : transaction_(database, executor) {}
-
-  Task<Status> Run(const TransactionOptions& options, const Body& body) {
-    BATON_CO_TRY(co_await transaction_.Begin(options));
-    BATON_CO_TRY(co_await body(*this));
-    co_return StatusOf(co_await transaction_.Commit());
-  }
+  EmbeddedAttempt(Transaction& transaction, Operation& put)
+      : transaction_(transaction), put_(put) {}
 
   Task<Found> Get(std::string_view key, Locking locking) override {
     return transaction_.Get(key, locking);
@@ -41,10 +36,19 @@ class EmbeddedAttempt final : public Attempt {
     return transaction_.Scan(options);
   }
 
-  Task<Status> Write(Operation write) override { return transaction_.Write(write); }
+  Task<Status> Put(std::string_view key, std::string_view value) override {
+    put_.key = key;
+    put_.value = value;
+    return transaction_.Write(put_);
+  }
+
+  Task<Status> Delete(std::string_view key) override {
+    return transaction_.Write(Operation::Delete(std::string(key)));
+  }
 
  private:
-  Transaction transaction_;
+  Transaction& transaction_;
+  Operation& put_;
 };
 
 class EmbeddedSession final : public Session {
@@ -76,12 +80,17 @@ class EmbeddedSession final : public Session {
   }
 
   Task<Outcome> Run(const TransactionOptions& options, const Body& body, int retries_max) override {
-    TransactionOptions next = options;
+    std::string retry_token;
     for (int retries = 0;; ++retries) {
-      EmbeddedAttempt attempt(database_, *executor());
-      const Status status = co_await attempt.Run(next, body);
+      Transaction transaction(database_, *executor());
+      EmbeddedAttempt attempt(transaction, put_);
+      TransactionOptions next = options;
+      if (retries != 0) next.retry_token = retry_token;
+      Status status = StatusOf(co_await transaction.Begin(std::move(next)));
+      if (status.ok()) status = co_await body(attempt);
+      if (status.ok()) status = StatusOf(co_await transaction.Commit());
       if (!IsRetryable(status.code()) || retries == retries_max) co_return Outcome{status, retries};
-      if (!status.details().retry_token.empty()) next.retry_token = status.details().retry_token;
+      if (!status.details().retry_token.empty()) retry_token = status.details().retry_token;
     }
   }
 
@@ -93,6 +102,7 @@ class EmbeddedSession final : public Session {
   }
 
   Database& database_;
+  Operation put_ = Operation::Put("", "");  // Used again for each, as in the server.
 };
 
 // A thread with a run loop, and the session that its clients share.

@@ -37,13 +37,14 @@ class NetworkAttempt final : public Attempt {
     co_return co_await answer;
   }
 
-  Task<Status> Write(Operation write) override {
-    if (write.kind == Operation::Kind::kDelete) {
-      transaction_.Delete(std::move(write.key));
-    } else {
-      transaction_.Put(std::move(write.key), std::move(write.value));
-    }
-    co_return Status();
+  Task<Status> Put(std::string_view key, std::string_view value) override {
+    transaction_.Put(std::string(key), std::string(value));
+    return Status();
+  }
+
+  Task<Status> Delete(std::string_view key) override {
+    transaction_.Delete(std::string(key));
+    return Status();
   }
 
  private:

@@ -37,8 +37,9 @@ class Attempt {
   // In the order given, and in one trip.
   virtual Task<std::vector<Found>> GetAll(std::span<const std::string> keys, Locking locking) = 0;
   virtual Task<Result<Page>> ScanPage(const ScanOptions& options) = 0;
-  // A plain put or delete. It takes no trip of its own, so a failure may show only at the commit.
-  virtual Task<Status> Write(Operation write) = 0;
+  // Neither takes a trip of its own, so a failure may show only at the commit.
+  virtual Task<Status> Put(std::string_view key, std::string_view value) = 0;
+  virtual Task<Status> Delete(std::string_view key) = 0;
 };
 
 // OK commits the try, and anything else rolls it back.

@@ -75,9 +75,9 @@ Result<std::int64_t> CounterIn(std::string_view key, const Found& found) {
 Task<Status> Rewrite(Attempt& attempt, Table::Key key) {
   Found found = co_await attempt.Get(key.view(), Locking::kNone);
   BATON_CO_TRY(CheckPresent(key.view(), found));
-  Operation put = Operation::Put(key.str(), std::move((*found)->value));
-  if (!put.value.empty()) put.value.front() ^= 1;
-  co_return co_await attempt.Write(std::move(put));
+  std::string& value = (*found)->value;
+  if (!value.empty()) value.front() ^= 1;
+  co_return co_await attempt.Put(key.view(), value);
 }
 
 Task<Status> Walk(Attempt& attempt, KeyRange range, const Visitor& visit) {

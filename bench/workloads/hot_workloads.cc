@@ -76,8 +76,8 @@ class HotKeyTxn final : public HotKey {
     const Found found = co_await attempt.Get(kHotKey, Locking::kWait);
     const Result<std::int64_t> counter = CounterIn(kHotKey, found);
     BATON_CO_TRY(counter);
-    Operation put = Operation::Put(std::string(kHotKey), std::to_string(*counter + 1));
-    co_return co_await attempt.Write(std::move(put));
+    const std::string sum = std::to_string(*counter + 1);
+    co_return co_await attempt.Put(kHotKey, sum);
   }
 
   const TransactionOptions transaction_;

@@ -133,8 +133,7 @@ class Jobs final : public Workload {
     const Result<std::int64_t> id = IdOf(page->items.front());
     BATON_CO_TRY(id);
     taken = *id;
-    Operation deletion = Operation::Delete(std::move(page->items.front().key));
-    co_return co_await attempt.Write(std::move(deletion));
+    co_return co_await attempt.Delete(page->items.front().key);
   }
 
   const TransactionOptions transaction_;

@@ -48,8 +48,8 @@ class Ssi final : public TableWorkload {
     BATON_CO_TRY(co_await ScanRows(attempt, table_, read, kSsiScanRows));
     BATON_CO_TRY(co_await ScanRows(attempt, table_, written, kSsiScanRows));
     for (std::uint32_t row = written; row < written + kSsiScanRows; ++row) {
-      Operation put = Operation::Put(table_.At(row).str(), FillerValue());
-      BATON_CO_TRY(co_await attempt.Write(std::move(put)));
+      const Table::Key key = table_.At(row);
+      BATON_CO_TRY(co_await attempt.Put(key.view(), FillerValue()));
     }
     co_return Status();
   }

@@ -71,8 +71,8 @@ class Transfer final : public Workload {
       const Result<std::int64_t> balance = CounterIn(order.accounts[i], balances[i]);
       BATON_CO_TRY(balance);
       const std::int64_t change = i == 0 ? 1 - std::ssize(balances) : 1;
-      Operation put = Operation::Put(order.accounts[i], std::to_string(*balance + change));
-      BATON_CO_TRY(co_await attempt.Write(std::move(put)));
+      const std::string changed = std::to_string(*balance + change);
+      BATON_CO_TRY(co_await attempt.Put(order.accounts[i], changed));
     }
     for (int trip = 0; trip < options_.think_trips; ++trip) {
       const Table::Key key = cold_.Any(order.random);
