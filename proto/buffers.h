@@ -4,7 +4,10 @@
 
 #include <grpcpp/support/byte_buffer.h>
 
+#include <cstddef>
+#include <string>
 #include <string_view>
+#include <utility>
 
 namespace baton::wire {
 
@@ -31,6 +34,19 @@ class Received {
 
 inline grpc::ByteBuffer ToBuffer(std::string_view bytes) {
   const grpc::Slice slice(bytes.data(), bytes.size());
+  return {&slice, 1};
+}
+
+// Spares a long message the copy, unless that would hold far more memory than its size.
+inline grpc::ByteBuffer ToBuffer(std::string&& bytes) {
+  constexpr std::size_t kCopiedBytesMax = 2048;
+  if (bytes.size() <= kCopiedBytesMax || bytes.capacity() > 2 * bytes.size()) {
+    return ToBuffer(std::string_view(bytes));
+  }
+  auto* const kept = new std::string(std::move(bytes));
+  const grpc::Slice slice(
+      kept->data(), kept->size(), [](void* owner) { delete static_cast<std::string*>(owner); },
+      kept);
   return {&slice, 1};
 }
 

@@ -82,14 +82,16 @@ void PutOperation(FieldWriter& out, const Operation& operation, std::string_view
   }
 }
 
-// One of an Apply's operations.
+// One of the operations of an Apply or a WritesRequest.
 void PutStep(FieldWriter& out, int field, const Operation& operation) {
   using M = v1::Operation;
   static constexpr std::array kFieldOfKind = {M::kGet,    M::kPut,  M::kDelete, M::kAdd,
                                               M::kExpire, M::kScan, M::kCount,  M::kClear,
                                               M::kNested, M::kFail};
-  out.Message(field, [&] {
-    out.Message(kFieldOfKind.at(static_cast<std::size_t>(operation.kind)),
+  constexpr std::size_t kHeaderBytes = 2;  // A field's tag and length, as a rule.
+  const std::size_t bytes = operation.key.size() + operation.value.size() + 2 * kHeaderBytes;
+  out.Message(field, kHeaderBytes + bytes, [&] {
+    out.Message(kFieldOfKind.at(static_cast<std::size_t>(operation.kind)), bytes,
                 [&] { PutOperation(out, operation); });
   });
 }
@@ -161,9 +163,9 @@ void AppendToBatch(std::string& batch, const Envelope& envelope, std::string_vie
 }
 
 Verb VerbOf(const Operation& operation) {
-  constexpr std::array<Verb, 5> kVerbOfKind = {v1::Request::kGet, v1::Request::kPut,
-                                               v1::Request::kDelete, v1::Request::kAdd,
-                                               v1::Request::kExpire};
+  static constexpr std::array<Verb, 5> kVerbOfKind = {v1::Request::kGet, v1::Request::kPut,
+                                                      v1::Request::kDelete, v1::Request::kAdd,
+                                                      v1::Request::kExpire};
   return kVerbOfKind.at(static_cast<std::size_t>(operation.kind));
 }
 
@@ -192,15 +194,9 @@ std::string EncodeWrite(const Operation& write, std::string_view idempotency_id,
   return Encoded([&](FieldWriter& out) { PutOperation(out, write, idempotency_id, idempotency); });
 }
 
-void AppendToWrites(std::string& writes, Verb verb, std::string_view body) {
-  using M = v1::Operation;
-  const int field = verb == v1::Request::kPut      ? M::kPutFieldNumber
-                    : verb == v1::Request::kDelete ? M::kDeleteFieldNumber
-                    : verb == v1::Request::kAdd    ? M::kAddFieldNumber
-                                                   : M::kExpireFieldNumber;
+void AppendToWrites(std::string& writes, const Operation& write) {
   FieldWriter out(writes);
-  out.Message(v1::WritesRequest::kOperationsFieldNumber, body.size(),
-              [&] { out.PresentBytes(field, body); });
+  PutStep(out, v1::WritesRequest::kOperationsFieldNumber, write);
 }
 
 void AppendResult(std::string& writes, std::string_view result) {

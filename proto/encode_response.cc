@@ -7,7 +7,7 @@
 namespace baton::wire {
 namespace {
 
-constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and version, as a rule.
+constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and numbers, as a rule.
 constexpr std::size_t kPageBytesAtFirst = 3500;
 
 template <typename M>
@@ -42,8 +42,8 @@ void PutResult(FieldWriter& out, const std::optional<std::string>& result) {
 }
 
 void PutItem(FieldWriter& out, int field, std::string_view key, std::string_view value,
-             Position version, Lifetime lifetime, const Metadata& metadata) {
-  out.Message(field, key.size() + value.size(), [&] {
+             Position version, const Lifetime& lifetime, const Metadata& metadata) {
+  out.Message(field, key.size() + value.size() + kItemOverheadBytes, [&] {
     using M = v1::Item;
     out.Bytes(M::kKeyFieldNumber, key);
     out.Bytes(M::kValueFieldNumber, value);
@@ -164,7 +164,7 @@ void PutAnswer(FieldWriter& out, const std::optional<StoredId>& id) {
 }  // namespace
 
 void PageWriter::Add(std::string_view key, std::string_view value, Position version,
-                     Lifetime lifetime, const Metadata& metadata) {
+                     const Lifetime& lifetime, const Metadata& metadata) {
   FieldWriter& out = *out_;
   if (bytes_.empty()) out.Reserve(kPageBytesAtFirst);
   PutItem(out, v1::ScanResponse::kItemsFieldNumber, key, value, version, lifetime, metadata);

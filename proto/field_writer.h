@@ -71,13 +71,13 @@ class FieldWriter {
   void Message(int field, Fill fill) {
     Message(field, 0, fill);
   }
-  // Likewise, for one that is known to take at least `bytes_min`. That usually saves moving it.
+  // Likewise, for one that takes about `bytes_likely`. That usually saves moving it.
   template <typename Fill>
-  void Message(int field, std::size_t bytes_min, Fill fill) {
-    at_ = PutVarintAt(PutVarintAt(MakeRoom(bytes_min), BytesTag(field)), bytes_min);
+  void Message(int field, std::size_t bytes_likely, Fill fill) {
+    at_ = PutVarintAt(PutVarintAt(MakeRoom(bytes_likely), BytesTag(field)), bytes_likely);
     const std::size_t contents = written();
     fill();
-    SetLength(contents, VarintBytes(bytes_min));
+    SetLength(contents, VarintBytes(bytes_likely));
   }
 
  private:
@@ -115,15 +115,15 @@ class FieldWriter {
     room_end_ = out_.data() + out_.size();
   }
 
-  // Fills in the length of the nested message that starts at `contents`. If that takes more than
-  // the `room` left for it, the message must first move up.
+  // Fills in the length of the nested message that starts at `contents`. Unless that takes just the
+  // `room` left for it, the message must first move.
   void SetLength(std::size_t contents, std::size_t room) {
     const std::size_t length = written() - contents;
-    const std::size_t more = VarintBytes(length) - room;
-    if (more != 0) {
+    if (const std::size_t needed = VarintBytes(length); needed != room) [[unlikely]] {
       MakeRoom(0);
-      std::memmove(&out_[contents + more], &out_[contents], length);
-      at_ += more;
+      char* const moved = &out_[contents - room + needed];
+      std::memmove(moved, &out_[contents], length);
+      at_ = moved + length;
     }
     PutVarintAt(&out_[contents - room], length);
   }

@@ -56,8 +56,8 @@ std::string EncodeMGet(std::span<const std::string> keys, const std::optional<Wh
                        bool stale = false);
 std::string EncodeWrite(const Operation& write, std::string_view idempotency_id,
                         const IdempotencyOptions& idempotency = {});
-// Adds the body of a put, delete, add or expire to that of a WritesRequest.
-void AppendToWrites(std::string& writes, Verb verb, std::string_view body);
+// Adds a put, delete, add or expire to the body of a WritesRequest.
+void AppendToWrites(std::string& writes, const Operation& write);
 void AppendResult(std::string& writes, std::string_view result);
 std::string EncodeScan(const ScanOptions& options);
 std::string EncodeCount(const KeyRange& range, const std::optional<When>& at = {});

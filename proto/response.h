@@ -43,7 +43,7 @@ class PageWriter {
  public:
   PageWriter() { Clear(); }
 
-  void Add(std::string_view key, std::string_view value, Position version, Lifetime lifetime,
+  void Add(std::string_view key, std::string_view value, Position version, const Lifetime& lifetime,
            const Metadata& metadata);
   void Clear();
   // Adds the page's own items, if it has any, and its other fields. Nothing may follow.

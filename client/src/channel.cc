@@ -124,7 +124,7 @@ class RefusedChannel final : public Channel {
 
   const Endpoint& endpoint() const override { return endpoint_; }
 
-  void Write(std::string_view /*batch*/) override { BATON_CHECK(false); }  // Never writable.
+  void Write(std::string /*batch*/) override { BATON_CHECK(false); }  // Never writable.
 
   void Call(const std::string& /*method*/, std::string_view /*request*/, Code /*if_lost*/,
             std::chrono::milliseconds /*timeout*/, Callback<std::string_view> done) override {
@@ -167,8 +167,8 @@ class GrpcChannel final : public Channel {
 
   const Endpoint& endpoint() const override { return endpoint_; }
 
-  void Write(std::string_view batch) override {
-    stream_->Write(wire::ToBuffer(batch), written_.tag());
+  void Write(std::string batch) override {
+    stream_->Write(wire::ToBuffer(std::move(batch)), written_.tag());
   }
 
   void Call(const std::string& method, std::string_view request, Code if_lost,

@@ -53,8 +53,8 @@ class Channel {
 
   virtual const Endpoint& endpoint() const = 0;
 
-  // At most once after each OnWritable. Done with the RequestBatch on return.
-  virtual void Write(std::string_view batch) = 0;
+  // Sends a RequestBatch. At most once after each OnWritable.
+  virtual void Write(std::string batch) = 0;
 
   // A unary call. Done with `request` on return, and the response lasts as long as `done` runs. A
   // failure that is the transport's and not the server's gets the code `if_lost`.

@@ -321,11 +321,11 @@ void Connection::WriteNow(std::unique_lock<std::mutex>& lock) {
   if (state_ != State::kIdle || !serving_since_ || outbox_.empty()) return;
   state_ = State::kWriting;
   ++batches_sent_;
-  const std::string batch = std::move(outbox_.front());
+  std::string batch = std::move(outbox_.front());
   outbox_.pop_front();
   const std::shared_ptr<Channel> channel = channel_;
   lock.unlock();
-  channel->Write(batch);
+  channel->Write(std::move(batch));
 }
 
 void Connection::Dispatch(const Delivery& delivery, wire::Response& response) {

@@ -13,12 +13,6 @@ Status CheckWhen(const std::optional<When>& when) {
   return CheckDuration("a time ago", when->ago);
 }
 
-Status CheckDurations(const Operation& write) {
-  if (write.kind == Operation::Kind::kPut) BATON_TRY(CheckDuration("a delay", write.delay));
-  const bool has_one = write.writes_key() && write.kind != Operation::Kind::kDelete;
-  return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
-}
-
 Status CheckIdempotency(const IdempotencyOptions& options) {
   return CheckDuration("an id's lifetime", options.ttl);
 }
@@ -97,6 +91,12 @@ bool Request::writes_one_key() const {
 bool Request::writes() const {
   return writes_one_key() || verb == v1::Request::kApply || verb == v1::Request::kClear ||
          verb == v1::Request::kLeaseGrant || verb == v1::Request::kLeaseRevoke;
+}
+
+Status CheckDurations(const Operation& write) {
+  if (write.kind == Operation::Kind::kPut) BATON_TRY(CheckDuration("a delay", write.delay));
+  const bool has_one = write.writes_key() && write.kind != Operation::Kind::kDelete;
+  return has_one ? CheckDuration("a lifetime", write.ttl) : Status();
 }
 
 Request GetRequest(std::string_view key, Locking locking, const std::optional<When>& at) {

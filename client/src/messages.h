@@ -57,6 +57,7 @@ Status CheckHistoryOptions(const HistoryOptions& options);
 
 // Refuses a negative duration, which the wire would carry as a huge one.
 Status CheckDuration(std::string_view name, std::chrono::milliseconds duration);
+Status CheckDurations(const Operation& write);
 
 // A caller's callback, if any. A variant holds it as it is, where erasing its type would allocate.
 using Reply = std::variant<std::monostate, StatusCallback, Callback<std::optional<Entry>>,

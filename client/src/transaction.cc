@@ -92,25 +92,27 @@ void Transaction::CountAsync(const KeyRange& range, Callback<Tally> done, const 
 void Transaction::Put(std::string key, std::string value, std::chrono::milliseconds ttl) {
   Operation put = Operation::Put(std::move(key), std::move(value));
   put.ttl = ttl;
-  Queue(std::move(put));
+  state_->Queue(put);
 }
 
-void Transaction::Delete(std::string key) { Queue(Operation::Delete(std::move(key))); }
+void Transaction::Delete(std::string key) { state_->Queue(Operation::Delete(std::move(key))); }
 
 void Transaction::Add(std::string key, std::int64_t delta, Bounds bounds,
                       std::chrono::milliseconds ttl) {
   Operation add = Operation::Add(std::move(key), delta, bounds);
   add.ttl = ttl;
-  Queue(std::move(add));
+  state_->Queue(add);
 }
 
 void Transaction::Expire(std::string key, std::optional<std::chrono::milliseconds> ttl) {
-  state_->Send(ExpireRequest(std::move(key), ttl), {});
+  // An Operation would take a lifetime of 0 for never.
+  if (ttl && ttl->count() <= 0) return state_->Send(ExpireRequest(std::move(key), ttl), {});
+  state_->Queue(Operation::Expire(std::move(key), ttl.value_or(std::chrono::milliseconds(0))));
 }
 
-void Transaction::Queue(Operation write) {
+void Transaction::Queue(const Operation& write) {
   if (!write.writes_key()) return state_->Refuse({}, NotAWrite());
-  state_->Send(WriteRequest(write), {});
+  state_->Queue(write);
 }
 
 void Transaction::WriteAsync(Operation write, StatusCallback done, const CallOptions& call) {

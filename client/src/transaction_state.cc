@@ -38,10 +38,6 @@ void TransactionState::Send(Request request, Reply reply, const CallOptions& cal
   const std::scoped_lock lock(mutex_);
   if (ended_) return connection_.Refuse(std::move(reply), Ended());
   wrote_ |= request.writes();
-  if (request.writes_one_key() && !IsAwaited(reply) && request.refusal.ok() &&
-      request.body.size() < kHeldBytesMax) {
-    return Hold(request);
-  }
   if ((held_count_ != 0 || result_) && request.verb == v1::Request::kCommit) {
     request = TakeHeld(v1::Request::kCommitWrites);
     if (result_) wire::AppendResult(request.body, *result_);
@@ -58,8 +54,14 @@ void TransactionState::SetResult(std::string result) {
   wrote_ = true;
 }
 
-void TransactionState::Hold(const Request& write) {
-  wire::AppendToWrites(held_, write.verb, write.body);
+void TransactionState::Queue(const Operation& write) {
+  if (write.key.size() + write.value.size() >= kHeldBytesMax || !CheckDurations(write).ok()) {
+    return Send(WriteRequest(write), {});
+  }
+  const std::scoped_lock lock(mutex_);
+  if (ended_) return;
+  wrote_ = true;
+  wire::AppendToWrites(held_, write);
   if (++held_count_ == wire::kWritesMax || held_.size() >= kHeldBytesMax) {
     SendNow(TakeHeld(v1::Request::kWrites), {}, {});
   }

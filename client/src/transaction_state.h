@@ -43,6 +43,8 @@ class TransactionState final : public Connection::Interceptor,
 
   // Any request but `begin` and `rollback`.
   void Send(Request request, Reply reply, const CallOptions& call = {});
+  // A put, delete, add or expire that nobody awaits.
+  void Queue(const Operation& write);
   void SetResult(std::string result);
   void Rollback(StatusCallback done, const CallOptions& call);
   void Abandon();  // Rolls back unless it has ended.
@@ -61,7 +63,6 @@ class TransactionState final : public Connection::Interceptor,
   bool MayStartOver() const override { return may_start_over_; }
 
   // These need `mutex_`.
-  void Hold(const Request& write);
   Request TakeHeld(wire::Verb verb);
   void SendNow(Request request, Reply reply, const CallOptions& call);
   Status BeginOnce(const CallOptions& call);

@@ -122,7 +122,7 @@ Detached TransactionRunner::RunQueue(OpenList::iterator open) {
 
 void TransactionRunner::UpdateLockHolders(OpenTransaction& open) {
   if (open.transaction.locker().held().empty()) return open.unlink();
-  if (!open.holds_locks()) lock_holders_.push_back(open);
+  if (!open.is_linked()) lock_holders_.push_back(open);
 }
 
 Task<Status> TransactionRunner::Run(OpenTransaction& open, QueuedRequest& queued,

@@ -115,7 +115,7 @@ Result<std::string> BodyOf(const Writes& writes) {
     BATON_TRY(reader.status());
     const Operation& write = reader.operation();
     if (!write.writes_key()) return Status(Code::kInvalidArgument, "not a write");
-    AppendToWrites(body, VerbOf(write), EncodeWrite(write, ""));
+    AppendToWrites(body, write);
   }
   if (writes.result) AppendResult(body, *writes.result);
   return body;

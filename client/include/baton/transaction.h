@@ -73,7 +73,7 @@ class Transaction {
            std::chrono::milliseconds ttl = {});
   // Also reads the key.
   void Expire(std::string key, std::optional<std::chrono::milliseconds> ttl);
-  void Queue(Operation write);  // Any write, such as a put with `expires_at`.
+  void Queue(const Operation& write);  // Any write, such as a put with `expires_at`.
 
   // A write with a result of its own, which suits one that has a condition.
   Status Write(Operation write, const CallOptions& call = {});
