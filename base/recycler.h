@@ -9,8 +9,9 @@
 #include <map>
 #include <new>
 #include <string>
-#include <string_view>
 #include <utility>
+
+#include "base/key_order.h"
 
 namespace baton {
 
@@ -91,11 +92,6 @@ struct RecyclingAllocator {
 };
 
 using RecycledString = std::basic_string<char, std::char_traits<char>, RecyclingAllocator<char>>;
-
-struct ByBytes {
-  using is_transparent = void;
-  bool operator()(std::string_view a, std::string_view b) const { return a < b; }
-};
 
 // From some kind of string, in byte order. Any other kind will do for a look-up.
 template <typename Key, typename Value>

@@ -8,11 +8,14 @@ endif()
 # -O3 measures no faster, and makes g++ 12 warn falsely about overlapping string copies.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
 
-# g++ clears a struct of 80 bytes or more with `rep stos`, which takes longer to start than memset
-# takes in all.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64"
    AND NOT BATON_SANITIZE)
+  # g++ would clear a struct of 80 bytes or more with `rep stos`, which takes longer to start than
+  # memset takes in all.
   add_compile_options(-mstringop-strategy=libcall)
+  # Or it would prefetch for reading where we ask for writing. Older processors ignore the hint.
+  add_compile_options(-mprfchw)
+  add_compile_options(-fno-plt)
 endif()
 
 if(BATON_SANITIZE)

@@ -236,9 +236,13 @@ Status ReadApply(std::string_view body, OneShot& one_shot) {
 bool WritesReader::Next() {
   for (Field field; fields_.Next(field);) {
     if (field.tag != BytesTag(v1::WritesRequest::kOperationsFieldNumber)) continue;
-    operation_ = {.key = std::move(operation_.key), .value = std::move(operation_.value)};
-    operation_.key.clear();
-    operation_.value.clear();
+    // Making it anew takes a third as long as assigning to it.
+    std::string key = std::move(operation_.key);
+    std::string value = std::move(operation_.value);
+    key.clear();
+    value.clear();
+    std::destroy_at(&operation_);
+    ::new (&operation_) Operation{.key = std::move(key), .value = std::move(value)};
     // No write is nested, and nobody has counted the steps of one that is.
     status_ = ReadStep(field.bytes, operation_, OneShot::kDepthMax);
     return true;

@@ -18,7 +18,7 @@ void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {
 }
 
 template <typename M>
-void PutMetadata(FieldWriter& out, const Metadata& metadata) {
+[[gnu::always_inline]] inline void PutMetadata(FieldWriter& out, const Metadata& metadata) {
   if (metadata == Metadata()) return;
   out.Message(M::kMetadataFieldNumber, [&] {
     out.Number(v1::Metadata::kCreatedFieldNumber, metadata.created);

@@ -48,7 +48,9 @@ class FieldWriter {
   void Reserve(std::size_t bytes) {
     const std::size_t used = written();
     if (out_.capacity() >= used + bytes) return;
-    out_.reserve(used + bytes + std::min(bytes, kSpareBytesMax));
+    const std::size_t spare = std::min(bytes, kSpareBytesMax);
+    out_.reserve(used + bytes + spare);
+    out_.resize(std::max(out_.size(), used + spare));
     ResumeAt(used);
   }
 

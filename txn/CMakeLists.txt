@@ -24,4 +24,4 @@ baton_library(baton_txn
           ssi/read_only_validator.cc ssi/read_set.cc ssi/snapshots.cc ssi/validator.cc
           ssi/watched_keys.cc watch/change_feed.cc watch/watch.cc
   PUBLIC baton_storage baton_wal Boost::headers absl::inlined_vector
-  PRIVATE absl::btree)
+  PRIVATE absl::btree absl::flat_hash_set)

@@ -173,7 +173,8 @@ void Inserter::Slot::Fill(RecordHeader flags, std::string&& payload) {
   inserter_.CopyIn(start_, BytesOf(header));
   inserter_.CopyIn(start_ + sizeof header, payload);
   // The next record's place has left the cache since the last lap, and its commit would stall.
-  PrefetchBytes(&inserter_.ring_[end_ & (inserter_.ring_.size() - 1)], kTypicalRecordBytes);
+  PrefetchBytes<Fetch::kToWrite>(&inserter_.ring_[end_ & (inserter_.ring_.size() - 1)],
+                                 kTypicalRecordBytes);
 }
 
 }  // namespace baton::wal

@@ -79,7 +79,9 @@ class Descent {
     PrefetchBytes(record_, sizeof(Record) + key_.size());
   }
 
-  Record* found() const { return record_ != nullptr && record_->key() == key_ ? record_ : nullptr; }
+  Record* found() const {
+    return record_ != nullptr && SameKey(record_->key(), key_) ? record_ : nullptr;
+  }
 
  private:
   bool Undisturbed() const {
@@ -166,7 +168,7 @@ Record* Index::Find(std::string_view key, Path& path) const {
     BATON_PAUSE("index: reached leaf");
     Record* const next = i < leaf.count() ? leaf.record(i) : nullptr;
     if (leaf.version() != path.version) continue;
-    if (next == nullptr || next->key() != key) return nullptr;
+    if (next == nullptr || !SameKey(next->key(), key)) return nullptr;
     next->newest().Prefetch();
     recent.Remember(next);
     return next;
@@ -336,8 +338,9 @@ std::span<Record* const> Index::Cursor::Next() {
     const std::string_view end = end_;
     const Path path = reverse_ ? index_.Descend(end, 0, Seek::kBefore) : index_.FindLeaf(start);
     const IndexNode& leaf = *path.node;
-    const bool holds_start = leaf.low() <= start;
-    const bool holds_end = leaf.high().empty() || (!end.empty() && end <= leaf.high());
+    const bool holds_start = CompareKeys(leaf.low(), start) <= 0;
+    const bool holds_end =
+        leaf.high().empty() || (!end.empty() && CompareKeys(end, leaf.high()) <= 0);
     const int first = holds_start ? leaf.CountBelow(start) : 0;
     const int last = holds_end && !end.empty() ? leaf.CountBelow(end) : leaf.count();
     BATON_PAUSE("index: reached leaf");

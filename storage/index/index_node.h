@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/atomics.h"
+#include "base/key_order.h"
 #include "base/prefetch.h"
 #include "storage/versions/record.h"
 
@@ -50,7 +51,9 @@ class IndexNode {
   int level() const { return level_; }
   const std::string& low() const { return low_; }
   const std::string& high() const { return high_; }  // Empty if open.
-  bool Covers(std::string_view key) const { return low_ <= key && (high_.empty() || key < high_); }
+  bool Covers(std::string_view key) const {
+    return CompareKeys(low_, key) <= 0 && (high_.empty() || CompareKeys(key, high_) < 0);
+  }
   int count() const { return count_.load(std::memory_order_acquire); }
 
   // Asks for the whole node at once. A search would otherwise miss the cache four times in a row.
@@ -177,7 +180,7 @@ class IndexNode {
     const std::size_t stem = stem_bytes();
     const std::string_view start = whole.substr(0, stem);
     if (stem > fence_prefix_bytes_ && count() >= 2) {
-      const int order = start.compare(key(1).substr(0, stem));
+      const int order = CompareKeys(start, key(1).substr(0, stem));
       if (order != 0) return order < 0 ? 0 : kGreatestHead;
     }
     const std::string_view rest = whole.substr(start.size());
@@ -224,7 +227,7 @@ class IndexNode {
     const bool one_tie = first + 1 == slots || head(first + 1) != sought_head;
     for (int last = one_tie ? first + 1 : CountHeads<true>(sought_head, slots); first < last;) {
       const int middle = (first + last) / 2;
-      const int order = key(middle).compare(sought);
+      const int order = CompareKeys(key(middle), sought);
       if (order == 0) return kIncludeEqual ? middle + 1 : middle;
       first = order < 0 ? middle + 1 : first;
       last = order < 0 ? last : middle;

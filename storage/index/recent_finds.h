@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/checksum.h"
+#include "base/key_order.h"
 #include "storage/versions/record.h"
 
 namespace baton {
@@ -37,7 +38,7 @@ class RecentFinds {
   Record* Recall() const {
     const Entry& entry = entries[hash_ % entries.size()];
     const bool likely = entry.hash == hash_ && entry.generation == generation_;
-    return likely && entry.record->key() == key_ ? entry.record : nullptr;
+    return likely && SameKey(entry.record->key(), key_) ? entry.record : nullptr;
   }
 
   void Remember(Record* record) const {

@@ -19,15 +19,20 @@ constexpr bool kNeedsExactSizes = true;  // Or a small overrun would go unnotice
 constexpr bool kNeedsExactSizes = false;
 #endif
 
+// A commit of many keys allocates about this many times during one cache miss.
+constexpr std::size_t kBlocksAhead = 8;
+
+// Of one size.
 struct NextBlocks {
   ~NextBlocks() {
-    for (void* const block : by_size) ::operator delete(block);
+    for (void* const block : ring) ::operator delete(block);
   }
 
-  std::array<void*, kWarmBytesMax / kBlockStepBytes> by_size{};
+  std::array<void*, kBlocksAhead> ring{};
+  std::size_t taken = 0;
 };
 
-thread_local NextBlocks next_blocks;
+thread_local std::array<NextBlocks, kWarmBytesMax / kBlockStepBytes> next_blocks;
 
 }  // namespace
 
@@ -36,8 +41,9 @@ void* AllocateWarm(std::size_t bytes) {
   const std::size_t steps = (bytes + kBlockStepBytes - 1) / kBlockStepBytes;
   const std::size_t block_bytes = steps * kBlockStepBytes;
   void* const next = ::operator new(block_bytes);
-  PrefetchBytes(next, block_bytes);
-  void* const warm = std::exchange(next_blocks.by_size[steps - 1], next);
+  PrefetchBytes<Fetch::kToWrite>(next, block_bytes);
+  auto& [ring, taken] = next_blocks[steps - 1];
+  void* const warm = std::exchange(ring[taken++ % kBlocksAhead], next);
   return warm != nullptr ? warm : ::operator new(block_bytes);
 }
 

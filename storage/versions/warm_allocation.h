@@ -9,7 +9,8 @@ namespace baton {
 //
 // What the allocator hands to a writer was freed by the pruner, some time ago and on another core.
 // The first store to it misses the cache, and the commit's next atomic operation waits for that. So
-// each thread allocates one block of each small size early, and the miss overlaps with other work.
+// each thread allocates a few blocks of each small size early, and the miss overlaps with other
+// work.
 //
 // Threads: any, until its thread-local objects are destroyed.
 void* AllocateWarm(std::size_t bytes);

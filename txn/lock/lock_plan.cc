@@ -18,7 +18,8 @@ constexpr Limits kTokenRoom{.read_set_entries = RetryToken::kRangesMax,
 
 LockPlan::LockPlan(std::vector<std::string> keys, RetryToken token)
     : keys_(std::move(keys)), ranges_(std::move(token.ranges)), losses_(token.losses) {
-  std::ranges::move(token.keys, std::back_inserter(keys_));
+  keys_.insert(keys_.end(), std::move_iterator(token.keys.begin()),
+               std::move_iterator(token.keys.end()));
   for (const std::string& key : keys_) footprint_bytes_ += sizeof(std::string) + key.size();
   // These are kept here, and in the lock table.
   for (const auto& [start, end] : ranges_) {
@@ -66,6 +67,7 @@ RetryToken LockPlan::After(const Status& cause, const Loser& loser) const {
   // A worker's job will be someone else's by then, and there is no sense in queueing for it.
   if (skipped_locks) return token;
 
+  token.keys.reserve(std::min(token.keys.size() + writes.size(), kRetryKeysMax));
   const auto has_room = [&token] { return token.keys.size() < kRetryKeysMax; };
   for (const Record* const record : locker.held()) {
     // A written key is locked for the commit alone, unless it was read too.

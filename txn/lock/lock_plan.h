@@ -41,7 +41,7 @@ class LockPlan {
   bool is_retry() const { return losses_ > 0; }
   std::uint64_t footprint_bytes() const { return footprint_bytes_; }
 
-  void SortKeys() { std::ranges::sort(keys_); }
+  void SortKeys() { std::ranges::sort(keys_, ByBytes()); }
   // Frees the keys and ranges, and keeps the count of losses.
   void Clear();
 

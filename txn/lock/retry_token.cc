@@ -1,7 +1,9 @@
 #include "txn/lock/retry_token.h"
 
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
 #include <cstdint>
-#include <set>
 #include <utility>
 
 #include "base/coding.h"
@@ -12,6 +14,7 @@ namespace baton {
 namespace {
 
 constexpr std::uint8_t kFormat = 2;
+constexpr std::size_t kKeysAtFirst = 64;
 constexpr std::size_t kKeyBytesTarget = 64 * kKiB;
 // Beyond each target there may be one more key or range, of the longest kind.
 constexpr std::size_t kTokenBytesMax = 512 * kKiB;
@@ -29,7 +32,7 @@ std::string RetryToken::Encode() const {
     PutString(bytes, range.end);
   }
   const std::size_t keys_start = bytes.size();
-  std::set<std::string_view> seen;
+  absl::flat_hash_set<std::string_view> seen(std::min(keys.size(), kKeysAtFirst));
   for (const std::string& key : keys) {
     if (bytes.size() - keys_start >= kKeyBytesTarget) break;
     if (seen.insert(key).second) PutString(bytes, key);
@@ -55,6 +58,7 @@ Result<RetryToken> RetryToken::Decode(std::string_view bytes) {
     token.ranges.push_back(std::move(range));
   }
   const std::size_t keys_bytes = decoder.rest().size();
+  token.keys.reserve(std::min(keys_bytes / 8, kKeysAtFirst));
   while (!decoder.done() && keys_bytes - decoder.rest().size() < kKeyBytesTarget) {
     token.keys.emplace_back(decoder.String());
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/prefetch.h"
 #include "base/quote.h"
 #include "txn/common/pacer.h"
 #include "txn/read/merged_cursor.h"
@@ -80,6 +81,9 @@ Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key, bool 
   const EpochGuard guard;
   Index::Hint hint{};
   const Record* const record = env_.index.Find(key, hint);
+  // The commit will stamp the record, and may lock it.
+  if (record != nullptr && remembers_reads())
+    PrefetchBytes<Fetch::kToWrite>(record, sizeof *record);
   if (own == nullptr || own->replacement() == nullptr) Remember(key, hint);
   const Version* const stored =
       record == nullptr ? nullptr : &record->VisibleAt(snapshot_.position());

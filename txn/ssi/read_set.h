@@ -26,7 +26,9 @@ class ReadSet {
     using is_transparent = void;
     static std::string_view StartOf(const KeyRange& range) { return range.start; }
     static std::string_view StartOf(std::string_view key) { return key; }
-    bool operator()(const auto& a, const auto& b) const { return StartOf(a) < StartOf(b); }
+    bool operator()(const auto& a, const auto& b) const {
+      return CompareKeys(StartOf(a), StartOf(b)) < 0;
+    }
   };
 
   using Keys = RecycledMap<RecycledString, Index::Hint>;
