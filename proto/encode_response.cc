@@ -8,19 +8,21 @@ namespace baton::wire {
 namespace {
 
 constexpr std::size_t kItemOverheadBytes = 20;  // Its tags, lengths and numbers, as a rule.
+// Nine fields, each with a tag of one byte, and the tag and length of the metadata.
+constexpr std::size_t kItemOverheadBytesMax = 9 * (1 + kVarintBytesMax) + 2;
 constexpr std::size_t kPageBytesAtFirst = 3500;
 
 template <typename M>
-void PutLifetime(FieldWriter& out, const Lifetime& lifetime) {
+void PutLifetime(auto& out, const Lifetime& lifetime) {
   if (!lifetime) return;
   out.Number(M::kExpiresAtMsFieldNumber, Clock::System().ToWall(lifetime.expires_at));
   out.Number(M::kTtlMsFieldNumber, MillisecondsLeft(lifetime.expires_at));
 }
 
 template <typename M>
-[[gnu::always_inline]] inline void PutMetadata(FieldWriter& out, const Metadata& metadata) {
+void PutMetadata(BoundedWriter& out, const Metadata& metadata) {
   if (metadata == Metadata()) return;
-  out.Message(M::kMetadataFieldNumber, [&] {
+  out.ShortMessage(M::kMetadataFieldNumber, [&] {
     out.Number(v1::Metadata::kCreatedFieldNumber, metadata.created);
     out.Number(v1::Metadata::kWritesFieldNumber, metadata.writes);
     out.Number(v1::Metadata::kLeaseFieldNumber, metadata.lease);
@@ -28,6 +30,15 @@ template <typename M>
     out.Number(v1::Metadata::kDelayedUntilMsFieldNumber,
                Clock::System().ToWall(metadata.delayed_until));
   });
+}
+
+// What every message has that tells what a key holds.
+template <typename M>
+void PutHolding(BoundedWriter& out, Position version, const Lifetime& lifetime,
+                const Metadata& metadata) {
+  out.Number(M::kVersionFieldNumber, version);
+  PutLifetime<M>(out, lifetime);
+  PutMetadata<M>(out, metadata);
 }
 
 template <typename M>
@@ -41,15 +52,16 @@ void PutResult(FieldWriter& out, const std::optional<std::string>& result) {
   if (result) out.PresentBytes(M::kResultFieldNumber, *result);
 }
 
-void PutItem(FieldWriter& out, int field, std::string_view key, std::string_view value,
-             Position version, const Lifetime& lifetime, const Metadata& metadata) {
-  out.Message(field, key.size() + value.size() + kItemOverheadBytes, [&] {
-    using M = v1::Item;
-    out.Bytes(M::kKeyFieldNumber, key);
-    out.Bytes(M::kValueFieldNumber, value);
-    out.Number(M::kVersionFieldNumber, version);
-    PutLifetime<M>(out, lifetime);
-    PutMetadata<M>(out, metadata);
+[[gnu::flatten]] void PutItem(FieldWriter& out, int field, std::string_view key,
+                              std::string_view value, Position version, const Lifetime& lifetime,
+                              const Metadata& metadata) {
+  const std::size_t bytes = key.size() + value.size();
+  out.Message(field, bytes + kItemOverheadBytes, [&] {
+    out.Bounded(bytes + kItemOverheadBytesMax, [&](BoundedWriter& item) {
+      item.Bytes(v1::Item::kKeyFieldNumber, key);
+      item.Bytes(v1::Item::kValueFieldNumber, value);
+      PutHolding<v1::Item>(item, version, lifetime, metadata);
+    });
   });
 }
 
@@ -58,10 +70,10 @@ void PutResults(FieldWriter& out, int field, const std::vector<OperationResult>&
     out.Message(field, [&] {
       using M = v1::OperationResult;
       if (one.value) out.PresentBytes(M::kValueFieldNumber, *one.value);
-      out.Number(M::kVersionFieldNumber, one.version);
-      out.Bytes(M::kKeyFieldNumber, one.key);
-      PutLifetime<M>(out, one.lifetime);
-      PutMetadata<M>(out, one.metadata);
+      out.Bounded(one.key.size() + kItemOverheadBytesMax, [&](BoundedWriter& fields) {
+        fields.Bytes(M::kKeyFieldNumber, one.key);
+        PutHolding<M>(fields, one.version, one.lifetime, one.metadata);
+      });
       for (const auto& [key, value, version, lifetime, metadata] : one.items) {
         PutItem(out, M::kItemsFieldNumber, key, value, version, lifetime, metadata);
       }
@@ -74,13 +86,13 @@ void PutResults(FieldWriter& out, int field, const std::vector<OperationResult>&
 
 void PutAnswer(FieldWriter& /*out*/, Done /*done*/) {}
 
-void PutAnswer(FieldWriter& out, const std::optional<Entry>& entry) {
+[[gnu::flatten]] void PutAnswer(FieldWriter& out, const std::optional<Entry>& entry) {
   using M = v1::GetResponse;
   if (!entry) return;
-  out.PresentBytes(M::kValueFieldNumber, entry->value);
-  out.Number(M::kVersionFieldNumber, entry->version);
-  PutLifetime<M>(out, entry->lifetime);
-  PutMetadata<M>(out, entry->metadata);
+  out.Bounded(entry->value.size() + kItemOverheadBytesMax, [&](BoundedWriter& fields) {
+    fields.PresentBytes(M::kValueFieldNumber, entry->value);
+    PutHolding<M>(fields, entry->version, entry->lifetime, entry->metadata);
+  });
 }
 
 void PutAnswer(FieldWriter& out, const Commit& commit) {

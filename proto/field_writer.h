@@ -14,6 +14,44 @@
 
 namespace baton::wire {
 
+// Writes fields, as FieldWriter does, where there is known to be room. As a local it stays in a
+// register. A FieldWriter must load its members again after each byte, which might have been one.
+//
+// Threads: one at a time.
+class BoundedWriter {
+ public:
+  explicit BoundedWriter(char* at) : at_(at) {}
+
+  char* end() const { return at_; }
+
+  void Number(int field, std::uint64_t number) {
+    if (number != 0) PresentNumber(field, number);
+  }
+  void Bytes(int field, std::string_view bytes) {
+    if (!bytes.empty()) PresentBytes(field, bytes);
+  }
+  [[gnu::always_inline]] void PresentNumber(int field, std::uint64_t number) {
+    at_ = PutVarintAt(PutVarintAt(at_, NumberTag(field)), number);
+  }
+  [[gnu::always_inline]] void PresentBytes(int field, std::string_view bytes) {
+    char* const contents = PutVarintAt(PutVarintAt(at_, BytesTag(field)), bytes.size());
+    at_ = std::copy(bytes.begin(), bytes.end(), contents);
+  }
+
+  // A nested message whose length takes one byte.
+  template <typename Fill>
+  void ShortMessage(int field, Fill fill) {
+    char* const length = PutVarintAt(at_, BytesTag(field));
+    at_ = length + 1;
+    fill();
+    BATON_CHECK(at_ - length <= 0x80);
+    *length = static_cast<char>(at_ - length - 1);
+  }
+
+ private:
+  char* at_;
+};
+
 // Appends fields to a string. The string has spare bytes at its end until the writer is destroyed,
 // so it must not be changed or sent before then.
 //
@@ -55,17 +93,25 @@ class FieldWriter {
   }
 
   void PresentNumber(int field, std::uint64_t number) {
-    at_ = PutVarintAt(PutVarintAt(MakeRoom(0), NumberTag(field)), number);
+    Bounded(0, [&](BoundedWriter& out) { out.PresentNumber(field, number); });
   }
   void PresentBytes(int field, std::string_view bytes) {
-    char* const contents =
-        PutVarintAt(PutVarintAt(MakeRoom(bytes.size()), BytesTag(field)), bytes.size());
-    at_ = std::copy(bytes.begin(), bytes.end(), contents);
+    Bounded(bytes.size(), [&](BoundedWriter& out) { out.PresentBytes(field, bytes); });
+  }
+
+  // `fill(writer)` writes no more than two varints and `bytes_max`.
+  template <typename Fill>
+  void Bounded(std::size_t bytes_max, Fill fill) {
+    BoundedWriter out(MakeRoom(bytes_max));
+    fill(out);
+    at_ = out.end();
+    BATON_CHECK(at_ <= room_end_);
   }
 
   // Fields that are encoded already.
   void Fields(std::string_view encoded) {
-    at_ = std::copy(encoded.begin(), encoded.end(), MakeRoom(encoded.size()));
+    out_.erase(written()).append(encoded);
+    ResumeAt(out_.size());
   }
 
   // Writes a nested message. `fill()` writes the fields of that message, to this same writer.
@@ -76,7 +122,7 @@ class FieldWriter {
   // Likewise, for one that takes about `bytes_likely`. That usually saves moving it.
   template <typename Fill>
   void Message(int field, std::size_t bytes_likely, Fill fill) {
-    at_ = PutVarintAt(PutVarintAt(MakeRoom(bytes_likely), BytesTag(field)), bytes_likely);
+    at_ = PutVarintAt(PutVarintAt(MakeRoom(0), BytesTag(field)), bytes_likely);
     const std::size_t contents = written();
     fill();
     SetLength(contents, VarintBytes(bytes_likely));

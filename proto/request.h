@@ -125,7 +125,8 @@ class WritesReader {
  private:
   FieldReader fields_;
   Status status_;
-  Operation operation_;  // Each reuses the memory of the last one's strings.
+  Operation operation_;       // Each reuses the memory of the last one's strings.
+  bool needs_reset_ = false;  // The last one may have set more than its kind, key and value.
 };
 
 struct LookUpId {

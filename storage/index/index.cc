@@ -142,7 +142,7 @@ Index::Path Index::Descend(std::string_view key, int level, Seek seek) const {
 }
 
 // A commit locks its keys in order, and they are often neighbours.
-Index::Path Index::FindLeaf(std::string_view key) const {
+[[gnu::always_inline]] inline Index::Path Index::FindLeaf(std::string_view key) const {
   const std::uint64_t generation = leaf_generation_.load();
   if (IndexNode* const last = RecentFinds::RecallLeaf(generation); last && last->Covers(key)) {
     const std::uint64_t version = StableVersion(*last);

@@ -176,14 +176,14 @@ class IndexNode {
   }
 
   // A greater key never has a lesser head. One that lacks the stem gets the least or the greatest.
-  Head HeadOf(std::string_view whole) const {
+  [[gnu::always_inline]] Head HeadOf(std::string_view whole) const {
     const std::size_t stem = stem_bytes();
-    const std::string_view start = whole.substr(0, stem);
+    const std::string_view start(whole.data(), std::min(stem, whole.size()));
     if (stem > fence_prefix_bytes_ && count() >= 2) {
       const int order = CompareKeys(start, key(1).substr(0, stem));
       if (order != 0) return order < 0 ? 0 : kGreatestHead;
     }
-    const std::string_view rest = whole.substr(start.size());
+    const std::string_view rest(start.end(), whole.end());
     Head bytes = 0;
     if (rest.size() >= sizeof bytes) {
       std::memcpy(&bytes, rest.data(), sizeof bytes);

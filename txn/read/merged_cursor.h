@@ -48,10 +48,11 @@ class MergedCursor {
       return visited;
     }
     const std::span<Record* const> records = stored_.Next();
-    for (std::size_t asked = 0, i = 0; i < records.size(); ++i) {
-      for (; asked < std::min(records.size(), i + kLookahead); ++asked) {
-        records[asked]->newest().Prefetch();
-      }
+    for (const Record* const record : records.first(std::min(records.size(), kLookahead))) {
+      record->newest().Prefetch();
+    }
+    for (std::size_t i = 0; i < records.size(); ++i) {
+      if (i + kLookahead < records.size()) records[i + kLookahead]->newest().Prefetch();
       Record* const record = records[i];
       const std::string_view key = record->key();
       while (!stopped_ && first_ != last_ && (reverse_ ? NextOwn() > key : NextOwn() < key)) {
