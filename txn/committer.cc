@@ -1,5 +1,6 @@
 #include "txn/committer.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 
@@ -8,9 +9,9 @@
 namespace baton {
 namespace {
 
-// When this many wait for a transaction's locks, those pass from client to client, at a round trip
-// each. A sync and a reply for every one would only slow that down, and they have waited far longer
-// than it takes to gather several.
+// When this many wait for a transaction's locks, or for a place among the retries, that passes from
+// client to client, at a round trip each. A sync and a reply for every one would only slow that
+// down, and they have waited far longer than it takes to gather several.
 constexpr std::ptrdiff_t kLongQueue = 8;
 
 }  // namespace
@@ -52,7 +53,8 @@ Task<Result<Commit>> Committer::CommitWrites(Request request) const {
                                             validates ? &reads.set : nullptr);
     co_await placement.executor().Enter();
 
-    WriteBatch batch{.unhurried = request.locker.blocking() >= kLongQueue,
+    const std::ptrdiff_t queued = std::max(request.locker.blocking(), env_.retry_gate.waiting());
+    WriteBatch batch{.unhurried = queued >= kLongQueue,
                      .writer = request.caller.writer,
                      .lease_rights = request.caller.lease_rights};
     BATON_CO_TRY(co_await LockAndEvaluate(request, placement, batch));

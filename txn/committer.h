@@ -9,6 +9,7 @@
 #include "txn/commit/write_set.h"
 #include "txn/common/memory_limit.h"
 #include "txn/lock/lock_table.h"
+#include "txn/lock/retry_gate.h"
 #include "txn/read/snapshot_reader.h"
 
 namespace baton {
@@ -22,6 +23,7 @@ class Committer {
   struct Env {
     const Index& index;
     LockTable& locks;
+    const RetryGate& retry_gate;
     CommitPipeline& pipeline;
     LargeCommits& large_commits;
     const DurableHorizon& durable;

@@ -20,8 +20,8 @@ Database::Serving::Serving(Database& db)
                 db.clock()}),
       snapshots(
           {db.snapshots_, db.range_stamps_, db.log_->inserter(), db.durable_, pipeline, db.waits_}),
-      committer({db.store_.index(), db.locks_, pipeline, db.large_commits_, db.durable_,
-                 db.leadership_, db.memory_, db.limits_, db.clock()}),
+      committer({db.store_.index(), db.locks_, db.retry_gate_, pipeline, db.large_commits_,
+                 db.durable_, db.leadership_, db.memory_, db.limits_, db.clock()}),
       one_shots({db.store_.index(), db.locks_, db.range_stamps_, pipeline, db.ids_, db.durable_,
                  db.leadership_, db.memory_, db.limits_, db.clock()},
                 read_only_validator, db.large_commits_),

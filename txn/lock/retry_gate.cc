@@ -34,6 +34,7 @@ void RetryGate::Shard::EvictSlow() {
 void RetryGate::Shard::Wake(Waiter& waiter) {
   waiters.erase(waiters.iterator_to(waiter));
   deadlines.Remove(waiter);
+  --waiting;
   waiter.wakeup.Fire();
 }
 
@@ -59,6 +60,7 @@ Task<> RetryGate::Enter(Pass& pass, std::chrono::milliseconds timeout, const Cal
         shard.now + std::min<Instant::duration>(timeout, caller.deadline - shard.now) / 2;
     shard.waiters.push_back(waiter);
     shard.deadlines.Add(waiter);
+    ++shard.waiting;
   }
   if (caller.flow_control != nullptr) caller.flow_control->OnWait();
   const WaitStats::Timer timer(stats_, WaitKind::kRetry);

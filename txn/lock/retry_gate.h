@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <chrono>
 #include <cstddef>
@@ -64,6 +65,9 @@ class RetryGate {
   // time has gone, the retry goes on without one.
   Task<> Enter(Pass& pass, std::chrono::milliseconds timeout, const Caller& caller);
 
+  // How many wait for a place of this thread's.
+  std::ptrdiff_t waiting() const { return shards_.local().waiting.load(std::memory_order_relaxed); }
+
   // Frees the places and ends the waits whose time is up.
   void Tick();
 
@@ -85,8 +89,9 @@ class RetryGate {
     std::mutex mutex;                       // Only an executor's inbox is touched under it.
     boost::intrusive::list<Pass> admitted;  // Oldest first.
     boost::intrusive::list<Waiter> waiters;
-    Deadlines<Waiter> deadlines;  // Of all of those.
-    Instant now;                  // As of the last Enter or Tick.
+    Deadlines<Waiter> deadlines;              // Of all of those.
+    std::atomic<std::ptrdiff_t> waiting = 0;  // Their number, for reading without the mutex.
+    Instant now;                              // As of the last Enter or Tick.
   };
 
   const Clock& clock_;
