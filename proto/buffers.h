@@ -37,12 +37,20 @@ inline grpc::ByteBuffer ToBuffer(std::string_view bytes) {
   return {&slice, 1};
 }
 
-// Spares a long message the copy, unless that would hold far more memory than its size.
-inline grpc::ByteBuffer ToBuffer(std::string&& bytes) {
+// Whether a buffer should take over the string's memory, and not copy it.
+inline bool IsWorthKeeping(const std::string& bytes) {
   constexpr std::size_t kCopiedBytesMax = 2048;
-  if (bytes.size() <= kCopiedBytesMax || bytes.capacity() > 2 * bytes.size()) {
-    return ToBuffer(std::string_view(bytes));
-  }
+  return bytes.size() > kCopiedBytesMax && bytes.capacity() <= 2 * bytes.size();
+}
+
+// The memory that the ToBuffer below will hold.
+inline std::size_t BufferBytesOf(const std::string& bytes) {
+  return IsWorthKeeping(bytes) ? bytes.capacity() : bytes.size();
+}
+
+// Either way, the caller is left with none of it.
+inline grpc::ByteBuffer ToBuffer(std::string&& bytes) {
+  if (!IsWorthKeeping(bytes)) return ToBuffer(std::string_view(std::string(std::move(bytes))));
   auto* const kept = new std::string(std::move(bytes));
   const grpc::Slice slice(
       kept->data(), kept->size(), [](void* owner) { delete static_cast<std::string*>(owner); },

@@ -234,13 +234,15 @@ Task<> SessionStream::WriteUntilIdle() {
       co_await session_.changed().Wait();
       continue;
     }
-    const grpc::ByteBuffer message = wire::ToBuffer(session_.TakeMessage());
+    std::string bytes = session_.TakeMessage();
+    const std::size_t held_bytes = wire::BufferBytesOf(bytes);
+    const grpc::ByteBuffer message = wire::ToBuffer(std::move(bytes));
     read_ahead_.NoteWrite();
     wrote_at_ = Clock::System().Now();
     if (!connected) continue;
     Completion write;
     raw_stream_.Write(message, write.tag());
-    connected = co_await call_.AwaitSent(write, message.Length());
+    connected = co_await call_.AwaitSent(write, held_bytes);
     if (!connected) call_.Stop(ClientGone());
     call_.changed().Notify();  // That has made room.
   }

@@ -9,7 +9,7 @@ namespace baton::server {
 namespace {
 
 // A batch starts with room for one like the last, up to this much.
-constexpr std::size_t kInitialCapacityMax = 256 * kKiB;
+constexpr std::size_t kInitialCapacityMax = 16 * kKiB;
 
 }  // namespace
 
