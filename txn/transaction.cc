@@ -360,8 +360,8 @@ Status Transaction::Buffer(const Operation& operation) {
     BATON_TRY(env_.limits->CheckKeyToStore(writes_.AddVersioned(operation, env_.clock).stand_in));
     return env_.limits->CheckWrites(writes_.size(), writes_.bytes());
   }
-  // Most transactions change what they have read. Only the commit looks the key up.
-  writes_.Add(operation, env_.clock, /*overwrites=*/!reader_.reads().empty());
+  // One that has read mostly changes what it has read. Only the commit looks the key up.
+  writes_.Add(operation, env_.clock, /*overwrites=*/static_cast<bool>(reader_.snapshot()));
   if (Stores(operation)) {
     skip_locked_reader_.NoteWrite(operation.key);
     reader_.NoteWrite(operation.key);

@@ -83,14 +83,11 @@ struct Deliverer {
 
 }  // namespace
 
-bool Request::writes_one_key() const {
-  using M = v1::Request;
-  return verb == M::kPut || verb == M::kDelete || verb == M::kAdd || verb == M::kExpire;
-}
-
 bool Request::writes() const {
-  return writes_one_key() || verb == v1::Request::kApply || verb == v1::Request::kClear ||
-         verb == v1::Request::kLeaseGrant || verb == v1::Request::kLeaseRevoke;
+  using M = v1::Request;
+  return verb == M::kPut || verb == M::kDelete || verb == M::kAdd || verb == M::kExpire ||
+         verb == M::kApply || verb == M::kClear || verb == M::kLeaseGrant ||
+         verb == M::kLeaseRevoke;
 }
 
 Status CheckDurations(const Operation& write) {

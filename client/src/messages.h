@@ -25,7 +25,6 @@ enum class Resending : std::uint8_t {
 
 // A request, encoded but for its envelope.
 struct Request {
-  bool writes_one_key() const;
   bool writes() const;
 
   wire::Verb verb = v1::Request::kPing;

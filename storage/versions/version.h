@@ -30,7 +30,7 @@ class Version {
   static constexpr std::size_t kValueBytesMax = (std::size_t{1} << 27) - 1;
 
   // Times are in steady time. `overwrites` is a guess at whether it will replace a value. If that
-  // is wrong, Succeed copies it.
+  // is wrong, Succeed has to copy it, unless it is long.
   static std::unique_ptr<Version> Make(std::optional<std::string_view> value,
                                        UnixMillis expires_at = 0, const Metadata& metadata = {},
                                        bool overwrites = false) {

@@ -22,7 +22,7 @@ namespace baton {
 // others wait and lose in turn. With thousands of clients, little else would get done. Holding back
 // the losers also thins out the first tries, since their clients are the ones in the queue. So the
 // number of open transactions settles where few conflict, with nothing to tune, and a transaction
-// that has not lost is never delayed.
+// that has not lost never waits here.
 //
 // Slow clients and the queue of one hot key must not hold up everybody else's retries. So a retry
 // soon loses its place, and goes on without it, unless it waits for a lock that no earlier one here
