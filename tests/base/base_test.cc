@@ -3,6 +3,7 @@
 #include <chrono>
 #include <latch>
 #include <limits>
+#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
@@ -12,8 +13,10 @@
 #include "base/coding.h"
 #include "base/counters.h"
 #include "base/file_system.h"
+#include "base/key_order.h"
 #include "base/quote.h"
 #include "base/run_loop.h"
+#include "base/spin_lock.h"
 #include "base/units.h"
 #include "baton/key_range.h"
 #include "tests/support/assertions.h"
@@ -33,6 +36,60 @@ TEST(KeyRange, IntersectionTreatsAnEmptyEndAsOpen) {
   EXPECT_EQ((KeyRange{"a", ""}.Intersect({"b", "d"})), (KeyRange{"b", "d"}));
   EXPECT_EQ((KeyRange{"b", "d"}.Intersect({"a", ""})), (KeyRange{"b", "d"}));
   EXPECT_TRUE((KeyRange{"a", "b"}.Intersect({"c", "d"})).empty());
+}
+
+TEST(KeyOrder, IsThatOfUnsignedBytesWhereverKeysDiffer) {
+  std::vector<std::string> keys;
+  for (std::size_t size = 0; size <= 35; ++size) {
+    keys.emplace_back(size, 'm');
+    for (std::size_t at = 0; at < size; ++at) {
+      for (const char odd : {'\0', '\xff'}) keys.emplace_back(size, 'm')[at] = odd;
+    }
+  }
+  for (const std::string& a : keys) {
+    for (const std::string& b : keys) {
+      if ((CompareKeys(a, b) <=> 0) == (a <=> b) && SameKey(a, b) == (a == b)) continue;
+      FAIL() << Quote(a) << " and " << Quote(b);
+    }
+  }
+}
+
+TEST(Status, FailureLastsUntilItsLastCopyOnAnyThreadEnds) {
+  Status last;
+  {
+    std::vector<std::jthread> threads;
+    const Status failure(Code::kConflict, std::string(100, 'x'));
+    for (int i = 0; i < 4; ++i) {
+      threads.emplace_back([failure] {
+        for (const Status& copy : std::vector<Status>(1000, failure)) {
+          EXPECT_EQ(copy.message().size(), 100U);
+        }
+      });
+    }
+    last = failure;
+  }
+  EXPECT_EQ(last.ToString(), "CONFLICT: " + std::string(100, 'x'));
+  last = {};
+  EXPECT_TRUE(last.ok());
+}
+
+TEST(SpinLock, HasOneHolderEvenWhenThatLosesItsCore) {
+  SpinLock mutex;
+  int count = 0;
+  {
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 5000; ++i) {
+          const std::scoped_lock lock(mutex);
+          const int before = count;
+          if (i % 1000 == 0) std::this_thread::yield();
+          count = before + 1;
+        }
+      });
+    }
+  }
+  EXPECT_EQ(count, 8 * 5000);
 }
 
 TEST(Quote, GivesOneLineOfSafeText) {

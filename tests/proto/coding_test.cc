@@ -7,8 +7,10 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <tuple>
 
 #include "base/error.h"
+#include "proto/buffers.h"
 #include "proto/convert.h"
 #include "proto/fields.h"
 #include "proto/request.h"
@@ -497,6 +499,75 @@ TEST(WireCoding, ResponsesMeanWhatProtobufMakesOfThem) {
     ASSERT_EQ(recoded.SerializeAsString(), expected.SerializeAsString()) << expected.DebugString();
   }
   EXPECT_EQ(kinds.size(), v1::Response::descriptor()->FindOneofByName("result")->field_count());
+}
+
+TEST(WireCoding, NestedMessageIsTheSameWhateverLengthWasGuessed) {
+  const auto encode = [](const std::string& contents, std::size_t guess) {
+    return Encoded([&](FieldWriter& out) {
+      out.Message(1, guess, [&] { out.Fields(contents); });
+      out.Number(2, 7);
+    });
+  };
+  for (const std::size_t bytes : {0, 127, 128, 16'383, 16'384}) {
+    std::string contents;
+    while (contents.size() < bytes) contents += static_cast<char>(contents.size() % 251);
+    std::string expected = "\x0a";
+    PutString(expected, contents);
+    expected += "\x10\x07";
+    for (const std::size_t guess : {0, 128, 16'384}) EXPECT_EQ(encode(contents, guess), expected);
+  }
+}
+
+TEST(WireCoding, ItemHasRoomForItsLongestNumbers) {
+  const Item item{"k",
+                  std::string(5000, 'v'),
+                  UINT64_MAX,
+                  {INT64_MAX},
+                  {UINT64_MAX, UINT64_MAX, UINT64_MAX, INT64_MAX}};
+  Page page;
+  ASSERT_TRUE(Decode(PageWriter().Finish({.items = {item, item}}).bytes, page));
+  EXPECT_EQ(page.items, (std::vector{item, item}));
+  EXPECT_EQ(page.items.back().metadata, item.metadata);
+}
+
+TEST(WireCoding, PlainPutInheritsNothingFromTheWriteBeforeIt) {
+  Operation conditional = Operation::Put("a", "1");
+  conditional.if_absent = true;
+  conditional.lease = 4;
+  const Operation plain = Operation::Put("b", "2");
+  const std::vector sent = {
+      plain, conditional, plain, Operation::Delete("c"), plain, Operation::Put("empty", "")};
+  Writes writes;
+  // An operation that is cut short.
+  FieldWriter(writes.encoded).PresentBytes(v1::WritesRequest::kOperationsFieldNumber, "\x12\x05");
+  for (const Operation& write : sent) AppendToWrites(writes.encoded, write);
+
+  WritesReader reader(writes);
+  ASSERT_TRUE(reader.Next());
+  EXPECT_FALSE(reader.status().ok());
+  for (const Operation& write : sent) {
+    ASSERT_TRUE(reader.Next());
+    ASSERT_OK(reader.status());
+    EXPECT_EQ(reader.operation().kind, write.kind);
+    EXPECT_EQ(reader.operation().value, write.value);
+    EXPECT_EQ(EncodeWrite(reader.operation(), ""), EncodeWrite(write, ""));
+  }
+  EXPECT_FALSE(reader.Next());
+}
+
+TEST(WireCoding, BufferKeepsOnlyALongStringThatIsWellFilled) {
+  for (const auto& [bytes, capacity, is_kept] :
+       {std::tuple(100U, 100U, false), {5000, 8000, true}, {5000, 20'000, false}}) {
+    std::string message;
+    message.reserve(capacity);
+    message.append(bytes, 'x');
+    const char* const memory = message.data();
+    EXPECT_EQ(BufferBytesOf(message), is_kept ? message.capacity() : bytes);
+    grpc::ByteBuffer buffer = ToBuffer(std::move(message));
+    const Received received(buffer);
+    EXPECT_EQ(received.bytes(), std::string(bytes, 'x'));
+    EXPECT_EQ(received.bytes().data() == memory, is_kept);
+  }
 }
 
 TEST(WireCoding, LifetimeLeavesWithWhatIsLeftOfIt) {

@@ -81,6 +81,24 @@ TEST(Record, FieldsThatShareAWordLeaveEachOtherAlone) {
   EXPECT_EQ(record->key(), key);
 }
 
+TEST(Version, WrongGuessAtOverwritingLeavesNoTrace) {
+  const std::unique_ptr<Version> old = Version::Make("old");
+  old->commit = 5;
+  for (const std::size_t bytes : {0, 100, 2048, 2049}) {
+    const std::string value(bytes, 'v');
+    for (const bool overwrites : {false, true}) {
+      std::unique_ptr<Version> version = Version::Make(value, 77, {.lease = 9}, !overwrites);
+      Version::Succeed(overwrites ? *old : Version::Unwritten(), version);
+      version->commit = 8;
+      EXPECT_EQ(version->value(), value);
+      EXPECT_EQ(version->expires_at(), 77);
+      EXPECT_EQ(version->metadata(), (overwrites ? Metadata{5, 2, 9} : Metadata{8, 1, 9}));
+      EXPECT_EQ(version->footprint_bytes(),
+                Version::Make(value, 77, {.lease = 9}, overwrites)->footprint_bytes());
+    }
+  }
+}
+
 TEST(Version, OnlyOneWithALifetimePaysForIt) {
   for (std::size_t bytes = 0; bytes < 20; ++bytes) {
     const std::string value(bytes, '\xff');

@@ -81,6 +81,7 @@ TEST_F(FullRetryGate, EachThatEndsLetsInTheOneThatHasWaitedLongest) {
   const Retry& second = Arrive();
   Pass(RetryGate::kKeptMin / 2);
   EXPECT_FALSE(GoesOn(first));
+  EXPECT_EQ(gate_.waiting(), 2);
 
   retries_[3].pass.Leave();
   retries_[3].pass.Leave();
@@ -88,6 +89,7 @@ TEST_F(FullRetryGate, EachThatEndsLetsInTheOneThatHasWaitedLongest) {
   EXPECT_FALSE(GoesOn(second));
   retries_[0].pass.Leave();
   EXPECT_TRUE(GoesOn(second));
+  EXPECT_EQ(gate_.waiting(), 0);
 }
 
 TEST_F(FullRetryGate, SlowClientsLoseTheirPlacesAndCannotGiveThemUpTwice) {
