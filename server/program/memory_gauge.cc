@@ -18,6 +18,8 @@ namespace {
 // two measurements, their pages can come to this much.
 constexpr std::uint64_t kFreedUnseenBytesMax = 64 * kMiB;
 
+constexpr std::uint64_t kStridesUnmeasuredMax = 8;
+
 std::uint64_t ResidentBytes(int statm) {
   std::array<char, 128> text{};  // The second number is the resident pages.
   std::uint64_t pages = 0;
@@ -62,11 +64,16 @@ std::uint64_t MemoryGauge::InUse() {
   if (!kResidentFollowsHeap) return HeapBytes();
   thread_local std::uint64_t measured_at = 0;
   const std::uint64_t allocated = BytesAllocatedHere();
-  if (allocated - measured_at > stride_.load()) {
-    if (const std::unique_lock lock(measuring_, std::try_to_lock); lock) {
-      measured_at = allocated;
-      MeasureAndPurge();
-    }
+  const std::uint64_t stride = stride_.load();
+  if (allocated - measured_at <= stride) return in_use_.load();
+
+  // Another thread's measurement will do, unless that takes so long that it must have lost its
+  // core.
+  std::unique_lock lock(measuring_, std::try_to_lock);
+  if (!lock && allocated - measured_at > kStridesUnmeasuredMax * stride) lock.lock();
+  if (lock) {
+    measured_at = allocated;
+    MeasureAndPurge();
   }
   return in_use_.load();
 }

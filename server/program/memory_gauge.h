@@ -43,7 +43,7 @@ class MemoryGauge {
   std::atomic<std::uint64_t> in_use_ = 0;
   std::atomic<std::uint64_t> resident_ = 0;
   std::atomic<std::uint64_t> stride_ = 0;  // What a thread may allocate before it measures again.
-  std::mutex measuring_;                   // Requests never wait for it.
+  std::mutex measuring_;                   // A request waits for it only when long overdue.
   std::uint64_t heap_at_tick_ = 0;
   bool keeps_free_pages_ = true;
 };

@@ -28,10 +28,11 @@ class Disk : public testing::Test {
   };
 
   // False if the server refuses. One that is running is killed first.
-  [[nodiscard]] bool Start(const std::string& flag = "--checkpoint-after=256KiB") {
+  [[nodiscard]] bool Start(Strings words = {"--checkpoint-after=256KiB"}) {
     client_.reset();
-    server_.emplace(Strings{ProgramPath("baton-server"), "--data-dir", data_, "--listen",
-                            "127.0.0.1:0", "--wal-segment-size=64KiB", "--watch-history=0", flag},
+    words.insert(words.begin(), {ProgramPath("baton-server"), "--data-dir", data_, "--listen",
+                                 "127.0.0.1:0", "--wal-segment-size=64KiB", "--watch-history=0"});
+    server_.emplace(words,
                     ProcessOptions{.environment = {"LD_PRELOAD=" BATON_FAULTY_DISK,
                                                    "FAULTY_DISK=" + root_.native(),
                                                    "ASAN_OPTIONS=verify_asan_link_order=0"}});
@@ -133,7 +134,7 @@ TEST_F(Disk, FullDiskRefusesWritesServesReadsAndResumes) {
 
   // Nor does a restart need room.
   Stop(SIGKILL);
-  ASSERT_TRUE(Start("--checkpoint-interval=50ms")) << server_->err();
+  ASSERT_TRUE(Start({"--checkpoint-interval=50ms"})) << server_->err();
   ExpectJustTheAcknowledged();
   EXPECT_ERROR(PutNext(kMiB), Code::kUnavailable, "No space left on device");
   ASSERT_TRUE(Eventually([this] { return Logged("will try again"); })) << "no checkpoint failed";
@@ -247,6 +248,19 @@ TEST_F(Disk, StalledSyncStopsNoReadOfAClientThatHasOnlyEverWaitedForItsWrites) {
   EXPECT_OK(put.Get());
 }
 
+TEST_F(Disk, WritersCannotPassTheMemoryLimitWhileAMeasurementStalls) {
+  constexpr std::size_t kValueBytes = 256 * kKiB;
+  constexpr std::size_t kValuesMax = 64 * kMiB / kValueBytes;
+  // With a log, the writes might not get that far during the stall.
+  ASSERT_TRUE(Start({"--max-memory=64MiB", "--durability=none"})) << server_->err();
+  ASSERT_OK(client_->Ping());  // The thread that stalls also accepts connections.
+  Break("stall-gauge");
+  ASSERT_TRUE(Eventually([this] { return !std::filesystem::is_symlink(root_ / "stall-gauge"); }));
+  Status status;
+  while (status.ok() && acknowledged_.size() < kValuesMax) status = PutNext(kValueBytes);
+  EXPECT_ERROR(status, Code::kOutOfMemory, "limit of 64MiB");
+}
+
 TEST_F(Disk, SyncAnswersOnlyTheWritesOfAStreamThatItCovers) {
   ASSERT_TRUE(Start());
   const auto sync_waits = [this] {
@@ -277,7 +291,7 @@ TEST_F(Disk, SyncAnswersOnlyTheWritesOfAStreamThatItCovers) {
 }
 
 TEST_F(Disk, LargestTransactionBehindAStalledSyncStopsNoRead) {
-  ASSERT_TRUE(Start("--wal-segment-size=4MiB"));
+  ASSERT_TRUE(Start({"--wal-segment-size=4MiB"}));
   ASSERT_OK(PutNext());
   client::Transaction largest = client_->Begin();
   for (int i = 0; i < 32; ++i) {
@@ -315,7 +329,7 @@ TEST_F(Disk, DamagedLogIsRefusedByFileAndOffset) {
 }
 
 TEST_F(Disk, OlderSegmentCutAtARecordsEndIsRefused) {
-  ASSERT_TRUE(Start("--checkpoint-after=1GiB"));
+  ASSERT_TRUE(Start({"--checkpoint-after=1GiB"}));
   for (int i = 0; i < 40; ++i) ASSERT_OK(PutNext(10));
   Stop(SIGTERM);
   const Place fifth = Find("wal", acknowledged_[4].key);

@@ -10,7 +10,9 @@
 //   fail-sync     the next sync fails, and removes the link
 //   stall-sync    syncs wait, and make the directory `stalled` to say so
 //
-// The link `clock` sets the wall clock ahead instead, by as many seconds as its target says.
+// The link `clock` sets the wall clock ahead instead, by as many seconds as its target says. The
+// link `stall-gauge` holds the main thread for two seconds in its next measurement of memory, and
+// goes.
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -92,6 +94,15 @@ ssize_t write(int descriptor, const void* bytes, std::size_t count) {
 ssize_t pwrite(int descriptor, const void* bytes, std::size_t count, off_t offset) {
   const ssize_t allowed = Allowed(descriptor, count, offset);
   return allowed < 0 ? allowed : syscall(SYS_pwrite64, descriptor, bytes, allowed, offset);
+}
+
+ssize_t pread(int descriptor, void* bytes, std::size_t count, off_t offset) {
+  if (gettid() == getpid() &&
+      TargetOf("/proc/self/fd/" + std::to_string(descriptor)).ends_with("/statm") &&
+      unlink(ControlPath("stall-gauge").c_str()) == 0) {
+    usleep(2'000'000);
+  }
+  return syscall(SYS_pread64, descriptor, bytes, count, offset);
 }
 
 int fallocate(int descriptor, int mode, off_t offset, off_t bytes) {
