@@ -12,7 +12,7 @@
 
 #include "base/cache_line.h"
 #include "base/per_thread.h"
-#include "base/spin_lock.h"
+#include "base/spin_mutex.h"
 
 namespace baton {
 
@@ -79,7 +79,7 @@ class Reclaimer {
   };
 
   struct Shard {
-    SpinLock mutex;  // A leaf.
+    SpinMutex mutex;  // A leaf.
     std::vector<Garbage> retired;
   };
 

@@ -9,7 +9,7 @@
 
 #include "base/counters.h"
 #include "base/epoch.h"
-#include "base/spin_lock.h"
+#include "base/spin_mutex.h"
 #include "storage/heap.h"
 #include "storage/index/index.h"
 #include "storage/versions/record.h"
@@ -70,7 +70,7 @@ class Store {
   enum class Count : std::uint8_t { kKeys, kRecords, kCount };
 
   struct Queue {
-    SpinLock mutex;  // A leaf.
+    SpinMutex mutex;  // A leaf.
     std::vector<Record*> records;
   };
 

@@ -16,7 +16,7 @@
 #include "base/key_order.h"
 #include "base/quote.h"
 #include "base/run_loop.h"
-#include "base/spin_lock.h"
+#include "base/spin_mutex.h"
 #include "base/units.h"
 #include "baton/key_range.h"
 #include "tests/support/assertions.h"
@@ -57,10 +57,10 @@ TEST(KeyOrder, IsThatOfUnsignedBytesWhereverKeysDiffer) {
 TEST(Status, FailureLastsUntilItsLastCopyOnAnyThreadEnds) {
   Status last;
   {
-    std::vector<std::jthread> threads;
+    std::vector<std::jthread> threads(4);
     const Status failure(Code::kConflict, std::string(100, 'x'));
-    for (int i = 0; i < 4; ++i) {
-      threads.emplace_back([failure] {
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([failure] {
         for (const Status& copy : std::vector<Status>(1000, failure)) {
           EXPECT_EQ(copy.message().size(), 100U);
         }
@@ -73,8 +73,8 @@ TEST(Status, FailureLastsUntilItsLastCopyOnAnyThreadEnds) {
   EXPECT_TRUE(last.ok());
 }
 
-TEST(SpinLock, HasOneHolderEvenWhenThatLosesItsCore) {
-  SpinLock mutex;
+TEST(SpinMutex, HasOneHolderEvenWhenThatLosesItsCore) {
+  SpinMutex mutex;
   int count = 0;
   {
     std::vector<std::jthread> threads(8);

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/recycler.h"
-#include "base/spin_lock.h"
+#include "base/spin_mutex.h"
 #include "baton/check.h"
 #include "storage/versions/record.h"
 #include "txn/common/transaction_ids.h"
@@ -69,13 +69,13 @@ class Locker {
   };
 
   // Nobody inspects a one-shot, so it need not pay for the mutex.
-  std::unique_lock<SpinLock> LockHeld() {
-    return id_ == kOneShotId ? std::unique_lock<SpinLock>() : std::unique_lock(held_mutex_);
+  std::unique_lock<SpinMutex> LockHeld() {
+    return id_ == kOneShotId ? std::unique_lock<SpinMutex>() : std::unique_lock(held_mutex_);
   }
 
   const TransactionId id_ = kOneShotId;
   Instant born_;
-  mutable SpinLock held_mutex_;  // A leaf.
+  mutable SpinMutex held_mutex_;  // A leaf.
   Records held_;
   mutable Outside outside_;
 

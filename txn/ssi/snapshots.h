@@ -7,7 +7,7 @@
 
 #include "base/per_thread.h"
 #include "base/recycler.h"
-#include "base/spin_lock.h"
+#include "base/spin_mutex.h"
 #include "baton/status.h"
 #include "storage/pruner.h"
 
@@ -47,7 +47,7 @@ class SnapshotRegistry {
   using Pins = std::list<Pinned, RecyclingAllocator<Pinned>>;
 
   struct Shard {
-    SpinLock mutex;  // A leaf.
+    SpinMutex mutex;  // A leaf.
     Pins pins;
   };
 

@@ -10,7 +10,7 @@ namespace baton {
 // takes one atomic instruction, where std::mutex takes two, and two calls.
 //
 // Threads: any. A waiter yields but never sleeps, so a holder must not block.
-class SpinLock {
+class SpinMutex {
  public:
   // NOLINTBEGIN(readability-identifier-naming): the standard's names.
   void lock() {
