@@ -78,8 +78,8 @@ Status ReadOperation(int field, std::string_view body, Operation& step, SentId& 
   }
 }
 
-// Most steps are puts with a key, a value and nothing else, and this reads one in a fifth of the
-// time. It sets no other field of `step`, and for any other step it changes nothing.
+// Most steps are puts with a key, a value and nothing else, and need no search for other fields.
+// This sets no other field of `step`, and for any other step it changes nothing.
 [[gnu::flatten]] bool TryReadPlainPut(std::string_view body, Operation& step) {
   const auto take = [](Decoder& in, int field, std::string_view& bytes) {
     if (in.Varint() != BytesTag(field)) return false;

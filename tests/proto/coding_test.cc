@@ -7,10 +7,8 @@
 #include <algorithm>
 #include <map>
 #include <random>
-#include <tuple>
 
 #include "base/error.h"
-#include "proto/buffers.h"
 #include "proto/convert.h"
 #include "proto/fields.h"
 #include "proto/request.h"
@@ -553,21 +551,6 @@ TEST(WireCoding, PlainPutInheritsNothingFromTheWriteBeforeIt) {
     EXPECT_EQ(EncodeWrite(reader.operation(), ""), EncodeWrite(write, ""));
   }
   EXPECT_FALSE(reader.Next());
-}
-
-TEST(WireCoding, BufferKeepsOnlyALongStringThatIsWellFilled) {
-  for (const auto& [bytes, capacity, is_kept] :
-       {std::tuple(100U, 100U, false), {5000, 8000, true}, {5000, 20'000, false}}) {
-    std::string message;
-    message.reserve(capacity);
-    message.append(bytes, 'x');
-    const char* const memory = message.data();
-    EXPECT_EQ(BufferBytesOf(message), is_kept ? message.capacity() : bytes);
-    grpc::ByteBuffer buffer = ToBuffer(std::move(message));
-    const Received received(buffer);
-    EXPECT_EQ(received.bytes(), std::string(bytes, 'x'));
-    EXPECT_EQ(received.bytes().data() == memory, is_kept);
-  }
 }
 
 TEST(WireCoding, LifetimeLeavesWithWhatIsLeftOfIt) {

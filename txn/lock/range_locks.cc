@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/checksum.h"
-#include "base/key_order.h"
 
 namespace baton {
 
@@ -18,15 +17,14 @@ std::string RangeLocks::GateOf(std::span<const KeyRange> ranges) {
 }
 
 const RangeLocks::Entry* RangeLocks::Seek(const Directory& directory, std::string_view key) {
-  const auto entry = std::ranges::partition_point(directory, [key](const Entry& one) {
-    return !one.range->end.empty() && CompareKeys(one.range->end, key) <= 0;
-  });
+  const auto entry = std::ranges::partition_point(
+      directory, [key](const Entry& one) { return !one.range->EndsAfter(key); });
   return entry == directory.end() ? nullptr : &*entry;
 }
 
 const RangeLocks::Hold* RangeLocks::HoldOn(const Directory& directory, std::string_view key) {
   const Entry* const entry = Seek(directory, key);
-  return entry != nullptr && CompareKeys(entry->range->start, key) <= 0 ? entry->hold : nullptr;
+  return entry != nullptr && entry->range->start <= key ? entry->hold : nullptr;
 }
 
 void RangeLocks::Publish(Directory directory) {

@@ -82,15 +82,16 @@ Result<std::optional<Entry>> SnapshotReader::ReadKey(std::string_view key, bool 
   Index::Hint hint{};
   const Record* const record = env_.index.Find(key, hint);
   // The commit will stamp the record, and may lock it.
-  if (record != nullptr && remembers_reads())
+  if (record != nullptr && remembers_reads()) {
     PrefetchBytes<Fetch::kToWrite>(record, sizeof *record);
+  }
   if (own == nullptr || own->replacement() == nullptr) Remember(key, hint);
   const Version* const stored =
       record == nullptr ? nullptr : &record->VisibleAt(snapshot_.position());
   BATON_TRY(snapshot_.Check());
   NoteExpiry(stored);
   if (own == nullptr) return CopyOf(ViewOf(stored));
-  const Result<std::optional<EntryView>> view = View(key, stored, own);
+  const Result<std::optional<EntryView>> view = own->Preview(key, stored, scratch_);
   BATON_TRY(view);
   return CopyOf(*view);
 }
